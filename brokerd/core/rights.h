@@ -1,0 +1,22 @@
+/* How a change of users, bans or authentication reaches connected clients and stored sessions.
+ * Event-loop thread only; none of these can fail. */
+#pragma once
+
+#include "brokerd/core/login.h"
+#include "proto-ipc/model/settings.h"
+
+struct bk_core;
+
+/* Copies settings. Anonymous clients are disconnected when they are no longer allowed. */
+void bk_core_configure(struct bk_core *core, const struct broker_settings *settings);
+
+/* Closes a built-in user's connections for the given reason; its sessions follow acl. */
+void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *acl, enum reason why);
+/* Closes its connections, and erases its sessions and wills. */
+void bk_core_user_deleted(struct bk_core *core, uint64_t user_id);
+
+/* Picks among connected clients; the login's password is empty. */
+typedef bool bk_client_test_fn(void *context, const struct bk_login *client);
+/* Disconnects the clients that test picks, or all of them if it is NULL. */
+void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
+                           enum reason why);

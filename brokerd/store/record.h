@@ -1,0 +1,87 @@
+/* What broker.db holds. Each record has a kind and an id (1 to INT64_MAX); the core puts whole
+ * records and deletes them one by one, and nothing cascades. Times are UTC milliseconds, with 0
+ * for none. All bytes are borrowed. Numbers here are part of the file format. */
+#pragma once
+
+#include "common/bytes.h"
+
+/* In the order of loading: a record refers only to earlier kinds. */
+enum bk_record_kind {
+    BK_RECORD_MESSAGE,
+    BK_RECORD_SESSION,
+    BK_RECORD_SUBSCRIPTION,
+    BK_RECORD_DELIVERY,
+    BK_RECORD_RECEIPT,  /* a QoS 2 PUBLISH awaiting PUBREL; id is session << 16 | packet id */
+    BK_RECORD_RETAINED, /* id is the message's */
+    BK_RECORD_DELAYED,  /* id is the message's */
+    BK_RECORD_WILL,     /* id is the session's */
+    BK_RECORD_KIND_COUNT,
+};
+
+/* Stored once, however many records refer to it. */
+struct bk_message_record {
+    struct bytes topic;
+    struct bytes payload;
+    struct bytes properties;  /* encoded as in MQTT 5.0, without the expiry */
+    struct bytes sender;      /* client id */
+    struct bytes sender_name; /* user name */
+    struct bytes path;        /* the bridges' loop mark */
+    int64_t created_ms;
+    int64_t expires_ms;
+    int64_t qos;
+    int64_t retain;
+};
+
+/* A client's session, a shared group or a bridge: anything with a queue. */
+struct bk_session_record {
+    struct bytes name; /* client id, "$share/group/filter" or bridge name */
+    struct bytes username;
+    struct bytes acl; /* the rules of an outside source */
+    int64_t kind;
+    int64_t source;
+    int64_t user_id;
+    int64_t expiry_s;
+    int64_t left_ms; /* 0 while connected */
+};
+
+struct bk_subscription_record {
+    struct bytes filter;
+    struct bytes replay_after; /* the last retained topic sent, while replay_before is set */
+    int64_t session;
+    int64_t options;
+    int64_t identifier;
+    int64_t replay_before; /* retained messages with a lower id are still owed; or 0 */
+};
+
+/* One message in one queue. Ids give the order. */
+struct bk_delivery_record {
+    struct bytes identifiers; /* subscription identifiers, encoded as MQTT 5.0 properties */
+    int64_t session;
+    int64_t message;   /* 0 once only the PUBREL is left */
+    int64_t group;     /* the shared group that it came from, or 0 */
+    int64_t packet_id; /* 0 while waiting */
+    int64_t flags;
+};
+
+struct bk_delayed_record {
+    int64_t due_ms;
+};
+
+struct bk_will_record {
+    int64_t message;
+    int64_t delay_s;
+    int64_t expiry_s; /* of the message, counted from when it fires; -1 for none */
+};
+
+struct bk_record {
+    enum bk_record_kind kind;
+    uint64_t id;
+    union {
+        struct bk_message_record message;
+        struct bk_session_record session;
+        struct bk_subscription_record subscription;
+        struct bk_delivery_record delivery;
+        struct bk_delayed_record delayed;
+        struct bk_will_record will;
+    };
+};

@@ -1,0 +1,58 @@
+/* Ordered topic rights: the first rule whose filter and direction both match decides, and no
+ * match denies. A list is immutable and counted, so it may be built on any thread and shared.
+ * NULL stands for the empty list everywhere. */
+#pragma once
+
+#include "common/bytes.h"
+#include "common/fault.h"
+
+struct json_object;
+struct acl;
+
+enum acl_access { ACL_READ = 1, ACL_WRITE = 2 };
+
+/* The rights of one client. Everything is borrowed. */
+struct acl_subject {
+    const struct acl *own;
+    const struct acl *shared; /* checked after own */
+    struct bytes username;    /* empty for a client without a name */
+    struct bytes client_id;
+};
+
+struct acl_request {
+    enum acl_access access;
+    struct bytes topic;
+    uint8_t qos; /* of the publish, or of the subscription that reads */
+    bool retain;
+};
+
+struct acl_verdict {
+    bool allowed;
+    const struct acl *list; /* own or shared, whichever decided; NULL where no rule matched */
+    size_t index;           /* of the deciding rule in list */
+};
+
+/* How much of what a filter matches a client may read. */
+enum acl_reach { ACL_REACH_NONE, ACL_REACH_PART, ACL_REACH_ALL };
+
+/* Reads an array of {filter, access, allow}; a fault names the place as "[2].filter: ...". */
+bool acl_from_json(struct json_object *rules, struct acl **out, struct fault *fault);
+/* The caller owns the results. */
+struct json_object *acl_to_json(const struct acl *acl);
+struct json_object *acl_rule_to_json(const struct acl *acl, size_t index);
+
+/* Text that acl_deserialize() turns back into an equal list, for any list at all, those of
+ * outside sources and superusers included. Released with free(). */
+char *acl_serialize(const struct acl *acl);
+bool acl_deserialize(struct bytes text, struct acl **out);
+
+/* A new reference to the list that allows everything, '$' topics too. */
+struct acl *acl_superuser(void);
+struct acl *acl_ref(struct acl *acl);
+void acl_unref(struct acl *acl);
+bool acl_equal(const struct acl *a, const struct acl *b);
+
+/* Runs for every publish: allocates nothing. */
+struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl_request *request);
+/* filter is valid, and without its "$share/group/". */
+enum acl_reach acl_reach(const struct acl_subject *subject, struct bytes filter, uint8_t qos);
