@@ -1,0 +1,110 @@
+/* What a REST handler sees. Each HTTP connection has a thread of its own, so a handler may block
+ * (on a hash, the disk or brokerd) but must lock whatever it shares. The router has checked the
+ * caller's rights and the body's size before a handler runs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/address.h"
+#include "common/bytes.h"
+#include "common/fault.h"
+
+struct adm_app;
+struct json_object;
+struct MHD_Connection;
+
+enum adm_way { ADM_WAY_NONE, ADM_WAY_COOKIE, ADM_WAY_TOKEN, ADM_WAY_CTL };
+
+struct adm_caller {
+    enum adm_way way;
+    bool read_only;
+    char name[272];         /* as events show it: the administrator's name, "token:NAME" or "ctl" */
+    const char *credential; /* the cookie's value or the token; NULL for the other ways */
+    bool has_address;       /* false on the ctl socket */
+    struct address address; /* the real one, after web.trustedProxies */
+    bool local;             /* from a loopback or private address, through no unknown proxy */
+    bool secure;            /* the browser speaks TLS, to us or to a trusted proxy */
+};
+
+/* Everything is borrowed until the handler returns. */
+struct adm_request {
+    struct adm_app *app;
+    struct MHD_Connection *connection;
+    struct adm_caller caller;
+    const char *id;           /* the path's {placeholder}, decoded; valid text, never empty */
+    struct json_object *body; /* an object or an array; NULL only where the route takes none */
+};
+
+/* A body that is produced while it is sent, on the connection's thread. */
+struct adm_source {
+    void *context;
+    /* May block. Returns the count written, 0 at the end, or -1 to break the connection. */
+    ssize_t (*read)(void *context, char *out, size_t size);
+    void (*close)(void *context); /* called exactly once */
+};
+
+/* Starts zeroed. The router owns what is put here, also when the handler then fails. */
+struct adm_reply {
+    unsigned status;          /* 0 stands for 200, or for 204 where there is no body */
+    struct json_object *json; /* the body is this, */
+    char *text;               /* or this, released with free(), */
+    struct adm_source source; /* or this */
+    const char *content_type; /* of text or source; JSON if NULL */
+    char *file_name;          /* makes the reply a download; released with free() */
+    char *cookie;             /* a Set-Cookie value; released with free() */
+    unsigned retry_after_s;   /* sent with a fault too */
+};
+
+/* The least that a caller must be. */
+enum adm_role {
+    ADM_ROLE_ANYONE,
+    ADM_ROLE_NEWCOMER, /* logged in, even if the default password has yet to be changed */
+    ADM_ROLE_VIEWER,   /* a read-only token */
+    ADM_ROLE_ADMIN,
+};
+
+enum { ADM_BODY_NONE = 0, ADM_BODY_SMALL = 64 << 10, ADM_BODY_MEDIUM = 4 << 20 };
+enum { ADM_BODY_LARGE = 128 << 20 };
+
+/* Each resource's file has a table of these, ending in a zeroed row; api/routes.c lists them. */
+struct adm_route {
+    const char *method; /* GET also answers HEAD */
+    const char *path;   /* as in openapi.json: "/api/users/{name}"; at most one placeholder */
+    enum adm_role role;
+    size_t max_body; /* with ADM_BODY_NONE a body is ignored; a missing one reads as {} */
+    bool (*handle)(struct adm_request *request, struct adm_reply *reply, struct fault *fault);
+};
+
+/* Takes json. Returns true, for `return adm_reply_json(...)`. */
+bool adm_reply_json(struct adm_reply *reply, unsigned status, struct json_object *json);
+
+/* A query parameter, decoded and valid text; NULL where it is absent. */
+const char *adm_query(const struct adm_request *request, const char *name);
+/* "true" or "1", or the bare name; "false", "0", empty or absent. Anything else is a fault. */
+bool adm_query_flag(const struct adm_request *request, const char *name, bool *out,
+                    struct fault *fault);
+/* Leaves *out alone where the parameter is absent or empty. */
+bool adm_query_number(const struct adm_request *request, const char *name, int64_t min, int64_t max,
+                      int64_t *out, struct fault *fault);
+/* NULL where the header is absent. */
+const char *adm_header(const struct adm_request *request, const char *name);
+
+enum { ADM_PAGE_DEFAULT = 100, ADM_PAGE_MAX = 1000 };
+
+/* The parameters that every list takes. */
+struct adm_page {
+    size_t limit;       /* 1 to ADM_PAGE_MAX */
+    const char *cursor; /* an earlier reply's `next`; NULL on the first page */
+    const char *q;      /* NULL where there is nothing to search for */
+};
+
+bool adm_page_read(const struct adm_request *request, struct adm_page *page, struct fault *fault);
+/* Whether text holds page->q, ignoring ASCII case. True without q. */
+bool adm_page_matches(const struct adm_page *page, const char *text);
+/* Answers {items, total, next}. Takes items; next is copied, and NULL on the last page. total
+ * counts what matches q on all pages. Returns true. */
+bool adm_reply_page(struct adm_reply *reply, struct json_object *items, size_t total,
+                    const char *next);
