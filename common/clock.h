@@ -1,0 +1,17 @@
+/* The two clocks, in milliseconds, and times as text. Any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { CLOCK_TEXT_MAX = 32 };
+
+/* For timers: it never jumps, and its origin means nothing. */
+int64_t clock_monotonic_ms(void);
+/* Since 1970, for what is stored or shown. */
+int64_t clock_utc_ms(void);
+
+/* RFC 3339 in UTC, "2026-01-31T12:00:00.000Z". Returns out. */
+const char *clock_format(int64_t utc_ms, char out[CLOCK_TEXT_MAX]);
+/* RFC 3339 with any offset and any number of decimals. */
+bool clock_parse(const char *text, int64_t *utc_ms);

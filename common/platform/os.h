@@ -1,0 +1,39 @@
+/* The few services of the operating system that libuv does not cover. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/fault.h"
+
+/* Files private by default, failed writes as errors rather than signals, and the soft descriptor
+ * limit raised to the hard one. */
+void os_prepare_process(void);
+
+/* An exclusive lock between processes, which ends with its holder. */
+struct os_lock;
+
+/* Locks a file, created if need be, without waiting. If another process holds it, the fault's
+ * code is FAULT_DUPLICATE. */
+struct os_lock *os_lock_file(const char *path, struct fault *fault);
+/* Waits for the lock on an existing directory, which may be read-only. */
+struct os_lock *os_lock_directory(const char *path, struct fault *fault);
+void os_unlock(struct os_lock *lock); /* accepts NULL */
+
+/* Makes a rename within the directory durable. Returns 0 or a libuv error. */
+int os_sync_directory(const char *path);
+bool os_path_is_absolute(const char *path);
+/* The offset of the separator before the last part of path, or -1. */
+int os_path_last_separator(const char *path);
+
+/* A spelling of directory/name that fits a local socket's address, valid in this process only. The
+ * directory must exist. The result is released with free(). */
+char *os_socket_path(const char *directory, const char *name, struct fault *fault);
+/* What the system has for new allocations, reclaimable caches included; negative if unknown. */
+int64_t os_available_memory_bytes(void);
+
+/* Sends a state such as "READY=1" to systemd, if it started this process. */
+void os_notify(const char *state);
+/* How soon systemd expects each "WATCHDOG=1"; 0 if it does not. */
+uint64_t os_watchdog_ms(void);
+/* Whether standard error goes to the journal, which adds the time and reads a level prefix. */
+bool os_log_is_journal(void);
