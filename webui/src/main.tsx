@@ -1,0 +1,3 @@
+import { startTheme } from "./lib/theme";
+
+startTheme();
