@@ -1,0 +1,5 @@
+elx_component(elx_mqtt DIRS mqtt LINK elx_common)
+
+elx_component(elx_brokerd
+    DIRS . core net auth rules store bridge control
+    LINK elx_mqtt elx_ipc PkgConfig::sqlite PkgConfig::curl PkgConfig::mariadb ${JWT_LIBRARY})

@@ -1,0 +1,23 @@
+/* The parts of a running brokerd, as the IPC handlers see them. Event-loop thread only. */
+#pragma once
+
+#include <uv.h>
+
+struct bk_broker {
+    uv_loop_t *loop;
+    const struct config *config;
+    struct bk_events *events;
+    struct bk_core *core;
+    struct bk_auth *auth;
+    struct bk_store *store; /* NULL without persistence, and until users.json has been read */
+    struct bk_net *net;     /* NULL until the state has been restored */
+    struct bk_bridges *bridges;
+    struct bk_control *control;
+};
+
+/* Runs brokerd until it is told to stop; returns its exit status. */
+int bk_main(int argc, char **argv);
+
+/* Gives the core the time. Call it on entering from a libuv callback, before using the core;
+ * whatever is then queued is sent, and stored, at the end of the loop's turn. */
+void bk_broker_wake(struct bk_broker *broker);

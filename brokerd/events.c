@@ -1,0 +1,281 @@
+#include "brokerd/events.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/list.h"
+#include "common/log.h"
+#include "common/table.h"
+
+enum {
+    MAX_RING_BYTES = 16 << 20,
+    MAX_RUNS = 4096,
+    MAX_NAME = 256,
+    MAX_DETAIL = 512,
+    TOTAL_INTERVAL_MS = 1000,
+    RUN_QUIET_MS = 10000,
+    /* A run that goes on is begun afresh, so that it stays visible among newer events. */
+    RUN_LIFETIME_MS = 300000,
+    LOG_LINES_PER_SECOND = 200,
+};
+
+struct kept {
+    struct list_node in_ring;
+    size_t size;
+    struct bk_event_entry entry;
+    struct address peer;
+    char text[];
+};
+
+struct run {
+    struct table_node by_key; /* its 64-bit hash is the key */
+    struct list_node by_age;
+    struct kept *first; /* a copy, holding the total */
+    uint64_t reported;
+    int64_t last_ms;
+};
+
+struct bk_events {
+    struct list ring;
+    size_t ring_bytes;
+    uint64_t last_serial;
+    struct table runs;
+    struct list runs_by_age;
+    int64_t totals_ms;
+    int64_t log_second;
+    uint64_t log_lines;
+};
+
+static struct bytes keep_text(char **end, struct bytes text, size_t limit)
+{
+    struct bytes copy = bytes_of(*end, bytes_copy_text(*end, limit, text));
+    *end += copy.len + 1;
+    return copy;
+}
+
+static size_t room_for(struct bytes text, size_t limit)
+{
+    return text.len < limit ? text.len + 1 : limit;
+}
+
+static struct kept *keep(const struct bk_event *event, int64_t utc_ms)
+{
+    char joined[MAX_DETAIL];
+    struct bytes detail = bytes_str(event->detail);
+    if (event->topic.len) {
+        size_t len = bytes_copy_text(joined, MAX_NAME, event->topic);
+        (void)snprintf(joined + len, sizeof joined - len, "%s%.*s", detail.len ? ": " : "",
+                       BYTES_ARG(detail));
+        detail = bytes_str(joined);
+    }
+    size_t size = sizeof(struct kept) + room_for(event->client_id, MAX_NAME) +
+                  room_for(event->username, MAX_NAME) + room_for(detail, MAX_DETAIL);
+    struct kept *kept = mem_alloc(size);
+    *kept = (struct kept){ .size = size, .entry = { .time_ms = utc_ms, .event = *event } };
+    struct bk_event *copy = &kept->entry.event;
+    char *end = kept->text;
+    copy->client_id = keep_text(&end, event->client_id, MAX_NAME);
+    copy->username = keep_text(&end, event->username, MAX_NAME);
+    copy->detail = (const char *)keep_text(&end, detail, MAX_DETAIL).ptr;
+    copy->topic = BYTES("");
+    copy->count = event->count ? event->count : 1;
+    if (event->peer) {
+        kept->peer = *event->peer;
+        copy->peer = &kept->peer;
+    }
+    return kept;
+}
+
+static struct kept *oldest(const struct bk_events *events)
+{
+    return events->ring.first ? CONTAINER_OF(events->ring.first, struct kept, in_ring) : NULL;
+}
+
+static void drop_oldest(struct bk_events *events)
+{
+    struct kept *kept = CONTAINER_OF(list_shift(&events->ring), struct kept, in_ring);
+    events->ring_bytes -= kept->size;
+    free(kept);
+}
+
+static void append(struct bk_events *events, struct kept *kept)
+{
+    while (events->ring.first && events->ring_bytes + kept->size > MAX_RING_BYTES)
+        drop_oldest(events);
+    kept->entry.serial = ++events->last_serial;
+    list_append(&events->ring, &kept->in_ring);
+    events->ring_bytes += kept->size;
+}
+
+/* Comings and goings that are nobody's fault. They are many, and each counts on its own. */
+static bool is_routine(const struct bk_event *event)
+{
+    return event->type == EVENT_CONNECTED ||
+           (event->type == EVENT_DISCONNECTED &&
+            (event->reason == REASON_CLIENT_DISCONNECTED || event->reason == REASON_SHUTDOWN ||
+             event->reason == REASON_CONNECTION_CLOSED));
+}
+
+static enum log_level level_of(const struct bk_event *event)
+{
+    switch (event->reason) {
+    case REASON_STORE_FAILING:
+    case REASON_STORE_CORRUPT:
+        return LOG_LEVEL_ERROR;
+    case REASON_BROKER_STARTED:
+    case REASON_STORE_RECOVERED:
+    case REASON_BRIDGE_UP:
+        return LOG_LEVEL_INFO;
+    default:
+        if (event->type == EVENT_SYSTEM || event->type == EVENT_BRIDGE)
+            return LOG_LEVEL_WARN;
+        return is_routine(event) ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
+    }
+}
+
+/* Clients decide how many events there are, so they must not decide how fast the log grows. */
+static bool may_log(struct bk_events *events, enum log_level level, int64_t utc_ms)
+{
+    if (level != LOG_LEVEL_INFO || log_enabled(LOG_LEVEL_DEBUG))
+        return true;
+    if (events->log_second != utc_ms / 1000) {
+        events->log_second = utc_ms / 1000;
+        events->log_lines = 0;
+    }
+    if (++events->log_lines == LOG_LINES_PER_SECOND)
+        log_warn("too many events to log this second; the event list has them all");
+    return events->log_lines < LOG_LINES_PER_SECOND;
+}
+
+static void log_event(struct bk_events *events, const struct bk_event *event, int64_t utc_ms)
+{
+    enum log_level level = level_of(event);
+    if (!log_enabled(level) || !may_log(events, level, utc_ms))
+        return;
+    char peer[ADDRESS_TEXT_MAX];
+    const char *detail = *event->detail ? event->detail : reason_meaning(event->reason);
+    const struct log_field fields[] = {
+        LOG_TEXT("reason", bytes_str(reason_name(event->reason))),
+        LOG_TEXT("clientId", event->client_id),
+        LOG_TEXT("username", event->username),
+        LOG_TEXT("address", bytes_str(event->peer ? address_format(event->peer, peer) : NULL)),
+        LOG_TEXT("detail", bytes_str(detail)),
+        LOG_NUMBER("count", event->count),
+    };
+    log_fields(level, event_type_name(event->type), fields,
+               ARRAY_LEN(fields) - (event->count == 1));
+}
+
+static void report_total(struct bk_events *events, struct run *run)
+{
+    const struct bk_event_entry *first = &run->first->entry;
+    if (run->reported == first->event.count)
+        return;
+    run->reported = first->event.count;
+    struct kept *total = keep(&first->event, run->last_ms);
+    total->entry.fold = first->serial;
+    append(events, total);
+}
+
+static void free_run(struct bk_events *events, struct run *run)
+{
+    table_remove(&events->runs, &run->by_key);
+    list_remove(&events->runs_by_age, &run->by_age);
+    free(run->first);
+    free(run);
+}
+
+static void end_run(struct bk_events *events, struct run *run)
+{
+    report_total(events, run);
+    if (run->reported > 1)
+        log_event(events, &run->first->entry.event, run->last_ms);
+    free_run(events, run);
+}
+
+static void begin_run(struct bk_events *events, const struct bk_event_entry *entry, uint64_t key)
+{
+    struct run *run = mem_zalloc(sizeof *run);
+    run->first = keep(&entry->event, entry->time_ms);
+    run->first->entry.serial = entry->serial;
+    run->reported = entry->event.count;
+    run->last_ms = entry->time_ms;
+    table_insert(&events->runs, &run->by_key, key);
+    list_append(&events->runs_by_age, &run->by_age);
+    if (events->runs.count > MAX_RUNS)
+        end_run(events, CONTAINER_OF(events->runs_by_age.first, struct run, by_age));
+}
+
+/* The port and the detail are left out, as they differ between repeats. A denied topic is what
+ * an operator looks for, so each has its own run; the topics of a full queue do not. */
+static uint64_t key_of(const struct bk_event *event)
+{
+    uint64_t key = bytes_hash(event->client_id, (uint64_t)event->type << 32 | event->reason);
+    key = bytes_hash(event->username, key);
+    if (event->peer)
+        key = bytes_hash(bytes_of(event->peer->ip, sizeof event->peer->ip), key);
+    return event->type == EVENT_DENIED ? bytes_hash(event->topic, key) : key;
+}
+
+void bk_events_add(struct bk_events *events, const struct bk_event *event, int64_t utc_ms)
+{
+    /* Alerts follow the order of changes of state, so those are never folded. */
+    bool folds = !is_routine(event) && event->type != EVENT_SYSTEM && event->type != EVENT_BRIDGE;
+    uint64_t key = folds ? key_of(event) : 0;
+    struct table_node *found = folds ? table_find(&events->runs, key) : NULL;
+    if (found) {
+        struct run *run = CONTAINER_OF(found, struct run, by_key);
+        run->first->entry.event.count += event->count ? event->count : 1;
+        run->last_ms = utc_ms;
+        return;
+    }
+    struct kept *kept = keep(event, utc_ms);
+    append(events, kept);
+    log_event(events, &kept->entry.event, utc_ms);
+    if (folds)
+        begin_run(events, &kept->entry, key);
+}
+
+bool bk_events_tick(struct bk_events *events, int64_t utc_ms)
+{
+    if (llabs(utc_ms - events->totals_ms) >= TOTAL_INTERVAL_MS) {
+        events->totals_ms = utc_ms;
+        LIST_EACH (node, &events->runs_by_age) {
+            struct run *run = CONTAINER_OF(node, struct run, by_age);
+            if (llabs(utc_ms - run->last_ms) > RUN_QUIET_MS ||
+                utc_ms - run->first->entry.time_ms > RUN_LIFETIME_MS)
+                end_run(events, run);
+            else
+                report_total(events, run);
+        }
+    }
+    return events->runs.count > 0;
+}
+
+const struct bk_event_entry *bk_events_after(struct bk_events *events, uint64_t serial)
+{
+    while (oldest(events) && oldest(events)->entry.serial <= serial)
+        drop_oldest(events);
+    return oldest(events) ? &oldest(events)->entry : NULL;
+}
+
+const struct bk_event_entry *bk_events_next(const struct bk_event_entry *entry)
+{
+    struct list_node *next = CONTAINER_OF(entry, struct kept, entry)->in_ring.next;
+    return next ? &CONTAINER_OF(next, struct kept, in_ring)->entry : NULL;
+}
+
+struct bk_events *bk_events_new(void)
+{
+    return mem_zalloc(sizeof(struct bk_events));
+}
+
+void bk_events_free(struct bk_events *events)
+{
+    LIST_EACH (node, &events->runs_by_age)
+        free_run(events, CONTAINER_OF(node, struct run, by_age));
+    while (events->ring.first)
+        drop_oldest(events);
+    table_deinit(&events->runs);
+    free(events);
+}
