@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "common/acl.h"
+#include "proto-ipc/model/schema.h"
 
 enum queue_overflow { OVERFLOW_DROP_OLDEST, OVERFLOW_DROP_NEWEST };
 enum takeover { TAKEOVER_SAME_USER, TAKEOVER_ANY_USER };
@@ -40,6 +41,8 @@ struct broker_settings {
     enum flood_scope flood_scope;
     enum durability durability;
 };
+
+extern const struct schema broker_settings_schema;
 
 /* Sets the defaults. */
 void broker_settings_init(struct broker_settings *s);

@@ -1,0 +1,50 @@
+/* adminsrv's copy of users.json, and its link to brokerd. Every function but open and close may
+ * be called from any thread. Changes are made through change.h. */
+#pragma once
+
+#include "common/buf.h"
+#include "common/fault.h"
+#include "proto-ipc/model/mail.h"
+#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/token.h"
+
+struct config;
+struct json_object;
+struct adm_state;
+
+/* Reads or creates users.json, records config.json's mqttAuth, and starts watching brokerd.
+ * Borrows config. */
+struct adm_state *adm_state_open(const struct config *config, struct fault *fault);
+/* No other call may be under way. Accepts NULL. */
+void adm_state_close(struct adm_state *state);
+
+struct adm_token_grant {
+    char name[TOKEN_NAME_MAX_BYTES + 1];
+    bool read_only;
+};
+
+/* False for a secret that is unknown, revoked or expired. */
+bool adm_state_find_token(struct adm_state *state, struct bytes secret,
+                          struct adm_token_grant *grant);
+
+/* The caller releases these with model_unref(). */
+const struct smtp_settings *adm_state_smtp(struct adm_state *state);
+const struct alert_settings *adm_state_alerts(struct adm_state *state);
+/* The saved settings with patch ({smtp, alerts}) laid over them as PATCH would, but not saved.
+ * On success the caller releases both. */
+bool adm_state_try_mail(struct adm_state *state, struct json_object *patch,
+                        const struct smtp_settings **smtp, const struct alert_settings **alerts,
+                        struct fault *fault);
+
+/* The name of mqttAuth.backend; a static string. */
+const char *adm_state_auth_backend(struct adm_state *state);
+size_t adm_state_user_count(struct adm_state *state);
+/* Appends the text of users.json as it stands between two changes. */
+void adm_state_copy(struct adm_state *state, struct buf *out);
+
+/* Whether brokerd answered when last asked, at most a second ago. Never blocks. */
+bool adm_state_broker_up(struct adm_state *state);
+/* Sends brokerd a command and blocks for its result, which the caller owns. Takes args (NULL for
+ * none). Returns NULL with brokerd's error, or with FAULT_UNAVAILABLE: at once if it is down. */
+struct json_object *adm_state_call(struct adm_state *state, const char *command,
+                                   struct json_object *args, int timeout_ms, struct fault *fault);

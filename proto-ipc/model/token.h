@@ -1,0 +1,22 @@
+/* API tokens, of which only a hash is kept. The list is a model (model.h). */
+#pragma once
+
+#include "proto-ipc/model/schema.h"
+
+enum { TOKEN_NAME_MAX_BYTES = 256 };
+
+struct token {
+    char *id;
+    char *name;
+    char *hash; /* SHA-256 of the secret, in hex */
+    bool read_only;
+    int64_t created_utc_ms;
+    int64_t expires_utc_ms; /* 0: never */
+};
+
+struct tokens {
+    struct token *items;
+    size_t count;
+};
+
+extern const struct schema token_schema;

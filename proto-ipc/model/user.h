@@ -1,0 +1,46 @@
+/* Built-in MQTT users. */
+#pragma once
+
+#include "common/acl.h"
+#include "common/table.h"
+#include "common/tree.h"
+
+/* One allocation, immutable while in a set. A change replaces it with another of the same id. */
+struct user {
+    struct tree_node by_name;
+    struct table_node by_id;
+    uint64_t id;       /* never 0, and never given to another user */
+    struct bytes name; /* followed by a NUL */
+    const char *password_hash;
+    struct acl *acl;
+    bool enabled;
+    struct bytes text; /* its JSON in users.json; kept by adminsrv only */
+};
+
+/* Owns its users. */
+struct user_set {
+    struct tree by_name;
+    struct table by_id;
+};
+
+/* Copies the texts of fields, and takes a reference to its ACL. */
+struct user *user_new(const struct user *fields);
+void user_free(struct user *user); /* accepts NULL */
+
+void user_set_init(struct user_set *set);
+void user_set_deinit(struct user_set *set);
+/* These return NULL where there is none. A user lasts until the set next changes. */
+const struct user *user_set_find(const struct user_set *set, struct bytes name);
+const struct user *user_set_find_id(const struct user_set *set, uint64_t id);
+/* In the order of their names' bytes. */
+const struct user *user_set_at(const struct user_set *set, size_t rank);
+
+static inline size_t user_set_count(const struct user_set *set)
+{
+    return tree_count(&set->by_name);
+}
+
+/* Takes user, whose name and id are not in the set. */
+void user_set_add(struct user_set *set, struct user *user);
+/* Hands the user over to the caller, or returns NULL. */
+struct user *user_set_take(struct user_set *set, struct bytes name);
