@@ -1,0 +1,45 @@
+/* Decides who may connect: bans, anonymous clients, certificate names, the built-in users and the
+ * outside sources. Event-loop thread only; whatever is slow runs on workers of its own.
+ *
+ * Nothing here closes a connection. Whoever changes users, bans or the source tells the core too
+ * (brokerd/core/rights.h). A login that is still waiting is judged by what holds when it ends. */
+#pragma once
+
+#include <uv.h>
+
+#include "brokerd/core/login.h"
+#include "proto-ipc/model/auth.h"
+#include "proto-ipc/model/ban.h"
+#include "proto-ipc/model/user.h"
+
+struct bk_auth;
+
+/* Starts with the built-in source, no users and no bans, so it admits nobody. */
+struct bk_auth *bk_auth_open(uv_loop_t *loop);
+/* After the core has cancelled its logins. The loop must run on until the workers have ended.
+ * Accepts NULL. */
+void bk_auth_close(struct bk_auth *auth);
+struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth);
+
+/* Both are borrowed until replaced. No user is kept from one call to the next, so the set may
+ * change in place without notice. */
+void bk_auth_set_users(struct bk_auth *auth, const struct user_set *users);
+void bk_auth_set_bans(struct bk_auth *auth, const struct bans *bans);
+void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed);
+
+/* Switches to config, untested, and takes a reference to it. Cannot fail. Returns true if it
+ * differs from the one in use: connected clients must then log in again. */
+bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config);
+/* Whether switching to config would change nothing. */
+bool bk_auth_uses_source(const struct bk_auth *auth, const struct auth_config *config);
+
+/* fault is NULL if the source works. trial is then the outcome of the trial login, if one was
+ * asked for. Both are borrowed. */
+typedef void bk_auth_tested_fn(void *waiter, const struct fault *fault,
+                               const struct bk_login_result *trial);
+
+/* Tries config, or the source in use if it is NULL, on a connection of its own; then logs in as
+ * trial, unless that is NULL. Changes nothing. Calls done exactly once, possibly before it returns,
+ * and at the latest after twice the source's time-out or in bk_auth_close(). */
+void bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
+                  const struct bk_login *trial, bk_auth_tested_fn *done, void *waiter);

@@ -1,0 +1,80 @@
+/* mqttAuth: where brokerd looks up logins. The object is stored as it was given; it may keep the
+ * sections of sources that are not in use, and only the one in use has to be complete. */
+#pragma once
+
+#include "common/buf.h"
+#include "common/fault.h"
+#include "proto-ipc/model/dsn.h"
+
+struct json_object;
+
+enum auth_backend { AUTH_BUILTIN, AUTH_MYSQL, AUTH_MARIADB, AUTH_JWT, AUTH_HTTP };
+enum auth_hash {
+    AUTH_HASH_PLAIN,
+    AUTH_HASH_SHA256,
+    AUTH_HASH_SHA512,
+    AUTH_HASH_BCRYPT,
+    AUTH_HASH_PBKDF2,
+};
+enum auth_salt { AUTH_SALT_PREFIX, AUTH_SALT_SUFFIX, AUTH_SALT_DISABLE };
+enum auth_token_field { AUTH_TOKEN_IN_PASSWORD, AUTH_TOKEN_IN_USERNAME };
+
+struct auth_pair {
+    char *name;
+    char *value;
+};
+
+struct auth_pairs {
+    struct auth_pair *items;
+    size_t count;
+};
+
+struct auth_sql {
+    struct dsn dsn;
+    char *password_query;
+    char *acl_query; /* NULL for none */
+    enum auth_hash hash;
+    enum auth_salt salt_position;
+    uint32_t iterations; /* for a bare PBKDF2 key */
+    const char *digest;  /* likewise; OpenSSL's name */
+};
+
+struct auth_jwt {
+    enum auth_token_field from;
+    const char *algorithm;
+    struct buf key;       /* the HMAC secret or the PEM public key; never empty */
+    char *issuer;         /* NULL for any */
+    char *audience;       /* NULL for any */
+    char *username_claim; /* NULL for "username", then "sub" */
+    struct auth_pairs claims;
+};
+
+struct auth_http {
+    char *url;
+    char *ca; /* PEM; NULL for the system's authorities */
+    struct auth_pairs headers;
+};
+
+/* A model (model.h). Only the backend's own section is filled in. */
+struct auth_config {
+    enum auth_backend backend;
+    uint32_t timeout_ms;
+    uint32_t cache_ms;
+    struct auth_sql sql;
+    struct auth_jwt jwt;
+    struct auth_http http;
+    char *text; /* the section in use, to tell whether two configurations differ */
+};
+
+/* NULL reads as the built-in users. A fault names the place, as "sql.dsn: ...". */
+const struct auth_config *auth_config_from_json(struct json_object *object, struct fault *fault);
+bool auth_config_equal(const struct auth_config *a, const struct auth_config *b);
+const char *auth_backend_name(enum auth_backend backend);
+
+/* A copy of a valid object for showing, which the caller owns. Masked are the passwords inside
+ * sql.dsn and http.url, jwt.secret, jwt.secretBase64 and the values of http.headers. */
+struct json_object *auth_config_mask(struct json_object *object);
+/* Puts stored's secrets where incoming, not yet validated, holds masks. Fails where there is no
+ * such secret, or where it would be sent to another address than before. stored may be NULL. */
+bool auth_config_unmask(struct json_object *incoming, struct json_object *stored,
+                        struct fault *fault);
