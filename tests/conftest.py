@@ -1,0 +1,78 @@
+"""Fixtures of the whole-product tests. Every server is stopped and checked when its scope ends."""
+
+from contextlib import ExitStack
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Broker, Mosquitto, Ports  # noqa: E402
+
+
+@pytest.fixture
+def make_broker(request):
+    """Takes the options of Broker, and starts it unless start is false."""
+    with ExitStack() as stack:
+        def make(start=True, **options):
+            broker = Broker(**options)
+            stack.callback(broker.close)
+            request.node.stash.setdefault(_SERVERS, []).append(broker)
+            if start:
+                broker.start()
+            return broker
+
+        yield make
+
+
+@pytest.fixture
+def broker(make_broker):
+    """A fresh product with the default settings: no users, no anonymous clients."""
+    return make_broker()
+
+
+@pytest.fixture
+def open_broker(make_broker):
+    """A fresh product that gives anonymous clients every right."""
+    return make_broker(anonymous=True)
+
+
+@pytest.fixture(scope="session")
+def _shared_broker():
+    with Broker(anonymous=True) as running:
+        yield running
+
+
+@pytest.fixture
+def shared_broker(_shared_broker, request):
+    """Like open_broker, but started once: keep to unique() names, and change no settings."""
+    request.node.stash.setdefault(_SERVERS, []).append(_shared_broker)
+    yield _shared_broker
+    _shared_broker.close_clients()
+
+
+@pytest.fixture
+def make_mosquitto():
+    """Takes the options of Mosquitto, and starts it."""
+    with ExitStack() as stack:
+        yield lambda *config, **options: stack.enter_context(Mosquitto(*config, **options))
+
+
+@pytest.fixture
+def free_port():
+    """Each call gives a port for a server of the test's own."""
+    ports = Ports()
+    yield ports.take
+    ports.release()
+
+
+_SERVERS = pytest.StashKey()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Shows the end of the brokers' logs under a failed test."""
+    report = (yield).get_result()
+    if report.failed and call.when != "teardown":
+        for server in item.stash.get(_SERVERS, []):
+            for path in sorted(server.dir.glob("*.log")):
+                report.sections.append((str(path), server.log(path.stem)[-3000:]))
