@@ -26,7 +26,8 @@ struct bk_store_handler {
 struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_journal *journal,
                                const struct bk_store_handler *handler, void *context,
                                struct fault *fault);
-/* Commits and syncs what is left, blocking; calls no handler. False if that failed. */
+/* Commits and syncs what is left, blocking, and releases journal->pending; calls no handler.
+ * False if that failed. The loop must turn once more to free the store. */
 bool bk_store_close(struct bk_store *store);
 
 void bk_store_set_durability(struct bk_store *store, enum durability durability);

@@ -1,0 +1,56 @@
+/* The order of fields is part of the file format. A new field goes last, where a journal written
+ * before it existed reads it as empty, and gets its column from a new step in schema.c. */
+#include "brokerd/store/fields.h"
+
+#include "common/mem.h"
+
+/* clang-format off */
+#define FIELD(kind, name)                           \
+    { #name, offsetof(struct bk_record, kind.name), \
+      _Generic(((struct bk_record *)0)->kind.name, struct bytes: true, int64_t: false) }
+/* clang-format on */
+
+static const struct bk_field message[] = {
+    FIELD(message, topic),      FIELD(message, payload),     FIELD(message, properties),
+    FIELD(message, sender),     FIELD(message, sender_name), FIELD(message, path),
+    FIELD(message, created_ms), FIELD(message, expires_ms),  FIELD(message, qos),
+    FIELD(message, retain),
+};
+
+static const struct bk_field session[] = {
+    FIELD(session, name),     FIELD(session, username), FIELD(session, acl),
+    FIELD(session, kind),     FIELD(session, source),   FIELD(session, user_id),
+    FIELD(session, expiry_s), FIELD(session, left_ms),
+};
+
+static const struct bk_field subscription[] = {
+    FIELD(subscription, filter),     FIELD(subscription, replay_after),
+    FIELD(subscription, session),    FIELD(subscription, options),
+    FIELD(subscription, identifier), FIELD(subscription, replay_before),
+};
+
+static const struct bk_field delivery[] = {
+    FIELD(delivery, identifiers), FIELD(delivery, session),   FIELD(delivery, message),
+    FIELD(delivery, group),       FIELD(delivery, packet_id), FIELD(delivery, flags),
+};
+
+static const struct bk_field delayed[] = {
+    FIELD(delayed, due_ms),
+};
+
+static const struct bk_field will[] = {
+    FIELD(will, message),
+    FIELD(will, delay_s),
+    FIELD(will, expiry_s),
+};
+
+const struct bk_layout bk_layouts[BK_RECORD_KIND_COUNT] = {
+    [BK_RECORD_MESSAGE] = { "messages", message, ARRAY_LEN(message) },
+    [BK_RECORD_SESSION] = { "sessions", session, ARRAY_LEN(session) },
+    [BK_RECORD_SUBSCRIPTION] = { "subscriptions", subscription, ARRAY_LEN(subscription) },
+    [BK_RECORD_DELIVERY] = { "deliveries", delivery, ARRAY_LEN(delivery) },
+    [BK_RECORD_RECEIPT] = { "receipts", NULL, 0 },
+    [BK_RECORD_RETAINED] = { "retained", NULL, 0 },
+    [BK_RECORD_DELAYED] = { "delayed", delayed, ARRAY_LEN(delayed) },
+    [BK_RECORD_WILL] = { "wills", will, ARRAY_LEN(will) },
+};

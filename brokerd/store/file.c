@@ -1,0 +1,64 @@
+#include "brokerd/store/file.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <uv.h>
+
+#include "common/mem.h"
+
+bool bk_file_claim(const char *path, struct fault *fault)
+{
+    uv_fs_t request;
+    int file = uv_fs_open(NULL, &request, path, UV_FS_O_RDWR | UV_FS_O_CREAT, 0600, NULL);
+    uv_fs_req_cleanup(&request);
+    if (file < 0)
+        return fault_set(fault, FAULT_UNAVAILABLE,
+                         "cannot open %s: %s; it must be a file that the broker's user can read "
+                         "and write",
+                         path, uv_strerror(file));
+    uv_fs_close(NULL, &request, file, NULL);
+    uv_fs_req_cleanup(&request);
+    return true;
+}
+
+static bool exists(const char *path)
+{
+    uv_fs_t request;
+    int error = uv_fs_lstat(NULL, &request, path, NULL);
+    uv_fs_req_cleanup(&request);
+    return error == 0;
+}
+
+/* A file that is not there needs no moving. */
+static int move(const char *from, const char *to, const char *suffix)
+{
+    char *source = mem_printf("%s%s", from, suffix);
+    char *target = mem_printf("%s%s", to, suffix);
+    uv_fs_t request;
+    int error = uv_fs_rename(NULL, &request, source, target, NULL);
+    uv_fs_req_cleanup(&request);
+    free(source);
+    free(target);
+    return error == UV_ENOENT ? 0 : error;
+}
+
+char *bk_file_set_aside(const char *path, struct fault *fault)
+{
+    char *aside = NULL;
+    for (long long stamp = time(NULL); !aside || exists(aside); stamp++) {
+        free(aside);
+        aside = mem_printf("%s.corrupt-%lld", path, stamp);
+    }
+    /* The file goes last: SQLite would delete a WAL that a crash left beside a new, empty one. */
+    static const char *const suffixes[] = { "-wal", "-shm", "" };
+    for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
+        int error = move(path, aside, suffixes[i]);
+        if (error) {
+            fault_format(fault, FAULT_UNAVAILABLE, "%s is corrupt and cannot be moved to %s: %s",
+                         path, aside, uv_strerror(error));
+            free(aside);
+            return NULL;
+        }
+    }
+    return aside;
+}

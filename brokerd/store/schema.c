@@ -1,0 +1,48 @@
+#include "brokerd/store/schema.h"
+
+#include <stdlib.h>
+
+#include "common/mem.h"
+
+/* steps[n] takes version n to n + 1. A step that has been released never changes. */
+static const char *const steps[BK_SCHEMA_VERSION] = {
+    "CREATE TABLE journal (id INTEGER PRIMARY KEY, changes BLOB);"
+    "CREATE TABLE messages (id INTEGER PRIMARY KEY, topic BLOB, payload BLOB, properties BLOB,"
+    " sender BLOB, sender_name BLOB, path BLOB, created_ms INT, expires_ms INT, qos INT,"
+    " retain INT);"
+    "CREATE TABLE sessions (id INTEGER PRIMARY KEY, name BLOB, username BLOB, acl BLOB, kind INT,"
+    " source INT, user_id INT, expiry_s INT, left_ms INT);"
+    "CREATE TABLE subscriptions (id INTEGER PRIMARY KEY, filter BLOB, replay_after BLOB,"
+    " session INT, options INT, identifier INT, replay_before INT);"
+    "CREATE TABLE deliveries (id INTEGER PRIMARY KEY, identifiers BLOB, session INT, message INT,"
+    " [group] INT, packet_id INT, flags INT);"
+    "CREATE TABLE receipts (id INTEGER PRIMARY KEY);"
+    "CREATE TABLE retained (id INTEGER PRIMARY KEY);"
+    "CREATE TABLE delayed (id INTEGER PRIMARY KEY, due_ms INT);"
+    "CREATE TABLE wills (id INTEGER PRIMARY KEY, message INT, delay_s INT, expiry_s INT);",
+};
+
+/* Runs and frees text. */
+static int run(sqlite3 *sql, char *text)
+{
+    int result = sqlite3_exec(sql, text, NULL, NULL, NULL);
+    free(text);
+    return result;
+}
+
+int bk_schema_migrate(sqlite3 *sql, int from)
+{
+    int result = SQLITE_OK;
+    /* These two can be chosen only before anything is written. */
+    if (from == 0)
+        result = run(sql, mem_printf("PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL",
+                                     BK_SCHEMA_PAGE_SIZE));
+    if (result == SQLITE_OK)
+        result = sqlite3_exec(sql, "BEGIN IMMEDIATE", NULL, NULL, NULL);
+    for (int version = from; result == SQLITE_OK && version < BK_SCHEMA_VERSION; version++)
+        result = sqlite3_exec(sql, steps[version], NULL, NULL, NULL);
+    if (result != SQLITE_OK)
+        return result;
+    return run(sql, mem_printf("PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+                               BK_SCHEMA_APPLICATION_ID, BK_SCHEMA_VERSION));
+}

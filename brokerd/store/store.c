@@ -1,0 +1,343 @@
+/* The loop hands the writer thread one batch at a time. Whatever the core writes meanwhile forms
+ * the next, so groups grow with the load and nothing waits for a timer. Between batches the writer
+ * syncs and tidies; after a failure it does nothing but retry. */
+#include "brokerd/store/store.h"
+
+#include <stdlib.h>
+
+#include "brokerd/store/database.h"
+#include "common/mem.h"
+
+enum {
+    SYNC_MS = 500, /* leaves the disk the other half of the promised second */
+    RETRY_MS = 250,
+    QUIET_MS = 2000, /* without a commit, after which everything is tidied */
+    TIDY_MS = 5000,  /* between tidyings under traffic */
+    TIDY_STEP_MS = 20,
+    KEPT_BATCH_BYTES = 2 << 20,
+    NS_PER_MS = 1000000,
+};
+
+#define NEVER INT64_MAX
+
+/* What the writer tells the loop. */
+struct report {
+    bool batch_done; /* committed, unless replaced is set too */
+    bool failing;
+    /* The writer takes no batch until the loop has seen this and cleared it. */
+    bool replaced;
+    struct fault failure;
+    struct fault replacement;
+};
+
+struct bk_store {
+    /* The loop's. */
+    struct bk_journal *journal;
+    const struct bk_store_handler *handler;
+    void *context;
+    uv_async_t reported;
+    uv_thread_t thread;
+    bool busy;          /* batch is the writer's */
+    uint64_t batch_end; /* the number of its last change */
+
+    /* Shared, under the mutex. */
+    uv_mutex_t mutex;
+    uv_cond_t wake;
+    struct buf batch;
+    bool batch_ready;
+    bool stopping;
+    enum durability durability;
+    struct report report;
+
+    /* The writer's. */
+    struct bk_database *db;
+    enum bk_outcome health;
+    bool holds_batch;
+    int64_t committed_ms;
+    int64_t retry_ms;
+    int64_t sync_ms;
+    int64_t tidy_ms;
+    int64_t quiet_ms;
+};
+
+static int64_t now_ms(void)
+{
+    return (int64_t)(uv_hrtime() / NS_PER_MS);
+}
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static void report_progress(struct bk_store *store, bool replaced)
+{
+    struct report *report = &store->report;
+    uv_mutex_lock(&store->mutex);
+    report->failing = store->health != BK_OUTCOME_OK;
+    if (report->failing) {
+        report->failure = *bk_database_fault(store->db);
+    } else {
+        report->batch_done |= store->holds_batch;
+        store->holds_batch = false;
+    }
+    if (replaced) {
+        report->replaced = true;
+        report->replacement = *bk_database_fault(store->db);
+    }
+    uv_mutex_unlock(&store->mutex);
+    uv_async_send(&store->reported);
+}
+
+static void mend(struct bk_store *store)
+{
+    if (store->health == BK_OUTCOME_FAILED)
+        store->health = bk_database_recover(store->db);
+    bool replaced =
+        store->health == BK_OUTCOME_CORRUPT && bk_database_replace(store->db) == BK_OUTCOME_OK;
+    if (replaced)
+        store->health = BK_OUTCOME_OK;
+    store->retry_ms = now_ms() + RETRY_MS;
+    report_progress(store, replaced);
+}
+
+/* A failure that is mended at the first attempt is never reported. */
+static void note(struct bk_store *store, enum bk_outcome outcome)
+{
+    store->health = outcome;
+    if (outcome != BK_OUTCOME_OK)
+        mend(store);
+}
+
+static void schedule_upkeep(struct bk_store *store)
+{
+    store->committed_ms = now_ms();
+    store->sync_ms = earlier(store->sync_ms, store->committed_ms + SYNC_MS);
+    store->tidy_ms = earlier(store->tidy_ms, store->committed_ms + TIDY_MS);
+    store->quiet_ms = store->committed_ms + QUIET_MS;
+}
+
+static void commit(struct bk_store *store, enum durability durability)
+{
+    store->holds_batch = true;
+    store->health = bk_database_commit(store->db, buf_bytes(&store->batch), durability);
+    schedule_upkeep(store);
+    if (store->health != BK_OUTCOME_OK) {
+        mend(store);
+        return;
+    }
+    report_progress(store, false);
+    note(store, bk_database_bound_wal(store->db));
+}
+
+static void tidy(struct bk_store *store)
+{
+    bool quiet = now_ms() >= store->committed_ms + QUIET_MS;
+    bool more;
+    enum bk_outcome outcome = bk_database_tidy(store->db, quiet, &more);
+    store->tidy_ms = more ? now_ms() + TIDY_STEP_MS : NEVER;
+    if (quiet)
+        store->quiet_ms = NEVER;
+    note(store, outcome == BK_OUTCOME_OK ? bk_database_bound_wal(store->db) : outcome);
+}
+
+static int64_t upkeep_due_ms(const struct bk_store *store)
+{
+    if (store->health != BK_OUTCOME_OK)
+        return store->retry_ms;
+    return earlier(store->sync_ms, earlier(store->tidy_ms, store->quiet_ms));
+}
+
+static void keep_up(struct bk_store *store)
+{
+    if (store->health != BK_OUTCOME_OK) {
+        mend(store);
+    } else if (now_ms() >= store->sync_ms) {
+        store->sync_ms = NEVER;
+        note(store, bk_database_sync(store->db));
+    } else {
+        tidy(store);
+    }
+}
+
+enum task { TASK_COMMIT, TASK_UPKEEP, TASK_STOP };
+
+/* Under the mutex. */
+static enum task await_task(struct bk_store *store)
+{
+    while (!store->stopping) {
+        int64_t due_ms = upkeep_due_ms(store);
+        int64_t wait_ms = due_ms - now_ms();
+        if (wait_ms <= 0)
+            return TASK_UPKEEP;
+        if (store->batch_ready && store->health == BK_OUTCOME_OK && !store->report.replaced) {
+            store->batch_ready = false;
+            return TASK_COMMIT;
+        }
+        if (due_ms == NEVER)
+            uv_cond_wait(&store->wake, &store->mutex);
+        else
+            (void)uv_cond_timedwait(&store->wake, &store->mutex, (uint64_t)wait_ms * NS_PER_MS);
+    }
+    return TASK_STOP;
+}
+
+static void run_writer(void *argument)
+{
+    struct bk_store *store = argument;
+    for (;;) {
+        uv_mutex_lock(&store->mutex);
+        enum task task = await_task(store);
+        enum durability durability = store->durability;
+        uv_mutex_unlock(&store->mutex);
+        if (task == TASK_STOP)
+            return;
+        if (task == TASK_COMMIT)
+            commit(store, durability);
+        else
+            keep_up(store);
+    }
+}
+
+static void take_batch_back(struct bk_store *store)
+{
+    if (store->batch.cap > KEPT_BATCH_BYTES)
+        buf_deinit(&store->batch);
+    store->batch.len = 0;
+    store->journal->writing_bytes = 0;
+    store->busy = false;
+}
+
+static void on_reported(uv_async_t *handle)
+{
+    struct bk_store *store = handle->data;
+    struct bk_journal *journal = store->journal;
+    uv_mutex_lock(&store->mutex);
+    struct report report = store->report;
+    store->report.batch_done = false;
+    store->report.replaced = false;
+    if (report.replaced)
+        store->batch_ready = false;
+    uv_mutex_unlock(&store->mutex);
+
+    bool changed = journal->failing != report.failing;
+    journal->failing = report.failing;
+    if (report.replaced) {
+        take_batch_back(store);
+        journal->pending.len = 0;
+        store->handler->replaced(store->context, report.replacement.message);
+    } else if (report.batch_done) {
+        take_batch_back(store);
+        journal->committed = store->batch_end;
+        changed = true;
+    }
+    if (changed)
+        store->handler->progressed(store->context, report.failing ? report.failure.message : NULL);
+}
+
+void bk_store_submit(struct bk_store *store)
+{
+    struct bk_journal *journal = store->journal;
+    if (store->busy || journal->written == journal->committed)
+        return;
+    store->busy = true;
+    store->batch_end = journal->written;
+    journal->writing_bytes = journal->pending.len;
+
+    uv_mutex_lock(&store->mutex);
+    struct buf empty = store->batch;
+    store->batch = journal->pending;
+    journal->pending = empty;
+    store->batch_ready = true;
+    uv_mutex_unlock(&store->mutex);
+    uv_cond_signal(&store->wake);
+}
+
+void bk_store_set_durability(struct bk_store *store, enum durability durability)
+{
+    uv_mutex_lock(&store->mutex);
+    store->durability = durability;
+    uv_mutex_unlock(&store->mutex);
+}
+
+static bool load(struct bk_database *db, const struct bk_store_handler *handler, void *context)
+{
+    enum bk_outcome outcome = bk_database_open(db, handler->loaded, context);
+    if (outcome != BK_OUTCOME_CORRUPT)
+        return outcome == BK_OUTCOME_OK;
+    if (bk_database_replace(db) != BK_OUTCOME_OK)
+        return false;
+    handler->replaced(context, bk_database_fault(db)->message);
+    return true;
+}
+
+struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_journal *journal,
+                               const struct bk_store_handler *handler, void *context,
+                               struct fault *fault)
+{
+    struct bk_database *db = bk_database_new(path);
+    if (!load(db, handler, context)) {
+        *fault = *bk_database_fault(db);
+        bk_database_free(db);
+        return NULL;
+    }
+    struct bk_store *store = mem_alloc(sizeof *store);
+    *store = (struct bk_store){ .journal = journal,
+                                .handler = handler,
+                                .context = context,
+                                .reported.data = store,
+                                .db = db,
+                                .sync_ms = NEVER,
+                                .tidy_ms = NEVER };
+    /* The last run may have crashed before it synced or folded. */
+    schedule_upkeep(store);
+    /* These fail only for want of memory, which ends the process everywhere else too. */
+    if (uv_mutex_init(&store->mutex) || uv_cond_init(&store->wake) ||
+        uv_async_init(loop, &store->reported, on_reported) ||
+        uv_thread_create(&store->thread, run_writer, store))
+        abort();
+    return store;
+}
+
+/* With the writer gone: commits what it never took, behind what it may have failed to. */
+static bool finish(struct bk_store *store)
+{
+    if (store->health == BK_OUTCOME_CORRUPT || store->report.replaced)
+        return false;
+    if (store->health == BK_OUTCOME_FAILED && bk_database_recover(store->db) != BK_OUTCOME_OK)
+        return false;
+    if (!store->batch_ready)
+        store->batch.len = 0;
+    buf_append(&store->batch, buf_bytes(&store->journal->pending));
+    enum bk_outcome outcome =
+        bk_database_commit(store->db, buf_bytes(&store->batch), store->durability);
+    if (outcome == BK_OUTCOME_FAILED)
+        outcome = bk_database_recover(store->db);
+    return outcome == BK_OUTCOME_OK && bk_database_settle(store->db) == BK_OUTCOME_OK;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+bool bk_store_close(struct bk_store *store)
+{
+    uv_mutex_lock(&store->mutex);
+    store->stopping = true;
+    uv_mutex_unlock(&store->mutex);
+    uv_cond_signal(&store->wake);
+    uv_thread_join(&store->thread);
+
+    bool saved = finish(store);
+    if (saved)
+        store->journal->committed = store->journal->written;
+    store->journal->writing_bytes = 0;
+    buf_deinit(&store->journal->pending);
+    buf_deinit(&store->batch);
+    bk_database_free(store->db);
+    uv_cond_destroy(&store->wake);
+    uv_mutex_destroy(&store->mutex);
+    uv_close((uv_handle_t *)&store->reported, on_closed);
+    return saved;
+}
