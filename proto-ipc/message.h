@@ -1,6 +1,8 @@
 /* The envelope of what adminsrv and brokerd say to each other (docs/ipc.md). */
 #pragma once
 
+#include <nng/nng.h>
+
 #include "common/bytes.h"
 #include "common/fault.h"
 
@@ -24,3 +26,11 @@ struct json_object *ipc_request_read(struct bytes text, const char **command,
                                      struct json_object **args, struct fault *fault);
 /* Returns the result, which the caller owns, or NULL with the error that the reply carries. */
 struct json_object *ipc_reply_read(struct bytes text, struct fault *fault);
+
+/* Takes message. NULL if it is too large for the other side. */
+nng_msg *ipc_encode(struct json_object *message, struct fault *fault);
+/* Turns the status of an nng call into a fault. */
+bool ipc_check(int status, const char *subject, struct fault *fault);
+
+/* nng's limit on what it receives, which counts its own header too. */
+enum { IPC_RECEIVE_LIMIT_BYTES = IPC_MAX_MESSAGE_BYTES + 64 };

@@ -45,6 +45,7 @@ struct bridge_configs {
     size_t count;
 };
 
+extern const struct schema bridge_rule_schema;
 extern const struct schema bridge_schema;
 
 bool bridge_config_equal(const struct bridge_config *a, const struct bridge_config *b);

@@ -42,6 +42,12 @@ struct schema {
     const char *unique;
 };
 
+/* The layout that every list shares. */
+struct schema_list {
+    char *items;
+    size_t count;
+};
+
 /* The start of a row. */
 #define FIELD(name, kind, owner, member) \
     .key = (name), .type = FIELD_##kind, .offset = offsetof(struct owner, member)
@@ -53,6 +59,7 @@ bool schema_read(const struct schema *schema, struct json_object *object, void *
 /* Every field, in the table's order. */
 struct json_object *schema_write(const struct schema *schema, const void *value);
 void schema_deinit(const struct schema *schema, void *value);
+bool schema_equal(const struct schema *schema, const void *a, const void *b);
 
 /* The same for an array of at most max objects, and a zeroed { T *items; size_t count; }. A fault
  * reads "[2].qos: ...". */
@@ -60,3 +67,6 @@ bool schema_read_list(const struct schema *item, struct json_object *array, size
                       struct fault *fault);
 struct json_object *schema_write_list(const struct schema *item, const void *list);
 void schema_deinit_list(const struct schema *item, void *list);
+
+/* The check of FIELD_LINE: no control characters. */
+bool schema_check_line(const char *text, struct fault *fault);

@@ -5,6 +5,9 @@
 #include "common/table.h"
 #include "common/tree.h"
 
+/* The largest id: every JSON reader keeps it exactly. */
+#define USER_MAX_ID ((UINT64_C(1) << 53) - 1)
+
 /* One allocation, immutable while in a set. A change replaces it with another of the same id. */
 struct user {
     struct tree_node by_name;
@@ -26,6 +29,18 @@ struct user_set {
 /* Copies the texts of fields, and takes a reference to its ACL. */
 struct user *user_new(const struct user *fields);
 void user_free(struct user *user); /* accepts NULL */
+/* Whether a login, and what it may do, would be the same for both. */
+bool user_same_rights(const struct user *a, const struct user *b);
+
+/* Reads "enabled" and "acl" into fields, which keeps what the object leaves out. fields->acl is
+ * the caller's to release, before and after. */
+bool user_read_rights(struct json_object *object, struct user *fields, struct fault *fault);
+/* The same for a whole stored user, into zeroed fields, whose texts then borrow from object. An
+ * absent id reads 0. */
+bool user_read(struct json_object *object, struct user *fields, struct fault *fault);
+/* As the API shows it, and as it is stored. */
+struct json_object *user_to_json(const struct user *user);
+struct json_object *user_to_stored_json(const struct user *user);
 
 void user_set_init(struct user_set *set);
 void user_set_deinit(struct user_set *set);

@@ -1,0 +1,72 @@
+#include "proto-ipc/model/settings.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+/* The largest whole number that every JSON reader keeps exactly. */
+#define ANY ((UINT64_C(1) << 53) - 1)
+#define MAX_RATE UINT64_C(1000000000000)
+#define MAX_PACKET 268435460
+
+#define SETTING(key, type, member) FIELD(key, type, broker_settings, member)
+#define NUMBER(key, member, standard, most) \
+    SETTING(key, NUMBER, member), .initial = (standard), .max = (most)
+
+static const char *const overflows[] = { "dropOldest", "dropNewest", NULL };
+static const char *const takeovers[] = { "sameUser", "anyUser", NULL };
+static const char *const flood_scopes[] = { "connection", "user", NULL };
+static const char *const durabilities[] = { "crash", "power", NULL };
+
+static const struct field fields[] = {
+    { SETTING("allowAnonymous", BOOL, allow_anonymous) },
+    { SETTING("anonymousAcl", ACL, anonymous_acl) },
+    { SETTING("sharedAcl", ACL, shared_acl) },
+    { NUMBER("maxConnections", max_connections, 0, ANY) },
+    { NUMBER("maxConnectionsPerAddress", max_connections_per_address, 0, ANY) },
+    { NUMBER("maxPacketSize", max_packet_size, 16 * MIB, MAX_PACKET) },
+    { NUMBER("maxInflight", max_inflight, 1024, UINT16_MAX) },
+    { NUMBER("receiveMaximum", receive_maximum, UINT16_MAX, UINT16_MAX) },
+    { NUMBER("maxQueuedMessages", max_queued_messages, 100000, ANY) },
+    { NUMBER("maxQueuedBytes", max_queued_bytes, 64 * MIB, ANY) },
+    { NUMBER("maxTotalQueuedBytes", max_total_queued_bytes, GIB, ANY) },
+    { NUMBER("maxRetainedBytes", max_retained_bytes, GIB, ANY) },
+    { NUMBER("maxDelayedMessages", max_delayed_messages, 1000000, ANY) },
+    { SETTING("queueOverflow", CHOICE, queue_overflow), .choices = overflows },
+    { NUMBER("maxOfflineSessions", max_offline_sessions, 1000000, ANY) },
+    { NUMBER("maxSubscriptions", max_subscriptions, 100000, ANY) },
+    { NUMBER("maxTopicLevels", max_topic_levels, 128, ANY) },
+    { NUMBER("maxSessionExpiry", max_session_expiry_s, 0, UINT32_MAX) },
+    { NUMBER("maxKeepAlive", max_keep_alive_s, 0, UINT16_MAX) },
+    { NUMBER("maxTopicAliases", max_topic_aliases, 64, UINT16_MAX) },
+    { SETTING("takeover", CHOICE, takeover), .choices = takeovers },
+    { NUMBER("messagesPerSecond", messages_per_second, 0, MAX_RATE) },
+    { NUMBER("messageBurst", message_burst, 0, MAX_RATE) },
+    { NUMBER("bytesPerSecond", bytes_per_second, 0, MAX_RATE) },
+    { NUMBER("byteBurst", byte_burst, 0, MAX_RATE) },
+    { SETTING("floodScope", CHOICE, flood_scope), .choices = flood_scopes },
+    { SETTING("durability", CHOICE, durability), .choices = durabilities },
+    { 0 },
+};
+
+const struct schema broker_settings_schema = {
+    .fields = fields,
+    .size = sizeof(struct broker_settings),
+};
+
+void broker_settings_init(struct broker_settings *s)
+{
+    struct fault never;
+    *s = (struct broker_settings){ 0 };
+    schema_read(&broker_settings_schema, NULL, s, &never);
+}
+
+void broker_settings_copy(struct broker_settings *to, const struct broker_settings *from)
+{
+    *to = *from;
+    acl_ref(to->anonymous_acl);
+    acl_ref(to->shared_acl);
+}
+
+void broker_settings_deinit(struct broker_settings *s)
+{
+    schema_deinit(&broker_settings_schema, s);
+}

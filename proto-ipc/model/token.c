@@ -1,0 +1,26 @@
+#include "proto-ipc/model/token.h"
+
+#include "common/password.h"
+
+static bool check_hash(const char *text, struct fault *fault)
+{
+    return strspn(text, "0123456789abcdef") == PASSWORD_TOKEN_HASH_SIZE - 1 ||
+           fault_set(fault, FAULT_INVALID_INPUT, "must be a SHA-256 in lower-case hex");
+}
+
+static const struct field fields[] = {
+    { FIELD("id", LINE, token, id), .required = true, .min = 1, .max = 64 },
+    { FIELD("name", LINE, token, name), .required = true, .min = 1, .max = TOKEN_NAME_MAX_BYTES },
+    { FIELD("hash", LINE, token, hash), .required = true, .min = 1,
+      .max = PASSWORD_TOKEN_HASH_SIZE - 1, .check = check_hash },
+    { FIELD("readOnly", BOOL, token, read_only) },
+    { FIELD("createdAt", TIME, token, created_utc_ms) },
+    { FIELD("expiresAt", TIME, token, expires_utc_ms) },
+    { 0 },
+};
+
+const struct schema token_schema = {
+    .fields = fields,
+    .size = sizeof(struct token),
+    .unique = "id",
+};

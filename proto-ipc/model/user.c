@@ -1,0 +1,167 @@
+#include "proto-ipc/model/user.h"
+
+#include <stdlib.h>
+
+#include "common/jsonx.h"
+#include "common/mem.h"
+#include "common/password.h"
+
+/* Copies text and a NUL to *end, and moves *end past them. */
+static struct bytes place_text(uint8_t **end, struct bytes text)
+{
+    struct bytes copy = bytes_of(*end, text.len);
+    *end = bytes_put(*end, text);
+    *(*end)++ = 0;
+    return copy;
+}
+
+struct user *user_new(const struct user *fields)
+{
+    struct bytes hash = bytes_str(fields->password_hash);
+    struct user *user =
+        mem_alloc(sizeof *user + fields->name.len + hash.len + fields->text.len + 3);
+    uint8_t *end = (uint8_t *)(user + 1);
+    *user =
+        (struct user){ .id = fields->id, .acl = acl_ref(fields->acl), .enabled = fields->enabled };
+    user->name = place_text(&end, fields->name);
+    user->password_hash = (const char *)place_text(&end, hash).ptr;
+    user->text = place_text(&end, fields->text);
+    return user;
+}
+
+void user_free(struct user *user)
+{
+    if (!user)
+        return;
+    acl_unref(user->acl);
+    free(user);
+}
+
+bool user_same_rights(const struct user *a, const struct user *b)
+{
+    return a->enabled == b->enabled && strcmp(a->password_hash, b->password_hash) == 0 &&
+           acl_equal(a->acl, b->acl);
+}
+
+bool user_read_rights(struct json_object *object, struct user *fields, struct fault *fault)
+{
+    struct json_object *rules = NULL;
+    struct acl *acl = NULL;
+    if (!jsonx_read_bool(object, "enabled", &fields->enabled, fault) ||
+        !jsonx_read_array(object, "acl", &rules, fault))
+        return false;
+    if (!rules)
+        return true;
+    if (!acl_from_json(rules, &acl, fault))
+        return fault_within(fault, "acl");
+    acl_unref(fields->acl);
+    fields->acl = acl;
+    return true;
+}
+
+bool user_read(struct json_object *object, struct user *fields, struct fault *fault)
+{
+    static const char *const keys[] = { "id", "username", "passwordHash", "enabled", "acl", NULL };
+    const char *name = "";
+    if (!jsonx_check_keys(object, keys, fault) ||
+        !jsonx_read_uint(object, "id", 1, USER_MAX_ID, &fields->id, fault) ||
+        !jsonx_read_text(object, "username", &name, fault) ||
+        !jsonx_require(object, "passwordHash", fault) ||
+        !jsonx_read_text(object, "passwordHash", &fields->password_hash, fault))
+        return false;
+    /* The API makes shorter names, but one from another broker may be as long as MQTT allows. */
+    fields->name = bytes_str(name);
+    if (fields->name.len < 1 || fields->name.len > UINT16_MAX)
+        return fault_set(fault, FAULT_INVALID_INPUT, "username: must be 1 to 65535 bytes long");
+    if (!password_hash_valid(fields->password_hash))
+        return fault_set(fault, FAULT_INVALID_INPUT, "passwordHash: is not a hash of a known kind");
+    fields->enabled = true;
+    return user_read_rights(object, fields, fault);
+}
+
+static struct json_object *write_user(struct json_object *object, const struct user *user)
+{
+    jsonx_set_bytes(object, "username", user->name);
+    jsonx_set_bool(object, "enabled", user->enabled);
+    jsonx_set(object, "acl", acl_to_json(user->acl));
+    return object;
+}
+
+struct json_object *user_to_json(const struct user *user)
+{
+    return write_user(json_object_new_object(), user);
+}
+
+struct json_object *user_to_stored_json(const struct user *user)
+{
+    struct json_object *object = json_object_new_object();
+    jsonx_set_int(object, "id", (int64_t)user->id);
+    jsonx_set_text(write_user(object, user), "passwordHash", user->password_hash);
+    return object;
+}
+
+static struct user *user_of(const struct tree_node *node)
+{
+    return node ? CONTAINER_OF(node, struct user, by_name) : NULL;
+}
+
+static int compare_name(const void *key, const struct tree_node *node)
+{
+    return bytes_compare(*(const struct bytes *)key,
+                         CONTAINER_OF(node, struct user, by_name)->name);
+}
+
+static uint64_t hash_id(uint64_t id)
+{
+    return bytes_hash(bytes_of(&id, sizeof id), 0);
+}
+
+void user_set_init(struct user_set *set)
+{
+    *set = (struct user_set){ .by_name.compare = compare_name };
+}
+
+void user_set_deinit(struct user_set *set)
+{
+    struct table_node *next = NULL;
+    for (struct table_node *node = table_walk(&set->by_id, NULL); node; node = next) {
+        next = table_walk(&set->by_id, node);
+        user_free(CONTAINER_OF(node, struct user, by_id));
+    }
+    table_deinit(&set->by_id);
+    user_set_init(set);
+}
+
+const struct user *user_set_find(const struct user_set *set, struct bytes name)
+{
+    return user_of(tree_find(&set->by_name, &name));
+}
+
+const struct user *user_set_find_id(const struct user_set *set, uint64_t id)
+{
+    for (struct table_node *n = table_find(&set->by_id, hash_id(id)); n; n = table_find_next(n)) {
+        const struct user *user = CONTAINER_OF(n, struct user, by_id);
+        if (user->id == id)
+            return user;
+    }
+    return NULL;
+}
+
+const struct user *user_set_at(const struct user_set *set, size_t rank)
+{
+    return user_of(tree_at(&set->by_name, rank));
+}
+
+void user_set_add(struct user_set *set, struct user *user)
+{
+    tree_insert(&set->by_name, &user->name, &user->by_name);
+    table_insert(&set->by_id, &user->by_id, hash_id(user->id));
+}
+
+struct user *user_set_take(struct user_set *set, struct bytes name)
+{
+    struct user *user = user_of(tree_remove(&set->by_name, &name));
+    if (user)
+        table_remove(&set->by_id, &user->by_id);
+    return user;
+}
