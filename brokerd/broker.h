@@ -13,6 +13,7 @@ struct bk_broker {
     struct bk_net *net;     /* NULL until the state has been restored */
     struct bk_bridges *bridges;
     struct bk_control *control;
+    struct bk_state *state;
 };
 
 /* Runs brokerd until it is told to stop; returns its exit status. */

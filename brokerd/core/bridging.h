@@ -1,0 +1,71 @@
+/* What the core does for a bridge. A bridge is a session whose connection we dialled: the core
+ * keeps and stores its queue, runs the QoS exchanges both ways, obeys the peer's limits, times out
+ * a silent peer, and handles elx-path (path.h). The bridge shakes hands, subscribes, pings, and
+ * maps topics.
+ *
+ * The connection is an ordinary client (client.h): pass it the socket's events with
+ * bk_client_received(), bk_client_writable() and bk_client_lost(), and end it with
+ * bk_client_close(). */
+#pragma once
+
+#include "brokerd/core/client.h"
+
+struct bk_bridging_hooks {
+    /* CONNACK, SUBACK, UNSUBACK or PINGRESP, still to be decoded. May close the client. */
+    void (*packet)(void *bridge, const struct mqtt_frame *frame);
+    /* A message is leaving, perhaps again (dup). May set packet->topic to storage of its own, and
+     * clear packet->retain. False drops it silently. Must not call the core. */
+    bool (*outgoing)(void *bridge, struct mqtt_publish *packet);
+    /* A message has arrived. May do the same to content, and lower its qos; the new topic must be
+     * a valid name. False acknowledges it and lets it go. Must not call the core. */
+    bool (*incoming)(void *bridge, struct bk_content *content);
+    /* The client has closed, for whatever reason, and must not be used to send. The socket's events
+     * must still reach it until the core calls io.close, which is bk_conn_close(), so make the
+     * client itself the conn's user. detail may be NULL. Must not call the core. */
+    void (*closed)(void *bridge, enum reason why, const char *detail);
+};
+
+/* Embedded in the bridge, and left in place while it has a session or a client. */
+struct bk_bridging {
+    const struct bk_bridging_hooks *hooks;
+    void *bridge;
+    struct bk_session *session; /* set by bk_bridging_claim() */
+};
+
+struct bk_bridging_filter {
+    struct bytes filter;
+    uint8_t qos;
+};
+
+/* Finds the stored session of that name, or makes one. From then on it queues what its filters
+ * match, except what the bridge itself brought in. */
+void bk_bridging_claim(struct bk_core *core, struct bk_bridging *bridging, struct bytes name);
+/* Makes these its filters. New ones are owed the retained messages if with_retained. */
+void bk_bridging_subscribe(struct bk_core *core, struct bk_bridging *bridging,
+                           const struct bk_bridging_filter *filters, size_t count,
+                           bool with_retained);
+/* Owes every filter the retained messages again: for a peer that has lost its session. */
+void bk_bridging_replay(struct bk_core *core, struct bk_bridging *bridging);
+/* Lets go of the session, after its client has been closed. It stays stored, and goes on queuing.
+ */
+void bk_bridging_release(struct bk_bridging *bridging);
+/* Erases the bridge sessions that are not claimed, with their queues. */
+void bk_bridging_prune(struct bk_core *core);
+
+/* Sends CONNECT on a new connection; in 5.0 the core adds the user property that says who we are.
+ * The peer has ten seconds to answer. */
+struct bk_client *bk_bridging_connect(struct bk_core *core, struct bk_bridging *bridging,
+                                      void *conn, const struct address *peer,
+                                      const struct mqtt_connect *connect);
+/* The peer said yes: joins the client to the session, and messages start to flow. Afterwards
+ * client->keep_alive_s is the interval to ping at, and client->window may be lowered, as to 1 to
+ * find a message that the peer will not take. */
+void bk_bridging_accepted(struct bk_core *core, struct bk_client *client,
+                          const struct mqtt_connack *connack);
+/* Sends one encoded packet. */
+void bk_bridging_send(struct bk_core *core, struct bk_client *client, struct bytes packet);
+
+/* The id of the oldest message that was sent and not acknowledged, or 0; and, while there is no
+ * client, giving up on it. */
+uint64_t bk_bridging_oldest_unacknowledged(const struct bk_bridging *bridging);
+void bk_bridging_drop_oldest(struct bk_core *core, struct bk_bridging *bridging, enum reason why);

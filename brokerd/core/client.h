@@ -1,0 +1,94 @@
+/* One connection, from its first byte until its last has been written. */
+#pragma once
+
+#include "brokerd/core/outbox.h"
+#include "brokerd/core/session.h"
+#include "brokerd/mqtt/packet.h"
+
+enum bk_client_state {
+    BK_CLIENT_NEW, /* awaits CONNECT or, for a bridge, CONNACK */
+    BK_CLIENT_LOGGING_IN,
+    BK_CLIENT_OPEN,
+    BK_CLIENT_CLOSING, /* has left its session, and only finishes writing */
+};
+
+/* Why its packets are not being handled at the moment. */
+enum bk_stall {
+    BK_STALL_LOGIN = 1,
+    BK_STALL_FLOOD = 2,
+    BK_STALL_STORE = 4,
+    BK_STALL_OUTPUT = 8, /* it does not read its acknowledgements */
+};
+
+/* What most connections never need. */
+struct bk_client_extra {
+    struct bk_handshake *handshake; /* while logging in */
+    struct bk_bridging *bridging;   /* for a bridge's own connection */
+    struct bk_rates *rates;
+    struct buf aliases;  /* char *, by alias - 1 */
+    uint64_t peer_id;    /* of the broker at the other end, if it is one of ours */
+    int64_t resume_ms;   /* under BK_STALL_FLOOD */
+    int64_t expires_ms;  /* of its token, or BK_NEVER */
+    enum reason hang_up; /* how the connection ended, while its last packets are still handled */
+};
+
+struct bk_client {
+    void *conn;                 /* NULL once it is gone */
+    struct bk_session *session; /* while open */
+    struct bk_outbox out;
+    struct bk_stash *stash; /* input that has yet to be handled */
+    struct bk_client_extra *extra;
+    struct list_node in_dirty;
+    struct list_node in_holding;
+    int64_t heard_ms;
+    uint64_t messages_received;
+    uint64_t messages_sent;
+    struct heap_node timer;
+    uint32_t max_packet_size; /* that it accepts */
+    struct address peer;
+    uint16_t keep_alive_s;
+    uint16_t window;          /* how many messages it accepts in flight */
+    uint16_t receive_maximum; /* these two as it was told */
+    uint16_t alias_maximum;
+    uint16_t unreleased; /* its QoS 2 publishes that await PUBREL */
+    uint8_t version;
+    uint8_t state;  /* enum bk_client_state */
+    uint8_t stalls; /* enum bk_stall */
+    unsigned max_qos : 2;
+    bool no_retain : 1;
+    bool bridge_level : 1; /* it connected with protocol level 0x83 or 0x84 */
+    bool blocked : 1;      /* the socket is full */
+    bool paused : 1;
+};
+
+/* What the driver calls. The client is valid until io.close is called or bk_client_lost(). */
+struct bk_client *bk_client_open(struct bk_core *core, void *conn, const struct address *peer);
+void bk_client_received(struct bk_core *core, struct bk_client *client, struct bytes data);
+void bk_client_writable(struct bk_core *core, struct bk_client *client);
+void bk_client_lost(struct bk_core *core, struct bk_client *client, enum reason why,
+                    const char *detail);
+
+/* Ends the connection and reports why; detail may be NULL. A code other than 0 is sent in
+ * DISCONNECT, or in CONNACK if that is still owed. The session may be freed at once, the client
+ * not before the end of the turn. Never called while a message is being routed. */
+void bk_client_close(struct bk_core *core, struct bk_client *client, enum reason why,
+                     enum mqtt_code code, const char *detail);
+/* Closes it over a packet that is malformed or out of place. */
+void bk_client_violation(struct bk_core *core, struct bk_client *client, struct mqtt_status status);
+
+/* Made on first use. */
+struct bk_client_extra *bk_client_extra(struct bk_client *client);
+/* Call after changing anything that its timer depends on. */
+void bk_client_schedule(struct bk_core *core, struct bk_client *client);
+void bk_client_timeout(struct bk_core *core, struct bk_client *client);
+void bk_client_free(struct bk_core *core, struct bk_client *client);
+
+static inline struct bk_bridging *bk_client_bridging(const struct bk_client *client)
+{
+    return client->extra ? client->extra->bridging : NULL;
+}
+
+static inline uint64_t bk_client_peer_id(const struct bk_client *client)
+{
+    return client->extra ? client->extra->peer_id : 0;
+}

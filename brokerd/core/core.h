@@ -1,0 +1,162 @@
+/* MQTT without I/O: the core takes bytes and the time, and queues output and journal records.
+ * One thread owns all of it. Outside core/, the structures of its headers are only read.
+ *
+ * Whoever drives it sets the time, feeds clients (client.h), and ends each turn of its loop with
+ * bk_core_flush(). Times are monotonic milliseconds unless their name says UTC. */
+#pragma once
+
+#include "brokerd/core/index.h"
+#include "brokerd/core/login.h"
+#include "brokerd/core/pool.h"
+#include "brokerd/events.h"
+#include "brokerd/store/journal.h"
+#include "common/heap.h"
+#include "common/tree.h"
+#include "proto-ipc/model/settings.h"
+
+#define BK_NEVER INT64_MAX
+
+struct bk_content;
+struct bk_rules;
+
+/* The way out to a connection; conn is whatever bk_client_open() was given. */
+struct bk_io {
+    /* Returns how much was taken. After a short count, bk_client_writable() is awaited. */
+    size_t (*write)(void *conn, const struct bytes *parts, size_t count);
+    void (*pause)(void *conn, bool paused);
+    void (*close)(void *conn);
+    struct bytes (*certificate_name)(void *conn);
+};
+
+/* Stored in broker.db: the values never change. */
+enum bk_session_kind {
+    BK_SESSION_CLIENT = 0,
+    BK_SESSION_GROUP = 1,
+    BK_SESSION_BRIDGE = 2,
+    BK_SESSION_KIND_COUNT,
+};
+
+struct bk_traffic {
+    uint64_t bytes;
+    uint64_t packets;
+    uint64_t messages; /* PUBLISH packets */
+    uint64_t payload_bytes;
+};
+
+struct bk_stats {
+    /* Since the start. */
+    struct bk_traffic received;
+    struct bk_traffic sent;
+    uint64_t dropped;
+    uint64_t drops[REASON_COUNT];
+    uint64_t sockets;  /* connections opened */
+    uint64_t accepted; /* logins let in */
+    uint64_t refused;
+    uint64_t most_connected;
+    uint64_t sessions_expired;
+    uint64_t rewritten;
+    uint64_t auto_subscribed;
+    uint64_t throttled;
+
+    /* Now. */
+    uint64_t connected;
+    uint64_t offline;
+    uint64_t subscriptions; /* of clients, the shared ones included */
+    uint64_t shared_subscriptions;
+    uint64_t queued_messages; /* deliveries waiting or in flight */
+    uint64_t queued_bytes;    /* what maxTotalQueuedBytes limits */
+    uint64_t retained_bytes;
+    uint64_t held_messages; /* in memory, for whatever reason */
+    uint64_t held_bytes;
+};
+
+/* Sees every message as it is routed; content is borrowed. It must not call the core. */
+typedef void bk_tap_fn(void *context, const struct bk_content *content);
+
+struct bk_core {
+    int64_t now_ms;
+    int64_t utc_ms;
+    struct broker_settings settings;
+    struct bk_stats stats;
+    struct bk_io io;
+    struct bk_authenticator auth;
+    struct bk_events *events;
+    struct bk_journal *journal; /* NULL without persistence */
+    struct bk_rules *rules;     /* NULL for none */
+    bk_tap_fn *tap;             /* these two are set by whoever watches */
+    void *tap_context;
+
+    /* Each keyed by a struct bytes: a name, or a topic. */
+    struct tree sessions[BK_SESSION_KIND_COUNT];
+    struct tree retained;
+    struct tree retained_sys;
+    struct tree delayed; /* keyed by a uint64_t, the message's id */
+    struct bk_index subscriptions;
+    struct table owners;
+    struct table addresses; /* connections by address, while that is limited */
+    struct table replays;   /* by subscription */
+
+    struct heap client_timers; /* holds every client, if only at BK_NEVER */
+    struct heap session_timers;
+    struct heap retained_timers;
+    struct heap delayed_timers;
+    struct heap largest_queues; /* keyed by the negated bytes that wait */
+    struct heap largest_owners; /* keyed by the negated count of offline sessions */
+
+    struct list dirty;          /* clients with something to do at the end of the turn */
+    struct list holding;        /* clients that wait for a commit */
+    uint64_t turn_start;        /* journal->written when the last turn ended */
+    uint64_t last_id;           /* of messages, deliveries and subscriptions */
+    uint64_t last_session_id;   /* these are kept small: a receipt's id holds one */
+    uint32_t rights_epoch;      /* changes whenever cached ACL results may be wrong */
+    uint64_t broker_id;         /* names this broker in the paths of bridged messages */
+    struct bk_seen *seen;       /* ids of bridged messages */
+    struct bk_restore *restore; /* while the store is being loaded */
+    bool events_folding;
+    bool offline_warned;
+    bool stopping;
+
+    struct bk_pool pool;
+    int64_t trim_ms;
+    /* Scratch space, each for one purpose, so that nested steps do not share any. */
+    struct buf packet;
+    struct buf properties;
+    struct buf extra_properties;
+    struct buf identifiers;
+    struct buf rewritten;
+    struct buf targets;
+    struct buf matches;
+};
+
+/* Borrows events. The core starts with the default settings. */
+struct bk_core *bk_core_new(const struct bk_io *io, const struct bk_authenticator *auth,
+                            struct bk_events *events);
+/* Closes what connections are left. Writes nothing to the journal. */
+void bk_core_free(struct bk_core *core);
+
+void bk_core_set_time(struct bk_core *core, int64_t now_ms, int64_t utc_ms);
+/* Runs the timers that are due and writes to every client that has output. Returns when it wants
+ * to be called again at the latest: BK_NEVER, or now if it left work for the next turn. */
+int64_t bk_core_flush(struct bk_core *core);
+/* journal->committed or journal->failing changed. */
+void bk_core_store_progressed(struct bk_core *core);
+/* Disconnects everyone. What is stored stays as a crash would leave it. */
+void bk_core_stop(struct bk_core *core);
+
+void bk_core_report(struct bk_core *core, const struct bk_event *event);
+
+static inline int64_t bk_core_utc(const struct bk_core *core, int64_t monotonic_ms)
+{
+    return monotonic_ms - core->now_ms + core->utc_ms;
+}
+
+static inline int64_t bk_core_monotonic(const struct bk_core *core, int64_t utc_ms)
+{
+    return utc_ms - core->utc_ms + core->now_ms;
+}
+
+/* Whether amount breaks a limit, where 0 means none. */
+static inline bool bk_exceeds(uint64_t amount, uint64_t limit)
+{
+    return limit && amount > limit;
+}

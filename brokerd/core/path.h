@@ -1,0 +1,26 @@
+/* Loop prevention between our own brokers, which name themselves in the user property elx-broker
+ * of CONNECT and CONNACK. Between two of them a message carries elx-path: its id, then the brokers
+ * that it has visited, each as 16 hex digits, joined by commas. A message is let in once, and
+ * never where it has been. */
+#pragma once
+
+#include "brokerd/core/message.h"
+#include "brokerd/mqtt/properties.h"
+
+/* Appends our name to the properties of CONNECT or CONNACK. */
+void bk_path_announce(const struct bk_core *core, struct buf *properties);
+/* The broker that these properties name, or 0. */
+uint64_t bk_path_peer(const struct mqtt_properties *properties);
+
+/* Appends content's path, with this broker added, to the properties of a PUBLISH. */
+void bk_path_send(const struct bk_core *core, const struct bk_content *content,
+                  struct buf *properties);
+/* Moves the path from the front of content's properties to content->path. */
+void bk_path_receive(struct bk_content *content);
+bool bk_path_visits(struct bytes path, uint64_t broker_id);
+
+/* Whether content, which has a path, has been here before. */
+bool bk_path_known(const struct bk_core *core, const struct bk_content *content);
+/* The latest 500,000 at least are remembered, in memory. */
+void bk_path_remember(struct bk_core *core, const struct bk_content *content);
+void bk_path_forget_all(struct bk_core *core);

@@ -1,0 +1,117 @@
+/* A session's deliveries, and the limits on them. */
+#pragma once
+
+#include "brokerd/core/session.h"
+
+/* Stored in broker.db: the values never change. */
+enum bk_delivery_flag {
+    BK_DELIVERY_QOS = 0x03,
+    BK_DELIVERY_RETAIN = 0x04,
+    BK_DELIVERY_GRANTED_SHIFT = 3, /* two bits: the subscription's QoS, which the ACL may ask for */
+};
+
+/* How one message goes to one receiver. */
+struct bk_terms {
+    uint8_t flags;
+    struct bytes identifiers; /* subscription identifiers, encoded as properties */
+    struct bk_group *group;   /* that chose this receiver, or NULL */
+};
+
+struct bk_delivery {
+    struct bk_delivery *next;
+    struct bk_message *message; /* NULL once only the PUBREL is left */
+    struct bk_group *group;
+    uint64_t id;
+    uint32_t identifiers_len;
+    uint16_t packet_id;
+    uint8_t flags;
+    uint8_t identifiers[];
+};
+
+enum bk_stage {
+    BK_STAGE_WAITING,
+    BK_STAGE_RESEND,   /* in flight, but not yet on this connection */
+    BK_STAGE_SENT,     /* awaits PUBACK or PUBREC */
+    BK_STAGE_RELEASED, /* awaits PUBCOMP */
+    BK_STAGE_COUNT,
+};
+
+struct bk_stage_list {
+    struct bk_delivery *first;
+    struct bk_delivery *last;
+    size_t count;
+    size_t bytes;
+};
+
+struct bk_queue {
+    struct bk_session *session;
+    struct bk_stage_list stages[BK_STAGE_COUNT];
+    struct heap_node by_size;
+};
+
+static inline uint8_t bk_delivery_flags(uint8_t qos, uint8_t granted, bool retain)
+{
+    return (uint8_t)((qos < granted ? qos : granted) | (retain ? BK_DELIVERY_RETAIN : 0) |
+                     granted << BK_DELIVERY_GRANTED_SHIFT);
+}
+
+static inline struct bk_terms bk_delivery_terms(const struct bk_delivery *d)
+{
+    return (struct bk_terms){ d->flags, bytes_of(d->identifiers, d->identifiers_len), d->group };
+}
+
+/* Takes its own references. It is in no queue, and not stored. */
+struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_content *content,
+                                    const struct bk_terms *terms);
+/* Frees one that has left session's queue, and deletes its record. */
+void bk_delivery_free(struct bk_core *core, struct bk_session *session, struct bk_delivery *d);
+
+/* These move deliveries, with no regard to limits or the store. */
+void bk_queue_append(struct bk_core *core, struct bk_session *session, enum bk_stage stage,
+                     struct bk_delivery *d);
+/* Removes the one after previous, or the first if that is NULL. */
+struct bk_delivery *bk_queue_take(struct bk_core *core, struct bk_session *session,
+                                  enum bk_stage stage, struct bk_delivery *previous);
+/* Removes the one with this packet id, if it is at that stage. */
+struct bk_delivery *bk_queue_take_id(struct bk_core *core, struct bk_session *session,
+                                     enum bk_stage stage, uint16_t packet_id);
+/* What was sent is to be sent again. */
+void bk_queue_rewind(struct bk_session *session);
+/* Lets go of the queue's memory if it is empty. */
+void bk_queue_tidy(struct bk_core *core, struct bk_session *session);
+
+/* Makes content wait, within the limits; whatever that costs is counted as dropped. */
+void bk_queue_push(struct bk_core *core, struct bk_session *session, struct bk_content *content,
+                   const struct bk_terms *terms);
+/* Drops the first waiting delivery. */
+void bk_queue_drop_first(struct bk_core *core, struct bk_session *session, enum reason why);
+/* Evicts from the largest queues until maxTotalQueuedBytes holds, or nothing waits. */
+void bk_queue_enforce_total(struct bk_core *core);
+/* Empties it for good. Unacknowledged QoS 1 from a shared group goes back there. */
+void bk_queue_discard(struct bk_core *core, struct bk_session *session, enum reason why);
+
+static inline struct bk_delivery *bk_queue_first(const struct bk_session *s, enum bk_stage stage)
+{
+    return s->queue ? s->queue->stages[stage].first : NULL;
+}
+
+static inline size_t bk_queue_count(const struct bk_session *s, enum bk_stage stage)
+{
+    return s->queue ? s->queue->stages[stage].count : 0;
+}
+
+static inline size_t bk_queue_bytes(const struct bk_session *s, enum bk_stage stage)
+{
+    return s->queue ? s->queue->stages[stage].bytes : 0;
+}
+
+static inline size_t bk_queue_flight_count(const struct bk_session *s)
+{
+    return bk_queue_count(s, BK_STAGE_RESEND) + bk_queue_count(s, BK_STAGE_SENT) +
+           bk_queue_count(s, BK_STAGE_RELEASED);
+}
+
+static inline size_t bk_queue_flight_bytes(const struct bk_session *s)
+{
+    return bk_queue_bytes(s, BK_STAGE_RESEND) + bk_queue_bytes(s, BK_STAGE_SENT);
+}
