@@ -12,21 +12,16 @@
 struct config;
 struct adm_front;
 
-/* Listens on web.tlsAddr, if that is set, and feeds daemon from a thread of its own. Borrows
- * config and daemon until adm_front_close(), which must come before MHD_stop_daemon(). */
+/* Listens on web.tlsAddr and feeds daemon from a thread of its own. Borrows config and
+ * daemon until adm_front_close(), which must come before MHD_stop_daemon(). */
 struct adm_front *adm_front_open(const struct config *config, struct MHD_Daemon *daemon,
                                  struct fault *fault);
 /* Accepts NULL. */
 void adm_front_close(struct adm_front *front);
 
-/* The rest is for the daemon's threads. */
-
-/* Whether an IP connection came through web.tlsAddr. libmicrohttpd knows its true address. */
-bool adm_front_is_tls(struct MHD_Connection *connection);
-
-/* Answers GET /mqtt with 101, after which the socket belongs to brokerd. client is the real
- * address, after web.trustedProxies. On false nothing was queued, and the caller sends the fault:
- * 400 for a request that is no WebSocket upgrade, 403 under tls.clientAuth "require", 503 while
- * brokerd is down. */
+/* Answers GET /mqtt with 101, after which the socket belongs to brokerd. Any thread. client is the
+ * real address, after web.trustedProxies. On false nothing was queued, and the caller sends the
+ * fault: 400 for a request that is no WebSocket upgrade, 403 under tls.clientAuth "require", 503
+ * while brokerd is down. */
 bool adm_front_upgrade(const struct config *config, struct MHD_Connection *connection,
-                       const struct address *client, struct fault *fault);
+                       const struct address *client, bool over_tls, struct fault *fault);

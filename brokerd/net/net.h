@@ -13,6 +13,7 @@
 #include "proto-ipc/reason.h"
 
 struct config;
+struct listen_address;
 struct bk_net;
 struct bk_conn;
 
@@ -65,3 +66,13 @@ enum bk_transport bk_conn_transport(const struct bk_conn *conn);
 /* With tls.usernameFromCn, the common name of the verified client certificate; otherwise empty.
  * Valid until the connection ends. */
 struct bytes bk_conn_certificate_name(const struct bk_conn *conn);
+
+struct bk_listener_status {
+    const struct listen_address *address;
+    bool listening; /* otherwise it waits for its address */
+};
+
+/* Describes the listener at index, counting those that are on; false past the last. */
+bool bk_net_listener(const struct bk_net *net, size_t index, struct bk_listener_status *out);
+/* When the certificate in use expires, in UTC. False where no listener of ours has one. */
+bool bk_net_certificate_expiry(const struct bk_net *net, int64_t *utc_ms);

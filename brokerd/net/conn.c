@@ -1,0 +1,270 @@
+#include "brokerd/net/conn.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/config.h"
+
+enum { LINGER_MS = 5000 };
+
+struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_transport transport,
+                            enum bk_stage stage)
+{
+    struct bk_conn *conn = mem_alloc(sizeof *conn);
+    *conn = (struct bk_conn){
+        .net = net, .watch.socket = socket, .stage = (uint8_t)stage, .transport = (uint8_t)transport
+    };
+    net->conn_count++;
+    return conn;
+}
+
+struct bk_layers *bk_conn_layers(struct bk_conn *conn)
+{
+    if (!conn->layers) {
+        conn->layers = mem_zalloc(sizeof *conn->layers);
+        conn->layers->conn = conn;
+    }
+    return conn->layers;
+}
+
+static void free_layers(struct bk_conn *conn)
+{
+    struct bk_layers *layers = conn->layers;
+    if (!layers)
+        return;
+    bk_dial_free(layers->dial);
+    bk_tls_free(layers->tls);
+    bk_ws_deinit(&layers->ws);
+    buf_deinit(&layers->head);
+    buf_deinit(&layers->backlog);
+    free(layers);
+    conn->layers = NULL;
+}
+
+void bk_conn_free(struct bk_conn *conn)
+{
+    conn->net->conn_count--;
+    free_layers(conn);
+    free(conn);
+}
+
+void bk_conn_set_deadline(struct bk_conn *conn, int64_t delay_ms)
+{
+    int64_t due_ms = (int64_t)uv_now(conn->net->loop) + delay_ms;
+    heap_set(&conn->net->deadlines, &bk_conn_layers(conn)->deadline, due_ms);
+    bk_net_wake_by(conn->net, due_ms);
+}
+
+static void clear_deadline(struct bk_conn *conn)
+{
+    if (conn->layers)
+        heap_remove(&conn->net->deadlines, &conn->layers->deadline);
+}
+
+static bool is_dialled(const struct bk_conn *conn)
+{
+    return conn->layers && conn->layers->dialler;
+}
+
+static void announce(struct bk_conn *conn)
+{
+    clear_deadline(conn);
+    if (is_dialled(conn)) {
+        conn->layers->dialler->writable(conn->user);
+        return;
+    }
+    if (conn->transport == BK_TRANSPORT_TCP)
+        free_layers(conn);
+    conn->user = conn->net->handler->accepted(conn->net->context, conn);
+}
+
+void bk_conn_advance(struct bk_conn *conn, enum bk_stage stage)
+{
+    bool secure = conn->transport == BK_TRANSPORT_TLS || conn->transport == BK_TRANSPORT_WSS;
+    if (stage == BK_STAGE_TLS && !secure)
+        stage = BK_STAGE_UPGRADE;
+    if (stage == BK_STAGE_UPGRADE && !bk_conn_is_websocket(conn))
+        stage = BK_STAGE_OPEN;
+    conn->stage = (uint8_t)stage;
+
+    if (stage == BK_STAGE_OPEN)
+        announce(conn);
+    else if (!conn->layers) /* the first handshake sets the time for them all */
+        bk_conn_set_deadline(conn, BK_HANDSHAKE_TIMEOUT_MS);
+}
+
+static bool wants_input(const struct bk_conn *conn)
+{
+    return !conn->paused && !conn->lent && !conn->peer_done && conn->stage != BK_STAGE_DIAL &&
+           conn->stage != BK_STAGE_DEAD;
+}
+
+void bk_conn_watch(struct bk_conn *conn)
+{
+    bool wants_output =
+        conn->owes_writable || conn->stage == BK_STAGE_DIAL || bk_conn_backlog(conn);
+    unsigned interest = (wants_input(conn) ? BK_READABLE : 0) | (wants_output ? BK_WRITABLE : 0);
+    if (interest == conn->watch.interest || conn->watch.socket == BK_NO_SOCKET)
+        return;
+    if (!bk_poller_watch(conn->net->poller, &conn->watch, interest))
+        bk_conn_set_deadline(conn, 0);
+}
+
+void bk_conn_drop_socket(struct bk_conn *conn)
+{
+    if (conn->watch.socket == BK_NO_SOCKET)
+        return;
+    bk_poller_watch(conn->net->poller, &conn->watch, 0);
+    bk_socket_close(conn->watch.socket);
+    conn->watch.socket = BK_NO_SOCKET;
+}
+
+/* The running batch may still hold an event for it, so it is freed when that ends. */
+static void bury(struct bk_conn *conn)
+{
+    conn->next_dead = conn->net->dead;
+    conn->net->dead = conn;
+}
+
+void bk_conn_destroy(struct bk_conn *conn)
+{
+    bk_conn_drop_socket(conn);
+    clear_deadline(conn);
+    conn->stage = BK_STAGE_DEAD;
+    if (!conn->lent)
+        bury(conn);
+}
+
+bool bk_conn_take_back(struct bk_conn *conn)
+{
+    conn->lent = false;
+    if (conn->stage == BK_STAGE_DEAD)
+        bury(conn);
+    return conn->stage != BK_STAGE_DEAD;
+}
+
+/* Closing a socket with unread input resets it, and the peer may then lose our last words. So we
+ * stop sending, and discard input until the peer has closed too. */
+static void continue_closing(struct bk_conn *conn)
+{
+    if (bk_conn_backlog(conn))
+        return;
+    if (conn->peer_done || conn->broken)
+        bk_conn_destroy(conn);
+    else
+        bk_socket_stop_sending(conn->watch.socket);
+}
+
+static void begin_closing(struct bk_conn *conn)
+{
+    if (conn->lent || conn->stage == BK_STAGE_DIAL || (conn->peer_done && !bk_conn_backlog(conn))) {
+        bk_conn_destroy(conn);
+        return;
+    }
+    bk_output_goodbye(conn);
+    conn->stage = BK_STAGE_CLOSING;
+    conn->paused = false;
+    conn->owes_writable = false;
+    bk_conn_set_deadline(conn, LINGER_MS);
+    continue_closing(conn);
+    bk_conn_watch(conn);
+}
+
+void bk_conn_close(struct bk_conn *conn)
+{
+    begin_closing(conn);
+    if (conn->stage == BK_STAGE_DEAD)
+        bk_net_wake_by(conn->net, 0); /* to free it, if this is not within a batch */
+}
+
+void bk_conn_fail(struct bk_conn *conn, struct bk_ending ending)
+{
+    char joined[256];
+    const char *detail = ending.detail ? ending.detail : ending.cause;
+    if (ending.detail && ending.cause) {
+        (void)snprintf(joined, sizeof joined, "%s: %s", ending.detail, ending.cause);
+        detail = joined;
+    }
+    bool has_user = conn->stage == BK_STAGE_OPEN || is_dialled(conn);
+    void *user = conn->user;
+    begin_closing(conn);
+    if (has_user)
+        bk_conn_handler(conn)->closed(user, ending.why, detail);
+    else if (conn->heard || ending.why == REASON_HANDSHAKE_TIMEOUT) /* not a mere health check */
+        bk_net_report(conn->net, EVENT_REFUSED, ending.why, &conn->peer, detail);
+}
+
+void bk_conn_expire(struct bk_conn *conn)
+{
+    static const char *const overdue[] = {
+        [BK_STAGE_PROXY] = "the PROXY header did not arrive in time",
+        [BK_STAGE_TLS] = "the TLS handshake timed out",
+        [BK_STAGE_UPGRADE] = "the WebSocket upgrade request did not arrive in time",
+    };
+    switch (conn->stage) {
+    case BK_STAGE_DIAL:
+        bk_dial_expire(conn);
+        break;
+    case BK_STAGE_PROXY:
+    case BK_STAGE_TLS:
+    case BK_STAGE_UPGRADE:
+        bk_conn_fail(conn, (struct bk_ending){ .why = REASON_HANDSHAKE_TIMEOUT,
+                                               .detail = overdue[conn->stage] });
+        break;
+    case BK_STAGE_OPEN: /* it has a deadline only if bk_conn_watch() failed */
+        bk_conn_fail(conn, (struct bk_ending){ .why = REASON_CONNECTION_ERROR,
+                                               .detail = "the socket cannot be watched" });
+        break;
+    default:
+        bk_conn_destroy(conn);
+    }
+}
+
+static void on_writable(struct bk_conn *conn)
+{
+    bk_output_flush(conn);
+    if (conn->stage == BK_STAGE_CLOSING) {
+        continue_closing(conn);
+    } else if (conn->owes_writable && !bk_conn_backlog(conn)) {
+        conn->owes_writable = false;
+        bk_conn_handler(conn)->writable(conn->user);
+    }
+}
+
+void bk_conn_ready(struct bk_conn *conn, unsigned events)
+{
+    if (conn->stage == BK_STAGE_DIAL) {
+        bk_dial_ready(conn);
+    } else {
+        if (events & BK_READABLE && wants_input(conn))
+            bk_input_read(conn);
+        if (events & BK_WRITABLE && conn->stage != BK_STAGE_DEAD)
+            on_writable(conn);
+    }
+    bk_conn_watch(conn);
+}
+
+void bk_conn_pause(struct bk_conn *conn, bool paused)
+{
+    conn->paused = paused;
+    /* Most pauses end before anything arrives, so the poller is told only when something does. */
+    if (!paused)
+        bk_conn_watch(conn);
+}
+
+const struct address *bk_conn_peer(const struct bk_conn *conn)
+{
+    return &conn->peer;
+}
+
+enum bk_transport bk_conn_transport(const struct bk_conn *conn)
+{
+    return conn->transport;
+}
+
+struct bytes bk_conn_certificate_name(const struct bk_conn *conn)
+{
+    if (!conn->net->config->tls.username_from_cn || !bk_conn_has_tls(conn))
+        return bytes_of(NULL, 0);
+    return bk_tls_peer_name(conn->layers->tls);
+}

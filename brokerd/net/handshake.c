@@ -1,0 +1,103 @@
+/* TLS handshakes sign and verify, a millisecond at a time, so each step runs on a worker. Only a
+ * few run at once; the rest wait in order, one for each connection at most, until their deadline.
+ */
+#include "brokerd/net/conn.h"
+
+#include <stdlib.h>
+
+#include "common/tls.h"
+
+struct step {
+    uv_work_t work;
+    struct list_node node;
+    struct bk_conn *conn;
+    struct bk_tls *tls;
+    struct buf wire;
+    enum bk_parse result;
+    struct bk_ending ending;
+    struct bytes unread; /* of input */
+    uint8_t input[];
+};
+
+static void run_step(uv_work_t *work)
+{
+    struct step *step = CONTAINER_OF(work, struct step, work);
+    step->result = bk_tls_handshake(step->tls, &step->unread, &step->wire, &step->ending);
+}
+
+static void apply_step(struct step *step)
+{
+    struct bk_conn *conn = step->conn;
+    bk_output_raw(conn, buf_bytes(&step->wire));
+    if (step->result == BK_PARSE_BAD) {
+        bk_conn_fail(conn, step->ending);
+    } else if (step->result == BK_PARSE_DONE) {
+        bk_conn_advance(conn, BK_STAGE_UPGRADE);
+        bk_input_feed(conn, step->input + (step->unread.ptr - step->input), step->unread.len);
+    }
+    bk_conn_watch(conn);
+}
+
+static void finish_step(struct step *step)
+{
+    if (bk_conn_take_back(step->conn))
+        apply_step(step);
+    buf_deinit(&step->wire);
+    free(step);
+}
+
+static void on_step_done(uv_work_t *work, int status);
+
+static void start_steps(struct bk_net *net)
+{
+    while (net->running_handshakes < net->max_running_handshakes && net->waiting_handshakes.first) {
+        struct step *step = CONTAINER_OF(list_shift(&net->waiting_handshakes), struct step, node);
+        if (step->conn->stage == BK_STAGE_DEAD) {
+            finish_step(step);
+            continue;
+        }
+        net->running_handshakes++;
+        uv_queue_work(net->loop, &step->work, run_step, on_step_done);
+    }
+}
+
+static void on_step_done(uv_work_t *work, int status)
+{
+    (void)status;
+    struct step *step = CONTAINER_OF(work, struct step, work);
+    struct bk_net *net = step->conn->net;
+    bk_net_begin(net);
+    net->running_handshakes--;
+    start_steps(net);
+    finish_step(step);
+    bk_net_end(net);
+}
+
+/* A client gets a session, which costs tens of kilobytes, only once it has begun to speak TLS. */
+static enum reason begin_session(struct bk_conn *conn, uint8_t first_byte)
+{
+    if (first_byte == BK_OPENS_MQTT)
+        return REASON_PLAIN_ON_TLS_PORT;
+    if (first_byte == BK_OPENS_HTTP_GET)
+        return REASON_HTTP_ON_TLS_PORT;
+    conn->layers->tls = bk_tls_accept(tls_server_context(conn->net->tls));
+    return conn->layers->tls ? REASON_NONE : REASON_TLS_ERROR;
+}
+
+void bk_handshake_step(struct bk_conn *conn, struct bytes in)
+{
+    enum reason refusal = bk_conn_has_tls(conn) ? REASON_NONE : begin_session(conn, in.ptr[0]);
+    if (refusal) {
+        bk_conn_fail(conn, (struct bk_ending){ .why = refusal });
+        return;
+    }
+    struct step *step = mem_zalloc(sizeof *step + in.len);
+    step->conn = conn;
+    step->tls = conn->layers->tls;
+    step->unread = bytes_of(step->input, in.len);
+    bytes_put(step->input, in);
+
+    conn->lent = true;
+    list_append(&conn->net->waiting_handshakes, &step->node);
+    start_steps(conn->net);
+}

@@ -1,0 +1,173 @@
+#include "brokerd/net/conn.h"
+
+#include <stdlib.h>
+
+#include "common/tls.h"
+
+enum { CLOSING_GRACE_MS = 500, MAX_HANDSHAKE_WORKERS = 3 };
+
+static void on_timer(uv_timer_t *timer);
+
+void bk_net_wake_by(struct bk_net *net, int64_t due_ms)
+{
+    if (due_ms >= net->timer_due_ms)
+        return;
+    int64_t now_ms = (int64_t)uv_now(net->loop);
+    net->timer_due_ms = due_ms;
+    uv_timer_start(&net->timer, on_timer, due_ms > now_ms ? (uint64_t)(due_ms - now_ms) : 0, 0);
+}
+
+void bk_net_report(struct bk_net *net, enum event_type type, enum reason why,
+                   const struct address *peer, const char *detail)
+{
+    if (!net->closing)
+        net->handler->report(net->context, type, why, peer, detail);
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    struct bk_net *net = CONTAINER_OF(timer, struct bk_net, timer);
+    if (net->poller)
+        bk_poller_close(net->poller);
+    heap_deinit(&net->deadlines);
+    free(net->received);
+    buf_deinit(&net->decrypted);
+    buf_deinit(&net->gathered);
+    buf_deinit(&net->wire);
+    free(net);
+}
+
+void bk_net_begin(struct bk_net *net)
+{
+    if (!net->closing)
+        net->handler->awake(net->context);
+}
+
+void bk_net_end(struct bk_net *net)
+{
+    while (net->dead) {
+        struct bk_conn *conn = net->dead;
+        net->dead = conn->next_dead;
+        bk_conn_free(conn);
+    }
+    if (net->closing && !net->conn_count && !uv_is_closing((uv_handle_t *)&net->timer))
+        uv_close((uv_handle_t *)&net->timer, on_closed);
+}
+
+static void refresh_certificate(struct bk_net *net)
+{
+    struct fault fault;
+    enum tls_refresh result = tls_server_refresh(net->tls, &fault);
+    if (result == TLS_RELOADED)
+        bk_net_report(net, EVENT_SYSTEM, REASON_CERTIFICATE_RELOADED, NULL, net->config->tls.cert);
+    else if (result == TLS_KEPT_OLD)
+        bk_net_report(net, EVENT_SYSTEM, REASON_CERTIFICATE_UNUSABLE, NULL, fault.message);
+}
+
+static struct bk_conn *conn_of_deadline(struct heap_node *node)
+{
+    return CONTAINER_OF(node, struct bk_layers, deadline)->conn;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct bk_net *net = CONTAINER_OF(timer, struct bk_net, timer);
+    int64_t now_ms = (int64_t)uv_now(net->loop);
+    bk_net_begin(net);
+    for (struct heap_node *node; (node = heap_take(&net->deadlines, now_ms));)
+        bk_conn_expire(conn_of_deadline(node));
+    if (net->tls && now_ms >= net->refresh_due_ms) {
+        refresh_certificate(net);
+        net->refresh_due_ms = now_ms + TLS_REFRESH_INTERVAL_MS;
+    }
+
+    net->timer_due_ms = INT64_MAX;
+    bk_net_wake_by(net, heap_first_key(&net->deadlines));
+    if (net->tls)
+        bk_net_wake_by(net, net->refresh_due_ms);
+    bk_net_end(net);
+}
+
+static void on_begin(void *context)
+{
+    bk_net_begin(context);
+}
+
+static void on_ready(void *context, struct bk_watch *watch, unsigned events)
+{
+    (void)context;
+    bk_conn_ready(CONTAINER_OF(watch, struct bk_conn, watch), events);
+}
+
+static void on_end(void *context)
+{
+    bk_net_end(context);
+}
+
+static const struct bk_poller_handler poller_handler = { on_begin, on_ready, on_end };
+
+static bool load_certificate(struct bk_net *net, struct fault *fault)
+{
+    const struct config *config = net->config;
+    if (!listen_address_on(&config->mqtt.tls) && !listen_address_on(&config->mqtt.wss))
+        return true;
+    net->tls = tls_server_new(&config->tls, true, fault);
+    bk_net_wake_by(net, 0);
+    return net->tls != NULL;
+}
+
+struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config,
+                           const struct bk_net_handler *handler, void *context, struct fault *fault)
+{
+    /* libuv's pool has four threads; one is left for name look-ups and files. */
+    unsigned cores = uv_available_parallelism();
+    struct bk_net *net = mem_alloc(sizeof *net);
+    *net = (struct bk_net){
+        .loop = loop,
+        .config = config,
+        .handler = handler,
+        .context = context,
+        .timer_due_ms = INT64_MAX,
+        .max_running_handshakes = cores < MAX_HANDSHAKE_WORKERS ? cores : MAX_HANDSHAKE_WORKERS,
+        .received = mem_alloc(BK_READ_SIZE),
+    };
+    uv_timer_init(loop, &net->timer);
+    net->poller = bk_poller_open(loop, &poller_handler, net, fault);
+    if (!net->poller || !load_certificate(net, fault) || !bk_listeners_open(net, fault)) {
+        bk_net_close(net);
+        return NULL;
+    }
+    return net;
+}
+
+/* All that remain have a deadline: they are in a handshake, or closing. */
+static void drop_handshakes(struct bk_net *net)
+{
+    struct heap remaining = net->deadlines;
+    net->deadlines = (struct heap){ 0 };
+    for (struct heap_node *node; (node = heap_take(&remaining, INT64_MAX));) {
+        struct bk_conn *conn = conn_of_deadline(node);
+        if (conn->stage == BK_STAGE_CLOSING)
+            bk_conn_set_deadline(conn, CLOSING_GRACE_MS);
+        else
+            bk_conn_destroy(conn);
+    }
+    heap_deinit(&remaining);
+}
+
+void bk_net_close(struct bk_net *net)
+{
+    net->closing = true;
+    bk_listeners_close(net);
+    tls_server_free(net->tls);
+    net->tls = NULL;
+    drop_handshakes(net);
+    bk_net_wake_by(net, 0); /* the batch that ends with no connection left frees net */
+}
+
+bool bk_net_certificate_expiry(const struct bk_net *net, int64_t *utc_ms)
+{
+    if (net->tls)
+        *utc_ms = tls_server_expiry_ms(net->tls);
+    return net->tls != NULL;
+}
