@@ -8,11 +8,11 @@
 enum { LINGER_MS = 5000 };
 
 struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_transport transport,
-                            enum bk_stage stage)
+                            enum bk_phase phase)
 {
     struct bk_conn *conn = mem_alloc(sizeof *conn);
     *conn = (struct bk_conn){
-        .net = net, .watch.socket = socket, .stage = (uint8_t)stage, .transport = (uint8_t)transport
+        .net = net, .watch.socket = socket, .phase = (uint8_t)phase, .transport = (uint8_t)transport
     };
     net->conn_count++;
     return conn;
@@ -61,33 +61,35 @@ static void clear_deadline(struct bk_conn *conn)
         heap_remove(&conn->net->deadlines, &conn->layers->deadline);
 }
 
-static bool is_dialled(const struct bk_conn *conn)
+static const struct bk_dial_handler *dialler_of(const struct bk_conn *conn)
 {
-    return conn->layers && conn->layers->dialler;
+    return conn->layers ? conn->layers->dialler : NULL;
 }
 
 static void announce(struct bk_conn *conn)
 {
+    const struct bk_dial_handler *dialler = dialler_of(conn);
     clear_deadline(conn);
-    if (is_dialled(conn)) {
-        conn->layers->dialler->writable(conn->user);
-        return;
-    }
     if (conn->transport == BK_TRANSPORT_TCP)
         free_layers(conn);
-    conn->user = conn->net->handler->accepted(conn->net->context, conn);
+    else
+        conn->layers->dialler = NULL;
+    void *user = dialler ? dialler->connected(conn->user, conn)
+                         : conn->net->handler->accepted(conn->net->context, conn);
+    if (conn->phase == BK_PHASE_OPEN) /* the handler may have closed it */
+        conn->user = user;
 }
 
-void bk_conn_advance(struct bk_conn *conn, enum bk_stage stage)
+void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase)
 {
     bool secure = conn->transport == BK_TRANSPORT_TLS || conn->transport == BK_TRANSPORT_WSS;
-    if (stage == BK_STAGE_TLS && !secure)
-        stage = BK_STAGE_UPGRADE;
-    if (stage == BK_STAGE_UPGRADE && !bk_conn_is_websocket(conn))
-        stage = BK_STAGE_OPEN;
-    conn->stage = (uint8_t)stage;
+    if (phase == BK_PHASE_TLS && !secure)
+        phase = BK_PHASE_UPGRADE;
+    if (phase == BK_PHASE_UPGRADE && !bk_conn_is_websocket(conn))
+        phase = BK_PHASE_OPEN;
+    conn->phase = (uint8_t)phase;
 
-    if (stage == BK_STAGE_OPEN)
+    if (phase == BK_PHASE_OPEN)
         announce(conn);
     else if (!conn->layers) /* the first handshake sets the time for them all */
         bk_conn_set_deadline(conn, BK_HANDSHAKE_TIMEOUT_MS);
@@ -95,14 +97,14 @@ void bk_conn_advance(struct bk_conn *conn, enum bk_stage stage)
 
 static bool wants_input(const struct bk_conn *conn)
 {
-    return !conn->paused && !conn->lent && !conn->peer_done && conn->stage != BK_STAGE_DIAL &&
-           conn->stage != BK_STAGE_DEAD;
+    return !conn->paused && !conn->lent && !conn->peer_done && conn->phase != BK_PHASE_DIAL &&
+           conn->phase != BK_PHASE_DEAD;
 }
 
 void bk_conn_watch(struct bk_conn *conn)
 {
     bool wants_output =
-        conn->owes_writable || conn->stage == BK_STAGE_DIAL || bk_conn_backlog(conn);
+        conn->owes_writable || conn->phase == BK_PHASE_DIAL || bk_conn_backlog(conn);
     unsigned interest = (wants_input(conn) ? BK_READABLE : 0) | (wants_output ? BK_WRITABLE : 0);
     if (interest == conn->watch.interest || conn->watch.socket == BK_NO_SOCKET)
         return;
@@ -130,7 +132,7 @@ void bk_conn_destroy(struct bk_conn *conn)
 {
     bk_conn_drop_socket(conn);
     clear_deadline(conn);
-    conn->stage = BK_STAGE_DEAD;
+    conn->phase = BK_PHASE_DEAD;
     if (!conn->lent)
         bury(conn);
 }
@@ -138,9 +140,9 @@ void bk_conn_destroy(struct bk_conn *conn)
 bool bk_conn_take_back(struct bk_conn *conn)
 {
     conn->lent = false;
-    if (conn->stage == BK_STAGE_DEAD)
+    if (conn->phase == BK_PHASE_DEAD)
         bury(conn);
-    return conn->stage != BK_STAGE_DEAD;
+    return conn->phase != BK_PHASE_DEAD;
 }
 
 /* Closing a socket with unread input resets it, and the peer may then lose our last words. So we
@@ -157,12 +159,12 @@ static void continue_closing(struct bk_conn *conn)
 
 static void begin_closing(struct bk_conn *conn)
 {
-    if (conn->lent || conn->stage == BK_STAGE_DIAL || (conn->peer_done && !bk_conn_backlog(conn))) {
+    if (conn->lent || conn->phase == BK_PHASE_DIAL || (conn->peer_done && !bk_conn_backlog(conn))) {
         bk_conn_destroy(conn);
         return;
     }
     bk_output_goodbye(conn);
-    conn->stage = BK_STAGE_CLOSING;
+    conn->phase = BK_PHASE_CLOSING;
     conn->paused = false;
     conn->owes_writable = false;
     bk_conn_set_deadline(conn, LINGER_MS);
@@ -173,7 +175,7 @@ static void begin_closing(struct bk_conn *conn)
 void bk_conn_close(struct bk_conn *conn)
 {
     begin_closing(conn);
-    if (conn->stage == BK_STAGE_DEAD)
+    if (conn->phase == BK_PHASE_DEAD)
         bk_net_wake_by(conn->net, 0); /* to free it, if this is not within a batch */
 }
 
@@ -185,11 +187,13 @@ void bk_conn_fail(struct bk_conn *conn, struct bk_ending ending)
         (void)snprintf(joined, sizeof joined, "%s: %s", ending.detail, ending.cause);
         detail = joined;
     }
-    bool has_user = conn->stage == BK_STAGE_OPEN || is_dialled(conn);
+    bool was_open = conn->phase == BK_PHASE_OPEN;
     void *user = conn->user;
     begin_closing(conn);
-    if (has_user)
-        bk_conn_handler(conn)->closed(user, ending.why, detail);
+    if (was_open)
+        conn->net->handler->conn.closed(user, ending.why, detail);
+    else if (dialler_of(conn))
+        dialler_of(conn)->failed(user, detail ? detail : reason_meaning(ending.why));
     else if (conn->heard || ending.why == REASON_HANDSHAKE_TIMEOUT) /* not a mere health check */
         bk_net_report(conn->net, EVENT_REFUSED, ending.why, &conn->peer, detail);
 }
@@ -197,21 +201,21 @@ void bk_conn_fail(struct bk_conn *conn, struct bk_ending ending)
 void bk_conn_expire(struct bk_conn *conn)
 {
     static const char *const overdue[] = {
-        [BK_STAGE_PROXY] = "the PROXY header did not arrive in time",
-        [BK_STAGE_TLS] = "the TLS handshake timed out",
-        [BK_STAGE_UPGRADE] = "the WebSocket upgrade request did not arrive in time",
+        [BK_PHASE_PROXY] = "the PROXY header did not arrive in time",
+        [BK_PHASE_TLS] = "the TLS handshake timed out",
+        [BK_PHASE_UPGRADE] = "the WebSocket upgrade request did not arrive in time",
     };
-    switch (conn->stage) {
-    case BK_STAGE_DIAL:
+    switch (conn->phase) {
+    case BK_PHASE_DIAL:
         bk_dial_expire(conn);
         break;
-    case BK_STAGE_PROXY:
-    case BK_STAGE_TLS:
-    case BK_STAGE_UPGRADE:
+    case BK_PHASE_PROXY:
+    case BK_PHASE_TLS:
+    case BK_PHASE_UPGRADE:
         bk_conn_fail(conn, (struct bk_ending){ .why = REASON_HANDSHAKE_TIMEOUT,
-                                               .detail = overdue[conn->stage] });
+                                               .detail = overdue[conn->phase] });
         break;
-    case BK_STAGE_OPEN: /* it has a deadline only if bk_conn_watch() failed */
+    case BK_PHASE_OPEN: /* it has a deadline only if bk_conn_watch() failed */
         bk_conn_fail(conn, (struct bk_ending){ .why = REASON_CONNECTION_ERROR,
                                                .detail = "the socket cannot be watched" });
         break;
@@ -223,22 +227,22 @@ void bk_conn_expire(struct bk_conn *conn)
 static void on_writable(struct bk_conn *conn)
 {
     bk_output_flush(conn);
-    if (conn->stage == BK_STAGE_CLOSING) {
+    if (conn->phase == BK_PHASE_CLOSING) {
         continue_closing(conn);
     } else if (conn->owes_writable && !bk_conn_backlog(conn)) {
         conn->owes_writable = false;
-        bk_conn_handler(conn)->writable(conn->user);
+        conn->net->handler->conn.writable(conn->user);
     }
 }
 
 void bk_conn_ready(struct bk_conn *conn, unsigned events)
 {
-    if (conn->stage == BK_STAGE_DIAL) {
+    if (conn->phase == BK_PHASE_DIAL) {
         bk_dial_ready(conn);
     } else {
         if (events & BK_READABLE && wants_input(conn))
             bk_input_read(conn);
-        if (events & BK_WRITABLE && conn->stage != BK_STAGE_DEAD)
+        if (events & BK_WRITABLE && conn->phase != BK_PHASE_DEAD)
             on_writable(conn);
     }
     bk_conn_watch(conn);

@@ -1,16 +1,16 @@
 /* What the files of net/ share.
  *
- * A connection passes through the stages that it needs, in the order below. Its bytes pass through
+ * A connection passes through the phases that it needs, in the order below. Its bytes pass through
  * buffers that all connections share, so an idle one holds none, and an open plain one is nothing
  * but its struct bk_conn.
  *
  *   net.c       batches, deadlines, the certificate    input.c      socket to handler
  *   listener.c  accepting                              output.c     writer to socket
  *   dial.c      connecting                             handshake.c  TLS handshakes on workers
- *   conn.c      stages and lifetime */
+ *   conn.c      phases and lifetime */
 #pragma once
 
-#include "brokerd/net/net.h"
+#include "brokerd/net/dial.h"
 #include "brokerd/net/poller.h"
 #include "brokerd/net/socket.h"
 #include "brokerd/net/tls.h"
@@ -24,21 +24,21 @@ enum {
     BK_HANDSHAKE_TIMEOUT_MS = 10000,
 };
 
-enum bk_stage {
-    BK_STAGE_HANDOVER, /* the socket is adminsrv's channel, until the client's arrives on it */
-    BK_STAGE_DIAL,
-    BK_STAGE_PROXY,
-    BK_STAGE_TLS,
-    BK_STAGE_UPGRADE,
-    BK_STAGE_OPEN,
-    BK_STAGE_CLOSING, /* its user has let go; it sends what is left and waits for the peer */
-    BK_STAGE_DEAD,    /* without a socket, waiting to be freed */
+enum bk_phase {
+    BK_PHASE_HANDOVER, /* the socket is adminsrv's channel, until the client's arrives on it */
+    BK_PHASE_DIAL,
+    BK_PHASE_PROXY,
+    BK_PHASE_TLS,
+    BK_PHASE_UPGRADE,
+    BK_PHASE_OPEN,
+    BK_PHASE_CLOSING, /* its user has let go; it sends what is left and waits for the peer */
+    BK_PHASE_DEAD,    /* without a socket, waiting to be freed */
 };
 
 /* What only some connections need, or only for a while. */
 struct bk_layers {
     struct bk_conn *conn;
-    const struct bk_conn_handler *dialler; /* NULL for an accepted connection */
+    const struct bk_dial_handler *dialler; /* until a dialled connection is open */
     struct bk_dial *dial;
     struct bk_tls *tls;
     struct bk_ws ws;
@@ -56,7 +56,7 @@ struct bk_conn {
     struct bk_layers *layers; /* may be NULL */
     struct bk_watch watch;
     struct address peer;
-    uint8_t stage;     /* enum bk_stage */
+    uint8_t phase;     /* enum bk_phase */
     uint8_t transport; /* enum bk_transport */
     bool paused : 1;
     bool owes_writable : 1;
@@ -110,12 +110,6 @@ static inline size_t bk_conn_backlog(const struct bk_conn *conn)
     return conn->layers ? conn->layers->backlog.len : 0;
 }
 
-static inline const struct bk_conn_handler *bk_conn_handler(const struct bk_conn *conn)
-{
-    return conn->layers && conn->layers->dialler ? conn->layers->dialler
-                                                 : &conn->net->handler->conn;
-}
-
 /* net.c. Every callback from libuv that can reach a handler is a batch. */
 void bk_net_begin(struct bk_net *net);
 void bk_net_end(struct bk_net *net);
@@ -130,11 +124,11 @@ void bk_listeners_close(struct bk_net *net);
 
 /* conn.c */
 struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_transport transport,
-                            enum bk_stage stage);
+                            enum bk_phase phase);
 struct bk_layers *bk_conn_layers(struct bk_conn *conn); /* makes them if need be */
 void bk_conn_set_deadline(struct bk_conn *conn, int64_t delay_ms);
-/* Moves on to stage, or to the first after it that the transport has. */
-void bk_conn_advance(struct bk_conn *conn, enum bk_stage stage);
+/* Moves on to phase, or to the first after it that the transport has. */
+void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase);
 /* Asks the poller for the events that the connection now needs. */
 void bk_conn_watch(struct bk_conn *conn);
 void bk_conn_drop_socket(struct bk_conn *conn);

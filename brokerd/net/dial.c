@@ -65,7 +65,7 @@ static void start_tls(struct bk_conn *conn, const struct bk_dial *dial)
         give_up(conn, "cannot start TLS", UV_EINVAL);
         return;
     }
-    bk_conn_advance(conn, BK_STAGE_TLS);
+    bk_conn_advance(conn, BK_PHASE_TLS);
     bk_conn_set_deadline(conn, BK_HANDSHAKE_TIMEOUT_MS);
     bk_handshake_step(conn, bytes_of(NULL, 0));
 }
@@ -81,7 +81,7 @@ void bk_dial_ready(struct bk_conn *conn)
     if (conn->layers->dial->tls)
         start_tls(conn, conn->layers->dial);
     else
-        bk_conn_advance(conn, BK_STAGE_OPEN);
+        bk_conn_advance(conn, BK_PHASE_OPEN);
 }
 
 static void on_resolved(uv_getaddrinfo_t *lookup, int status, struct addrinfo *addresses)
@@ -102,15 +102,15 @@ static void on_resolved(uv_getaddrinfo_t *lookup, int status, struct addrinfo *a
 }
 
 struct bk_conn *bk_net_dial(struct bk_net *net, const struct bk_dial_target *target,
-                            const struct bk_conn_handler *handler, void *user)
+                            const struct bk_dial_handler *handler, void *context)
 {
     struct bk_conn *conn = bk_conn_new(
-        net, BK_NO_SOCKET, target->tls ? BK_TRANSPORT_TLS : BK_TRANSPORT_TCP, BK_STAGE_DIAL);
+        net, BK_NO_SOCKET, target->tls ? BK_TRANSPORT_TLS : BK_TRANSPORT_TCP, BK_PHASE_DIAL);
     struct bk_dial *dial = mem_alloc(sizeof *dial);
     *dial = (struct bk_dial){ .conn = conn, .host = mem_strdup(target->host), .tls = target->tls };
     if (dial->tls)
         SSL_CTX_up_ref(dial->tls);
-    conn->user = user;
+    conn->user = context;
     conn->heard = true; /* a PROXY header is not looked for */
     bk_conn_layers(conn)->dialler = handler;
     conn->layers->dial = dial;

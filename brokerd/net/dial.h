@@ -12,8 +12,14 @@ struct bk_dial_target {
     SSL_CTX *tls;
 };
 
-/* Resolves the host and tries its addresses in turn. Then either writable is called, and the
- * connection is like an accepted one, or closed, with the cause in plain words as its detail.
- * Until then it may only be closed. Copies target and borrows handler. */
+struct bk_dial_handler {
+    /* From here on it is like an accepted connection. Returns the user for its conn handler. */
+    void *(*connected)(void *context, struct bk_conn *conn);
+    /* The connection is gone. cause is in plain words. */
+    void (*failed)(void *context, const char *cause);
+};
+
+/* Resolves the host and tries its addresses in turn. Until one of the handlers is called, the
+ * connection may only be closed. Copies target and borrows handler. */
 struct bk_conn *bk_net_dial(struct bk_net *net, const struct bk_dial_target *target,
-                            const struct bk_conn_handler *handler, void *user);
+                            const struct bk_dial_handler *handler, void *context);

@@ -32,7 +32,7 @@ static void apply_step(struct step *step)
     if (step->result == BK_PARSE_BAD) {
         bk_conn_fail(conn, step->ending);
     } else if (step->result == BK_PARSE_DONE) {
-        bk_conn_advance(conn, BK_STAGE_UPGRADE);
+        bk_conn_advance(conn, BK_PHASE_UPGRADE);
         bk_input_feed(conn, step->input + (step->unread.ptr - step->input), step->unread.len);
     }
     bk_conn_watch(conn);
@@ -52,7 +52,7 @@ static void start_steps(struct bk_net *net)
 {
     while (net->running_handshakes < net->max_running_handshakes && net->waiting_handshakes.first) {
         struct step *step = CONTAINER_OF(list_shift(&net->waiting_handshakes), struct step, node);
-        if (step->conn->stage == BK_STAGE_DEAD) {
+        if (step->conn->phase == BK_PHASE_DEAD) {
             finish_step(step);
             continue;
         }

@@ -33,7 +33,7 @@ static struct bytes extend_head(struct bk_conn *conn, struct chunk chunk)
 }
 
 /* The head ended size bytes into chunk. */
-static void finish_head(struct bk_conn *conn, struct chunk *chunk, size_t size, enum bk_stage next)
+static void finish_head(struct bk_conn *conn, struct chunk *chunk, size_t size, enum bk_phase next)
 {
     *chunk = (struct chunk){ chunk->ptr + size, chunk->len - size };
     buf_deinit(&conn->layers->head);
@@ -48,7 +48,7 @@ static void read_proxy_header(struct bk_conn *conn, struct chunk *chunk)
     enum bk_parse result = bk_proxy_parse(head, &conn->peer, &size);
     if (result == BK_PARSE_DONE) {
         conn->heard = chunk->len > size - earlier; /* the header is the proxy's, not the client's */
-        finish_head(conn, chunk, size - earlier, BK_STAGE_TLS);
+        finish_head(conn, chunk, size - earlier, BK_PHASE_TLS);
     } else if (result == BK_PARSE_BAD || head.len == MAX_HEAD) {
         fail(conn, REASON_BAD_PROXY_HEADER, bk_proxy_announced(head) ? NULL : "it sent none");
     }
@@ -73,7 +73,7 @@ static void read_upgrade_request(struct bk_conn *conn, struct chunk *chunk)
     buf_deinit(&reply);
 
     if (result == BK_PARSE_DONE)
-        finish_head(conn, chunk, size - earlier, BK_STAGE_OPEN);
+        finish_head(conn, chunk, size - earlier, BK_PHASE_OPEN);
     else if (result == BK_PARSE_BAD)
         fail(conn, REASON_BAD_UPGRADE, fault.message);
     else if (head.len == MAX_HEAD)
@@ -122,13 +122,13 @@ static void deliver(struct bk_conn *conn, struct chunk chunk)
     struct bk_ending ending = { 0 };
     if (bk_conn_has_tls(conn))
         chunk = decrypt(conn, chunk, &ending);
-    if (chunk.len && conn->stage == BK_STAGE_UPGRADE)
+    if (chunk.len && conn->phase == BK_PHASE_UPGRADE)
         read_upgrade_request(conn, &chunk);
-    if (chunk.len && conn->stage == BK_STAGE_OPEN && bk_conn_is_websocket(conn))
+    if (chunk.len && conn->phase == BK_PHASE_OPEN && bk_conn_is_websocket(conn))
         chunk = unframe(conn, chunk, &ending);
-    if (chunk.len && conn->stage == BK_STAGE_OPEN)
-        bk_conn_handler(conn)->received(conn->user, bytes_of(chunk.ptr, chunk.len));
-    if (ending.why && conn->stage < BK_STAGE_CLOSING)
+    if (chunk.len && conn->phase == BK_PHASE_OPEN)
+        conn->net->handler->conn.received(conn->user, bytes_of(chunk.ptr, chunk.len));
+    if (ending.why && conn->phase < BK_PHASE_CLOSING)
         bk_conn_fail(conn, ending);
 }
 
@@ -137,16 +137,16 @@ void bk_input_feed(struct bk_conn *conn, uint8_t *data, size_t len)
     struct chunk chunk = { data, len };
     if (!conn->heard && len) {
         conn->heard = true;
-        if (conn->stage != BK_STAGE_PROXY && bk_proxy_announced(bytes_of(data, len)))
+        if (conn->phase != BK_PHASE_PROXY && bk_proxy_announced(bytes_of(data, len)))
             fail(conn, REASON_UNTRUSTED_PROXY, NULL);
     }
-    if (conn->stage == BK_STAGE_PROXY)
+    if (conn->phase == BK_PHASE_PROXY)
         read_proxy_header(conn, &chunk);
     if (!chunk.len)
         return;
-    if (conn->stage == BK_STAGE_TLS)
+    if (conn->phase == BK_PHASE_TLS)
         bk_handshake_step(conn, bytes_of(chunk.ptr, chunk.len));
-    else if (conn->stage == BK_STAGE_UPGRADE || conn->stage == BK_STAGE_OPEN)
+    else if (conn->phase == BK_PHASE_UPGRADE || conn->phase == BK_PHASE_OPEN)
         deliver(conn, chunk);
 }
 
@@ -179,14 +179,14 @@ static void receive_handover(struct bk_conn *conn)
     }
     conn->transport = handover.over_tls ? BK_TRANSPORT_WSS : BK_TRANSPORT_WS;
     bk_socket_no_delay(socket);
-    bk_conn_advance(conn, BK_STAGE_OPEN);
+    bk_conn_advance(conn, BK_PHASE_OPEN);
     bk_input_feed(conn, net->received + HANDOVER_HEADER_SIZE, handover.early.len);
 }
 
 static void end_of_input(struct bk_conn *conn, int error)
 {
     conn->peer_done = true;
-    if (conn->stage == BK_STAGE_CLOSING) {
+    if (conn->phase == BK_PHASE_CLOSING) {
         if (!bk_conn_backlog(conn))
             bk_conn_destroy(conn);
         return;
@@ -204,14 +204,14 @@ static void end_of_input(struct bk_conn *conn, int error)
 
 void bk_input_read(struct bk_conn *conn)
 {
-    if (conn->stage == BK_STAGE_HANDOVER) {
+    if (conn->phase == BK_PHASE_HANDOVER) {
         receive_handover(conn);
         return;
     }
-    size_t size = conn->stage < BK_STAGE_OPEN ? HANDSHAKE_READ_SIZE : BK_READ_SIZE;
+    size_t size = conn->phase < BK_PHASE_OPEN ? HANDSHAKE_READ_SIZE : BK_READ_SIZE;
     ssize_t got = bk_socket_receive(conn->watch.socket, conn->net->received, size);
     if (got < 0 && got != UV_EAGAIN)
         end_of_input(conn, (int)got);
-    else if (got > 0 && conn->stage != BK_STAGE_CLOSING)
+    else if (got > 0 && conn->phase != BK_PHASE_CLOSING)
         bk_input_feed(conn, conn->net->received, (size_t)got);
 }

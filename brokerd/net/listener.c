@@ -48,14 +48,14 @@ static void admit(struct listener *listener, uv_os_sock_t socket, const struct a
         return;
     }
     const struct cidr_list *proxies = &net->config->mqtt.proxy_protocol_from;
-    enum bk_stage stage = BK_STAGE_HANDOVER;
+    enum bk_phase phase = BK_PHASE_HANDOVER;
     if (listener->address)
-        stage =
-            cidr_contains(proxies->ranges, proxies->count, peer) ? BK_STAGE_PROXY : BK_STAGE_TLS;
+        phase =
+            cidr_contains(proxies->ranges, proxies->count, peer) ? BK_PHASE_PROXY : BK_PHASE_TLS;
 
-    struct bk_conn *conn = bk_conn_new(net, socket, listener->transport, stage);
+    struct bk_conn *conn = bk_conn_new(net, socket, listener->transport, phase);
     conn->peer = *peer;
-    bk_conn_advance(conn, stage);
+    bk_conn_advance(conn, phase);
     bk_conn_watch(conn);
 }
 

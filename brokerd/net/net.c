@@ -147,7 +147,7 @@ static void drop_handshakes(struct bk_net *net)
     net->deadlines = (struct heap){ 0 };
     for (struct heap_node *node; (node = heap_take(&remaining, INT64_MAX));) {
         struct bk_conn *conn = conn_of_deadline(node);
-        if (conn->stage == BK_STAGE_CLOSING)
+        if (conn->phase == BK_PHASE_CLOSING)
             bk_conn_set_deadline(conn, CLOSING_GRACE_MS);
         else
             bk_conn_destroy(conn);

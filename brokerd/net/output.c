@@ -61,7 +61,7 @@ void bk_output_flush(struct bk_conn *conn)
 void bk_output_goodbye(struct bk_conn *conn)
 {
     struct buf words = { 0 };
-    if (conn->stage == BK_STAGE_OPEN && bk_conn_is_websocket(conn)) {
+    if (conn->phase == BK_PHASE_OPEN && bk_conn_is_websocket(conn)) {
         bk_ws_goodbye(&conn->layers->ws, &words);
         bk_output_secured(conn, buf_bytes(&words));
     }

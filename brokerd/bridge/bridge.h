@@ -1,0 +1,44 @@
+/* The bridges to other brokers, as a set that follows users.json. Event-loop thread only. */
+#pragma once
+
+#include "common/fault.h"
+#include "proto-ipc/model/bridge.h"
+
+struct bk_broker;
+struct bk_bridges;
+struct bk_bridges_change;
+
+/* Starts empty. Borrows broker, whose core must have been restored by the first switch, and whose
+ * net must be open by the time the loop runs. */
+struct bk_bridges *bk_bridges_new(struct bk_broker *broker);
+/* Disconnects from every peer, and leaves the queues stored. Call it before bk_core_stop().
+ * Accepts NULL. */
+void bk_bridges_close(struct bk_bridges *bridges);
+
+/* Takes its own reference to configs, a model. A fault names the bridge. */
+struct bk_bridges_change *bk_bridges_prepare(struct bk_bridges *bridges,
+                                             const struct bridge_configs *configs,
+                                             struct fault *fault);
+/* Takes change. A bridge whose settings are the same is not disturbed; an edited one reconnects
+ * and keeps its queue; one that is gone loses it. */
+void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *change);
+void bk_bridges_discard(struct bk_bridges_change *change); /* accepts NULL */
+
+enum bk_bridge_state { BK_BRIDGE_DISABLED, BK_BRIDGE_CONNECTING, BK_BRIDGE_CONNECTED };
+
+/* The texts are valid until the loop runs again. The counters run from brokerd's start. */
+struct bk_bridge_status {
+    const char *name;
+    enum bk_bridge_state state;
+    int64_t since_utc_ms;   /* in that state */
+    const char *last_error; /* "" while all is well */
+    uint64_t sent;
+    uint64_t received;
+    uint64_t queued;
+    uint64_t dropped;
+    uint64_t connects;
+};
+
+/* Describes the bridge at index, in the order of users.json; false past the last. */
+bool bk_bridges_status(const struct bk_bridges *bridges, size_t index,
+                       struct bk_bridge_status *out);
