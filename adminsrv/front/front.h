@@ -19,9 +19,15 @@ struct adm_front *adm_front_open(const struct config *config, struct MHD_Daemon 
 /* Accepts NULL. */
 void adm_front_close(struct adm_front *front);
 
-/* Answers GET /mqtt with 101, after which the socket belongs to brokerd. Any thread. client is the
- * real address, after web.trustedProxies. On false nothing was queued, and the caller sends the
- * fault: 400 for a request that is no WebSocket upgrade, 403 under tls.clientAuth "require", 503
- * while brokerd is down. */
-bool adm_front_upgrade(const struct config *config, struct MHD_Connection *connection,
-                       const struct address *client, bool over_tls, struct fault *fault);
+struct adm_upgrade {
+    const struct config *config;
+    struct address client; /* the real one, after web.trustedProxies */
+    bool over_tls;
+};
+
+/* Answers GET /mqtt with 101, after which the socket belongs to brokerd. Any thread. Borrows
+ * request until libmicrohttpd has completed it. On false nothing was queued, and the caller sends
+ * the fault: 400 for a request that is no WebSocket upgrade, 403 under tls.clientAuth "require",
+ * 503 while brokerd is down. */
+bool adm_front_upgrade(struct adm_upgrade *request, struct MHD_Connection *connection,
+                       struct fault *fault);
