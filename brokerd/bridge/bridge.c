@@ -1,0 +1,131 @@
+#include "brokerd/bridge/bridge.h"
+
+#include <stdlib.h>
+
+#include "brokerd/bridge/link.h"
+#include "brokerd/bridge/trust.h"
+#include "proto-ipc/model/model.h"
+
+struct bk_bridges {
+    struct bk_broker *broker;
+    const struct bridge_configs *configs; /* NULL before the first switch */
+    struct bk_link **links;               /* one for each of them */
+    size_t count;
+    X509_STORE *system_store;
+};
+
+struct bk_bridges_change {
+    const struct bridge_configs *configs;
+    SSL_CTX *tls[]; /* for each of them; NULL without TLS */
+};
+
+struct bk_bridges *bk_bridges_new(struct bk_broker *broker)
+{
+    struct bk_bridges *bridges = mem_zalloc(sizeof *bridges);
+    bridges->broker = broker;
+    return bridges;
+}
+
+static void close_links(struct bk_bridges *bridges, bool for_good)
+{
+    for (size_t i = 0; i < bridges->count; i++)
+        if (bridges->links[i])
+            bk_link_close(bridges->links[i], for_good);
+    free(bridges->links);
+    model_unref(bridges->configs);
+}
+
+void bk_bridges_close(struct bk_bridges *bridges)
+{
+    if (!bridges)
+        return;
+    close_links(bridges, false);
+    X509_STORE_free(bridges->system_store);
+    free(bridges);
+}
+
+/* Where the link of that name is held, or NULL. */
+static struct bk_link **find_link(const struct bk_bridges *bridges, const char *name)
+{
+    for (size_t i = 0; i < bridges->count; i++)
+        if (bridges->links[i] && strcmp(bridges->links[i]->config->name, name) == 0)
+            return &bridges->links[i];
+    return NULL;
+}
+
+static SSL_CTX *prepare_tls(struct bk_bridges *bridges, const struct bridge_config *config,
+                            struct fault *fault)
+{
+    struct bk_link **running = find_link(bridges, config->name);
+    if (!running || !bridge_config_equal((*running)->config, config))
+        return bk_trust_context(config, &bridges->system_store, fault);
+    SSL_CTX_up_ref((*running)->tls);
+    return (*running)->tls;
+}
+
+struct bk_bridges_change *bk_bridges_prepare(struct bk_bridges *bridges,
+                                             const struct bridge_configs *configs,
+                                             struct fault *fault)
+{
+    struct bk_bridges_change *change =
+        mem_zalloc(sizeof *change + configs->count * sizeof(SSL_CTX *));
+    change->configs = model_ref(configs);
+    for (size_t i = 0; i < configs->count; i++) {
+        const struct bridge_config *config = &configs->items[i];
+        if (config->tls && !(change->tls[i] = prepare_tls(bridges, config, fault))) {
+            fault_prepend(fault, "bridge \"%s\": ", config->name);
+            bk_bridges_discard(change);
+            return NULL;
+        }
+    }
+    return change;
+}
+
+void bk_bridges_discard(struct bk_bridges_change *change)
+{
+    if (!change)
+        return;
+    for (size_t i = 0; i < change->configs->count; i++)
+        SSL_CTX_free(change->tls[i]);
+    model_unref(change->configs);
+    free(change);
+}
+
+/* Moves the link of that name out of the running set, or makes one. Takes tls. */
+static struct bk_link *carry_over(struct bk_bridges *bridges, const struct bridge_config *config,
+                                  SSL_CTX *tls)
+{
+    struct bk_link **running = find_link(bridges, config->name);
+    struct bk_link *link = running ? *running : bk_link_new(bridges->broker, config->name);
+    if (running)
+        *running = NULL;
+    if (running && bridge_config_equal(link->config, config)) {
+        link->config = config;
+        SSL_CTX_free(tls);
+    } else {
+        bk_link_configure(link, config, tls);
+    }
+    return link;
+}
+
+void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *change)
+{
+    const struct bridge_configs *configs = change->configs;
+    struct bk_link **links = mem_alloc(configs->count * sizeof(struct bk_link *));
+    for (size_t i = 0; i < configs->count; i++)
+        links[i] = carry_over(bridges, &configs->items[i], change->tls[i]);
+    free(change);
+
+    close_links(bridges, true);
+    bk_bridging_prune(bridges->broker->core);
+    bridges->configs = configs;
+    bridges->links = links;
+    bridges->count = configs->count;
+}
+
+bool bk_bridges_status(const struct bk_bridges *bridges, size_t index, struct bk_bridge_status *out)
+{
+    if (index < bridges->count)
+        *out = bk_link_status(bridges->links[index]);
+    return index < bridges->count;
+}

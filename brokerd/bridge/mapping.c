@@ -1,0 +1,138 @@
+#include "brokerd/bridge/mapping.h"
+
+#include <stdlib.h>
+
+#include "common/mem.h"
+#include "common/topic.h"
+
+/* Whether outer matches every topic that inner does. */
+static bool covers(struct bytes outer, struct bytes inner)
+{
+    if (inner.ptr[0] == '$' && outer.ptr[0] != '$')
+        return false;
+    struct bytes wide;
+    struct bytes narrow;
+    while (topic_next_level(&outer, &wide)) {
+        if (bytes_equal(wide, BYTES("#")))
+            return true;
+        if (!topic_next_level(&inner, &narrow) || bytes_equal(narrow, BYTES("#")))
+            return false;
+        if (!bytes_equal(wide, BYTES("+")) && !bytes_equal(wide, narrow))
+            return false;
+    }
+    return !inner.ptr;
+}
+
+static uint8_t higher(uint8_t a, uint8_t b)
+{
+    return a > b ? a : b;
+}
+
+static void add_filter(struct bk_mapping *mapping, enum bk_end end, struct bk_mapping_filter added)
+{
+    struct bk_mapping_filter *filters = mapping->filters[end];
+    size_t count = mapping->filter_count[end];
+    for (size_t i = 0; i < count; i++) {
+        if (covers(filters[i].text, added.text)) {
+            filters[i].qos = higher(filters[i].qos, added.qos);
+            return;
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (covers(added.text, filters[i].text))
+            added.qos = higher(added.qos, filters[i].qos);
+        else
+            filters[kept++] = filters[i];
+    }
+    filters[kept] = added;
+    mapping->filter_count[end] = kept + 1;
+}
+
+static struct bk_mapping_rule compile_rule(const struct bridge_rule *rule)
+{
+    return (struct bk_mapping_rule){
+        .filter = { bytes_str(mem_printf("%s%s", rule->local_prefix, rule->filter)),
+                    bytes_str(mem_printf("%s%s", rule->remote_prefix, rule->filter)) },
+        .prefix_len = { strlen(rule->local_prefix), strlen(rule->remote_prefix) },
+        .leaves = { rule->direction != BRIDGE_IN, rule->direction != BRIDGE_OUT },
+        .qos = (uint8_t)rule->qos,
+    };
+}
+
+void bk_mapping_init(struct bk_mapping *mapping, const struct bridge_rules *rules)
+{
+    *mapping = (struct bk_mapping){ .rules = mem_alloc(rules->count * sizeof *mapping->rules),
+                                    .rule_count = rules->count };
+    for (size_t i = 0; i < rules->count; i++)
+        mapping->rules[i] = compile_rule(&rules->items[i]);
+
+    for (enum bk_end end = BK_END_LOCAL; end <= BK_END_REMOTE; end++) {
+        mapping->filters[end] = mem_alloc(rules->count * sizeof *mapping->filters[end]);
+        for (size_t i = 0; i < rules->count; i++) {
+            const struct bk_mapping_rule *rule = &mapping->rules[i];
+            if (rule->leaves[end])
+                add_filter(mapping, end,
+                           (struct bk_mapping_filter){ rule->filter[end], rule->qos });
+        }
+    }
+}
+
+void bk_mapping_deinit(struct bk_mapping *mapping)
+{
+    for (enum bk_end end = BK_END_LOCAL; end <= BK_END_REMOTE; end++) {
+        for (size_t i = 0; i < mapping->rule_count; i++)
+            free((void *)mapping->rules[i].filter[end].ptr);
+        free(mapping->filters[end]);
+        buf_deinit(&mapping->topics[end]);
+    }
+    free(mapping->rules);
+    *mapping = (struct bk_mapping){ 0 };
+}
+
+static bool rename_topic(const struct bk_mapping_rule *rule, enum bk_end from, struct buf *storage,
+                         struct bytes *topic)
+{
+    enum bk_end to = from == BK_END_LOCAL ? BK_END_REMOTE : BK_END_LOCAL;
+    if (!rule->prefix_len[from] && !rule->prefix_len[to])
+        return true;
+    /* The filter "a/#" also matches "a", which lacks the prefix "a/". */
+    if (topic->len < rule->prefix_len[from])
+        return false;
+    storage->len = 0;
+    buf_append(storage, bytes_of(rule->filter[to].ptr, rule->prefix_len[to]));
+    buf_append(storage, bytes_skip(*topic, rule->prefix_len[from]));
+    *topic = buf_bytes(storage);
+    if (!topic->len || topic->len > TOPIC_MAX_LEN)
+        return false;
+    /* Taking a prefix off must not turn "a/$delayed/5/x" into a name that the rule does not cover.
+     */
+    return topic->ptr[0] != '$' || topic_matches(rule->filter[to], *topic);
+}
+
+const struct bk_mapping_rule *bk_mapping_cross(struct bk_mapping *mapping, enum bk_end from,
+                                               struct bytes *topic)
+{
+    for (size_t i = 0; i < mapping->rule_count; i++) {
+        const struct bk_mapping_rule *rule = &mapping->rules[i];
+        if (rule->leaves[from] && topic_matches(rule->filter[from], *topic))
+            return rename_topic(rule, from, &mapping->topics[from], topic) ? rule : NULL;
+    }
+    return NULL;
+}
+
+bool bk_mapping_hears(const struct bk_mapping *mapping, enum bk_end end, struct bytes topic)
+{
+    for (size_t i = 0; i < mapping->filter_count[end]; i++)
+        if (topic_matches(mapping->filters[end][i].text, topic))
+            return true;
+    return false;
+}
+
+bool bk_mapping_subscribes(const struct bk_mapping *mapping, enum bk_end end, struct bytes filter)
+{
+    for (size_t i = 0; i < mapping->filter_count[end]; i++)
+        if (bytes_equal(mapping->filters[end][i].text, filter))
+            return true;
+    return false;
+}

@@ -1,0 +1,66 @@
+/* A 3.1.1 peer can refuse a message only by hanging up, and would be sent the same one for ever.
+ * A bad network looks much the same, and must cost nothing. So a message is given up only after it
+ * has been sent alone, on a link that had just answered a ping, and the peer hung up each time. */
+#include "brokerd/bridge/link.h"
+
+#include "brokerd/core/queue.h"
+
+enum { MAX_STRIKES = 3 };
+
+void bk_suspect_closed(struct bk_link *link, bool by_peer)
+{
+    struct bk_suspect *suspect = &link->suspect;
+    uint64_t oldest = bk_bridging_oldest_unacknowledged(&link->bridging);
+    bool on_trial = suspect->trial >= BK_TRIAL_SINGLY;
+    bool same = oldest == suspect->message_id;
+    if (!same)
+        suspect->strikes = 0;
+    if (on_trial && by_peer)
+        suspect->strikes++;
+    suspect->stuck = oldest && (same || on_trial);
+    suspect->message_id = oldest;
+    suspect->trial = BK_TRIAL_NONE;
+}
+
+void bk_suspect_before_dialling(struct bk_link *link)
+{
+    struct bk_suspect *suspect = &link->suspect;
+    if (!suspect->stuck || suspect->strikes < MAX_STRIKES)
+        return;
+    if (bk_bridging_oldest_unacknowledged(&link->bridging) == suspect->message_id)
+        bk_bridging_drop_oldest(link->broker->core, &link->bridging, REASON_PEER_HANGS_UP);
+    suspect->strikes = 0;
+    link->failures = 0;
+}
+
+void bk_suspect_accepted(struct bk_link *link)
+{
+    if (!link->suspect.stuck)
+        return;
+    link->suspect.trial = BK_TRIAL_PROBING;
+    link->suspect.full_window = link->client->window;
+    link->client->window = 0;
+    bk_link_ping(link);
+}
+
+void bk_suspect_ponged(struct bk_link *link)
+{
+    struct bk_suspect *suspect = &link->suspect;
+    switch (suspect->trial) {
+    case BK_TRIAL_NONE:
+        return;
+    case BK_TRIAL_PROBING:
+        link->client->window = 1;
+        suspect->trial = BK_TRIAL_SINGLY;
+        break;
+    case BK_TRIAL_SINGLY:
+        if (!bk_queue_count(link->bridging.session, BK_STAGE_RESEND))
+            suspect->trial = BK_TRIAL_ENDING;
+        break;
+    case BK_TRIAL_ENDING:
+        link->client->window = suspect->full_window;
+        *suspect = (struct bk_suspect){ 0 };
+        break;
+    }
+    bk_link_ping(link); /* which also has the core look at the window again */
+}
