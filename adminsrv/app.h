@@ -2,6 +2,9 @@
  * until after the last; each part does its own locking. */
 #pragma once
 
+#include <stdatomic.h>
+#include <uv.h>
+
 #include "adminsrv/http/route.h"
 #include "proto-ipc/reason.h"
 
@@ -11,7 +14,13 @@ struct adm_app {
     struct adm_db *db;           /* admin.db */
     struct adm_account *account; /* the administrator's password and logins */
     struct adm_events *events;
+    struct adm_problems *problems;
     struct adm_monitor *monitor;
+
+    atomic_bool web_listening; /* web.addr is bound, and no longer waited for */
+    atomic_bool stopping;      /* whatever is slow should give up */
+    atomic_int open_streams;
+    uv_mutex_t backup_lock; /* the copies share one scratch file */
 };
 
 /* Records a change as an `admin` event that names the caller. The detail says what changed, and

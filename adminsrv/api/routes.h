@@ -12,6 +12,7 @@ extern const struct adm_route adm_login_routes[];
 extern const struct adm_route adm_messages_routes[];
 extern const struct adm_route adm_metrics_routes[];
 extern const struct adm_route adm_mosquitto_routes[];
+extern const struct adm_route adm_openapi_routes[];
 extern const struct adm_route adm_rules_routes[];
 extern const struct adm_route adm_settings_routes[];
 extern const struct adm_route adm_smtp_routes[];
@@ -23,3 +24,6 @@ extern const struct adm_route adm_watch_routes[];
 
 /* All of the tables, then NULL. */
 extern const struct adm_route *const adm_routes[];
+
+/* The text of openapi.json, which the build turns into C. */
+extern const char adm_openapi_text[];

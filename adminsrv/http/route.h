@@ -34,8 +34,9 @@ struct adm_request {
     struct adm_app *app;
     struct MHD_Connection *connection;
     struct adm_caller caller;
-    const char *id;           /* the path's {placeholder}, decoded; valid text, never empty */
-    struct json_object *body; /* an object or an array; NULL only where the route takes none */
+    const char *id;            /* the path's {placeholder}, decoded; valid text, never empty */
+    struct json_object *body;  /* an object or an array; NULL only where the route takes none */
+    struct json_object *query; /* read through adm_query() */
 };
 
 /* A body that is produced while it is sent, on the connection's thread. */
@@ -44,6 +45,7 @@ struct adm_source {
     /* May block. Returns the count written, 0 at the end, or -1 to break the connection. */
     ssize_t (*read)(void *context, char *out, size_t size);
     void (*close)(void *context); /* called exactly once */
+    uint64_t size;                /* 0 where it is not known beforehand */
 };
 
 /* Starts zeroed. The router owns what is put here, also when the handler then fails. */
@@ -72,7 +74,7 @@ enum { ADM_BODY_LARGE = 128 << 20 };
 /* Each resource's file has a table of these, ending in a zeroed row; api/routes.c lists them. */
 struct adm_route {
     const char *method; /* GET also answers HEAD */
-    const char *path;   /* as in openapi.json: "/api/users/{name}"; at most one placeholder */
+    const char *path;   /* as in openapi.json: "/api/users/{name}"; a placeholder comes last */
     enum adm_role role;
     size_t max_body; /* with ADM_BODY_NONE a body is ignored; a missing one reads as {} */
     bool (*handle)(struct adm_request *request, struct adm_reply *reply, struct fault *fault);
@@ -83,6 +85,8 @@ bool adm_reply_json(struct adm_reply *reply, unsigned status, struct json_object
 
 /* A query parameter, decoded and valid text; NULL where it is absent. */
 const char *adm_query(const struct adm_request *request, const char *name);
+/* The same, but NULL where it is empty too, as a form's unused field is. */
+const char *adm_query_given(const struct adm_request *request, const char *name);
 /* "true" or "1", or the bare name; "false", "0", empty or absent. Anything else is a fault. */
 bool adm_query_flag(const struct adm_request *request, const char *name, bool *out,
                     struct fault *fault);

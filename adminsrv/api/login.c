@@ -1,0 +1,131 @@
+/* The administrator's login and password. */
+#include "adminsrv/account.h"
+#include "adminsrv/api/routes.h"
+#include "adminsrv/app.h"
+#include "adminsrv/http/caller.h"
+#include "common/config.h"
+#include "common/jsonx.h"
+#include "common/mem.h"
+
+enum { MIN_PASSWORD_CHARACTERS = 8 };
+
+/* Without a Path the browser takes the directory of the login's URL, so the cookie goes to the
+ * API alone, under whatever prefix a proxy has given it. */
+static void set_cookie(const struct adm_request *request, struct adm_reply *reply,
+                       const char *value)
+{
+    reply->cookie =
+        mem_printf(ADM_COOKIE_NAME "=%s; Max-Age=%d; HttpOnly; SameSite=Strict%s", value,
+                   *value ? ADM_LOGIN_LIFETIME_S : 0, request->caller.secure ? "; Secure" : "");
+}
+
+static bool profile_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    (void)fault;
+    struct json_object *profile = json_object_new_object();
+    jsonx_set_text(profile, "username", request->app->config->auth.username);
+    jsonx_set_bool(profile, "passwordChangeRequired",
+                   adm_account_is_default(request->app->account));
+    return adm_reply_json(reply, 200, profile);
+}
+
+static bool read_required(struct json_object *body, const char *key, const char **out,
+                          struct fault *fault)
+{
+    return jsonx_expect(body, json_type_object, "body", fault) && jsonx_require(body, key, fault) &&
+           jsonx_read_text(body, key, out, fault);
+}
+
+static bool login(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    const char *username = NULL;
+    const char *password = NULL;
+    if (!read_required(request->body, "username", &username, fault) ||
+        !read_required(request->body, "password", &password, fault))
+        return false;
+
+    struct adm_caller *caller = &request->caller;
+    struct adm_attempt attempt = { .caller = caller, .password = bytes_str(password) };
+    char cookie[PASSWORD_SECRET_SIZE];
+    bool ok =
+        adm_account_log_in(request->app->account, &attempt, bytes_str(username), cookie, fault);
+    reply->retry_after_s = attempt.retry_after_s;
+
+    /* Any other name is not recorded: it may be a password that was typed in the wrong box. */
+    bool named = strcmp(username, request->app->config->auth.username) == 0;
+    bytes_copy_text(caller->name, sizeof caller->name, bytes_str(named ? username : ""));
+    if (!ok) {
+        if (fault->code == FAULT_UNAUTHORIZED)
+            adm_audit(request, REASON_ADMIN_LOGIN_FAILED, "dashboard: %s", fault->message);
+        return false;
+    }
+    adm_audit(request, REASON_ADMIN_LOGIN, "%s", "");
+    set_cookie(request, reply, cookie);
+    return profile_get(request, reply, fault);
+}
+
+static bool logout(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    (void)fault;
+    if (request->caller.way != ADM_WAY_COOKIE)
+        return true;
+    adm_account_log_out(request->app->account, request->caller.credential);
+    adm_audit(request, REASON_ADMIN_LOGOUT, "%s", "");
+    set_cookie(request, reply, "");
+    return true;
+}
+
+static bool session_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    (void)fault;
+    const struct adm_caller *caller = &request->caller;
+    struct json_object *session = json_object_new_object();
+    jsonx_set_bool(session, "authenticated", caller->way != ADM_WAY_NONE);
+    jsonx_set_text(session, "username", caller->name);
+    jsonx_set_bool(session, "readOnly", caller->read_only);
+    jsonx_set_bool(session, "passwordChangeRequired",
+                   caller->way == ADM_WAY_COOKIE && adm_account_is_default(request->app->account));
+    return adm_reply_json(reply, 200, session);
+}
+
+static size_t count_characters(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static bool profile_patch(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    static const char *const keys[] = { "currentPassword", "password", NULL };
+    const char *current = NULL;
+    const char *password = NULL;
+    if (!read_required(request->body, "currentPassword", &current, fault) ||
+        !read_required(request->body, "password", &password, fault) ||
+        !jsonx_check_keys(request->body, keys, fault))
+        return false;
+    if (count_characters(password) < MIN_PASSWORD_CHARACTERS)
+        return fault_set(fault, FAULT_INVALID_INPUT, "password: must have at least %d characters",
+                         MIN_PASSWORD_CHARACTERS);
+
+    struct adm_attempt attempt = { .caller = &request->caller, .password = bytes_str(current) };
+    if (!adm_account_change_password(request->app->account, &attempt, bytes_str(password), fault)) {
+        reply->retry_after_s = attempt.retry_after_s;
+        /* The caller's login is sound, so this is no 401. */
+        if (fault->code == FAULT_UNAUTHORIZED)
+            fault_format(fault, FAULT_INVALID_INPUT, "currentPassword: is wrong");
+        return false;
+    }
+    adm_audit(request, REASON_ADMIN_PASSWORD_CHANGED, "%s", "");
+    return profile_get(request, reply, fault);
+}
+
+const struct adm_route adm_login_routes[] = {
+    { "POST", "/api/login", ADM_ROLE_ANYONE, ADM_BODY_SMALL, login },
+    { "POST", "/api/logout", ADM_ROLE_NEWCOMER, ADM_BODY_NONE, logout },
+    { "GET", "/api/session", ADM_ROLE_ANYONE, ADM_BODY_NONE, session_get },
+    { "GET", "/api/profile", ADM_ROLE_NEWCOMER, ADM_BODY_NONE, profile_get },
+    { "PATCH", "/api/profile", ADM_ROLE_NEWCOMER, ADM_BODY_SMALL, profile_patch },
+    { 0 },
+};

@@ -1,0 +1,115 @@
+/* Messages: retained and delayed ones, publishing, and explaining what would become of one. */
+#include <inttypes.h>
+
+#include "adminsrv/api/relay.h"
+#include "adminsrv/api/routes.h"
+#include "adminsrv/app.h"
+#include "common/jsonx.h"
+
+/* The default maxPacketSize in base64, with room to spare. */
+enum { MAX_PUBLISH_BODY = 32 << 20 };
+
+static int64_t count_in(const struct adm_reply *reply)
+{
+    return json_object_get_int64(jsonx_get(reply->json, "count"));
+}
+
+static bool retained_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    static const struct adm_argument arguments[] = {
+        { "page", ADM_ARGUMENT_PAGE },
+        { "maxPayload", ADM_ARGUMENT_PAYLOAD_SIZE },
+        { "filter", ADM_ARGUMENT_TEXT },
+        { 0 },
+    };
+    return adm_relay(request, "retained.list", arguments, reply, fault);
+}
+
+static bool retained_delete(struct adm_request *request, struct adm_reply *reply,
+                            struct fault *fault)
+{
+    static const struct adm_argument arguments[] = {
+        { "filter", ADM_ARGUMENT_TEXT },
+        { "dryRun", ADM_ARGUMENT_FLAG },
+        { 0 },
+    };
+    const char *filter = adm_query_given(request, "filter");
+    if (!filter)
+        return fault_set(fault, FAULT_INVALID_INPUT, "filter: is required; write # as %%23");
+    bool dry_run;
+    if (!adm_query_flag(request, "dryRun", &dry_run, fault) ||
+        !adm_relay(request, "retained.delete", arguments, reply, fault))
+        return false;
+    if (dry_run)
+        return true;
+    adm_audit(request, REASON_RETAINED_DELETED, "%s (%" PRId64 ")", filter, count_in(reply));
+    return adm_reply_deleted(reply);
+}
+
+static bool topics_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    static const struct adm_argument arguments[] = {
+        { "page", ADM_ARGUMENT_PAGE },
+        { "maxPayload", ADM_ARGUMENT_PAYLOAD_SIZE },
+        { "prefix", ADM_ARGUMENT_TEXT },
+        { 0 },
+    };
+    return adm_relay(request, "topics.list", arguments, reply, fault);
+}
+
+static bool delayed_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    static const struct adm_argument arguments[] = {
+        { "page", ADM_ARGUMENT_PAGE },
+        { "maxPayload", ADM_ARGUMENT_PAYLOAD_SIZE },
+        { 0 },
+    };
+    return adm_relay(request, "delayed.list", arguments, reply, fault);
+}
+
+/* One, or without an id all. */
+static bool delayed_delete(struct adm_request *request, struct adm_reply *reply,
+                           struct fault *fault)
+{
+    static const struct adm_argument arguments[] = { { "id", ADM_ARGUMENT_ID }, { 0 } };
+    if (!adm_relay(request, "delayed.delete", arguments, reply, fault))
+        return false;
+    adm_audit(request, REASON_DELAYED_CANCELLED, "%s (%" PRId64 ")",
+              request->id ? request->id : "all", count_in(reply));
+    return adm_reply_deleted(reply);
+}
+
+static bool relay_body(struct adm_request *request, const char *command, struct adm_reply *reply,
+                       struct fault *fault)
+{
+    if (jsonx_expect(request->body, json_type_object, "body", fault))
+        reply->json = adm_relay_call(request, command, json_object_get(request->body), fault);
+    return reply->json != NULL;
+}
+
+static bool publish(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    if (!relay_body(request, "publish", reply, fault))
+        return false;
+    struct bytes topic = jsonx_bytes(jsonx_get(request->body, "topic"));
+    bool retain = json_object_get_boolean(jsonx_get(request->body, "retain"));
+    adm_audit(request, REASON_PUBLISHED, "%.*s%s", BYTES_ARG(topic), retain ? " (retained)" : "");
+    return true;
+}
+
+static bool explain(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    return relay_body(request, "explain", reply, fault);
+}
+
+const struct adm_route adm_messages_routes[] = {
+    { "GET", "/api/retained", ADM_ROLE_VIEWER, ADM_BODY_NONE, retained_list },
+    { "DELETE", "/api/retained", ADM_ROLE_ADMIN, ADM_BODY_NONE, retained_delete },
+    { "GET", "/api/topics", ADM_ROLE_VIEWER, ADM_BODY_NONE, topics_list },
+    { "GET", "/api/delayed", ADM_ROLE_VIEWER, ADM_BODY_NONE, delayed_list },
+    { "DELETE", "/api/delayed", ADM_ROLE_ADMIN, ADM_BODY_NONE, delayed_delete },
+    { "DELETE", "/api/delayed/{id}", ADM_ROLE_ADMIN, ADM_BODY_NONE, delayed_delete },
+    { "POST", "/api/publish", ADM_ROLE_ADMIN, MAX_PUBLISH_BODY, publish },
+    { "POST", "/api/explain", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, explain },
+    { 0 },
+};

@@ -1,0 +1,156 @@
+/* The figures of GET stats in Prometheus's text format. One that is unknown is left out. */
+#include "adminsrv/api/routes.h"
+#include "adminsrv/app.h"
+#include "adminsrv/monitor/figures.h"
+#include "adminsrv/monitor/monitor.h"
+#include "adminsrv/monitor/problems.h"
+#include "common/jsonx.h"
+#include "common/mem.h"
+
+/* A name that ends in _total is a counter's. */
+struct metric {
+    const char *name;
+    const char *pointer; /* into the stats */
+    const char *help;
+    const char *label; /* set where the figure is an object, with a sample for each key */
+};
+
+static const struct metric metrics[] = {
+    { "up", "/broker/up", "Whether brokerd answers.", NULL },
+    { "uptime_seconds", "/broker/uptimeSeconds", "Time since brokerd started.", NULL },
+    { "resident_memory_bytes", "/broker/memoryBytes", "Resident size of brokerd.", NULL },
+    { "cpu_seconds_total", "/broker/cpuSeconds", "CPU time used by brokerd.", NULL },
+    { "clients_connected", "/clients/connected", "Connected clients.", NULL },
+    { "clients_offline", "/clients/offline", "Sessions without a connection.", NULL },
+    { "connections_accepted_total", "/connections/accepted", "Logins let in.", NULL },
+    { "connections_refused_total", "/connections/refused", "Connections refused.", NULL },
+    { "subscriptions", "/subscriptions", "Subscriptions.", NULL },
+    { "retained_messages", "/retained", "Retained messages.", NULL },
+    { "retained_bytes", "/retainedBytes", "Size of the retained messages.", NULL },
+    { "delayed_messages", "/delayed", "Delayed messages that are waiting.", NULL },
+    { "queued_messages", "/queued/messages", "Messages in the sessions' queues.", NULL },
+    { "queued_bytes", "/queued/bytes", "Size of the queued messages.", NULL },
+    { "messages_received_total", "/messages/received", "Messages published to the broker.", NULL },
+    { "messages_sent_total", "/messages/sent", "Messages sent to clients.", NULL },
+    { "messages_dropped_total", "/messages/dropped", "Messages lost or refused.", NULL },
+    { "drops_total", "/drops", "Messages lost or refused, by reason.", "reason" },
+    { "received_bytes_total", "/bytes/received", "MQTT bytes received.", NULL },
+    { "sent_bytes_total", "/bytes/sent", "MQTT bytes sent.", NULL },
+    { "rule_actions_total", "/rules", "How often rules acted.", "action" },
+    { "store_failing", "/store/failing", "Whether broker.db cannot be written.", NULL },
+    { "users", "/users", "Built-in MQTT users.", NULL },
+    { "disk_free_bytes", "/machine/disk/freeBytes", "Room for the data directory.", NULL },
+};
+
+/* Pointers are into each of the stats' bridges. */
+static const struct metric bridge_metrics[] = {
+    { "bridge_up", "/up", "Whether an enabled bridge is connected.", NULL },
+    { "bridge_sent_total", "/counters/sent", "Messages sent to the peer.", NULL },
+    { "bridge_received_total", "/counters/received", "Messages received from the peer.", NULL },
+    { "bridge_dropped_total", "/counters/dropped", "Messages that the bridge lost.", NULL },
+    { "bridge_connects_total", "/counters/connects", "Connections made to the peer.", NULL },
+    { "bridge_queued_messages", "/counters/queued", "Messages waiting for the peer.", NULL },
+};
+
+static void put_head(struct buf *out, const char *name, const char *help)
+{
+    buf_printf(out, "# HELP elxmqtt_%s %s\n# TYPE elxmqtt_%s %s\n", name, help, name,
+               strstr(name, "_total") ? "counter" : "gauge");
+}
+
+static void put_sample(struct buf *out, const char *name, const char *label, const char *text,
+                       double value)
+{
+    buf_printf(out, "elxmqtt_%s", name);
+    if (label) {
+        buf_printf(out, "{%s=\"", label);
+        for (; *text; text++)
+            buf_printf(out, "%s%c", strchr("\\\"\n", *text) ? "\\" : "",
+                       *text == '\n' ? 'n' : *text);
+        buf_printf(out, "\"}");
+    }
+    buf_printf(out, " %.15g\n", value);
+}
+
+static void put_metric(struct buf *out, const struct metric *metric, struct json_object *figure)
+{
+    put_head(out, metric->name, metric->help);
+    if (!metric->label) {
+        put_sample(out, metric->name, NULL, NULL, json_object_get_double(figure));
+        return;
+    }
+    json_object_object_foreach (figure, key, value)
+        put_sample(out, metric->name, metric->label, key, json_object_get_double(value));
+}
+
+static void put_bridges(struct buf *out, struct json_object *bridges)
+{
+    size_t count = bridges ? json_object_array_length(bridges) : 0;
+    for (size_t i = 0; i < count; i++) {
+        struct json_object *bridge = json_object_array_get_idx(bridges, i);
+        struct bytes state = jsonx_bytes(jsonx_get(bridge, "state"));
+        if (!bytes_equal(state, BYTES("disabled")))
+            jsonx_set_bool(bridge, "up", bytes_equal(state, BYTES("connected")));
+    }
+    for (size_t m = 0; count && m < ARRAY_LEN(bridge_metrics); m++) {
+        put_head(out, bridge_metrics[m].name, bridge_metrics[m].help);
+        for (size_t i = 0; i < count; i++) {
+            struct json_object *bridge = json_object_array_get_idx(bridges, i);
+            struct json_object *figure = adm_figure(bridge, bridge_metrics[m].pointer);
+            if (figure)
+                put_sample(out, bridge_metrics[m].name, "bridge",
+                           json_object_get_string(jsonx_get(bridge, "name")),
+                           json_object_get_double(figure));
+        }
+    }
+}
+
+static void put_certificate(struct buf *out, struct json_object *certificate)
+{
+    static const char name[] = "certificate_expiry_timestamp_seconds";
+    struct fault ignored;
+    int64_t expiry_ms = 0;
+    if (!certificate || !jsonx_read_time(certificate, "notAfter", &expiry_ms, &ignored))
+        return;
+    put_head(out, name, "When the TLS certificate expires.");
+    put_sample(out, name, NULL, NULL, (double)expiry_ms / 1000);
+}
+
+static void put_attention(struct buf *out, struct json_object *attention)
+{
+    put_head(out, "problems", "Problems that need attention, by kind.");
+    for (enum adm_problem_kind kind = 0; kind < ADM_PROBLEM_KIND_COUNT; kind++) {
+        int count = 0;
+        for (size_t i = 0; i < json_object_array_length(attention); i++) {
+            struct json_object *name = jsonx_get(json_object_array_get_idx(attention, i), "kind");
+            count += strcmp(json_object_get_string(name), adm_problem_name(kind)) == 0;
+        }
+        put_sample(out, "problems", "kind", adm_problem_name(kind), count);
+    }
+}
+
+static bool metrics_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    (void)fault;
+    struct json_object *stats = adm_monitor_stats(request->app->monitor);
+    struct buf out = { 0 };
+    put_head(&out, "build_info", "The version of elxmqttbroker.");
+    put_sample(&out, "build_info", "version", ELX_VERSION, 1);
+    for (size_t i = 0; i < ARRAY_LEN(metrics); i++) {
+        struct json_object *figure = adm_figure(stats, metrics[i].pointer);
+        if (figure)
+            put_metric(&out, &metrics[i], figure);
+    }
+    put_bridges(&out, jsonx_get(stats, "bridges"));
+    put_certificate(&out, jsonx_get(stats, "certificate"));
+    put_attention(&out, jsonx_get(stats, "attention"));
+    json_object_put(stats);
+    reply->text = (char *)out.ptr;
+    reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    return true;
+}
+
+const struct adm_route adm_metrics_routes[] = {
+    { "GET", "/metrics", ADM_ROLE_VIEWER, ADM_BODY_NONE, metrics_get },
+    { 0 },
+};

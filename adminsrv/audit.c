@@ -1,0 +1,78 @@
+/* The events that adminsrv raises itself. Each is logged as well. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "adminsrv/app.h"
+#include "adminsrv/db/events.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/mem.h"
+
+enum { MAX_DETAIL = 1024 };
+
+__attribute__((format(printf, 4, 0))) static void record(struct adm_events *events,
+                                                         struct adm_event event,
+                                                         enum log_level level, const char *format,
+                                                         va_list arguments)
+{
+    char raw[2 * MAX_DETAIL];
+    char detail[MAX_DETAIL];
+    (void)vsnprintf(raw, sizeof raw, format, arguments);
+    bytes_copy_text(detail, sizeof detail, bytes_str(raw));
+    event.time_ms = clock_utc_ms();
+    event.detail = detail;
+    event.count = 1;
+
+    const struct log_field fields[] = {
+        LOG_TEXT("reason", bytes_str(event.reason)),
+        LOG_TEXT("by", bytes_str(event.username)),
+        LOG_TEXT("address", bytes_str(event.address)),
+        LOG_TEXT("detail", bytes_str(detail)),
+    };
+    log_fields(level, event.type, fields, ARRAY_LEN(fields));
+    adm_events_add(events, &event);
+}
+
+void adm_audit(const struct adm_request *request, enum reason reason, const char *format, ...)
+{
+    const struct adm_caller *caller = &request->caller;
+    char address[ADDRESS_TEXT_MAX];
+    /* Anybody can fail to log in, and must not push the record of changes out by doing so. */
+    bool refused = reason == REASON_ADMIN_LOGIN_FAILED;
+    struct adm_event event = {
+        .type = event_type_name(refused ? EVENT_REFUSED : EVENT_ADMIN),
+        .reason = reason_name(reason),
+        .username = caller->name,
+        .address = caller->has_address ? address_format_ip(&caller->address, address) : NULL,
+        .folds = refused || reason == REASON_PUBLISHED,
+    };
+    va_list arguments;
+    va_start(arguments, format);
+    record(request->app->events, event,
+           reason == REASON_PUBLISHED ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO, format, arguments);
+    va_end(arguments);
+}
+
+static enum log_level level_of(enum reason reason)
+{
+    switch (reason) {
+    case REASON_STORE_CORRUPT:
+        return LOG_LEVEL_ERROR;
+    case REASON_BROKER_DOWN:
+    case REASON_EVENTS_LOST:
+    case REASON_MAIL_FAILED:
+        return LOG_LEVEL_WARN;
+    default:
+        return LOG_LEVEL_INFO;
+    }
+}
+
+void adm_events_raise(struct adm_events *events, enum event_type type, enum reason reason,
+                      const char *format, ...)
+{
+    struct adm_event event = { .type = event_type_name(type), .reason = reason_name(reason) };
+    va_list arguments;
+    va_start(arguments, format);
+    record(events, event, level_of(reason), format, arguments);
+    va_end(arguments);
+}

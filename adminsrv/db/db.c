@@ -1,0 +1,262 @@
+#include "adminsrv/db/db.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <uv.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/mem.h"
+
+enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 2000 };
+
+static const char schema[] =
+    "BEGIN;"
+    "CREATE TABLE events (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, type TEXT NOT NULL,"
+    " reason TEXT NOT NULL, client_id TEXT NOT NULL, username TEXT NOT NULL,"
+    " address TEXT NOT NULL, detail TEXT NOT NULL, count INTEGER NOT NULL,"
+    " serial INTEGER, revision INTEGER);"
+    "CREATE INDEX events_by_type ON events (type);"
+    "CREATE INDEX events_by_client ON events (client_id);"
+    "CREATE INDEX events_by_serial ON events (serial) WHERE serial IS NOT NULL;"
+    "CREATE INDEX events_by_revision ON events (revision) WHERE revision IS NOT NULL;"
+    "CREATE TABLE event_cursor (only INTEGER PRIMARY KEY CHECK (only = 1), boot TEXT NOT NULL,"
+    " serial INTEGER NOT NULL, last_id_before INTEGER NOT NULL);"
+    "CREATE TABLE history (time INTEGER PRIMARY KEY, clients REAL, subscriptions REAL,"
+    " retained REAL, queued REAL, messagesReceived REAL, messagesSent REAL, messagesDropped REAL,"
+    " bytesReceived REAL, bytesSent REAL, brokerMemoryBytes REAL, cpuPercent REAL,"
+    " memoryPercent REAL);"
+    "CREATE TABLE logins (hash TEXT NOT NULL, expires INTEGER NOT NULL, password TEXT NOT NULL,"
+    " default_password INTEGER NOT NULL);"
+    "CREATE TABLE alerts (kind TEXT NOT NULL, subject TEXT NOT NULL, message TEXT NOT NULL,"
+    " since INTEGER NOT NULL, PRIMARY KEY (kind, subject));"
+    "PRAGMA user_version = 1;"
+    "COMMIT;";
+
+/* A crash of the process loses nothing; one of the machine may lose the last moments. */
+static const char tuning[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                             "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -1024;"
+                             "PRAGMA temp_store = MEMORY;";
+
+struct adm_db {
+    uv_mutex_t lock;
+    char *path;
+    sqlite3 *sql; /* NULL where a corrupt file could not be replaced */
+    int error;    /* the first of this transaction */
+    struct fault fault;
+    int64_t changes_at_begin;
+    bool failing;
+    char *corruption;
+};
+
+static bool is_corruption(int error)
+{
+    return error == SQLITE_CORRUPT || error == SQLITE_NOTADB;
+}
+
+/* Returns whether all is well so far. */
+static bool note(struct adm_db *db, int result)
+{
+    if (!db->error && result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE) {
+        db->error = result;
+        fault_format(&db->fault, FAULT_UNAVAILABLE, "%s: %s", db->path, sqlite3_errstr(result));
+    }
+    return !db->error;
+}
+
+static bool run(struct adm_db *db, const char *sql)
+{
+    return !db->error && note(db, sqlite3_exec(db->sql, sql, NULL, NULL, NULL));
+}
+
+static void finalize_statements(struct adm_db *db)
+{
+    for (sqlite3_stmt *open; db->sql && (open = sqlite3_next_stmt(db->sql, NULL));)
+        sqlite3_finalize(open);
+}
+
+/* Closing would otherwise copy the write-ahead log into the file. */
+static void close_untouched(struct adm_db *db)
+{
+    finalize_statements(db);
+    if (db->sql)
+        sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_close(db->sql);
+    db->sql = NULL;
+}
+
+static int64_t open_and_read_version(struct adm_db *db, int flags)
+{
+    db->error = SQLITE_OK;
+    if (!note(db, sqlite3_open_v2(db->path, &db->sql, flags | SQLITE_OPEN_NOMUTEX, NULL)))
+        return 0;
+    sqlite3_busy_timeout(db->sql, BUSY_TIMEOUT_MS);
+    int64_t version = adm_db_number(db, adm_db_prepare(db, "PRAGMA user_version"));
+    if (version > FORMAT_VERSION) {
+        db->error = SQLITE_ERROR;
+        fault_format(&db->fault, FAULT_UNAVAILABLE,
+                     "%s has format version %lld, which is newer than this program's (%d)",
+                     db->path, (long long)version, FORMAT_VERSION);
+    }
+    return version;
+}
+
+static bool open_file(struct adm_db *db)
+{
+    int64_t version = open_and_read_version(db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    if (!db->error && sqlite3_db_readonly(db->sql, "main"))
+        note(db, SQLITE_READONLY);
+    sqlite3_stmt *verdict = adm_db_prepare(db, "PRAGMA quick_check(1)");
+    if (adm_db_step(db, verdict) && strcmp(adm_db_text(verdict, 0), "ok") != 0)
+        note(db, SQLITE_CORRUPT);
+    finalize_statements(db);
+    if (run(db, tuning) && (version == FORMAT_VERSION || run(db, schema)))
+        return true;
+    close_untouched(db);
+    return false;
+}
+
+static bool replace_corrupt_file(struct adm_db *db)
+{
+    static const char *const suffixes[] = { "-wal", "-shm", "" };
+    close_untouched(db);
+    char *aside = mem_printf("%s.corrupt-%lld", db->path, (long long)clock_utc_ms());
+    int error = 0;
+    for (size_t i = 0; i < ARRAY_LEN(suffixes) && !error; i++) {
+        char *from = mem_printf("%s%s", db->path, suffixes[i]);
+        char *to = mem_printf("%s%s", aside, suffixes[i]);
+        uv_fs_t request;
+        error = uv_fs_rename(NULL, &request, from, to, NULL);
+        error = error == UV_ENOENT ? 0 : error;
+        uv_fs_req_cleanup(&request);
+        free(from);
+        free(to);
+    }
+    if (error) {
+        fault_format(&db->fault, FAULT_UNAVAILABLE, "%s is corrupt and cannot be set aside: %s",
+                     db->path, uv_strerror(error));
+    } else {
+        free(db->corruption);
+        db->corruption = mem_printf(ADM_DB_FILE " was corrupt, and was set aside as %s", aside);
+    }
+    free(aside);
+    return !error && open_file(db);
+}
+
+struct adm_db *adm_db_open(const char *data_dir, struct fault *fault)
+{
+    struct adm_db *db = mem_zalloc(sizeof *db);
+    uv_mutex_init(&db->lock);
+    db->path = file_path_join(data_dir, ADM_DB_FILE);
+    if (open_file(db) || (is_corruption(db->error) && replace_corrupt_file(db)))
+        return db;
+    *fault = db->fault;
+    adm_db_close(db);
+    return NULL;
+}
+
+void adm_db_close(struct adm_db *db)
+{
+    sqlite3_close(db->sql);
+    uv_mutex_destroy(&db->lock);
+    free(db->corruption);
+    free(db->path);
+    free(db);
+}
+
+bool adm_db_check(const char *data_dir, struct fault *fault)
+{
+    struct adm_db db = { .path = file_path_join(data_dir, ADM_DB_FILE) };
+    if (file_exists(db.path))
+        open_and_read_version(&db, SQLITE_OPEN_READONLY);
+    close_untouched(&db);
+    free(db.path);
+    *fault = db.fault;
+    return !db.error || is_corruption(db.error);
+}
+
+void adm_db_begin(struct adm_db *db)
+{
+    uv_mutex_lock(&db->lock);
+    db->error = SQLITE_OK;
+    if ((db->sql || open_file(db)) && run(db, "BEGIN"))
+        db->changes_at_begin = sqlite3_total_changes64(db->sql);
+}
+
+sqlite3_stmt *adm_db_prepare(struct adm_db *db, const char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+    if (!db->error)
+        note(db, sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL));
+    return statement;
+}
+
+bool adm_db_step(struct adm_db *db, sqlite3_stmt *statement)
+{
+    if (db->error)
+        return false;
+    int result = sqlite3_step(statement);
+    if (result == SQLITE_ROW)
+        return true;
+    note(db, result);
+    sqlite3_reset(statement);
+    return false;
+}
+
+int64_t adm_db_number(struct adm_db *db, sqlite3_stmt *statement)
+{
+    int64_t number = adm_db_step(db, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_reset(statement);
+    return number;
+}
+
+bool adm_db_end(struct adm_db *db, struct fault *fault)
+{
+    finalize_statements(db);
+    bool ok = run(db, "COMMIT");
+    if (ok && db->failing && sqlite3_total_changes64(db->sql) != db->changes_at_begin) {
+        log_info("%s can be written again", db->path);
+        db->failing = false;
+    }
+    if (!ok) {
+        if (fault)
+            *fault = db->fault;
+        if (!db->failing)
+            log_error("%s", db->fault.message);
+        if (db->sql)
+            sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
+        db->failing = !(is_corruption(db->error) && replace_corrupt_file(db));
+    }
+    uv_mutex_unlock(&db->lock);
+    return ok;
+}
+
+void adm_db_bind_text(sqlite3_stmt *statement, int index, const char *text)
+{
+    sqlite3_bind_text(statement, index, text ? text : "", -1, SQLITE_STATIC);
+}
+
+const char *adm_db_text(sqlite3_stmt *statement, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    return text ? text : "";
+}
+
+bool adm_db_failing(struct adm_db *db, struct fault *why)
+{
+    uv_mutex_lock(&db->lock);
+    bool failing = db->failing;
+    *why = db->fault;
+    uv_mutex_unlock(&db->lock);
+    return failing;
+}
+
+char *adm_db_take_corruption(struct adm_db *db)
+{
+    uv_mutex_lock(&db->lock);
+    char *corruption = db->corruption;
+    db->corruption = NULL;
+    uv_mutex_unlock(&db->lock);
+    return corruption;
+}

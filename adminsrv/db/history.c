@@ -1,0 +1,111 @@
+#include "adminsrv/db/history.h"
+
+#include "adminsrv/db/db.h"
+#include "common/jsonx.h"
+#include "common/mem.h"
+
+enum { HOUR_S = 60 * 60, DAY_S = 24 * HOUR_S };
+
+/* A point's key, which is also its column, and where the figure stands in the stats. */
+#define FIGURES(X)                                   \
+    X("clients", "/clients/connected")               \
+    X("subscriptions", "/subscriptions")             \
+    X("retained", "/retained")                       \
+    X("queued", "/queued/messages")                  \
+    X("messagesReceived", "/rates/messagesReceived") \
+    X("messagesSent", "/rates/messagesSent")         \
+    X("messagesDropped", "/rates/messagesDropped")   \
+    X("bytesReceived", "/rates/bytesReceived")       \
+    X("bytesSent", "/rates/bytesSent")               \
+    X("brokerMemoryBytes", "/broker/memoryBytes")    \
+    X("cpuPercent", "/machine/cpu/percent")          \
+    X("memoryPercent", "/machine/memory/percent")
+
+#define AS_ROW(key, pointer) { key, pointer },
+#define AS_MEAN(key, pointer) ", avg(" key ")"
+#define AS_PARAMETER(key, pointer) ", ?"
+#define MEANS_BY_STEP "SELECT time / ?1 * ?1" FIGURES(AS_MEAN) " FROM history"
+
+static const struct {
+    const char *key;
+    const char *pointer;
+} figures[] = { FIGURES(AS_ROW) };
+
+/* Up to each age, points are this far apart. */
+static const struct {
+    int64_t age_s;
+    int64_t step_s;
+} tiers[] = {
+    { HOUR_S, ADM_HISTORY_STEP_S },
+    { 6L * HOUR_S, 60 },
+    { 2L * DAY_S, 300 },
+    { ADM_HISTORY_KEPT_S, HOUR_S },
+};
+
+void adm_history_add(struct adm_db *db, int64_t now_s, struct json_object *stats)
+{
+    adm_db_begin(db);
+    sqlite3_stmt *insert =
+        adm_db_prepare(db, "REPLACE INTO history VALUES (?" FIGURES(AS_PARAMETER) ")");
+    sqlite3_bind_int64(insert, 1, now_s - now_s % ADM_HISTORY_STEP_S);
+    for (int i = 0; i < (int)ARRAY_LEN(figures); i++) {
+        struct json_object *value = NULL;
+        if (json_pointer_get(stats, figures[i].pointer, &value) == 0 && value)
+            sqlite3_bind_double(insert, i + 2, json_object_get_double(value));
+    }
+    adm_db_step(db, insert);
+    adm_db_end(db, NULL);
+}
+
+void adm_history_thin(struct adm_db *db, int64_t now_s)
+{
+    adm_db_begin(db);
+    sqlite3_stmt *merge = adm_db_prepare(db, "REPLACE INTO history " MEANS_BY_STEP
+                                             " WHERE time < ?2 GROUP BY 1 HAVING max(time % ?1)");
+    sqlite3_stmt *merged = adm_db_prepare(db, "DELETE FROM history WHERE time < ?2 AND time % ?1");
+    for (size_t i = 1; i < ARRAY_LEN(tiers); i++) {
+        /* Whole hours only: no step is ever averaged in two parts. */
+        int64_t before_s = (now_s - tiers[i - 1].age_s) / HOUR_S * HOUR_S;
+        sqlite3_stmt *both[] = { merge, merged };
+        for (size_t j = 0; j < ARRAY_LEN(both); j++) {
+            sqlite3_bind_int64(both[j], 1, tiers[i].step_s);
+            sqlite3_bind_int64(both[j], 2, before_s);
+            adm_db_step(db, both[j]);
+        }
+    }
+    sqlite3_stmt *expired = adm_db_prepare(db, "DELETE FROM history WHERE time < ?");
+    sqlite3_bind_int64(expired, 1, now_s - ADM_HISTORY_KEPT_S);
+    adm_db_step(db, expired);
+    adm_db_end(db, NULL);
+}
+
+int64_t adm_history_step_s(int64_t range_s)
+{
+    size_t i = 0;
+    while (i + 1 < ARRAY_LEN(tiers) && range_s > tiers[i].age_s)
+        i++;
+    return tiers[i].step_s;
+}
+
+bool adm_history_read(struct adm_db *db, int64_t now_s, int64_t range_s, struct json_object *items,
+                      struct fault *fault)
+{
+    adm_db_begin(db);
+    sqlite3_stmt *rows =
+        adm_db_prepare(db, MEANS_BY_STEP " WHERE time BETWEEN ?2 AND ?3 GROUP BY 1 ORDER BY 1");
+    sqlite3_bind_int64(rows, 1, adm_history_step_s(range_s));
+    sqlite3_bind_int64(rows, 2, now_s - range_s);
+    sqlite3_bind_int64(rows, 3, now_s);
+    while (adm_db_step(db, rows)) {
+        struct json_object *point = json_object_new_object();
+        jsonx_set_time(point, "time", sqlite3_column_int64(rows, 0) * 1000);
+        for (int i = 0; i < (int)ARRAY_LEN(figures); i++) {
+            if (sqlite3_column_type(rows, i + 1) == SQLITE_NULL)
+                jsonx_set(point, figures[i].key, NULL);
+            else
+                jsonx_set_real(point, figures[i].key, sqlite3_column_double(rows, i + 1));
+        }
+        json_object_array_add(items, point);
+    }
+    return adm_db_end(db, fault);
+}

@@ -1,0 +1,199 @@
+#include "adminsrv/http/caller.h"
+
+#include <microhttpd.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "adminsrv/account.h"
+#include "adminsrv/app.h"
+#include "adminsrv/state/state.h"
+#include "common/buf.h"
+#include "common/config.h"
+#include "common/mem.h"
+
+static bool is_trusted(const struct cidr_list *trusted, const struct address *address)
+{
+    return cidr_contains(trusted->ranges, trusted->count, address);
+}
+
+/* Takes the last entry off a list with commas between. Some proxies add the port. */
+static bool take_last_hop(struct bytes *list, struct address *hop)
+{
+    size_t start = list->len;
+    while (start && list->ptr[start - 1] != ',')
+        start--;
+    char entry[2 * ADDRESS_TEXT_MAX];
+    bool whole =
+        bytes_copy_text(entry, sizeof entry, bytes_skip(*list, start)) == list->len - start;
+    list->len = start ? start - 1 : 0;
+
+    char *ip = entry + strspn(entry, " \t[");
+    bool one_colon = strchr(ip, ':') == strrchr(ip, ':');
+    ip[strcspn(ip, one_colon ? ": \t" : "] \t")] = 0;
+    return whole && address_parse_ip(hop, ip);
+}
+
+bool adm_follow_proxies(const struct cidr_list *trusted, struct bytes list, struct address *address)
+{
+    while (list.len && is_trusted(trusted, address)) {
+        struct address hop;
+        if (!take_last_hop(&list, &hop))
+            return false;
+        *address = hop;
+    }
+    return !list.len;
+}
+
+static enum MHD_Result join_forwarded_for(void *list, enum MHD_ValueKind kind, const char *name,
+                                          const char *value)
+{
+    (void)kind;
+    if (strcasecmp(name, "X-Forwarded-For") == 0)
+        buf_printf(list, "%s%s", ((struct buf *)list)->len ? "," : "", value);
+    return MHD_YES;
+}
+
+static bool was_forwarded(const struct adm_request *request)
+{
+    static const char *const signs[] = { "X-Forwarded-For",  "X-Real-IP",         "Forwarded",
+                                         "X-Forwarded-Host", "X-Forwarded-Proto", "Via" };
+    for (size_t i = 0; i < ARRAY_LEN(signs); i++) {
+        if (adm_header(request, signs[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool find_peer(const struct adm_request *request, struct address *peer)
+{
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+    return info && info->client_addr && address_from_sockaddr(peer, info->client_addr);
+}
+
+/* A header that only a trusted proxy may speak in. */
+static const char *proxy_header(const struct adm_request *request, const char *name)
+{
+    struct address peer;
+    bool trusted =
+        find_peer(request, &peer) && is_trusted(&request->app->config->web.trusted_proxies, &peer);
+    return trusted ? adm_header(request, name) : NULL;
+}
+
+static void locate(struct adm_request *request, enum adm_door_kind door)
+{
+    struct adm_caller *caller = &request->caller;
+    caller->has_address = find_peer(request, &caller->address);
+
+    struct buf list = { 0 };
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, join_forwarded_for, &list);
+    struct bytes hops = list.len ? buf_bytes(&list) : bytes_str(adm_header(request, "X-Real-IP"));
+    /* Behind a proxy that is unknown, or that names nobody, the caller could be anywhere. */
+    bool traced = hops.len ? adm_follow_proxies(&request->app->config->web.trusted_proxies, hops,
+                                                &caller->address)
+                           : !was_forwarded(request);
+    buf_deinit(&list);
+    caller->local = traced && caller->has_address && address_is_private(&caller->address);
+
+    const char *scheme = proxy_header(request, "X-Forwarded-Proto");
+    caller->secure = door == ADM_DOOR_TLS || (scheme && strncasecmp(scheme, "https", 5) == 0);
+}
+
+static void become(struct adm_caller *caller, enum adm_way way, const char *credential,
+                   const char *name)
+{
+    caller->way = way;
+    caller->credential = credential;
+    (void)snprintf(caller->name, sizeof caller->name, "%s%s", way == ADM_WAY_TOKEN ? "token:" : "",
+                   name);
+}
+
+static const char *bearer_token(const struct adm_request *request)
+{
+    static const char scheme[] = "Bearer ";
+    const char *value = adm_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (!value || strncasecmp(value, scheme, strlen(scheme)) != 0)
+        return NULL; /* Basic, say, meant for a proxy in front */
+    value += strlen(scheme);
+    return value + strspn(value, " ");
+}
+
+static bool find_token(struct adm_app *app, const char *token, struct adm_token_grant *grant)
+{
+    return adm_state_find_token(app->state, bytes_of(token, strcspn(token, " \t")), grant);
+}
+
+void adm_caller_identify(struct adm_request *request, enum adm_door_kind door)
+{
+    struct adm_app *app = request->app;
+    struct adm_caller *caller = &request->caller;
+    if (door == ADM_DOOR_CTL) {
+        become(caller, ADM_WAY_CTL, NULL, "ctl");
+        caller->local = true;
+        return;
+    }
+    locate(request, door);
+
+    const char *token = bearer_token(request);
+    const char *cookie =
+        MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, ADM_COOKIE_NAME);
+    struct adm_token_grant grant;
+    if (token && find_token(app, token, &grant)) {
+        become(caller, ADM_WAY_TOKEN, token, grant.name);
+        caller->read_only = grant.read_only;
+    } else if (!token && cookie && adm_account_has_login(app->account, cookie)) {
+        become(caller, ADM_WAY_COOKIE, cookie, app->config->auth.username);
+    }
+}
+
+bool adm_caller_confirm(struct adm_app *app, const struct adm_caller *caller, struct fault *fault)
+{
+    struct adm_token_grant grant;
+    bool valid =
+        caller->way == ADM_WAY_CTL ||
+        (caller->way == ADM_WAY_TOKEN && find_token(app, caller->credential, &grant)) ||
+        (caller->way == ADM_WAY_COOKIE && adm_account_has_login(app->account, caller->credential));
+    return valid || fault_set(fault, FAULT_UNAUTHORIZED, "the login or token is no longer valid");
+}
+
+/* Browsers say where a request comes from, and pages cannot alter that. Other clients say
+ * nothing, and hold no cookie that a foreign page could borrow. */
+static bool is_same_origin(const struct adm_request *request)
+{
+    const char *site = adm_header(request, "Sec-Fetch-Site");
+    if (site) /* sent over TLS and to localhost; true even where a proxy rewrites Host */
+        return strcmp(site, "same-origin") == 0;
+    const char *origin = adm_header(request, "Origin");
+    if (!origin)
+        return true;
+    const char *host = proxy_header(request, "X-Forwarded-Host");
+    if (!host)
+        host = adm_header(request, MHD_HTTP_HEADER_HOST);
+    const char *authority = strstr(origin, "://");
+    return host && authority && strcasecmp(authority + strlen("://"), host) == 0;
+}
+
+bool adm_caller_admit(const struct adm_request *request, enum adm_role role, const char *method,
+                      struct fault *fault)
+{
+    const struct adm_caller *caller = &request->caller;
+    bool reads =
+        strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0 || strcmp(method, "OPTIONS") == 0;
+    if (role != ADM_ROLE_ANYONE && caller->way == ADM_WAY_NONE)
+        return fault_set(fault, FAULT_UNAUTHORIZED, "%s",
+                         bearer_token(request) ? "the token is unknown, revoked or expired"
+                                               : "log in, or send Authorization: Bearer TOKEN");
+    bool by_browser = caller->way == ADM_WAY_COOKIE || caller->way == ADM_WAY_NONE;
+    if (by_browser && !reads && !is_same_origin(request))
+        return fault_set(fault, FAULT_FORBIDDEN,
+                         "Origin: the request comes from another site (a proxy must pass Host on)");
+    if (role == ADM_ROLE_ANYONE)
+        return true;
+    if (caller->read_only && (!reads || role == ADM_ROLE_ADMIN))
+        return fault_set(fault, FAULT_READ_ONLY, "this token is read-only");
+    if (caller->way == ADM_WAY_COOKIE && role != ADM_ROLE_NEWCOMER &&
+        adm_account_is_default(request->app->account))
+        return fault_set(fault, FAULT_PASSWORD_CHANGE_REQUIRED,
+                         "change the default password first, with PATCH /api/profile");
+    return true;
+}

@@ -1,0 +1,22 @@
+/* Who is calling, from where, and whether they may. */
+#pragma once
+
+#include "adminsrv/http/route.h"
+
+struct cidr_list;
+
+#define ADM_COOKIE_NAME "elx_session"
+
+enum adm_door_kind { ADM_DOOR_WEB, ADM_DOOR_TLS, ADM_DOOR_CTL };
+
+/* Fills in request->caller. Credentials that are not valid leave it as nobody. */
+void adm_caller_identify(struct adm_request *request, enum adm_door_kind door);
+bool adm_caller_admit(const struct adm_request *request, enum adm_role role, const char *method,
+                      struct fault *fault);
+/* Whether the credential that identified the caller is valid still. */
+bool adm_caller_confirm(struct adm_app *app, const struct adm_caller *caller, struct fault *fault);
+
+/* Follows an X-Forwarded-For list back from *address for as long as it is a trusted proxy. False
+ * where the trail is lost in something that is not an address. */
+bool adm_follow_proxies(const struct cidr_list *trusted, struct bytes list,
+                        struct address *address);

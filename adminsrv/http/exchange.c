@@ -1,0 +1,183 @@
+/* Everything that can be refused from the headers alone is, so no memory is spent on the body of
+ * a caller who has no right to send it. */
+#include "adminsrv/http/exchange.h"
+
+#include <stdlib.h>
+
+#include "adminsrv/api/routes.h"
+#include "adminsrv/app.h"
+#include "adminsrv/front/front.h"
+#include "adminsrv/http/assets.h"
+#include "adminsrv/http/query.h"
+#include "adminsrv/http/reply.h"
+#include "adminsrv/http/router.h"
+#include "adminsrv/http/socket.h"
+#include "common/jsonx.h"
+#include "common/log.h"
+#include "common/mem.h"
+
+/* How much past its limit a body of unstated length is read, for the sake of answering 413. */
+enum { MAX_SURPLUS = 64 << 20 };
+
+struct exchange {
+    struct adm_request request;
+    struct adm_match match;
+    const struct webui_asset *asset;
+    bool upgrade;
+    struct adm_upgrade handover;
+    bool refused; /* fault says why */
+    struct fault fault;
+    struct buf body;
+    uint64_t received;
+    bool answered_early; /* while the client may still be sending */
+};
+
+static size_t body_limit(const struct exchange *exchange)
+{
+    const struct adm_route *route = exchange->match.route;
+    return route && route->max_body ? route->max_body : ADM_BODY_SMALL;
+}
+
+static bool body_fits(struct exchange *exchange, uint64_t size)
+{
+    return size <= body_limit(exchange) ||
+           fault_set(&exchange->fault, FAULT_TOO_LARGE, "body: larger than the limit of %zu bytes",
+                     body_limit(exchange));
+}
+
+static uint64_t stated_length(const struct exchange *exchange)
+{
+    const char *length = adm_header(&exchange->request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    return length ? strtoull(length, NULL, 10) : 0;
+}
+
+static bool admit_to_api(struct exchange *exchange, const char *url, const char *method)
+{
+    struct adm_request *request = &exchange->request;
+    struct fault *fault = &exchange->fault;
+    const struct adm_match *match = &exchange->match;
+    adm_router_match(adm_routes, method, url, &exchange->match);
+    bool known = match->allow[0] != 0;
+    if (!known && !bytes_starts_with(bytes_str(url), BYTES("/api/")))
+        return fault_set(fault, FAULT_NOT_FOUND, "there is no such page");
+
+    enum adm_role role = match->route ? match->route->role : ADM_ROLE_VIEWER;
+    if (!adm_caller_admit(request, role, method, fault))
+        return false;
+    if (!known)
+        return fault_set(fault, FAULT_NOT_FOUND, "there is no such route; see /api/openapi.json");
+    if (!match->route)
+        return strcmp(method, "OPTIONS") == 0 ||
+               fault_set(fault, FAULT_METHOD_NOT_ALLOWED, "this route takes %s", match->allow);
+
+    if (match->id.len && !(request->id = adm_percent_decode(match->id)))
+        return fault_set(fault, FAULT_INVALID_INPUT, "path: must be UTF-8 text without NUL");
+    request->query = adm_query_parse(request->connection, fault);
+    return request->query && body_fits(exchange, stated_length(exchange));
+}
+
+static struct exchange *begin(const struct adm_door *door, struct MHD_Connection *connection,
+                              const char *url, const char *method)
+{
+    struct exchange *exchange = mem_zalloc(sizeof *exchange);
+    exchange->request = (struct adm_request){ .app = door->app, .connection = connection };
+    adm_caller_identify(&exchange->request, door->kind);
+    exchange->handover = (struct adm_upgrade){ door->app->config, exchange->request.caller.address,
+                                               door->kind == ADM_DOOR_TLS };
+
+    bool get = strcmp(method, "GET") == 0;
+    exchange->upgrade = get && door->kind != ADM_DOOR_CTL && strcmp(url, "/mqtt") == 0;
+    if (get || strcmp(method, "HEAD") == 0)
+        exchange->asset = adm_asset_find(url);
+    if (!exchange->upgrade && !exchange->asset)
+        exchange->refused = !admit_to_api(exchange, url, method);
+    return exchange;
+}
+
+static bool receive(struct exchange *exchange, struct bytes data)
+{
+    exchange->received += data.len;
+    exchange->refused = exchange->refused || !body_fits(exchange, exchange->received);
+    if (exchange->refused)
+        buf_deinit(&exchange->body);
+    else
+        buf_append(&exchange->body, data);
+    return exchange->received <= body_limit(exchange) + MAX_SURPLUS;
+}
+
+static bool parse_body(struct exchange *exchange)
+{
+    if (exchange->match.route->max_body == ADM_BODY_NONE)
+        return true;
+    struct fault *fault = &exchange->fault;
+    struct json_object *body = exchange->body.len ? jsonx_parse(buf_bytes(&exchange->body), fault)
+                                                  : json_object_new_object();
+    buf_deinit(&exchange->body);
+    exchange->request.body = body;
+    if (!body)
+        return fault_within(fault, "body: ");
+    return json_object_is_type(body, json_type_array) ||
+           jsonx_expect(body, json_type_object, "body", fault);
+}
+
+static enum MHD_Result answer(struct exchange *exchange, const char *method)
+{
+    struct adm_request *request = &exchange->request;
+    struct fault *fault = &exchange->fault;
+    const struct adm_route *route = exchange->match.route;
+    struct adm_reply reply = { 0 };
+    bool ok = !exchange->refused;
+    if (ok && exchange->asset)
+        return adm_asset_send(request, exchange->asset);
+    if (ok && exchange->upgrade) {
+        if (adm_front_upgrade(&exchange->handover, request->connection, fault))
+            return MHD_YES;
+        ok = false;
+    }
+    /* A body can take long to arrive, and the caller's rights may have ended meanwhile. */
+    if (ok && route && exchange->received && route->role != ADM_ROLE_ANYONE)
+        ok = adm_caller_confirm(request->app, &request->caller, fault);
+    if (ok && route)
+        ok = parse_body(exchange) && route->handle(request, &reply, fault);
+    if (!ok)
+        adm_reply_fault(&reply, fault);
+    if (route)
+        log_debug("%s %s: %s", method, route->path, ok ? "ok" : fault_code_name(fault->code));
+    return adm_reply_send(request->connection, &reply, route ? NULL : exchange->match.allow);
+}
+
+enum MHD_Result adm_exchange_advance(void *door, struct MHD_Connection *connection, const char *url,
+                                     const char *method, const char *version, const char *data,
+                                     size_t *data_size, void **state)
+{
+    (void)version;
+    struct exchange *exchange = *state;
+    if (!exchange) {
+        *state = exchange = begin(door, connection, url, method);
+        /* An answer at this point ends the connection, so it is only worth a body's while. */
+        exchange->answered_early = exchange->refused && stated_length(exchange) > ADM_BODY_SMALL;
+        return exchange->answered_early ? answer(exchange, method) : MHD_YES;
+    }
+    if (*data_size == 0)
+        return answer(exchange, method);
+    bool go_on = receive(exchange, bytes_of(data, *data_size));
+    *data_size = 0;
+    return go_on ? MHD_YES : MHD_NO;
+}
+
+void adm_exchange_end(void *unused, struct MHD_Connection *connection, void **state,
+                      enum MHD_RequestTerminationCode why)
+{
+    (void)unused;
+    struct exchange *exchange = *state;
+    if (!exchange)
+        return;
+    if (exchange->answered_early && why == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        adm_socket_linger(connection);
+    free((char *)exchange->request.id);
+    json_object_put(exchange->request.body);
+    json_object_put(exchange->request.query);
+    buf_deinit(&exchange->body);
+    free(exchange);
+    *state = NULL;
+}

@@ -1,0 +1,171 @@
+#include "adminsrv/monitor/alerts.h"
+
+#include <stdlib.h>
+
+#include "adminsrv/app.h"
+#include "adminsrv/db/db.h"
+#include "adminsrv/monitor/mail.h"
+#include "adminsrv/monitor/problems.h"
+#include "adminsrv/monitor/ticker.h"
+#include "adminsrv/state/state.h"
+#include "common/clock.h"
+#include "common/mem.h"
+
+enum { TICK_MS = 1000, FIRST_RETRY_MS = 2000, LAST_RETRY_MS = 300000, MAX_PER_MAIL = 64 };
+
+struct adm_alerts {
+    struct adm_app *app;
+    struct adm_ticker *ticker;
+    int64_t retry_pause_ms; /* 0 unless the last mail failed */
+    int64_t retry_ms;
+};
+
+/* What has been mailed is kept in admin.db, so that a restart in mid-outage neither repeats the
+ * alert nor forgets the all-clear. */
+static void restore(struct adm_app *app)
+{
+    adm_db_begin(app->db);
+    sqlite3_stmt *rows =
+        adm_db_prepare(app->db, "SELECT subject, message, since FROM alerts WHERE kind = ?");
+    for (enum adm_problem_kind kind = 0; kind < ADM_PROBLEM_KIND_COUNT; kind++) {
+        adm_db_bind_text(rows, 1, adm_problem_name(kind));
+        while (adm_db_step(app->db, rows)) {
+            struct adm_problem problem =
+                adm_problem_make(kind, adm_db_text(rows, 0), "%s", adm_db_text(rows, 1));
+            problem.since_utc_ms = sqlite3_column_int64(rows, 2);
+            adm_problems_report(app->problems, problem, 0);
+            adm_problems_mailed(app->problems, &problem, false);
+        }
+    }
+    adm_db_end(app->db, NULL);
+}
+
+static void settle(struct adm_app *app, const struct adm_problem *problem, bool cleared)
+{
+    adm_problems_mailed(app->problems, problem, cleared);
+    adm_db_begin(app->db);
+    sqlite3_stmt *change =
+        adm_db_prepare(app->db, cleared ? "DELETE FROM alerts WHERE kind = ? AND subject = ?"
+                                        : "REPLACE INTO alerts VALUES (?, ?, ?, ?)");
+    adm_db_bind_text(change, 1, adm_problem_name(problem->kind));
+    adm_db_bind_text(change, 2, problem->subject);
+    if (!cleared) {
+        adm_db_bind_text(change, 3, problem->message);
+        sqlite3_bind_int64(change, 4, problem->since_utc_ms);
+    }
+    adm_db_step(app->db, change);
+    adm_db_end(app->db, NULL);
+}
+
+static unsigned wanted_kinds(const struct smtp_settings *smtp,
+                             const struct alert_settings *settings)
+{
+    if (!*smtp->host || !settings->to.count)
+        return 0;
+    return (unsigned)settings->broker_down << ADM_PROBLEM_BROKER_DOWN |
+           (unsigned)settings->store_failing << ADM_PROBLEM_STORE_FAILING |
+           (unsigned)settings->store_failing << ADM_PROBLEM_STORE_CORRUPT |
+           (unsigned)settings->bridge_down << ADM_PROBLEM_BRIDGE_DOWN |
+           (unsigned)settings->certificate_expiry << ADM_PROBLEM_CERTIFICATE |
+           (unsigned)settings->refused_logins << ADM_PROBLEM_REFUSED_LOGINS;
+}
+
+static bool send_notice(struct adm_app *app, const struct smtp_settings *smtp,
+                        const struct text_list *to, const struct adm_problem *due, size_t count,
+                        bool cleared, struct fault *fault)
+{
+    struct buf subject = { 0 };
+    buf_printf(&subject, "%s: %s", cleared ? "All clear" : "ALERT", adm_problem_title(due->kind));
+    if (count > 1)
+        buf_printf(&subject, ", and %zu more", count - 1);
+    struct buf body = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        char since[CLOCK_TEXT_MAX];
+        buf_printf(&body, "%s%s\r\nIt began at %s.\r\n\r\n", cleared ? "This is over: " : "",
+                   due[i].message, clock_format(due[i].since_utc_ms, since));
+    }
+    struct adm_mail mail = { to, (const char *)subject.ptr, (const char *)body.ptr };
+    bool sent = adm_mail_send(smtp, &mail, &app->stopping, fault);
+    buf_deinit(&subject);
+    buf_deinit(&body);
+    return sent;
+}
+
+static void back_off(struct adm_alerts *alerts, const struct fault *fault)
+{
+    struct adm_app *app = alerts->app;
+    if (!alerts->retry_pause_ms)
+        adm_events_raise(app->events, EVENT_SYSTEM, REASON_MAIL_FAILED, "%s", fault->message);
+    int64_t pause_ms = alerts->retry_pause_ms ? 2 * alerts->retry_pause_ms : FIRST_RETRY_MS;
+    int64_t now_ms = clock_monotonic_ms();
+    alerts->retry_pause_ms = pause_ms < LAST_RETRY_MS ? pause_ms : LAST_RETRY_MS;
+    alerts->retry_ms = now_ms + alerts->retry_pause_ms;
+    adm_problems_report(app->problems,
+                        adm_problem_make(ADM_PROBLEM_MAIL_FAILING, "",
+                                         "Alerts cannot be mailed: %s", fault->message),
+                        now_ms);
+}
+
+/* All that is due goes in one mail. Returns false if it is still to be sent. */
+static bool mail_due(struct adm_alerts *alerts, const struct smtp_settings *smtp,
+                     const struct alert_settings *settings, bool cleared)
+{
+    struct adm_app *app = alerts->app;
+    struct adm_problem due[MAX_PER_MAIL];
+    int64_t now_ms = clock_monotonic_ms();
+    unsigned kinds = wanted_kinds(smtp, settings);
+    if (cleared) {
+        /* Setting a file aside is over as it happens, so there is nothing to call off. */
+        kinds &= ~(1U << ADM_PROBLEM_STORE_CORRUPT);
+        size_t unwanted =
+            adm_problems_due(app->problems, true, ~kinds, 0, now_ms, due, MAX_PER_MAIL);
+        for (size_t i = 0; i < unwanted; i++)
+            settle(app, &due[i], true);
+    }
+    size_t count = adm_problems_due(app->problems, cleared, kinds,
+                                    (int64_t)settings->delay_s * 1000, now_ms, due, MAX_PER_MAIL);
+    if (!count || now_ms < alerts->retry_ms)
+        return !count;
+    struct fault fault;
+    if (!send_notice(app, smtp, &settings->to, due, count, cleared, &fault)) {
+        back_off(alerts, &fault);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        settle(app, &due[i], cleared);
+        adm_events_raise(app->events, EVENT_SYSTEM,
+                         cleared ? REASON_ALERT_CLEARED : REASON_ALERT_RAISED, "%s",
+                         due[i].message);
+    }
+    return true;
+}
+
+static void tick(void *context)
+{
+    struct adm_alerts *alerts = context;
+    const struct smtp_settings *smtp = adm_state_smtp(alerts->app->state);
+    const struct alert_settings *settings = adm_state_alerts(alerts->app->state);
+    if (mail_due(alerts, smtp, settings, false) && mail_due(alerts, smtp, settings, true)) {
+        alerts->retry_pause_ms = 0;
+        alerts->retry_ms = 0;
+        adm_problems_resolve(alerts->app->problems, ADM_PROBLEM_MAIL_FAILING, "",
+                             clock_monotonic_ms());
+    }
+    model_unref(settings);
+    model_unref(smtp);
+}
+
+struct adm_alerts *adm_alerts_start(struct adm_app *app)
+{
+    struct adm_alerts *alerts = mem_zalloc(sizeof *alerts);
+    alerts->app = app;
+    restore(app);
+    alerts->ticker = adm_ticker_start(TICK_MS, tick, alerts);
+    return alerts;
+}
+
+void adm_alerts_stop(struct adm_alerts *alerts)
+{
+    adm_ticker_stop(alerts->ticker);
+    free(alerts);
+}

@@ -1,0 +1,107 @@
+#include "adminsrv/monitor/collector.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "adminsrv/app.h"
+#include "adminsrv/monitor/problems.h"
+#include "adminsrv/state/state.h"
+#include "common/clock.h"
+#include "common/jsonx.h"
+#include "common/mem.h"
+
+enum { BATCH = 500, TIMEOUT_MS = 2000 };
+
+void adm_collector_init(struct adm_collector *collector, struct adm_app *app)
+{
+    collector->app = app;
+    collector->cursor = adm_events_cursor(app->events);
+    uv_mutex_init(&collector->lock);
+}
+
+void adm_collector_deinit(struct adm_collector *collector)
+{
+    uv_mutex_destroy(&collector->lock);
+}
+
+static const char *text_of(struct json_object *object, const char *key)
+{
+    return json_object_get_string(jsonx_get(object, key));
+}
+
+static int64_t number_of(struct json_object *object, const char *key)
+{
+    return json_object_get_int64(jsonx_get(object, key));
+}
+
+static struct adm_event event_of(struct json_object *item)
+{
+    int64_t fold = number_of(item, "fold");
+    return (struct adm_event){
+        .time_ms = number_of(item, "time"),
+        .type = text_of(item, "type"),
+        .reason = text_of(item, "reason"),
+        .client_id = text_of(item, "clientId"),
+        .username = text_of(item, "username"),
+        .address = text_of(item, "address"),
+        .detail = text_of(item, "detail"),
+        .count = number_of(item, "count"),
+        .serial = fold ? fold : number_of(item, "serial"),
+        .folds = fold != 0,
+    };
+}
+
+static struct json_object *ask(const struct adm_collector *collector)
+{
+    struct fault ignored; /* the monitor notices when brokerd is down */
+    struct json_object *args = json_object_new_object();
+    if (collector->cursor.boot[0])
+        jsonx_set(args, "boot", jsonx_parse(bytes_str(collector->cursor.boot), &ignored));
+    jsonx_set_int(args, "after", collector->cursor.serial);
+    jsonx_set_int(args, "limit", BATCH);
+    return adm_state_call(collector->app->state, "events.read", args, TIMEOUT_MS, &ignored);
+}
+
+static bool store(struct adm_collector *collector, struct json_object *result)
+{
+    struct adm_app *app = collector->app;
+    struct json_object *items = jsonx_get(result, "items");
+    size_t count =
+        json_object_is_type(items, json_type_array) ? json_object_array_length(items) : 0;
+    int64_t lost = number_of(result, "lost");
+    if (!count && !lost)
+        return true;
+
+    struct adm_event *batch = mem_alloc((count + 1) * sizeof *batch);
+    for (size_t i = 0; i < count; i++) {
+        batch[i] = event_of(json_object_array_get_idx(items, i));
+        if (bytes_equal(bytes_str(batch[i].reason), bytes_str(reason_name(REASON_STORE_CORRUPT))))
+            adm_problems_report(app->problems,
+                                adm_problem_make(ADM_PROBLEM_STORE_CORRUPT, "broker.db", "%.*s",
+                                                 BYTES_ARG(bytes_str(batch[i].detail))),
+                                clock_monotonic_ms());
+    }
+    struct adm_event_cursor cursor = { .serial = number_of(result, "next") };
+    bytes_copy_text(cursor.boot, sizeof cursor.boot, jsonx_print(jsonx_get(result, "boot")));
+    bool stored = adm_events_add_batch(app->events, batch, count, &cursor);
+    free(batch);
+    if (!stored)
+        return false;
+    collector->cursor = cursor;
+    if (lost)
+        adm_events_raise(app->events, EVENT_SYSTEM, REASON_EVENTS_LOST,
+                         "%" PRId64 " events were overwritten before they could be collected",
+                         lost);
+    return true;
+}
+
+bool adm_collector_step(struct adm_collector *collector)
+{
+    uv_mutex_lock(&collector->lock);
+    struct json_object *result = ask(collector);
+    bool more =
+        result && store(collector, result) && json_object_get_boolean(jsonx_get(result, "more"));
+    uv_mutex_unlock(&collector->lock);
+    json_object_put(result);
+    return more;
+}

@@ -1,0 +1,20 @@
+/* Copies events from brokerd's ring into admin.db. The cursor is stored with them, and brokerd
+ * frees only what lies before it, so a crash of adminsrv neither loses nor repeats one. */
+#pragma once
+
+#include <uv.h>
+
+#include "adminsrv/db/events.h"
+
+struct adm_app;
+
+struct adm_collector {
+    struct adm_app *app;
+    uv_mutex_t lock;
+    struct adm_event_cursor cursor;
+};
+
+void adm_collector_init(struct adm_collector *collector, struct adm_app *app);
+void adm_collector_deinit(struct adm_collector *collector);
+/* Collects one batch, and returns whether more is waiting. Any thread. */
+bool adm_collector_step(struct adm_collector *collector);

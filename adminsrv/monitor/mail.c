@@ -1,0 +1,130 @@
+#include "adminsrv/monitor/mail.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <uv.h>
+
+#include "common/clock.h"
+#include "common/mem.h"
+#include "common/password.h"
+
+enum { CONNECT_TIMEOUT_S = 10, TIMEOUT_S = 25 };
+
+/* Takes line. */
+static void add_line(struct curl_slist **list, char *line)
+{
+    *list = curl_slist_append(*list, line);
+    free(line);
+}
+
+/* RFC 5322 has its own form of the time. */
+static char *date_header(void)
+{
+    static const char *const months[] = { "Jan", "Feb", "Mar", "Apr", "May", "Jun",
+                                          "Jul", "Aug", "Sep", "Oct", "Nov", "Dec" };
+    char now[CLOCK_TEXT_MAX]; /* 2026-01-31T12:00:00.000Z */
+    clock_format(clock_utc_ms(), now);
+    return mem_printf("Date: %.2s %s %.4s %.8s +0000", now + 8,
+                      months[strtol(now + 5, NULL, 10) - 1], now, now + 11);
+}
+
+static struct curl_slist *make_headers(const struct adm_mail *mail, const char *from,
+                                       const char *host)
+{
+    struct buf to = { 0 };
+    for (size_t i = 0; i < mail->to->count; i++)
+        buf_printf(&to, "%s<%s>", i ? ",\r\n " : "To: ", mail->to->items[i]);
+    char unique[PASSWORD_SECRET_SIZE];
+    password_new_token(unique);
+
+    struct curl_slist *headers = NULL;
+    add_line(&headers, date_header());
+    add_line(&headers, mem_printf("From: elxmqttbroker <%s>", from));
+    add_line(&headers, (char *)to.ptr);
+    add_line(&headers, mem_printf("Subject: [elxmqttbroker %s] %s", host, mail->subject));
+    add_line(&headers, mem_printf("Message-ID: <%s@%s>", unique, host));
+    return curl_slist_append(headers, "Auto-Submitted: auto-generated");
+}
+
+static int check_cancel(void *cancel, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+{
+    (void)a, (void)b, (void)c, (void)d;
+    return *(atomic_bool *)cancel;
+}
+
+static void set_server(CURL *curl, const struct smtp_settings *smtp, const char *own_host)
+{
+    bool bare_ipv6 = strchr(smtp->host, ':') && smtp->host[0] != '[';
+    /* The path is the name that is given in EHLO. */
+    char *url = mem_printf("%s://%s%s%s:%u/%s", smtp->security == SMTP_TLS ? "smtps" : "smtp",
+                           bare_ipv6 ? "[" : "", smtp->host, bare_ipv6 ? "]" : "",
+                           (unsigned)smtp->port, own_host);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    free(url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)TIMEOUT_S);
+    curl_easy_setopt(curl, CURLOPT_USE_SSL,
+                     (long)(smtp->security == SMTP_PLAIN ? CURLUSESSL_NONE : CURLUSESSL_ALL));
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, smtp->insecure ? 0L : 1L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, smtp->insecure ? 0L : 2L);
+    if (*smtp->ca) {
+        struct curl_blob ca = { smtp->ca, strlen(smtp->ca), CURL_BLOB_COPY };
+        curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &ca);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    if (*smtp->username) {
+        curl_easy_setopt(curl, CURLOPT_USERNAME, smtp->username);
+        curl_easy_setopt(curl, CURLOPT_PASSWORD, smtp->password);
+    }
+}
+
+static curl_mime *make_body(CURL *curl, const char *text)
+{
+    curl_mime *body = curl_mime_init(curl);
+    curl_mimepart *part = curl_mime_addpart(body);
+    curl_mime_data(part, text, CURL_ZERO_TERMINATED);
+    curl_mime_type(part, "text/plain; charset=utf-8");
+    curl_mime_encoder(part, "quoted-printable");
+    return body;
+}
+
+bool adm_mail_send(const struct smtp_settings *smtp, const struct adm_mail *mail,
+                   atomic_bool *cancel, struct fault *fault)
+{
+    CURL *curl = curl_easy_init();
+    if (!curl)
+        return fault_set(fault, FAULT_UNAVAILABLE, "smtp: libcurl cannot start");
+    char host[UV_MAXHOSTNAMESIZE] = "localhost";
+    size_t host_size = sizeof host;
+    uv_os_gethostname(host, &host_size);
+    char *from = *smtp->from ? mem_strdup(smtp->from) : mem_printf("elxmqttbroker@%s", host);
+    struct curl_slist *headers = make_headers(mail, from, host);
+    struct curl_slist *recipients = NULL;
+    for (size_t i = 0; i < mail->to->count; i++)
+        recipients = curl_slist_append(recipients, mail->to->items[i]);
+    curl_mime *body = make_body(curl, mail->body);
+    char error[CURL_ERROR_SIZE] = "";
+
+    set_server(curl, smtp, host);
+    curl_easy_setopt(curl, CURLOPT_MAIL_FROM, from);
+    curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients);
+    /* One address that has lapsed must not silence the alerts for all. */
+    curl_easy_setopt(curl, CURLOPT_MAIL_RCPT_ALLLOWFAILS, 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_MIMEPOST, body);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_cancel);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, cancel);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    CURLcode result = curl_easy_perform(curl);
+
+    curl_easy_cleanup(curl);
+    curl_mime_free(body);
+    curl_slist_free_all(recipients);
+    curl_slist_free_all(headers);
+    free(from);
+    return result == CURLE_OK || fault_set(fault, FAULT_UNAVAILABLE, "smtp: %s",
+                                           *error ? error : curl_easy_strerror(result));
+}

@@ -1,0 +1,147 @@
+#include "adminsrv/monitor/monitor.h"
+
+#include <stdlib.h>
+
+#include "adminsrv/account.h"
+#include "adminsrv/app.h"
+#include "adminsrv/db/history.h"
+#include "adminsrv/monitor/alerts.h"
+#include "adminsrv/monitor/checks.h"
+#include "adminsrv/monitor/collector.h"
+#include "adminsrv/monitor/figures.h"
+#include "adminsrv/monitor/problems.h"
+#include "adminsrv/monitor/ticker.h"
+#include "adminsrv/state/state.h"
+#include "common/clock.h"
+#include "common/jsonx.h"
+#include "common/mem.h"
+
+enum {
+    TICK_MS = 250,
+    SAMPLE_MS = 2000,
+    THIN_MS = 60 * 60 * 1000,
+    /* The hash that finds out whether the password is the default waits until start-up is over. */
+    EXAMINE_AFTER_MS = 5000,
+    BATCHES_PER_REQUEST = 4,
+};
+
+/* Rates and the CPU's load are means between two readings, so each reader has its own. */
+struct gauge {
+    struct adm_rate_meter meter;
+    struct machine_sampler sampler;
+};
+
+struct adm_monitor {
+    struct adm_app *app;
+    struct adm_ticker *ticker;
+    struct adm_alerts *alerts;
+    struct adm_collector collector;
+
+    uv_mutex_t lock; /* for the next four; held while looking, so an old look never undoes a new */
+    struct adm_checks checks;
+    struct gauge live;
+    struct json_object *rates;
+    struct json_object *machine;
+
+    /* The ticker's own. */
+    bool was_up;
+    int64_t sample_due_ms;
+    int64_t thin_due_ms;
+    int64_t history_step;
+    struct gauge past;
+};
+
+static struct json_object *look(struct adm_monitor *monitor, bool measure)
+{
+    struct adm_app *app = monitor->app;
+    uv_mutex_lock(&monitor->lock);
+    struct json_object *stats = adm_figures_gather(app);
+    int64_t now_ms = clock_monotonic_ms();
+    if (measure || !monitor->machine) {
+        json_object_put(monitor->rates);
+        json_object_put(monitor->machine);
+        monitor->rates = adm_figures_rates(&monitor->live.meter, stats, now_ms);
+        monitor->machine = adm_figures_machine(&monitor->live.sampler, app->config->data_dir);
+    }
+    jsonx_set(stats, "rates", jsonx_get(stats, "messages") ? jsonx_copy(monitor->rates) : NULL);
+    jsonx_set(stats, "machine", jsonx_copy(monitor->machine));
+    adm_checks_run(&monitor->checks, app, stats, now_ms);
+    jsonx_set(stats, "attention", adm_problems_to_json(app->problems));
+    uv_mutex_unlock(&monitor->lock);
+    return stats;
+}
+
+static void write_history(struct adm_monitor *monitor, struct json_object *stats, int64_t now_ms)
+{
+    struct adm_app *app = monitor->app;
+    int64_t now_s = clock_utc_ms() / 1000;
+    if (now_s / ADM_HISTORY_STEP_S == monitor->history_step)
+        return;
+    /* A step is tried again until brokerd is there to fill it. */
+    if (jsonx_get(stats, "messages"))
+        monitor->history_step = now_s / ADM_HISTORY_STEP_S;
+    jsonx_set(stats, "rates", adm_figures_rates(&monitor->past.meter, stats, now_ms));
+    jsonx_set(stats, "machine", adm_figures_machine(&monitor->past.sampler, app->config->data_dir));
+    adm_history_add(app->db, now_s, stats);
+    if (now_ms >= monitor->thin_due_ms) {
+        adm_history_thin(app->db, now_s);
+        monitor->thin_due_ms = now_ms + THIN_MS;
+    }
+}
+
+static void tick(void *context)
+{
+    struct adm_monitor *monitor = context;
+    struct adm_app *app = monitor->app;
+    int64_t now_ms = clock_monotonic_ms();
+    bool up = adm_state_broker_up(app->state);
+    if (now_ms >= monitor->sample_due_ms || up != monitor->was_up) {
+        monitor->was_up = up;
+        monitor->sample_due_ms = now_ms + SAMPLE_MS;
+        if (now_ms - monitor->checks.started_ms >= EXAMINE_AFTER_MS)
+            adm_account_examine(app->account);
+        struct json_object *stats = look(monitor, true);
+        write_history(monitor, stats, now_ms);
+        json_object_put(stats);
+    }
+    bool more = up;
+    while (more && !app->stopping && clock_monotonic_ms() - now_ms < SAMPLE_MS)
+        more = adm_collector_step(&monitor->collector);
+}
+
+struct adm_monitor *adm_monitor_start(struct adm_app *app)
+{
+    struct adm_monitor *monitor = mem_zalloc(sizeof *monitor);
+    monitor->app = app;
+    monitor->checks.started_ms = clock_monotonic_ms();
+    uv_mutex_init(&monitor->lock);
+    adm_collector_init(&monitor->collector, app);
+    monitor->alerts = adm_alerts_start(app);
+    monitor->ticker = adm_ticker_start(TICK_MS, tick, monitor);
+    return monitor;
+}
+
+void adm_monitor_stop(struct adm_monitor *monitor)
+{
+    adm_ticker_stop(monitor->ticker);
+    adm_alerts_stop(monitor->alerts);
+    if (adm_state_broker_up(monitor->app->state))
+        adm_monitor_collect(monitor);
+    adm_collector_deinit(&monitor->collector);
+    json_object_put(monitor->rates);
+    json_object_put(monitor->machine);
+    uv_mutex_destroy(&monitor->lock);
+    free(monitor);
+}
+
+struct json_object *adm_monitor_stats(struct adm_monitor *monitor)
+{
+    return look(monitor, false);
+}
+
+void adm_monitor_collect(struct adm_monitor *monitor)
+{
+    bool more = true;
+    for (int i = 0; more && i < BATCHES_PER_REQUEST; i++)
+        more = adm_collector_step(&monitor->collector);
+}

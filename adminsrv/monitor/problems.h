@@ -1,0 +1,67 @@
+/* What needs attention now, and what has been mailed about it. A problem is named by its kind and
+ * subject. It is due for an alert once it has lasted for the delay, and for an all-clear once it
+ * has been gone as long, so a fault that flaps is one outage. Any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct json_object;
+struct adm_problems;
+
+/* Constant, public name, severity, and the words for a mail's subject. */
+#define ADM_PROBLEM_KINDS(X)                                                                  \
+    X(ADM_PROBLEM_BROKER_DOWN, "broker_down", "error", "broker down")                         \
+    X(ADM_PROBLEM_STORE_FAILING, "store_failing", "error", "store failing")                   \
+    X(ADM_PROBLEM_STORE_CORRUPT, "store_corrupt", "error", "corrupt database set aside")      \
+    X(ADM_PROBLEM_BRIDGE_DOWN, "bridge_down", "warning", "bridge down")                       \
+    X(ADM_PROBLEM_CERTIFICATE, "certificate_expiry", "warning", "certificate near expiry")    \
+    X(ADM_PROBLEM_REFUSED_LOGINS, "refused_logins", "warning", "many refused logins")         \
+    X(ADM_PROBLEM_DEFAULT_PASSWORD, "default_password", "warning", "default password in use") \
+    X(ADM_PROBLEM_DISK_LOW, "disk_low", "warning", "disk nearly full")                        \
+    X(ADM_PROBLEM_MAIL_FAILING, "mail_failing", "warning", "mail failing")
+
+enum adm_problem_kind {
+#define X(constant, name, severity, title) constant,
+    ADM_PROBLEM_KINDS(X)
+#undef X
+        ADM_PROBLEM_KIND_COUNT,
+};
+
+struct adm_problem {
+    enum adm_problem_kind kind;
+    char subject[272]; /* the bridge or file concerned, or "" */
+    char message[512];
+    int64_t since_utc_ms;
+};
+
+const char *adm_problem_name(enum adm_problem_kind kind);
+const char *adm_problem_title(enum adm_problem_kind kind);
+struct adm_problem adm_problem_make(enum adm_problem_kind kind, const char *subject,
+                                    const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+struct adm_problems *adm_problems_new(void);
+void adm_problems_free(struct adm_problems *problems);
+
+/* now_ms is monotonic throughout. */
+
+/* Says that the problem is present. One that was already keeps the time at which it began. */
+void adm_problems_report(struct adm_problems *problems, struct adm_problem problem, int64_t now_ms);
+/* Says that it is not. Without a subject, that goes for all of the kind last reported before now.
+ */
+void adm_problems_resolve(struct adm_problems *problems, enum adm_problem_kind kind,
+                          const char *subject, int64_t now_ms);
+/* Ends those of a kind that began before then. */
+void adm_problems_expire(struct adm_problems *problems, enum adm_problem_kind kind,
+                         int64_t before_utc_ms, int64_t now_ms);
+/* Those present, as `attention` in the stats. The caller owns the result. */
+struct json_object *adm_problems_to_json(struct adm_problems *problems);
+
+/* Copies out up to max problems that are due for an alert, or with `cleared` for an all-clear.
+ * kinds has a bit for each kind that is wanted. */
+size_t adm_problems_due(struct adm_problems *problems, bool cleared, unsigned kinds,
+                        int64_t delay_ms, int64_t now_ms, struct adm_problem *out, size_t max);
+/* Records that the alert, or with `cleared` the all-clear, has gone out. */
+void adm_problems_mailed(struct adm_problems *problems, const struct adm_problem *problem,
+                         bool cleared);
