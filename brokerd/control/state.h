@@ -2,6 +2,8 @@
 #pragma once
 
 #include "brokerd/control/control.h"
+#include "proto-ipc/model/ban.h"
+#include "proto-ipc/model/user.h"
 
 struct bk_state;
 
@@ -12,6 +14,10 @@ struct bk_state *bk_state_open(struct bk_broker *broker, struct fault *fault);
 bool bk_state_start(struct bk_state *state, struct fault *fault);
 /* After authentication has closed, since it borrows the users. Accepts NULL. */
 void bk_state_close(struct bk_state *state);
+
+/* Borrowed until the loop runs again. */
+const struct user_set *bk_state_users(const struct bk_state *state);
+const struct bans *bk_state_bans(const struct bk_state *state);
 
 bk_command_fn bk_command_hello;
 bk_command_fn bk_command_state_prepare;

@@ -107,6 +107,16 @@ const char *section_path(enum section section)
     return sections[section].path;
 }
 
+const char *section_key(enum section section)
+{
+    return sections[section].key;
+}
+
+const struct schema *section_schema(enum section section)
+{
+    return sections[section].schema;
+}
+
 struct json_object *section_find(enum section section, struct json_object *root)
 {
     const char *group = sections[section].group;

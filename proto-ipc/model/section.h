@@ -37,8 +37,11 @@ const void *section_read(enum section section, struct json_object *json, const c
 struct json_object *section_write(enum section section, const void *model);
 bool section_equal(enum section section, const void *a, const void *b);
 
-/* Its place in users.json, such as "settings.broker". */
+/* Its place in users.json, such as "settings.broker", and the last key of that. */
 const char *section_path(enum section section);
+const char *section_key(enum section section);
+/* Of the object, or of each item of the list; NULL for SECTION_AUTH. */
+const struct schema *section_schema(enum section section);
 /* Borrows the section from an object laid out like users.json; NULL where it is absent. */
 struct json_object *section_find(enum section section, struct json_object *root);
 /* Takes json. */

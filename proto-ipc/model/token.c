@@ -24,3 +24,15 @@ const struct schema token_schema = {
     .size = sizeof(struct token),
     .unique = "id",
 };
+
+const struct token *tokens_find(const struct tokens *tokens, struct bytes secret)
+{
+    /* How long it takes to compare hashes tells nothing about a secret. */
+    char hash[PASSWORD_TOKEN_HASH_SIZE];
+    password_hash_token(secret, hash);
+    for (size_t i = 0; i < tokens->count; i++) {
+        if (strcmp(tokens->items[i].hash, hash) == 0)
+            return &tokens->items[i];
+    }
+    return NULL;
+}

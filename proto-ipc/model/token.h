@@ -20,3 +20,6 @@ struct tokens {
 };
 
 extern const struct schema token_schema;
+
+/* The token that has this secret, expired or not; otherwise NULL. */
+const struct token *tokens_find(const struct tokens *tokens, struct bytes secret);

@@ -1,0 +1,63 @@
+/* /api/bans. A ban that has run out is no longer listed, and leaves the file with the next one. */
+#include "adminsrv/api/collection.h"
+#include "adminsrv/api/routes.h"
+#include "adminsrv/app.h"
+#include "proto-ipc/model/ban.h"
+
+static bool is_in_force(struct json_object *ban)
+{
+    struct fault over;
+    return adm_collection_check_future(ban, "until", &over);
+}
+
+static const struct adm_collection bans = {
+    .section = SECTION_BANS,
+    .schema = &ban_schema,
+    .noun = "ban",
+    .searched = { "value", "note" },
+    .is_current = is_in_force,
+};
+
+static void audit(const struct adm_request *request, enum reason reason, struct json_object *ban)
+{
+    adm_audit(request, reason, "%s %s", json_object_get_string(jsonx_get(ban, "kind")),
+              json_object_get_string(jsonx_get(ban, "value")));
+}
+
+static bool bans_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    return adm_collection_list(&bans, request, reply, fault);
+}
+
+static bool bans_create(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    static const char *const keys[] = { "kind", "value", "until", "note", NULL };
+    if (!jsonx_expect(request->body, json_type_object, "body", fault) ||
+        !jsonx_check_keys(request->body, keys, fault) ||
+        !adm_collection_check_future(request->body, "until", fault))
+        return false;
+    adm_collection_stamp(request->body);
+    struct json_object *ban = adm_collection_add(&bans, request, request->body, fault);
+    if (!ban)
+        return false;
+    audit(request, REASON_BAN_CREATED, ban);
+    return adm_reply_json(reply, 201, ban);
+}
+
+static bool bans_delete(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    (void)reply;
+    struct json_object *ban = adm_collection_remove(&bans, request, fault);
+    if (!ban)
+        return false;
+    audit(request, REASON_BAN_DELETED, ban);
+    json_object_put(ban);
+    return true;
+}
+
+const struct adm_route adm_bans_routes[] = {
+    { "GET", "/api/bans", ADM_ROLE_VIEWER, ADM_BODY_NONE, bans_list },
+    { "POST", "/api/bans", ADM_ROLE_ADMIN, ADM_BODY_SMALL, bans_create },
+    { "DELETE", "/api/bans/{id}", ADM_ROLE_ADMIN, ADM_BODY_NONE, bans_delete },
+    { 0 },
+};

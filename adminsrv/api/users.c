@@ -1,0 +1,358 @@
+/* /api/users. Passwords are hashed before the change begins, so a slow hash holds up nobody. */
+#include <stdlib.h>
+
+#include <openssl/crypto.h>
+
+#include "adminsrv/api/routes.h"
+#include "adminsrv/app.h"
+#include "adminsrv/state/change.h"
+#include "common/config.h"
+#include "common/mem.h"
+
+enum {
+    MAX_NAME_CHARACTERS = 64,
+    MIN_PASSWORD_CHARACTERS = 8,
+    MAX_CHOSEN_PASSWORDS = 100,
+    MAX_USERS_AT_ONCE = 200000,
+};
+
+/* One user of a request. Its texts borrow from the body. */
+struct draft {
+    struct user fields;
+    struct bytes password; /* a chosen one, or empty */
+    bool generate;
+    char *hash;
+    char secret[PASSWORD_SECRET_SIZE];
+};
+
+struct creation {
+    struct draft *drafts;
+    size_t count;
+    bool is_array;
+};
+
+struct update {
+    struct json_object *body;
+    struct draft draft;
+    enum adm_effect effect;
+};
+
+static void draft_deinit(struct draft *draft)
+{
+    acl_unref(draft->fields.acl);
+    free(draft->hash);
+    OPENSSL_cleanse(draft->secret, sizeof draft->secret);
+}
+
+static size_t character_count(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += ((unsigned char)*text & 0xc0) != 0x80;
+    return count;
+}
+
+static bool read_name(struct json_object *json, const struct config *config, struct draft *draft,
+                      struct fault *fault)
+{
+    const char *name = NULL;
+    if (!jsonx_require(json, "username", fault) || !jsonx_read_text(json, "username", &name, fault))
+        return false;
+    if (!*name || character_count(name) > MAX_NAME_CHARACTERS)
+        return fault_set(fault, FAULT_INVALID_INPUT, "username: must be 1 to %d characters long",
+                         MAX_NAME_CHARACTERS);
+    if (!schema_check_line(name, fault))
+        return fault_within(fault, "username: ");
+    if (strcmp(name, config->auth.username) == 0)
+        return fault_set(fault, FAULT_RESERVED, "username: \"%s\" is the administrator's name",
+                         name);
+    draft->fields.name = bytes_str(name);
+    return true;
+}
+
+static bool read_password(struct json_object *json, struct draft *draft, struct fault *fault)
+{
+    const char *password = NULL;
+    if (!jsonx_read_text(json, "password", &password, fault) ||
+        !jsonx_read_bool(json, "generatePassword", &draft->generate, fault))
+        return false;
+    if (password && draft->generate)
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "password: cannot be given together with generatePassword");
+    if (password && character_count(password) < MIN_PASSWORD_CHARACTERS)
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "password: must be at least %d characters long", MIN_PASSWORD_CHARACTERS);
+    draft->password = bytes_str(password);
+    if (draft->password.len > UINT16_MAX)
+        return fault_set(fault, FAULT_INVALID_INPUT, "password: must be at most 65535 bytes long");
+    return true;
+}
+
+static bool read_draft(struct json_object *json, struct draft *draft, struct fault *fault)
+{
+    static const char *const keys[] = { "username", "password", "generatePassword",
+                                        "enabled",  "acl",      NULL };
+    draft->fields.enabled = true;
+    return jsonx_check_keys(json, keys, fault) && read_password(json, draft, fault) &&
+           user_read_rights(json, &draft->fields, fault);
+}
+
+static void hash_draft(struct draft *draft)
+{
+    if (draft->generate)
+        draft->hash = password_generate(draft->secret);
+    else if (draft->password.len)
+        draft->hash = password_hash(draft->password);
+    draft->fields.password_hash = draft->hash;
+}
+
+static struct json_object *show_draft(const struct draft *draft)
+{
+    struct json_object *json = user_to_json(&draft->fields);
+    if (draft->generate)
+        jsonx_set_text(json, "generatedPassword", draft->secret);
+    return json;
+}
+
+static bool fail_at(const struct creation *creation, size_t index, struct fault *fault)
+{
+    if (creation->is_array)
+        fault_prepend(fault, "[%zu].", index);
+    return false;
+}
+
+static bool read_creation(const struct adm_request *request, struct creation *creation,
+                          struct fault *fault)
+{
+    size_t chosen = 0;
+    for (size_t i = 0; i < creation->count; i++) {
+        struct json_object *json =
+            creation->is_array ? json_object_array_get_idx(request->body, i) : request->body;
+        struct draft *draft = &creation->drafts[i];
+        if (!jsonx_expect(json, json_type_object, "", fault))
+            return fault_within(fault, "[%zu]", i);
+        if (!read_name(json, request->app->config, draft, fault) || !read_draft(json, draft, fault))
+            return fail_at(creation, i, fault);
+        if (!draft->generate && !draft->password.len) {
+            fault_format(fault, FAULT_INVALID_INPUT,
+                         "password: is required, unless generatePassword is true");
+            return fail_at(creation, i, fault);
+        }
+        if (!draft->generate && ++chosen > MAX_CHOSEN_PASSWORDS)
+            return fault_set(fault, FAULT_INVALID_INPUT,
+                             "[%zu].password: one request carries at most %d chosen passwords; "
+                             "send several, or use generatePassword",
+                             i, MAX_CHOSEN_PASSWORDS);
+    }
+    return true;
+}
+
+static bool add_users(struct adm_change *change, void *context, struct fault *fault)
+{
+    const struct creation *creation = context;
+    for (size_t i = 0; i < creation->count; i++) {
+        const struct user *fields = &creation->drafts[i].fields;
+        bool exists = user_set_find(&change->before->users, fields->name);
+        if (exists || user_set_find(&change->delta.put, fields->name)) {
+            fault_format(fault, FAULT_DUPLICATE, "username: \"%.*s\" %s", BYTES_ARG(fields->name),
+                         exists ? "exists already" : "is given twice");
+            return fail_at(creation, i, fault);
+        }
+        adm_change_put_user(change, fields);
+    }
+    return true;
+}
+
+/* Printed one by one: a tree of a whole fleet would be many times the size. */
+static char *print_created(const struct creation *creation)
+{
+    struct buf text = { 0 };
+    buf_printf(&text, "[");
+    for (size_t i = 0; i < creation->count; i++) {
+        struct json_object *json = show_draft(&creation->drafts[i]);
+        buf_append(&text, i ? BYTES(",") : BYTES(""));
+        buf_append(&text, jsonx_print(json));
+        json_object_put(json);
+    }
+    buf_printf(&text, "]\n");
+    return (char *)text.ptr;
+}
+
+static bool create(struct adm_request *request, struct creation *creation, struct adm_reply *reply,
+                   struct fault *fault)
+{
+    if (!read_creation(request, creation, fault))
+        return false;
+    for (size_t i = 0; i < creation->count; i++)
+        hash_draft(&creation->drafts[i]);
+    if (!adm_state_change(request->app->state, add_users, creation, fault))
+        return false;
+
+    const struct draft *first = &creation->drafts[0];
+    if (creation->count == 1)
+        adm_audit(request, REASON_USER_CREATED, "user %.*s", BYTES_ARG(first->fields.name));
+    else if (creation->count)
+        adm_audit(request, REASON_USER_CREATED, "user %.*s and %zu more",
+                  BYTES_ARG(first->fields.name), creation->count - 1);
+    reply->status = 201;
+    if (creation->is_array)
+        reply->text = print_created(creation);
+    else
+        reply->json = show_draft(first);
+    return true;
+}
+
+static bool users_create(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    struct creation creation = { .is_array = json_object_is_type(request->body, json_type_array) };
+    creation.count = creation.is_array ? json_object_array_length(request->body) : 1;
+    if (creation.count > MAX_USERS_AT_ONCE)
+        return fault_set(fault, FAULT_TOO_LARGE, "body: one request carries at most %d users",
+                         MAX_USERS_AT_ONCE);
+    creation.drafts = mem_zalloc((creation.count + 1) * sizeof *creation.drafts);
+    bool created = create(request, &creation, reply, fault);
+    for (size_t i = 0; i < creation.count; i++)
+        draft_deinit(&creation.drafts[i]);
+    free(creation.drafts);
+    return created;
+}
+
+static const struct user *find_user(const struct document *document, struct bytes name,
+                                    struct fault *fault)
+{
+    const struct user *user = user_set_find(&document->users, name);
+    if (!user)
+        fault_format(fault, FAULT_NOT_FOUND, "there is no user \"%.*s\"", BYTES_ARG(name));
+    return user;
+}
+
+static bool users_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    const struct user *user =
+        find_user(adm_state_lock(request->app->state), bytes_str(request->id), fault);
+    reply->json = user ? user_to_json(user) : NULL;
+    adm_state_unlock(request->app->state);
+    return reply->json != NULL;
+}
+
+static bool update_user(struct adm_change *change, void *context, struct fault *fault)
+{
+    struct update *update = context;
+    struct user *fields = &update->draft.fields;
+    const struct user *old = find_user(change->before, fields->name, fault);
+    if (!old)
+        return false;
+    if (!jsonx_get(update->body, "enabled"))
+        fields->enabled = old->enabled;
+    if (!jsonx_get(update->body, "acl"))
+        fields->acl = acl_ref(old->acl);
+
+    struct user next = *fields;
+    next.password_hash = update->draft.hash ? update->draft.hash : old->password_hash;
+    update->effect = adm_change_put_user(change, &next);
+    return true;
+}
+
+static bool read_update(const struct adm_request *request, struct update *update,
+                        struct fault *fault)
+{
+    const char *name = request->id;
+    if (!jsonx_expect(request->body, json_type_object, "body", fault) ||
+        !jsonx_read_text(request->body, "username", &name, fault))
+        return false;
+    if (strcmp(name, request->id) != 0)
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "username: cannot be changed; create another user");
+    update->draft.fields.name = bytes_str(request->id);
+    return read_draft(request->body, &update->draft, fault);
+}
+
+static void audit_update(const struct adm_request *request, const struct update *update)
+{
+    const char *state = update->draft.fields.enabled ? " enabled" : " disabled";
+    adm_audit(request, REASON_USER_UPDATED, "user %s:%s%s%s", request->id,
+              update->draft.hash ? " password" : "", jsonx_get(update->body, "acl") ? " acl" : "",
+              jsonx_get(update->body, "enabled") ? state : "");
+}
+
+static bool users_update(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    struct update update = { .body = request->body };
+    bool updated = read_update(request, &update, fault);
+    if (updated) {
+        hash_draft(&update.draft);
+        updated = adm_state_change(request->app->state, update_user, &update, fault);
+    }
+    if (updated && update.effect != ADM_UNCHANGED)
+        audit_update(request, &update);
+    if (updated)
+        reply->json = show_draft(&update.draft);
+    draft_deinit(&update.draft);
+    return updated;
+}
+
+static bool remove_user(struct adm_change *change, void *context, struct fault *fault)
+{
+    const struct adm_request *request = context;
+    const struct user *user = find_user(change->before, bytes_str(request->id), fault);
+    if (user)
+        adm_change_remove_user(change, user);
+    return user != NULL;
+}
+
+static bool users_delete(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    (void)reply;
+    if (!adm_state_change(request->app->state, remove_user, request, fault))
+        return false;
+    adm_audit(request, REASON_USER_DELETED, "user %s", request->id);
+    return true;
+}
+
+static bool matches(const struct adm_page *page, const struct user *user)
+{
+    return adm_page_matches(page, (const char *)user->name.ptr);
+}
+
+static size_t count_matches(const struct user_set *users, const struct adm_page *page)
+{
+    if (!page->q)
+        return user_set_count(users);
+    size_t count = 0;
+    for (size_t i = 0; i < user_set_count(users); i++)
+        count += matches(page, user_set_at(users, i));
+    return count;
+}
+
+/* The cursor is the name that the next page starts with, so paging survives changes. */
+static bool users_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    struct adm_page page;
+    if (!adm_page_read(request, &page, fault))
+        return false;
+    const struct user_set *users = &adm_state_lock(request->app->state)->users;
+    struct json_object *items = json_object_new_array();
+    struct bytes start = bytes_str(page.cursor);
+    const char *next = NULL;
+    for (size_t i = tree_rank(&users->by_name, &start); !next && i < user_set_count(users); i++) {
+        const struct user *user = user_set_at(users, i);
+        if (!matches(&page, user))
+            continue;
+        if (json_object_array_length(items) < page.limit)
+            json_object_array_add(items, user_to_json(user));
+        else
+            next = (const char *)user->name.ptr;
+    }
+    adm_reply_page(reply, items, count_matches(users, &page), next);
+    adm_state_unlock(request->app->state);
+    return true;
+}
+
+const struct adm_route adm_users_routes[] = {
+    { "GET", "/api/users", ADM_ROLE_VIEWER, ADM_BODY_NONE, users_list },
+    { "POST", "/api/users", ADM_ROLE_ADMIN, ADM_BODY_LARGE, users_create },
+    { "GET", "/api/users/{name}", ADM_ROLE_VIEWER, ADM_BODY_NONE, users_get },
+    { "PATCH", "/api/users/{name}", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, users_update },
+    { "DELETE", "/api/users/{name}", ADM_ROLE_ADMIN, ADM_BODY_NONE, users_delete },
+    { 0 },
+};

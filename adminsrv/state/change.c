@@ -1,0 +1,211 @@
+/* The transaction: brokerd prepares, the file is written, brokerd switches. The file is the truth.
+ * Whenever brokerd misses a step its digest differs from ours, and it is told to read the file. */
+#include "adminsrv/state/internal.h"
+#include "common/clock.h"
+#include "common/log.h"
+
+enum { HELLO_TIMEOUT_MS = 5000, STEP_TIMEOUT_MS = 30000, SYNC_TIMEOUT_MS = 120000 };
+
+struct json_object *adm_change_json(const struct adm_change *change, enum section section)
+{
+    return section_write(section, change->before->sections[section]);
+}
+
+bool adm_change_set_model(struct adm_change *change, enum section section, const void *model)
+{
+    bool differs = !section_equal(section, model, change->before->sections[section]);
+    const void *earlier = change->delta.sections[section];
+    change->delta.sections[section] = differs ? model_ref(model) : NULL;
+    model_unref(earlier);
+    return differs;
+}
+
+bool adm_change_set(struct adm_change *change, enum section section, struct json_object *json,
+                    const char *name, struct fault *fault)
+{
+    const void *model = section_read(section, json, name, fault);
+    if (!model)
+        return false;
+    adm_change_set_model(change, section, model);
+    model_unref(model);
+    return true;
+}
+
+const void *adm_change_section(const struct adm_change *change, enum section section)
+{
+    const void *model = change->delta.sections[section];
+    return model ? model : change->before->sections[section];
+}
+
+/* Ids count up, but never lag behind the clock in microseconds: broker.db may outlive a users.json
+ * that was deleted or put back from an older copy, and its sessions must not find new owners. */
+static uint64_t new_user_id(struct adm_change *change)
+{
+    uint64_t now_us = (uint64_t)clock_utc_ms() * 1000;
+    if (change->last_user_id < now_us && now_us < USER_MAX_ID / 2)
+        change->last_user_id = now_us;
+    return ++change->last_user_id;
+}
+
+enum adm_effect adm_change_put_user(struct adm_change *change, const struct user *fields)
+{
+    const struct user *old = user_set_find(&change->before->users, fields->name);
+    if (old && user_same_rights(old, fields))
+        return ADM_UNCHANGED;
+
+    struct user user = *fields;
+    user.id = old ? old->id : new_user_id(change);
+    struct json_object *json = user_to_stored_json(&user);
+    user.text = jsonx_print(json);
+    user_set_add(&change->delta.put, user_new(&user));
+    json_object_put(json);
+    return old ? ADM_CHANGED : ADM_ADDED;
+}
+
+void adm_change_remove_user(struct adm_change *change, const struct user *user)
+{
+    user_set_add(&change->delta.removed, user_new(user));
+}
+
+static bool runs_our_file(const struct adm_state *state, struct json_object *status)
+{
+    return bytes_equal(jsonx_bytes(jsonx_get(status, "digest")), bytes_str(state->document.digest));
+}
+
+/* What brokerd says of itself once it runs our file; otherwise NULL. */
+static struct json_object *bring_in_step(struct adm_state *state)
+{
+    struct fault fault;
+    struct json_object *status = adm_state_call(state, "hello", NULL, HELLO_TIMEOUT_MS, &fault);
+    if (!status || runs_our_file(state, status))
+        return status;
+
+    if (adm_file_follow(state, &fault) && !runs_our_file(state, status)) {
+        json_object_put(status);
+        status = adm_state_call(state, "state.sync", NULL, SYNC_TIMEOUT_MS, &fault);
+        if (status)
+            fault_format(&fault, FAULT_UNAVAILABLE, "it read another file than %s", state->path);
+    }
+    if (runs_our_file(state, status))
+        return status;
+    log_warn("brokerd does not run the current users.json: %s", fault.message);
+    json_object_put(status);
+    return NULL;
+}
+
+/* Takes args. */
+static enum ipc_outcome take_step(struct adm_state *state, const char *command,
+                                  struct json_object *args, struct fault *fault)
+{
+    struct json_object *result = NULL;
+    jsonx_set_int(args, "transaction", (int64_t)state->transaction);
+    enum ipc_outcome outcome =
+        ipc_client_call(state->client, command, args, STEP_TIMEOUT_MS, &result, fault);
+    json_object_put(result);
+    return outcome;
+}
+
+static enum ipc_outcome prepare(struct adm_state *state, const struct delta *delta,
+                                struct fault *fault)
+{
+    state->transaction++;
+    enum ipc_outcome outcome = IPC_ANSWERED;
+    for (size_t part = 0; outcome == IPC_ANSWERED && part < delta_part_count(delta); part++) {
+        struct json_object *args = json_object_new_object();
+        jsonx_set_text(args, "base", state->document.digest);
+        jsonx_set_int(args, "part", (int64_t)part);
+        jsonx_set(args, "change", delta_write_part(delta, part));
+        outcome = take_step(state, "state.prepare", args, fault);
+    }
+    /* This says nothing against the change: brokerd has restarted, or is reading the file. */
+    return outcome == IPC_REFUSED && fault->code == FAULT_UNAVAILABLE ? IPC_UNANSWERED : outcome;
+}
+
+static bool commit(struct adm_state *state)
+{
+    struct fault fault;
+    struct json_object *args = json_object_new_object();
+    jsonx_set_text(args, "digest", state->document.digest);
+    return take_step(state, "state.commit", args, &fault) == IPC_ANSWERED;
+}
+
+static bool transact(struct adm_state *state, struct delta *delta, struct fault *fault)
+{
+    if (delta_is_empty(delta))
+        return true;
+    enum ipc_outcome prepared =
+        atomic_load(&state->broker_up) ? prepare(state, delta, fault) : IPC_UNANSWERED;
+    if (prepared == IPC_REFUSED)
+        return false;
+    if (!adm_file_write(state, delta, fault)) {
+        struct fault ignored; /* the next transaction discards this one anyway */
+        if (prepared == IPC_ANSWERED)
+            take_step(state, "state.abort", json_object_new_object(), &ignored);
+        return false;
+    }
+    /* A brokerd that was down a moment ago may since have read the former file. */
+    if (prepared != IPC_ANSWERED || !commit(state))
+        json_object_put(bring_in_step(state));
+    return true;
+}
+
+bool adm_change_record_config(struct adm_state *state, struct json_object *mqtt_auth,
+                              struct fault *fault)
+{
+    struct delta delta;
+    delta_init(&delta);
+    bool recorded = delta_from_config(&delta, &state->document, mqtt_auth, fault) &&
+                    transact(state, &delta, fault);
+    delta_deinit(&delta);
+    return recorded;
+}
+
+bool adm_change_sync_broker(struct adm_state *state)
+{
+    struct json_object *status = bring_in_step(state);
+    if (!status)
+        return false;
+    /* brokerd alone may have been restarted on an edited config.json. */
+    struct fault fault;
+    bool recorded = adm_change_record_config(state, jsonx_get(status, "configAuth"), &fault);
+    if (!recorded)
+        log_warn("cannot record mqttAuth of config.json: %s", fault.message);
+    json_object_put(status);
+    return recorded;
+}
+
+bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
+                      struct fault *fault)
+{
+    struct adm_change change = { .before = &state->document };
+    delta_init(&change.delta);
+    uv_mutex_lock(&state->changing);
+    bool done = adm_file_follow(state, fault);
+    if (done) {
+        change.last_user_id = state->document.last_user_id;
+        done = edit(&change, context, fault) &&
+               (change.dry_run || transact(state, &change.delta, fault));
+    }
+    uv_mutex_unlock(&state->changing);
+    delta_deinit(&change.delta);
+    return done;
+}
+
+struct replacement {
+    enum section section;
+    const void *model;
+};
+
+static bool replace(struct adm_change *change, void *context, struct fault *fault)
+{
+    (void)fault;
+    const struct replacement *replacement = context;
+    adm_change_set_model(change, replacement->section, replacement->model);
+    return true;
+}
+
+bool adm_state_replace(struct adm_state *state, enum section section, const void *model,
+                       struct fault *fault)
+{
+    return adm_state_change(state, replace, &(struct replacement){ section, model }, fault);
+}

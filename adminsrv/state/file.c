@@ -1,0 +1,81 @@
+/* adminsrv is the only program that writes users.json, but an operator may put another in its
+ * place. A brokerd that restarts then runs that one, so it is followed, and never overwritten. */
+#include "common/file.h"
+#include "adminsrv/state/internal.h"
+#include "common/log.h"
+
+static int stat_file(const char *path, uv_stat_t *out)
+{
+    uv_fs_t request;
+    int status = uv_fs_stat(NULL, &request, path, NULL);
+    *out = status == 0 ? request.statbuf : (uv_stat_t){ 0 };
+    uv_fs_req_cleanup(&request);
+    return status;
+}
+
+static bool same_file(const uv_stat_t *a, const uv_stat_t *b)
+{
+    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static void adopt(struct adm_state *state, struct document *found)
+{
+    struct document old = state->document;
+    if (*old.digest && strcmp(old.digest, found->digest) != 0)
+        log_warn("%s was changed from outside, and has been read again", state->path);
+    if (found->last_user_id < old.last_user_id)
+        found->last_user_id = old.last_user_id;
+    uv_mutex_lock(&state->reading);
+    state->document = *found;
+    uv_mutex_unlock(&state->reading);
+    *found = old;
+}
+
+bool adm_file_follow(struct adm_state *state, struct fault *fault)
+{
+    uv_stat_t now;
+    int status = stat_file(state->path, &now);
+    if (status == UV_ENOENT) {
+        struct delta none;
+        delta_init(&none);
+        return adm_file_write(state, &none, fault);
+    }
+    if (status == 0 && same_file(&now, &state->file))
+        return true;
+
+    struct document found;
+    document_init(&found);
+    bool loaded = document_load(&found, state->path, DOCUMENT_TO_WRITE, fault);
+    /* Without a digest it has just gone missing, which the next call sees. */
+    if (loaded && *found.digest) {
+        adopt(state, &found);
+        state->file = now;
+    }
+    document_deinit(&found);
+    return loaded;
+}
+
+bool adm_file_write(struct adm_state *state, struct delta *delta, struct fault *fault)
+{
+    struct buf text = { 0 };
+    buf_reserve(&text, state->file.st_size + state->file.st_size / 16);
+    delta_print_document(delta, &state->document, &text);
+    bool written = text.len <= DOCUMENT_MAX_BYTES
+                       ? file_replace(state->path, buf_bytes(&text), fault)
+                       : fault_set(fault, FAULT_TOO_LARGE, "users.json would exceed %d bytes",
+                                   DOCUMENT_MAX_BYTES);
+    if (written) {
+        char digest[DIGEST_SIZE];
+        digest_of(buf_bytes(&text), digest);
+        stat_file(state->path, &state->file);
+        uv_mutex_lock(&state->reading);
+        delta_apply(delta, &state->document);
+        memcpy(state->document.digest, digest, sizeof digest);
+        uv_mutex_unlock(&state->reading);
+    } else if (fault->code == FAULT_NOT_FOUND) {
+        fault->code = FAULT_UNAVAILABLE; /* the directory has gone, not what the request named */
+    }
+    buf_deinit(&text);
+    return written;
+}

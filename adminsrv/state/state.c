@@ -1,0 +1,153 @@
+#include <stdlib.h>
+
+#include "adminsrv/state/internal.h"
+#include "common/clock.h"
+#include "common/config.h"
+#include "common/mem.h"
+
+/* brokerd answers within twice the longest time-out that a source may have. */
+enum { AUTH_TEST_TIMEOUT_MS = 65000 };
+
+static bool start(struct adm_state *state, const struct config *config, struct fault *fault)
+{
+    state->client = ipc_client_open(config->sockets.ipc, fault);
+    if (!state->client || !adm_file_follow(state, fault))
+        return false;
+    if (!adm_change_record_config(state, config->mqtt_auth, fault))
+        return fault_within(fault, "%s: ", config->path);
+    state->watcher = adm_watcher_start(state, fault);
+    return state->watcher != NULL;
+}
+
+struct adm_state *adm_state_open(const struct config *config, struct fault *fault)
+{
+    struct adm_state *state = mem_zalloc(sizeof *state);
+    state->path = document_path(config->data_dir);
+    uv_mutex_init(&state->changing);
+    uv_mutex_init(&state->reading);
+    document_init(&state->document);
+    if (start(state, config, fault))
+        return state;
+    adm_state_close(state);
+    return NULL;
+}
+
+void adm_state_close(struct adm_state *state)
+{
+    if (!state)
+        return;
+    adm_watcher_stop(state->watcher);
+    ipc_client_close(state->client);
+    document_deinit(&state->document);
+    uv_mutex_destroy(&state->reading);
+    uv_mutex_destroy(&state->changing);
+    free(state->path);
+    free(state);
+}
+
+const struct document *adm_state_lock(struct adm_state *state)
+{
+    uv_mutex_lock(&state->reading);
+    return &state->document;
+}
+
+void adm_state_unlock(struct adm_state *state)
+{
+    uv_mutex_unlock(&state->reading);
+}
+
+const void *adm_state_section(struct adm_state *state, enum section section)
+{
+    const void *model = model_ref(adm_state_lock(state)->sections[section]);
+    adm_state_unlock(state);
+    return model;
+}
+
+struct json_object *adm_state_section_json(struct adm_state *state, enum section section)
+{
+    const void *model = adm_state_section(state, section);
+    struct json_object *json = section_write(section, model);
+    model_unref(model);
+    return json;
+}
+
+bool adm_state_find_token(struct adm_state *state, struct bytes secret,
+                          struct adm_token_grant *grant)
+{
+    const struct tokens *tokens = adm_state_section(state, SECTION_TOKENS);
+    const struct token *token = tokens_find(tokens, secret);
+    bool found = token && (!token->expires_utc_ms || clock_utc_ms() < token->expires_utc_ms);
+    if (found) {
+        bytes_copy_text(grant->name, sizeof grant->name, bytes_str(token->name));
+        grant->read_only = token->read_only;
+    }
+    model_unref(tokens);
+    return found;
+}
+
+const struct smtp_settings *adm_state_smtp(struct adm_state *state)
+{
+    return adm_state_section(state, SECTION_SMTP);
+}
+
+const struct alert_settings *adm_state_alerts(struct adm_state *state)
+{
+    return adm_state_section(state, SECTION_ALERTS);
+}
+
+const char *adm_state_auth_backend(struct adm_state *state)
+{
+    const struct auth_section *auth = adm_state_lock(state)->sections[SECTION_AUTH];
+    const char *name = auth_backend_name(auth->config->backend);
+    adm_state_unlock(state);
+    return name;
+}
+
+size_t adm_state_user_count(struct adm_state *state)
+{
+    size_t count = user_set_count(&adm_state_lock(state)->users);
+    adm_state_unlock(state);
+    return count;
+}
+
+void adm_state_copy(struct adm_state *state, struct buf *out)
+{
+    struct delta none;
+    delta_init(&none);
+    uv_mutex_lock(&state->changing);
+    delta_print_document(&none, &state->document, out);
+    uv_mutex_unlock(&state->changing);
+}
+
+bool adm_state_broker_up(struct adm_state *state)
+{
+    return atomic_load(&state->broker_up);
+}
+
+struct json_object *adm_state_call(struct adm_state *state, const char *command,
+                                   struct json_object *args, int timeout_ms, struct fault *fault)
+{
+    struct json_object *result = NULL;
+    ipc_client_call(state->client, command, args, timeout_ms, &result, fault);
+    return result;
+}
+
+struct json_object *adm_state_test_source(struct adm_state *state, struct json_object *args,
+                                          struct fault *fault)
+{
+    return adm_state_call(state, "auth.test", args, AUTH_TEST_TIMEOUT_MS, fault);
+}
+
+bool adm_state_check_source(struct adm_state *state, const struct auth_section *auth,
+                            struct fault *fault)
+{
+    struct json_object *report =
+        adm_state_test_source(state, section_write(SECTION_AUTH, auth), fault);
+    bool works = json_object_get_boolean(jsonx_get(report, "ok"));
+    if (report && !works)
+        fault_format(fault, FAULT_INVALID_INPUT,
+                     "backend: the source failed its test, so nothing was changed: %.*s",
+                     BYTES_ARG(jsonx_bytes(jsonx_get(report, "message"))));
+    json_object_put(report);
+    return works;
+}

@@ -1,0 +1,76 @@
+#include "brokerd/control/control.h"
+
+#include <stdlib.h>
+
+#include "brokerd/broker.h"
+#include "brokerd/control/links.h"
+#include "brokerd/control/state.h"
+#include "common/bytes.h"
+#include "common/config.h"
+#include "common/mem.h"
+
+struct bk_control {
+    struct ipc_server *server;
+};
+
+/* Each has one of the two handlers. */
+static const struct command {
+    const char *name;
+    bk_command_fn *answer;
+    bk_slow_command_fn *begin;
+} commands[] = {
+    { "hello", .answer = bk_command_hello },
+    { "state.prepare", .answer = bk_command_state_prepare },
+    { "state.commit", .answer = bk_command_state_commit },
+    { "state.abort", .answer = bk_command_state_abort },
+    { "state.sync", .begin = bk_command_state_sync },
+    { "listeners", .answer = bk_command_listeners },
+    { "bridges.status", .answer = bk_command_bridges_status },
+};
+
+static const struct command *find_command(const char *name, struct fault *fault)
+{
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    }
+    fault_format(fault, FAULT_INVALID_INPUT, "command: there is no \"%.100s\"", name);
+    return NULL;
+}
+
+static void dispatch(void *context, const char *name, struct json_object *args,
+                     struct ipc_call *call)
+{
+    struct bk_broker *broker = context;
+    struct fault fault;
+    const struct command *command = find_command(name, &fault);
+    bk_broker_wake(broker);
+    if (command && command->begin) {
+        command->begin(broker, args, call);
+        return;
+    }
+    struct json_object *result = command ? command->answer(broker, args, &fault) : NULL;
+    if (result)
+        ipc_call_reply(call, result);
+    else
+        ipc_call_fail(call, &fault);
+}
+
+struct bk_control *bk_control_open(struct bk_broker *broker, struct fault *fault)
+{
+    struct ipc_server *server =
+        ipc_server_open(broker->loop, broker->config->sockets.ipc, dispatch, broker, fault);
+    if (!server)
+        return NULL;
+    struct bk_control *control = mem_alloc(sizeof *control);
+    control->server = server;
+    return control;
+}
+
+void bk_control_close(struct bk_control *control)
+{
+    if (!control)
+        return;
+    ipc_server_close(control->server);
+    free(control);
+}

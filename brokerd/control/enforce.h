@@ -1,0 +1,17 @@
+/* Putting users.json in force in the parts of a broker. Event-loop thread only; nothing here can
+ * fail. The parts borrow from the document. */
+#pragma once
+
+#include "proto-ipc/delta.h"
+
+struct bk_broker;
+
+/* At the start: the users, settings, rules and bans. */
+void bk_enforce_document(struct bk_broker *broker, const struct document *document);
+/* The same after delta_apply(), disturbing only the clients that the change affects. */
+void bk_enforce_change(struct bk_broker *broker, const struct document *document,
+                       const struct delta *displaced);
+
+/* If it is another source than the one in use, every client must log in again. */
+void bk_enforce_source(struct bk_broker *broker, const struct auth_section *auth);
+void bk_enforce_durability(struct bk_broker *broker, const struct document *document);

@@ -1,0 +1,48 @@
+/* users.json in memory, as both daemons read it. A document is not locked: any number of threads
+ * may read one that nobody changes. */
+#pragma once
+
+#include "common/password.h"
+#include "proto-ipc/model/section.h"
+#include "proto-ipc/model/user.h"
+
+enum {
+    DOCUMENT_VERSION = 1,
+    DOCUMENT_MAX_BYTES = 1 << 30,
+    DIGEST_SIZE = PASSWORD_TOKEN_HASH_SIZE,
+};
+
+struct document {
+    const void *sections[SECTION_COUNT]; /* none is NULL */
+    struct user_set users;
+    uint64_t last_user_id;    /* the highest ever given */
+    char digest[DIGEST_SIZE]; /* of the file; "" where there is none */
+};
+
+/* Whether each user keeps its JSON, as whoever writes the file needs. */
+enum document_use { DOCUMENT_TO_SERVE, DOCUMENT_TO_WRITE };
+
+/* Where it lies in a data directory. Released with free(). */
+char *document_path(const char *data_dir);
+
+/* The defaults, and no users. */
+void document_init(struct document *document);
+void document_deinit(struct document *document);
+
+/* These fill a document fresh from document_init(), which needs document_deinit() either way.
+ * A missing file leaves it as it is; any other fault names the file. */
+bool document_parse(struct document *document, struct bytes text, enum document_use use,
+                    struct fault *fault);
+bool document_load(struct document *document, const char *path, enum document_use use,
+                   struct fault *fault);
+
+/* Checks the version of an object laid out like users.json, and reads the sections that it holds
+ * as sections_read() does. Its users are left to the caller. */
+bool document_read_head(struct json_object *root, const void *models[SECTION_COUNT],
+                        struct fault *fault);
+
+/* SHA-256, in hex. */
+static inline void digest_of(struct bytes text, char digest[DIGEST_SIZE])
+{
+    password_hash_token(text, digest);
+}
