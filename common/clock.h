@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct asn1_string_st;
+
 enum { CLOCK_TEXT_MAX = 32 };
 
 /* For timers: it never jumps, and its origin means nothing. */
@@ -15,3 +17,5 @@ int64_t clock_utc_ms(void);
 const char *clock_format(int64_t utc_ms, char out[CLOCK_TEXT_MAX]);
 /* RFC 3339 with any offset and any number of decimals. */
 bool clock_parse(const char *text, int64_t *utc_ms);
+/* From OpenSSL's ASN1_TIME. */
+bool clock_from_asn1(const struct asn1_string_st *time, int64_t *utc_ms);

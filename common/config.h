@@ -8,6 +8,12 @@
 
 struct json_object;
 
+/* The names of the files that this module decides. */
+#define CONFIG_FILE_NAME "config.json"
+#define CONFIG_SELF_SIGNED_CERT "cert.pem"
+#define CONFIG_SELF_SIGNED_KEY "key.pem"
+#define CONFIG_CTL_SOCKET "ctl.sock"
+
 struct listen_address {
     const char *key; /* the config key, such as "mqtt.tcp", for messages */
     char *text;      /* as written, such as ":1883"; empty when the listener is off */
@@ -44,6 +50,7 @@ struct config {
     char *run_dir;
     struct {
         char *username;
+        char *password;      /* plain, until start-up has hashed it */
         char *password_hash; /* as at start-up, whether or not the file could be rewritten */
     } auth;
     struct {
@@ -59,6 +66,7 @@ struct config {
     enum log_format log_format;
     bool persistence;
     struct json_object *mqtt_auth; /* as written, or NULL; json-c values belong to one thread */
+    struct text_list warnings;     /* about the file, such as unknown keys */
 
     /* The sockets in run_dir, spelt so as to fit a socket address in this process. */
     struct {
@@ -85,6 +93,11 @@ struct config_overrides {
 struct config *config_load(const char *path, const struct config_overrides *overrides,
                            struct fault *fault);
 void config_free(struct config *config); /* accepts NULL */
+
+/* config_load(), after writing the default file if there is none. A plain password is hashed, and
+ * replaced in the file if that can be written. Safe in several processes at once. */
+struct config *config_load_for_start(const char *path, const struct config_overrides *overrides,
+                                     struct fault *fault);
 
 /* Replaces the administrator's password in the file and keeps all else that it holds now. Blocks
  * on the disk. config itself is unchanged. */

@@ -8,6 +8,9 @@
 
 /* Appends the file to out, with a NUL after it, outside len. */
 bool file_read(const char *path, size_t max_size, struct buf *out, struct fault *fault);
+/* The same for an open file, such as standard input. name is for the fault. */
+bool file_read_descriptor(int descriptor, const char *name, size_t max_size, struct buf *out,
+                          struct fault *fault);
 /* Atomic and durable: after a crash the file is the old one or the new. Its mode is 0600. One
  * writer at a time for each path. */
 bool file_replace(const char *path, struct bytes data, struct fault *fault);

@@ -33,5 +33,7 @@ int64_t tls_server_expiry_ms(const struct tls_server *server);
 
 /* The same for the first certificate in a PEM file. Any thread. */
 bool tls_file_expiry_ms(const char *path, int64_t *utc_ms, struct fault *fault);
+/* That certificate itself, released with X509_free(). Any thread. */
+X509 *tls_read_certificate(const char *path, struct fault *fault);
 /* Why the last OpenSSL call on this thread failed, as a static string. Empties the error queue. */
 const char *tls_last_error(void);

@@ -1,0 +1,163 @@
+/* Parsing, printing and building. The readers are in jsonx_read.c. */
+#include "common/jsonx.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/base64.h"
+#include "common/clock.h"
+#include "common/mem.h"
+
+/* Columns count characters, as editors do. */
+static void fault_at(struct fault *fault, struct bytes text, size_t offset, const char *what)
+{
+    size_t line = 1;
+    size_t column = 1;
+    for (size_t i = 0; i < offset && i < text.len; i++) {
+        if (text.ptr[i] == '\n') {
+            line++;
+            column = 1;
+        } else if ((text.ptr[i] & 0xC0) != 0x80) {
+            column++;
+        }
+    }
+    fault_format(fault, FAULT_INVALID_INPUT, "line %zu, column %zu: %s", line, column, what);
+}
+
+static const char *describe(enum json_tokener_error error)
+{
+    if (error == json_tokener_error_parse_utf8_string)
+        return "the text is not UTF-8";
+    if (error == json_tokener_success)
+        return "expected one JSON value other than null";
+    return json_tokener_error_desc(error);
+}
+
+struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
+{
+    if (bytes_starts_with(text, BYTES("\xEF\xBB\xBF")))
+        text = bytes_skip(text, 3);
+    if (text.len >= INT_MAX) {
+        fault_format(fault, FAULT_TOO_LARGE, "too large to read as JSON");
+        return NULL;
+    }
+    struct json_tokener *tokener = json_tokener_new_ex(JSONX_MAX_DEPTH);
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    struct json_object *value =
+        json_tokener_parse_ex(tokener, text.len ? (const char *)text.ptr : "", (int)text.len);
+    size_t end = json_tokener_get_parse_end(tokener);
+    /* json-c learns from a NUL that the input is over. */
+    if (json_tokener_get_error(tokener) == json_tokener_continue)
+        value = json_tokener_parse_ex(tokener, "", 1);
+    enum json_tokener_error error = json_tokener_get_error(tokener);
+    json_tokener_free(tokener);
+
+    if (value && end == text.len)
+        return value;
+    json_object_put(value);
+    fault_at(fault, text, end, describe(error));
+    return NULL;
+}
+
+static struct bytes print_with(struct json_object *value, int flags)
+{
+    size_t len = 0;
+    const char *text =
+        json_object_to_json_string_length(value, flags | JSON_C_TO_STRING_NOSLASHESCAPE, &len);
+    return bytes_of(text, len);
+}
+
+struct bytes jsonx_print(struct json_object *value)
+{
+    return print_with(value, JSON_C_TO_STRING_PLAIN);
+}
+
+struct bytes jsonx_print_pretty(struct json_object *value)
+{
+    return print_with(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+}
+
+struct json_object *jsonx_new_bytes(struct bytes text)
+{
+    if (bytes_is_text(text))
+        return json_object_new_string_len(text.len ? (const char *)text.ptr : "", (int)text.len);
+    char *clean = mem_alloc(text.len + 1);
+    size_t len = bytes_copy_text(clean, text.len + 1, text);
+    struct json_object *value = json_object_new_string_len(clean, (int)len);
+    free(clean);
+    return value;
+}
+
+struct json_object *jsonx_set(struct json_object *object, const char *key,
+                              struct json_object *value)
+{
+    json_object_object_add(object, key, value);
+    return value;
+}
+
+void jsonx_set_bool(struct json_object *object, const char *key, bool value)
+{
+    jsonx_set(object, key, json_object_new_boolean(value));
+}
+
+void jsonx_set_int(struct json_object *object, const char *key, int64_t value)
+{
+    jsonx_set(object, key, json_object_new_int64(value));
+}
+
+void jsonx_set_real(struct json_object *object, const char *key, double value)
+{
+    char text[32];
+    (void)snprintf(text, sizeof text, "%.15g",
+                   fabs(value) < 1e15 ? round(value * 1e3) / 1e3 : value);
+    jsonx_set(object, key, isfinite(value) ? json_object_new_double_s(value, text) : NULL);
+}
+
+void jsonx_set_text(struct json_object *object, const char *key, const char *value)
+{
+    jsonx_set(object, key, value ? jsonx_new_bytes(bytes_str(value)) : NULL);
+}
+
+void jsonx_set_bytes(struct json_object *object, const char *key, struct bytes value)
+{
+    jsonx_set(object, key, jsonx_new_bytes(value));
+}
+
+void jsonx_set_time(struct json_object *object, const char *key, int64_t utc_ms)
+{
+    char text[CLOCK_TEXT_MAX];
+    jsonx_set_text(object, key, utc_ms ? clock_format(utc_ms, text) : NULL);
+}
+
+void jsonx_set_payload(struct json_object *object, struct bytes payload)
+{
+    char *encoded = bytes_is_text(payload) ? NULL : base64_encode(payload);
+    jsonx_set_bytes(object, "payload", encoded ? bytes_str(encoded) : payload);
+    jsonx_set_text(object, "encoding", encoded ? "base64" : "text");
+    free(encoded);
+}
+
+struct json_object *jsonx_copy(struct json_object *value)
+{
+    struct json_object *copy = NULL;
+    if (value)
+        json_object_deep_copy(value, &copy, NULL);
+    return copy;
+}
+
+void jsonx_merge(struct json_object *target, struct json_object *patch)
+{
+    json_object_object_foreach (patch, key, value) {
+        struct json_object *old = jsonx_get(target, key);
+        if (!value)
+            json_object_object_del(target, key);
+        else if (!json_object_is_type(value, json_type_object))
+            jsonx_set(target, key, jsonx_copy(value));
+        else if (json_object_is_type(old, json_type_object))
+            jsonx_merge(old, value);
+        else
+            jsonx_merge(jsonx_set(target, key, json_object_new_object()), value);
+    }
+}

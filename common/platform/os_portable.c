@@ -1,0 +1,42 @@
+/* Systems with neither /proc nor systemd. */
+#include "common/platform/os.h"
+
+#include <stdlib.h>
+#include <uv.h>
+
+#include "common/file.h"
+
+/* The shortest limit among the systems that have Unix sockets. */
+enum { SOCKET_PATH_MAX = 103 };
+
+char *os_socket_path(const char *directory, const char *name, struct fault *fault)
+{
+    char *path = file_path_join(directory, name);
+    if (strlen(path) <= SOCKET_PATH_MAX)
+        return path;
+    fault_format(fault, FAULT_INVALID_INPUT, "a socket's path holds %d bytes, too few for %s",
+                 SOCKET_PATH_MAX, path);
+    free(path);
+    return NULL;
+}
+
+int64_t os_available_memory_bytes(void)
+{
+    uint64_t bytes = uv_get_free_memory();
+    return bytes ? (int64_t)bytes : -1;
+}
+
+void os_notify(const char *state)
+{
+    (void)state;
+}
+
+uint64_t os_watchdog_ms(void)
+{
+    return 0;
+}
+
+bool os_log_is_journal(void)
+{
+    return false;
+}

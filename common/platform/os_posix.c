@@ -1,0 +1,85 @@
+#include "common/platform/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "common/mem.h"
+
+void os_prepare_process(void)
+{
+    umask(077);
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+struct os_lock {
+    int fd;
+};
+
+static struct os_lock *lock_path(const char *path, int open_flags, int lock_flags,
+                                 struct fault *fault)
+{
+    int fd = open(path, open_flags | O_CLOEXEC, 0600);
+    if (fd >= 0 && flock(fd, LOCK_EX | lock_flags) == 0) {
+        struct os_lock *lock = mem_alloc(sizeof *lock);
+        lock->fd = fd;
+        return lock;
+    }
+    fault_format(fault, errno == EWOULDBLOCK ? FAULT_DUPLICATE : FAULT_UNAVAILABLE,
+                 "cannot lock %s: %s", path, uv_strerror(uv_translate_sys_error(errno)));
+    if (fd >= 0)
+        close(fd);
+    return NULL;
+}
+
+struct os_lock *os_lock_file(const char *path, struct fault *fault)
+{
+    return lock_path(path, O_RDWR | O_CREAT | O_NOFOLLOW, LOCK_NB, fault);
+}
+
+struct os_lock *os_lock_directory(const char *path, struct fault *fault)
+{
+    return lock_path(path, O_RDONLY | O_DIRECTORY, 0, fault);
+}
+
+void os_unlock(struct os_lock *lock)
+{
+    if (lock)
+        close(lock->fd);
+    free(lock);
+}
+
+int os_sync_directory(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return uv_translate_sys_error(errno);
+    /* EINVAL: the file system has nothing to sync for a directory. */
+    int error = fsync(fd) == 0 || errno == EINVAL ? 0 : uv_translate_sys_error(errno);
+    close(fd);
+    return error;
+}
+
+bool os_path_is_absolute(const char *path)
+{
+    return path[0] == '/';
+}
+
+int os_path_last_separator(const char *path)
+{
+    const char *separator = strrchr(path, '/');
+    return separator ? (int)(separator - path) : -1;
+}

@@ -1,0 +1,8 @@
+/* Outside text on its way to a log or a terminal. */
+#pragma once
+
+#include "common/buf.h"
+
+/* Appends text with control characters, direction overrides and bytes that are not UTF-8 written
+ * as \n, \x1b or \u009b. With quoted, it stands in double quotes, and " and \ are escaped too. */
+void text_escape(struct buf *out, struct bytes text, bool quoted);
