@@ -94,8 +94,8 @@ struct config *config_load(const char *path, const struct config_overrides *over
                            struct fault *fault);
 void config_free(struct config *config); /* accepts NULL */
 
-/* config_load(), after writing the default file if there is none. A plain password is hashed, and
- * replaced in the file if that can be written. Safe in several processes at once. */
+/* config_load(), but a missing file is created, and a plain password is hashed and replaced in
+ * the file if that can be written. Safe in several processes at once. */
 struct config *config_load_for_start(const char *path, const struct config_overrides *overrides,
                                      struct fault *fault);
 

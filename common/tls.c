@@ -77,6 +77,16 @@ static bool load_client_trust(SSL_CTX *context, const struct config_tls *config,
     return true;
 }
 
+bool tls_check_client_trust(const struct config_tls *config, struct fault *fault)
+{
+    if (config->client_auth == CLIENT_AUTH_NONE)
+        return true;
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    bool ok = load_client_trust(context, config, fault);
+    SSL_CTX_free(context);
+    return ok;
+}
+
 static SSL_CTX *context_new(const struct tls_server *server, struct fault *fault)
 {
     ERR_clear_error();

@@ -31,7 +31,10 @@ enum tls_refresh tls_server_refresh(struct tls_server *server, struct fault *fau
 /* When the certificate in use expires, in UTC. */
 int64_t tls_server_expiry_ms(const struct tls_server *server);
 
-/* The same for the first certificate in a PEM file. Any thread. */
+/* Whether the files for client certificates would load, if config asks for any. */
+bool tls_check_client_trust(const struct config_tls *config, struct fault *fault);
+
+/* When the first certificate in a PEM file expires. Any thread. */
 bool tls_file_expiry_ms(const char *path, int64_t *utc_ms, struct fault *fault);
 /* That certificate itself, released with X509_free(). Any thread. */
 X509 *tls_read_certificate(const char *path, struct fault *fault);
