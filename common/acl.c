@@ -102,6 +102,7 @@ static struct acl *compile(const struct acl_rule *rules, size_t count)
     for (size_t i = 0; i < count; i++)
         size += 2 * rules[i].filter.len;
     struct acl *acl = mem_zalloc(size);
+    acl->size = size;
     acl->count = count;
 
     uint8_t *texts = (uint8_t *)&acl->entries[count];
@@ -187,6 +188,11 @@ void acl_unref(struct acl *acl)
 bool acl_equal(const struct acl *a, const struct acl *b)
 {
     return a == b;
+}
+
+size_t acl_size(const struct acl *acl)
+{
+    return acl ? acl->size : 0;
 }
 
 struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl_request *request)

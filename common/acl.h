@@ -71,6 +71,8 @@ bool acl_is_superuser(const struct acl *acl);
 struct acl *acl_ref(struct acl *acl);
 void acl_unref(struct acl *acl);
 bool acl_equal(const struct acl *a, const struct acl *b);
+/* The bytes of memory that it takes. */
+size_t acl_size(const struct acl *acl);
 
 /* Runs for every publish: allocates nothing. */
 struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl_request *request);

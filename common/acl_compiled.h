@@ -30,6 +30,7 @@ struct acl_entry {
 struct acl {
     struct table_node interned;
     size_t references;
+    size_t size;
     bool superuser;
     size_t depth; /* the most levels in any rule */
     size_t count;

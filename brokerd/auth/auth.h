@@ -21,9 +21,10 @@ struct bk_auth *bk_auth_open(uv_loop_t *loop);
 void bk_auth_close(struct bk_auth *auth);
 struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth);
 
-/* Both are borrowed until replaced. No user is kept from one call to the next, so the set may
- * change in place without notice. */
+/* Borrowed until bk_auth_close(). No user is kept from one call to the next, so the set may change
+ * in place without notice. */
 void bk_auth_set_users(struct bk_auth *auth, const struct user_set *users);
+/* Takes a reference. */
 void bk_auth_set_bans(struct bk_auth *auth, const struct bans *bans);
 void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed);
 
@@ -33,13 +34,14 @@ bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config);
 /* Whether switching to config would change nothing. */
 bool bk_auth_uses_source(const struct bk_auth *auth, const struct auth_config *config);
 
-/* fault is NULL if the source works. trial is then the outcome of the trial login, if one was
- * asked for. Both are borrowed. */
-typedef void bk_auth_tested_fn(void *waiter, const struct fault *fault,
+/* failure says why the source does not work, or is NULL; trial is then the outcome of the trial
+ * login, if one was asked for. Both are borrowed. */
+typedef void bk_auth_tested_fn(void *waiter, const char *failure,
                                const struct bk_login_result *trial);
 
-/* Tries config, or the source in use if it is NULL, on a connection of its own; then logs in as
- * trial, unless that is NULL. Changes nothing. Calls done exactly once, possibly before it returns,
- * and at the latest after twice the source's time-out or in bk_auth_close(). */
+/* Tries config on a connection of its own; then logs in as trial_login, unless that is NULL.
+ * Changes nothing. The login is borrowed until done is called, which happens exactly once: possibly
+ * before this returns, and at the latest after twice the source's time-out or in bk_auth_close().
+ */
 void bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
-                  const struct bk_login *trial, bk_auth_tested_fn *done, void *waiter);
+                  const struct bk_login *trial_login, bk_auth_tested_fn *done, void *waiter);

@@ -29,10 +29,21 @@ struct auth_pairs {
     size_t count;
 };
 
+enum { AUTH_MAX_PARAMETERS = 16 };
+enum auth_parameter { AUTH_PARAMETER_USERNAME, AUTH_PARAMETER_CLIENT_ID };
+
+/* A query with its placeholders turned into parameters. */
+struct auth_query {
+    char *sql; /* NULL for none */
+    enum auth_parameter parameters[AUTH_MAX_PARAMETERS];
+    size_t count;
+};
+
 struct auth_sql {
     struct dsn dsn;
-    char *password_query;
-    char *acl_query; /* NULL for none */
+    struct auth_query password_query;
+    struct auth_query acl_query;
+    bool reads_client_id;
     enum auth_hash hash;
     enum auth_salt salt_position;
     uint32_t iterations; /* for a bare PBKDF2 key */
@@ -63,7 +74,7 @@ struct auth_config {
     struct auth_sql sql;
     struct auth_jwt jwt;
     struct auth_http http;
-    char *text; /* the section in use, to tell whether two configurations differ */
+    struct json_object *section; /* as given, to tell whether two configurations differ */
 };
 
 /* NULL reads as the built-in users. A fault names the place, as "sql.dsn: ...". */

@@ -1,0 +1,312 @@
+/* One login, from the CONNECT to its outcome.
+ *
+ * decide() reads only the present state. When it needs a verdict that is not at hand it asks a
+ * desk, and when the verdict comes it runs again from the top. A verdict counts only for the
+ * question whose fingerprint it bears, so a user, ban or source that changed meanwhile is never
+ * passed over. */
+#include <stdlib.h>
+
+#include "brokerd/auth/state.h"
+#include "brokerd/mqtt/mqtt.h"
+#include "common/clock.h"
+#include "common/password.h"
+
+enum {
+    QUICK_ITERATIONS = 5000, /* a few milliseconds; Mosquitto's hashes have 101 or 1,000 */
+    MAX_HASH_MS = 1500,
+};
+
+struct attempt {
+    struct bk_auth *auth;
+    struct bk_login login;
+    void *texts;
+    bool is_probe;
+    bk_login_done_fn *done;
+    void *waiter;
+    int64_t began_ms;
+
+    struct bk_caller caller;
+    const struct bk_answer *answer; /* only while it is being told one */
+    struct heap_node deadline;
+    enum reason due; /* the refusal to give at the deadline; with REASON_NONE, it decides anew */
+};
+
+/* What a step leaves behind: an attempt that has ended is freed. */
+enum progress { ENDED, WAITING };
+
+static void on_timer(uv_timer_t *timer);
+
+static void arm_timer(struct bk_auth *auth)
+{
+    if (!auth->deadlines.count) {
+        uv_timer_stop(&auth->timer);
+        return;
+    }
+    int64_t wait_ms = heap_first_key(&auth->deadlines) - clock_monotonic_ms();
+    uv_timer_start(&auth->timer, on_timer, wait_ms > 1 ? (uint64_t)wait_ms : 1, 0);
+}
+
+static enum progress wait_until(struct attempt *attempt, int64_t when_ms, enum reason due)
+{
+    attempt->due = due;
+    heap_set(&attempt->auth->deadlines, &attempt->deadline, when_ms);
+    arm_timer(attempt->auth);
+    return WAITING;
+}
+
+static void stop_waiting(struct attempt *attempt)
+{
+    bk_desk_leave(&attempt->caller);
+    heap_remove(&attempt->auth->deadlines, &attempt->deadline);
+}
+
+static void attempt_free(struct attempt *attempt)
+{
+    free(attempt->texts);
+    free(attempt);
+}
+
+static enum progress end(struct attempt *attempt, const struct bk_login_result *result)
+{
+    stop_waiting(attempt);
+    attempt->done(attempt->waiter, result);
+    attempt_free(attempt);
+    return ENDED;
+}
+
+/* The name that a refusal may show. Devices go on sending a token as their name after the source
+ * has been switched, so whatever looks like one is withheld too. */
+static struct bytes claimed_name(const struct attempt *attempt)
+{
+    const struct auth_config *config = attempt->auth->config;
+    struct bytes name = attempt->login.username;
+    if (attempt->login.certificate_name.len)
+        return attempt->login.certificate_name;
+    if ((config->backend == AUTH_JWT && config->jwt.from == AUTH_TOKEN_IN_USERNAME) ||
+        (bytes_starts_with(name, BYTES("eyJ")) && bytes_has(name, '.')))
+        return bytes_of(NULL, 0);
+    return name;
+}
+
+static uint8_t code_for(enum reason refusal)
+{
+    switch (refusal) {
+    case REASON_BANNED:
+        return MQTT_BANNED;
+    case REASON_SERVER_BUSY:
+        return MQTT_SERVER_BUSY;
+    case REASON_ANONYMOUS_NOT_ALLOWED:
+        return MQTT_NOT_AUTHORIZED;
+    default:
+        return bk_refusal_is_failure(refusal) ? MQTT_SERVER_UNAVAILABLE : MQTT_BAD_CREDENTIALS;
+    }
+}
+
+static enum progress refuse_as(struct attempt *attempt, struct bytes name, enum reason why,
+                               const char *detail)
+{
+    return end(attempt, &(struct bk_login_result){ .refusal = why,
+                                                   .code = code_for(why),
+                                                   .detail = detail,
+                                                   .identity.name = name });
+}
+
+/* Refusals that would tell which names exist all come after the same time: a little more than a
+ * hash takes, whether or not there was one to compute. */
+static enum progress refuse(struct attempt *attempt, enum reason why, const char *detail)
+{
+    if (why == REASON_UNKNOWN_USER || why == REASON_WRONG_PASSWORD || why == REASON_USER_DISABLED)
+        return wait_until(attempt, attempt->began_ms + attempt->auth->hash_ms * 4 / 3, why);
+    return refuse_as(attempt, claimed_name(attempt), why, detail);
+}
+
+static const struct ban *ban_on(const struct attempt *attempt, struct bytes name)
+{
+    const struct bans *bans = attempt->auth->bans;
+    return bans ? bans_match(bans, attempt->login.client_id, name, &attempt->login.peer,
+                             clock_utc_ms())
+                : NULL;
+}
+
+static enum progress admit(struct attempt *attempt, struct bk_identity identity)
+{
+    return end(attempt, &(struct bk_login_result){ .identity = identity });
+}
+
+/* The verdict if it is at hand. Otherwise NULL, and the attempt waits at the desk. */
+static const struct bk_verdict *consult(struct attempt *attempt, struct bk_desk *desk,
+                                        const struct bytes *facts, size_t count,
+                                        const char *stored_hash)
+{
+    struct bk_auth *auth = attempt->auth;
+    if (!auth->fingerprinter)
+        auth->fingerprinter = bk_fingerprinter_new();
+    struct bk_fingerprint key = bk_fingerprint_of(auth->fingerprinter, facts, count);
+    if (attempt->answer && bk_fingerprint_equal(&attempt->answer->key, &key))
+        return attempt->answer->verdict;
+
+    const struct bk_verdict *remembered = bk_desk_recall(desk, &key);
+    if (!remembered)
+        bk_desk_ask(desk, &key,
+                    &(struct bk_question){ .config = auth->config,
+                                           .login = attempt->login,
+                                           .stored_hash = stored_hash,
+                                           .is_probe = attempt->is_probe },
+                    &attempt->caller);
+    return remembered;
+}
+
+static void note_hash_time(struct bk_auth *auth, int64_t took_ms)
+{
+    auth->hash_ms += ((took_ms < MAX_HASH_MS ? took_ms : MAX_HASH_MS) - auth->hash_ms) / 4;
+}
+
+/* False while the attempt waits for a worker. */
+static bool check_password(struct attempt *attempt, const struct user *user, enum reason *refusal)
+{
+    struct bk_auth *auth = attempt->auth;
+    struct bytes password = attempt->login.password;
+    uint32_t iterations = password_iterations(user->password_hash);
+    /* A single round costs less than handing it to another thread would. */
+    if (iterations <= 1) {
+        bool right = password_verify(user->password_hash, password);
+        *refusal = right ? REASON_NONE : REASON_WRONG_PASSWORD;
+        return true;
+    }
+
+    const struct bytes facts[] = { bytes_str(user->password_hash), password };
+    struct bk_desk *desk = iterations <= QUICK_ITERATIONS ? auth->quick_desk : auth->desk;
+    const struct bk_verdict *verdict =
+        consult(attempt, desk, facts, ARRAY_LEN(facts), user->password_hash);
+    if (!verdict)
+        return false;
+    if (attempt->answer && attempt->answer->took_ms && iterations == PASSWORD_ITERATIONS)
+        note_hash_time(auth, attempt->answer->took_ms);
+    *refusal = verdict->refusal;
+    return true;
+}
+
+static enum progress admit_certificate(struct attempt *attempt)
+{
+    return admit(attempt, (struct bk_identity){ .source = BK_SOURCE_CERTIFICATE,
+                                                .name = attempt->login.certificate_name });
+}
+
+static enum progress decide_builtin(struct attempt *attempt)
+{
+    const struct bk_login *login = &attempt->login;
+    const struct user_set *users = attempt->auth->users;
+    bool certified = login->certificate_name.len > 0;
+    const struct user *user =
+        users ? user_set_find(users, certified ? login->certificate_name : login->username) : NULL;
+    if (!user)
+        return certified ? admit_certificate(attempt) : refuse(attempt, REASON_UNKNOWN_USER, NULL);
+
+    enum reason refusal = user->enabled ? REASON_NONE : REASON_USER_DISABLED;
+    if (user->enabled && !certified && !check_password(attempt, user, &refusal))
+        return WAITING;
+    if (refusal != REASON_NONE)
+        return refuse(attempt, refusal, NULL);
+    return admit(attempt,
+                 (struct bk_identity){ BK_SOURCE_BUILTIN, user->id, user->name, user->acl });
+}
+
+static enum progress decide_outside(struct attempt *attempt)
+{
+    const struct bk_auth *auth = attempt->auth;
+    const struct bk_login *login = &attempt->login;
+    enum bk_source source = auth->type->source;
+    if (login->certificate_name.len && source != BK_SOURCE_SQL)
+        return admit_certificate(attempt);
+
+    /* Only what the source reads goes into the key: many clients make up a new id every time. */
+    bool reads_client_id = source != BK_SOURCE_SQL || auth->config->sql.reads_client_id;
+    const struct bytes facts[] = {
+        login->username,
+        login->password,
+        login->certificate_name,
+        reads_client_id ? login->client_id : bytes_of(NULL, 0),
+        bytes_of(login->peer.ip, source == BK_SOURCE_HTTP ? sizeof login->peer.ip : 0),
+    };
+    const struct bk_verdict *verdict = consult(attempt, auth->desk, facts, ARRAY_LEN(facts), NULL);
+    if (!verdict)
+        return wait_until(attempt, clock_monotonic_ms() + auth->config->timeout_ms,
+                          REASON_SOURCE_TIMEOUT);
+    if (verdict->refusal != REASON_NONE)
+        return refuse(attempt, verdict->refusal, verdict->detail);
+
+    /* A token's name is known only now. */
+    struct bytes name = bytes_str(verdict->name);
+    const struct ban *ban = ban_on(attempt, name);
+    if (ban)
+        return refuse_as(attempt, name, REASON_BANNED, ban->value);
+    return end(attempt, &(struct bk_login_result){
+                            .identity = { .source = source, .name = name, .acl = verdict->acl },
+                            .expires_utc_ms = verdict->expires_utc_ms });
+}
+
+static enum progress decide(struct attempt *attempt)
+{
+    const struct bk_auth *auth = attempt->auth;
+    const struct bk_login *login = &attempt->login;
+    bool builtin = auth->config->backend == AUTH_BUILTIN;
+    if (attempt->is_probe)
+        return builtin ? admit(attempt, (struct bk_identity){ 0 }) : decide_outside(attempt);
+
+    const struct ban *ban = ban_on(attempt, claimed_name(attempt));
+    if (ban)
+        return refuse(attempt, REASON_BANNED, ban->value);
+    if (login->username.len || login->password.len || login->certificate_name.len)
+        return builtin ? decide_builtin(attempt) : decide_outside(attempt);
+    if (!auth->allow_anonymous)
+        return refuse(attempt, REASON_ANONYMOUS_NOT_ALLOWED, NULL);
+    return admit(attempt, (struct bk_identity){ .source = BK_SOURCE_ANONYMOUS });
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct bk_auth *auth = timer->data;
+    int64_t now_ms = clock_monotonic_ms();
+    for (struct heap_node *node; (node = heap_take(&auth->deadlines, now_ms));) {
+        struct attempt *attempt = CONTAINER_OF(node, struct attempt, deadline);
+        if (attempt->due == REASON_NONE)
+            decide(attempt);
+        else
+            refuse_as(attempt, claimed_name(attempt), attempt->due, NULL);
+    }
+    arm_timer(auth);
+}
+
+void bk_attempt_called(struct bk_caller *caller, const struct bk_answer *answer)
+{
+    struct attempt *attempt = CONTAINER_OF(caller, struct attempt, caller);
+    /* The source is being switched: start over once that is complete. */
+    if (!answer) {
+        wait_until(attempt, clock_monotonic_ms(), REASON_NONE);
+        return;
+    }
+    attempt->answer = answer;
+    if (decide(attempt) == WAITING)
+        attempt->answer = NULL;
+}
+
+void *bk_attempt_begin(void *context, const struct bk_login *login, bk_login_done_fn *done,
+                       void *waiter)
+{
+    struct attempt *attempt = mem_alloc(sizeof *attempt);
+    *attempt = (struct attempt){ .auth = context,
+                                 .is_probe = !login,
+                                 .done = done,
+                                 .waiter = waiter,
+                                 .began_ms = clock_monotonic_ms() };
+    if (login)
+        attempt->texts = bk_login_copy(&attempt->login, login);
+    return decide(attempt) == WAITING ? attempt : NULL;
+}
+
+void bk_attempt_cancel(void *context, void *ticket)
+{
+    (void)context;
+    stop_waiting(ticket);
+    attempt_free(ticket);
+}

@@ -1,0 +1,134 @@
+#include "brokerd/auth/auth.h"
+
+#include <stdlib.h>
+
+#include "brokerd/auth/state.h"
+#include "proto-ipc/model/model.h"
+
+/* Until a real one has been timed. */
+enum { ASSUMED_HASH_MS = 100 };
+
+static void close_desks(struct bk_auth *auth)
+{
+    bk_desk_close(auth->desk);
+    bk_desk_close(auth->quick_desk);
+    auth->desk = NULL;
+    auth->quick_desk = NULL;
+}
+
+static void use_source(struct bk_auth *auth, const struct auth_config *config)
+{
+    static const struct bk_source_type *const types[] = {
+        [AUTH_BUILTIN] = &bk_hash_source, [AUTH_MYSQL] = &bk_sql_source,
+        [AUTH_MARIADB] = &bk_sql_source,  [AUTH_JWT] = &bk_jwt_source,
+        [AUTH_HTTP] = &bk_http_source,
+    };
+    close_desks(auth);
+    model_unref(auth->config);
+    auth->config = model_ref(config);
+    auth->type = types[config->backend];
+
+    /* A built-in verdict is kept under the stored hash, so it cannot go out of date. */
+    bool builtin = config->backend == AUTH_BUILTIN;
+    int64_t remember_ms = builtin ? BK_REMEMBER_FOR_GOOD : (int64_t)config->cache_ms;
+    auth->desk = bk_desk_open(auth->loop, auth->type, remember_ms, bk_attempt_called);
+    if (builtin)
+        auth->quick_desk =
+            bk_desk_open(auth->loop, &bk_quick_hash_source, remember_ms, bk_attempt_called);
+}
+
+struct bk_auth *bk_auth_open(uv_loop_t *loop)
+{
+    struct bk_auth *auth = mem_zalloc(sizeof *auth);
+    auth->loop = loop;
+    auth->hash_ms = ASSUMED_HASH_MS;
+    uv_timer_init(loop, &auth->timer);
+    auth->timer.data = auth;
+
+    const struct auth_config *builtin = auth_config_from_json(NULL, NULL);
+    use_source(auth, builtin);
+    model_unref(builtin);
+    return auth;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    struct bk_auth *auth = timer->data;
+    model_unref(auth->config);
+    model_unref(auth->bans);
+    bk_fingerprinter_free(auth->fingerprinter);
+    heap_deinit(&auth->deadlines);
+    free(auth);
+}
+
+void bk_auth_close(struct bk_auth *auth)
+{
+    if (!auth)
+        return;
+    bk_trials_end(auth);
+    close_desks(auth);
+    uv_close((uv_handle_t *)&auth->timer, on_closed);
+}
+
+static bool source_active(void *context, enum bk_source source)
+{
+    const struct bk_auth *auth = context;
+    if (source == BK_SOURCE_ANONYMOUS)
+        return auth->allow_anonymous;
+    /* A database is asked for a certificate's rules, so those logins count as its own. */
+    if (source == BK_SOURCE_CERTIFICATE)
+        return auth->type->source != BK_SOURCE_SQL;
+    return source == BK_SOURCE_BROKER || source == auth->type->source;
+}
+
+static bool find_user(void *context, uint64_t user_id, struct acl **acl, bool *enabled)
+{
+    const struct bk_auth *auth = context;
+    const struct user *user = auth->users ? user_set_find_id(auth->users, user_id) : NULL;
+    if (!user)
+        return false;
+    *acl = user->acl;
+    *enabled = user->enabled;
+    return true;
+}
+
+struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth)
+{
+    return (struct bk_authenticator){
+        .begin = bk_attempt_begin,
+        .cancel = bk_attempt_cancel,
+        .source_active = source_active,
+        .find_user = find_user,
+        .context = auth,
+    };
+}
+
+void bk_auth_set_users(struct bk_auth *auth, const struct user_set *users)
+{
+    auth->users = users;
+}
+
+void bk_auth_set_bans(struct bk_auth *auth, const struct bans *bans)
+{
+    const struct bans *old = auth->bans;
+    auth->bans = model_ref(bans);
+    model_unref(old);
+}
+
+void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed)
+{
+    auth->allow_anonymous = allowed;
+}
+
+bool bk_auth_uses_source(const struct bk_auth *auth, const struct auth_config *config)
+{
+    return auth_config_equal(auth->config, config);
+}
+
+bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config)
+{
+    if (bk_auth_uses_source(auth, config))
+        return false;
+    use_source(auth, config);
+    return true;
+}

@@ -1,0 +1,269 @@
+#include "brokerd/auth/database.h"
+
+#include <ctype.h>
+#include <errmsg.h>
+#include <mysql.h>
+#include <stdlib.h>
+#include <uv.h>
+
+#include "common/clock.h"
+#include "common/jsonx.h"
+#include "common/mem.h"
+
+enum { MAX_COLUMNS = 64, MAX_VALUE_BYTES = 4096, MAX_PACKET_BYTES = 1 << 20 };
+
+struct bk_database {
+    MYSQL *mysql;
+    unsigned timeout_s; /* of the step in progress */
+    int64_t step_began_ms;
+};
+
+struct column {
+    char *name;
+    my_bool is_null;
+    unsigned long len;
+    char value[MAX_VALUE_BYTES];
+};
+
+struct bk_statement {
+    struct bk_database *database;
+    const struct auth_query *query;
+    const char *name;
+    MYSQL_STMT *prepared;
+    size_t column_count;
+    struct column *columns;
+};
+
+/* The connector reports a time-out as a lost connection, so only the clock tells them apart. */
+static enum reason reason_for(const struct bk_database *database, unsigned error)
+{
+    bool waited =
+        clock_monotonic_ms() - database->step_began_ms >= (int64_t)database->timeout_s * 1000;
+    return error >= CR_MIN_ERROR && waited ? REASON_SOURCE_TIMEOUT : REASON_SOURCE_UNAVAILABLE;
+}
+
+static void init_connector(void)
+{
+    mysql_library_init(0, NULL, NULL);
+}
+
+/* Returns the time-out that it set. */
+static unsigned set_timeout(MYSQL *mysql, enum mysql_option option, unsigned given_s,
+                            const struct auth_config *config)
+{
+    unsigned longest_s = (config->timeout_ms + 999) / 1000;
+    unsigned seconds = given_s && given_s < longest_s ? given_s : longest_s;
+    mysql_options(mysql, option, &seconds);
+    return seconds;
+}
+
+static void set_options(MYSQL *mysql, const struct dsn *dsn)
+{
+    const my_bool yes = 1;
+    const unsigned no = 0;
+    const size_t max_packet = MAX_PACKET_BYTES;
+    /* Left to itself, the connector takes the host "localhost" to mean its default socket. */
+    const unsigned protocol = dsn->socket ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
+    mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol);
+    mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &no); /* or the server could read our files */
+    mysql_options(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, &max_packet);
+    mysql_options(mysql, MYSQL_SET_CHARSET_NAME, dsn->charset ? dsn->charset : "utf8mb4");
+    if (dsn->tls != DSN_TLS_OFF)
+        mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
+    if (dsn->tls == DSN_TLS_VERIFIED)
+        mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+
+    /* Inside a transaction, every login would see the tables as the first one did. */
+    char *setup =
+        mem_printf("SET autocommit = 1%s%s", dsn->collation ? ", collation_connection = " : "",
+                   dsn->collation ? dsn->collation : "");
+    mysql_options(mysql, MYSQL_INIT_COMMAND, setup);
+    free(setup);
+}
+
+static bool connect_to(struct bk_database *database, const struct auth_config *config,
+                       struct bk_verdict *verdict)
+{
+    const struct dsn *dsn = &config->sql.dsn;
+    MYSQL *mysql = database->mysql;
+    set_options(mysql, dsn);
+    set_timeout(mysql, MYSQL_OPT_WRITE_TIMEOUT, dsn->write_timeout_s, config);
+    unsigned read_s = set_timeout(mysql, MYSQL_OPT_READ_TIMEOUT, dsn->read_timeout_s, config);
+    database->timeout_s =
+        set_timeout(mysql, MYSQL_OPT_CONNECT_TIMEOUT, dsn->connect_timeout_s, config);
+    database->step_began_ms = clock_monotonic_ms();
+    if (!mysql_real_connect(mysql, dsn->host, dsn->user, dsn->password,
+                            *dsn->database ? dsn->database : NULL, dsn->port, dsn->socket, 0))
+        return bk_verdict_explain(verdict, reason_for(database, mysql_errno(mysql)), "%s",
+                                  mysql_error(mysql));
+    database->timeout_s = read_s;
+
+    /* "Enforce" alone still falls back to plain text. */
+    bool needs_tls = dsn->tls == DSN_TLS_UNVERIFIED || dsn->tls == DSN_TLS_VERIFIED;
+    return !needs_tls || mysql_get_ssl_cipher(mysql) ||
+           bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the server does not offer TLS");
+}
+
+struct bk_database *bk_database_open(const struct auth_config *config, struct bk_verdict *verdict)
+{
+    static uv_once_t once = UV_ONCE_INIT;
+    uv_once(&once, init_connector);
+
+    struct bk_database *database = mem_zalloc(sizeof *database);
+    database->mysql = mysql_init(NULL);
+    if (database->mysql && connect_to(database, config, verdict))
+        return database;
+    bk_database_close(database);
+    return NULL;
+}
+
+void bk_database_close(struct bk_database *database)
+{
+    if (database)
+        mysql_close(database->mysql);
+    free(database);
+}
+
+static bool statement_failed(const struct bk_statement *statement, struct bk_verdict *verdict)
+{
+    return bk_verdict_explain(
+        verdict, reason_for(statement->database, mysql_stmt_errno(statement->prepared)), "%s: %s",
+        statement->name, mysql_stmt_error(statement->prepared));
+}
+
+static bool read_column_names(struct bk_statement *statement, struct bk_verdict *verdict)
+{
+    size_t count = mysql_stmt_field_count(statement->prepared);
+    MYSQL_RES *metadata =
+        count <= MAX_COLUMNS ? mysql_stmt_result_metadata(statement->prepared) : NULL;
+    if (!metadata)
+        return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
+                                  "%s: must be a SELECT of at most %d columns", statement->name,
+                                  MAX_COLUMNS);
+    statement->columns = mem_alloc(count * sizeof *statement->columns);
+    statement->column_count = count;
+    for (size_t i = 0; i < count; i++) {
+        char *name = mem_strdup(mysql_fetch_field_direct(metadata, (unsigned)i)->name);
+        for (char *letter = name; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        statement->columns[i].name = name;
+    }
+    mysql_free_result(metadata);
+    return true;
+}
+
+static bool prepare(struct bk_statement *statement, struct bk_verdict *verdict)
+{
+    const struct auth_query *query = statement->query;
+    statement->database->step_began_ms = clock_monotonic_ms();
+    if (mysql_stmt_prepare(statement->prepared, query->sql, strlen(query->sql)) != 0)
+        return statement_failed(statement, verdict);
+    if (mysql_stmt_param_count(statement->prepared) != query->count)
+        return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
+                                  "%s: has a bare ?, or a placeholder inside a longer string or a "
+                                  "comment; build strings with CONCAT()",
+                                  statement->name);
+    return read_column_names(statement, verdict);
+}
+
+struct bk_statement *bk_statement_prepare(struct bk_database *database,
+                                          const struct auth_query *query, const char *name,
+                                          struct bk_verdict *verdict)
+{
+    struct bk_statement *statement = mem_alloc(sizeof *statement);
+    *statement = (struct bk_statement){ .database = database,
+                                        .query = query,
+                                        .name = name,
+                                        .prepared = mysql_stmt_init(database->mysql) };
+    if (statement->prepared && prepare(statement, verdict))
+        return statement;
+    bk_statement_free(statement);
+    return NULL;
+}
+
+void bk_statement_free(struct bk_statement *statement)
+{
+    if (!statement)
+        return;
+    if (statement->prepared)
+        mysql_stmt_close(statement->prepared);
+    for (size_t i = 0; i < statement->column_count; i++)
+        free(statement->columns[i].name);
+    free(statement->columns);
+    free(statement);
+}
+
+const char *bk_statement_column(const struct bk_statement *statement, size_t index)
+{
+    return index < statement->column_count ? statement->columns[index].name : NULL;
+}
+
+static bool execute(struct bk_statement *statement, struct bytes username, struct bytes client_id,
+                    struct bk_verdict *verdict)
+{
+    MYSQL_BIND parameters[AUTH_MAX_PARAMETERS] = { 0 };
+    for (size_t i = 0; i < statement->query->count; i++) {
+        bool is_name = statement->query->parameters[i] == AUTH_PARAMETER_USERNAME;
+        struct bytes value = is_name ? username : client_id;
+        parameters[i] = (MYSQL_BIND){ .buffer_type = MYSQL_TYPE_STRING,
+                                      .buffer = value.len ? (void *)value.ptr : "",
+                                      .buffer_length = value.len };
+    }
+    MYSQL_BIND results[MAX_COLUMNS] = { 0 };
+    for (size_t i = 0; i < statement->column_count; i++) {
+        struct column *column = &statement->columns[i];
+        results[i] = (MYSQL_BIND){ .buffer_type = MYSQL_TYPE_STRING,
+                                   .buffer = column->value,
+                                   .buffer_length = sizeof column->value,
+                                   .length = &column->len,
+                                   .is_null = &column->is_null };
+    }
+
+    MYSQL_STMT *prepared = statement->prepared;
+    statement->database->step_began_ms = clock_monotonic_ms();
+    if (mysql_stmt_bind_param(prepared, parameters) || mysql_stmt_execute(prepared))
+        return statement_failed(statement, verdict);
+    if (mysql_stmt_field_count(prepared) != statement->column_count)
+        return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE,
+                                  "%s: its columns have changed", statement->name);
+    return !mysql_stmt_bind_result(prepared, results) || statement_failed(statement, verdict);
+}
+
+static bool add_row(const struct bk_statement *statement, struct json_object *rows,
+                    struct bk_verdict *verdict)
+{
+    struct json_object *row = json_object_new_object();
+    json_object_array_add(rows, row);
+    for (size_t i = 0; i < statement->column_count; i++) {
+        const struct column *column = &statement->columns[i];
+        if (column->is_null)
+            continue;
+        if (column->len > sizeof column->value)
+            return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
+                                      "%s: %s is longer than %d bytes", statement->name,
+                                      column->name, MAX_VALUE_BYTES);
+        jsonx_set(row, column->name, json_object_new_string_len(column->value, (int)column->len));
+    }
+    return true;
+}
+
+struct json_object *bk_statement_run(struct bk_statement *statement, struct bytes username,
+                                     struct bytes client_id, size_t max_rows,
+                                     struct bk_verdict *verdict)
+{
+    struct json_object *rows = json_object_new_array();
+    bool valid = execute(statement, username, client_id, verdict);
+    while (valid && json_object_array_length(rows) < max_rows) {
+        int status = mysql_stmt_fetch(statement->prepared);
+        if (status == MYSQL_NO_DATA)
+            break;
+        valid = status == 0 || status == MYSQL_DATA_TRUNCATED
+                    ? add_row(statement, rows, verdict)
+                    : statement_failed(statement, verdict);
+    }
+    if (valid &&
+        (!mysql_stmt_free_result(statement->prepared) || statement_failed(statement, verdict)))
+        return rows;
+    json_object_put(rows);
+    return NULL;
+}

@@ -1,0 +1,145 @@
+#include "brokerd/auth/desk.h"
+
+#include <stdlib.h>
+
+#include "brokerd/auth/pool.h"
+#include "common/clock.h"
+
+/* The first holds some 600,000 built-in logins. Refusals are kept apart, so that guessing cannot
+ * push out those who got in; they spare the work for a device that retries an old password. */
+enum { ADMITTED_BYTES = 64 << 20, REFUSED_BYTES = 1 << 20 };
+
+struct bk_desk {
+    struct bk_pool *pool;
+    bk_called_fn *called;
+    int64_t remember_ms;
+    struct bk_cache admitted;
+    struct bk_cache refused;
+    struct table lookups;
+    struct list in_progress;
+};
+
+struct bk_lookup {
+    struct table_node by_key;
+    struct list_node in_progress;
+    struct bk_desk *desk;
+    struct bk_fingerprint key;
+    struct bk_inquiry *inquiry; /* NULL once it has ended, while the callers are being told */
+    struct list callers;
+};
+
+static void end_lookup(struct bk_lookup *lookup)
+{
+    table_remove(&lookup->desk->lookups, &lookup->by_key);
+    list_remove(&lookup->desk->in_progress, &lookup->in_progress);
+    lookup->inquiry = NULL;
+}
+
+/* Whoever is called may make another caller leave, or close the desk. */
+static void tell_callers(struct bk_lookup *lookup, const struct bk_answer *answer)
+{
+    bk_called_fn *called = lookup->desk->called;
+    end_lookup(lookup);
+    for (struct list_node *node; (node = list_shift(&lookup->callers));) {
+        struct bk_caller *caller = CONTAINER_OF(node, struct bk_caller, node);
+        caller->lookup = NULL;
+        called(caller, answer);
+    }
+    free(lookup);
+}
+
+static void remember(struct bk_desk *desk, const struct bk_fingerprint *key,
+                     const struct bk_verdict *verdict)
+{
+    if (!desk->remember_ms || verdict->refusal == REASON_SERVER_BUSY ||
+        bk_refusal_is_failure(verdict->refusal))
+        return;
+    int64_t span_ms = desk->remember_ms;
+    if (verdict->expires_utc_ms && verdict->expires_utc_ms - clock_utc_ms() < span_ms)
+        span_ms = verdict->expires_utc_ms - clock_utc_ms();
+    bk_cache_put(verdict->refusal == REASON_NONE ? &desk->admitted : &desk->refused, key, verdict,
+                 desk->remember_ms == BK_REMEMBER_FOR_GOOD ? INT64_MAX
+                                                           : clock_monotonic_ms() + span_ms);
+}
+
+static void on_answered(struct bk_inquiry *inquiry)
+{
+    struct bk_lookup *lookup = inquiry->owner;
+    remember(lookup->desk, &lookup->key, &inquiry->verdict);
+    tell_callers(lookup, &(struct bk_answer){ lookup->key, &inquiry->verdict, inquiry->took_ms });
+}
+
+struct bk_desk *bk_desk_open(uv_loop_t *loop, const struct bk_source_type *type,
+                             int64_t remember_ms, bk_called_fn *called)
+{
+    struct bk_desk *desk = mem_alloc(sizeof *desk);
+    *desk = (struct bk_desk){
+        .pool = bk_pool_open(loop, type, on_answered),
+        .called = called,
+        .remember_ms = remember_ms,
+        .admitted.max_bytes = ADMITTED_BYTES,
+        .refused.max_bytes = REFUSED_BYTES,
+    };
+    return desk;
+}
+
+void bk_desk_close(struct bk_desk *desk)
+{
+    if (!desk)
+        return;
+    LIST_EACH (node, &desk->in_progress) {
+        struct bk_lookup *lookup = CONTAINER_OF(node, struct bk_lookup, in_progress);
+        bk_pool_abandon(desk->pool, lookup->inquiry);
+        tell_callers(lookup, NULL);
+    }
+    bk_pool_close(desk->pool);
+    bk_cache_clear(&desk->admitted);
+    bk_cache_clear(&desk->refused);
+    table_deinit(&desk->lookups);
+    free(desk);
+}
+
+const struct bk_verdict *bk_desk_recall(struct bk_desk *desk, const struct bk_fingerprint *key)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    const struct bk_verdict *verdict = bk_cache_get(&desk->admitted, key, now_ms);
+    return verdict ? verdict : bk_cache_get(&desk->refused, key, now_ms);
+}
+
+static struct bk_lookup *lookup_for(struct bk_desk *desk, const struct bk_fingerprint *key,
+                                    const struct bk_question *question)
+{
+    for (struct table_node *n = table_find(&desk->lookups, key->words[0]); n;
+         n = table_find_next(n)) {
+        struct bk_lookup *lookup = CONTAINER_OF(n, struct bk_lookup, by_key);
+        if (bk_fingerprint_equal(&lookup->key, key))
+            return lookup;
+    }
+    struct bk_lookup *lookup = mem_alloc(sizeof *lookup);
+    *lookup = (struct bk_lookup){ .desk = desk, .key = *key };
+    lookup->inquiry = bk_pool_ask(desk->pool, question, lookup);
+    table_insert(&desk->lookups, &lookup->by_key, key->words[0]);
+    list_append(&desk->in_progress, &lookup->in_progress);
+    return lookup;
+}
+
+void bk_desk_ask(struct bk_desk *desk, const struct bk_fingerprint *key,
+                 const struct bk_question *question, struct bk_caller *caller)
+{
+    caller->lookup = lookup_for(desk, key, question);
+    list_append(&caller->lookup->callers, &caller->node);
+}
+
+void bk_desk_leave(struct bk_caller *caller)
+{
+    struct bk_lookup *lookup = caller->lookup;
+    if (!lookup)
+        return;
+    caller->lookup = NULL;
+    list_remove(&lookup->callers, &caller->node);
+    if (lookup->callers.first || !lookup->inquiry)
+        return;
+    bk_pool_abandon(lookup->desk->pool, lookup->inquiry);
+    end_lookup(lookup);
+    free(lookup);
+}

@@ -1,0 +1,96 @@
+#include "brokerd/auth/source.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/mem.h"
+#include "common/password.h"
+
+enum { DETAIL_SIZE = 256 };
+
+bool bk_verdict_refuse(struct bk_verdict *verdict, enum reason why)
+{
+    bk_verdict_deinit(verdict);
+    verdict->refusal = why;
+    return false;
+}
+
+bool bk_verdict_explain(struct bk_verdict *verdict, enum reason why, const char *format, ...)
+{
+    char raw[2 * DETAIL_SIZE];
+    char text[DETAIL_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    bytes_copy_text(text, sizeof text, bytes_str(raw));
+
+    bk_verdict_refuse(verdict, why);
+    verdict->detail = mem_strdup(text);
+    return false;
+}
+
+bool bk_refusal_is_failure(enum reason refusal)
+{
+    return refusal == REASON_SOURCE_TIMEOUT || refusal == REASON_SOURCE_UNAVAILABLE ||
+           refusal == REASON_SOURCE_BAD_REPLY;
+}
+
+struct bk_verdict bk_verdict_copy(const struct bk_verdict *verdict)
+{
+    struct bk_verdict copy = *verdict;
+    copy.detail = verdict->detail ? mem_strdup(verdict->detail) : NULL;
+    copy.name = verdict->name ? mem_strdup(verdict->name) : NULL;
+    copy.acl = acl_ref(verdict->acl);
+    return copy;
+}
+
+void bk_verdict_deinit(struct bk_verdict *verdict)
+{
+    free(verdict->detail);
+    free(verdict->name);
+    acl_unref(verdict->acl);
+    *verdict = (struct bk_verdict){ 0 };
+}
+
+void *bk_login_copy(struct bk_login *to, const struct bk_login *from)
+{
+    *to = *from;
+    struct bytes *fields[] = { &to->client_id, &to->username, &to->password,
+                               &to->certificate_name };
+    size_t size = 1;
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        size += fields[i]->len;
+
+    uint8_t *block = mem_alloc(size);
+    uint8_t *next = block;
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
+        struct bytes original = *fields[i];
+        fields[i]->ptr = next;
+        next = bytes_put(next, original);
+    }
+    return block;
+}
+
+static bool check_stored_hash(const struct bk_question *question, void **connection,
+                              struct bk_verdict *verdict)
+{
+    (void)connection;
+    return password_verify(question->stored_hash, question->login.password) ||
+           bk_verdict_refuse(verdict, REASON_WRONG_PASSWORD);
+}
+
+/* At a dozen chosen passwords a second, a full queue is ten seconds' wait: about as long as clients
+ * are willing to wait for a CONNACK. */
+const struct bk_source_type bk_hash_source = {
+    .source = BK_SOURCE_BUILTIN,
+    .queue_per_worker = 120,
+    .ask = check_stored_hash,
+};
+
+const struct bk_source_type bk_quick_hash_source = {
+    .source = BK_SOURCE_BUILTIN,
+    .queue_per_worker = 5000,
+    .ask = check_stored_hash,
+};

@@ -1,0 +1,55 @@
+/* The one interface of all that can be asked about a login. A source runs on a worker, where it
+ * may block, and sees nothing but the question and that worker's own connection. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "brokerd/core/login.h"
+#include "proto-ipc/model/auth.h"
+
+struct bk_question {
+    const struct auth_config *config;
+    struct bk_login login;
+    const char *stored_hash; /* a built-in user's */
+    bool is_probe;           /* asks only whether the source works */
+    atomic_bool abandoned;   /* nobody waits for the verdict any more */
+};
+
+/* Owns what it points to. A zeroed one admits a client without a name or rules. */
+struct bk_verdict {
+    enum reason refusal;
+    char *detail; /* for the event, or NULL; never a secret */
+    char *name;
+    struct acl *acl;
+    int64_t expires_utc_ms; /* or 0 */
+};
+
+struct bk_source_type {
+    enum bk_source source;
+    unsigned workers;          /* 0: one for each core */
+    unsigned queue_per_worker; /* how many questions may wait */
+    /* Fills in the zeroed verdict, and returns whether it admits. *connection starts as NULL and is
+     * kept for the worker's next question. */
+    bool (*ask)(const struct bk_question *question, void **connection, struct bk_verdict *verdict);
+    void (*hang_up)(void *connection); /* for one that is not NULL */
+};
+
+extern const struct bk_source_type bk_hash_source;
+extern const struct bk_source_type bk_quick_hash_source;
+extern const struct bk_source_type bk_sql_source;
+extern const struct bk_source_type bk_jwt_source;
+extern const struct bk_source_type bk_http_source;
+
+/* Both return false, for `return bk_verdict_refuse(...)`. */
+bool bk_verdict_refuse(struct bk_verdict *verdict, enum reason why);
+bool bk_verdict_explain(struct bk_verdict *verdict, enum reason why, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Whether the source failed to decide, as opposed to deciding against the client. */
+bool bk_refusal_is_failure(enum reason refusal);
+
+struct bk_verdict bk_verdict_copy(const struct bk_verdict *verdict);
+/* Leaves it zeroed. */
+void bk_verdict_deinit(struct bk_verdict *verdict);
+
+/* Makes *to a copy of from. Returns the block that holds its texts, released with free(). */
+void *bk_login_copy(struct bk_login *to, const struct bk_login *from);

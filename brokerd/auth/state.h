@@ -1,0 +1,34 @@
+/* The inside of struct bk_auth. Private to this directory. */
+#pragma once
+
+#include "brokerd/auth/auth.h"
+#include "brokerd/auth/desk.h"
+#include "common/heap.h"
+
+struct bk_auth {
+    uv_loop_t *loop;
+    const struct user_set *users;
+    const struct bans *bans;
+    bool allow_anonymous;
+    const struct auth_config *config;
+    const struct bk_source_type *type;
+
+    struct bk_fingerprinter *fingerprinter; /* NULL until first needed */
+    struct bk_desk *desk;                   /* of the source in use */
+    struct bk_desk *quick_desk; /* for hashes of few rounds, which must not wait behind slow ones */
+    int64_t hash_ms;            /* what a chosen password has lately taken */
+
+    uv_timer_t timer;
+    struct heap deadlines; /* of attempts */
+    struct list trials;
+};
+
+/* attempt.c. The first two are those of struct bk_authenticator; with a NULL login, the attempt
+ * only probes the source. */
+void *bk_attempt_begin(void *context, const struct bk_login *login, bk_login_done_fn *done,
+                       void *waiter);
+void bk_attempt_cancel(void *context, void *ticket);
+bk_called_fn bk_attempt_called;
+
+/* trial.c */
+void bk_trials_end(struct bk_auth *auth);

@@ -1,0 +1,83 @@
+/* A source is tested in a second, short-lived authenticator. So the trial runs the very code that
+ * real logins would, and touches neither the connections nor the caches of the source in use. */
+#include <stdlib.h>
+
+#include "brokerd/auth/state.h"
+
+enum { MAX_TRIALS = 16 };
+
+struct trial {
+    struct list_node node;
+    struct bk_auth *parent;
+    struct bk_auth *candidate;
+    const struct bk_login *login;
+    void *ticket;
+    bk_auth_tested_fn *done;
+    void *waiter;
+};
+
+static void finish(struct trial *trial, const char *failure, const struct bk_login_result *result)
+{
+    list_remove(&trial->parent->trials, &trial->node);
+    trial->done(trial->waiter, failure, result);
+    bk_auth_close(trial->candidate);
+    free(trial);
+}
+
+static void begin(struct trial *trial, const struct bk_login *login, bk_login_done_fn *done)
+{
+    /* Without a ticket, done has run and may have freed the trial. */
+    void *ticket = bk_attempt_begin(trial->candidate, login, done, trial);
+    if (ticket)
+        trial->ticket = ticket;
+}
+
+static void on_logged_in(void *waiter, const struct bk_login_result *result)
+{
+    finish(waiter, NULL, result);
+}
+
+static void on_probed(void *waiter, const struct bk_login_result *result)
+{
+    struct trial *trial = waiter;
+    if (result->refusal != REASON_NONE)
+        finish(trial, result->detail ? result->detail : reason_meaning(result->refusal), NULL);
+    else if (trial->login)
+        begin(trial, trial->login, on_logged_in);
+    else
+        finish(trial, NULL, NULL);
+}
+
+void bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
+                  const struct bk_login *trial_login, bk_auth_tested_fn *done, void *waiter)
+{
+    size_t running = 0;
+    LIST_EACH (node, &auth->trials)
+        running++;
+    if (running >= MAX_TRIALS) {
+        done(waiter, "too many tests are running", NULL);
+        return;
+    }
+
+    struct bk_auth *candidate = bk_auth_open(auth->loop);
+    bk_auth_set_users(candidate, auth->users);
+    bk_auth_set_bans(candidate, auth->bans);
+    bk_auth_allow_anonymous(candidate, auth->allow_anonymous);
+    bk_auth_set_source(candidate, config);
+
+    struct trial *trial = mem_alloc(sizeof *trial);
+    *trial = (struct trial){
+        .parent = auth, .candidate = candidate, .login = trial_login, .done = done, .waiter = waiter
+    };
+    list_append(&auth->trials, &trial->node);
+    begin(trial, NULL, on_probed);
+}
+
+void bk_trials_end(struct bk_auth *auth)
+{
+    LIST_EACH (node, &auth->trials) {
+        struct trial *trial = CONTAINER_OF(node, struct trial, node);
+        bk_attempt_cancel(trial->candidate, trial->ticket);
+        finish(trial, "the broker is stopping", NULL);
+    }
+}
