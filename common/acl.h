@@ -79,3 +79,7 @@ struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl
 /* filter is valid, and without its "$share/group/". Where the answer would take more than a few
  * milliseconds it is ACL_REACH_PART, which is always safe: each delivery is then checked. */
 enum acl_reach acl_reach(const struct acl_subject *subject, struct bytes filter, uint8_t qos);
+/* The same, as a verdict to show: a rule that makes something readable, or else one that hides it.
+ */
+struct acl_verdict acl_reach_verdict(const struct acl_subject *subject, struct bytes filter,
+                                     uint8_t qos);

@@ -17,7 +17,7 @@ enum { MAX_STEPS = 1 << 19, BYTES_PER_STEP = 64 };
 
 struct bound_rule {
     struct acl_pattern pattern;
-    bool allow;
+    struct acl_verdict verdict;
 };
 
 struct search {
@@ -26,7 +26,8 @@ struct search {
     struct bound_rule *rules; /* those that apply to this client and subscription, in order */
     size_t count;
     size_t depth;
-    bool filter_denied; /* the rules end at one that denies this very filter */
+    bool filter_denied;         /* the rules end at one that denies this very filter */
+    struct acl_verdict seen[2]; /* the first rule found to deny a witness, and to allow one */
     size_t steps;
     struct buf expanded;
     struct buf witness;
@@ -44,7 +45,7 @@ static void collect(struct search *search, const struct acl *acl, uint8_t qos)
         if (!acl_entry_applies(&entry, &request) ||
             !acl_entry_bind(&entry, search->subject, &next->pattern))
             continue;
-        next->allow = entry.rule.allow;
+        next->verdict = (struct acl_verdict){ entry.rule.allow, acl, i };
         search->count++;
         search->filter_denied = entry.names_filter && !entry.rule.allow;
         search->depth = acl->depth > search->depth ? acl->depth : search->depth;
@@ -56,8 +57,12 @@ static bool witness_readable(struct search *search)
     struct bytes witness = buf_bytes(&search->witness);
     for (size_t i = 0; i < search->count; i++) {
         search->steps += 1 + witness.len / BYTES_PER_STEP;
-        if (acl_pattern_matches(&search->rules[i].pattern, search->subject, witness))
-            return search->rules[i].allow;
+        const struct bound_rule *rule = &search->rules[i];
+        if (!acl_pattern_matches(&rule->pattern, search->subject, witness))
+            continue;
+        if (!search->seen[rule->verdict.allowed].list)
+            search->seen[rule->verdict.allowed] = rule->verdict;
+        return rule->verdict.allowed;
     }
     return false;
 }
@@ -134,7 +139,8 @@ static bool may_hold(struct search *search, bool wanted)
         return true;
     for (size_t i = 0; i < search->count && search->steps < MAX_STEPS; i++) {
         const struct bound_rule *rule = &search->rules[i];
-        if (rule->allow == wanted && overlap_holds(search, expand(search, &rule->pattern), wanted))
+        if (rule->verdict.allowed == wanted &&
+            overlap_holds(search, expand(search, &rule->pattern), wanted))
             return true;
     }
     return search->steps >= MAX_STEPS;
@@ -145,7 +151,8 @@ static size_t rule_count(const struct acl *acl)
     return acl ? acl->count : 0;
 }
 
-enum acl_reach acl_reach(const struct acl_subject *subject, struct bytes filter, uint8_t qos)
+static enum acl_reach find_reach(const struct acl_subject *subject, struct bytes filter,
+                                 uint8_t qos, struct acl_verdict *verdict)
 {
     size_t room = rule_count(subject->own) + rule_count(subject->shared);
     struct search search = {
@@ -164,8 +171,26 @@ enum acl_reach acl_reach(const struct acl_subject *subject, struct bytes filter,
     if (reach == ACL_REACH_PART && search.filter_denied)
         reach = ACL_REACH_NONE;
 
+    bool granted = reach != ACL_REACH_NONE;
+    *verdict = !granted && search.filter_denied ? search.rules[search.count - 1].verdict
+                                                : search.seen[granted];
+    verdict->allowed = granted;
     free(search.rules);
     buf_deinit(&search.expanded);
     buf_deinit(&search.witness);
     return reach;
+}
+
+enum acl_reach acl_reach(const struct acl_subject *subject, struct bytes filter, uint8_t qos)
+{
+    struct acl_verdict verdict;
+    return find_reach(subject, filter, qos, &verdict);
+}
+
+struct acl_verdict acl_reach_verdict(const struct acl_subject *subject, struct bytes filter,
+                                     uint8_t qos)
+{
+    struct acl_verdict verdict;
+    find_reach(subject, filter, qos, &verdict);
+    return verdict;
 }

@@ -208,6 +208,21 @@ static void several_rules_can_cover_a_filter_together(void **state)
     }
 }
 
+static void the_rule_behind_a_subscription_is_named(void **state)
+{
+    (void)state;
+    const struct acl_rule rules[] = { rule_of("a/secret/#", false), rule_of("a/+/#", true) };
+    struct acl *acl = list_of(rules, ARRAY_LEN(rules));
+    const struct acl_subject subject = { .shared = acl };
+    struct acl_verdict verdict = acl_reach_verdict(&subject, BYTES("#"), 0);
+    assert_true(verdict.allowed && verdict.list == acl && verdict.index == 1);
+    verdict = acl_reach_verdict(&subject, BYTES("+/secret"), 0);
+    assert_true(!verdict.allowed && verdict.list == acl && verdict.index == 0);
+    verdict = acl_reach_verdict(&subject, BYTES("b/#"), 0);
+    assert_true(!verdict.allowed && !verdict.list);
+    acl_unref(acl);
+}
+
 static void the_longest_filter_gets_an_exact_answer(void **state)
 {
     (void)state;
@@ -337,6 +352,7 @@ int main(void)
         cmocka_unit_test(checks_agree_with_the_model),
         cmocka_unit_test(reach_agrees_with_trying_every_topic),
         cmocka_unit_test(several_rules_can_cover_a_filter_together),
+        cmocka_unit_test(the_rule_behind_a_subscription_is_named),
         cmocka_unit_test(the_longest_filter_gets_an_exact_answer),
         cmocka_unit_test(a_search_that_runs_too_long_falls_back_to_checking_deliveries),
         cmocka_unit_test(exact_rules_name_one_subscription),
