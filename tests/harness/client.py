@@ -1,10 +1,11 @@
 """A blocking MQTT client that does nothing unasked, and checks all that the server sends."""
 
+import itertools
 import secrets
 import socket
 import ssl
 from collections import deque
-from typing import Any, Optional, Protocol
+from typing import Any, Iterable, Optional, Protocol
 
 from . import packets
 from .packets import V5, Data, Packet, Type, require
@@ -180,6 +181,16 @@ class Client:
             self.send(packets.ack(Type.PUBREL, packet_id))
             self.expect(Type.PUBCOMP, packet_id)
         return code
+
+    def publish_all(self, messages: Iterable[tuple[Data, Data]], **options: Any) -> list[int]:
+        """Sends many (topic, payload) at QoS 1, a batch at a time. Returns the codes in PUBACK."""
+        codes, rest = [], iter(messages)
+        while batch := list(itertools.islice(rest, 500)):
+            self.send(*(packets.publish(self.version, topic, payload, qos=1, packet_id=number,
+                                        **options)
+                        for number, (topic, payload) in enumerate(batch, 1)))
+            codes += [self.expect(Type.PUBACK, n + 1).code for n in range(len(batch))]
+        return codes
 
     def message(self, ack: bool = True) -> Packet:
         """The next PUBLISH."""
