@@ -20,13 +20,20 @@ struct service {
     size_t open_handles;
 };
 
+/* Under the launcher, it alone speaks to systemd. */
+static void notify(const struct service *service, const char *state)
+{
+    if (!service->has_launcher)
+        os_notify(state);
+}
+
 static void request_stop(struct service *service)
 {
     void (*stop)(void *context) = service->stop;
     if (!stop)
         return;
     service->stop = NULL;
-    os_notify("STOPPING=1");
+    notify(service, "STOPPING=1");
     stop(service->context);
 }
 
@@ -41,8 +48,7 @@ static void on_signal(uv_signal_t *handle, int number)
 
 static void on_watchdog(uv_timer_t *timer)
 {
-    (void)timer;
-    os_notify("WATCHDOG=1");
+    notify(timer->data, "WATCHDOG=1");
 }
 
 static void on_launcher_alloc(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
@@ -95,7 +101,7 @@ struct service *service_open(uv_loop_t *loop, void (*stop)(void *context), void 
 
 void service_ready(struct service *service)
 {
-    os_notify("READY=1");
+    notify(service, "READY=1");
     if (service->has_launcher) {
         uv_buf_t byte = uv_buf_init("\n", 1);
         uv_try_write((uv_stream_t *)&service->launcher, &byte, 1);
