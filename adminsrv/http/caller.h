@@ -17,6 +17,6 @@ bool adm_caller_admit(const struct adm_request *request, enum adm_role role, con
 bool adm_caller_confirm(struct adm_app *app, const struct adm_caller *caller, struct fault *fault);
 
 /* Follows an X-Forwarded-For list back from *address for as long as it is a trusted proxy. False
- * where the trail is lost in something that is not an address. */
+ * unless that leads to the list's start: the last address reached is then an unknown proxy's. */
 bool adm_follow_proxies(const struct cidr_list *trusted, struct bytes list,
                         struct address *address);

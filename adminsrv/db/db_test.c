@@ -1,0 +1,136 @@
+#include "adminsrv/db/db.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include <unistd.h>
+
+#include "adminsrv/db/events.h"
+#include "adminsrv/db/history.h"
+#include "common/file.h"
+#include "common/jsonx.h"
+
+enum { HOUR_S = 3600, DAY_S = 24 * HOUR_S };
+
+struct scene {
+    char directory[32];
+    struct adm_db *db;
+    struct adm_events *events;
+};
+
+static int set_up(void **state)
+{
+    static struct scene scene;
+    struct fault fault;
+    scene = (struct scene){ .directory = "/tmp/elx-db-XXXXXX" };
+    assert_non_null(mkdtemp(scene.directory));
+    scene.db = adm_db_open(scene.directory, &fault);
+    assert_non_null(scene.db);
+    scene.events = adm_events_new(scene.db);
+    *state = &scene;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct scene *scene = *state;
+    adm_events_free(scene->events);
+    adm_db_close(scene->db);
+    char *path = file_path_join(scene->directory, ADM_DB_FILE);
+    unlink(path);
+    free(path);
+    return rmdir(scene->directory);
+}
+
+static int64_t ask(struct scene *scene, const char *sql)
+{
+    adm_db_begin(scene->db);
+    int64_t number = adm_db_number(scene->db, adm_db_prepare(scene->db, sql));
+    assert_true(adm_db_end(scene->db, NULL));
+    return number;
+}
+
+static void add(struct scene *scene, const char *boot, int64_t serial, int64_t count)
+{
+    struct adm_event event = {
+        .type = "refused", .count = count, .serial = serial, .folds = count > 1
+    };
+    struct adm_event_cursor cursor = { .serial = serial };
+    bytes_copy_text(cursor.boot, sizeof cursor.boot, bytes_str(boot));
+    assert_true(adm_events_add_batch(scene->events, &event, 1, &cursor));
+}
+
+static void a_total_finds_its_event_within_one_run_of_brokerd(void **state)
+{
+    struct scene *scene = *state;
+    add(scene, "first", 1, 1);
+    add(scene, "first", 2, 1);
+    add(scene, "first", 1, 7);
+    add(scene, "second", 1, 1);
+    add(scene, "second", 1, 3);
+    add(scene, "second", 2, 5); /* its event was lost */
+    assert_int_equal(ask(scene, "SELECT group_concat(count, '') FROM events"), 7135);
+    assert_string_equal(adm_events_cursor(scene->events).boot, "second");
+}
+
+static void a_storm_of_one_type_pushes_out_no_other(void **state)
+{
+    struct scene *scene = *state;
+    adm_events_add(scene->events, &(struct adm_event){ .type = "admin", .count = 1 });
+    static struct adm_event storm[ADM_EVENTS_PER_TYPE + 10];
+    for (size_t i = 0; i < sizeof storm / sizeof *storm; i++)
+        storm[i] = (struct adm_event){ .type = "connected", .count = 1 };
+    assert_true(adm_events_add_batch(scene->events, storm, sizeof storm / sizeof *storm,
+                                     &(struct adm_event_cursor){ "boot", 1 }));
+    assert_int_equal(ask(scene, "SELECT count(*) FROM events"), ADM_EVENTS_PER_TYPE + 1);
+    assert_int_equal(ask(scene, "SELECT id FROM events WHERE type = 'admin'"), 1);
+    assert_int_equal(ask(scene, "SELECT min(id) FROM events WHERE type = 'connected'"), 12);
+}
+
+static char *read_history(struct scene *scene, int64_t now_s, int64_t range_s)
+{
+    struct fault fault;
+    struct json_object *items = json_object_new_array();
+    assert_true(adm_history_read(scene->db, now_s, range_s, items, &fault));
+    assert_in_range(json_object_array_length(items), 360, 721);
+    char *text = bytes_dup(jsonx_print(items));
+    json_object_put(items);
+    return text;
+}
+
+static void thinning_bounds_the_history_and_changes_no_chart(void **state)
+{
+    struct scene *scene = *state;
+    static const int64_t ranges_s[] = { HOUR_S, 6L * HOUR_S, 2L * DAY_S, 30L * DAY_S };
+    const int64_t now_s = 31L * DAY_S;
+    ask(scene, "WITH RECURSIVE t(s) AS (SELECT 0 UNION ALL SELECT s + 10 FROM t WHERE s < 2678400)"
+               " INSERT INTO history (time, clients) SELECT s, s / 10 % 360 FROM t"
+               " WHERE s >= 666 * 3600 OR s % 600 = 0");
+    char *before[4];
+    for (size_t i = 0; i < 4; i++)
+        before[i] = read_history(scene, now_s, ranges_s[i]);
+    adm_history_thin(scene->db, now_s);
+    adm_history_thin(scene->db, now_s);
+    assert_int_equal(ask(scene, "SELECT count(*) FROM history"), 361 + 5 * 60 + 42 * 12 + 28 * 24);
+    for (size_t i = 0; i < 4; i++) {
+        char *after = read_history(scene, now_s, ranges_s[i]);
+        assert_string_equal(after, before[i]);
+        free(after);
+        free(before[i]);
+    }
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(a_total_finds_its_event_within_one_run_of_brokerd),
+        TEST(a_storm_of_one_type_pushes_out_no_other),
+        TEST(thinning_bounds_the_history_and_changes_no_chart),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,185 @@
+"""Figures, Prometheus's metrics, and mail to a real SMTP server."""
+
+import email
+import email.policy
+import queue
+import ssl
+import subprocess
+
+import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from api_contract import validate_as
+from harness import TIMEOUT, Refused, make_certificate, shared_certificate, wait_until
+
+LOGIN = {"username": "mailer", "password": "pässword: 1"}
+
+
+class Mailbox:
+    """Insists on a login, and on TLS unless security is "none"."""
+
+    def __init__(self, port, directory, security):
+        self.mails = queue.Queue()
+        self.settings = {"host": "127.0.0.1", "port": port, "security": security,
+                         "ca": shared_certificate().cert, "from": "broker@example.com", **LOGIN}
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(*shared_certificate().write(directory))
+        options = {"none": {}, "tls": {"ssl_context": tls},
+                   "starttls": {"tls_context": tls, "require_starttls": True}}[security]
+        self.server = Controller(self, "127.0.0.1", port, ready_timeout=TIMEOUT, **options,
+                                 server_hostname="localhost", authenticator=self.authenticate,
+                                 auth_required=True, auth_require_tls=security == "starttls")
+
+    def authenticate(self, server, session, envelope, mechanism, given):
+        right = [given.login.decode(), given.password.decode()] == list(LOGIN.values())
+        return AuthResult(success=right, handled=False)
+
+    async def handle_DATA(self, server, session, envelope):
+        mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        assert [address.addr_spec for address in mail["To"].addresses] == envelope.rcpt_tos
+        assert mail["Date"].datetime and mail["Message-ID"]
+        self.mails.put(mail)
+        return "250 OK"
+
+    def expect(self, subject, text=""):
+        mail = self.mails.get(timeout=TIMEOUT)
+        assert mail["Subject"].endswith(subject) and text in mail.get_body().get_content()
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:Requiring AUTH", "ignore:Session.login_data")
+
+
+@pytest.fixture
+def make_mailbox(free_port, tmp_path):
+    made = []
+
+    def make(security="starttls", start=True):
+        made.append(Mailbox(free_port(), tmp_path, security))
+        if start:
+            made[-1].server.start()
+        return made[-1]
+
+    yield make
+    for mailbox in made:
+        mailbox.server.stop()
+
+
+def turn_alerts_on(broker, mailbox, **alerts):
+    broker.api.patch("settings", {"smtp": mailbox.settings, "alerts": {
+        "to": ["one@example.com", "two@example.com"], "delaySeconds": 0, **alerts}})
+
+
+def attention(broker):
+    return [item["kind"] for item in broker.stats()["attention"]]
+
+
+@pytest.mark.parametrize("security", ["starttls", "tls", "none"])
+def test_the_test_mail(shared_broker, make_mailbox, security):
+    def send(**changes):
+        return shared_broker.api.request("POST", "settings/smtp/test", {
+            "smtp": {**mailbox.settings, **changes}, "to": "one@example.com"})
+
+    mailbox = make_mailbox(security)
+    assert send().json == {"ok": True, "to": ["one@example.com"]}
+    mailbox.expect("Test")
+    assert "Login denied" in send(password="wrong").error["message"]
+    if security == "none":
+        assert "STARTTLS" in send(security="starttls").error["message"]
+    else:
+        assert "certificate" in send(ca="").error["message"]
+        assert send(ca="", insecure=True).status == 200
+
+
+def test_one_outage_is_one_alert_and_one_all_clear(broker, make_mailbox):
+    mailbox = make_mailbox(start=False)
+    turn_alerts_on(broker, mailbox)
+    broker.kill("brokerd")
+    broker.wait_event(reason="mail_failed")
+    wait_until(lambda: "mail_failing" in attention(broker), "the failure to be shown")
+    mailbox.server.start()
+    mailbox.expect("ALERT: broker down", "brokerd does not answer")
+    broker.wait_event(reason="alert_raised")
+    broker.restart("adminsrv")
+    broker.start("brokerd")
+    mailbox.expect("All clear: broker down")
+    broker.wait_event(reason="alert_cleared")
+    assert mailbox.mails.empty() and attention(broker) == []
+
+
+def test_the_other_alerts(broker, make_mailbox, free_port):
+    mailbox = make_mailbox("tls")
+    turn_alerts_on(broker, mailbox, refusedPerMinute=3)
+    broker.api.post("bridges", {"name": "cloud", "address": f"127.0.0.1:{free_port()}"})
+    mailbox.expect("ALERT: bridge down", '"cloud"')
+    broker.api.delete("bridges/cloud")
+    mailbox.expect("All clear: bridge down")
+
+    make_certificate(days=3).write(broker.dir)
+    mailbox.expect("ALERT: certificate near expiry")
+    for _ in range(3):
+        with pytest.raises(Refused):
+            broker.connect()
+    mailbox.expect("ALERT: many refused logins", "3 connections")
+
+
+def test_a_failing_store_is_mailed(open_broker, make_mailbox):
+    def limit_file_size(limit):
+        subprocess.run(["prlimit", f"--pid={open_broker.pid()}", f"--fsize={limit}:"], check=True)
+
+    mailbox = make_mailbox()
+    turn_alerts_on(open_broker, mailbox)
+    limit_file_size(100_000)
+    open_broker.connect().publish("large", "x" * 200_000, retain=True)
+    mailbox.expect("ALERT: store failing", "broker.db")
+    limit_file_size("unlimited")
+    mailbox.expect("All clear: store failing")
+
+
+def test_metrics_pass_promtool_and_follow_the_broker(open_broker, free_port):
+    def scrape():
+        text = viewer.request("GET", "/metrics").body
+        subprocess.run(["promtool", "check", "metrics"], input=text, check=True)
+        return dict(line.rsplit(" ", 1) for line in text.decode().splitlines() if line[0] != "#")
+
+    broker, viewer = open_broker, open_broker.token(read_only=True)
+    broker.api.post("bridges", {"name": 'a "b" \\', "address": f"127.0.0.1:{free_port()}"})
+    away = broker.connect("away", persistent=True)
+    away.subscribe("a")
+    away.disconnect()
+    client = broker.connect()
+    client.publish("a", "x", retain=True)
+    client.ping()
+    assert scrape().items() >= {
+        "elxmqtt_up": "1", "elxmqtt_clients_connected": "1", "elxmqtt_clients_offline": "1",
+        "elxmqtt_retained_messages": "1", "elxmqtt_messages_received_total": "1",
+        'elxmqtt_drops_total{reason="offline_qos0"}': "1",
+        r'elxmqtt_bridge_up{bridge="a \"b\" \\"}': "0"}.items()
+
+    broker.stop("brokerd")
+    down = scrape()
+    assert down["elxmqtt_up"] == "0" and down['elxmqtt_problems{kind="broker_down"}'] == "1"
+    assert "elxmqtt_clients_connected" not in down
+
+
+def test_figures_and_their_history(open_broker):
+    client = open_broker.connect()
+
+    def rates_show_traffic():
+        client.publish("a")
+        return (open_broker.stats()["rates"] or {}).get("messagesReceived")
+
+    wait_until(rates_show_traffic, "a rate")
+    stats = open_broker.stats()
+    assert stats["machine"]["cpu"]["cores"] >= 1 and 0 < stats["machine"]["memory"]["percent"] < 100
+    assert stats["certificate"]["subject"] == "CN=localhost"
+    assert stats["certificate"]["daysLeft"] == 364
+    assert [item["name"] for item in stats["listeners"]] == ["mqtt.tcp", "mqtt.tls", "web.addr"]
+
+    open_broker.stop("brokerd")
+    open_broker.restart("adminsrv")
+    for span, step in (("1h", 10), ("6h", 60), ("24h", 300), ("30d", 3600)):
+        history = open_broker.api.get("stats/history", range=span)
+        validate_as(history, "History")
+        assert history["stepSeconds"] == step
+        assert any(point["brokerMemoryBytes"] for point in history["items"])

@@ -1,0 +1,194 @@
+"""Every route, for every kind of caller, against openapi.json and with an eye out for secrets."""
+
+import json
+from urllib.parse import quote
+
+import pytest
+
+from api_contract import DOCUMENT, check_reply, check_request, operations
+from harness import ADMIN_PASSWORD, Broker, Ports, Reply, rule, unique
+
+SMTP_PASSWORD, BRIDGE_PASSWORD = "smtp-secret-value", "bridge-secret-value"
+JWT_SECRET, DSN_PASSWORD, HEADER = "jwt-secret-value", "dsn-secret-value", "header-secret-value"
+OWN_SECRETS = (SMTP_PASSWORD, BRIDGE_PASSWORD, JWT_SECRET, DSN_PASSWORD, HEADER, "pbkdf2-sha256$")
+HOLD_SECRETS = ("/api/export", "/api/backup")
+
+
+class Scene:
+    """A broker that has something of everything, so that no list is checked empty."""
+
+    def __init__(self, broker, dead_port):
+        self.broker, self.api, self.dead = broker, broker.api, f"127.0.0.1:{dead_port}"
+        self.api.patch("settings", {"smtp": {"host": "127.0.0.1", "port": dead_port,
+                                             "username": "mailer", "password": SMTP_PASSWORD}})
+        self.auth = {"backend": "builtin", "jwt": {"algorithm": "HS256", "secret": JWT_SECRET},
+                     "sql": {"dsn": f"mqtt:{DSN_PASSWORD}@tcp({self.dead})/mqtt"},
+                     "http": {"url": f"http://{self.dead}/", "headers": {"X-Key": HEADER}}}
+        self.api.put("settings/auth", self.auth)
+        self.user = broker.add_user()
+        self.secrets = [*OWN_SECRETS, ADMIN_PASSWORD, self.user.password]
+        self.rules = {
+            "rewrite": [{"action": "all", "filter": "old/#", "regex": "^old/(.*)$",
+                         "destination": "kept/$1"}],
+            "autosubscribe": [{"filter": "to/%c", "qos": 1}],
+            "limits": [{"filter": "kept/#", "messagesPerSecond": 1000, "burst": 1000}],
+        }
+        for name, rules in self.rules.items():
+            self.api.put(f"rules/{name}", rules)
+        for make in (self.new_bridge, self.new_ban, self.new_delayed):
+            make()
+
+    def new_client(self):
+        away = self.broker.connect(unique("away"), user=self.user, persistent=True)
+        away.subscribe("kept/#", qos=1)
+        away.disconnect()
+        client_id = unique("site/client")
+        client = self.broker.connect(client_id, user=self.user)
+        client.subscribe("$share/group/kept/#", qos=1)
+        client.publish("kept/text", "hello", qos=1, retain=True, content_type="text/plain")
+        client.publish("kept/binary", b"\xff\x00", retain=True)
+        client.ping()
+        return client_id
+
+    def bridge(self):
+        return {"name": unique("bridge"), "address": self.dead, "username": "edge",
+                "password": BRIDGE_PASSWORD, "rules": [{"filter": "far/#", "direction": "both"}]}
+
+    def new_bridge(self):
+        return self.api.post("bridges", self.bridge())["name"]
+
+    def new_ban(self):
+        return self.api.post("bans", {"kind": "clientId", "value": unique()})["id"]
+
+    def new_delayed(self):
+        self.api.post("publish", {"topic": "$delayed/3600/later", "payload": "x"})
+        return self.api.get("delayed")["items"][0]["id"]
+
+    def target(self, path):
+        """The path with the id of something that exists."""
+        make = {
+            "/api/clients/": self.new_client,
+            "/api/users/": lambda: self.broker.add_user().username,
+            "/api/tokens/": lambda: self.api.post("tokens", {"name": unique()})["id"],
+            "/api/bridges/": self.new_bridge,
+            "/api/bans/": self.new_ban,
+            "/api/delayed/": self.new_delayed,
+        }
+        start, placeholder, _ = path.partition("{")
+        if path in ("/api/clients", "/api/subscriptions", "/api/retained", "/api/topics"):
+            self.new_client()
+        return start + quote(make[start](), safe="") if placeholder else path
+
+    def body(self, operation):
+        if "requestBody" not in operation.spec:
+            return None
+        return {
+            "POST /api/login": lambda: {"username": "admin", "password": self.password},
+            "PATCH /api/profile": lambda: {"currentPassword": self.password,
+                                           "password": self.password},
+            "POST /api/publish": lambda: {"topic": "old/api", "payload": "AAE=", "qos": 1,
+                                          "encoding": "base64", "retain": True},
+            "POST /api/explain": lambda: {"username": self.user.username, "clientId": "c",
+                                          "action": "publish", "topic": "old/text"},
+            "POST /api/users": lambda: {"username": unique(), "generatePassword": True,
+                                        "acl": [rule("$u/#")]},
+            "PATCH /api/users/{name}": lambda: {"enabled": False},
+            "POST /api/tokens": lambda: {"name": unique(), "expiresAt": "2100-01-01T00:00:00Z"},
+            "PATCH /api/settings": lambda: {"broker": {"maxKeepAlive": 600}},
+            "POST /api/settings/smtp/test": lambda: {"to": "operator@example.com"},
+            "PUT /api/settings/auth": lambda: self.auth,
+            "POST /api/settings/auth/test": lambda: {"backend": "builtin",
+                                                     "login": self.user._asdict()},
+            **{f"PUT /api/rules/{name}": rules.copy for name, rules in self.rules.items()},
+            "POST /api/bridges": self.bridge,
+            "PATCH /api/bridges/{name}": lambda: {"enabled": False},
+            "POST /api/bans": lambda: {"kind": "username", "value": unique()},
+            "POST /api/import": lambda: self.api.get("export"),
+            "POST /api/import/mosquitto": lambda: {"config": "max_queued_messages 50\nfoo bar\n",
+                                                   "dryRun": True},
+        }[str(operation)]()
+
+    password = ADMIN_PASSWORD
+
+    def call(self, caller, operation):
+        path, body = self.target(operation.path), self.body(operation)
+        check_request(operation, body)
+        query = {"filter": "kept/binary"} if str(operation) == "DELETE /api/retained" else {}
+        if "text/event-stream" not in operation.spec["responses"].get("200", {}).get("content", ()):
+            return caller.request(operation.method, path, body, **query)
+        try:
+            with caller.stream(path) as stream:
+                return Reply(stream.response.status, stream.response.headers, b"")
+        except AssertionError as refused:
+            return refused.reply
+
+
+@pytest.fixture(scope="module")
+def scene():
+    ports = Ports()
+    with Broker(config={"logLevel": "debug"}) as broker:
+        scene = Scene(broker, ports.take())
+        scene.token, scene.viewer = broker.token(), broker.token(read_only=True)
+        scene.cookie = broker.login()
+        scene.secrets += [caller.headers["Authorization"].split()[1]
+                          for caller in (scene.token, scene.viewer)]
+        yield scene
+    ports.release()
+
+
+def refusal(caller, operation):
+    role = operation.spec["x-role"]
+    if role == "anyone":
+        return None
+    if caller == "nobody":
+        return 401, "unauthorized"
+    if caller == "viewer" and (operation.method != "GET" or operation.path in HOLD_SECRETS):
+        return 403, "read_only"
+    if operation.path == "/api/settings/smtp/test":
+        return 503, "unavailable"
+    return None
+
+
+@pytest.mark.parametrize("operation", operations(), ids=str)
+def test_route_for_each_caller(scene, operation):
+    callers = {"nobody": scene.broker.web(), "viewer": scene.viewer, "cookie": scene.cookie,
+               "token": scene.token, "ctl": scene.api}
+    for name, caller in callers.items():
+        reply = scene.call(caller, operation)
+        if refusal(name, operation):
+            assert (reply.status, reply.error["code"]) == refusal(name, operation), name
+        else:
+            assert reply.status // 100 == 2, (name, reply.body)
+        check_reply(operation, reply)
+        if reply.status >= 400 or operation.path not in HOLD_SECRETS:
+            text = reply.body.decode().replace("\\/", "/")
+            assert not [secret for secret in scene.secrets if secret in text], name
+    if operation.path in ("/api/logout", "/api/profile"):
+        scene.cookie = scene.broker.login()
+
+    scene.secrets.append(scene.cookie.headers["Cookie"].partition("=")[2])
+    kept = scene.broker.log() + json.dumps(scene.api.get("events", limit=50))
+    assert not [secret for secret in set(scene.secrets) if secret in kept]
+
+
+def test_only_these_routes_need_no_login():
+    assert {str(operation) for operation in operations() if operation.spec["x-role"] == "anyone"} \
+        == {"POST /api/login", "GET /api/session", "GET /healthz"}
+
+
+HARMLESS = ("login", "logout", "profile", "explain", "test", "mosquitto")
+
+
+@pytest.mark.parametrize("operation", [
+    operation for operation in operations()
+    if operation.method != "GET" and not operation.path.endswith(HARMLESS)], ids=str)
+def test_a_change_is_recorded_with_who_made_it(scene, operation):
+    author = scene.broker.token()
+    scene.call(author, operation)
+    name = author.get("session")["username"]
+    event = scene.api.get("events", type="admin", username=name)["items"][0]
+    assert name.startswith("token:") and event["address"] == "127.0.0.1" and event["detail"]
+
+
+def test_the_document_is_served(scene):
+    assert scene.viewer.get("openapi.json") == DOCUMENT
