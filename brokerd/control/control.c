@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "brokerd/broker.h"
+#include "brokerd/control/auth.h"
 #include "brokerd/control/links.h"
 #include "brokerd/control/state.h"
 #include "common/bytes.h"
@@ -26,6 +27,7 @@ static const struct command {
     { "state.sync", .begin = bk_command_state_sync },
     { "listeners", .answer = bk_command_listeners },
     { "bridges.status", .answer = bk_command_bridges_status },
+    { "auth.test", .begin = bk_command_auth_test },
 };
 
 static const struct command *find_command(const char *name, struct fault *fault)

@@ -1,0 +1,209 @@
+/* The ACL file. Whatever the order of its lines, Mosquitto tries a client's own denials, its own
+ * allowances, the denying patterns and the allowing patterns, and then refuses. Our rules decide
+ * by first match, a client's own before the shared ones, so that order gives the same decisions. */
+#include <stdlib.h>
+
+#include "adminsrv/api/mosquitto.h"
+#include "common/mem.h"
+#include "common/topic.h"
+#include "proto-ipc/model/checks.h"
+
+struct reader {
+    struct mosq_import *import;
+    struct mosq_line line;
+    struct bytes user;
+    size_t doubtful_since; /* a bad line that may have been meant to start another user's block */
+    bool has_patterns;
+};
+
+static const char *const accesses[] = { "read", "write", "readwrite" };
+
+static bool is_access(struct bytes word)
+{
+    return adm_mosq_is_among(word, "read write readwrite deny");
+}
+
+static bool is_placeholder(struct bytes text)
+{
+    return bytes_starts_with(text, BYTES("%u")) || bytes_starts_with(text, BYTES("%c"));
+}
+
+/* Whether text holds %u or %c: at all, or with something else in the same level. */
+static bool has_placeholder(struct bytes filter, bool within_level)
+{
+    struct bytes level;
+    while (topic_next_level(&filter, &level)) {
+        for (size_t i = 0; i < level.len; i++) {
+            if (is_placeholder(bytes_skip(level, i)) && (!within_level || level.len > 2))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool read_access(struct reader *r, struct mosq_rule *rule)
+{
+    struct bytes word = adm_mosq_word(&r->line.text);
+    rule->filter = r->line.text.len ? r->line.text : word;
+    rule->access = "readwrite";
+    if (!r->line.text.len) {
+        if (is_access(word))
+            adm_mosq_note(
+                r->import, MOSQ_WARNING, &r->line,
+                "no filter follows, so as in Mosquitto this allows a topic that is named \"%.*s\"",
+                BYTES_ARG(word));
+        return true;
+    }
+    rule->access = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(accesses); i++) {
+        if (adm_mosq_is(word, accesses[i]))
+            rule->access = accesses[i];
+    }
+    if (!is_access(word))
+        adm_mosq_note(r->import, MOSQ_ERROR, &r->line,
+                      "the access must be read, write, readwrite or deny, in lower case");
+    return is_access(word);
+}
+
+static bool check_rule(struct reader *r, const struct mosq_rule *rule)
+{
+    struct fault fault;
+    char *filter = bytes_dup(rule->filter);
+    bool valid = check_filter(filter, &fault);
+    free(filter);
+    if (!valid) {
+        adm_mosq_note(r->import, MOSQ_ERROR, &r->line, "the filter: %s%s", fault.message,
+                      rule->access ? "" : "; without this denial the rights are wider");
+        return false;
+    }
+    if (r->doubtful_since && !rule->is_pattern && rule->access) {
+        adm_mosq_note(r->import, MOSQ_SKIPPED, &r->line,
+                      "after line %zu it is not clear whose right this is", r->doubtful_since);
+        return false;
+    }
+    if (rule->is_pattern && has_placeholder(rule->filter, true))
+        adm_mosq_note(r->import, MOSQ_WARNING, &r->line,
+                      "%%u and %%c are replaced within a level too, as in Mosquitto 2.0; 2.1 "
+                      "replaces whole levels only");
+    if (!rule->is_pattern && has_placeholder(rule->filter, false))
+        adm_mosq_note(r->import, MOSQ_WARNING, &r->line,
+                      "as in Mosquitto, %%u and %%c are plain text in a topic line; a pattern line "
+                      "would replace them");
+    return true;
+}
+
+static void read_rule(struct reader *r, bool is_pattern)
+{
+    struct mosq_rule rule = { .is_pattern = is_pattern, .line = r->line.number };
+    if (!is_pattern)
+        rule.user = r->user;
+    if (!read_access(r, &rule) || !check_rule(r, &rule))
+        return;
+    r->has_patterns |= is_pattern;
+    buf_append(&r->import->rules, bytes_of(&rule, sizeof rule));
+}
+
+static void read_line(struct reader *r)
+{
+    struct bytes keyword = adm_mosq_word(&r->line.text);
+    if (adm_mosq_is_among(keyword, "topic pattern")) {
+        read_rule(r, adm_mosq_is(keyword, "pattern"));
+    } else if (adm_mosq_is(keyword, "user") && r->line.text.len) {
+        r->user = r->line.text;
+        r->doubtful_since = 0;
+    } else {
+        adm_mosq_note(r->import, MOSQ_ERROR, &r->line,
+                      "expected \"user NAME\", \"topic [ACCESS] FILTER\" or \"pattern [ACCESS] "
+                      "FILTER\", in lower case");
+        if (!is_access(adm_mosq_word(&r->line.text)))
+            r->doubtful_since = r->line.number;
+    }
+}
+
+/* The patterns sort before everybody's own rules. */
+static int compare_owners(const struct mosq_rule *a, const struct mosq_rule *b)
+{
+    return a->is_pattern != b->is_pattern ? b->is_pattern - a->is_pattern
+                                          : bytes_compare(a->user, b->user);
+}
+
+static int compare_rules(const void *first, const void *second)
+{
+    const struct mosq_rule *a = first;
+    const struct mosq_rule *b = second;
+    int order = compare_owners(a, b);
+    if (order == 0)
+        order = (a->access != NULL) - (b->access != NULL);
+    return order ? order : (a->line > b->line) - (a->line < b->line);
+}
+
+void adm_mosq_read_acl(struct mosq_import *import)
+{
+    struct reader r = { .import = import, .line.file = "aclFile" };
+    struct bytes rest = bytes_str(import->acl_file);
+    while (adm_mosq_next_line(import, &rest, &r.line))
+        read_line(&r);
+    if (import->rules.len)
+        qsort(import->rules.ptr, MOSQ_COUNT(import->rules, struct mosq_rule),
+              sizeof(struct mosq_rule), compare_rules);
+    if (r.has_patterns)
+        adm_mosq_note(import, MOSQ_CHANGED, &(struct mosq_line){ .file = "aclFile" },
+                      "the patterns become sharedAcl. Mosquitto gave none of them to a client with "
+                      "'+' or '#' in its name or id; here it lacks only those that use that value");
+}
+
+/* A '$' is doubled only where it could be taken for a placeholder of ours. */
+static void translate_filter(const struct mosq_rule *rule, struct buf *out)
+{
+    for (struct bytes rest = rule->filter; rest.len; rest = bytes_skip(rest, 1)) {
+        bool replaced = rule->is_pattern && is_placeholder(rest);
+        if (rest.ptr[0] == '$' && rest.len > 1 && bytes_has(BYTES("uc$%"), rest.ptr[1]))
+            buf_append(out, BYTES("$"));
+        buf_append(out, replaced ? BYTES("$") : bytes_of(rest.ptr, 1));
+    }
+}
+
+static void add_rule(struct json_object *list, const struct mosq_rule *rule)
+{
+    struct buf filter = { 0 };
+    translate_filter(rule, &filter);
+    struct json_object *json = json_object_new_object();
+    jsonx_set_bytes(json, "filter", buf_bytes(&filter));
+    jsonx_set_text(json, "access", rule->access ? rule->access : "readwrite");
+    jsonx_set_bool(json, "allow", rule->access != NULL);
+    json_object_array_add(list, json);
+    buf_deinit(&filter);
+}
+
+static struct json_object *rules_of(const struct mosq_import *import, const struct mosq_rule *owner)
+{
+    const struct mosq_rule *rules = MOSQ_ITEMS(import->rules, const struct mosq_rule);
+    size_t count = MOSQ_COUNT(import->rules, struct mosq_rule);
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_owners(&rules[middle], owner) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct json_object *list = json_object_new_array();
+    for (; low < count && compare_owners(&rules[low], owner) == 0; low++)
+        add_rule(list, &rules[low]);
+    return list;
+}
+
+struct json_object *adm_mosq_own_rules(const struct mosq_import *import, struct bytes user)
+{
+    struct json_object *list = rules_of(import, &(struct mosq_rule){ .user = user });
+    if (!import->acl_file && !import->rights_unknown) {
+        add_rule(list, &(struct mosq_rule){ .filter = BYTES("#"), .access = "readwrite" });
+        add_rule(list, &(struct mosq_rule){ .filter = BYTES("$SYS/#"), .access = "read" });
+    }
+    return list;
+}
+
+struct json_object *adm_mosq_shared_rules(const struct mosq_import *import)
+{
+    return rules_of(import, &(struct mosq_rule){ .is_pattern = true });
+}

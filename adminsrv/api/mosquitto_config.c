@@ -1,0 +1,403 @@
+/* mosquitto.conf and the files that it includes. Every option is either carried over or noted. */
+#include <inttypes.h>
+
+#include "adminsrv/api/mosquitto.h"
+#include "common/mem.h"
+
+enum { DEFAULT_PORT = 1883, MAX_PACKET_BYTES = 268435460, HEADER_ALLOWANCE_BYTES = 1024 };
+
+struct reader {
+    struct mosq_import *import;
+    bool included; /* whether the includes have been, or are being, read */
+    bool per_listener;
+    bool anonymous; /* as said for all listeners */
+    size_t listeners;
+    size_t open_listeners; /* those that themselves admit anonymous clients */
+    struct mosq_line anonymous_line;
+    struct mosq_line password_file;
+    struct mosq_line acl_file;
+    struct mosq_line plugin;
+    struct mosq_listener standard; /* the one that "port" and "bind_address" describe */
+    struct mosq_listener listener;
+    struct mosq_bridge bridge;
+};
+
+struct option;
+typedef void option_fn(struct reader *r, const struct option *option, const struct mosq_line *line);
+
+struct option {
+    const char *keys;
+    option_fn *read;
+    const char *setting; /* of settings.broker */
+    int64_t max;
+    const char *remark;
+};
+
+static struct mosq_listener *current_listener(struct reader *r)
+{
+    return r->listener.defined ? &r->listener : &r->standard;
+}
+
+static void end_listener(struct reader *r, struct mosq_listener *listener)
+{
+    if (!listener->defined)
+        return;
+    r->listeners++;
+    r->open_listeners += listener->anonymous;
+    adm_mosq_listener_end(r->import, listener);
+    listener->defined = false;
+}
+
+/* listener PORT [HOST] */
+static void read_listener(struct reader *r, const struct option *option,
+                          const struct mosq_line *line)
+{
+    (void)option;
+    end_listener(r, &r->listener);
+    struct mosq_line port = *line;
+    r->listener = (struct mosq_listener){ .line = *line, .defined = true, .host = line->text };
+    port.text = adm_mosq_word(&r->listener.host);
+    adm_mosq_read_number(r->import, &port, 0, UINT16_MAX, &r->listener.port);
+}
+
+static void read_port(struct reader *r, const struct option *option, const struct mosq_line *line)
+{
+    (void)option;
+    r->standard.line = *line;
+    r->standard.defined = adm_mosq_read_number(r->import, line, 1, UINT16_MAX, &r->standard.port);
+}
+
+static void read_bind_address(struct reader *r, const struct option *option,
+                              const struct mosq_line *line)
+{
+    (void)option;
+    r->standard.line = *line;
+    r->standard.defined = true;
+    r->standard.host = line->text;
+}
+
+static void set_number(struct reader *r, const struct option *option, const struct mosq_line *line,
+                       int64_t value)
+{
+    jsonx_set_int(r->import->settings, option->setting, value);
+    adm_mosq_note(r->import, option->remark ? MOSQ_CHANGED : MOSQ_IMPORTED, line,
+                  "%s is %" PRId64 "%s%s", option->setting, value, option->remark ? "; " : "",
+                  option->remark ? option->remark : "");
+}
+
+/* Mosquitto writes "no limit" as 0 or as -1. */
+static void read_limit(struct reader *r, const struct option *option, const struct mosq_line *line)
+{
+    int64_t value = 0;
+    if (adm_mosq_read_number(r->import, line, -1, INT64_MAX, &value))
+        set_number(r, option, line, value < 0 ? 0 : (value < option->max ? value : option->max));
+}
+
+static void read_queue_limit(struct reader *r, const struct option *option,
+                             const struct mosq_line *line)
+{
+    read_limit(r, option, line);
+    jsonx_set_text(r->import->settings, "queueOverflow", "dropNewest");
+}
+
+static void read_payload_limit(struct reader *r, const struct option *option,
+                               const struct mosq_line *line)
+{
+    int64_t bytes = 0;
+    if (!adm_mosq_read_number(r->import, line, 0, UINT32_MAX, &bytes))
+        return;
+    if (jsonx_get(r->import->settings, option->setting))
+        adm_mosq_note(r->import, MOSQ_SKIPPED, line,
+                      "only whole packets are limited here, and an earlier line does that");
+    else
+        set_number(r, option, line,
+                   bytes && bytes < option->max - HEADER_ALLOWANCE_BYTES
+                       ? bytes + HEADER_ALLOWANCE_BYTES
+                       : 0);
+}
+
+static void read_duration(struct reader *r, const struct option *option,
+                          const struct mosq_line *line)
+{
+    static const char units[] = "shdwmy";
+    static const int64_t seconds[] = { 1, 3600, 86400, 604800, 2592000, 31536000 };
+    struct mosq_line number = *line;
+    const char *unit = strchr(units, number.text.ptr[--number.text.len]);
+    int64_t count = 0;
+    if (!unit)
+        adm_mosq_note(r->import, MOSQ_ERROR, line, "the number must end in h, d, w, m or y");
+    else if (adm_mosq_read_number(r->import, &number, 0, option->max / seconds[unit - units],
+                                  &count))
+        set_number(r, option, line, count * seconds[unit - units]);
+}
+
+static void read_anonymous(struct reader *r, const struct option *option,
+                           const struct mosq_line *line)
+{
+    (void)option;
+    if (adm_mosq_read_flag(r->import, line,
+                           r->per_listener ? &current_listener(r)->anonymous : &r->anonymous))
+        r->anonymous_line = *line;
+}
+
+static void read_per_listener(struct reader *r, const struct option *option,
+                              const struct mosq_line *line)
+{
+    if (adm_mosq_read_flag(r->import, line, &r->per_listener) && r->per_listener)
+        adm_mosq_note(r->import, MOSQ_WARNING, line, "%s", option->remark);
+}
+
+static void read_persistence(struct reader *r, const struct option *option,
+                             const struct mosq_line *line)
+{
+    bool on = false;
+    if (!adm_mosq_read_flag(r->import, line, &on))
+        return;
+    jsonx_set_bool(r->import->config_json, "persistence", on);
+    adm_mosq_note(r->import, MOSQ_CHANGED, line, "%s", option->remark);
+}
+
+static void name_file(struct reader *r, struct mosq_line *first, const struct mosq_line *line)
+{
+    if (!first->number)
+        *first = *line;
+    else if (!bytes_equal(first->text, line->text))
+        adm_mosq_note(r->import, MOSQ_ERROR, line,
+                      "all listeners here share users and rights, so only %.*s is imported",
+                      BYTES_ARG(first->text));
+}
+
+static void read_password_file(struct reader *r, const struct option *option,
+                               const struct mosq_line *line)
+{
+    (void)option;
+    name_file(r, &r->password_file, line);
+}
+
+static void read_acl_file(struct reader *r, const struct option *option,
+                          const struct mosq_line *line)
+{
+    (void)option;
+    name_file(r, &r->acl_file, line);
+}
+
+static void skip(struct reader *r, const struct option *option, const struct mosq_line *line)
+{
+    adm_mosq_note(r->import, MOSQ_SKIPPED, line, "%s", option->remark);
+}
+
+static void read_plugin(struct reader *r, const struct option *option, const struct mosq_line *line)
+{
+    r->plugin = *line;
+    skip(r, option, line);
+}
+
+/* For what kept clients out or apart. "false" is how things are here anyway. */
+static void warn(struct reader *r, const struct option *option, const struct mosq_line *line)
+{
+    if (adm_mosq_is(line->text, "false"))
+        adm_mosq_note(r->import, MOSQ_IMPORTED, line, "it is the same here");
+    else
+        adm_mosq_note(r->import, MOSQ_WARNING, line, "does not come over: %s", option->remark);
+}
+
+static void read_include_dir(struct reader *r, const struct option *option,
+                             const struct mosq_line *line);
+
+#define LARGEST ((INT64_C(1) << 53) - 1)
+
+static const struct option options[] = {
+    { "listener", .read = read_listener },
+    { "port", .read = read_port },
+    { "bind_address", .read = read_bind_address },
+    { "allow_anonymous listener_allow_anonymous", .read = read_anonymous },
+    { "password_file", .read = read_password_file },
+    { "acl_file", .read = read_acl_file },
+    { "include_dir", .read = read_include_dir },
+    { "per_listener_settings", read_per_listener,
+      .remark = "all listeners here share one set of users and rights" },
+    { "persistence retained_persistence", read_persistence,
+      .remark =
+          "takes effect through config.json; stored sessions and their queues do not come over" },
+    { "max_connections", read_limit, "maxConnections", LARGEST,
+      "it counts all listeners together" },
+    { "global_max_connections", read_limit, "maxConnections", LARGEST, NULL },
+    { "max_packet_size", read_limit, "maxPacketSize", MAX_PACKET_BYTES, NULL },
+    { "message_size_limit", read_payload_limit, "maxPacketSize", MAX_PACKET_BYTES,
+      "whole packets are limited, with 1024 bytes added for the topic" },
+    { "max_inflight_messages", read_limit, "maxInflight", UINT16_MAX, NULL },
+    { "max_queued_messages", read_queue_limit, "maxQueuedMessages", LARGEST, NULL },
+    { "max_queued_bytes", read_queue_limit, "maxQueuedBytes", LARGEST, NULL },
+    { "max_keepalive", read_limit, "maxKeepAlive", UINT16_MAX, "it binds MQTT 5.0 clients only" },
+    { "max_topic_alias", read_limit, "maxTopicAliases", UINT16_MAX, NULL },
+    { "persistent_client_expiration", read_duration, "maxSessionExpiry", UINT32_MAX, NULL },
+    { "mount_point", warn,
+      .remark = "this listener's clients will share topics with all others, unprefixed" },
+    { "use_username_as_clientid", warn,
+      .remark = "clients keep the ids that they send, and patterns with %c see those" },
+    { "clientid_prefixes", warn, .remark = "any client id may connect" },
+    { "use_subject_as_username", warn,
+      .remark = "only a certificate's common name can be the user name" },
+    { "psk_file psk_hint", warn, .remark = "TLS with pre-shared keys is not supported" },
+    { "bind_interface", warn,
+      .remark = "put this interface's address in config.json, or all are listened on" },
+    { "plugin auth_plugin global_plugin plugin_load", read_plugin,
+      .remark = "plugins do not come over, nor do users and rights that they hold" },
+    { "plugin_use auth_plugin_deny_special_chars", skip, .remark = "plugins do not come over" },
+    { "persistence_location persistence_file autosave_interval autosave_on_changes", skip,
+      .remark = "what is acknowledged is stored at once, in the data directory" },
+    { "log_dest log_type log_facility log_timestamp log_timestamp_format connection_messages "
+      "websockets_log_level",
+      skip, .remark = "the log goes to standard error; see logLevel and logFormat in config.json" },
+    { "pid_file user", skip, .remark = "the service manager sees to this" },
+    { "capath ciphers ciphers_tls1.3 dhparamfile tls_version tls_engine tls_engine_kpass_sha1 "
+      "tls_keyform disable_client_cert_date_checks",
+      skip,
+      .remark = "TLS here is 1.2 or later with OpenSSL's defaults, and the files that config.json "
+                "names" },
+    { "accept_protocol_versions allow_duplicate_messages allow_zero_length_clientid auto_id_prefix "
+      "check_retain_source enable_control_api enable_proxy_protocol global_max_clients http_dir "
+      "listener_auto_id_prefix max_inflight_bytes max_qos maximum_qos max_topic_alias_broker "
+      "memory_limit "
+      "packet_buffer_size proxy_protocol_v2_require_tls queue_qos0_messages retain_available "
+      "retain_expiry_interval retry_interval set_tcp_nodelay socket_domain store_clean_interval "
+      "sys_interval upgrade_outgoing_qos websockets_headers_size websockets_origin",
+      skip, .remark = "there is no such setting here" },
+};
+
+static const struct option *find_option(struct bytes key)
+{
+    for (size_t i = 0; i < ARRAY_LEN(options); i++) {
+        if (adm_mosq_is_among(key, options[i].keys))
+            return &options[i];
+    }
+    return NULL;
+}
+
+static void read_line(struct reader *r, struct mosq_line *line)
+{
+    struct mosq_import *import = r->import;
+    struct bytes key = adm_mosq_word(&line->text);
+    bool for_plugin =
+        bytes_starts_with(key, BYTES("plugin_opt_")) || bytes_starts_with(key, BYTES("auth_opt_"));
+    if (for_plugin || adm_mosq_is_among(key, "password remote_password local_password bridge_psk"))
+        line->shown = key;
+
+    const struct option *option = find_option(key);
+    if (for_plugin) {
+        adm_mosq_note(import, MOSQ_SKIPPED, line, "plugins do not come over");
+    } else if (!line->text.len) {
+        adm_mosq_note(import, MOSQ_ERROR, line, "expected an option and its value");
+    } else if (option) {
+        option->read(r, option, line);
+    } else if (!adm_mosq_listener_option(import, current_listener(r), key, line) &&
+               !adm_mosq_bridge_option(import, &r->bridge, key, line)) {
+        line->shown = key;
+        adm_mosq_note(import, MOSQ_ERROR, line,
+                      "Mosquitto has no such option; its options are in lower case");
+    }
+}
+
+static void read_file(struct reader *r, const char *name, struct bytes text)
+{
+    struct mosq_line line = { .file = name };
+    while (adm_mosq_next_line(r->import, &text, &line))
+        read_line(r, &line);
+    adm_mosq_bridge_end(r->import, &r->bridge);
+}
+
+static void read_includes(struct reader *r)
+{
+    struct json_object *includes = r->included ? NULL : r->import->includes;
+    struct mosq_bridge outer = r->bridge;
+    r->included = true;
+    r->bridge = (struct mosq_bridge){ 0 };
+    for (size_t i = 0; includes && i < json_object_array_length(includes); i++) {
+        struct json_object *file = json_object_array_get_idx(includes, i);
+        read_file(r, json_object_get_string(jsonx_get(file, "name")),
+                  jsonx_bytes(jsonx_get(file, "text")));
+    }
+    r->bridge = outer;
+}
+
+static void read_include_dir(struct reader *r, const struct option *option,
+                             const struct mosq_line *line)
+{
+    (void)option;
+    if (!r->import->includes)
+        adm_mosq_note(r->import, MOSQ_WARNING, line,
+                      "the files of this directory did not come with the request; what they set, "
+                      "an acl_file too, is missing");
+    read_includes(r);
+}
+
+static void end_listeners(struct reader *r)
+{
+    end_listener(r, &r->standard);
+    end_listener(r, &r->listener);
+    if (!r->listeners) {
+        adm_mosq_note(r->import, MOSQ_CHANGED, &r->standard.line,
+                      "without a listener, Mosquitto 2 serves this machine only, and by default "
+                      "admits anonymous clients; here they need allowAnonymous");
+        r->standard.host = BYTES("127.0.0.1");
+        r->standard.defined = true;
+        end_listener(r, &r->standard);
+    }
+    /* These two are on unless config.json turns them off. */
+    struct json_object *mqtt = jsonx_get(r->import->config_json, "mqtt");
+    if (!jsonx_get(mqtt, "tcp"))
+        jsonx_set_text(mqtt, "tcp", "");
+    if (!jsonx_get(mqtt, "tls"))
+        jsonx_set_text(mqtt, "tls", "");
+}
+
+static void decide_anonymous(struct reader *r)
+{
+    struct mosq_import *import = r->import;
+    const struct mosq_line *line = &r->anonymous_line;
+    import->anonymous = r->per_listener ? r->open_listeners == r->listeners : r->anonymous;
+    jsonx_set_bool(import->settings, "allowAnonymous", import->anonymous);
+    if (import->anonymous)
+        adm_mosq_note(
+            import, MOSQ_CHANGED, line,
+            "allowAnonymous is true, at once and on every address that this broker listens on");
+    else if (r->open_listeners)
+        adm_mosq_note(import, MOSQ_CHANGED, line,
+                      "only some listeners admitted anonymous clients; here none does, since it "
+                      "would be all");
+    else if (line->number)
+        adm_mosq_note(import, MOSQ_IMPORTED, line, "allowAnonymous is false");
+    if (import->anonymous && !r->password_file.number && !import->password_file)
+        adm_mosq_note(import, MOSQ_CHANGED, line,
+                      "without a password_file Mosquitto took any name and password; here a client "
+                      "that sends them must be a user");
+}
+
+/* Without an ACL file everyone may do everything, so that is assumed only where it is certain. */
+static void check_named_files(struct reader *r)
+{
+    struct mosq_import *import = r->import;
+    if (r->password_file.number && !import->password_file)
+        adm_mosq_note(import, MOSQ_WARNING, &r->password_file,
+                      "this file did not come with the request, so no user is imported");
+    const struct mosq_line *guard = r->acl_file.number ? &r->acl_file : &r->plugin;
+    import->rights_unknown = guard->number && !import->acl_file;
+    if (import->rights_unknown)
+        adm_mosq_note(import,
+                      import->password_file || import->anonymous ? MOSQ_ERROR : MOSQ_WARNING, guard,
+                      "no ACL file came with the request, so the rights that this gives are "
+                      "unknown; whoever is imported without them gets none");
+}
+
+void adm_mosq_read_config(struct mosq_import *import)
+{
+    if (!import->config && !import->includes)
+        return;
+    struct reader r = { .import = import,
+                        .standard = { .line.file = "config", .port = DEFAULT_PORT } };
+    read_file(&r, "config", bytes_str(import->config));
+    read_includes(&r);
+    end_listeners(&r);
+    decide_anonymous(&r);
+    check_named_files(&r);
+}
