@@ -25,14 +25,13 @@ struct disk_write {
 static struct {
     sqlite3_vfs vfs;
     sqlite3_vfs *real;
-    sqlite3_io_methods methods;
+    sqlite3_io_methods methods[2];
     const sqlite3_io_methods *real_methods;
     uv_mutex_t mutex; /* for the platters */
     char *directory;
     char *path;
     char *wal_path;
-    sqlite3_file *files[2]; /* the database and its WAL */
-    struct platter platters[2];
+    struct platter platters[2]; /* the database and its WAL, as with methods */
     /* How many more succeed before all fail; negative for no failure. */
     atomic_int writes_left;
     atomic_int syncs_left;
@@ -57,7 +56,7 @@ static inline void disk_note(sqlite3_file *file, sqlite3_int64 offset, struct by
 {
     struct disk_write write = { (size_t)offset, data.len };
     uv_mutex_lock(&disk.mutex);
-    struct buf *unsynced = &disk.platters[file == disk.files[1]].unsynced;
+    struct buf *unsynced = &disk.platters[file->pMethods == &disk.methods[1]].unsynced;
     buf_append(unsynced, bytes_of(&write, sizeof write));
     buf_append(unsynced, data);
     uv_mutex_unlock(&disk.mutex);
@@ -101,7 +100,7 @@ static inline int disk_sync(sqlite3_file *file, int flags)
     (void)flags;
     bool fails = disk_fails(&disk.syncs_left);
     uv_mutex_lock(&disk.mutex);
-    struct platter *platter = &disk.platters[file == disk.files[1]];
+    struct platter *platter = &disk.platters[file->pMethods == &disk.methods[1]];
     if (!fails)
         platter_settle(platter);
     platter->unsynced.len = 0;
@@ -117,17 +116,14 @@ static inline int disk_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *fi
     bool is_wal = name && strcmp(name, disk.wal_path) == 0;
     if (result != SQLITE_OK || !(is_wal || (name && strcmp(name, disk.path) == 0)))
         return result;
-    /* The WAL's own methods differ only in locking, which SQLite never asks of it. */
-    if (!is_wal) {
-        disk.real_methods = file->pMethods;
-        disk.methods = *file->pMethods;
-        disk.methods.xWrite = disk_write;
-        disk.methods.xTruncate = disk_truncate;
-        disk.methods.xSync = disk_sync;
-        disk.files[1] = NULL;
-    }
-    disk.files[is_wal] = file;
-    file->pMethods = &disk.methods;
+    /* The two files' own methods differ only in locking and closing. */
+    sqlite3_io_methods *methods = &disk.methods[is_wal];
+    disk.real_methods = file->pMethods;
+    *methods = *file->pMethods;
+    methods->xWrite = disk_write;
+    methods->xTruncate = disk_truncate;
+    methods->xSync = disk_sync;
+    file->pMethods = methods;
     return result;
 }
 
