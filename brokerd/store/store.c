@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "brokerd/store/database.h"
+#include "brokerd/store/db.h"
 #include "common/mem.h"
 
 enum {
@@ -50,7 +50,7 @@ struct bk_store {
     struct report report;
 
     /* The writer's. */
-    struct bk_database *db;
+    struct bk_db *db;
     enum bk_outcome health;
     bool holds_batch;
     int64_t committed_ms;
@@ -76,14 +76,14 @@ static void report_progress(struct bk_store *store, bool replaced)
     uv_mutex_lock(&store->mutex);
     report->failing = store->health != BK_OUTCOME_OK;
     if (report->failing) {
-        report->failure = *bk_database_fault(store->db);
+        report->failure = *bk_db_fault(store->db);
     } else {
         report->batch_done |= store->holds_batch;
         store->holds_batch = false;
     }
     if (replaced) {
         report->replaced = true;
-        report->replacement = *bk_database_fault(store->db);
+        report->replacement = *bk_db_fault(store->db);
     }
     uv_mutex_unlock(&store->mutex);
     uv_async_send(&store->reported);
@@ -92,9 +92,9 @@ static void report_progress(struct bk_store *store, bool replaced)
 static void mend(struct bk_store *store)
 {
     if (store->health == BK_OUTCOME_FAILED)
-        store->health = bk_database_recover(store->db);
+        store->health = bk_db_recover(store->db);
     bool replaced =
-        store->health == BK_OUTCOME_CORRUPT && bk_database_replace(store->db) == BK_OUTCOME_OK;
+        store->health == BK_OUTCOME_CORRUPT && bk_db_replace(store->db) == BK_OUTCOME_OK;
     if (replaced)
         store->health = BK_OUTCOME_OK;
     store->retry_ms = now_ms() + RETRY_MS;
@@ -120,25 +120,25 @@ static void schedule_upkeep(struct bk_store *store)
 static void commit(struct bk_store *store, enum durability durability)
 {
     store->holds_batch = true;
-    store->health = bk_database_commit(store->db, buf_bytes(&store->batch), durability);
+    store->health = bk_db_commit(store->db, buf_bytes(&store->batch), durability);
     schedule_upkeep(store);
     if (store->health != BK_OUTCOME_OK) {
         mend(store);
         return;
     }
     report_progress(store, false);
-    note(store, bk_database_bound_wal(store->db));
+    note(store, bk_db_bound_wal(store->db));
 }
 
 static void tidy(struct bk_store *store)
 {
     bool quiet = now_ms() >= store->committed_ms + QUIET_MS;
     bool more;
-    enum bk_outcome outcome = bk_database_tidy(store->db, quiet, &more);
+    enum bk_outcome outcome = bk_db_tidy(store->db, quiet, &more);
     store->tidy_ms = more ? now_ms() + TIDY_STEP_MS : NEVER;
     if (quiet)
         store->quiet_ms = NEVER;
-    note(store, outcome == BK_OUTCOME_OK ? bk_database_bound_wal(store->db) : outcome);
+    note(store, outcome == BK_OUTCOME_OK ? bk_db_bound_wal(store->db) : outcome);
 }
 
 static int64_t upkeep_due_ms(const struct bk_store *store)
@@ -154,7 +154,7 @@ static void keep_up(struct bk_store *store)
         mend(store);
     } else if (now_ms() >= store->sync_ms) {
         store->sync_ms = NEVER;
-        note(store, bk_database_sync(store->db));
+        note(store, bk_db_sync(store->db));
     } else {
         tidy(store);
     }
@@ -260,14 +260,14 @@ void bk_store_set_durability(struct bk_store *store, enum durability durability)
     uv_mutex_unlock(&store->mutex);
 }
 
-static bool load(struct bk_database *db, const struct bk_store_handler *handler, void *context)
+static bool load(struct bk_db *db, const struct bk_store_handler *handler, void *context)
 {
-    enum bk_outcome outcome = bk_database_open(db, handler->loaded, context);
+    enum bk_outcome outcome = bk_db_open(db, handler->loaded, context);
     if (outcome != BK_OUTCOME_CORRUPT)
         return outcome == BK_OUTCOME_OK;
-    if (bk_database_replace(db) != BK_OUTCOME_OK)
+    if (bk_db_replace(db) != BK_OUTCOME_OK)
         return false;
-    handler->replaced(context, bk_database_fault(db)->message);
+    handler->replaced(context, bk_db_fault(db)->message);
     return true;
 }
 
@@ -275,10 +275,10 @@ struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_jour
                                const struct bk_store_handler *handler, void *context,
                                struct fault *fault)
 {
-    struct bk_database *db = bk_database_new(path);
+    struct bk_db *db = bk_db_new(path);
     if (!load(db, handler, context)) {
-        *fault = *bk_database_fault(db);
-        bk_database_free(db);
+        *fault = *bk_db_fault(db);
+        bk_db_free(db);
         return NULL;
     }
     struct bk_store *store = mem_alloc(sizeof *store);
@@ -304,16 +304,15 @@ static bool finish(struct bk_store *store)
 {
     if (store->health == BK_OUTCOME_CORRUPT || store->report.replaced)
         return false;
-    if (store->health == BK_OUTCOME_FAILED && bk_database_recover(store->db) != BK_OUTCOME_OK)
+    if (store->health == BK_OUTCOME_FAILED && bk_db_recover(store->db) != BK_OUTCOME_OK)
         return false;
     if (!store->batch_ready)
         store->batch.len = 0;
     buf_append(&store->batch, buf_bytes(&store->journal->pending));
-    enum bk_outcome outcome =
-        bk_database_commit(store->db, buf_bytes(&store->batch), store->durability);
+    enum bk_outcome outcome = bk_db_commit(store->db, buf_bytes(&store->batch), store->durability);
     if (outcome == BK_OUTCOME_FAILED)
-        outcome = bk_database_recover(store->db);
-    return outcome == BK_OUTCOME_OK && bk_database_settle(store->db) == BK_OUTCOME_OK;
+        outcome = bk_db_recover(store->db);
+    return outcome == BK_OUTCOME_OK && bk_db_settle(store->db) == BK_OUTCOME_OK;
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -335,7 +334,7 @@ bool bk_store_close(struct bk_store *store)
     store->journal->writing_bytes = 0;
     buf_deinit(&store->journal->pending);
     buf_deinit(&store->batch);
-    bk_database_free(store->db);
+    bk_db_free(store->db);
     uv_cond_destroy(&store->wake);
     uv_mutex_destroy(&store->mutex);
     uv_close((uv_handle_t *)&store->reported, on_closed);

@@ -5,13 +5,13 @@
 #include "brokerd/store/fields.h"
 #include "common/mem.h"
 
-int bk_statement_run(sqlite3_stmt *statement)
+int bk_sqlite_run(sqlite3_stmt *statement)
 {
     sqlite3_step(statement);
     return sqlite3_reset(statement);
 }
 
-struct bytes bk_statement_bytes(sqlite3_stmt *statement, int column)
+struct bytes bk_sqlite_bytes(sqlite3_stmt *statement, int column)
 {
     const void *ptr = sqlite3_column_blob(statement, column);
     return bytes_of(ptr, (size_t)sqlite3_column_bytes(statement, column));
@@ -84,13 +84,13 @@ static int put(sqlite3_stmt *statement, const struct bk_change *change)
             result = sqlite3_bind_int64(statement, place, bk_field_number(field, &record));
         }
     }
-    return result == SQLITE_OK ? bk_statement_run(statement) : result;
+    return result == SQLITE_OK ? bk_sqlite_run(statement) : result;
 }
 
 static int erase(sqlite3_stmt *statement, uint64_t id)
 {
     sqlite3_bind_int64(statement, 1, (int64_t)id);
-    return bk_statement_run(statement);
+    return bk_sqlite_run(statement);
 }
 
 int bk_tables_apply(struct bk_tables *tables, const struct bk_change *changes, size_t count)
@@ -145,7 +145,7 @@ static int scan_row(struct scan *scan, size_t kind, sqlite3_stmt *row)
     for (size_t i = 0; i < layout->count; i++) {
         const struct bk_field *field = &layout->fields[i];
         if (field->is_bytes)
-            bk_field_set_bytes(field, &record, bk_statement_bytes(row, (int)i + 1));
+            bk_field_set_bytes(field, &record, bk_sqlite_bytes(row, (int)i + 1));
         else
             bk_field_set_number(field, &record, sqlite3_column_int64(row, (int)i + 1));
     }

@@ -27,6 +27,6 @@ int bk_tables_scan(struct bk_tables *tables, const struct bk_change *changes, si
                    bk_record_fn *visit, void *context);
 
 /* Runs a statement that returns no rows, and resets it. */
-int bk_statement_run(sqlite3_stmt *statement);
+int bk_sqlite_run(sqlite3_stmt *statement);
 /* Valid until the statement moves on. */
-struct bytes bk_statement_bytes(sqlite3_stmt *statement, int column);
+struct bytes bk_sqlite_bytes(sqlite3_stmt *statement, int column);

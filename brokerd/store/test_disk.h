@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <uv.h>
 
-#include "brokerd/store/database.h"
+#include "brokerd/store/db.h"
 #include "brokerd/store/test_model.h"
 
 /* A file as it would be after a power cut, and the writes since its last sync. */
@@ -143,9 +143,9 @@ static inline void disk_overwrite(const char *path, long offset, struct bytes da
 static inline bool disk_file_holds(const char *path, const struct model *model)
 {
     struct model_check check = { .model = model };
-    struct bk_database *db = bk_database_new(path);
-    enum bk_outcome outcome = bk_database_open(db, model_check_record, &check);
-    bk_database_free(db);
+    struct bk_db *db = bk_db_new(path);
+    enum bk_outcome outcome = bk_db_open(db, model_check_record, &check);
+    bk_db_free(db);
     return outcome == BK_OUTCOME_OK && model_check_passed(&check);
 }
 

@@ -4,7 +4,7 @@ enum { MIB = 1 << 20 };
 
 /* A database, and what it should hold. */
 struct subject {
-    struct bk_database *db;
+    struct bk_db *db;
     struct model model;
     struct bk_journal journal;
     uint64_t random;
@@ -14,23 +14,23 @@ struct subject {
 static void reopen(struct subject *subject)
 {
     if (subject->db)
-        bk_database_free(subject->db);
+        bk_db_free(subject->db);
     struct model_check check = { .model = &subject->model };
-    subject->db = bk_database_new(disk.path);
-    assert_int_equal(bk_database_open(subject->db, model_check_record, &check), BK_OUTCOME_OK);
+    subject->db = bk_db_new(disk.path);
+    assert_int_equal(bk_db_open(subject->db, model_check_record, &check), BK_OUTCOME_OK);
     assert_true(model_check_passed(&check));
 }
 
 static void finish(struct subject *subject)
 {
-    bk_database_free(subject->db);
+    bk_db_free(subject->db);
     buf_deinit(&subject->journal.pending);
 }
 
 static enum bk_outcome commit(struct subject *subject, enum durability durability)
 {
     enum bk_outcome outcome =
-        bk_database_commit(subject->db, buf_bytes(&subject->journal.pending), durability);
+        bk_db_commit(subject->db, buf_bytes(&subject->journal.pending), durability);
     subject->journal.pending.len = 0;
     return outcome;
 }
@@ -46,7 +46,7 @@ static enum bk_outcome tidy_fully(struct subject *subject, bool quiet)
 {
     enum bk_outcome outcome = BK_OUTCOME_OK;
     for (bool more = true; more && outcome == BK_OUTCOME_OK;)
-        outcome = bk_database_tidy(subject->db, quiet, &more);
+        outcome = bk_db_tidy(subject->db, quiet, &more);
     return outcome;
 }
 
@@ -68,12 +68,12 @@ static void holds_what_the_model_does(void **state)
         uint32_t ids = step / 100 % 2 ? MODEL_IDS : 10;
         size_t count = model_random(&subject.random, 400);
         assert_int_equal(change(&subject, count, ids, DURABILITY_CRASH), BK_OUTCOME_OK);
-        assert_int_equal(bk_database_bound_wal(subject.db), BK_OUTCOME_OK);
+        assert_int_equal(bk_db_bound_wal(subject.db), BK_OUTCOME_OK);
         uint32_t event = model_random(&subject.random, 100);
         if (event == 0)
             assert_int_equal(tidy_fully(&subject, step % 2), BK_OUTCOME_OK);
         if (event == 1)
-            assert_int_equal(bk_database_settle(subject.db), BK_OUTCOME_OK);
+            assert_int_equal(bk_db_settle(subject.db), BK_OUTCOME_OK);
         if (event < 10)
             reopen(&subject);
     }
@@ -91,7 +91,7 @@ static enum bk_outcome stumble(struct subject *subject, enum durability durabili
     enum bk_outcome outcome =
         change(subject, 1 + model_random(&subject->random, 1000), ids, durability);
     if (outcome == BK_OUTCOME_OK && durability == DURABILITY_CRASH)
-        outcome = bk_database_sync(subject->db);
+        outcome = bk_db_sync(subject->db);
     if (outcome == BK_OUTCOME_OK && !model_random(&subject->random, 3))
         outcome = tidy_fully(subject, true);
     return outcome;
@@ -111,9 +111,9 @@ static void survive_failures(enum durability durability)
             failed++;
             assert_true(disk_holds_after_power_cut(&before) ||
                         disk_holds_after_power_cut(&subject.model));
-            assert_int_not_equal(bk_database_recover(subject.db), BK_OUTCOME_CORRUPT);
+            assert_int_not_equal(bk_db_recover(subject.db), BK_OUTCOME_CORRUPT);
             disk_heal();
-            assert_int_equal(bk_database_recover(subject.db), BK_OUTCOME_OK);
+            assert_int_equal(bk_db_recover(subject.db), BK_OUTCOME_OK);
         }
         disk_heal();
         assert_true(disk_holds_after_power_cut(&subject.model));
@@ -141,7 +141,7 @@ static void a_power_cut_at_crash_loses_only_what_is_not_synced(void **state)
     struct subject subject = { .random = 4 };
     reopen(&subject);
     assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_OUTCOME_OK);
-    assert_int_equal(bk_database_sync(subject.db), BK_OUTCOME_OK);
+    assert_int_equal(bk_db_sync(subject.db), BK_OUTCOME_OK);
     struct model synced = subject.model;
     assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_OUTCOME_OK);
     assert_false(disk_holds_after_power_cut(&subject.model));
@@ -172,7 +172,7 @@ static void stream(struct subject *subject, uint64_t first, uint64_t last, uint6
             bk_journal_delete(&subject->journal, BK_RECORD_MESSAGE, id - lag);
         if (id % 256 == 0) {
             assert_int_equal(commit(subject, DURABILITY_CRASH), BK_OUTCOME_OK);
-            assert_int_equal(bk_database_bound_wal(subject->db), BK_OUTCOME_OK);
+            assert_int_equal(bk_db_bound_wal(subject->db), BK_OUTCOME_OK);
         }
     }
 }
@@ -220,7 +220,7 @@ static void a_backup_s_reader_holds_up_nothing(void **state)
                      SQLITE_OK);
     assert_int_equal(change(&subject, 5000, MODEL_IDS, DURABILITY_CRASH), BK_OUTCOME_OK);
     assert_int_equal(tidy_fully(&subject, true), BK_OUTCOME_OK);
-    assert_int_equal(bk_database_sync(subject.db), BK_OUTCOME_OK);
+    assert_int_equal(bk_db_sync(subject.db), BK_OUTCOME_OK);
     assert_true(disk_holds_after_power_cut(&subject.model));
     sqlite3_close(reader);
     finish(&subject);

@@ -3,7 +3,7 @@
  * overlay works out their net effect. A long journal is rewritten as that net effect; a large net
  * effect is folded into the record tables. At every commit, the tables plus the journal are the
  * whole state. */
-#include "brokerd/store/database.h"
+#include "brokerd/store/db.h"
 
 #include <stdlib.h>
 #include <uv.h>
@@ -25,7 +25,7 @@ enum {
     OPEN_TIMEOUT_MS = 5000,
 };
 
-struct bk_database {
+struct bk_db {
     char *path;
     char *aside; /* where a corrupt file went, until its successor is open */
     sqlite3 *sql;
@@ -41,25 +41,25 @@ struct bk_database {
     struct fault fault;
 };
 
-struct bk_database *bk_database_new(const char *path)
+struct bk_db *bk_db_new(const char *path)
 {
-    struct bk_database *db = mem_zalloc(sizeof *db);
+    struct bk_db *db = mem_zalloc(sizeof *db);
     db->path = mem_strdup(path);
     return db;
 }
 
-static void disconnect(struct bk_database *db)
+static void disconnect(struct bk_db *db)
 {
     bk_tables_deinit(&db->tables);
     sqlite3_finalize(db->append);
     sqlite3_close(db->sql);
     bk_overlay_deinit(&db->overlay);
-    *db = (struct bk_database){
+    *db = (struct bk_db){
         .path = db->path, .aside = db->aside, .damage = db->damage, .fault = db->fault
     };
 }
 
-void bk_database_free(struct bk_database *db)
+void bk_db_free(struct bk_db *db)
 {
     disconnect(db);
     free(db->path);
@@ -67,17 +67,17 @@ void bk_database_free(struct bk_database *db)
     free(db);
 }
 
-const struct fault *bk_database_fault(const struct bk_database *db)
+const struct fault *bk_db_fault(const struct bk_db *db)
 {
     return &db->fault;
 }
 
-static int run(struct bk_database *db, const char *text)
+static int run(struct bk_db *db, const char *text)
 {
     return sqlite3_exec(db->sql, text, NULL, NULL, NULL);
 }
 
-static int query_number(struct bk_database *db, const char *text, int *out)
+static int query_number(struct bk_db *db, const char *text, int *out)
 {
     sqlite3_stmt *statement;
     int result = sqlite3_prepare_v2(db->sql, text, -1, &statement, NULL);
@@ -89,7 +89,7 @@ static int query_number(struct bk_database *db, const char *text, int *out)
 }
 
 /* Turns SQLite's result into an outcome and a fault, and ends a transaction that it broke. */
-static enum bk_outcome conclude(struct bk_database *db, int result)
+static enum bk_outcome conclude(struct bk_db *db, int result)
 {
     if (result == SQLITE_OK)
         return BK_OUTCOME_OK;
@@ -114,12 +114,12 @@ static int note_wal_length(void *context, sqlite3 *sql, const char *name, int pa
 {
     (void)sql;
     (void)name;
-    ((struct bk_database *)context)->wal_pages = pages;
+    ((struct bk_db *)context)->wal_pages = pages;
     return SQLITE_OK;
 }
 
 /* Reads the format version, and refuses a file that this program must not write to. */
-static enum bk_outcome identify(struct bk_database *db, int *version)
+static enum bk_outcome identify(struct bk_db *db, int *version)
 {
     int application = 0;
     int objects = 0;
@@ -144,7 +144,7 @@ static enum bk_outcome identify(struct bk_database *db, int *version)
     return BK_OUTCOME_FAILED;
 }
 
-static int configure(struct bk_database *db, int version)
+static int configure(struct bk_db *db, int version)
 {
     int result = version < BK_SCHEMA_VERSION ? bk_schema_migrate(db->sql, version) : SQLITE_OK;
     if (result == SQLITE_OK)
@@ -162,7 +162,7 @@ static int configure(struct bk_database *db, int version)
     return result;
 }
 
-static enum bk_outcome attach(struct bk_database *db)
+static enum bk_outcome attach(struct bk_db *db)
 {
     if (!bk_file_claim(db->path, &db->fault))
         return BK_OUTCOME_FAILED;
@@ -178,7 +178,7 @@ static enum bk_outcome attach(struct bk_database *db)
     return outcome == BK_OUTCOME_OK ? conclude(db, configure(db, version)) : outcome;
 }
 
-static int read_journal(struct bk_database *db)
+static int read_journal(struct bk_db *db)
 {
     sqlite3_stmt *rows;
     int result =
@@ -187,13 +187,13 @@ static int read_journal(struct bk_database *db)
         return result;
     bool sound = true;
     while (sound && sqlite3_step(rows) == SQLITE_ROW)
-        sound = bk_overlay_add(&db->overlay, bk_statement_bytes(rows, 0));
+        sound = bk_overlay_add(&db->overlay, bk_sqlite_bytes(rows, 0));
     db->journaled = db->overlay.log.len;
     result = sqlite3_finalize(rows);
     return sound ? result : SQLITE_CORRUPT;
 }
 
-enum bk_outcome bk_database_open(struct bk_database *db, bk_record_fn *visit, void *context)
+enum bk_outcome bk_db_open(struct bk_db *db, bk_record_fn *visit, void *context)
 {
     enum bk_outcome outcome = attach(db);
     if (outcome != BK_OUTCOME_OK)
@@ -207,7 +207,7 @@ enum bk_outcome bk_database_open(struct bk_database *db, bk_record_fn *visit, vo
     return conclude(db, result);
 }
 
-enum bk_outcome bk_database_replace(struct bk_database *db)
+enum bk_outcome bk_db_replace(struct bk_db *db)
 {
     disconnect(db);
     if (!db->aside)
@@ -223,15 +223,15 @@ enum bk_outcome bk_database_replace(struct bk_database *db)
     return BK_OUTCOME_OK;
 }
 
-static int append_row(struct bk_database *db, struct bytes changes)
+static int append_row(struct bk_db *db, struct bytes changes)
 {
     if (!changes.len)
         return SQLITE_OK;
     int result = sqlite3_bind_blob64(db->append, 1, changes.ptr, changes.len, SQLITE_STATIC);
-    return result == SQLITE_OK ? bk_statement_run(db->append) : result;
+    return result == SQLITE_OK ? bk_sqlite_run(db->append) : result;
 }
 
-static int fold(struct bk_database *db)
+static int fold(struct bk_db *db)
 {
     struct bk_change *changes = bk_overlay_sorted(&db->overlay);
     int result = run(db, "BEGIN IMMEDIATE; DELETE FROM journal");
@@ -245,7 +245,7 @@ static int fold(struct bk_database *db)
     return result;
 }
 
-static int rewrite_journal(struct bk_database *db)
+static int rewrite_journal(struct bk_db *db)
 {
     bk_overlay_compact(&db->overlay);
     db->stale = true;
@@ -256,7 +256,7 @@ static int rewrite_journal(struct bk_database *db)
 }
 
 /* One transaction that brings the file level with the overlay. */
-static int flush(struct bk_database *db, bool must_fold)
+static int flush(struct bk_db *db, bool must_fold)
 {
     const struct bk_overlay *overlay = &db->overlay;
     int result;
@@ -273,7 +273,7 @@ static int flush(struct bk_database *db, bool must_fold)
     return result;
 }
 
-static int set_durability(struct bk_database *db, enum durability durability)
+static int set_durability(struct bk_db *db, enum durability durability)
 {
     if (durability == db->durability)
         return SQLITE_OK;
@@ -284,8 +284,7 @@ static int set_durability(struct bk_database *db, enum durability durability)
     return result;
 }
 
-enum bk_outcome bk_database_commit(struct bk_database *db, struct bytes changes,
-                                   enum durability durability)
+enum bk_outcome bk_db_commit(struct bk_db *db, struct bytes changes, enum durability durability)
 {
     if (!bk_overlay_add(&db->overlay, changes))
         return conclude(db, SQLITE_CORRUPT);
@@ -294,7 +293,7 @@ enum bk_outcome bk_database_commit(struct bk_database *db, struct bytes changes,
 }
 
 /* A checkpoint would sync too, but not while a backup's reader holds it back. */
-static int sync_wal(struct bk_database *db)
+static int sync_wal(struct bk_db *db)
 {
     sqlite3_file *wal = NULL;
     int result = sqlite3_file_control(db->sql, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&wal);
@@ -303,12 +302,12 @@ static int sync_wal(struct bk_database *db)
     return wal->pMethods->xSync(wal, SQLITE_SYNC_NORMAL);
 }
 
-enum bk_outcome bk_database_sync(struct bk_database *db)
+enum bk_outcome bk_db_sync(struct bk_db *db)
 {
     return conclude(db, sync_wal(db));
 }
 
-static int checkpoint(struct bk_database *db, int mode)
+static int checkpoint(struct bk_db *db, int mode)
 {
     int result = sqlite3_wal_checkpoint_v2(db->sql, "main", mode, NULL, NULL);
     if (result == SQLITE_OK) {
@@ -327,7 +326,7 @@ static int unless_busy(int result)
 /* After a failed sync the system may drop the pages and let the next sync succeed, leaving a hole
  * in the WAL that cuts off all that follows. So the WAL is written out afresh, into the file, and
  * started again. That also frees its space on a full disk. */
-enum bk_outcome bk_database_recover(struct bk_database *db)
+enum bk_outcome bk_db_recover(struct bk_db *db)
 {
     int result = checkpoint(db, SQLITE_CHECKPOINT_TRUNCATE);
     if (result == SQLITE_OK)
@@ -335,14 +334,14 @@ enum bk_outcome bk_database_recover(struct bk_database *db)
     return conclude(db, result == SQLITE_OK ? sync_wal(db) : result);
 }
 
-enum bk_outcome bk_database_bound_wal(struct bk_database *db)
+enum bk_outcome bk_db_bound_wal(struct bk_db *db)
 {
     if (db->wal_pages < WAL_PAGES)
         return BK_OUTCOME_OK;
     return conclude(db, unless_busy(checkpoint(db, SQLITE_CHECKPOINT_PASSIVE)));
 }
 
-static int vacuum_step(struct bk_database *db, int spare_pages, bool *more)
+static int vacuum_step(struct bk_db *db, int spare_pages, bool *more)
 {
     int unused = 0;
     int result = query_number(db, "PRAGMA freelist_count", &unused);
@@ -362,7 +361,7 @@ static int vacuum_step(struct bk_database *db, int spare_pages, bool *more)
     return result;
 }
 
-enum bk_outcome bk_database_tidy(struct bk_database *db, bool quiet, bool *more)
+enum bk_outcome bk_db_tidy(struct bk_db *db, bool quiet, bool *more)
 {
     *more = false;
     int result = db->overlay.log.len ? flush(db, true) : SQLITE_OK;
@@ -379,9 +378,9 @@ enum bk_outcome bk_database_tidy(struct bk_database *db, bool quiet, bool *more)
     return conclude(db, unless_busy(result));
 }
 
-enum bk_outcome bk_database_settle(struct bk_database *db)
+enum bk_outcome bk_db_settle(struct bk_db *db)
 {
-    enum bk_outcome outcome = bk_database_sync(db);
+    enum bk_outcome outcome = bk_db_sync(db);
     if (outcome != BK_OUTCOME_OK)
         return outcome;
     /* All is safe already, so the rest is free to fail. */
