@@ -24,6 +24,7 @@ enum { HOUR_S = 60 * 60, DAY_S = 24 * HOUR_S };
 #define AS_ROW(key, pointer) { key, pointer },
 #define AS_MEAN(key, pointer) ", avg(" key ")"
 #define AS_PARAMETER(key, pointer) ", ?"
+#define INTO_HISTORY " INTO history VALUES (?" FIGURES(AS_PARAMETER) ")"
 #define MEANS_BY_STEP "SELECT time / ?1 * ?1" FIGURES(AS_MEAN) " FROM history"
 
 static const struct {
@@ -45,8 +46,9 @@ static const struct {
 void adm_history_add(struct adm_db *db, int64_t now_s, struct json_object *stats)
 {
     adm_db_begin(db);
-    sqlite3_stmt *insert =
-        adm_db_prepare(db, "REPLACE INTO history VALUES (?" FIGURES(AS_PARAMETER) ")");
+    /* A sample without brokerd's figures never displaces one with them. */
+    sqlite3_stmt *insert = adm_db_prepare(
+        db, jsonx_get(stats, "clients") ? "REPLACE" INTO_HISTORY : "INSERT OR IGNORE" INTO_HISTORY);
     sqlite3_bind_int64(insert, 1, now_s - now_s % ADM_HISTORY_STEP_S);
     for (int i = 0; i < (int)ARRAY_LEN(figures); i++) {
         struct json_object *value = NULL;
