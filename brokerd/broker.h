@@ -14,6 +14,8 @@ struct bk_broker {
     struct bk_bridges *bridges;
     struct bk_control *control;
     struct bk_state *state;
+    struct bk_operations *operations;
+    char store_error[256]; /* why the store is failing, while it is */
 };
 
 /* Runs brokerd until it is told to stop; returns its exit status. */

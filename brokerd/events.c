@@ -206,15 +206,18 @@ static void begin_run(struct bk_events *events, const struct bk_event_entry *ent
         end_run(events, CONTAINER_OF(events->runs_by_age.first, struct run, by_age));
 }
 
-/* The port and the detail are left out, as they differ between repeats. A denied topic is what
- * an operator looks for, so each has its own run; the topics of a full queue do not. */
+/* The port and the detail are left out, as they differ between repeats. A topic that a client is
+ * denied is what an operator looks for, so each has its own run; the topics of a full queue do not.
+ */
 static uint64_t key_of(const struct bk_event *event)
 {
     uint64_t key = bytes_hash(event->client_id, (uint64_t)event->type << 32 | event->reason);
     key = bytes_hash(event->username, key);
     if (event->peer)
         key = bytes_hash(bytes_of(event->peer->ip, sizeof event->peer->ip), key);
-    return event->type == EVENT_DENIED ? bytes_hash(event->topic, key) : key;
+    return event->type == EVENT_DENIED && event->reason != REASON_READ_DENIED
+               ? bytes_hash(event->topic, key)
+               : key;
 }
 
 void bk_events_add(struct bk_events *events, const struct bk_event *event, int64_t utc_ms)

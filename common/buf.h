@@ -24,3 +24,16 @@ static inline struct bytes buf_bytes(const struct buf *b)
 {
     return bytes_of(b->ptr, b->len);
 }
+
+/* Adds count unset bytes and returns them. */
+static inline void *buf_extend(struct buf *b, size_t count)
+{
+    uint8_t *start = b->ptr && count <= b->cap - b->len ? b->ptr + b->len : buf_reserve(b, count);
+    b->len += count;
+    return start;
+}
+
+/* A buffer as an array of one type. */
+#define BUF_ITEMS(b, type) ((type *)(void *)(b)->ptr)
+#define BUF_COUNT(b, type) ((b)->len / sizeof(type))
+#define BUF_PUSH(b, type) ((type *)buf_extend(b, sizeof(type)))

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void *checked(void *block)
+void *mem_checked(void *block)
 {
     if (!block) {
         (void)fputs("out of memory\n", stderr);
@@ -16,22 +16,22 @@ static void *checked(void *block)
 
 void *mem_alloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return mem_checked(malloc(size ? size : 1));
 }
 
 void *mem_zalloc(size_t size)
 {
-    return checked(calloc(1, size ? size : 1));
+    return mem_checked(calloc(1, size ? size : 1));
 }
 
 void *mem_realloc(void *old, size_t size)
 {
-    return checked(realloc(old, size ? size : 1));
+    return mem_checked(realloc(old, size ? size : 1));
 }
 
 char *mem_strdup(const char *text)
 {
-    return checked(strdup(text));
+    return mem_checked(strdup(text));
 }
 
 char *mem_printf(const char *format, ...)
@@ -41,5 +41,5 @@ char *mem_printf(const char *format, ...)
     va_start(args, format);
     int len = vasprintf(&text, format, args);
     va_end(args);
-    return checked(len < 0 ? NULL : text);
+    return mem_checked(len < 0 ? NULL : text);
 }

@@ -13,3 +13,5 @@ void *mem_zalloc(size_t size) __attribute__((returns_nonnull));
 void *mem_realloc(void *old, size_t size) __attribute__((returns_nonnull));
 char *mem_strdup(const char *text) __attribute__((returns_nonnull));
 char *mem_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+/* The same policy for what a library has allocated: returns block unless it is NULL. */
+void *mem_checked(void *block) __attribute__((returns_nonnull));

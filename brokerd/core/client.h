@@ -33,6 +33,7 @@ struct bk_client_extra {
 };
 
 struct bk_client {
+    struct bk_core *core;       /* for the callbacks that are given only the client */
     void *conn;                 /* NULL once it is gone */
     struct bk_session *session; /* while open */
     struct bk_outbox out;
@@ -73,14 +74,32 @@ void bk_client_lost(struct bk_core *core, struct bk_client *client, enum reason 
  * not before the end of the turn. Never called while a message is being routed. */
 void bk_client_close(struct bk_core *core, struct bk_client *client, enum reason why,
                      enum mqtt_code code, const char *detail);
+/* The code for a client that is sent away for a reason from outside MQTT. */
+enum mqtt_code bk_client_dismissal(enum reason why);
 /* Closes it over a packet that is malformed or out of place. */
-void bk_client_violation(struct bk_core *core, struct bk_client *client, struct mqtt_status status);
+void bk_client_reject(struct bk_core *core, struct bk_client *client, enum mqtt_code code,
+                      const char *detail);
+
+/* Does that unless the status is good. */
+static inline bool bk_client_decoded(struct bk_core *core, struct bk_client *client,
+                                     struct mqtt_status status)
+{
+    if (status.code != MQTT_SUCCESS)
+        bk_client_reject(core, client, status.code, status.detail);
+    return status.code == MQTT_SUCCESS;
+}
 
 /* Made on first use. */
 struct bk_client_extra *bk_client_extra(struct bk_client *client);
+/* Frees it again if the login was all that needed it. */
+void bk_client_shed_extra(struct bk_client *client);
+/* Every client, as an array that the caller frees. */
+struct buf bk_client_all(const struct bk_core *core);
 /* Call after changing anything that its timer depends on. */
 void bk_client_schedule(struct bk_core *core, struct bk_client *client);
 void bk_client_timeout(struct bk_core *core, struct bk_client *client);
+/* Does what the end of the turn owes a client in core->dirty, and takes it out. May free it. */
+void bk_client_attend(struct bk_core *core, struct bk_client *client);
 void bk_client_free(struct bk_core *core, struct bk_client *client);
 
 static inline struct bk_bridging *bk_client_bridging(const struct bk_client *client)
@@ -91,4 +110,16 @@ static inline struct bk_bridging *bk_client_bridging(const struct bk_client *cli
 static inline uint64_t bk_client_peer_id(const struct bk_client *client)
 {
     return client->extra ? client->extra->peer_id : 0;
+}
+
+/* Our own bridge's connection, or that of a bridge of another of our brokers. */
+static inline bool bk_client_is_bridge(const struct bk_client *client)
+{
+    return bk_client_bridging(client) || bk_client_peer_id(client);
+}
+
+static inline void bk_client_violation(struct bk_core *core, struct bk_client *client,
+                                       struct mqtt_status status)
+{
+    bk_client_reject(core, client, status.code, status.detail);
 }

@@ -17,6 +17,7 @@
 #define BK_NEVER INT64_MAX
 
 struct bk_content;
+struct bk_core;
 struct bk_rules;
 
 /* The way out to a connection; conn is whatever bk_client_open() was given. */
@@ -26,6 +27,8 @@ struct bk_io {
     void (*pause)(void *conn, bool paused);
     void (*close)(void *conn);
     struct bytes (*certificate_name)(void *conn);
+    /* Asks for bk_core_set_time(), when the core is entered by a login that has ended. */
+    void (*wake)(struct bk_core *core);
 };
 
 /* Stored in broker.db: the values never change. */
@@ -66,6 +69,7 @@ struct bk_stats {
     uint64_t queued_messages; /* deliveries waiting or in flight */
     uint64_t queued_bytes;    /* what maxTotalQueuedBytes limits */
     uint64_t retained_bytes;
+    uint64_t delayed_bytes;
     uint64_t held_messages; /* in memory, for whatever reason */
     uint64_t held_bytes;
 };
@@ -90,7 +94,8 @@ struct bk_core {
     struct tree sessions[BK_SESSION_KIND_COUNT];
     struct tree retained;
     struct tree retained_sys;
-    struct tree delayed; /* keyed by a uint64_t, the message's id */
+    struct tree delayed;        /* keyed by a uint64_t, the message's id */
+    struct tree delayed_by_due; /* keyed by a struct bk_delayed_key */
     struct bk_index subscriptions;
     struct table owners;
     struct table addresses; /* connections by address, while that is limited */
@@ -99,7 +104,6 @@ struct bk_core {
     struct heap client_timers; /* holds every client, if only at BK_NEVER */
     struct heap session_timers;
     struct heap retained_timers;
-    struct heap delayed_timers;
     struct heap largest_queues; /* keyed by the negated bytes that wait */
     struct heap largest_owners; /* keyed by the negated count of offline sessions */
 
@@ -114,25 +118,30 @@ struct bk_core {
     struct bk_restore *restore; /* while the store is being loaded */
     bool events_folding;
     bool offline_warned;
+    bool store_failed; /* as last seen */
     bool stopping;
 
     struct bk_pool pool;
-    int64_t trim_ms;
+    int64_t chores_ms;
     /* Scratch space, each for one purpose, so that nested steps do not share any. */
     struct buf packet;
     struct buf properties;
     struct buf extra_properties;
     struct buf identifiers;
     struct buf rewritten;
+    struct buf filter;
     struct buf targets;
     struct buf matches;
 };
 
-/* Borrows events. The core starts with the default settings. */
+/* Borrows events. The core starts with the default settings. broker_id is random and not 0; a
+ * stored one replaces it. */
 struct bk_core *bk_core_new(const struct bk_io *io, const struct bk_authenticator *auth,
-                            struct bk_events *events);
+                            struct bk_events *events, uint64_t broker_id);
 /* Closes what connections are left. Writes nothing to the journal. */
 void bk_core_free(struct bk_core *core);
+/* Forgets all sessions and messages, without a record or an event. No client is connected. */
+void bk_core_clear(struct bk_core *core);
 
 void bk_core_set_time(struct bk_core *core, int64_t now_ms, int64_t utc_ms);
 /* Runs the timers that are due and writes to every client that has output. Returns when it wants
@@ -153,6 +162,12 @@ static inline int64_t bk_core_utc(const struct bk_core *core, int64_t monotonic_
 static inline int64_t bk_core_monotonic(const struct bk_core *core, int64_t utc_ms)
 {
     return utc_ms - core->utc_ms + core->now_ms;
+}
+
+/* Has every subscription ask the ACL afresh. */
+static inline void bk_core_rights_changed(struct bk_core *core)
+{
+    core->rights_epoch += core->rights_epoch == UINT32_MAX ? 2 : 1;
 }
 
 /* Whether amount breaks a limit, where 0 means none. */

@@ -16,6 +16,8 @@ struct bk_group {
 
 /* Makes session, which is new and of the kind BK_SESSION_GROUP, a group. */
 struct bk_group *bk_group_new(struct bk_core *core, struct bk_session *session);
+/* For one without members. */
+void bk_group_end(struct bk_core *core, struct bk_group *group);
 void bk_group_unref(struct bk_group *group);
 
 /* Joining makes the group if need be; the last to leave ends it. */

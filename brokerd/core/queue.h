@@ -60,7 +60,7 @@ static inline struct bk_terms bk_delivery_terms(const struct bk_delivery *d)
     return (struct bk_terms){ d->flags, bytes_of(d->identifiers, d->identifiers_len), d->group };
 }
 
-/* Takes its own references. It is in no queue, and not stored. */
+/* Takes its own references; content may be NULL. It is in no queue, and not stored. */
 struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_content *content,
                                     const struct bk_terms *terms);
 /* Frees one that has left session's queue, and deletes its record. */
@@ -75,16 +75,17 @@ struct bk_delivery *bk_queue_take(struct bk_core *core, struct bk_session *sessi
 /* Removes the one with this packet id, if it is at that stage. */
 struct bk_delivery *bk_queue_take_id(struct bk_core *core, struct bk_session *session,
                                      enum bk_stage stage, uint16_t packet_id);
-/* What was sent is to be sent again. */
-void bk_queue_rewind(struct bk_session *session);
+/* Its client has gone: what was sent is to be sent again, and QoS 0 waits no longer. */
+void bk_queue_suspend(struct bk_core *core, struct bk_session *session);
 /* Lets go of the queue's memory if it is empty. */
 void bk_queue_tidy(struct bk_core *core, struct bk_session *session);
 
 /* Makes content wait, within the limits; whatever that costs is counted as dropped. */
 void bk_queue_push(struct bk_core *core, struct bk_session *session, struct bk_content *content,
                    const struct bk_terms *terms);
-/* Drops the first waiting delivery. */
-void bk_queue_drop_first(struct bk_core *core, struct bk_session *session, enum reason why);
+/* Drops the first delivery at a stage. */
+void bk_queue_drop_first(struct bk_core *core, struct bk_session *session, enum bk_stage stage,
+                         enum reason why);
 /* Evicts from the largest queues until maxTotalQueuedBytes holds, or nothing waits. */
 void bk_queue_enforce_total(struct bk_core *core);
 /* Empties it for good. Unacknowledged QoS 1 from a shared group goes back there. */

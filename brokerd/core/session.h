@@ -58,6 +58,12 @@ tree_compare_fn bk_session_compare;
 
 struct bk_session *bk_session_find(const struct bk_core *core, enum bk_session_kind kind,
                                    struct bytes name);
+/* Visits by name. The visitor may free the session that it is given, and no other of its kind. */
+typedef void bk_session_visit_fn(struct bk_core *core, struct bk_session *session);
+void bk_session_each_of(struct bk_core *core, enum bk_session_kind kind,
+                        bk_session_visit_fn *visit);
+void bk_session_each(struct bk_core *core, bk_session_visit_fn *visit);
+
 /* Starts offline, unstored and without a timer. id is 0, except when restoring. */
 struct bk_session *bk_session_new(struct bk_core *core, enum bk_session_kind kind,
                                   struct bytes name, const struct bk_identity *identity,
@@ -76,7 +82,7 @@ void bk_session_timeout(struct bk_core *core, struct bk_session *session);
 /* Ends sessions until maxOfflineSessions holds. */
 void bk_session_enforce_limit(struct bk_core *core);
 
-void bk_session_set_acl(struct bk_core *core, struct bk_session *session, struct acl *acl);
+void bk_session_set_acl(struct bk_session *session, struct acl *acl);
 /* Made on first use. */
 struct bk_session_extra *bk_session_extra(struct bk_session *session);
 

@@ -1,7 +1,7 @@
 /* A session's subscriptions. */
 #pragma once
 
-#include "brokerd/core/session.h"
+#include "brokerd/core/queue.h"
 
 struct bk_subscription {
     struct list_node in_place; /* among the members of its filter, or of its group */
@@ -13,7 +13,7 @@ struct bk_subscription {
     };
     uint64_t id;
     uint32_t identifier;   /* or 0 */
-    uint32_t rights_epoch; /* in which reads_all was worked out */
+    uint32_t rights_epoch; /* in which reads_all was worked out; 0 for never */
     uint8_t options;       /* MQTT_OPTION_* */
     bool shared : 1;
     bool reads_all : 1; /* the ACL need not be asked about each message */
@@ -51,5 +51,8 @@ void bk_subscription_remove(struct bk_core *core, struct bk_subscription *sub);
 
 bool bk_subscription_may_read(const struct bk_core *core, struct bk_subscription *sub,
                               struct bytes topic);
+/* For a message that goes to this subscription alone. Valid until the next terms are made. */
+struct bk_terms bk_subscription_terms(struct bk_core *core, const struct bk_subscription *sub,
+                                      uint8_t qos, bool retain);
 /* Appends its filter, with "$share/group/" if it is shared. */
 void bk_subscription_text(const struct bk_subscription *sub, struct buf *out);

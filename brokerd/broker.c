@@ -1,0 +1,114 @@
+/* Starting and stopping brokerd's parts, in the order in which they need each other. */
+#include "brokerd/broker.h"
+
+#include <stdlib.h>
+
+#include "brokerd/auth/auth.h"
+#include "brokerd/bridge/bridge.h"
+#include "brokerd/control/operations.h"
+#include "brokerd/control/state.h"
+#include "brokerd/core/restore.h"
+#include "brokerd/driver.h"
+#include "common/service.h"
+#include "common/startup.h"
+
+struct daemon {
+    struct bk_driver driver;
+    struct service *service;
+    int status;
+};
+
+static bool restore(struct bk_driver *driver, struct fault *fault)
+{
+    struct bk_broker *broker = &driver->broker;
+    struct bk_core *core = broker->core;
+    char *path = mem_printf("%s/broker.db", broker->config->data_dir);
+    core->journal = &driver->journal;
+    bk_broker_wake(broker);
+    broker->store =
+        bk_store_open(broker->loop, path, core->journal, &bk_driver_store_handler, driver, fault);
+    free(path);
+    if (!broker->store) {
+        bk_restore_abandon(core);
+        return false;
+    }
+    bk_broker_wake(broker);
+    bk_restore_finish(core);
+    const struct log_field counts[] = {
+        LOG_NUMBER("retained", tree_count(&core->retained)),
+        LOG_NUMBER("sessions", core->stats.offline),
+        LOG_NUMBER("subscriptions", core->stats.subscriptions),
+        LOG_NUMBER("delayed", tree_count(&core->delayed)),
+    };
+    log_fields(LOG_LEVEL_INFO, "state restored", counts, ARRAY_LEN(counts));
+    return true;
+}
+
+static bool start(struct bk_driver *driver, struct fault *fault)
+{
+    struct bk_broker *broker = &driver->broker;
+    broker->auth = bk_auth_open(broker->loop);
+    if (!bk_driver_start(driver, fault))
+        return false;
+    broker->control = bk_control_open(broker, fault);
+    broker->state = broker->control ? bk_state_open(broker, fault) : NULL;
+    if (!broker->state || (broker->config->persistence && !restore(driver, fault)))
+        return false;
+    broker->net = bk_net_open(broker->loop, broker->config, &bk_driver_net_handler, driver, fault);
+    if (!broker->net)
+        return false;
+    broker->bridges = bk_bridges_new(broker);
+    if (!bk_state_start(broker->state, fault))
+        return false;
+    broker->operations = bk_operations_open(broker);
+    bk_core_report(broker->core, &(struct bk_event){ .type = EVENT_SYSTEM,
+                                                     .reason = REASON_BROKER_STARTED,
+                                                     .detail = "version " ELX_VERSION });
+    return true;
+}
+
+/* Also undoes a start that failed half-way. */
+static void stop(void *context)
+{
+    struct daemon *daemon = context;
+    struct bk_broker *broker = &daemon->driver.broker;
+    bk_control_close(broker->control);
+    bk_operations_close(broker->operations);
+    bk_bridges_close(broker->bridges);
+    if (!bk_driver_stop(&daemon->driver)) {
+        log_error("the last changes could not be written to broker.db; none was acknowledged");
+        daemon->status = daemon->status ? daemon->status : EXIT_FAILURE;
+    }
+    if (broker->net)
+        bk_net_close(broker->net);
+    bk_auth_close(broker->auth);
+    bk_state_close(broker->state);
+    service_close(daemon->service);
+}
+
+int bk_main(int argc, char **argv)
+{
+    static const struct program program = {
+        "brokerd", "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.", NULL
+    };
+    struct daemon daemon = { 0 };
+    struct config *config = startup_begin(&program, argc, argv, &daemon.status);
+    if (!config)
+        return daemon.status;
+
+    uv_loop_t *loop = uv_default_loop();
+    daemon.driver.broker = (struct bk_broker){ .loop = loop, .config = config };
+    daemon.service = service_open(loop, stop, &daemon);
+    struct fault fault;
+    if (start(&daemon.driver, &fault)) {
+        daemon.status = EXIT_SUCCESS;
+        service_ready(daemon.service);
+    } else {
+        daemon.status = startup_fail(&fault);
+        stop(&daemon);
+    }
+    uv_run(loop, UV_RUN_DEFAULT);
+    uv_loop_close(loop);
+    config_free(config);
+    return daemon.status;
+}

@@ -1,0 +1,170 @@
+/* Filters without wildcards, the usual kind, are found by one look-up of the whole topic. The
+ * others form a tree of levels, whose edges are entries of the same hash table. */
+#include "brokerd/core/index.h"
+
+#include <stdlib.h>
+
+#include "common/topic.h"
+
+static struct bytes text_of(const struct bk_filter *filter)
+{
+    return bytes_of(filter->text, filter->len);
+}
+
+static struct bk_filter *find_child(const struct bk_index *index, const struct bk_filter *parent,
+                                    struct bytes text)
+{
+    uint64_t hash = bytes_hash(text, (uintptr_t)parent);
+    for (struct table_node *n = table_find(&index->filters, hash); n; n = table_find_next(n)) {
+        struct bk_filter *filter = CONTAINER_OF(n, struct bk_filter, by_text);
+        if (filter->parent == parent && bytes_equal(text_of(filter), text))
+            return filter;
+    }
+    return NULL;
+}
+
+static void note_wildcard(struct bk_filter *child, bool present)
+{
+    if (bytes_equal(text_of(child), BYTES("+")))
+        child->parent->has_plus = present;
+    if (bytes_equal(text_of(child), BYTES("#")))
+        child->parent->has_hash = present;
+}
+
+static struct bk_filter *make_child(struct bk_index *index, struct bk_filter *parent,
+                                    struct bytes text)
+{
+    struct bk_filter *filter = find_child(index, parent, text);
+    if (filter)
+        return filter;
+    filter = mem_alloc(sizeof *filter + text.len);
+    *filter = (struct bk_filter){ .parent = parent, .len = (uint16_t)text.len, .exact = !parent };
+    bytes_put(filter->text, text);
+    table_insert(&index->filters, &filter->by_text, bytes_hash(text, (uintptr_t)parent));
+    if (parent) {
+        parent->children++;
+        note_wildcard(filter, true);
+    } else {
+        index->exact_count++;
+    }
+    return filter;
+}
+
+struct bk_filter *bk_index_add(struct bk_index *index, struct bytes filter,
+                               struct list_node *member)
+{
+    struct bk_filter *at;
+    if (topic_has_wildcard(filter)) {
+        if (!index->root)
+            index->root = mem_zalloc(sizeof *index->root);
+        at = index->root;
+        for (struct bytes level; topic_next_level(&filter, &level);)
+            at = make_child(index, at, level);
+    } else {
+        at = make_child(index, NULL, filter);
+    }
+    list_append(&at->members, member);
+    return at;
+}
+
+void bk_index_remove(struct bk_index *index, struct bk_filter *filter, struct list_node *member)
+{
+    list_remove(&filter->members, member);
+    while (filter && !filter->members.first && !filter->children) {
+        struct bk_filter *parent = filter->parent;
+        if (filter == index->root)
+            index->root = NULL;
+        else
+            table_remove(&index->filters, &filter->by_text);
+        if (parent) {
+            parent->children--;
+            note_wildcard(filter, false);
+        }
+        index->exact_count -= filter->exact;
+        free(filter);
+        filter = parent;
+    }
+}
+
+struct bk_filter *bk_index_find(const struct bk_index *index, struct bytes filter)
+{
+    if (!topic_has_wildcard(filter))
+        return find_child(index, NULL, filter);
+    struct bk_filter *at = index->root;
+    for (struct bytes level; at && topic_next_level(&filter, &level);)
+        at = find_child(index, at, level);
+    return at && at->members.first ? at : NULL;
+}
+
+static void add_found(struct bk_index *index, struct bk_filter *filter)
+{
+    if (filter && filter->members.first)
+        *BUF_PUSH(&index->found, struct bk_filter *) = filter;
+}
+
+/* A '+' branch that is still to be walked. */
+struct branch {
+    struct bk_filter *at;
+    struct bytes rest;
+};
+
+static void walk(struct bk_index *index, struct bk_filter *at, struct bytes rest)
+{
+    while (at) {
+        /* MQTT-4.7.2-1 */
+        bool wildcards = at != index->root || !bytes_starts_with(rest, BYTES("$"));
+        if (at->has_hash && wildcards)
+            add_found(index, find_child(index, at, BYTES("#")));
+        struct bytes level;
+        if (!topic_next_level(&rest, &level)) {
+            add_found(index, at);
+            return;
+        }
+        if (at->has_plus && wildcards)
+            *BUF_PUSH(&index->frontier, struct branch) =
+                (struct branch){ find_child(index, at, BYTES("+")), rest };
+        /* Rewrite rules match filters as though they were names; each branch is walked once. */
+        bool wild = level.len == 1 && (level.ptr[0] == '+' || level.ptr[0] == '#');
+        bool literals = at->children > (uint32_t)(at->has_plus + at->has_hash);
+        at = literals && !wild ? find_child(index, at, level) : NULL;
+    }
+}
+
+struct bk_filters bk_index_match(struct bk_index *index, struct bytes topic)
+{
+    index->found.len = 0;
+    if (index->exact_count)
+        add_found(index, find_child(index, NULL, topic));
+    walk(index, index->root, topic);
+    while (index->frontier.len) {
+        index->frontier.len -= sizeof(struct branch);
+        struct branch next =
+            BUF_ITEMS(&index->frontier, struct branch)[BUF_COUNT(&index->frontier, struct branch)];
+        walk(index, next.at, next.rest);
+    }
+    return (struct bk_filters){ BUF_ITEMS(&index->found, struct bk_filter *),
+                                BUF_COUNT(&index->found, struct bk_filter *) };
+}
+
+void bk_filter_text(const struct bk_filter *filter, struct buf *out)
+{
+    size_t len = filter->len;
+    for (const struct bk_filter *at = filter->parent; at && at->parent; at = at->parent)
+        len += at->len + 1U;
+    uint8_t *start = buf_reserve(out, len);
+    out->len += len;
+    for (const struct bk_filter *at = filter;; at = at->parent) {
+        len -= at->len;
+        bytes_put(start + len, text_of(at));
+        if (!len)
+            break;
+        start[--len] = '/';
+    }
+}
+
+void bk_index_deinit(struct bk_index *index)
+{
+    table_deinit(&index->filters);
+    buf_deinit(&index->found);
+    buf_deinit(&index->frontier);
+}

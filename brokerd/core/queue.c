@@ -1,0 +1,218 @@
+#include "brokerd/core/queue.h"
+
+#include "brokerd/core/group.h"
+#include "brokerd/core/persist.h"
+
+struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_content *content,
+                                    const struct bk_terms *terms)
+{
+    size_t size = sizeof(struct bk_delivery) + terms->identifiers.len;
+    struct bk_delivery *d = bk_pool_take(&core->pool, size);
+    *d = (struct bk_delivery){
+        .message = content ? bk_content_enqueue(core, content) : NULL,
+        .group = terms->group,
+        .id = ++core->last_id,
+        .identifiers_len = (uint32_t)terms->identifiers.len,
+        .flags = terms->flags,
+    };
+    bytes_put(d->identifiers, terms->identifiers);
+    if (d->group)
+        d->group->refs++;
+    core->stats.queued_messages++;
+    core->stats.queued_bytes += size;
+    return d;
+}
+
+void bk_delivery_free(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
+{
+    bk_persist_delivery_gone(core, session, d);
+    if (d->message)
+        bk_message_dequeue(core, d->message);
+    if (d->group)
+        bk_group_unref(d->group);
+    size_t size = sizeof *d + d->identifiers_len;
+    core->stats.queued_messages--;
+    core->stats.queued_bytes -= size;
+    bk_pool_give(&core->pool, d, size);
+}
+
+static size_t size_of(const struct bk_delivery *d)
+{
+    return d->message ? bk_message_size(d->message) : 0;
+}
+
+static void rank(struct bk_core *core, struct bk_queue *queue)
+{
+    size_t bytes = queue->stages[BK_STAGE_WAITING].bytes;
+    if (bytes)
+        heap_set(&core->largest_queues, &queue->by_size, -(int64_t)bytes);
+    else
+        heap_remove(&core->largest_queues, &queue->by_size);
+}
+
+void bk_queue_append(struct bk_core *core, struct bk_session *session, enum bk_stage stage,
+                     struct bk_delivery *d)
+{
+    if (!session->queue) {
+        session->queue = bk_pool_take(&core->pool, sizeof *session->queue);
+        *session->queue = (struct bk_queue){ .session = session };
+    }
+    struct bk_stage_list *list = &session->queue->stages[stage];
+    d->next = NULL;
+    *(list->last ? &list->last->next : &list->first) = d;
+    list->last = d;
+    list->count++;
+    list->bytes += size_of(d);
+    if (stage == BK_STAGE_WAITING)
+        rank(core, session->queue);
+}
+
+struct bk_delivery *bk_queue_take(struct bk_core *core, struct bk_session *session,
+                                  enum bk_stage stage, struct bk_delivery *previous)
+{
+    struct bk_stage_list *list = &session->queue->stages[stage];
+    struct bk_delivery **link = previous ? &previous->next : &list->first;
+    struct bk_delivery *d = *link;
+    *link = d->next;
+    if (list->last == d)
+        list->last = previous;
+    list->count--;
+    list->bytes -= size_of(d);
+    if (stage == BK_STAGE_WAITING)
+        rank(core, session->queue);
+    return d;
+}
+
+/* Acknowledgements come in order (MQTT-4.6.0-2), so this rarely looks past the first. */
+struct bk_delivery *bk_queue_take_id(struct bk_core *core, struct bk_session *session,
+                                     enum bk_stage stage, uint16_t packet_id)
+{
+    struct bk_delivery *previous = NULL;
+    for (struct bk_delivery *d = bk_queue_first(session, stage); d; previous = d, d = d->next) {
+        if (d->packet_id == packet_id)
+            return bk_queue_take(core, session, stage, previous);
+    }
+    return NULL;
+}
+
+void bk_queue_tidy(struct bk_core *core, struct bk_session *session)
+{
+    if (!session->queue || bk_queue_count(session, BK_STAGE_WAITING) ||
+        bk_queue_flight_count(session))
+        return;
+    bk_pool_give(&core->pool, session->queue, sizeof *session->queue);
+    session->queue = NULL;
+}
+
+static void drop(struct bk_core *core, struct bk_session *session, struct bk_delivery *d,
+                 enum reason why)
+{
+    bk_session_drop(core, session, why, bk_message_topic(d->message));
+    bk_delivery_free(core, session, d);
+}
+
+void bk_queue_drop_first(struct bk_core *core, struct bk_session *session, enum bk_stage stage,
+                         enum reason why)
+{
+    drop(core, session, bk_queue_take(core, session, stage, NULL), why);
+    bk_queue_tidy(core, session);
+}
+
+void bk_queue_suspend(struct bk_core *core, struct bk_session *session)
+{
+    /* What was sent on the last connection is older than what was still to be sent again. */
+    while (bk_queue_first(session, BK_STAGE_RESEND))
+        bk_queue_append(core, session, BK_STAGE_SENT,
+                        bk_queue_take(core, session, BK_STAGE_RESEND, NULL));
+    if (session->queue) {
+        session->queue->stages[BK_STAGE_RESEND] = session->queue->stages[BK_STAGE_SENT];
+        session->queue->stages[BK_STAGE_SENT] = (struct bk_stage_list){ 0 };
+    }
+
+    struct bk_delivery *kept = NULL;
+    for (struct bk_delivery *d = bk_queue_first(session, BK_STAGE_WAITING), *next; d; d = next) {
+        next = d->next;
+        bool expired = d->message->expires_ms < core->now_ms;
+        if (expired || !(d->flags & BK_DELIVERY_QOS))
+            drop(core, session, bk_queue_take(core, session, BK_STAGE_WAITING, kept),
+                 expired ? REASON_MESSAGE_EXPIRED : REASON_OFFLINE_QOS0);
+        else
+            kept = d;
+    }
+    bk_queue_tidy(core, session);
+}
+
+static bool is_full(const struct bk_core *core, const struct bk_session *session, size_t size)
+{
+    size_t bytes = bk_queue_flight_bytes(session) + bk_queue_bytes(session, BK_STAGE_WAITING);
+    return bk_exceeds(bk_queue_count(session, BK_STAGE_WAITING) + 1,
+                      core->settings.max_queued_messages) ||
+           bk_exceeds(bytes + size, core->settings.max_queued_bytes);
+}
+
+/* Returns why the new message must be the one to go, if it must. */
+static enum reason make_room(struct bk_core *core, struct bk_session *session, size_t size)
+{
+    bool keep_old = core->settings.queue_overflow == OVERFLOW_DROP_NEWEST;
+    if (bk_exceeds(bk_queue_flight_bytes(session) + size, core->settings.max_queued_bytes))
+        return REASON_QUEUE_FULL;
+    for (const struct bk_delivery *first; (first = bk_queue_first(session, BK_STAGE_WAITING));) {
+        if (first->message->expires_ms < core->now_ms)
+            bk_queue_drop_first(core, session, BK_STAGE_WAITING, REASON_MESSAGE_EXPIRED);
+        else if (!is_full(core, session, size))
+            break;
+        else if (keep_old)
+            return REASON_QUEUE_FULL;
+        else
+            bk_queue_drop_first(core, session, BK_STAGE_WAITING, REASON_QUEUE_FULL);
+    }
+    bool largest = session->queue && heap_first(&core->largest_queues) == &session->queue->by_size;
+    size_t total = core->stats.queued_bytes + size + sizeof(struct bk_delivery);
+    if (keep_old && largest && bk_exceeds(total, core->settings.max_total_queued_bytes))
+        return REASON_TOTAL_QUEUE_FULL;
+    return REASON_NONE;
+}
+
+void bk_queue_push(struct bk_core *core, struct bk_session *session, struct bk_content *content,
+                   const struct bk_terms *terms)
+{
+    enum reason refusal = make_room(core, session, bk_content_size(content));
+    if (refusal != REASON_NONE) {
+        bk_session_drop(core, session, refusal, content->topic);
+        return;
+    }
+    struct bk_delivery *d = bk_delivery_new(core, content, terms);
+    bk_queue_append(core, session, BK_STAGE_WAITING, d);
+    bk_persist_delivery(core, session, d);
+}
+
+void bk_queue_enforce_total(struct bk_core *core)
+{
+    while (bk_exceeds(core->stats.queued_bytes, core->settings.max_total_queued_bytes) &&
+           core->largest_queues.count) {
+        struct bk_queue *largest =
+            CONTAINER_OF(heap_first(&core->largest_queues), struct bk_queue, by_size);
+        bk_queue_drop_first(core, largest->session, BK_STAGE_WAITING, REASON_TOTAL_QUEUE_FULL);
+    }
+}
+
+void bk_queue_discard(struct bk_core *core, struct bk_session *session, enum reason why)
+{
+    static const enum bk_stage oldest_first[] = { BK_STAGE_RELEASED, BK_STAGE_SENT, BK_STAGE_RESEND,
+                                                  BK_STAGE_WAITING };
+    for (size_t i = 0; i < ARRAY_LEN(oldest_first); i++) {
+        while (bk_queue_first(session, oldest_first[i])) {
+            struct bk_delivery *d = bk_queue_take(core, session, oldest_first[i], NULL);
+            /* QoS 2 that has been sent must not go to a second member (MQTT-4.8.2-5). */
+            bool movable = !d->packet_id || (d->flags & BK_DELIVERY_QOS) == 1;
+            if (d->message && d->group && d->group->session && movable) {
+                struct bk_content content = bk_message_content(d->message);
+                bk_group_offer(core, d->group, &content);
+            } else if (d->message) {
+                bk_session_drop(core, session, why, bk_message_topic(d->message));
+            }
+            bk_delivery_free(core, session, d);
+        }
+    }
+    bk_queue_tidy(core, session);
+}

@@ -1,0 +1,304 @@
+#include "brokerd/core/restore.h"
+
+#include <stdlib.h>
+
+#include "brokerd/core/group.h"
+#include "brokerd/core/path.h"
+#include "brokerd/core/persist.h"
+#include "brokerd/core/receipts.h"
+#include "brokerd/core/replay.h"
+#include "brokerd/core/retained.h"
+#include "brokerd/core/will.h"
+#include "common/log.h"
+#include "common/topic.h"
+
+struct loaded {
+    uint64_t id;
+    void *object;
+};
+
+struct bk_restore {
+    struct buf messages; /* struct loaded, by id; each holds a reference */
+    struct buf sessions;
+    size_t rejected;
+};
+
+static int compare_loaded(const void *key, const void *element)
+{
+    uint64_t a = *(const uint64_t *)key;
+    uint64_t b = ((const struct loaded *)element)->id;
+    return (a > b) - (a < b);
+}
+
+static void *find(const struct buf *objects, uint64_t id)
+{
+    const struct loaded *found = objects->len
+                                     ? bsearch(&id, objects->ptr, BUF_COUNT(objects, struct loaded),
+                                               sizeof(struct loaded), compare_loaded)
+                                     : NULL;
+    return found ? found->object : NULL;
+}
+
+static struct bk_session *find_durable(const struct bk_core *core, uint64_t id)
+{
+    struct bk_session *session = find(&core->restore->sessions, id);
+    return session && session->durable ? session : NULL;
+}
+
+static struct bk_message *claim(struct bk_message *message)
+{
+    message->refs++;
+    message->stored++;
+    return message;
+}
+
+static bool is_name(struct bytes text)
+{
+    return text.len <= UINT16_MAX && bytes_is_text(text);
+}
+
+static bool is_filter(struct bytes text)
+{
+    struct bytes group;
+    struct bytes filter;
+    return is_name(text) && topic_split_share(text, &group, &filter) && topic_filter_valid(filter);
+}
+
+static bool load_message(struct bk_core *core, const struct bk_record *record)
+{
+    const struct bk_message_record *r = &record->message;
+    if (!is_name(r->topic) || !topic_name_valid(r->topic) || r->qos < 0 || r->qos > 2 ||
+        !bk_path_fits(r->path))
+        return false;
+    struct bk_content content = {
+        .topic = r->topic,
+        .properties = r->properties,
+        .payload = r->payload,
+        .sender = r->sender,
+        .sender_name = r->sender_name,
+        .path = r->path,
+        .id = record->id,
+        .created_utc_ms = r->created_ms,
+        .expires_ms = r->expires_ms ? bk_core_monotonic(core, r->expires_ms) : BK_NEVER,
+        .qos = (uint8_t)r->qos,
+        .retain = r->retain,
+    };
+    *BUF_PUSH(&core->restore->messages, struct loaded) =
+        (struct loaded){ record->id, bk_message_new(core, &content) };
+    return true;
+}
+
+static bool load_session(struct bk_core *core, const struct bk_record *record)
+{
+    const struct bk_session_record *r = &record->session;
+    if (r->kind == BK_STORED_BROKER_KIND) {
+        core->broker_id = (uint64_t)r->user_id;
+        return true;
+    }
+    if (r->kind < 0 || r->kind >= BK_SESSION_KIND_COUNT || !is_name(r->name) ||
+        !is_name(r->username) || bk_session_find(core, r->kind, r->name) ||
+        (r->kind == BK_SESSION_GROUP && !is_filter(r->name)))
+        return false;
+    struct bk_identity identity = { r->source, (uint64_t)r->user_id, r->username, NULL };
+    if (r->acl.len && !acl_deserialize(r->acl, &identity.acl))
+        identity.acl = NULL; /* no rights until it logs in again */
+    struct bk_session *session = bk_session_new(core, r->kind, r->name, &identity, record->id);
+    acl_unref(identity.acl);
+    session->expiry_s = (uint32_t)r->expiry_s;
+    session->recorded = true;
+    session->durable = r->expiry_s != 0;
+    if (r->left_ms && r->left_ms < core->utc_ms)
+        session->since_ms = bk_core_monotonic(core, r->left_ms);
+    else
+        bk_persist_session(core, session); /* its absence counts from now, also after a crash */
+    if (r->kind == BK_SESSION_GROUP)
+        bk_group_new(core, session);
+    *BUF_PUSH(&core->restore->sessions, struct loaded) = (struct loaded){ record->id, session };
+    return true;
+}
+
+static bool load_subscription(struct bk_core *core, const struct bk_record *record)
+{
+    const struct bk_subscription_record *r = &record->subscription;
+    struct bk_session *session = find_durable(core, (uint64_t)r->session);
+    if (!session || session->kind == BK_SESSION_GROUP || !is_filter(r->filter))
+        return false;
+    struct bk_subscription *sub = bk_subscription_add(core, session, r->filter, record->id);
+    sub->options = (uint8_t)r->options;
+    sub->identifier = (uint32_t)r->identifier;
+    if (r->replay_before)
+        bk_replay_restore(core, sub, (uint64_t)r->replay_before, r->replay_after);
+    if ((uint64_t)r->replay_before > core->last_id)
+        core->last_id = (uint64_t)r->replay_before;
+    return true;
+}
+
+static bool load_delivery(struct bk_core *core, const struct bk_record *record)
+{
+    const struct bk_delivery_record *r = &record->delivery;
+    struct bk_session *session = find_durable(core, (uint64_t)r->session);
+    struct bk_message *message = find(&core->restore->messages, (uint64_t)r->message);
+    uint8_t qos = r->flags & BK_DELIVERY_QOS;
+    if (!session || qos < 1 || qos > 2 || !(message || (!r->message && r->packet_id)))
+        return false;
+    const struct bk_session *group = find(&core->restore->sessions, (uint64_t)r->group);
+    struct bk_terms terms = { (uint8_t)r->flags, r->identifiers,
+                              group && group->extra ? group->extra->group : NULL };
+    struct bk_content content;
+    if (message) {
+        content = bk_message_content(message);
+        message->stored++;
+    }
+    struct bk_delivery *d = bk_delivery_new(core, message ? &content : NULL, &terms);
+    d->id = record->id;
+    d->packet_id = (uint16_t)r->packet_id;
+    bk_queue_append(core, session,
+                    !message       ? BK_STAGE_RELEASED
+                    : d->packet_id ? BK_STAGE_RESEND
+                                   : BK_STAGE_WAITING,
+                    d);
+    return true;
+}
+
+static bool load_receipt(struct bk_core *core, const struct bk_record *record)
+{
+    struct bk_session *session = find_durable(core, record->id >> 16);
+    if (session)
+        bk_receipts_add(session, (uint16_t)record->id);
+    return session;
+}
+
+static bool load_retained(struct bk_core *core, const struct bk_record *record)
+{
+    struct bk_message *message = find(&core->restore->messages, record->id);
+    if (!message)
+        return false;
+    struct bytes topic = bk_message_topic(message);
+    if (tree_find(&core->retained, &topic))
+        return false;
+    bk_retained_add(core, claim(message));
+    return true;
+}
+
+static bool load_delayed(struct bk_core *core, const struct bk_record *record)
+{
+    struct bk_message *message = find(&core->restore->messages, record->id);
+    if (message)
+        bk_delayed_add(core, claim(message), bk_core_monotonic(core, record->delayed.due_ms));
+    return message;
+}
+
+static bool load_will(struct bk_core *core, const struct bk_record *record)
+{
+    struct bk_session *session = find(&core->restore->sessions, record->id);
+    struct bk_message *message = find(&core->restore->messages, (uint64_t)record->will.message);
+    if (session && message)
+        bk_session_extra(session)->will = (struct bk_will){ claim(message), record->will.expiry_s,
+                                                            (uint32_t)record->will.delay_s, true };
+    return session && message;
+}
+
+static struct bk_restore *restore_of(struct bk_core *core)
+{
+    if (!core->restore)
+        core->restore = mem_zalloc(sizeof *core->restore);
+    return core->restore;
+}
+
+void bk_restore_record(struct bk_core *core, const struct bk_record *record)
+{
+    static bool (*const load[BK_RECORD_KIND_COUNT])(struct bk_core *, const struct bk_record *) = {
+        [BK_RECORD_MESSAGE] = load_message,           [BK_RECORD_SESSION] = load_session,
+        [BK_RECORD_SUBSCRIPTION] = load_subscription, [BK_RECORD_DELIVERY] = load_delivery,
+        [BK_RECORD_RECEIPT] = load_receipt,           [BK_RECORD_RETAINED] = load_retained,
+        [BK_RECORD_DELAYED] = load_delayed,           [BK_RECORD_WILL] = load_will,
+    };
+    struct bk_restore *restore = restore_of(core);
+    uint64_t *last = record->kind == BK_RECORD_SESSION ? &core->last_session_id : &core->last_id;
+    if (record->kind <= BK_RECORD_DELIVERY && record->id > *last)
+        *last = record->id;
+    if (!load[record->kind](core, record)) {
+        bk_journal_delete(core->journal, record->kind, record->id);
+        restore->rejected++;
+    }
+}
+
+static void end_loading(struct bk_core *core, bool delete_unclaimed)
+{
+    struct bk_restore *restore = restore_of(core);
+    for (size_t i = 0; i < BUF_COUNT(&restore->messages, struct loaded); i++) {
+        struct bk_message *message = BUF_ITEMS(&restore->messages, struct loaded)[i].object;
+        if (delete_unclaimed && !message->stored)
+            bk_journal_delete(core->journal, BK_RECORD_MESSAGE, message->id);
+        bk_message_unref(core, message);
+    }
+    buf_deinit(&restore->messages);
+    buf_deinit(&restore->sessions);
+    free(restore);
+    core->restore = NULL;
+}
+
+void bk_restore_abandon(struct bk_core *core)
+{
+    end_loading(core, false);
+    bk_core_clear(core);
+    core->journal->pending.len = 0;
+}
+
+static int compare_absence(const void *a, const void *b)
+{
+    const struct bk_session *first = ((const struct loaded *)a)->object;
+    const struct bk_session *second = ((const struct loaded *)b)->object;
+    return (first->since_ms > second->since_ms) - (first->since_ms < second->since_ms);
+}
+
+/* Sessions were loaded by id, and each owner keeps its own by how long they have been away. */
+static void order_by_absence(struct bk_core *core, struct buf *sessions)
+{
+    size_t count = BUF_COUNT(sessions, struct loaded);
+    if (count)
+        qsort(sessions->ptr, count, sizeof(struct loaded), compare_absence);
+    for (size_t i = 0; i < count; i++) {
+        struct bk_session *session = BUF_ITEMS(sessions, struct loaded)[i].object;
+        if (session->kind == BK_SESSION_CLIENT) {
+            bk_owner_remove(core, session->owner, &session->in_owner, false);
+            bk_owner_add(core, session->owner, &session->in_owner, false);
+        }
+    }
+}
+
+static void settle_rights(struct bk_core *core, struct bk_session *session)
+{
+    struct acl *acl;
+    bool enabled;
+    if (session->kind == BK_SESSION_GROUP && !session->extra->group->members)
+        bk_group_end(core, session->extra->group);
+    else if (session->owner->source != BK_SOURCE_BUILTIN)
+        return;
+    else if (core->auth.find_user(core->auth.context, session->owner->user_id, &acl, &enabled))
+        bk_session_set_acl(session, acl);
+    else
+        bk_session_erase(core, session, REASON_USER_DELETED);
+}
+
+static void catch_up(struct bk_core *core, struct bk_session *session)
+{
+    bk_queue_suspend(core, session);
+    if (session->kind == BK_SESSION_CLIENT)
+        bk_session_timeout(core, session);
+}
+
+void bk_restore_finish(struct bk_core *core)
+{
+    struct bk_restore *restore = restore_of(core);
+    if (restore->rejected)
+        log_warn("%zu records of broker.db made no sense and were deleted", restore->rejected);
+    order_by_absence(core, &restore->sessions);
+    end_loading(core, true);
+    bk_persist_broker(core);
+    for (struct heap_node *node; (node = heap_take(&core->retained_timers, core->now_ms));)
+        bk_retained_timeout(core, CONTAINER_OF(node, struct bk_retained, timer));
+    /* Every session has its rights back before any will is routed. */
+    bk_session_each(core, settle_rights);
+    bk_session_each(core, catch_up);
+}

@@ -1,0 +1,115 @@
+#include "brokerd/core/rights.h"
+
+#include "brokerd/core/addresses.h"
+#include "brokerd/core/client.h"
+#include "brokerd/core/flood.h"
+#include "brokerd/core/output.h"
+#include "brokerd/core/queue.h"
+
+static void dismiss(struct bk_core *core, struct bk_client *client, enum reason why)
+{
+    bk_client_close(core, client, why, bk_client_dismissal(why), NULL);
+}
+
+static struct bk_session *session_of(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct bk_session, in_owner);
+}
+
+/* Holds on to the owner, which would otherwise go with its last session. NULL if there is none. */
+static struct bk_owner *hold_owner(struct bk_core *core, enum bk_source source, uint64_t user_id)
+{
+    struct bk_identity identity = { .source = source, .user_id = user_id };
+    return bk_owner_find(core, &identity) ? bk_owner_ref(core, &identity) : NULL;
+}
+
+static void dismiss_all(struct bk_core *core, struct bk_owner *owner, enum reason why)
+{
+    while (owner->online.first)
+        dismiss(core, session_of(owner->online.first)->client, why);
+}
+
+void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *acl, enum reason why)
+{
+    struct bk_owner *owner = hold_owner(core, BK_SOURCE_BUILTIN, user_id);
+    if (!owner)
+        return;
+    /* The rules change first, so that the wills are checked against the new ones. */
+    LIST_EACH (node, &owner->online)
+        bk_session_set_acl(session_of(node), acl);
+    LIST_EACH (node, &owner->offline)
+        bk_session_set_acl(session_of(node), acl);
+    dismiss_all(core, owner, why);
+    bk_owner_unref(core, owner);
+}
+
+void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
+{
+    struct bk_owner *owner = hold_owner(core, BK_SOURCE_BUILTIN, user_id);
+    if (!owner)
+        return;
+    while (owner->online.first)
+        bk_session_erase(core, session_of(owner->online.first), REASON_USER_DELETED);
+    while (owner->offline.first)
+        bk_session_erase(core, session_of(owner->offline.first), REASON_USER_DELETED);
+    bk_owner_unref(core, owner);
+}
+
+void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
+                           enum reason why)
+{
+    struct buf clients = bk_client_all(core);
+    for (size_t i = 0; i < BUF_COUNT(&clients, struct bk_client *); i++) {
+        struct bk_client *client = BUF_ITEMS(&clients, struct bk_client *)[i];
+        if (!client->session || client->session->kind != BK_SESSION_CLIENT)
+            continue;
+        struct bk_login login = { .client_id = bk_session_name(client->session),
+                                  .username = bk_owner_name(client->session->owner),
+                                  .peer = client->peer };
+        if (!test || test(context, &login))
+            dismiss(core, client, why);
+    }
+    buf_deinit(&clients);
+}
+
+static void recount_address(struct bk_core *core, struct bk_session *session)
+{
+    if (!session->client || session->kind != BK_SESSION_CLIENT)
+        return;
+    if (core->settings.max_connections_per_address)
+        bk_addresses_add(core, &session->client->peer);
+    else
+        bk_addresses_remove(core, &session->client->peer);
+}
+
+static void offer_room(struct bk_core *core, struct bk_session *session)
+{
+    if (session->client && (session->queue || session->resting))
+        bk_output_touch(core, session->client);
+}
+
+void bk_core_configure(struct bk_core *core, const struct broker_settings *settings)
+{
+    struct broker_settings old = core->settings;
+    broker_settings_copy(&core->settings, settings);
+    bk_core_rights_changed(core);
+
+    if (!old.max_connections_per_address != !settings->max_connections_per_address)
+        bk_session_each(core, recount_address);
+    if (old.max_inflight != settings->max_inflight ||
+        old.max_queued_bytes != settings->max_queued_bytes)
+        bk_session_each(core, offer_room);
+    if (old.messages_per_second != settings->messages_per_second ||
+        old.bytes_per_second != settings->bytes_per_second ||
+        old.message_burst != settings->message_burst || old.byte_burst != settings->byte_burst)
+        bk_flood_reset(core);
+    bk_queue_enforce_total(core);
+    broker_settings_deinit(&old);
+
+    struct bk_owner *anonymous =
+        settings->allow_anonymous ? NULL : hold_owner(core, BK_SOURCE_ANONYMOUS, 0);
+    if (anonymous) {
+        dismiss_all(core, anonymous, REASON_ANONYMOUS_NOT_ALLOWED);
+        bk_owner_unref(core, anonymous);
+    }
+}

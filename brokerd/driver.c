@@ -1,0 +1,189 @@
+#include "brokerd/driver.h"
+
+#include <openssl/rand.h>
+
+#include "brokerd/auth/auth.h"
+#include "brokerd/core/client.h"
+#include "brokerd/core/persist.h"
+#include "brokerd/core/restore.h"
+#include "common/clock.h"
+
+static void tell_time(struct bk_core *core)
+{
+    bk_core_set_time(core, clock_monotonic_ms(), clock_utc_ms());
+}
+
+void bk_broker_wake(struct bk_broker *broker)
+{
+    tell_time(broker->core);
+}
+
+static struct bk_core *awake_core(void *context)
+{
+    struct bk_driver *driver = context;
+    tell_time(driver->broker.core);
+    return driver->broker.core;
+}
+
+static size_t io_write(void *conn, const struct bytes *parts, size_t count)
+{
+    return bk_conn_write(conn, parts, count);
+}
+
+static void io_pause(void *conn, bool paused)
+{
+    bk_conn_pause(conn, paused);
+}
+
+static void io_close(void *conn)
+{
+    bk_conn_close(conn);
+}
+
+static struct bytes io_certificate_name(void *conn)
+{
+    return bk_conn_certificate_name(conn);
+}
+
+static const struct bk_io io = { io_write, io_pause, io_close, io_certificate_name, tell_time };
+
+static void on_received(void *user, struct bytes data)
+{
+    struct bk_client *client = user;
+    bk_client_received(client->core, client, data);
+}
+
+static void on_writable(void *user)
+{
+    struct bk_client *client = user;
+    bk_client_writable(client->core, client);
+}
+
+static void on_closed(void *user, enum reason why, const char *detail)
+{
+    struct bk_client *client = user;
+    bk_client_lost(client->core, client, why, detail);
+}
+
+static void *on_accepted(void *context, struct bk_conn *conn)
+{
+    return bk_client_open(awake_core(context), conn, bk_conn_peer(conn));
+}
+
+static void on_report(void *context, enum event_type type, enum reason why,
+                      const struct address *peer, const char *detail)
+{
+    const struct bk_driver *driver = context;
+    if (driver->broker.core)
+        bk_core_report(
+            awake_core(context),
+            &(struct bk_event){ .type = type, .reason = why, .peer = peer, .detail = detail });
+}
+
+static void on_awake(void *context)
+{
+    const struct bk_driver *driver = context;
+    if (driver->broker.core)
+        tell_time(driver->broker.core);
+}
+
+const struct bk_net_handler bk_driver_net_handler = {
+    .conn = { on_received, on_writable, on_closed },
+    .accepted = on_accepted,
+    .report = on_report,
+    .awake = on_awake,
+};
+
+static void on_loaded(void *context, const struct bk_record *record)
+{
+    const struct bk_driver *driver = context;
+    bk_restore_record(driver->broker.core, record);
+}
+
+static void on_replaced(void *context, const char *detail)
+{
+    const struct bk_driver *driver = context;
+    struct bk_core *core = awake_core(context);
+    if (driver->broker.store)
+        bk_persist_everything(core);
+    else
+        bk_restore_abandon(core);
+    on_report(context, EVENT_SYSTEM, REASON_STORE_CORRUPT, NULL, detail);
+}
+
+static void on_progressed(void *context, const char *detail)
+{
+    struct bk_core *core = awake_core(context);
+    bool failing = bk_persist_failing(core);
+    if (failing != core->store_failed)
+        on_report(context, EVENT_SYSTEM, failing ? REASON_STORE_FAILING : REASON_STORE_RECOVERED,
+                  NULL, detail);
+    struct bk_driver *driver = context;
+    bytes_copy_text(driver->broker.store_error, sizeof driver->broker.store_error,
+                    bytes_str(failing ? detail : NULL));
+    bk_core_store_progressed(core);
+}
+
+const struct bk_store_handler bk_driver_store_handler = { on_loaded, on_replaced, on_progressed };
+
+/* Waking the loop is all that it is for. */
+static void on_alarm(uv_timer_t *alarm)
+{
+    CONTAINER_OF(alarm, struct bk_driver, alarm)->alarm_ms = BK_NEVER;
+}
+
+static void on_turn_end(uv_prepare_t *handle)
+{
+    struct bk_driver *driver = CONTAINER_OF(handle, struct bk_driver, turn_end);
+    struct bk_core *core = awake_core(driver);
+    int64_t due_ms = bk_core_flush(core);
+    if (driver->broker.store)
+        bk_store_submit(driver->broker.store);
+    /* An alarm that comes too early does no harm, so it is only ever brought forward. */
+    if (due_ms < driver->alarm_ms) {
+        driver->alarm_ms = due_ms;
+        uint64_t wait_ms = due_ms > core->now_ms ? (uint64_t)(due_ms - core->now_ms) : 0;
+        uv_update_time(driver->broker.loop);
+        uv_timer_start(&driver->alarm, on_alarm, wait_ms, 0);
+    }
+}
+
+bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
+{
+    struct bk_broker *broker = &driver->broker;
+    uint64_t id;
+    if (RAND_bytes((unsigned char *)&id, sizeof id) != 1)
+        return fault_set(fault, FAULT_UNAVAILABLE, "the system gives no random numbers");
+    struct bk_authenticator auth = bk_auth_authenticator(broker->auth);
+    broker->events = bk_events_new();
+    broker->core = bk_core_new(&io, &auth, broker->events, id >> 1 | 1);
+    tell_time(broker->core);
+
+    driver->alarm_ms = BK_NEVER;
+    uv_timer_init(broker->loop, &driver->alarm);
+    uv_prepare_init(broker->loop, &driver->turn_end);
+    uv_prepare_start(&driver->turn_end, on_turn_end);
+    return true;
+}
+
+bool bk_driver_stop(struct bk_driver *driver)
+{
+    struct bk_broker *broker = &driver->broker;
+    if (!broker->core)
+        return true;
+    bk_core_stop(awake_core(driver));
+    /* Acknowledgements that were waiting for the disk go out ahead of each DISCONNECT. */
+    bool stored = !broker->store || bk_store_close(broker->store);
+    broker->store = NULL;
+    if (stored)
+        driver->journal.committed = driver->journal.written;
+    bk_core_flush(broker->core);
+
+    bk_core_free(broker->core);
+    broker->core = NULL;
+    bk_events_free(broker->events);
+    buf_deinit(&driver->journal.pending);
+    uv_close((uv_handle_t *)&driver->turn_end, NULL);
+    uv_close((uv_handle_t *)&driver->alarm, NULL);
+    return stored;
+}
