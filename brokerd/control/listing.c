@@ -1,0 +1,222 @@
+#include "brokerd/control/listing.h"
+
+#include <ctype.h>
+#include <openssl/crypto.h>
+#include <stdlib.h>
+
+#include "brokerd/broker.h"
+#include "brokerd/control/message_json.h"
+
+enum {
+    DEFAULT_LIMIT = 100,
+    MAX_LIMIT = 1000,
+    MAX_PAGE_BYTES = 1 << 20,
+    STEP_EFFORT = 512,
+    ITEM_EFFORT = 32,
+    BYTES_PER_EFFORT = 128,
+    /* A key may be far longer than a URL. Past this, a cursor counts nodes from the key's start. */
+    MAX_CURSOR_KEY = 256,
+};
+
+/* Travels in hex, without the unused end of key. */
+struct cursor {
+    uint64_t part;
+    uint32_t total;
+    uint32_t skip;
+    uint8_t key[MAX_CURSOR_KEY];
+};
+
+static size_t rank_of(const struct bk_listing *listing, struct bytes key)
+{
+    return listing->kind->rank ? listing->kind->rank(listing->tree, key)
+                               : tree_rank(listing->tree, &key);
+}
+
+/* Valid until the next call. Empty past the last node. */
+static struct bytes key_at(struct bk_listing *listing, size_t rank)
+{
+    const struct tree_node *node = tree_at(listing->tree, rank);
+    listing->key.len = 0;
+    if (node)
+        listing->kind->key(node, &listing->key);
+    return buf_bytes(&listing->key);
+}
+
+static struct bytes shortened(struct bytes key)
+{
+    return bytes_of(key.ptr, key.len < MAX_CURSOR_KEY ? key.len : MAX_CURSOR_KEY);
+}
+
+static void mark_next(struct bk_listing *listing)
+{
+    struct bytes key = shortened(key_at(listing, listing->rank));
+    struct cursor cursor = { .part = listing->part,
+                             .skip = (uint32_t)(listing->rank - rank_of(listing, key)) };
+    bytes_put(cursor.key, key);
+    buf_append(&listing->next, bytes_of(&cursor, offsetof(struct cursor, key) + key.len));
+}
+
+static struct json_object *next_to_json(struct bk_listing *listing)
+{
+    char text[2 * sizeof(struct cursor) + 1];
+    if (!listing->next.len)
+        return NULL;
+    uint32_t total = (uint32_t)listing->total;
+    bytes_put(listing->next.ptr + offsetof(struct cursor, total), bytes_of(&total, sizeof total));
+    OPENSSL_buf2hexstr_ex(text, sizeof text, NULL, listing->next.ptr, listing->next.len, '\0');
+    return json_object_new_string(text);
+}
+
+static bool resume(struct bk_listing *listing, const char *text, struct fault *fault)
+{
+    struct cursor cursor;
+    size_t len = 0;
+    if (!OPENSSL_hexstr2buf_ex((uint8_t *)&cursor, sizeof cursor, &len, text, '\0') ||
+        len < offsetof(struct cursor, key))
+        return fault_set(fault, FAULT_INVALID_INPUT, "cursor: is not the next of an earlier page");
+
+    struct bytes key = bytes_of(cursor.key, len - offsetof(struct cursor, key));
+    size_t rank = rank_of(listing, key) + cursor.skip;
+    if (rank >= listing->rank) {
+        listing->rank = rank;
+        listing->part = bytes_equal(shortened(key_at(listing, rank)), key) ? cursor.part : 0;
+    }
+    if (!listing->total_known)
+        listing->total = cursor.total;
+    listing->total_known = true;
+    return true;
+}
+
+/* Returns a C string in out. */
+static char *fold(struct buf *out, struct bytes text)
+{
+    char *folded = (char *)buf_reserve(out, text.len + 1);
+    for (size_t i = 0; i < text.len; i++)
+        folded[i] = (char)tolower(text.ptr[i]);
+    folded[text.len] = '\0';
+    return folded;
+}
+
+bool bk_listing_finds(struct bk_listing *listing, struct bytes text)
+{
+    if (!listing->query)
+        return true;
+    listing->effort += text.len / BYTES_PER_EFFORT;
+    return strstr(fold(&listing->folded, text), listing->query);
+}
+
+bool bk_listing_offer(struct bk_listing *listing)
+{
+    listing->total += !listing->total_known;
+    if (listing->next.len)
+        return false;
+    if (json_object_array_length(listing->items) < listing->limit &&
+        listing->page_bytes < MAX_PAGE_BYTES)
+        return true;
+    mark_next(listing);
+    return false;
+}
+
+void bk_listing_add(struct bk_listing *listing, struct json_object *item, size_t size)
+{
+    json_object_array_add(listing->items, item);
+    listing->page_bytes += size;
+    listing->effort += ITEM_EFFORT + size / BYTES_PER_EFFORT;
+}
+
+/* Finds the place again that the last step left, though its node may be gone. */
+static void find_place(struct bk_listing *listing)
+{
+    listing->rank = rank_of(listing, buf_bytes(&listing->key));
+    if (!listing->part)
+        return;
+    struct buf left = listing->key;
+    listing->key = (struct buf){ 0 };
+    if (!bytes_equal(key_at(listing, listing->rank), buf_bytes(&left)))
+        listing->part = 0;
+    buf_deinit(&left);
+}
+
+static size_t end_rank(const struct bk_listing *listing)
+{
+    return listing->until.len ? rank_of(listing, buf_bytes(&listing->until))
+                              : tree_count(listing->tree);
+}
+
+static bool step(struct bk_job *job)
+{
+    struct bk_listing *listing = CONTAINER_OF(job, struct bk_listing, job);
+    size_t end = end_rank(listing);
+    find_place(listing);
+    for (listing->effort = 0; listing->effort < STEP_EFFORT && listing->rank < end;
+         listing->effort++) {
+        size_t rank = listing->kind->visit(listing, tree_at(listing->tree, listing->rank));
+        if (bk_listing_complete(listing))
+            return false;
+        if (rank != listing->rank)
+            listing->part = 0;
+        listing->rank = rank;
+    }
+    key_at(listing, listing->rank);
+    return listing->rank < end;
+}
+
+static struct json_object *finish(struct bk_job *job)
+{
+    struct bk_listing *listing = CONTAINER_OF(job, struct bk_listing, job);
+    struct json_object *page = json_object_new_object();
+    jsonx_set(page, "items", listing->items);
+    jsonx_set_int(page, "total", (int64_t)listing->total);
+    jsonx_set(page, "next", next_to_json(listing));
+
+    buf_deinit(&listing->from);
+    buf_deinit(&listing->until);
+    buf_deinit(&listing->scratch);
+    buf_deinit(&listing->folded);
+    buf_deinit(&listing->key);
+    buf_deinit(&listing->next);
+    free(listing->query);
+    free(listing);
+    return page;
+}
+
+static bool prepare(struct bk_listing *listing, struct json_object *args, struct fault *fault)
+{
+    const char *query = "";
+    const char *cursor = "";
+    if (!jsonx_read_uint(args, "limit", 1, MAX_LIMIT, &listing->limit, fault) ||
+        !jsonx_read_text(args, "q", &query, fault) ||
+        !jsonx_read_text(args, "cursor", &cursor, fault) ||
+        !bk_read_max_payload(args, &listing->max_payload, fault) ||
+        !listing->kind->begin(listing, args, fault))
+        return false;
+
+    if (*query) {
+        listing->query = mem_strdup(fold(&listing->folded, bytes_str(query)));
+        listing->total_known = false;
+    }
+    if (!listing->total_known)
+        listing->total = 0;
+    listing->rank = rank_of(listing, buf_bytes(&listing->from));
+    return !*cursor || resume(listing, cursor, fault);
+}
+
+void bk_listing_start(struct bk_broker *broker, const struct bk_list_kind *kind,
+                      struct json_object *args, struct ipc_call *call)
+{
+    struct bk_listing *listing = mem_alloc(sizeof *listing);
+    *listing = (struct bk_listing){ .job = { .step = step, .finish = finish },
+                                    .kind = kind,
+                                    .core = broker->core,
+                                    .limit = DEFAULT_LIMIT,
+                                    .items = json_object_new_array() };
+    struct fault fault;
+    if (!prepare(listing, args, &fault)) {
+        json_object_put(finish(&listing->job));
+        ipc_call_fail(call, &fault);
+    } else if (key_at(listing, listing->rank).len == 0) {
+        ipc_call_reply(call, finish(&listing->job));
+    } else {
+        bk_job_start(broker, &listing->job, call);
+    }
+}

@@ -1,0 +1,250 @@
+/* Retained messages: as a list, as a tree of topics, and deleting them. The core keeps each branch
+ * together, so a branch is a range of ranks, and is counted or passed over without being walked. */
+#include "brokerd/core/retained.h"
+
+#include <stdlib.h>
+
+#include "brokerd/broker.h"
+#include "brokerd/control/listing.h"
+#include "brokerd/control/message_json.h"
+#include "brokerd/control/operations.h"
+#include "common/topic.h"
+
+enum { MAX_COUNTED_CHILDREN = 1000, DELETIONS_PER_STEP = 32 };
+
+struct deletion {
+    struct bk_job job;
+    struct bytes filter;
+    struct buf cursor;
+    int64_t count;
+};
+
+static struct bk_message *message_of(const struct tree_node *node)
+{
+    return CONTAINER_OF(node, struct bk_retained, by_topic)->message;
+}
+
+static void topic_key(const struct tree_node *node, struct buf *out)
+{
+    buf_append(out, bk_message_topic(message_of(node)));
+}
+
+static size_t rank_of(const struct tree *tree, struct bytes key)
+{
+    return tree_rank(tree, &key);
+}
+
+/* Sets key to the first that sorts after topic and all below it. */
+static struct bytes after_branch(struct buf *key, struct bytes topic)
+{
+    key->len = 0;
+    buf_append(key, topic);
+    buf_append(key, BYTES(BK_RETAINED_AFTER_BRANCH));
+    return buf_bytes(key);
+}
+
+static struct json_object *retained_to_json(const struct bk_listing *listing,
+                                            const struct bk_content *content)
+{
+    const struct bk_core *core = listing->core;
+    int64_t age_ms = core->utc_ms - content->created_utc_ms;
+    struct json_object *item = bk_message_to_json(content, listing->max_payload);
+    jsonx_set_time(item, "time", content->created_utc_ms);
+    jsonx_set_int(item, "ageSeconds", age_ms > 0 ? age_ms / 1000 : 0);
+    bk_set_time(item, "expiresAt", core, content->expires_ms);
+    bk_message_add_properties(item, core, content);
+    return item;
+}
+
+/* retained.list */
+
+/* Narrows the listing to the branch that a filter lies in, and counts it if that is the match. */
+static void narrow(struct bk_listing *listing, struct bytes filter)
+{
+    const struct tree *tree = listing->tree;
+    size_t fixed = 0;
+    while (fixed < filter.len && filter.ptr[fixed] != '+' && filter.ptr[fixed] != '#')
+        fixed++;
+    listing->total_known = fixed < filter.len && filter.ptr[fixed] == '#';
+
+    if (fixed == filter.len) {
+        buf_append(&listing->from, filter);
+        buf_printf(&listing->until, "%.*s/", BYTES_ARG(filter));
+    } else if (fixed == 0) {
+        listing->total -= rank_of(tree, BYTES("%")) - rank_of(tree, BYTES("$"));
+    } else {
+        struct bytes branch = bytes_of(filter.ptr, fixed - 1);
+        buf_append(&listing->from, branch);
+        listing->total =
+            rank_of(tree, after_branch(&listing->until, branch)) - rank_of(tree, branch);
+    }
+}
+
+static bool begin_retained(struct bk_listing *listing, struct json_object *args,
+                           struct fault *fault)
+{
+    listing->tree = &listing->core->retained;
+    listing->total_known = true;
+    listing->total = tree_count(listing->tree);
+    /* An empty field of a form asks for no filter. */
+    if (jsonx_bytes(jsonx_get(args, "filter")).len == 0)
+        return true;
+    if (!bk_read_filter(args, "filter", &listing->subject, fault))
+        return false;
+    narrow(listing, listing->subject);
+    return true;
+}
+
+static size_t visit_retained(struct bk_listing *listing, struct tree_node *node)
+{
+    struct bytes topic = bk_message_topic(message_of(node));
+    if ((!listing->subject.ptr || topic_matches(listing->subject, topic)) &&
+        bk_listing_finds(listing, topic) && bk_listing_offer(listing)) {
+        struct bk_content content = bk_message_content(message_of(node));
+        bk_listing_add(listing, retained_to_json(listing, &content),
+                       bk_message_json_size(&content, listing->max_payload));
+    }
+    return listing->rank + 1;
+}
+
+void bk_command_retained_list(struct bk_broker *broker, struct json_object *args,
+                              struct ipc_call *call)
+{
+    static const struct bk_list_kind kind = { begin_retained, topic_key, NULL, visit_retained };
+    bk_listing_start(broker, &kind, args, call);
+}
+
+/* topics.list */
+
+static bool begin_topics(struct bk_listing *listing, struct json_object *args, struct fault *fault)
+{
+    listing->tree = &listing->core->retained;
+    if (!jsonx_read_bytes(args, "prefix", &listing->subject, fault))
+        return false;
+    struct bytes prefix = listing->subject;
+    if (prefix.len == 0)
+        return true;
+    if (prefix.ptr[prefix.len - 1] != '/')
+        return fault_set(fault, FAULT_INVALID_INPUT, "prefix: must be empty or end with a slash");
+    buf_append(&listing->from, prefix);
+    after_branch(&listing->until, bytes_of(prefix.ptr, prefix.len - 1));
+    return true;
+}
+
+/* The node's topic, down to the end of the level that starts at offset. */
+static struct bytes branch_of(const struct tree_node *node, size_t offset)
+{
+    struct bytes topic = bk_message_topic(message_of(node));
+    while (offset < topic.len && topic.ptr[offset] != '/')
+        offset++;
+    return bytes_of(topic.ptr, offset);
+}
+
+/* The rank after a branch that holds rank. Most are one topic, which a look at the next shows. */
+static size_t end_of_branch(struct bk_listing *listing, struct bytes branch, size_t rank)
+{
+    const struct tree_node *next = tree_at(listing->tree, rank + 1);
+    if (!next || !bytes_starts_with(bk_message_topic(message_of(next)), branch))
+        return rank + 1;
+    return rank_of(listing->tree, after_branch(&listing->scratch, branch));
+}
+
+static int64_t count_children(struct bk_listing *listing, struct bytes parent, size_t rank,
+                              size_t end)
+{
+    int64_t count = 0;
+    for (; rank < end && count < MAX_COUNTED_CHILDREN; count++)
+        rank =
+            end_of_branch(listing, branch_of(tree_at(listing->tree, rank), parent.len + 1), rank);
+    listing->effort += (size_t)count;
+    return count;
+}
+
+static void add_branch(struct bk_listing *listing, struct bytes branch, size_t end)
+{
+    size_t first = rank_of(listing->tree, branch);
+    struct bk_content content = bk_message_content(message_of(tree_at(listing->tree, first)));
+    bool retained = content.topic.len == branch.len;
+    struct json_object *item = json_object_new_object();
+    jsonx_set_bytes(item, "name", bytes_skip(branch, listing->subject.len));
+    jsonx_set_bytes(item, "topic", branch);
+    jsonx_set_int(item, "children", count_children(listing, branch, first + retained, end));
+    jsonx_set_int(item, "count", (int64_t)(end - first));
+    jsonx_set(item, "retained", retained ? retained_to_json(listing, &content) : NULL);
+    bk_listing_add(listing, item,
+                   2 * branch.len +
+                       (retained ? bk_message_json_size(&content, listing->max_payload) : 0));
+}
+
+static size_t visit_branch(struct bk_listing *listing, struct tree_node *node)
+{
+    struct bytes branch = branch_of(node, listing->subject.len);
+    size_t end = end_of_branch(listing, branch, listing->rank);
+    if (bk_listing_finds(listing, bytes_skip(branch, listing->subject.len)) &&
+        bk_listing_offer(listing))
+        add_branch(listing, branch, end);
+    return end;
+}
+
+void bk_command_topics_list(struct bk_broker *broker, struct json_object *args,
+                            struct ipc_call *call)
+{
+    static const struct bk_list_kind kind = { begin_topics, topic_key, NULL, visit_branch };
+    bk_listing_start(broker, &kind, args, call);
+}
+
+/* retained.delete */
+
+static bool step_deletion(struct bk_job *job)
+{
+    struct deletion *deletion = CONTAINER_OF(job, struct deletion, job);
+    struct bk_core *core = job->broker->core;
+    size_t budget = DELETIONS_PER_STEP;
+    struct bk_retained *found;
+    while ((found = bk_retained_seek(core, deletion->filter, &deletion->cursor, &budget))) {
+        bk_retained_pass(found, &deletion->cursor);
+        deletion->count++;
+        if (job->writes)
+            bk_retained_remove(core, found);
+    }
+    return budget == 0;
+}
+
+static struct json_object *finish_deletion(struct bk_job *job)
+{
+    struct deletion *deletion = CONTAINER_OF(job, struct deletion, job);
+    struct json_object *result = json_object_new_object();
+    jsonx_set_int(result, "count", deletion->count);
+    buf_deinit(&deletion->cursor);
+    free(deletion);
+    return result;
+}
+
+static bool read_deletion(struct json_object *args, struct bytes *filter, bool *dry_run,
+                          struct fault *fault)
+{
+    if (!jsonx_require(args, "filter", fault) || !bk_read_filter(args, "filter", filter, fault))
+        return false;
+    if (bytes_starts_with(*filter, BYTES("$SYS/")))
+        return fault_set(fault, FAULT_INVALID_INPUT, "filter: $SYS is the broker's own");
+    return jsonx_read_bool(args, "dryRun", dry_run, fault);
+}
+
+void bk_command_retained_delete(struct bk_broker *broker, struct json_object *args,
+                                struct ipc_call *call)
+{
+    struct fault fault;
+    struct bytes filter = { 0 };
+    bool dry_run = false;
+    if (!read_deletion(args, &filter, &dry_run, &fault) ||
+        (!dry_run && !bk_check_store(broker, &fault))) {
+        ipc_call_fail(call, &fault);
+        return;
+    }
+    struct deletion *deletion = mem_alloc(sizeof *deletion);
+    *deletion = (struct deletion){
+        .job = { .step = step_deletion, .finish = finish_deletion, .writes = !dry_run },
+        .filter = filter,
+    };
+    bk_job_start(broker, &deletion->job, call);
+}

@@ -1,0 +1,130 @@
+/* stats and events.read, which adminsrv asks for all the time. */
+#include <math.h>
+
+#include "brokerd/broker.h"
+#include "brokerd/control/operations.h"
+#include "brokerd/core/persist.h"
+#include "common/jsonx.h"
+#include "common/platform/machine.h"
+
+enum { DEFAULT_EVENTS = 500, MAX_EVENTS = 5000 };
+
+struct figure {
+    const char *group; /* NULL for the top level */
+    const char *key;
+    uint64_t value;
+};
+
+static struct json_object *group_of(struct json_object *root, const char *name)
+{
+    struct json_object *group = name ? jsonx_get(root, name) : root;
+    return group ? group : jsonx_set(root, name, json_object_new_object());
+}
+
+static void add_figures(struct json_object *root, const struct bk_core *core)
+{
+    const struct bk_stats *s = &core->stats;
+    const struct figure figures[] = {
+        { "clients", "connected", s->connected },
+        { "clients", "offline", s->offline },
+        { "clients", "maximum", s->most_connected },
+        { "connections", "accepted", s->accepted },
+        { "connections", "refused", s->refused },
+        { NULL, "subscriptions", s->subscriptions },
+        { NULL, "retained", tree_count(&core->retained) },
+        { NULL, "retainedBytes", s->retained_bytes },
+        { NULL, "delayed", tree_count(&core->delayed) },
+        { "queued", "messages", s->queued_messages },
+        { "queued", "bytes", s->queued_bytes },
+        { "messages", "received", s->received.messages },
+        { "messages", "sent", s->sent.messages },
+        { "messages", "dropped", s->dropped },
+        { "bytes", "received", s->received.bytes },
+        { "bytes", "sent", s->sent.bytes },
+        { "rules", "rewritten", s->rewritten },
+        { "rules", "autoSubscribed", s->auto_subscribed },
+        { "rules", "limited", s->drops[REASON_TOPIC_LIMIT] },
+        { "rules", "throttled", s->throttled },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+        jsonx_set_int(group_of(root, figures[i].group), figures[i].key, (int64_t)figures[i].value);
+
+    struct json_object *drops = group_of(root, "drops");
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
+        if (s->drops[reason])
+            jsonx_set_int(drops, reason_name(reason), (int64_t)s->drops[reason]);
+    }
+}
+
+static void add_process(struct json_object *process, const struct bk_broker *broker)
+{
+    int64_t memory_bytes = machine_process_rss_bytes();
+    int64_t cpu_ms = machine_process_cpu_ms();
+    jsonx_set_int(process, "uptimeSeconds",
+                  (broker->core->now_ms - broker->operations->started_ms) / 1000);
+    jsonx_set(process, "memoryBytes",
+              memory_bytes < 0 ? NULL : json_object_new_int64(memory_bytes));
+    jsonx_set_real(process, "cpuSeconds", cpu_ms < 0 ? NAN : (double)cpu_ms / 1000);
+}
+
+struct json_object *bk_command_stats(struct bk_broker *broker, struct json_object *args,
+                                     struct fault *fault)
+{
+    (void)args;
+    (void)fault;
+    struct json_object *stats = json_object_new_object();
+    add_process(group_of(stats, "broker"), broker);
+    add_figures(stats, broker->core);
+    struct json_object *store = group_of(stats, "store");
+    jsonx_set_bool(store, "enabled", broker->store != NULL);
+    jsonx_set_bool(store, "failing", bk_persist_failing(broker->core));
+    if (bk_persist_failing(broker->core))
+        jsonx_set_bytes(store, "error", bytes_str(broker->store_error));
+    return stats;
+}
+
+static struct json_object *event_to_json(const struct bk_event_entry *entry)
+{
+    const struct bk_event *event = &entry->event;
+    char peer[ADDRESS_TEXT_MAX];
+    struct json_object *item = json_object_new_object();
+    jsonx_set_int(item, "serial", (int64_t)entry->serial);
+    jsonx_set_int(item, "fold", (int64_t)entry->fold);
+    jsonx_set_int(item, "time", entry->time_ms);
+    jsonx_set_text(item, "type", event_type_name(event->type));
+    jsonx_set_text(item, "reason", reason_name(event->reason));
+    jsonx_set_bytes(item, "clientId", event->client_id);
+    jsonx_set_bytes(item, "username", event->username);
+    jsonx_set_text(item, "address", event->peer ? address_format(event->peer, peer) : "");
+    jsonx_set_text(item, "detail", event->detail);
+    jsonx_set_int(item, "count", (int64_t)event->count);
+    return item;
+}
+
+/* Asking for what follows an event frees it, so a reply that is lost can be asked for again. */
+struct json_object *bk_command_events_read(struct bk_broker *broker, struct json_object *args,
+                                           struct fault *fault)
+{
+    const char *boot = "";
+    uint64_t after = 0;
+    uint64_t limit = DEFAULT_EVENTS;
+    if (!jsonx_read_text(args, "boot", &boot, fault) ||
+        !jsonx_read_uint(args, "after", 0, INT64_MAX, &after, fault) ||
+        !jsonx_read_uint(args, "limit", 1, MAX_EVENTS, &limit, fault))
+        return NULL;
+    if (strcmp(boot, broker->operations->boot) != 0)
+        after = 0;
+
+    const struct bk_event_entry *entry = bk_events_after(broker->events, after);
+    struct json_object *result = json_object_new_object();
+    jsonx_set_text(result, "boot", broker->operations->boot);
+    jsonx_set_int(result, "lost", entry ? (int64_t)(entry->serial - after - 1) : 0);
+    struct json_object *items = jsonx_set(result, "items", json_object_new_array());
+    for (; entry && limit; entry = bk_events_next(entry), limit--) {
+        json_object_array_add(items, event_to_json(entry));
+        after = entry->serial;
+    }
+    jsonx_set_int(result, "next", (int64_t)after);
+    jsonx_set_bool(result, "more", entry != NULL);
+    return result;
+}

@@ -1,0 +1,201 @@
+#include "brokerd/control/watch.h"
+
+#include <stdlib.h>
+
+#include "brokerd/broker.h"
+#include "brokerd/control/message_json.h"
+#include "brokerd/control/operations.h"
+#include "common/topic.h"
+
+enum {
+    MAX_WATCHES = 64,
+    MAX_ITEMS = 500, /* these two between two reads */
+    MAX_BYTES = 1 << 20,
+    ABANDONED_MS = 60000,
+};
+
+struct watch {
+    struct list_node by_last_read;
+    uint64_t id;
+    int64_t read_ms;
+    size_t max_payload;
+    struct json_object *items;
+    size_t size;
+    int64_t skipped;
+    size_t filter_len;
+    uint8_t filter[];
+};
+
+struct bk_watches {
+    struct bk_broker *broker;
+    struct list all; /* the longest unread first */
+    size_t count;
+    uint64_t last_id;
+    uv_timer_t timer;
+};
+
+static struct watch *watch_of(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct watch, by_last_read);
+}
+
+static void collect(const struct bk_core *core, struct watch *watch,
+                    const struct bk_content *content)
+{
+    if (json_object_array_length(watch->items) == MAX_ITEMS || watch->size >= MAX_BYTES) {
+        watch->skipped++;
+        return;
+    }
+    struct json_object *item = bk_message_to_json(content, watch->max_payload);
+    jsonx_set_time(item, "time", core->utc_ms);
+    jsonx_set_bool(item, "retain", content->retain);
+    bk_message_add_properties(item, core, content);
+    json_object_array_add(watch->items, item);
+    watch->size += bk_message_json_size(content, watch->max_payload);
+}
+
+static void tap(void *context, const struct bk_content *content)
+{
+    struct bk_watches *watches = context;
+    LIST_EACH (node, &watches->all) {
+        struct watch *watch = watch_of(node);
+        if (topic_matches(bytes_of(watch->filter, watch->filter_len), content->topic))
+            collect(watches->broker->core, watch, content);
+    }
+}
+
+static void end_abandoned(uv_timer_t *timer);
+
+/* Without a watch, traffic is not tapped and no timer runs. */
+static void follow_changes(struct bk_watches *watches)
+{
+    struct bk_core *core = watches->broker->core;
+    core->tap = watches->all.first ? tap : NULL;
+    core->tap_context = watches;
+    if (!watches->all.first) {
+        uv_timer_stop(&watches->timer);
+        return;
+    }
+    int64_t left_ms = watch_of(watches->all.first)->read_ms + ABANDONED_MS - core->now_ms;
+    uv_timer_start(&watches->timer, end_abandoned, left_ms > 0 ? (uint64_t)left_ms : 1, 0);
+}
+
+static void end_watch(struct bk_watches *watches, struct watch *watch)
+{
+    list_remove(&watches->all, &watch->by_last_read);
+    watches->count--;
+    json_object_put(watch->items);
+    free(watch);
+    follow_changes(watches);
+}
+
+static void end_abandoned(uv_timer_t *timer)
+{
+    struct bk_watches *watches = timer->data;
+    struct watch *watch = watch_of(watches->all.first);
+    bk_broker_wake(watches->broker);
+    if (watches->broker->core->now_ms - watch->read_ms >= ABANDONED_MS)
+        end_watch(watches, watch);
+    else
+        follow_changes(watches);
+}
+
+static void start_collecting(struct bk_watches *watches, struct watch *watch)
+{
+    watch->items = json_object_new_array();
+    watch->size = 0;
+    watch->skipped = 0;
+    watch->read_ms = watches->broker->core->now_ms;
+    list_append(&watches->all, &watch->by_last_read);
+    follow_changes(watches);
+}
+
+static struct watch *find_watch(struct bk_watches *watches, struct json_object *args,
+                                struct fault *fault)
+{
+    uint64_t id = 0;
+    if (!jsonx_require(args, "id", fault) || !jsonx_read_uint(args, "id", 0, INT64_MAX, &id, fault))
+        return NULL;
+    LIST_EACH (node, &watches->all) {
+        if (watch_of(node)->id == id)
+            return watch_of(node);
+    }
+    fault_format(fault, FAULT_NOT_FOUND, "id: there is no such watch");
+    return NULL;
+}
+
+struct json_object *bk_command_watch_open(struct bk_broker *broker, struct json_object *args,
+                                          struct fault *fault)
+{
+    struct bk_watches *watches = broker->operations->watches;
+    struct bytes filter = BYTES("#");
+    size_t max_payload = 0;
+    if (!bk_read_filter(args, "filter", &filter, fault) ||
+        !bk_read_max_payload(args, &max_payload, fault))
+        return NULL;
+    if (watches->count == MAX_WATCHES) {
+        fault_format(fault, FAULT_RATE_LIMITED, "%d watches are open already", MAX_WATCHES);
+        return NULL;
+    }
+
+    struct watch *watch = mem_alloc(sizeof *watch + filter.len);
+    *watch = (struct watch){ .id = ++watches->last_id,
+                             .max_payload = max_payload,
+                             .filter_len = filter.len };
+    bytes_put(watch->filter, filter);
+    watches->count++;
+    start_collecting(watches, watch);
+
+    struct json_object *result = json_object_new_object();
+    jsonx_set_int(result, "id", (int64_t)watch->id);
+    return result;
+}
+
+struct json_object *bk_command_watch_read(struct bk_broker *broker, struct json_object *args,
+                                          struct fault *fault)
+{
+    struct bk_watches *watches = broker->operations->watches;
+    struct watch *watch = find_watch(watches, args, fault);
+    if (!watch)
+        return NULL;
+    struct json_object *result = json_object_new_object();
+    jsonx_set(result, "items", watch->items);
+    jsonx_set_int(result, "skipped", watch->skipped);
+    list_remove(&watches->all, &watch->by_last_read);
+    start_collecting(watches, watch);
+    return result;
+}
+
+struct json_object *bk_command_watch_close(struct bk_broker *broker, struct json_object *args,
+                                           struct fault *fault)
+{
+    struct watch *watch = find_watch(broker->operations->watches, args, fault);
+    if (!watch)
+        return NULL;
+    end_watch(broker->operations->watches, watch);
+    return json_object_new_object();
+}
+
+struct bk_watches *bk_watches_open(struct bk_broker *broker)
+{
+    struct bk_watches *watches = mem_zalloc(sizeof *watches);
+    watches->broker = broker;
+    /* An id from before a restart must not name another's watch. Every JSON reader keeps 48 bits.
+     */
+    watches->last_id = bytes_hash(BYTES("watch"), 0) >> 16;
+    uv_timer_init(broker->loop, &watches->timer);
+    watches->timer.data = watches;
+    return watches;
+}
+
+static void timer_closed(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+void bk_watches_close(struct bk_watches *watches)
+{
+    LIST_EACH (node, &watches->all)
+        end_watch(watches, watch_of(node));
+    uv_close((uv_handle_t *)&watches->timer, timer_closed);
+}
