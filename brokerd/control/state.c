@@ -59,9 +59,9 @@ static void release(struct bk_state *state)
     free(state);
 }
 
-static bool read_config_auth(struct bk_state *state, struct fault *fault)
+static bool read_config_auth(struct bk_state *state, const struct config *config,
+                             struct fault *fault)
 {
-    const struct config *config = state->broker->config;
     struct delta delta;
     delta_init(&delta);
     bool read = delta_from_config(&delta, &state->document, config->mqtt_auth, fault);
@@ -70,19 +70,35 @@ static bool read_config_auth(struct bk_state *state, struct fault *fault)
     return read || fault_within(fault, "%s: ", config->path);
 }
 
-struct bk_state *bk_state_open(struct bk_broker *broker, struct fault *fault)
+static struct bk_state *load(const struct config *config, struct fault *fault)
 {
     struct bk_state *state = mem_zalloc(sizeof *state);
-    state->broker = broker;
-    state->path = document_path(broker->config->data_dir);
+    state->path = document_path(config->data_dir);
     document_init(&state->document);
     delta_init(&state->transaction.delta);
     delta_init(&state->rereading.delta);
-    if (!document_load(&state->document, state->path, DOCUMENT_TO_SERVE, fault) ||
-        !read_config_auth(state, fault)) {
-        release(state);
+    if (document_load(&state->document, state->path, DOCUMENT_TO_SERVE, fault) &&
+        read_config_auth(state, config, fault))
+        return state;
+    release(state);
+    return NULL;
+}
+
+bool bk_state_check(const struct config *config, struct fault *fault)
+{
+    struct bk_state *state = load(config, fault);
+    if (!state)
+        return false;
+    release(state);
+    return true;
+}
+
+struct bk_state *bk_state_open(struct bk_broker *broker, struct fault *fault)
+{
+    struct bk_state *state = load(broker->config, fault);
+    if (!state)
         return NULL;
-    }
+    state->broker = broker;
     bk_enforce_document(broker, &state->document);
     bk_enforce_source(broker, state->config_auth ? state->config_auth
                                                  : state->document.sections[SECTION_AUTH]);

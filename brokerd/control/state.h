@@ -6,6 +6,10 @@
 #include "proto-ipc/model/user.h"
 
 struct bk_state;
+struct config;
+
+/* Checks users.json and config's mqttAuth as a start would, and changes nothing. */
+bool bk_state_check(const struct config *config, struct fault *fault);
 
 /* Reads users.json, and puts its users, settings and rules in force: the core and authentication
  * must exist, and the store must not have been restored yet. Borrows broker. */
