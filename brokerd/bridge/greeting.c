@@ -159,10 +159,8 @@ void bk_greeting_connack(struct bk_link *link, const struct mqtt_frame *frame)
     struct mqtt_status status = mqtt_decode_connack(frame, version, &connack);
     if (link->accepted_ms)
         status = (struct mqtt_status){ MQTT_PROTOCOL_ERROR, "a second CONNACK" };
-    if (status.code) {
-        bk_client_violation(core, link->client, status);
+    if (!bk_client_decoded(core, link->client, status))
         return;
-    }
     if (connack.code) {
         refused(link, connack.code);
         return;
@@ -186,10 +184,8 @@ void bk_greeting_suback(struct bk_link *link, const struct mqtt_frame *frame)
     if (!status.code && (!link->accepted_ms || !link->unanswered || suback.items.len != 1 ||
                          index >= link->mapping.filter_count[BK_END_REMOTE]))
         status = (struct mqtt_status){ MQTT_PROTOCOL_ERROR, "a SUBACK that was not asked for" };
-    if (status.code) {
-        bk_client_violation(link->broker->core, link->client, status);
+    if (!bk_client_decoded(link->broker->core, link->client, status))
         return;
-    }
     if (suback.items.ptr[0] >= MQTT_UNSPECIFIED_ERROR) {
         link->subscribed = false;
         bk_link_report(

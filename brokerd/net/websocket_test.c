@@ -19,7 +19,7 @@ struct outcome {
 
 static size_t below(size_t limit, unsigned *seed)
 {
-    return (size_t)rand_r(seed) % limit;
+    return limit ? (size_t)rand_r(seed) % limit : 0;
 }
 
 static void append_byte(struct buf *out, size_t value)
@@ -133,6 +133,7 @@ static void a_damaged_stream_ends_alike_however_it_is_cut(void **state)
         struct buf stream = { 0 };
         struct outcome undamaged = make_stream(&stream, &seed);
         outcome_deinit(&undamaged);
+        append_frame(&stream, PING, BYTES("end"), &seed);
         stream.ptr[below(round % 2 ? 2 : stream.len, &seed)] ^= (uint8_t)(1U << below(8, &seed));
         struct outcome coarse = decode(buf_bytes(&stream), SIZE_MAX, &seed);
         struct outcome fine = decode(buf_bytes(&stream), 9, &seed);
