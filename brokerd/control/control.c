@@ -5,6 +5,7 @@
 #include "brokerd/broker.h"
 #include "brokerd/control/auth.h"
 #include "brokerd/control/links.h"
+#include "brokerd/control/operations.h"
 #include "brokerd/control/state.h"
 #include "common/bytes.h"
 #include "common/config.h"
@@ -28,6 +29,22 @@ static const struct command {
     { "listeners", .answer = bk_command_listeners },
     { "bridges.status", .answer = bk_command_bridges_status },
     { "auth.test", .begin = bk_command_auth_test },
+    { "stats", .answer = bk_command_stats },
+    { "events.read", .answer = bk_command_events_read },
+    { "clients.get", .answer = bk_command_clients_get },
+    { "explain", .answer = bk_command_explain },
+    { "watch.open", .answer = bk_command_watch_open },
+    { "watch.read", .answer = bk_command_watch_read },
+    { "watch.close", .answer = bk_command_watch_close },
+    { "clients.list", .begin = bk_command_clients_list },
+    { "clients.delete", .begin = bk_command_clients_delete },
+    { "subscriptions.list", .begin = bk_command_subscriptions_list },
+    { "retained.list", .begin = bk_command_retained_list },
+    { "retained.delete", .begin = bk_command_retained_delete },
+    { "topics.list", .begin = bk_command_topics_list },
+    { "delayed.list", .begin = bk_command_delayed_list },
+    { "delayed.delete", .begin = bk_command_delayed_delete },
+    { "publish", .begin = bk_command_publish },
 };
 
 static const struct command *find_command(const char *name, struct fault *fault)
