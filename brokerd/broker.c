@@ -89,7 +89,8 @@ static void stop(void *context)
 int bk_main(int argc, char **argv)
 {
     static const struct program program = {
-        "brokerd", "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.", NULL
+        "brokerd", "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.",
+        bk_state_check
     };
     struct daemon daemon = { 0 };
     struct config *config = startup_begin(&program, argc, argv, &daemon.status);

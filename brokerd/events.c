@@ -118,6 +118,8 @@ static bool is_routine(const struct bk_event *event)
 
 static enum log_level level_of(const struct bk_event *event)
 {
+    if (event->type != EVENT_SYSTEM && event->type != EVENT_BRIDGE)
+        return is_routine(event) ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
     switch (event->reason) {
     case REASON_STORE_FAILING:
     case REASON_STORE_CORRUPT:
@@ -127,9 +129,7 @@ static enum log_level level_of(const struct bk_event *event)
     case REASON_BRIDGE_UP:
         return LOG_LEVEL_INFO;
     default:
-        if (event->type == EVENT_SYSTEM || event->type == EVENT_BRIDGE)
-            return LOG_LEVEL_WARN;
-        return is_routine(event) ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
+        return LOG_LEVEL_WARN;
     }
 }
 

@@ -117,9 +117,3 @@ static inline bool bk_client_is_bridge(const struct bk_client *client)
 {
     return bk_client_bridging(client) || bk_client_peer_id(client);
 }
-
-static inline void bk_client_violation(struct bk_core *core, struct bk_client *client,
-                                       struct mqtt_status status)
-{
-    bk_client_reject(core, client, status.code, status.detail);
-}

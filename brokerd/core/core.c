@@ -175,7 +175,7 @@ void bk_core_store_progressed(struct bk_core *core)
         bk_output_touch(core, client);
         if (failing && !bk_outbox_refuse_gated(core, &client->out)) {
             bk_outbox_cut(core, &client->out);
-            bk_client_close(core, client, REASON_STORE_FAILING, 0, NULL);
+            bk_client_close(core, client, REASON_STORE_FAILING, MQTT_UNSPECIFIED_ERROR, NULL);
         }
         if (failing || !bk_persist_behind(core))
             bk_input_unstall(core, client, BK_STALL_STORE);
