@@ -2,10 +2,10 @@
 
 #include <openssl/asn1.h>
 
-/* C1 controls, and the characters that break a line or reorder it on display. */
+/* DEL, the C1 controls, and the characters that break a line or reorder it on display. */
 static bool is_unsafe_point(unsigned long point)
 {
-    return (point >= 0x80 && point <= 0x9F) || (point >= 0x2028 && point <= 0x202E) ||
+    return (point >= 0x7F && point <= 0x9F) || (point >= 0x2028 && point <= 0x202E) ||
            (point >= 0x2066 && point <= 0x2069);
 }
 
@@ -23,7 +23,7 @@ static size_t escape_character(struct buf *out, struct bytes text, bool quoted)
 {
     unsigned long point = 0;
     int len = UTF8_getc(text.ptr, text.len < 4 ? (int)text.len : 4, &point);
-    if (len <= 0 || point < ' ' || point == 0x7F || !bytes_is_text(bytes_of(text.ptr, len))) {
+    if (len <= 0 || point < ' ' || !bytes_is_text(bytes_of(text.ptr, len))) {
         escape_byte(out, text.ptr[0]);
         return 1;
     }

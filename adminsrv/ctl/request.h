@@ -1,0 +1,26 @@
+/* HTTP to adminsrv over the ctl socket. A path is under /api/, may hold a query of its own, and has
+ * "{}" where the first operand goes. On failure call->fault has the server's own words. */
+#pragma once
+
+#include "adminsrv/ctl/command.h"
+
+/* Borrows body, which may be NULL. *reply is the caller's, and NULL for a reply without a body.
+ * A request to the command's own path that has no body carries call->fields as its query. */
+bool ctl_request(struct ctl_call *call, const char *method, const char *path,
+                 struct json_object *body, struct json_object **reply);
+
+/* The rest are GETs, with call->fields as the query. */
+
+/* Hands over the command's list a page at a time, until limit items have come. */
+bool ctl_request_pages(struct ctl_call *call, int64_t limit,
+                       void (*page)(void *context, struct json_object *items), void *context);
+/* Hands over the body as it arrives. receive returns false to stop, which counts as success. */
+bool ctl_request_body(struct ctl_call *call, const char *path,
+                      bool (*receive)(void *context, struct bytes data), void *context);
+/* Hands over server-sent events, until event returns false; name is "" for the usual kind. The
+ * server's ending the stream is a failure. */
+bool ctl_request_events(struct ctl_call *call, const char *path,
+                        bool (*event)(struct ctl_call *call, const char *name,
+                                      struct json_object *data));
+
+void ctl_disconnect(struct ctl_call *call);

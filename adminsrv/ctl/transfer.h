@@ -1,0 +1,10 @@
+/* Parts of the commands that move state in and out. */
+#pragma once
+
+#include "adminsrv/ctl/command.h"
+
+/* Unpacks the backup that the first operand names into the directory that the second does. */
+bool ctl_run_restore(struct ctl_call *call);
+
+/* A table of what an import adds, changes and removes in each section. */
+void ctl_print_sections(const struct ctl_call *call, struct json_object *sections);
