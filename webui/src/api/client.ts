@@ -1,0 +1,77 @@
+// Requests to the REST API, and what their answers tell about the login.
+
+import { t } from "../i18n";
+import { Store } from "../lib/store";
+import { type Query, queryString } from "../lib/url";
+import type { Session } from "./types";
+
+export class ApiError extends Error {
+  /** The field that the message is about, such as "acl[2].filter"; "" if it names none. */
+  readonly field: string;
+  /** The message without that name. */
+  readonly problem: string;
+
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+    const [prefix = "", field = ""] = /^([\w.[\]-]+): /.exec(message) ?? [];
+    this.field = field;
+    this.problem = message.slice(prefix.length);
+  }
+}
+
+/** A fault that the dashboard finds itself, shown like one of the server's. */
+export function invalid(field: string, problem: string): ApiError {
+  return new ApiError("invalid_input", `${field}: ${problem}`);
+}
+
+/** Null until the server has been asked. */
+export const session = new Store<Session | null>(null);
+
+export const isActive = (state: Session | null): boolean =>
+  state?.authenticated === true && !state.passwordChangeRequired;
+
+export async function refreshSession(): Promise<void> {
+  session.set(await request<Session>("GET", "api/session"));
+}
+
+/** A route's address, relative to the page: `url(["users", name])`. */
+export function url(segments: string | readonly string[], query: Query = {}): string {
+  const path = typeof segments === "string" ? segments : segments.map(encodeURIComponent).join("/");
+  return `api/${path}${queryString(query)}`;
+}
+
+async function readError(response: Response): Promise<ApiError> {
+  // A proxy in between answers in words of its own, not in JSON.
+  const body = await response.json().catch(() => null);
+  return body?.error
+    ? new ApiError(body.error.code, body.error.message)
+    : new ApiError("unreachable", t("error.status", { status: response.status }));
+}
+
+/** Fails with an ApiError only. A Blob is sent as it is, any other body as JSON. */
+export async function request<T>(
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE",
+  address: string,
+  body?: unknown,
+  signal?: AbortSignal,
+): Promise<T> {
+  let error: ApiError;
+  try {
+    const response = await fetch(address, {
+      method,
+      signal,
+      headers: body === undefined ? {} : { "Content-Type": "application/json" },
+      body: body instanceof Blob ? body : JSON.stringify(body),
+    });
+    if (response.ok) return response.status === 204 ? (undefined as T) : await response.json();
+    error = await readError(response);
+  } catch {
+    throw new ApiError("unreachable", t("error.unreachable"));
+  }
+  const loginLapsed = error.code === "unauthorized" || error.code === "password_change_required";
+  if (loginLapsed && isActive(session.value)) await refreshSession();
+  throw error;
+}

@@ -1,0 +1,71 @@
+// Reading from the API in components. Nothing is asked while the login has lapsed or the tab is
+// hidden, and a repeat starts only after the last answer, so a slow server is never piled on.
+
+import { useEffect, useState } from "preact/hooks";
+import { Store, useStore } from "../lib/store";
+import { type ApiError, isActive, request, session } from "./client";
+import type { Stats } from "./types";
+
+export const LIVE_MS = 2000;
+
+const visible = new Store(!document.hidden);
+document.addEventListener("visibilitychange", () => visible.set(!document.hidden));
+
+/** Kept fresh by the shell for every page. */
+export const stats = new Store<Stats | undefined>(undefined);
+export const brokerUp = new Store(true);
+
+export const useActive = (): boolean => isActive(useStore(session));
+
+/** Whether anyone is there to see an answer. */
+export function useAttended(): boolean {
+  const shown = useStore(visible);
+  return useActive() && shown;
+}
+
+export interface Source {
+  /** Repeats the request this long after each answer. */
+  readonly everyMs?: number;
+  /** The route asks brokerd: wait while that is down. */
+  readonly broker?: boolean;
+}
+
+export interface Resource<T> {
+  /** The latest answer; it stays while that of a new address is awaited. */
+  readonly data: T | undefined;
+  readonly error: ApiError | undefined;
+  readonly brokerDown: boolean;
+  reload(): void;
+}
+
+/** A null address asks nothing. */
+export function useResource<T>(address: string | null, source: Source = {}): Resource<T> {
+  const { everyMs } = source;
+  const [answer, setAnswer] = useState<{ data?: T; error?: ApiError }>({});
+  const [round, setRound] = useState(0);
+  const brokerDown = !useStore(brokerUp) && source.broker === true;
+  const wanted = useAttended() && !brokerDown;
+
+  useEffect(() => {
+    if (address === null || !wanted) return undefined;
+    const abort = new AbortController();
+    let timer: number | undefined;
+    const ask = async (): Promise<void> => {
+      const news = await request<T>("GET", address, undefined, abort.signal).then(
+        (data) => ({ data, error: undefined }),
+        (error: ApiError) => ({ error }),
+      );
+      if (abort.signal.aborted) return;
+      setAnswer((last) => ({ ...last, ...news }));
+      if (everyMs && news.error?.code !== "not_found") timer = window.setTimeout(ask, everyMs);
+    };
+    void ask();
+    return () => {
+      abort.abort();
+      clearTimeout(timer);
+    };
+  }, [address, wanted, everyMs, round]);
+
+  const reload = (): void => setRound((last) => last + 1);
+  return { data: answer.data, error: answer.error, brokerDown, reload };
+}

@@ -1,0 +1,423 @@
+// The parts of adminsrv/api/openapi.json that the dashboard uses.
+
+import type { Payload } from "../lib/payload";
+
+export interface List<T> {
+  items: T[];
+  total: number;
+  next: string | null;
+}
+
+export interface Session {
+  authenticated: boolean;
+  username: string;
+  passwordChangeRequired: boolean;
+}
+
+export type Drops = Record<string, number>;
+
+export interface Usage {
+  totalBytes: number;
+  usedBytes: number;
+}
+
+export interface Attention {
+  kind:
+    | "broker_down"
+    | "store_failing"
+    | "store_corrupt"
+    | "bridge_down"
+    | "certificate_expiry"
+    | "refused_logins"
+    | "default_password"
+    | "disk_low"
+    | "mail_failing";
+  severity: "warning" | "error";
+  subject: string;
+  message: string;
+  since: string;
+}
+
+export interface Rates {
+  messagesReceived: number;
+  messagesSent: number;
+  messagesDropped: number;
+  bytesReceived: number;
+  bytesSent: number;
+}
+
+/** brokerd's figures are null while it is down. */
+export interface Stats {
+  version: string;
+  broker: { up: boolean; uptimeSeconds?: number | null; memoryBytes?: number | null };
+  clients: { connected: number | null; offline: number | null } | null;
+  connections: { accepted: number | null } | null;
+  subscriptions: number | null;
+  retained: number | null;
+  retainedBytes: number | null;
+  delayed: number | null;
+  queued: { messages: number | null; bytes: number | null } | null;
+  messages: { dropped: number | null } | null;
+  drops: Drops | null;
+  store: { enabled: boolean; failing: boolean } | null;
+  rates: Rates | null;
+  listeners: { name: string; address: string; state: "listening" | "waiting" }[] | null;
+  users: number;
+  authBackend: Backend;
+  certificate: { subject: string; notAfter: string; daysLeft: number; selfSigned: boolean } | null;
+  machine: {
+    cpu: { percent: number | null; cores: number } | null;
+    memory: Usage | null;
+    disk: Usage | null;
+  };
+  attention: Attention[];
+}
+
+export type Figure = keyof Rates | "clients" | "subscriptions" | "cpuPercent" | "memoryPercent";
+
+export interface History {
+  stepSeconds: number;
+  items: ({ time: string } & Record<Figure, number | null>)[];
+}
+
+export interface Client {
+  clientId: string;
+  username: string;
+  connected: boolean;
+  address: string;
+  transport: string;
+  protocolVersion: 3 | 4 | 5 | null;
+  keepAlive: number | null;
+  connectedAt: string | null;
+  disconnectedAt: string | null;
+  persistent: boolean;
+  expiresAt: string | null;
+  subscriptionCount: number;
+  queued: number;
+  queuedBytes: number;
+  inflight: number;
+  dropped: number;
+  drops: Drops;
+  messagesReceived?: number;
+  messagesSent?: number;
+  source?: string;
+  will?: { topic: string } | null;
+}
+
+export interface Subscription {
+  clientId: string;
+  filter: string;
+  qos: number;
+  noLocal: boolean;
+  retainAsPublished: boolean;
+}
+
+export interface NamedValue {
+  name: string;
+  value: string;
+}
+
+export interface Properties {
+  messageExpiryInterval?: number;
+  contentType?: string;
+  responseTopic?: string;
+  correlationData?: string;
+  userProperties?: NamedValue[];
+}
+
+export interface Message extends Payload {
+  topic: string;
+  size: number;
+  truncated: boolean;
+  qos: number;
+  retain?: boolean;
+  clientId: string;
+  username: string;
+  time?: string;
+  expiresAt?: string | null;
+  properties?: Properties;
+}
+
+export interface Delayed extends Message {
+  id: string;
+  dueAt: string;
+  secondsLeft: number;
+}
+
+export interface TopicNode {
+  name: string;
+  topic: string;
+  children: number;
+  count?: number;
+  retained: Message | null;
+}
+
+export type EventType =
+  | "connected"
+  | "disconnected"
+  | "refused"
+  | "denied"
+  | "dropped"
+  | "throttled"
+  | "bridge"
+  | "admin"
+  | "system";
+
+export interface BrokerEvent {
+  id: number;
+  time: string;
+  type: EventType;
+  clientId: string;
+  username: string;
+  address: string;
+  reason: string;
+  detail: string;
+  count: number;
+}
+
+export interface AclRule {
+  filter: string;
+  access: "read" | "write" | "readwrite";
+  allow: boolean;
+}
+
+export interface Question {
+  username?: string;
+  clientId?: string;
+  action: "publish" | "subscribe";
+  topic: string;
+  acl?: AclRule[];
+  rewrite?: RewriteRule[];
+}
+
+export interface Explanation {
+  topic: string;
+  allowed: boolean;
+  reason: string;
+  rule: {
+    list: "user" | "anonymousAcl" | "sharedAcl" | "source" | "superuser";
+    index: number;
+    filter: string;
+  } | null;
+  partial?: boolean;
+  rewrite: { index: number } | null;
+  limit: { index: number; rule: LimitRule } | null;
+  receivers: Receiver[];
+  receiverCount: number;
+}
+
+export interface Receiver {
+  clientId: string;
+  filter: string;
+  qos: number;
+  connected: boolean;
+  allowed: boolean;
+}
+
+export interface User {
+  username: string;
+  enabled: boolean;
+  acl: AclRule[];
+  generatedPassword?: string;
+}
+
+export interface Token {
+  id: string;
+  name: string;
+  readOnly: boolean;
+  createdAt: string;
+  expiresAt: string | null;
+  token?: string;
+}
+
+export type BrokerLimit =
+  | "maxConnections"
+  | "maxConnectionsPerAddress"
+  | "maxPacketSize"
+  | "maxInflight"
+  | "receiveMaximum"
+  | "maxQueuedMessages"
+  | "maxQueuedBytes"
+  | "maxTotalQueuedBytes"
+  | "maxRetainedBytes"
+  | "maxDelayedMessages"
+  | "maxOfflineSessions"
+  | "maxSubscriptions"
+  | "maxTopicLevels"
+  | "maxSessionExpiry"
+  | "maxKeepAlive"
+  | "maxTopicAliases"
+  | "messagesPerSecond"
+  | "messageBurst"
+  | "bytesPerSecond"
+  | "byteBurst";
+
+export interface BrokerSettings extends Record<BrokerLimit, number> {
+  allowAnonymous: boolean;
+  anonymousAcl: AclRule[];
+  sharedAcl: AclRule[];
+  queueOverflow: "dropOldest" | "dropNewest";
+  takeover: "sameUser" | "anyUser";
+  floodScope: "connection" | "user";
+  durability: "crash" | "power";
+}
+
+export interface Settings {
+  broker: BrokerSettings;
+  smtp: {
+    host: string;
+    port: number;
+    security: "starttls" | "tls" | "none";
+    username: string;
+    password: string;
+    from: string;
+    ca: string;
+    insecure: boolean;
+  };
+  alerts: {
+    to: string[];
+    brokerDown: boolean;
+    storeFailing: boolean;
+    bridgeDown: boolean;
+    certificateExpiry: boolean;
+    refusedLogins: boolean;
+    certificateDays: number;
+    refusedPerMinute: number;
+    delaySeconds: number;
+  };
+}
+
+export type Backend = "builtin" | "mysql" | "mariadb" | "jwt" | "http";
+
+export interface SqlSource {
+  dsn: string;
+  passwordQuery: string;
+  aclQuery: string;
+  passwordHash: string;
+  saltPosition: string;
+  iterations: number;
+  cacheSeconds: number;
+}
+
+export interface JwtSource {
+  from: "password" | "username";
+  algorithm: string;
+  secret: string;
+  secretBase64: string | boolean;
+  publicKey: string;
+  issuer: string;
+  audience: string;
+  claims: Record<string, unknown>;
+  usernameClaim: string;
+}
+
+export interface HttpSource {
+  url: string;
+  ca: string;
+  headers: Record<string, string>;
+  timeoutSeconds: number;
+  cacheSeconds: number;
+}
+
+export interface MqttAuth {
+  backend: Backend;
+  sql?: Partial<SqlSource>;
+  jwt?: Partial<JwtSource>;
+  http?: Partial<HttpSource>;
+}
+
+export interface AuthTestReport {
+  ok: boolean;
+  message: string;
+  login?: { allowed: boolean; reason: string; detail?: string; superuser: boolean; acl: object[] };
+}
+
+export interface RewriteRule {
+  action: "publish" | "subscribe" | "all";
+  filter: string;
+  regex: string;
+  destination: string;
+}
+
+export interface AutoSubscribeRule {
+  filter: string;
+  qos: number;
+  noLocal: boolean;
+  retainAsPublished: boolean;
+  retainHandling: number;
+}
+
+export interface LimitRule {
+  filter: string;
+  messagesPerSecond: number;
+  burst: number;
+  scope: "connection" | "user" | "broker";
+}
+
+export interface BridgeRule {
+  filter: string;
+  direction: "in" | "out" | "both";
+  qos: number;
+  localPrefix: string;
+  remotePrefix: string;
+}
+
+export interface BridgeConfig {
+  name: string;
+  enabled: boolean;
+  address: string;
+  tls: boolean;
+  ca: string;
+  cert: string;
+  key: string;
+  insecure: boolean;
+  username: string;
+  password: string;
+  clientId: string;
+  protocolVersion: number;
+  keepAlive: number;
+  forwardRetain: boolean;
+  rules: BridgeRule[];
+}
+
+export interface Bridge extends BridgeConfig {
+  state: "connected" | "connecting" | "disabled";
+  lastError?: string;
+  since?: string | null;
+  counters?: Record<string, number>;
+}
+
+export interface Ban {
+  id: string;
+  kind: "clientId" | "username" | "address";
+  value: string;
+  until: string | null;
+  note?: string;
+}
+
+export type Sections = Record<
+  string,
+  Record<"added" | "changed" | "removed" | "unchanged", number>
+>;
+
+export interface ImportReport {
+  dryRun: boolean;
+  sections: Sections;
+  warnings: string[];
+}
+
+export interface MosquittoNote {
+  kind: "imported" | "changed" | "skipped" | "warning" | "error";
+  file: string;
+  line: number;
+  text?: string;
+  message: string;
+}
+
+export interface MosquittoReport {
+  applied: boolean;
+  sections: Sections;
+  notes: MosquittoNote[];
+  notesOmitted?: number;
+  configJson: object;
+}

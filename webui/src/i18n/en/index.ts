@@ -1,0 +1,4 @@
+import reasons from "./reasons.json";
+import texts from "./texts.json";
+
+export default { texts, reasons };

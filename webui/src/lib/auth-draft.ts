@@ -1,0 +1,78 @@
+// mqttAuth as a form holds it: every source filled in, and maps as lists of pairs.
+
+import type { Backend, HttpSource, JwtSource, MqttAuth, NamedValue, SqlSource } from "../api/types";
+import { withoutBlanks } from "./binding";
+
+export interface AuthDraft {
+  backend: Backend;
+  sql: SqlSource;
+  jwt: Omit<JwtSource, "claims" | "secretBase64"> & { claims: NamedValue[]; isBase64: boolean };
+  http: Omit<HttpSource, "headers"> & { headers: NamedValue[] };
+}
+
+const SQL: SqlSource = {
+  dsn: "",
+  // biome-ignore-start lint/suspicious/noTemplateCurlyInString: the broker's placeholders
+  passwordQuery: "SELECT password FROM mqtt_user WHERE username = ${username} LIMIT 1",
+  aclQuery: "SELECT action, permission, topic FROM mqtt_acl WHERE username = ${username}",
+  // biome-ignore-end lint/suspicious/noTemplateCurlyInString: the broker's placeholders
+  passwordHash: "sha256",
+  saltPosition: "prefix",
+  iterations: 4096,
+  cacheSeconds: 0,
+};
+const JWT = {
+  from: "password",
+  algorithm: "HS256",
+  secret: "",
+  publicKey: "",
+  issuer: "",
+  audience: "",
+  usernameClaim: "",
+} as const;
+const HTTP = { url: "", ca: "", timeoutSeconds: 5, cacheSeconds: 0 };
+
+const toPairs = (map: Record<string, unknown> = {}): NamedValue[] =>
+  Object.entries(map).map(([name, value]) => ({ name, value: String(value) }));
+const toMap = (pairs: readonly NamedValue[]): Record<string, string> =>
+  Object.fromEntries(
+    pairs.filter((pair) => pair.name || pair.value).map((pair) => [pair.name, pair.value]),
+  );
+
+export const usesSecret = (algorithm: string): boolean => algorithm.startsWith("HS");
+
+export function toAuthDraft({ backend, sql, jwt = {}, http = {} }: MqttAuth): AuthDraft {
+  const { claims, secretBase64, ...rest } = jwt;
+  const secret =
+    typeof secretBase64 === "string" && secretBase64 ? secretBase64 : (jwt.secret ?? "");
+  return {
+    backend,
+    // A stored source without an ACL query has none; only a new one is offered the usual.
+    sql: sql ? { ...SQL, aclQuery: "", ...sql } : SQL,
+    jwt: { ...JWT, ...rest, secret, isBase64: Boolean(secretBase64), claims: toPairs(claims) },
+    http: { ...HTTP, ...http, headers: toPairs(http.headers) },
+  };
+}
+
+function jwtSource(draft: AuthDraft["jwt"], stored: MqttAuth["jwt"]): Partial<JwtSource> {
+  const { secret, isBase64, publicKey, claims, ...rest } = draft;
+  // A base64 secret has two spellings, and a mask is understood only where it came from.
+  const encoded =
+    stored?.secretBase64 === true ? { secret, secretBase64: true } : { secretBase64: secret };
+  const key = usesSecret(draft.algorithm) ? (isBase64 ? encoded : { secret }) : { publicKey };
+  return withoutBlanks({ ...rest, ...key, claims: toMap(claims) });
+}
+
+/** The chosen source from the draft; the others stay as they are stored. */
+export function fromAuthDraft({ backend, sql, jwt, http }: AuthDraft, stored: MqttAuth): MqttAuth {
+  switch (backend) {
+    case "builtin":
+      return { ...stored, backend };
+    case "jwt":
+      return { ...stored, backend, jwt: jwtSource(jwt, stored.jwt) };
+    case "http":
+      return { ...stored, backend, http: withoutBlanks({ ...http, headers: toMap(http.headers) }) };
+    default:
+      return { ...stored, backend, sql: withoutBlanks(sql) };
+  }
+}

@@ -1,0 +1,100 @@
+import { usePaged } from "../../api/paging";
+import { LIVE_MS } from "../../api/resource";
+import type { Client } from "../../api/types";
+import { t } from "../../i18n";
+import { formatCount } from "../../lib/format";
+import { href, route, useParam } from "../../lib/router";
+import { useStore } from "../../lib/store";
+import { ClientLink, ClientState, Name } from "../../parts/links";
+import { Button, LinkButton } from "../../ui/button";
+import { Search, Segmented } from "../../ui/controls";
+import { Card, Empty, Page, Toolbar } from "../../ui/layout";
+import { Ago } from "../../ui/status";
+import { type Column, PagedTable } from "../../ui/table";
+import { ClientPage } from "./client";
+
+function counter(label: string, read: (client: Client) => number): Column<Client> {
+  return {
+    label,
+    kind: "number",
+    cell: (client) => (
+      <span class={read(client) === 0 ? "muted" : ""}>{formatCount(read(client))}</span>
+    ),
+  };
+}
+
+function columns(): Column<Client>[] {
+  return [
+    {
+      label: t("label.clientId"),
+      kind: "main",
+      cell: (client) => <ClientLink id={client.clientId} />,
+    },
+    { label: t("label.state"), cell: (client) => <ClientState client={client} /> },
+    { label: t("label.user"), cell: (client) => <Name text={client.username} /> },
+    { label: t("label.address"), cell: (client) => <Name text={client.address} /> },
+    {
+      label: t("label.since"),
+      cell: (client) => (
+        <Ago time={client.connected ? client.connectedAt : client.disconnectedAt} />
+      ),
+    },
+    counter(t("nav.subscriptions"), (client) => client.subscriptionCount),
+    counter(t("label.queued"), (client) => client.queued),
+    counter(t("label.dropped"), (client) => client.dropped),
+  ];
+}
+
+function ClientList() {
+  const [q, setQ] = useParam("q");
+  const [state, setState] = useParam("state");
+  const [username, setUsername] = useParam("username");
+  const list = usePaged<Client>(
+    "clients",
+    { q, state, username },
+    { everyMs: LIVE_MS, broker: true },
+  );
+  const empty = (
+    <Empty icon="clients" title={t("clients.empty")} text={t("clients.empty.text")}>
+      <LinkButton href={href(["events"], { type: "refused" })}>
+        {t("clients.seeRefused")}
+      </LinkButton>
+    </Empty>
+  );
+  return (
+    <Page title={t("nav.clients")} description={t("clients.text")}>
+      <Card flush>
+        <Toolbar>
+          <Search label={t("clients.search")} value={q} onChange={setQ} />
+          {username && (
+            <Button icon="close" onClick={() => setUsername("")}>
+              {t("event.user", { name: username })}
+            </Button>
+          )}
+          <Segmented
+            label={t("label.state")}
+            value={state}
+            options={[
+              ["", t("clients.all")],
+              ["connected", t("clients.connected")],
+              ["offline", t("clients.offline")],
+            ]}
+            onChange={setState}
+          />
+        </Toolbar>
+        <PagedTable
+          list={list}
+          filtered={q + state + username !== ""}
+          columns={columns()}
+          rowKey={(client) => client.clientId}
+          empty={empty}
+        />
+      </Card>
+    </Page>
+  );
+}
+
+export function Clients() {
+  const [, id] = useStore(route).segments;
+  return id ? <ClientPage id={id} /> : <ClientList />;
+}

@@ -1,0 +1,95 @@
+import { useState } from "preact/hooks";
+import { request, url } from "../../api/client";
+import { usePaged } from "../../api/paging";
+import type { Delayed, List } from "../../api/types";
+import { t } from "../../i18n";
+import { formatDateTime, formatDuration } from "../../lib/format";
+import { href, useParam } from "../../lib/router";
+import { Publisher } from "../../parts/links";
+import { MessageDialog, PreviewButton } from "../../parts/message";
+import { Button, IconButton, LinkButton } from "../../ui/button";
+import { Search } from "../../ui/controls";
+import { confirm } from "../../ui/dialog";
+import { Card, Empty, Toolbar } from "../../ui/layout";
+import { actionsColumn, PagedTable } from "../../ui/table";
+import { toastFailure } from "../../ui/toast";
+
+const COUNTDOWN_MS = 1000;
+
+export function DelayedMessages() {
+  const [q, setQ] = useParam("q");
+  const [opened, setOpened] = useState<Delayed | null>(null);
+  const list = usePaged<Delayed>("delayed", { q }, { everyMs: COUNTDOWN_MS, broker: true });
+
+  const cancel = (count: number, text: string, address: string) =>
+    confirm({
+      title: t("delayed.cancel.title", { count }),
+      text,
+      action: t("delayed.cancel.action"),
+      run: () => request("DELETE", address).then(list.reload),
+    });
+  const cancelOne = ({ id, topic }: Delayed) =>
+    cancel(1, t("delayed.cancel.text", { topic }), url(["delayed", id]));
+  // Counted afresh: the list may be showing a search.
+  const cancelAll = async (): Promise<void> => {
+    const { total } = await request<List<Delayed>>("GET", url("delayed", { limit: 1 }));
+    await cancel(total, t("delayed.cancelAll.text"), url("delayed"));
+  };
+
+  return (
+    <Card flush>
+      <Toolbar>
+        <Search label={t("delayed.search")} value={q} onChange={setQ} />
+        <Button
+          variant="danger"
+          icon="trash"
+          disabled={!list.data?.items.length}
+          onClick={() => cancelAll().catch(toastFailure)}
+        >
+          {t("delayed.cancelAll")}
+        </Button>
+      </Toolbar>
+      <PagedTable
+        list={list}
+        filtered={q !== ""}
+        rowKey={(message) => message.id}
+        columns={[
+          {
+            label: t("label.topic"),
+            kind: "main",
+            cell: (message) => <code>{message.topic}</code>,
+          },
+          {
+            label: t("label.payload"),
+            cell: (message) => (
+              <PreviewButton message={message} onOpen={() => setOpened(message)} />
+            ),
+          },
+          { label: t("message.publisher"), cell: (message) => <Publisher id={message.clientId} /> },
+          {
+            label: t("delayed.left"),
+            kind: "number",
+            cell: ({ dueAt, secondsLeft }) => (
+              <span title={formatDateTime(dueAt)}>{formatDuration(secondsLeft)}</span>
+            ),
+          },
+          actionsColumn<Delayed>((message) => (
+            <IconButton
+              icon="close"
+              label={t("delayed.cancel", { topic: message.topic })}
+              onClick={() => cancelOne(message)}
+            />
+          )),
+        ]}
+        empty={
+          <Empty icon="clock" title={t("delayed.empty")} text={t("delayed.empty.text")}>
+            <LinkButton href={href(["topics", "watch"], { topic: "$delayed/60/sensors/alarm" })}>
+              {t("publish.title")}
+            </LinkButton>
+          </Empty>
+        }
+      />
+      {opened && <MessageDialog message={opened} onClose={() => setOpened(null)} />}
+    </Card>
+  );
+}

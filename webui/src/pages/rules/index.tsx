@@ -1,0 +1,15 @@
+import { t } from "../../i18n";
+import { type Section, SectionedPage } from "../../ui/sections";
+import { DelayedMessages } from "./delayed";
+import { AutoSubscribe, Limits, Rewrite } from "./lists";
+
+const SECTIONS: readonly Section[] = [
+  { path: "", label: "rules.rewrite", view: Rewrite },
+  { path: "autosubscribe", label: "rules.autosubscribe", view: AutoSubscribe },
+  { path: "limits", label: "rules.limits", view: Limits },
+  { path: "delayed", label: "rules.delayed", view: DelayedMessages },
+];
+
+export function Rules() {
+  return <SectionedPage title={t("nav.rules")} sections={SECTIONS} />;
+}

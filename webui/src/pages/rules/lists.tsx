@@ -1,0 +1,205 @@
+// The three ordered lists of rules. Each is edited whole, and replaced whole.
+
+import type { ComponentChildren } from "preact";
+import { request, url } from "../../api/client";
+import { useExplanation } from "../../api/explain";
+import { useResource } from "../../api/resource";
+import type { AutoSubscribeRule, LimitRule, RewriteRule } from "../../api/types";
+import { reasonText, t } from "../../i18n";
+import type { Binding } from "../../lib/binding";
+import { BLANK_PROBE, RewriteSentence, TrialBox } from "../../parts/trial";
+import { CheckField, NumberField, QosField, SelectField, TextField } from "../../ui/fields";
+import { EditorForm, useEditor, useForm } from "../../ui/form";
+import { Card } from "../../ui/layout";
+import { ListEditor } from "../../ui/list-editor";
+import { Loaded } from "../../ui/loaded";
+import { Notice } from "../../ui/status";
+
+interface RuleSetProps<T> {
+  name: "rewrite" | "autosubscribe" | "limits";
+  children: (rules: Binding<T[]>) => ComponentChildren;
+}
+
+function RuleSetForm<T>({ name, children, stored }: RuleSetProps<T> & { stored: T[] }) {
+  const editor = useEditor(stored);
+  return (
+    <EditorForm editor={editor} save={(rules) => request<T[]>("PUT", url(["rules", name]), rules)}>
+      <Card title={t(`rules.${name}`)} description={t(`rules.${name}.text`)}>
+        {editor.draft.value.length === 0 && <p class="placeholder">{t(`rules.${name}.empty`)}</p>}
+        {children(editor.draft)}
+      </Card>
+    </EditorForm>
+  );
+}
+
+function RuleSet<T>(props: RuleSetProps<T>) {
+  const resource = useResource<T[]>(url(["rules", props.name]));
+  return (
+    <Loaded resource={resource}>{(stored) => <RuleSetForm {...props} stored={stored} />}</Loaded>
+  );
+}
+
+const BLANK_REWRITE: RewriteRule = { action: "all", filter: "", regex: "", destination: "" };
+const REWRITE_ACTIONS = ["all", "publish", "subscribe"] as const;
+
+function RewriteEditor({ rules }: { rules: Binding<RewriteRule[]> }) {
+  const probe = useForm(BLANK_PROBE).draft;
+  const username = useForm("").draft;
+  const trial = useExplanation({
+    ...probe.value,
+    username: username.value,
+    acl: [],
+    rewrite: rules.value,
+  });
+  const applied = trial.explanation?.rewrite;
+  const user = (
+    <TextField bind={username} label={t("label.username")} placeholder={t("label.optional")} />
+  );
+  return (
+    <>
+      <ListEditor
+        bind={rules}
+        label={t("rules.rewrite")}
+        blank={BLANK_REWRITE}
+        ordered
+        highlight={applied && { index: applied.index, tone: "good" }}
+      >
+        {(rule) => (
+          <>
+            <SelectField
+              bind={rule.at("action")}
+              label={t("rewrite.action")}
+              options={REWRITE_ACTIONS.map((action) => [action, t(`rewrite.${action}`)])}
+            />
+            <TextField
+              bind={rule.at("filter")}
+              label={t("label.filter")}
+              placeholder="old/#"
+              mono
+              wide
+            />
+            <TextField
+              bind={rule.at("regex")}
+              label={t("rewrite.regex")}
+              placeholder="^old/(.+)$"
+              mono
+              wide
+            />
+            <TextField
+              bind={rule.at("destination")}
+              label={t("rewrite.destination")}
+              placeholder="new/$1"
+              mono
+              wide
+            />
+          </>
+        )}
+      </ListEditor>
+      <p class="muted small">{t("rewrite.help")}</p>
+      <TrialBox bind={probe} trial={trial} extra={user}>
+        {(explanation) =>
+          explanation.reason === "rewrite_failed" ? (
+            <Notice tone="bad">{reasonText(explanation.reason)}</Notice>
+          ) : (
+            <Notice tone={applied ? "good" : "neutral"}>
+              {applied ? <RewriteSentence explanation={explanation} /> : t("rewrite.unchanged")}
+            </Notice>
+          )
+        }
+      </TrialBox>
+    </>
+  );
+}
+
+export function Rewrite() {
+  return (
+    <RuleSet<RewriteRule> name="rewrite">{(rules) => <RewriteEditor rules={rules} />}</RuleSet>
+  );
+}
+
+const BLANK_SUBSCRIPTION: AutoSubscribeRule = {
+  filter: "",
+  qos: 0,
+  noLocal: false,
+  retainAsPublished: false,
+  retainHandling: 0,
+};
+const RETAIN_HANDLINGS = ["always", "ifNew", "never"] as const;
+
+export function AutoSubscribe() {
+  return (
+    <RuleSet<AutoSubscribeRule> name="autosubscribe">
+      {(rules) => (
+        <ListEditor
+          bind={rules}
+          label={t("rules.autosubscribe")}
+          blank={BLANK_SUBSCRIPTION}
+          ordered
+        >
+          {(rule) => (
+            <>
+              <TextField
+                bind={rule.at("filter")}
+                label={t("label.filter")}
+                placeholder="%c/commands/#"
+                mono
+                wide
+              />
+              <QosField bind={rule.at("qos")} />
+              <SelectField
+                bind={rule.at("retainHandling")}
+                label={t("autosubscribe.retained")}
+                options={RETAIN_HANDLINGS.map((name, code) => [code, t(`autosubscribe.${name}`)])}
+              />
+              <CheckField bind={rule.at("noLocal")} label={t("label.noLocal")} />
+              <CheckField
+                bind={rule.at("retainAsPublished")}
+                label={t("label.retainAsPublished")}
+              />
+            </>
+          )}
+        </ListEditor>
+      )}
+    </RuleSet>
+  );
+}
+
+const BLANK_LIMIT: LimitRule = {
+  filter: "",
+  messagesPerSecond: 10,
+  burst: 10,
+  scope: "connection",
+};
+const SCOPES = ["connection", "user", "broker"] as const;
+
+export function Limits() {
+  return (
+    <RuleSet<LimitRule> name="limits">
+      {(rules) => (
+        <ListEditor bind={rules} label={t("rules.limits")} blank={BLANK_LIMIT} ordered>
+          {(rule) => (
+            <>
+              <TextField
+                bind={rule.at("filter")}
+                label={t("label.filter")}
+                placeholder="debug/#"
+                mono
+                wide
+              />
+              <NumberField
+                bind={rule.at("messagesPerSecond")}
+                label={t("broker.messagesPerSecond")}
+              />
+              <NumberField bind={rule.at("burst")} label={t("broker.messageBurst")} />
+              <SelectField
+                bind={rule.at("scope")}
+                label={t("scope.title")}
+                options={SCOPES.map((scope) => [scope, t(`scope.${scope}`)])}
+              />
+            </>
+          )}
+        </ListEditor>
+      )}
+    </RuleSet>
+  );
+}

@@ -1,0 +1,147 @@
+// The fields of each outside source of logins.
+
+import { t } from "../../i18n";
+import { type AuthDraft, usesSecret } from "../../lib/auth-draft";
+import type { Binding } from "../../lib/binding";
+import { PairsEditor } from "../../parts/pairs-editor";
+import { CheckField, Fields, Folded, NumberField, SelectField, TextField } from "../../ui/fields";
+
+const HASHES = ["plain", "sha256", "sha512", "bcrypt", "pbkdf2"];
+const SALT_POSITIONS = ["prefix", "suffix", "disable"] as const;
+const ALGORITHMS = ["HS256", "HS384", "HS512", "RS256", "RS384", "RS512"];
+
+const asOptions = (names: readonly string[]) => names.map((name) => [name, name] as const);
+
+function CacheField({ bind }: { bind: Binding<number> }) {
+  return (
+    <NumberField
+      bind={bind}
+      label={t("auth.cache")}
+      hint={t("auth.cache.hint")}
+      suffix={t("unit.seconds")}
+    />
+  );
+}
+
+export function SqlFields({ sql }: { sql: Binding<AuthDraft["sql"]> }) {
+  const hash = sql.value.passwordHash;
+  return (
+    <Fields>
+      <TextField
+        bind={sql.at("dsn")}
+        label={t("sql.dsn")}
+        placeholder="mqtt:password@tcp(127.0.0.1:3306)/mqtt"
+        mono
+        wide
+      />
+      <TextField
+        bind={sql.at("passwordQuery")}
+        label={t("sql.passwordQuery")}
+        hint={t("sql.passwordQuery.hint")}
+        rows={2}
+        mono
+        wide
+      />
+      <TextField
+        bind={sql.at("aclQuery")}
+        label={t("sql.aclQuery")}
+        hint={t("sql.aclQuery.hint")}
+        rows={2}
+        mono
+        wide
+      />
+      <SelectField
+        bind={sql.at("passwordHash")}
+        label={t("sql.hash")}
+        options={asOptions(HASHES)}
+      />
+      {hash === "pbkdf2" && <NumberField bind={sql.at("iterations")} label={t("sql.iterations")} />}
+      {hash !== "pbkdf2" && hash !== "bcrypt" && (
+        <SelectField
+          bind={sql.at("saltPosition")}
+          label={t("sql.salt")}
+          options={SALT_POSITIONS.map((position) => [position, t(`sql.${position}`)])}
+        />
+      )}
+      <CacheField bind={sql.at("cacheSeconds")} />
+    </Fields>
+  );
+}
+
+export function JwtFields({ jwt }: { jwt: Binding<AuthDraft["jwt"]> }) {
+  const { algorithm, isBase64 } = jwt.value;
+  return (
+    <>
+      <Fields>
+        <SelectField
+          bind={jwt.at("from")}
+          label={t("jwt.from")}
+          options={[
+            ["password", t("label.password")],
+            ["username", t("label.username")],
+          ]}
+        />
+        <SelectField
+          bind={jwt.at("algorithm")}
+          label={t("jwt.algorithm")}
+          options={asOptions(ALGORITHMS)}
+        />
+        {usesSecret(algorithm) ? (
+          <>
+            <TextField
+              bind={jwt.at("secret").named(isBase64 ? "jwt.secretBase64" : "jwt.secret")}
+              label={t("jwt.secret")}
+              type="password"
+              wide
+            />
+            <CheckField bind={jwt.at("isBase64")} label={t("jwt.isBase64")} wide />
+          </>
+        ) : (
+          <TextField bind={jwt.at("publicKey")} label={t("jwt.publicKey")} rows={5} mono wide />
+        )}
+        <TextField
+          bind={jwt.at("issuer")}
+          label={t("jwt.issuer")}
+          placeholder={t("label.optional")}
+        />
+        <TextField
+          bind={jwt.at("audience")}
+          label={t("jwt.audience")}
+          placeholder={t("label.optional")}
+        />
+        <TextField
+          bind={jwt.at("usernameClaim")}
+          label={t("jwt.usernameClaim")}
+          placeholder="username, sub"
+        />
+      </Fields>
+      <PairsEditor bind={jwt.at("claims")} label={t("jwt.claims")} hint={t("jwt.claims.hint")} />
+    </>
+  );
+}
+
+export function HttpFields({ http }: { http: Binding<AuthDraft["http"]> }) {
+  return (
+    <>
+      <Fields>
+        <TextField
+          bind={http.at("url")}
+          label="URL"
+          placeholder="https://auth.example.com/mqtt"
+          mono
+          wide
+        />
+        <NumberField
+          bind={http.at("timeoutSeconds")}
+          label={t("http.timeout")}
+          suffix={t("unit.seconds")}
+        />
+        <CacheField bind={http.at("cacheSeconds")} />
+      </Fields>
+      <PairsEditor bind={http.at("headers")} label={t("http.headers")} />
+      <Folded title={t("certificate.title")}>
+        <TextField bind={http.at("ca")} label={t("tls.ca")} hint={t("tls.ca.hint")} rows={3} mono />
+      </Folded>
+    </>
+  );
+}

@@ -1,0 +1,158 @@
+import { request, url } from "../../api/client";
+import { useResource } from "../../api/resource";
+import type { Bridge, BridgeConfig, BridgeRule } from "../../api/types";
+import { t } from "../../i18n";
+import type { Binding } from "../../lib/binding";
+import { href, navigate } from "../../lib/router";
+import { TrustFields } from "../../parts/trust";
+import { LinkButton } from "../../ui/button";
+import {
+  CheckField,
+  Fields,
+  Folded,
+  NumberField,
+  QosField,
+  SelectField,
+  TextField,
+} from "../../ui/fields";
+import { EditorForm, useEditor } from "../../ui/form";
+import { Card } from "../../ui/layout";
+import { ListEditor } from "../../ui/list-editor";
+import { Loaded } from "../../ui/loaded";
+
+const LIST = href(["settings", "bridges"]);
+const DIRECTIONS = ["out", "in", "both"] as const;
+const BLANK_RULE: BridgeRule = {
+  filter: "",
+  direction: "out",
+  qos: 1,
+  localPrefix: "",
+  remotePrefix: "",
+};
+const BLANK: BridgeConfig = {
+  name: "",
+  enabled: true,
+  address: "",
+  tls: false,
+  ca: "",
+  cert: "",
+  key: "",
+  insecure: false,
+  username: "",
+  password: "",
+  clientId: "",
+  protocolVersion: 5,
+  keepAlive: 60,
+  forwardRetain: true,
+  rules: [BLANK_RULE],
+};
+
+function Connection({ draft, isNew }: { draft: Binding<BridgeConfig>; isNew: boolean }) {
+  return (
+    <Card title={isNew ? t("bridges.new") : draft.value.name} description={t("bridge.text")} beside>
+      <Fields>
+        <TextField
+          bind={draft.at("name")}
+          label={t("label.name")}
+          placeholder="cloud"
+          disabled={!isNew}
+        />
+        <TextField
+          bind={draft.at("address")}
+          label={t("label.address")}
+          hint={t("bridge.address.hint")}
+          placeholder="mqtt.example.com"
+          mono
+        />
+        <TextField bind={draft.at("username")} label={t("label.username")} />
+        <TextField bind={draft.at("password")} label={t("label.password")} type="password" />
+        <TextField
+          bind={draft.at("clientId")}
+          label={t("label.clientId")}
+          placeholder={t("label.optional")}
+        />
+        <SelectField
+          bind={draft.at("protocolVersion")}
+          label={t("label.protocol")}
+          options={[
+            [5, "MQTT 5.0"],
+            [4, "MQTT 3.1.1"],
+          ]}
+        />
+        <NumberField
+          bind={draft.at("keepAlive")}
+          label={t("label.keepAlive")}
+          suffix={t("unit.seconds")}
+        />
+      </Fields>
+      <CheckField bind={draft.at("enabled")} label={t("label.enabled")} />
+      <CheckField bind={draft.at("tls")} label={t("bridge.tls")} />
+      {draft.value.tls && (
+        <Folded title={t("certificate.title")}>
+          <TrustFields ca={draft.at("ca")} insecure={draft.at("insecure")} />
+          <TextField bind={draft.at("cert")} label={t("tls.cert")} rows={3} mono />
+          <TextField bind={draft.at("key")} label={t("tls.key")} rows={3} mono />
+        </Folded>
+      )}
+    </Card>
+  );
+}
+
+function Forwarding({ draft }: { draft: Binding<BridgeConfig> }) {
+  return (
+    <Card title={t("bridge.rules")} description={t("bridge.rules.text")}>
+      <ListEditor bind={draft.at("rules")} label={t("bridge.rules")} blank={BLANK_RULE} ordered>
+        {(rule) => (
+          <>
+            <TextField
+              bind={rule.at("filter")}
+              label={t("label.filter")}
+              placeholder="sensors/#"
+              mono
+              wide
+            />
+            <SelectField
+              bind={rule.at("direction")}
+              label={t("bridge.direction")}
+              options={DIRECTIONS.map((direction) => [direction, t(`bridge.${direction}`)])}
+            />
+            <QosField bind={rule.at("qos")} />
+            <TextField bind={rule.at("localPrefix")} label={t("bridge.localPrefix")} mono />
+            <TextField bind={rule.at("remotePrefix")} label={t("bridge.remotePrefix")} mono />
+          </>
+        )}
+      </ListEditor>
+      <CheckField bind={draft.at("forwardRetain")} label={t("bridge.forwardRetain")} />
+    </Card>
+  );
+}
+
+function BridgeForm({ stored }: { stored?: BridgeConfig }) {
+  const editor = useEditor(stored ?? BLANK);
+  const save = async (bridge: BridgeConfig): Promise<BridgeConfig> => {
+    if (stored) await request("PATCH", url(["bridges", stored.name]), bridge);
+    else await request("POST", url("bridges"), bridge);
+    navigate(LIST);
+    return bridge;
+  };
+  const back = (
+    <LinkButton variant="quiet" href={LIST}>
+      {t("action.cancel")}
+    </LinkButton>
+  );
+  return (
+    <EditorForm editor={editor} save={save} actions={back}>
+      <Connection draft={editor.draft} isNew={!stored} />
+      <Forwarding draft={editor.draft} />
+    </EditorForm>
+  );
+}
+
+export function NewBridge() {
+  return <BridgeForm />;
+}
+
+export function BridgeEditor({ name }: { name: string }) {
+  const resource = useResource<Bridge>(url(["bridges", name]));
+  return <Loaded resource={resource}>{(bridge) => <BridgeForm stored={bridge} />}</Loaded>;
+}

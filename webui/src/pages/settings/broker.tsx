@@ -1,0 +1,124 @@
+import type { ComponentChildren } from "preact";
+import type { BrokerLimit, BrokerSettings } from "../../api/types";
+import { t } from "../../i18n";
+import type { Binding } from "../../lib/binding";
+import { formatBytes, formatDuration } from "../../lib/format";
+import { Fields, NumberField, SelectField } from "../../ui/fields";
+import { Card } from "../../ui/layout";
+import { SettingsForm } from "./form";
+
+const GROUPS = {
+  connections: [
+    "maxConnections",
+    "maxConnectionsPerAddress",
+    "maxPacketSize",
+    "maxKeepAlive",
+    "receiveMaximum",
+    "maxTopicAliases",
+  ],
+  sessions: ["maxSessionExpiry", "maxOfflineSessions", "maxSubscriptions", "maxTopicLevels"],
+  queues: ["maxInflight", "maxQueuedMessages", "maxQueuedBytes", "maxTotalQueuedBytes"],
+  flood: ["messagesPerSecond", "messageBurst", "bytesPerSecond", "byteBurst"],
+  storage: ["maxRetainedBytes", "maxDelayedMessages"],
+} as const satisfies Record<string, readonly BrokerLimit[]>;
+
+/** Bytes and seconds are repeated beside the number, in a unit that is easy to read. */
+const UNITS: Partial<Record<BrokerLimit, (value: number) => string>> = {
+  maxPacketSize: formatBytes,
+  maxQueuedBytes: formatBytes,
+  maxTotalQueuedBytes: formatBytes,
+  maxRetainedBytes: formatBytes,
+  bytesPerSecond: formatBytes,
+  byteBurst: formatBytes,
+  maxKeepAlive: formatDuration,
+  maxSessionExpiry: formatDuration,
+};
+
+function meaning(limit: BrokerLimit, value: number): string | undefined {
+  if (value > 0) return UNITS[limit]?.(value);
+  if (value < 0) return undefined;
+  if (limit === "maxTopicAliases") return t("state.off");
+  return t(
+    limit === "messageBurst" || limit === "byteBurst" ? "broker.oneSecond" : "broker.noLimit",
+  );
+}
+
+interface GroupProps {
+  name: keyof typeof GROUPS;
+  broker: Binding<BrokerSettings>;
+  children?: ComponentChildren;
+}
+
+function Group({ name, broker, children }: GroupProps) {
+  return (
+    <Card title={t(`broker.${name}`)} description={t(`broker.${name}.text`)} beside>
+      <Fields>
+        {GROUPS[name].map((limit) => (
+          <NumberField
+            key={limit}
+            bind={broker.at(limit)}
+            label={t(`broker.${limit}`)}
+            suffix={meaning(limit, broker.value[limit])}
+          />
+        ))}
+        {children}
+      </Fields>
+    </Card>
+  );
+}
+
+function Groups({ broker }: { broker: Binding<BrokerSettings> }) {
+  return (
+    <>
+      <Group name="connections" broker={broker} />
+      <Group name="sessions" broker={broker}>
+        <SelectField
+          bind={broker.at("takeover")}
+          label={t("broker.takeover")}
+          options={[
+            ["sameUser", t("broker.sameUser")],
+            ["anyUser", t("broker.anyUser")],
+          ]}
+          wide
+        />
+      </Group>
+      <Group name="queues" broker={broker}>
+        <SelectField
+          bind={broker.at("queueOverflow")}
+          label={t("broker.queueOverflow")}
+          options={[
+            ["dropOldest", t("broker.dropOldest")],
+            ["dropNewest", t("broker.dropNewest")],
+          ]}
+          wide
+        />
+      </Group>
+      <Group name="flood" broker={broker}>
+        <SelectField
+          bind={broker.at("floodScope")}
+          label={t("scope.title")}
+          options={[
+            ["connection", t("scope.connection")],
+            ["user", t("scope.user")],
+          ]}
+          wide
+        />
+      </Group>
+      <Group name="storage" broker={broker}>
+        <SelectField
+          bind={broker.at("durability")}
+          label={t("broker.durability")}
+          options={[
+            ["crash", t("broker.crash")],
+            ["power", t("broker.power")],
+          ]}
+          wide
+        />
+      </Group>
+    </>
+  );
+}
+
+export function Broker() {
+  return <SettingsForm>{({ draft }) => <Groups broker={draft.at("broker")} />}</SettingsForm>;
+}

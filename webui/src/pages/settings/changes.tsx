@@ -1,0 +1,56 @@
+import type { Sections } from "../../api/types";
+import { type Key, t } from "../../i18n";
+import { formatCount } from "../../lib/format";
+import { type Column, Table } from "../../ui/table";
+
+type Row = [name: string, counts: Sections[string]];
+
+const SECTION_LABELS: Record<string, Key> = {
+  users: "nav.users",
+  tokens: "tokens.title",
+  settings: "nav.settings",
+  mqttAuth: "settings.auth",
+  rules: "nav.rules",
+  bridges: "settings.bridges",
+  bans: "nav.bans",
+};
+const COUNT_TONES = {
+  added: "good",
+  changed: "warn",
+  removed: "bad",
+  unchanged: "neutral",
+} as const;
+
+function countColumn(count: keyof typeof COUNT_TONES): Column<Row> {
+  return {
+    label: t(`changes.${count}`),
+    kind: "number",
+    cell: ([, counts]) => (
+      <span class={counts[count] > 0 ? `count ${COUNT_TONES[count]}` : "muted"}>
+        {formatCount(counts[count])}
+      </span>
+    ),
+  };
+}
+
+function sectionName([name]: Row): string {
+  const label = SECTION_LABELS[name];
+  return label ? t(label) : name;
+}
+
+/** What an import does to each part of the configuration. */
+export function Changes({ sections }: { sections: Sections }) {
+  const counts = Object.keys(COUNT_TONES) as (keyof typeof COUNT_TONES)[];
+  return (
+    <div class="inset">
+      <Table
+        rows={Object.entries(sections)}
+        rowKey={([name]) => name}
+        columns={[
+          { label: t("changes.section"), kind: "main", cell: sectionName },
+          ...counts.map(countColumn),
+        ]}
+      />
+    </div>
+  );
+}

@@ -1,0 +1,163 @@
+import { useState } from "preact/hooks";
+import { ApiError, invalid, request, url } from "../../api/client";
+import type { MosquittoNote, MosquittoReport } from "../../api/types";
+import { t } from "../../i18n";
+import { Button } from "../../ui/button";
+import { Copyable } from "../../ui/copy";
+import { CheckField, Fields } from "../../ui/fields";
+import { FileField } from "../../ui/file-field";
+import { useForm } from "../../ui/form";
+import { Card } from "../../ui/layout";
+import { Badge, type Tone } from "../../ui/status";
+import { Table } from "../../ui/table";
+import { Changes } from "./changes";
+import { ImportForm } from "./import-form";
+
+/** The gravest first, which is also the order of the report. */
+const NOTE_TONES: Record<MosquittoNote["kind"], Tone> = {
+  error: "bad",
+  warning: "warn",
+  skipped: "warn",
+  changed: "info",
+  imported: "good",
+};
+const NOTES_AT_A_TIME = 100;
+
+const BLANK = {
+  config: [] as File[],
+  includes: [] as File[],
+  passwordFile: [] as File[],
+  aclFile: [] as File[],
+  skipInvalid: false,
+  overwrite: false,
+};
+
+/** A browser refuses to read a file that changed after it was chosen. */
+const read = (file: File): Promise<string> =>
+  file.text().catch(() => {
+    throw new ApiError("invalid_input", t("import.unreadable", { name: file.name }));
+  });
+const readFirst = ([file]: File[]): Promise<string> | undefined => file && read(file);
+
+async function send(draft: typeof BLANK, dryRun: boolean): Promise<MosquittoReport> {
+  const { config, includes, passwordFile, aclFile, ...options } = draft;
+  if ([config, includes, passwordFile, aclFile].flat().length === 0)
+    throw invalid("config", t("import.noFile"));
+  // Mosquitto reads an include_dir in alphabetical order.
+  const ordered = [...includes].sort((a, b) => a.name.localeCompare(b.name, "en"));
+  return request("POST", url("import/mosquitto"), {
+    ...options,
+    dryRun,
+    config: await readFirst(config),
+    passwordFile: await readFirst(passwordFile),
+    aclFile: await readFirst(aclFile),
+    includes: await Promise.all(
+      ordered.map(async (file) => ({ name: file.name, text: await read(file) })),
+    ),
+  });
+}
+
+function Notes({ notes }: { notes: MosquittoNote[] }) {
+  const [shown, setShown] = useState(NOTES_AT_A_TIME);
+  const ordered = Object.keys(NOTE_TONES).flatMap((kind) =>
+    notes.filter((note) => note.kind === kind),
+  );
+  return (
+    <div class="inset">
+      <Table
+        rows={ordered.slice(0, shown)}
+        rowKey={(_, index) => index}
+        columns={[
+          {
+            label: t("mosquitto.outcome"),
+            cell: ({ kind }) => <Badge tone={NOTE_TONES[kind]}>{t(`note.${kind}`)}</Badge>,
+          },
+          {
+            label: t("mosquitto.place"),
+            cell: ({ file, line }) => (
+              <span class="nowrap">{line > 0 ? `${file}:${line}` : file}</span>
+            ),
+          },
+          {
+            label: t("mosquitto.note"),
+            kind: "main",
+            cell: ({ message, text }) => (
+              <>
+                <p>{message}</p>
+                {text && <code class="muted">{text}</code>}
+              </>
+            ),
+          },
+        ]}
+      />
+      {notes.length > shown && (
+        <Button variant="quiet" onClick={() => setShown(shown + NOTES_AT_A_TIME)}>
+          {t("list.more", { total: notes.length - shown })}
+        </Button>
+      )}
+    </div>
+  );
+}
+
+function Report({ sections, notes, notesOmitted, configJson }: MosquittoReport) {
+  return (
+    <>
+      <Changes sections={sections} />
+      {notes.length > 0 && <Notes notes={notes} />}
+      {notesOmitted ? <p class="muted">{t("mosquitto.omitted", { total: notesOmitted })}</p> : null}
+      {Object.keys(configJson).length > 0 && (
+        <>
+          <p>{t("mosquitto.configJson")}</p>
+          <Copyable text={JSON.stringify(configJson, null, 2)} />
+        </>
+      )}
+    </>
+  );
+}
+
+export function MosquittoImport() {
+  const form = useForm(BLANK);
+  const { draft } = form;
+  return (
+    <>
+      <Card title={t("mosquitto.title")} description={t("mosquitto.text")}>
+        <ImportForm
+          form={form}
+          send={send}
+          warning={t(draft.value.overwrite ? "mosquitto.confirmOverwrite" : "mosquitto.confirm")}
+          stops={({ notes }) => notes.some(({ kind }) => kind === "error")}
+          showReport={(report) => <Report {...report} />}
+        >
+          <Fields>
+            <FileField
+              bind={draft.at("config")}
+              label={t("mosquitto.config")}
+              hint="/etc/mosquitto/mosquitto.conf"
+            />
+            <FileField
+              bind={draft.at("includes")}
+              label={t("mosquitto.includes")}
+              hint="include_dir"
+              multiple
+            />
+            <FileField
+              bind={draft.at("passwordFile")}
+              label={t("mosquitto.passwordFile")}
+              hint="password_file"
+            />
+            <FileField bind={draft.at("aclFile")} label={t("mosquitto.aclFile")} hint="acl_file" />
+          </Fields>
+          <CheckField
+            bind={draft.at("skipInvalid")}
+            label={t("mosquitto.skipInvalid")}
+            hint={t("mosquitto.skipInvalid.hint")}
+          />
+          <CheckField bind={draft.at("overwrite")} label={t("mosquitto.overwrite")} />
+        </ImportForm>
+      </Card>
+      <Card title={t("mosquitto.command")} description={t("mosquitto.command.text")}>
+        <Copyable text="elxmqttctl import mosquitto /etc/mosquitto/mosquitto.conf" />
+      </Card>
+    </>
+  );
+}

@@ -1,0 +1,173 @@
+// Retained and live topics as one tree. The broker gives retained ones a level and a page at a
+// time, so its size does not matter; live ones are gathered here while the page is open.
+
+import { useMemo, useState } from "preact/hooks";
+import { usePaged } from "../../api/paging";
+import { useWatch } from "../../api/stream";
+import type { Message, TopicNode } from "../../api/types";
+import { t } from "../../i18n";
+import { formatCount } from "../../lib/format";
+import { type LiveNode, LiveTree } from "../../lib/live";
+import { route, setParams } from "../../lib/router";
+import { useStore } from "../../lib/store";
+import { Preview } from "../../parts/message";
+import { Button, IconButton } from "../../ui/button";
+import { Card, Empty } from "../../ui/layout";
+import { Loaded } from "../../ui/loaded";
+import { Badge } from "../../ui/status";
+import { PageTurner } from "../../ui/table";
+import { TopicDetail } from "./detail";
+
+const LIVE_NODES = 5000;
+const LIVE_PAYLOAD = 4096;
+const LIVE_ROWS = 50;
+const REFRESH_MS = 5000;
+
+interface Branch {
+  readonly name: string;
+  readonly topic: string;
+  readonly stored?: TopicNode;
+  readonly live?: LiveNode;
+}
+
+const selectedTopic = (): string => route.value.query.get("topic") ?? "";
+
+function Row({ name, topic, stored, live }: Branch) {
+  const [open, setOpen] = useState(selectedTopic().startsWith(`${topic}/`));
+  const hasStored = (stored?.children ?? 0) > 0;
+  const expandable = hasStored || (live?.children.size ?? 0) > 0;
+  const last: Message | null | undefined = live?.last ?? stored?.retained;
+  const select = (): void => {
+    setParams({ topic });
+    setOpen(true);
+  };
+  return (
+    <li>
+      <div class="tree-row">
+        {expandable && (
+          <IconButton
+            icon="right"
+            label={t("tree.expand", { name: topic })}
+            aria-expanded={open}
+            onClick={() => setOpen(!open)}
+          />
+        )}
+        <button
+          type="button"
+          class="tree-label"
+          aria-current={topic !== "" && topic === selectedTopic()}
+          onClick={select}
+        >
+          <bdi class={name ? "tree-name" : "tree-name muted"}>{name || t("tree.emptyLevel")}</bdi>
+          {last && <Preview message={last} />}
+          <span class="tree-counts">
+            {live && (
+              <span class="tree-live" title={t("tree.seen")}>
+                {formatCount(live.messages)}
+              </span>
+            )}
+            {stored && (
+              <Badge>
+                {hasStored
+                  ? t("tree.retained", { count: stored.count ?? stored.children })
+                  : t("message.retained")}
+              </Badge>
+            )}
+          </span>
+        </button>
+      </div>
+      {open && expandable && <Level prefix={`${topic}/`} hasStored={hasStored} live={live} />}
+    </li>
+  );
+}
+
+interface LevelProps {
+  prefix: string;
+  hasStored: boolean;
+  live: LiveNode | undefined;
+}
+
+function Level({ prefix, hasStored, live }: LevelProps) {
+  const source = { everyMs: REFRESH_MS, broker: true };
+  const list = usePaged<TopicNode>(
+    hasStored ? "topics" : null,
+    { prefix, maxPayload: 256 },
+    source,
+  );
+  const [liveRows, setLiveRows] = useState(LIVE_ROWS);
+
+  const rows = (page: readonly TopicNode[]) => {
+    const stored = new Map(page.map((node) => [node.name, node]));
+    const liveOnly =
+      list.page === 0 ? [...(live?.children.keys() ?? [])].filter((name) => !stored.has(name)) : [];
+    const names = [...stored.keys(), ...liveOnly.slice(0, liveRows)].sort();
+    if (names.length === 0 && prefix === "") {
+      return <Empty icon="topics" title={t("tree.empty")} text={t("tree.empty.text")} />;
+    }
+    return (
+      <ul class="tree">
+        {names.map((name) => (
+          <Row
+            key={name}
+            name={name}
+            topic={prefix + name}
+            stored={stored.get(name)}
+            live={live?.children.get(name)}
+          />
+        ))}
+        <li class="row muted small">
+          <PageTurner list={list} />
+          {liveOnly.length > liveRows && (
+            <Button variant="quiet" onClick={() => setLiveRows(liveRows + LIVE_ROWS)}>
+              {t("list.more", { total: liveOnly.length - liveRows })}
+            </Button>
+          )}
+        </li>
+      </ul>
+    );
+  };
+  return hasStored ? <Loaded resource={list}>{({ items }) => rows(items)}</Loaded> : rows([]);
+}
+
+export function Tree() {
+  useStore(route);
+  const topic = selectedTopic();
+  const [following, setFollowing] = useState(true);
+  // Deleting retained messages starts the tree afresh, so that none of them lingers.
+  const [generation, setGeneration] = useState(0);
+  const live = useMemo(() => new LiveTree(LIVE_NODES), [generation]);
+  const connected = useWatch(following ? "#" : null, LIVE_PAYLOAD, live);
+
+  const actions = (
+    <>
+      {live.skipped > 0 && <Badge tone="warn">{t("watch.skipped", { count: live.skipped })}</Badge>}
+      <Badge tone={connected ? "good" : "neutral"} dot>
+        {t(connected ? "state.live" : "state.paused")}
+      </Badge>
+      <IconButton
+        icon={following ? "pause" : "play"}
+        label={t(following ? "action.pause" : "action.resume")}
+        onClick={() => setFollowing(!following)}
+      />
+    </>
+  );
+  return (
+    <div class="split" key={generation}>
+      <Card title={t("tree.title")} description={t("tree.text")} actions={actions} flush>
+        <Level prefix="" hasStored live={live.root} />
+      </Card>
+      {topic === "" ? (
+        <Card flush>
+          <Empty icon="eye" title={t("tree.choose")} text={t("tree.choose.text")} />
+        </Card>
+      ) : (
+        <TopicDetail
+          key={topic}
+          topic={topic}
+          live={live.find(topic)?.last}
+          onDeleted={() => setGeneration(generation + 1)}
+        />
+      )}
+    </div>
+  );
+}

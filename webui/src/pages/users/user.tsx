@@ -1,0 +1,188 @@
+import { useState } from "preact/hooks";
+import { request, url } from "../../api/client";
+import { useResource } from "../../api/resource";
+import type { AclRule, User } from "../../api/types";
+import { t } from "../../i18n";
+import { type Binding, changedMembers } from "../../lib/binding";
+import { href, navigate } from "../../lib/router";
+import { AclEditor } from "../../parts/acl-editor";
+import { PublishCommand } from "../../parts/connect";
+import { Button, LinkButton } from "../../ui/button";
+import { Copyable } from "../../ui/copy";
+import { confirm, Dialog, DoneButton } from "../../ui/dialog";
+import { CheckField, Fields, TextField } from "../../ui/fields";
+import { EditorForm, Form, useEditor } from "../../ui/form";
+import { Card, Empty, type Link, Page } from "../../ui/layout";
+import { Loaded } from "../../ui/loaded";
+import { Notice } from "../../ui/status";
+
+interface Draft {
+  username: string;
+  password: string;
+  generatePassword: boolean;
+  enabled: boolean;
+  acl: AclRule[];
+}
+
+const toList = (): Link => ({ href: href(["users"]), label: t("nav.users") });
+
+function toDraft({ username, enabled, acl }: User): Draft {
+  return { username, enabled, acl, password: "", generatePassword: false };
+}
+
+/** The API takes a password or the wish for one, not both. */
+function toRequest({ password, generatePassword, ...rest }: Partial<Draft>): object {
+  return generatePassword ? { ...rest, generatePassword } : { ...rest, password };
+}
+
+export function deleteUser(name: string, onDeleted: () => void): void {
+  void confirm({
+    title: t("users.delete.title"),
+    text: t("users.delete.text", { name }),
+    action: t("action.delete"),
+    run: () => request("DELETE", url(["users", name])).then(onDeleted),
+  });
+}
+
+function CredentialsDialog(props: { title: string; user: User; onClose: () => void }) {
+  const { username, acl, generatedPassword } = props.user;
+  return (
+    <Dialog title={props.title} onClose={props.onClose}>
+      {generatedPassword && (
+        <>
+          <Notice tone="warn">{t("users.shownOnce")}</Notice>
+          <Copyable text={generatedPassword} />
+        </>
+      )}
+      <p>{t(generatedPassword ? "users.tryIt" : "start.publish.text")}</p>
+      <PublishCommand username={username} acl={acl} password={generatedPassword} />
+      <DoneButton onClick={props.onClose} />
+    </Dialog>
+  );
+}
+
+function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }) {
+  const { username, generatePassword } = draft.value;
+  return (
+    <>
+      <Card title={t("users.account")}>
+        <Fields>
+          {isNew && (
+            <TextField
+              bind={draft.at("username")}
+              label={t("label.username")}
+              hint={t("users.name.hint")}
+              placeholder="sensor-42"
+            />
+          )}
+          <TextField
+            bind={draft.at("password")}
+            type="password"
+            label={t(isNew ? "label.password" : "password.new")}
+            hint={t(isNew ? "password.hint" : "users.keepPassword")}
+            disabled={generatePassword}
+          />
+        </Fields>
+        <CheckField
+          bind={draft.at("generatePassword")}
+          label={t("users.generate")}
+          hint={t("users.generate.hint")}
+        />
+        <CheckField
+          bind={draft.at("enabled")}
+          label={t("label.enabled")}
+          hint={t("users.enabled.hint")}
+        />
+      </Card>
+      <Card title={t("acl.title")} description={t(isNew ? "acl.text" : "users.acl.text")}>
+        <AclEditor bind={draft.at("acl")} username={username} emptyText={t("users.acl.empty")} />
+      </Card>
+    </>
+  );
+}
+
+export function NewUserPage() {
+  const form = useEditor(toDraft({ username: "", enabled: true, acl: [] }));
+  const [created, setCreated] = useState<User | null>(null);
+  const create = async (draft: Draft): Promise<void> => {
+    setCreated(await request<User>("POST", url("users"), toRequest(draft)));
+    form.accept(draft);
+  };
+  const footer = (
+    <div class="save-bar row">
+      <LinkButton variant="quiet" href={toList().href}>
+        {t("action.cancel")}
+      </LinkButton>
+      <Button type="submit" variant="primary" busy={form.busy}>
+        {t("users.create")}
+      </Button>
+    </div>
+  );
+  return (
+    <Page title={t("users.new")} back={toList()}>
+      <Form form={form} onSubmit={create} footer={footer}>
+        <UserFields draft={form.draft} isNew />
+      </Form>
+      {created && (
+        <CredentialsDialog
+          title={t("users.created", { name: created.username })}
+          user={created}
+          onClose={() => navigate(toList().href)}
+        />
+      )}
+    </Page>
+  );
+}
+
+function UserEditor({ user }: { user: User }) {
+  const editor = useEditor(toDraft(user));
+  const [renewed, setRenewed] = useState<User | null>(null);
+  const save = async (draft: Draft): Promise<Draft> => {
+    const changes = toRequest(changedMembers(editor.saved, draft));
+    const stored = await request<User>("PATCH", url(["users", user.username]), changes);
+    if (stored.generatedPassword) setRenewed(stored);
+    return toDraft(stored);
+  };
+  return (
+    <>
+      <EditorForm editor={editor} save={save}>
+        <UserFields draft={editor.draft} />
+      </EditorForm>
+      {renewed && (
+        <CredentialsDialog
+          title={t("password.new")}
+          user={renewed}
+          onClose={() => setRenewed(null)}
+        />
+      )}
+    </>
+  );
+}
+
+export function UserPage({ name }: { name: string }) {
+  const resource = useResource<User>(url(["users", name]));
+  const actions = resource.data && (
+    <>
+      <LinkButton icon="clients" href={href(["clients"], { username: name })}>
+        {t("nav.clients")}
+      </LinkButton>
+      <LinkButton icon="events" href={href(["events"], { username: name })}>
+        {t("nav.events")}
+      </LinkButton>
+      <Button
+        variant="danger"
+        icon="trash"
+        onClick={() => deleteUser(name, () => navigate(toList().href))}
+      >
+        {t("action.delete")}
+      </Button>
+    </>
+  );
+  return (
+    <Page title={name} back={toList()} actions={actions}>
+      <Loaded resource={resource} missing={<Empty icon="users" title={t("users.missing")} />}>
+        {(user) => <UserEditor user={user} />}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,96 @@
+import { useExplanation } from "../api/explain";
+import type { AclRule } from "../api/types";
+import { t } from "../i18n";
+import { type Binding, sameJson } from "../lib/binding";
+import { OWN_BRANCH } from "../lib/mqtt";
+import { Button } from "../ui/button";
+import { SelectField, TextField } from "../ui/fields";
+import { useForm } from "../ui/form";
+import { ListEditor } from "../ui/list-editor";
+import { BLANK_PROBE, TrialBox, Verdict } from "./trial";
+
+const ACCESSES = ["readwrite", "read", "write"] as const;
+
+function RuleFields({ rule }: { rule: Binding<AclRule> }) {
+  return (
+    <>
+      <TextField
+        bind={rule.at("filter")}
+        label={t("label.filter")}
+        placeholder="sensors/#"
+        mono
+        wide
+      />
+      <SelectField
+        bind={rule.at("access")}
+        label={t("acl.access")}
+        options={ACCESSES.map((access) => [access, t(`acl.${access}`)])}
+      />
+      <SelectField
+        bind={rule.at("allow")}
+        label={t("acl.decision")}
+        options={[
+          [true, t("acl.allow")],
+          [false, t("acl.deny")],
+        ]}
+      />
+    </>
+  );
+}
+
+interface AclEditorProps {
+  bind: Binding<AclRule[]>;
+  /** Whose rules they are. Left out, the trial asks. */
+  username?: string;
+  /** They are for clients without a name, who have no branch of their own. */
+  nameless?: boolean;
+  /** What having no rules means here. */
+  emptyText: string;
+}
+
+/** An ordered list of rights, with a box that tries a topic against it as it stands, unsaved. */
+export function AclEditor({ bind, username, nameless, emptyText }: AclEditorProps) {
+  const probe = useForm(BLANK_PROBE).draft;
+  const anyone = useForm("").draft;
+  const trial = useExplanation({
+    ...probe.value,
+    username: username ?? anyone.value,
+    acl: bind.value,
+  });
+  const { rule, allowed } = trial.explanation ?? {};
+
+  const ownBranch = (
+    <Button
+      icon="route"
+      disabled={bind.value.some((existing) => sameJson(existing, OWN_BRANCH))}
+      onClick={() => bind.update((rules) => [...rules, OWN_BRANCH])}
+    >
+      {t("acl.ownBranch")}
+    </Button>
+  );
+  const userField = (
+    <TextField bind={anyone} label={t("label.username")} placeholder={t("label.optional")} />
+  );
+
+  return (
+    <>
+      <ListEditor
+        bind={bind}
+        label={t("acl.title")}
+        blank={{ ...OWN_BRANCH, filter: "" }}
+        ordered
+        highlight={
+          rule?.list === "user" ? { index: rule.index, tone: allowed ? "good" : "bad" } : null
+        }
+        empty={<p class="placeholder">{emptyText}</p>}
+        actions={!nameless && ownBranch}
+      >
+        {(item) => <RuleFields rule={item} />}
+      </ListEditor>
+      <p class="muted small">{t("acl.help")}</p>
+      <TrialBox bind={probe} trial={trial} extra={username === undefined && userField}>
+        {(explanation) => <Verdict explanation={explanation} />}
+      </TrialBox>
+    </>
+  );
+}

@@ -1,0 +1,78 @@
+import { url } from "../api/client";
+import { type Paged, usePaged } from "../api/paging";
+import { useAttended } from "../api/resource";
+import { useStream } from "../api/stream";
+import type { BrokerEvent, EventType } from "../api/types";
+import { reasonText, t } from "../i18n";
+import { formatCount, formatDateTime, formatMoment } from "../lib/format";
+import type { Query } from "../lib/url";
+import { Badge, type Tone } from "../ui/status";
+import { ClientLink } from "./links";
+
+const REFRESH_MS = 700;
+
+export const PROBLEM_TYPES = "refused,denied,dropped,throttled";
+
+export const EVENT_TONES: Record<EventType, Tone> = {
+  connected: "good",
+  disconnected: "neutral",
+  refused: "bad",
+  denied: "bad",
+  dropped: "warn",
+  throttled: "warn",
+  bridge: "info",
+  admin: "info",
+  system: "info",
+};
+
+/**
+ * Events, newest first. The stream only says when to read the first page again, so a storm of
+ * events costs one page at a time, and nothing is missed across a gap in the stream.
+ */
+export function useEvents(filters: Query, live = true): Paged<BrokerEvent> {
+  const list = usePaged<BrokerEvent>("events", filters);
+  const following = useAttended() && live && list.page === 0;
+  const ignore = (): void => {};
+  useStream(following ? url("events/stream", filters) : null, {
+    events: { message: ignore, count: ignore },
+    settle: list.reload,
+    settleMs: REFRESH_MS,
+  });
+  return list;
+}
+
+function EventRow({ event, ownPage }: { event: BrokerEvent; ownPage?: boolean }) {
+  return (
+    <li>
+      <time class="muted small" dateTime={event.time} title={formatDateTime(event.time)}>
+        {formatMoment(event.time)}
+      </time>
+      <span>
+        <Badge tone={EVENT_TONES[event.type]}>{t(`event.${event.type}`)}</Badge>
+      </span>
+      <div class="event-text">
+        <p title={event.reason}>
+          {event.reason ? reasonText(event.reason) : t(`event.${event.type}.text`)}{" "}
+          {event.count > 1 && <Badge>×{formatCount(event.count)}</Badge>}
+        </p>
+        <p class="event-facts muted small">
+          {event.clientId && !ownPage && <ClientLink id={event.clientId} />}
+          {event.username && <bdi>{t("event.user", { name: event.username })}</bdi>}
+          {event.address && <span>{event.address}</span>}
+          {event.detail && <bdi>{event.detail}</bdi>}
+        </p>
+      </div>
+    </li>
+  );
+}
+
+/** `ownPage`: all are about the client whose page this is. */
+export function EventList({ events, ownPage }: { events: BrokerEvent[]; ownPage?: boolean }) {
+  return (
+    <ol class="events">
+      {events.map((event) => (
+        <EventRow key={event.id} event={event} ownPage={ownPage} />
+      ))}
+    </ol>
+  );
+}

@@ -1,0 +1,92 @@
+// Asking the broker what it would do with a topic, and telling its answer.
+
+import type { ComponentChildren } from "preact";
+import type { Trial } from "../api/explain";
+import type { Explanation, Question } from "../api/types";
+import { reasonText, t } from "../i18n";
+import type { Binding } from "../lib/binding";
+import { SelectField, TextField } from "../ui/fields";
+import { FormError } from "../ui/form";
+import { Notice } from "../ui/status";
+
+export interface Probe {
+  action: Question["action"];
+  topic: string;
+  clientId: string;
+}
+
+export const BLANK_PROBE: Probe = { action: "publish", topic: "", clientId: "" };
+
+interface TrialBoxProps {
+  bind: Binding<Probe>;
+  trial: Trial;
+  /** Further fields. */
+  extra?: ComponentChildren;
+  children: (explanation: Explanation) => ComponentChildren;
+}
+
+/** It may stand inside a form, of which it is no part: Enter does not save, nor errors land here. */
+export function TrialBox({ bind, trial, extra, children }: TrialBoxProps) {
+  const { explanation, error } = trial;
+  const holdEnter = (event: KeyboardEvent): void => {
+    if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
+  };
+  return (
+    <fieldset class="trial stack tight" aria-label={t("trial.title")} onKeyDown={holdEnter}>
+      <div class="rule-fields">
+        <FormError.Provider value={null}>
+          <TextField
+            bind={bind.at("topic")}
+            label={t("trial.title")}
+            placeholder="sensor-42/temp"
+            mono
+            wide
+          />
+          <SelectField
+            bind={bind.at("action")}
+            label={t("label.action")}
+            options={[
+              ["publish", t("action.publish")],
+              ["subscribe", t("action.subscribe")],
+            ]}
+          />
+          {extra}
+          <TextField
+            bind={bind.at("clientId")}
+            label={t("label.clientId")}
+            placeholder={t("label.optional")}
+          />
+        </FormError.Provider>
+      </div>
+      {error && <Notice tone="warn">{error.message}</Notice>}
+      {explanation && children(explanation)}
+    </fieldset>
+  );
+}
+
+function ruleSentence({ rule, reason, allowed }: Explanation): string {
+  const byRights = allowed || reason === "publish_denied" || reason === "subscribe_denied";
+  if (!byRights) return reasonText(reason);
+  if (rule === null) return t("trial.noRule");
+  return t(`trial.by.${rule.list}`, { position: rule.index + 1, filter: rule.filter });
+}
+
+export function RewriteSentence({ explanation: { rewrite, topic } }: { explanation: Explanation }) {
+  return rewrite && <p>{t("trial.rewritten", { position: rewrite.index + 1, topic })}</p>;
+}
+
+export function Verdict({ explanation }: { explanation: Explanation }) {
+  const { allowed, partial, limit } = explanation;
+  return (
+    <Notice tone={allowed ? "good" : "bad"} title={t(allowed ? "trial.allowed" : "trial.denied")}>
+      <RewriteSentence explanation={explanation} />
+      <p>{ruleSentence(explanation)}</p>
+      {partial && <p>{t("trial.partial")}</p>}
+      {limit && (
+        <p>
+          {t("trial.limited", { position: limit.index + 1, rate: limit.rule.messagesPerSecond })}
+        </p>
+      )}
+    </Notice>
+  );
+}

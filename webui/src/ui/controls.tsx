@@ -1,0 +1,79 @@
+// Controls that act at once, outside any form.
+
+import { useEffect, useId, useRef, useState } from "preact/hooks";
+import type { Option } from "./fields";
+import { Icon } from "./icon";
+
+const SEARCH_PAUSE_MS = 250;
+
+interface Control<T> {
+  label: string;
+  value: T;
+  onChange: (value: T) => void;
+}
+
+/** Reports what was typed once the typing pauses. */
+export function Search({ label, value, onChange }: Control<string>) {
+  const [typed, setTyped] = useState<string | null>(null);
+  const report = useRef(onChange);
+  report.current = onChange;
+
+  useEffect(() => {
+    if (typed === null) return undefined;
+    const timer = setTimeout(() => {
+      report.current(typed);
+      setTyped(null);
+    }, SEARCH_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
+
+  return (
+    <div class="search">
+      <Icon name="search" />
+      <input
+        class="input"
+        type="search"
+        aria-label={label}
+        placeholder={label}
+        spellcheck={false}
+        autocapitalize="off"
+        value={typed ?? value}
+        onInput={(event) => setTyped(event.currentTarget.value)}
+      />
+    </div>
+  );
+}
+
+/** A few choices side by side. They are radio buttons, so arrow keys move among them. */
+export function Segmented<T extends string>(props: Control<T> & { options: readonly Option<T>[] }) {
+  const name = useId();
+  return (
+    <div class="segmented" role="radiogroup" aria-label={props.label}>
+      {props.options.map(([option, label]) => (
+        <label key={option}>
+          <input
+            type="radio"
+            name={name}
+            checked={option === props.value}
+            onChange={() => props.onChange(option)}
+          />
+          {label}
+        </label>
+      ))}
+    </div>
+  );
+}
+
+export function Switch({ label, value, onChange }: Control<boolean>) {
+  return (
+    <button
+      type="button"
+      class="switch"
+      role="switch"
+      aria-checked={value}
+      aria-label={label}
+      title={label}
+      onClick={() => onChange(!value)}
+    />
+  );
+}
