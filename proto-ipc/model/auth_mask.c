@@ -26,8 +26,7 @@ static struct secret whole_text(const char *text)
 static struct secret within_dsn(const char *text)
 {
     struct dsn_parts parts;
-    if (!dsn_split(text, &parts) || bytes_has(parts.database, '@') ||
-        bytes_has(parts.parameters, '@'))
+    if (!dsn_split(text, &parts))
         return whole_text(text);
     return (struct secret){ parts.password, parts.server };
 }

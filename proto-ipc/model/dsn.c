@@ -25,7 +25,8 @@ static struct bytes take_until(struct bytes *rest, char separator)
 bool dsn_split(const char *text, struct dsn_parts *parts)
 {
     const char *slash = strrchr(text, '/');
-    if (!slash)
+    /* An '@' after it means that it was the password's, and that the real one is missing. */
+    if (!slash || strchr(slash, '@'))
         return false;
     const char *server = slash;
     while (server > text && server[-1] != '@')

@@ -1,0 +1,37 @@
+"""What the tests of logins share."""
+
+import pytest
+
+from harness import Refused, unique, wait_until
+
+NOT_AUTHORIZED, BAD_CREDENTIALS, UNAVAILABLE, BANNED = 0x87, 0x86, 0x88, 0x8A
+
+
+def refusal(broker, client_id=None, **options):
+    """Tries a login that must fail. Returns the code in CONNACK, and the event."""
+    client_id = client_id or unique("c")
+    before = {event["id"] for event in broker.events(clientId=client_id, type="refused")}
+    with pytest.raises(Refused) as refused:
+        broker.connect(client_id, **options)
+    events = wait_until(lambda: [event for event in broker.events(clientId=client_id, type="refused")
+                                 if event["id"] not in before], "the event of the refusal")
+    return refused.value.code, events[0]
+
+
+def why_refused(broker, client_id=None, **options):
+    """The code in CONNACK, and the reason in the event."""
+    code, event = refusal(broker, client_id, **options)
+    return code, event["reason"]
+
+
+def may_publish(client, topic, **options):
+    return client.publish(topic, "x", **{"qos": 1, **options}) < 0x80
+
+
+def may_subscribe(client, topic_filter, qos=0):
+    return client.subscribe(topic_filter, qos) < 0x80
+
+
+def topics(client):
+    """Of all the messages that wait for a client."""
+    return sorted(message.topic for message in client.drain())
