@@ -160,14 +160,11 @@ static void a_ban_made_during_the_hash_holds(void **state)
     (void)state;
     struct outcome outcome;
     log_in(&outcome, "quick", RIGHT);
-    struct fault fault;
-    struct json_object *list =
-        jsonx_parse(BYTES("[{\"id\":\"1\",\"kind\":\"username\",\"value\":\"quick\"}]"), &fault);
-    const struct bans *bans = bans_from_json(list, &fault);
-    assert_non_null(bans);
+    static struct ban ban = { .kind = BAN_USERNAME, .value = "quick" };
+    struct bans *bans = model_new(sizeof *bans, NULL);
+    *bans = (struct bans){ .items = &ban, .count = 1 };
     bk_auth_set_bans(world.auth, bans);
     model_unref(bans);
-    json_object_put(list);
     assert_int_equal(settle(&outcome), REASON_BANNED);
 }
 
