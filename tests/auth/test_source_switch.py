@@ -5,11 +5,15 @@ import json
 import pytest
 from logins import UNAVAILABLE, may_publish, topics, why_refused
 
-from harness import rule, unique
+from harness import Ports, rule, unique
+
+# Claimed for this run, so that nothing listens there.
+PORTS = Ports()
+DEAD, ALSO_DEAD = (f"127.0.0.1:{PORTS.take()}" for _ in range(2))
 
 BUILTIN = {"backend": "builtin"}
 MASK = "********"
-SQL = {"dsn": "u:dbpass@tcp(db.invalid)/d", "passwordQuery": "SELECT 1"}
+SQL = {"dsn": f"u:dbpass@tcp({DEAD})/d", "passwordQuery": "SELECT 1"}
 JWT = {"algorithm": "HS256", "secret": "jwtsecret"}
 
 
@@ -19,13 +23,13 @@ def builtin(module_broker):
     return module_broker
 
 
-def test_a_switch_to_a_dead_source_changes_nothing(builtin, service, free_port):
+def test_a_switch_to_a_dead_source_changes_nothing(builtin, service):
     user = builtin.add_user()
     client = builtin.connect(user=user)
     stored = (builtin.data_dir / "users.json").read_bytes()
     service.otherwise = (200, b"<html>")
-    for dead in ({"backend": "mysql", "sql": {**SQL, "dsn": f"u@tcp(127.0.0.1:{free_port()})/d"}},
-                 {"backend": "http", "http": {"url": f"http://127.0.0.1:{free_port()}/"}},
+    for dead in ({"backend": "mysql", "sql": SQL},
+                 {"backend": "http", "http": {"url": f"http://{DEAD}/"}},
                  service.config()):
         report = builtin.api.post("settings/auth/test", dead)
         assert not report["ok"]
@@ -81,7 +85,7 @@ def test_secrets_are_masked_and_kept_only_for_their_address(builtin, service):
     given["http"]["url"] = service.url.replace("//", "//u:urlpass@")
     replies = [builtin.api.put("settings/auth", given), builtin.token(True).get("settings/auth")]
     shown = replies[1]
-    assert shown["sql"]["dsn"] == f"u:{MASK}@tcp(db.invalid)/d"
+    assert shown["sql"]["dsn"] == f"u:{MASK}@tcp({DEAD})/d"
 
     shown["http"]["cacheSeconds"] = 5
     replies.append(builtin.api.put("settings/auth", shown))
@@ -95,7 +99,7 @@ def test_secrets_are_masked_and_kept_only_for_their_address(builtin, service):
         ("http", {"url": shown["http"]["url"] + "2"}, "http.url"),
         ("http", {"url": service.url + "2"}, "http.headers.X-Key"),
         ("http", {"headers": {"X-Other": MASK}}, "http.headers.X-Other"),
-        ("sql", {"dsn": f"u:{MASK}@tcp(other.invalid)/d"}, "sql.dsn"),
+        ("sql", {"dsn": f"u:{MASK}@tcp({ALSO_DEAD})/d"}, "sql.dsn"),
     ]:
         for method, path in (("PUT", "settings/auth"), ("POST", "settings/auth/test")):
             reply = builtin.api.request(method, path, {**shown, section: {**shown[section], **change}})
@@ -109,7 +113,7 @@ def test_secrets_are_masked_and_kept_only_for_their_address(builtin, service):
 @pytest.mark.parametrize("backend, section, field", [
     ("ldap", {}, "backend"),
     ("mysql", {}, "sql.dsn"),
-    ("mysql", {"sql": {**SQL, "dsn": "db.invalid"}}, "sql.dsn"),
+    ("mysql", {"sql": {**SQL, "dsn": DEAD}}, "sql.dsn"),
     ("mysql", {"sql": {**SQL, "passwordHash": "md5"}}, "sql.passwordHash"),
     ("mysql", {"sql": {**SQL, "aclQuery": "SELECT ${password}"}}, "sql.aclQuery"),
     ("mysql", {"sql": {**SQL, "cacheSeconds": -1}}, "sql.cacheSeconds"),
@@ -120,10 +124,10 @@ def test_secrets_are_masked_and_kept_only_for_their_address(builtin, service):
     ("jwt", {"jwt": {**JWT, "issuer": ["a"]}}, "jwt.issuer"),
     ("jwt", {"jwt": {**JWT, "claims": {"a": {}}}}, "jwt.claims.a"),
     ("builtin", {"jwt": {"secert": "x"}}, "jwt.secert"),
-    ("http", {"http": {"url": "ftp://auth.invalid/"}}, "http.url"),
-    ("http", {"http": {"url": "http://auth.invalid/", "headers": {"A": "1\r\nB: 2"}}},
+    ("http", {"http": {"url": f"ftp://{DEAD}/"}}, "http.url"),
+    ("http", {"http": {"url": f"http://{DEAD}/", "headers": {"A": "1\r\nB: 2"}}},
      "http.headers.A"),
-    ("http", {"http": {"url": "http://auth.invalid/", "timeoutSeconds": 31}}, "http.timeoutSeconds"),
+    ("http", {"http": {"url": f"http://{DEAD}/", "timeoutSeconds": 31}}, "http.timeoutSeconds"),
 ])
 def test_bad_settings_name_the_field(module_broker, backend, section, field):
     reply = module_broker.api.request("PUT", "settings/auth", {"backend": backend, **section})
