@@ -10,12 +10,16 @@ NOT_AUTHORIZED, BAD_CREDENTIALS, UNAVAILABLE, BANNED = 0x87, 0x86, 0x88, 0x8A
 def refusal(broker, client_id=None, **options):
     """Tries a login that must fail. Returns the code in CONNACK, and the event."""
     client_id = client_id or unique("c")
-    before = {event["id"] for event in broker.events(clientId=client_id, type="refused")}
+    before = set()
+
+    def new_events():
+        return [event for event in broker.events(clientId=client_id, type="refused")
+                if event["id"] not in before]
+
+    before.update(event["id"] for event in new_events())
     with pytest.raises(Refused) as refused:
         broker.connect(client_id, **options)
-    events = wait_until(lambda: [event for event in broker.events(clientId=client_id, type="refused")
-                                 if event["id"] not in before], "the event of the refusal")
-    return refused.value.code, events[0]
+    return refused.value.code, wait_until(new_events, "the event of the refusal")[0]
 
 
 def why_refused(broker, client_id=None, **options):

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from harness import TIMEOUT, Ports, Process, shared_certificate
 
-SMALL = ["--innodb-buffer-pool-size=8M", "--innodb-log-file-size=4M", "--aria-pagecache-buffer-size=1M",
+SMALL = ["--innodb-buffer-pool-size=8M", "--innodb-log-file-size=4M",
+         "--aria-pagecache-buffer-size=1M",
          "--key-buffer-size=1M", "--innodb-flush-method=nosync", "--innodb-use-native-aio=0"]
 
 
@@ -26,11 +27,14 @@ class MariaDb:
         self._process = None
 
     def __enter__(self):
-        subprocess.run(["mariadb-install-db", *self._options, "--skip-test-db", "--skip-name-resolve",
-                        "--auth-root-authentication-method=normal"], check=True, capture_output=True)
+        subprocess.run(["mariadb-install-db", *self._options, "--skip-test-db",
+                        "--skip-name-resolve",
+                        "--auth-root-authentication-method=normal"], check=True,
+                       capture_output=True)
         self.start()
         self.run("CREATE DATABASE mqtt CHARACTER SET utf8mb4;"
-                 "CREATE USER mqtt IDENTIFIED BY 'mqttpass'; GRANT SELECT ON mqtt.* TO mqtt", "mysql")
+                 "CREATE USER mqtt IDENTIFIED BY 'mqttpass'; GRANT SELECT ON mqtt.* TO mqtt",
+                 "mysql")
         return self
 
     def __exit__(self, *_):
@@ -61,6 +65,7 @@ class MariaDb:
 
     def _client(self, sql, database):
         return subprocess.run(
-            ["mariadb", "--no-defaults", f"--socket={self.socket}", "--user=root", "--skip-column-names",
+            ["mariadb", "--no-defaults", f"--socket={self.socket}", "--user=root",
+             "--skip-column-names",
              "--default-character-set=utf8mb4", database],
             input=sql, text=True, capture_output=True, timeout=TIMEOUT)

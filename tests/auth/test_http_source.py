@@ -35,7 +35,8 @@ def test_replies_that_allow(broker, service):
     emqx = [{"permission": "allow", "action": "all", "topic": "${username}/#"}]
     for answer, has_rules in [(ALLOW, True), ((200, {"result": "allow", "acl": emqx}), True),
                               ((200, {"result": "allow", "is_superuser": True}), True),
-                              ((200, {"result": "allow"}), False), ((200,), False), ((204,), False)]:
+                              ((200, {"result": "allow"}), False), ((200,), False),
+                              ((204,), False)]:
         service.answers["dev"] = answer
         assert may_publish(broker.connect(**DEV), "dev/x") == has_rules, answer
 
@@ -139,8 +140,12 @@ def test_a_cached_answer_ends_after_cache_seconds(broker, service):
     broker.api.put("settings/auth", service.config(cacheSeconds=1))
     service.answers["dev"] = ALLOW
     began = time.monotonic()
-    wait_until(lambda: broker.connect("again", **DEV).disconnect() or service.asked_about("dev") == 2,
-               "the service to be asked again")
+
+    def asked_again():
+        broker.connect("again", **DEV).disconnect()
+        return service.asked_about("dev") == 2
+
+    wait_until(asked_again, "the service to be asked again")
     assert time.monotonic() - began >= 0.99
 
 

@@ -116,7 +116,8 @@ def test_issuer_audience_and_claims(broker):
     ]:
         for value in values:
             client_id = unique()
-            assert rejects(broker, claims(client_id, **{name: value}), client_id=client_id) == reason
+            changed = claims(client_id, **{name: value})
+            assert rejects(broker, changed, client_id=client_id) == reason
 
 
 def test_rules_by_qos_and_retain_and_superusers(broker):
@@ -140,7 +141,8 @@ def test_a_client_is_disconnected_when_its_token_expires(broker):
     watcher = broker.connect(password=token(is_superuser=True))
     watcher.subscribe("both/gone")
     expiry = time.time() + 2.5
-    client = broker.connect(password=token(exp=expiry, acl=OBJECT_FORM), will=Will("both/gone", "x"))
+    client = broker.connect(password=token(exp=expiry, acl=OBJECT_FORM),
+                            will=Will("both/gone", "x"))
     client.expect_closed()
     assert time.time() >= expiry - 0.05
     assert watcher.message().topic == "both/gone"
@@ -150,7 +152,8 @@ def test_a_client_is_disconnected_when_its_token_expires(broker):
 def test_the_signed_name_owns_the_session_and_can_be_banned(broker):
     use(broker, usernameClaim="device")
     client_id, name = unique(), unique()
-    broker.connect(client_id, username="a", password=token(device=name), persistent=True).disconnect()
+    broker.connect(client_id, username="a", password=token(device=name),
+                   persistent=True).disconnect()
     assert why_refused(broker, client_id, username=name, password=token(device="other", sub=name))[
         1] == "session_owned"
     again = broker.connect(client_id, username="b", password=token(device=name), persistent=True)

@@ -26,7 +26,8 @@ def client_with(broker, *rules, client_id=None, **options):
 
 
 def test_the_first_rule_that_matches_filter_and_direction_decides(broker, root):
-    client = client_with(broker, rule(f"{root}/a", "read", False), rule(f"{root}/b", "write", False),
+    client = client_with(broker, rule(f"{root}/a", "read", False),
+                         rule(f"{root}/b", "write", False),
                          rule(f"{root}/+"), rule(f"{root}/c", allow=False))
     levels = ["a", "b", "c", "c/deeper"]
     assert [may_publish(client, f"{root}/{n}") for n in levels] == [True, False, True, False]

@@ -102,7 +102,8 @@ def test_secrets_are_masked_and_kept_only_for_their_address(builtin, service):
         ("sql", {"dsn": f"u:{MASK}@tcp({ALSO_DEAD})/d"}, "sql.dsn"),
     ]:
         for method, path in (("PUT", "settings/auth"), ("POST", "settings/auth/test")):
-            reply = builtin.api.request(method, path, {**shown, section: {**shown[section], **change}})
+            reply = builtin.api.request(method, path,
+                                        {**shown, section: {**shown[section], **change}})
             assert reply.status == 400 and field in reply.error["message"]
     assert len(service.requests) == asked
 

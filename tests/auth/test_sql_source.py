@@ -65,7 +65,7 @@ def test_the_manuals_tables_and_config_json(make_broker, database):
     assert client.message().topic == "dev/temp"
     assert not may_publish(client, "other")
     assert why_refused(broker, username="dev", password="x") == (BAD_CREDENTIALS, "wrong_password")
-    assert why_refused(broker, username="x", password="devpass") == (BAD_CREDENTIALS, "unknown_user")
+    assert why_refused(broker, username="x", password="x") == (BAD_CREDENTIALS, "unknown_user")
 
 
 def test_emqx_tables(broker, database):
@@ -78,7 +78,8 @@ def test_emqx_tables(broker, database):
             ('plain', 'allow', 'all', 't/${username}/#', NULL, NULL),
             ('plain', 'allow', 'subscribe', 'eq news/#', 1, NULL),
             ('root', 'deny', 'all', '#', NULL, NULL)""")
-    broker.api.put("settings/auth", config(database, "mysql", saltPosition="suffix", **EMQX_QUERIES))
+    broker.api.put("settings/auth",
+                   config(database, "mysql", saltPosition="suffix", **EMQX_QUERIES))
     client, root = (broker.connect(username=name, password="pw") for name in ("plain", "root"))
     assert may_publish(client, "t/plain/x") and not may_publish(client, "t/plain/x", retain=True)
     assert not may_subscribe(client, "news/#", 0) and not may_subscribe(client, "news/1", 1)
@@ -146,7 +147,7 @@ def test_the_client_id_is_a_parameter_and_part_of_the_cache_key_only_if_used(bro
     ({"passwordQuery": "SELECT '' AS password", "passwordHash": "plain"}, "empty"),
     ({"passwordQuery": "SELECT REPEAT('a', LENGTH(${username}) * 9000)"}, "longer than"),
     ({"passwordQuery": "SELECT 'devpass'"}, "passwordHash"),
-    ({"passwordQuery": "SELECT ENCRYPT('devpass', 'ab')", "passwordHash": "bcrypt"}, "passwordHash"),
+    ({"passwordQuery": "SELECT ENCRYPT('devpass')", "passwordHash": "bcrypt"}, "passwordHash"),
     ({"aclQuery": "SELECT 'all' action, NULL permission, '#' topic"}, "aclQuery[0].permission"),
     ({"aclQuery": "SELECT 'all' action, 'allow' permission, seq topic FROM seq_1_to_10001"},
      "10000 rules"),
@@ -160,8 +161,9 @@ def test_an_odd_reply_refuses(broker, database, sql, detail):
 
 def test_a_slow_query_times_out(broker, database):
     broker.api.put("settings/auth", config(database, timeoutSeconds=1.5, passwordQuery=(
-        "SELECT password FROM mqtt_user WHERE username = 'dev' AND NOT SLEEP(10 * (${username} = 'slow'))")))
-    assert why_refused(broker, username="slow", password="devpass") == (UNAVAILABLE, "source_timeout")
+        "SELECT password FROM mqtt_user WHERE username = 'dev'"
+        " AND NOT SLEEP(10 * (${username} = 'slow'))")))
+    assert why_refused(broker, username="slow", password="x") == (UNAVAILABLE, "source_timeout")
     broker.connect(**DEV)
 
 
@@ -203,7 +205,8 @@ def test_a_restart_costs_only_the_logins_during_it(broker, database):
     broker.connect(**DEV)
 
     for mode, works in (("true", False), ("skip-verify", False), ("preferred", True)):
-        report = broker.api.post("settings/auth/test", config(database, dsn=database.dsn(f"?tls={mode}")))
+        report = broker.api.post("settings/auth/test",
+                                 config(database, dsn=database.dsn(f"?tls={mode}")))
         assert report["ok"] == works
     database.stop()
     database.start()
