@@ -17,9 +17,9 @@ struct list {
 };
 
 /* Visits each node; the body may remove the current one, and no other. */
-#define LIST_EACH(node, list)                                                          \
-    for (struct list_node *node = (list)->first, *node##_next = list_next(node); node; \
-         node = node##_next, node##_next = list_next(node))
+#define LIST_EACH(node, list)                                                               \
+    for (struct list_node * (node) = (list)->first, *node##_next = list_next(node); (node); \
+         (node) = node##_next, node##_next = list_next(node))
 
 static inline struct list_node *list_next(const struct list_node *node)
 {
@@ -55,14 +55,14 @@ static inline void list_append(struct list *list, struct list_node *node)
 /* node must be in list. */
 static inline void list_remove(struct list *list, struct list_node *node)
 {
-    if (node->next)
-        node->next->prev = node->prev;
-    else
-        list->first->prev = node->prev;
     if (node == list->first)
         list->first = node->next;
     else
         node->prev->next = node->next;
+    if (node->next)
+        node->next->prev = node->prev;
+    else if (list->first)
+        list->first->prev = node->prev;
     node->next = NULL;
     node->prev = NULL;
 }

@@ -153,12 +153,11 @@ void bk_filter_text(const struct bk_filter *filter, struct buf *out)
         len += at->len + 1U;
     uint8_t *start = buf_reserve(out, len);
     out->len += len;
-    for (const struct bk_filter *at = filter;; at = at->parent) {
+    for (const struct bk_filter *at = filter; at && len; at = at->parent) {
         len -= at->len;
         bytes_put(start + len, text_of(at));
-        if (!len)
-            break;
-        start[--len] = '/';
+        if (len)
+            start[--len] = '/';
     }
 }
 

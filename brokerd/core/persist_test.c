@@ -105,8 +105,8 @@ static void assert_disk_is_whole(struct rig *rig)
     for (size_t i = 0; i < fresh.net_count; i++) {
         assert_int_equal(held[i].kind, wanted[i].kind);
         assert_int_equal(held[i].id, wanted[i].id);
-        struct bk_record a;
-        struct bk_record b;
+        struct bk_record a = { 0 };
+        struct bk_record b = { 0 };
         assert_true(bk_change_decode(&held[i], &a) && bk_change_decode(&wanted[i], &b));
         if (a.kind == BK_RECORD_DELIVERY) { /* its group may have ended since */
             assert_int_equal(a.delivery.message, b.delivery.message);
