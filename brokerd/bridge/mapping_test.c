@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "common/mem.h"
+#include "common/test_random.h"
 #include "common/topic.h"
 
 static void topics_cross_by_the_first_matching_rule(void **state)
@@ -64,12 +65,12 @@ static void a_covered_filter_gives_way_and_leaves_its_qos(void **state)
 }
 
 /* Up to three levels, drawn from the first kinds of these. */
-static char *random_topic(size_t kinds, unsigned *seed)
+static char *random_topic(size_t kinds)
 {
     static const char *const levels[] = { "a", "b", "$s", "+", "#" };
     struct buf text = { 0 };
-    for (int left = 1 + rand_r(seed) % 3; left; left--) {
-        const char *level = levels[(size_t)rand_r(seed) % kinds];
+    for (size_t left = 1 + test_random_below(3); left; left--) {
+        const char *level = levels[test_random_below(kinds)];
         buf_printf(&text, "%s%s", text.len ? "/" : "", level);
         if (*level == '#')
             break;
@@ -80,15 +81,15 @@ static char *random_topic(size_t kinds, unsigned *seed)
 static void the_subscriptions_hear_just_what_the_rules_match(void **state)
 {
     (void)state;
-    unsigned seed = 1;
+    test_random_seed(1);
     for (int round = 0; round < 2000; round++) {
         struct bridge_rule items[4];
         for (size_t i = 0; i < ARRAY_LEN(items); i++)
-            items[i] = (struct bridge_rule){ random_topic(5, &seed), BRIDGE_IN, 0, "", "" };
+            items[i] = (struct bridge_rule){ random_topic(5), BRIDGE_IN, 0, "", "" };
         struct bk_mapping mapping;
         bk_mapping_init(&mapping, &(struct bridge_rules){ items, ARRAY_LEN(items) });
         for (int probe = 0; probe < 20; probe++) {
-            char *name = random_topic(3, &seed);
+            char *name = random_topic(3);
             bool matched = false;
             for (size_t i = 0; i < ARRAY_LEN(items); i++)
                 matched |= topic_matches(bytes_str(items[i].filter), bytes_str(name));

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "common/mem.h"
+#include "common/test_random.h"
 
 #define START "GET /mqtt HTTP/1.1\r\nHost: example.org\r\n"
 #define UPGRADE "Upgrade: websocket\r\n"
@@ -83,11 +84,11 @@ static void a_damaged_request_is_answered_as_it_is_judged(void **state)
     static const char *const openings[] = {
         [BK_PARSE_MORE] = "", [BK_PARSE_DONE] = "HTTP/1.1 101", [BK_PARSE_BAD] = "HTTP/1.1 400"
     };
-    unsigned seed = 1;
+    test_random_seed(1);
     for (int round = 0; round < 5000; round++) {
         char request[] = REQUIRED "Sec-WebSocket-Protocol: mqtt\r\n\r\n";
         for (int hits = 1 + round % 3; hits; hits--)
-            request[(size_t)rand_r(&seed) % (sizeof request - 1)] = "\r\n:, x"[rand_r(&seed) % 7];
+            request[test_random_below(sizeof request - 1)] = "\r\n:, x"[test_random_below(7)];
         size_t size = 0;
         char *reply;
         enum bk_parse result = parse(bytes_of(request, sizeof request - 1), &size, &reply);

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "common/mem.h"
+#include "common/test_random.h"
 
 #define V2 "\r\n\r\n\0\r\nQUIT\n"
 #define V6_ONE "\x20\x01\x0d\xb8\0\0\0\0\0\0\0\0\0\0\0\x01"
@@ -93,13 +94,13 @@ static void bad_headers_are_refused(void **state)
 static void damage_never_reads_past_the_input_or_half_sets_the_client(void **state)
 {
     (void)state;
-    unsigned seed = 1;
+    test_random_seed(1);
     for (int round = 0; round < 20000; round++) {
-        struct bytes header = good[(size_t)rand_r(&seed) % ARRAY_LEN(good)].header;
+        struct bytes header = good[test_random_below(ARRAY_LEN(good))].header;
         uint8_t damaged[128];
         bytes_put(damaged, header);
         for (int hits = 1 + round % 3; hits; hits--)
-            damaged[(size_t)rand_r(&seed) % header.len] = (uint8_t)rand_r(&seed);
+            damaged[test_random_below(header.len)] = (uint8_t)test_random_below(256);
 
         char client[ADDRESS_TEXT_MAX];
         size_t size = 0;

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "common/mem.h"
+#include "common/test_random.h"
 
 enum { CONTINUATION = 0x00, BINARY = 0x02, FINAL = 0x80, PING = 0x89, PONG = 0x8A };
 
@@ -17,11 +18,6 @@ struct outcome {
     unsigned close_status;
 };
 
-static size_t below(size_t limit, unsigned *seed)
-{
-    return limit ? (size_t)rand_r(seed) % limit : 0;
-}
-
 static void append_byte(struct buf *out, size_t value)
 {
     uint8_t byte = (uint8_t)value;
@@ -29,7 +25,7 @@ static void append_byte(struct buf *out, size_t value)
 }
 
 /* The model: a client's frame, written a byte at a time. */
-static void append_frame(struct buf *out, unsigned first, struct bytes payload, unsigned *seed)
+static void append_frame(struct buf *out, unsigned first, struct bytes payload)
 {
     size_t extended = payload.len > 65535 ? 8 : payload.len > 125 ? 2 : 0;
     append_byte(out, first);
@@ -38,27 +34,27 @@ static void append_frame(struct buf *out, unsigned first, struct bytes payload, 
         append_byte(out, (size_t)((uint64_t)payload.len >> 8 * extended));
     size_t mask = out->len;
     for (int i = 0; i < 4; i++)
-        append_byte(out, below(256, seed));
+        append_byte(out, test_random_below(256));
     for (size_t i = 0; i < payload.len; i++)
         append_byte(out, payload.ptr[i] ^ out->ptr[mask + i % 4]);
 }
 
 /* Appends count random bytes to out, and returns them. */
-static struct bytes append_noise(struct buf *out, size_t count, unsigned *seed)
+static struct bytes append_noise(struct buf *out, size_t count)
 {
     buf_reserve(out, count);
     for (size_t i = 0; i < count; i++)
-        append_byte(out, below(256, seed));
+        append_byte(out, test_random_below(256));
     return bytes_skip(buf_bytes(out), out->len - count);
 }
 
 /* Each piece has an allocation of its own, so that the sanitizer sees any overrun. */
-static struct outcome decode(struct bytes stream, size_t max_piece, unsigned *seed)
+static struct outcome decode(struct bytes stream, size_t max_piece)
 {
     struct outcome out = { 0 };
     struct bk_ws ws = { 0 };
     while (stream.len && !out.ending.why) {
-        size_t len = 1 + below(max_piece < stream.len ? max_piece : stream.len, seed);
+        size_t len = 1 + test_random_below(max_piece < stream.len ? max_piece : stream.len);
         uint8_t *piece = mem_alloc(len);
         memcpy(piece, stream.ptr, len);
         buf_append(&out.payload,
@@ -90,23 +86,23 @@ static void assert_same(struct outcome *a, struct outcome *b)
 }
 
 /* Fragmented messages with pings among them, and what should come of them. */
-static struct outcome make_stream(struct buf *stream, unsigned *seed)
+static struct outcome make_stream(struct buf *stream)
 {
     static const size_t sizes[] = { 0, 1, 3, 15, 16, 17, 125, 126, 127, 1000, 65535, 65536 };
     struct outcome expected = { 0 };
     bool in_message = false;
-    for (size_t frames = 1 + below(8, seed); frames; frames--) {
-        if (below(3, seed) == 0) {
-            size_t len = below(126, seed);
+    for (size_t frames = 1 + test_random_below(8); frames; frames--) {
+        if (test_random_below(3) == 0) {
+            size_t len = test_random_below(126);
             append_byte(&expected.replies, PONG);
             append_byte(&expected.replies, len);
-            append_frame(stream, PING, append_noise(&expected.replies, len, seed), seed);
+            append_frame(stream, PING, append_noise(&expected.replies, len));
             continue;
         }
-        size_t len = sizes[below(ARRAY_LEN(sizes) - (below(10, seed) ? 2 : 0), seed)];
-        bool final = below(2, seed);
+        size_t len = sizes[test_random_below(ARRAY_LEN(sizes) - (test_random_below(10) ? 2 : 0))];
+        bool final = test_random_below(2);
         append_frame(stream, (in_message ? CONTINUATION : BINARY) | (final ? FINAL : 0),
-                     append_noise(&expected.payload, len, seed), seed);
+                     append_noise(&expected.payload, len));
         in_message = !final;
     }
     return expected;
@@ -115,11 +111,11 @@ static struct outcome make_stream(struct buf *stream, unsigned *seed)
 static void frames_decode_however_the_stream_is_cut(void **state)
 {
     (void)state;
-    unsigned seed = 1;
+    test_random_seed(1);
     for (int round = 0; round < 600; round++) {
         struct buf stream = { 0 };
-        struct outcome expected = make_stream(&stream, &seed);
-        struct outcome got = decode(buf_bytes(&stream), round % 2 ? 7 : SIZE_MAX, &seed);
+        struct outcome expected = make_stream(&stream);
+        struct outcome got = decode(buf_bytes(&stream), round % 2 ? 7 : SIZE_MAX);
         assert_same(&got, &expected);
         buf_deinit(&stream);
     }
@@ -128,15 +124,16 @@ static void frames_decode_however_the_stream_is_cut(void **state)
 static void a_damaged_stream_ends_alike_however_it_is_cut(void **state)
 {
     (void)state;
-    unsigned seed = 2;
+    test_random_seed(2);
     for (int round = 0; round < 600; round++) {
         struct buf stream = { 0 };
-        struct outcome undamaged = make_stream(&stream, &seed);
+        struct outcome undamaged = make_stream(&stream);
         outcome_deinit(&undamaged);
-        append_frame(&stream, PING, BYTES("end"), &seed);
-        stream.ptr[below(round % 2 ? 2 : stream.len, &seed)] ^= (uint8_t)(1U << below(8, &seed));
-        struct outcome coarse = decode(buf_bytes(&stream), SIZE_MAX, &seed);
-        struct outcome fine = decode(buf_bytes(&stream), 9, &seed);
+        append_frame(&stream, PING, BYTES("end"));
+        stream.ptr[test_random_below(round % 2 ? 2 : stream.len)] ^=
+            (uint8_t)(1U << test_random_below(8));
+        struct outcome coarse = decode(buf_bytes(&stream), SIZE_MAX);
+        struct outcome fine = decode(buf_bytes(&stream), 9);
         assert_same(&coarse, &fine);
         buf_deinit(&stream);
     }
@@ -162,13 +159,13 @@ static void what_came_before_an_ending_is_kept(void **state)
         { BYTES("\x02\x80mask\x82\x80mask"), REASON_WEBSOCKET_ERROR, 1002 },
         { BYTES("\x82\xFF\x80\0\0\0\0\0\0\0mask"), REASON_WEBSOCKET_ERROR, 1002 },
     };
-    unsigned seed = 3;
+    test_random_seed(3);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct buf stream = { 0 };
-        append_frame(&stream, FINAL | BINARY, BYTES("before"), &seed);
+        append_frame(&stream, FINAL | BINARY, BYTES("before"));
         buf_append(&stream, cases[i].frame);
-        append_frame(&stream, FINAL | BINARY, BYTES("after"), &seed);
-        struct outcome got = decode(buf_bytes(&stream), SIZE_MAX, &seed);
+        append_frame(&stream, FINAL | BINARY, BYTES("after"));
+        struct outcome got = decode(buf_bytes(&stream), SIZE_MAX);
         assert_true(bytes_equal(buf_bytes(&got.payload), BYTES("before")));
         assert_int_equal(got.ending.why, cases[i].why);
         assert_int_equal(got.close_status, cases[i].status);
