@@ -10,6 +10,7 @@
 #include "common/buf.h"
 #include "common/config.h"
 #include "common/mem.h"
+#include "common/test_random.h"
 
 static const struct hop {
     const char *written;
@@ -33,14 +34,14 @@ static void only_trusted_hops_are_believed(void **state)
     struct cidr range;
     assert_true(cidr_parse(&range, "10.0.0.0/8"));
     const struct cidr_list trusted = { &range, 1 };
-    unsigned seed = 1;
+    test_random_seed(1);
     for (int round = 0; round < 5000; round++) {
         /* From the peer outwards, which is from the end of the header to its start. */
-        const struct hop *chain[5] = { &hops[(size_t)rand_r(&seed) % (ARRAY_LEN(hops) - 2)] };
-        size_t count = 1 + (size_t)rand_r(&seed) % ARRAY_LEN(chain);
+        const struct hop *chain[5] = { &hops[test_random_below(ARRAY_LEN(hops) - 2)] };
+        size_t count = 1 + test_random_below(ARRAY_LEN(chain));
         struct buf header = { 0 };
         for (size_t i = count - 1; i > 0; i--) {
-            chain[i] = &hops[(size_t)rand_r(&seed) % ARRAY_LEN(hops)];
+            chain[i] = &hops[test_random_below(ARRAY_LEN(hops))];
             buf_printf(&header, "%s%s", header.len ? "," : "", chain[i]->written);
         }
         size_t real = 0;
