@@ -57,13 +57,8 @@ void bk_client_free(struct bk_core *core, struct bk_client *client)
 {
     if (client->conn)
         core->io.close(client->conn);
-    if (list_linked(&client->in_dirty))
-        list_remove(&core->dirty, &client->in_dirty);
-    if (list_linked(&client->in_holding))
-        list_remove(&core->holding, &client->in_holding);
     heap_remove(&core->client_timers, &client->timer);
-    bk_outbox_clear(core, &client->out);
-    bk_input_discard(client);
+    bk_output_free_pending(core, client);
     if (client->extra) {
         for (size_t i = 0; i < BUF_COUNT(&client->extra->aliases, char *); i++)
             free(BUF_ITEMS(&client->extra->aliases, char *)[i]);
@@ -188,7 +183,7 @@ void bk_client_lost(struct bk_core *core, struct bk_client *client, enum reason 
     client->conn = NULL;
     bk_output_touch(core, client);
     /* A device may send CONNECT, PUBLISH and DISCONNECT in one go and hang up. */
-    if (client->stash && (client->stalls || client->paused))
+    if (bk_client_has_stash(client) && (client->stalls || client->paused))
         bk_client_extra(client)->hang_up = why;
     else
         bk_client_close(core, client, why, 0, detail);
@@ -204,11 +199,12 @@ void bk_client_attend(struct bk_core *core, struct bk_client *client)
     bk_input_resume(core, client);
     bool more = client->session && bk_delivery_pump(core, client->session);
     bk_output_write(core, client);
-    if (client->state == BK_CLIENT_CLOSING && !client->out.first) {
+    struct bk_pending *pending = client->pending;
+    list_remove(&core->dirty, &pending->in_dirty);
+    if (client->state == BK_CLIENT_CLOSING && !pending->out.first)
         bk_client_free(core, client);
-        return;
-    }
-    list_remove(&core->dirty, &client->in_dirty);
-    if (more || (client->stalls & BK_STALL_OUTPUT && !bk_output_overflows(client)))
+    else if (more || (client->stalls & BK_STALL_OUTPUT && !bk_output_overflows(client)))
         bk_output_touch(core, client);
+    else if (!pending->out.first && !pending->stash.len && !list_linked(&pending->in_holding))
+        bk_output_free_pending(core, client);
 }

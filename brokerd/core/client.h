@@ -32,15 +32,22 @@ struct bk_client_extra {
     enum reason hang_up; /* how the connection ended, while its last packets are still handled */
 };
 
+/* What a connection holds only while something is under way. */
+struct bk_pending {
+    struct bk_client *client;
+    struct bk_outbox out;
+    struct list_node in_dirty;
+    struct list_node in_holding;
+    struct buf stash; /* input, of which the first stash_handled bytes have been dealt with */
+    size_t stash_handled;
+};
+
 struct bk_client {
     struct bk_core *core;       /* for the callbacks that are given only the client */
     void *conn;                 /* NULL once it is gone */
     struct bk_session *session; /* while open */
-    struct bk_outbox out;
-    struct bk_stash *stash; /* input that has yet to be handled */
+    struct bk_pending *pending; /* NULL while it is idle */
     struct bk_client_extra *extra;
-    struct list_node in_dirty;
-    struct list_node in_holding;
     int64_t heard_ms;
     uint64_t messages_received;
     uint64_t messages_sent;
@@ -101,6 +108,11 @@ void bk_client_timeout(struct bk_core *core, struct bk_client *client);
 /* Does what the end of the turn owes a client in core->dirty, and takes it out. May free it. */
 void bk_client_attend(struct bk_core *core, struct bk_client *client);
 void bk_client_free(struct bk_core *core, struct bk_client *client);
+
+static inline bool bk_client_has_stash(const struct bk_client *client)
+{
+    return client->pending && client->pending->stash.len;
+}
 
 static inline struct bk_bridging *bk_client_bridging(const struct bk_client *client)
 {

@@ -63,7 +63,7 @@ void bk_connect_refuse(struct bk_core *core, struct bk_client *client, enum reas
 
     const struct bk_handshake *handshake = handshake_of(client);
     /* Load balancers check a port by opening and closing it, which is no refusal. */
-    bool silent = !handshake && !client->stash;
+    bool silent = !handshake && !bk_client_has_stash(client);
     if (why != REASON_SHUTDOWN &&
         !(silent && (why == REASON_CONNECTION_CLOSED || why == REASON_CONNECTION_ERROR))) {
         struct bk_event event = {

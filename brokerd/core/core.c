@@ -143,7 +143,8 @@ int64_t bk_core_flush(struct bk_core *core)
     const struct list_node *last = core->dirty.first ? core->dirty.first->prev : NULL;
     for (bool done = !last; !done;) {
         done = core->dirty.first == last;
-        bk_client_attend(core, CONTAINER_OF(core->dirty.first, struct bk_client, in_dirty));
+        bk_client_attend(core,
+                         CONTAINER_OF(core->dirty.first, struct bk_pending, in_dirty)->client);
     }
     if (core->now_ms >= core->chores_ms)
         do_chores(core);
@@ -171,15 +172,15 @@ void bk_core_store_progressed(struct bk_core *core)
     core->store_failed = failing;
 
     LIST_EACH (node, &core->holding) {
-        struct bk_client *client = CONTAINER_OF(node, struct bk_client, in_holding);
-        bk_output_touch(core, client);
-        if (failing && !bk_outbox_refuse_gated(core, &client->out)) {
-            bk_outbox_cut(core, &client->out);
+        struct bk_client *client = CONTAINER_OF(node, struct bk_pending, in_holding)->client;
+        struct bk_outbox *out = &bk_output_touch(core, client)->out;
+        if (failing && !bk_outbox_refuse_gated(core, out)) {
+            bk_outbox_cut(core, out);
             bk_client_close(core, client, REASON_STORE_FAILING, MQTT_UNSPECIFIED_ERROR, NULL);
         }
         if (failing || !bk_persist_behind(core))
             bk_input_unstall(core, client, BK_STALL_STORE);
-        if (!(client->stalls & BK_STALL_STORE) && !bk_outbox_gated(core, &client->out))
+        if (!(client->stalls & BK_STALL_STORE) && !bk_outbox_gated(core, out))
             list_remove(&core->holding, node);
     }
 }

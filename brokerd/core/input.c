@@ -18,11 +18,6 @@ enum {
     LIVELY_BYTES = 512,
 };
 
-struct bk_stash {
-    struct buf bytes;
-    size_t handled;
-};
-
 static void handle_ping(struct bk_core *core, struct bk_client *client,
                         const struct mqtt_frame *frame)
 {
@@ -155,38 +150,30 @@ static struct bytes handle_packets(struct bk_core *core, struct bk_client *clien
 
 static struct bytes stashed(const struct bk_client *client)
 {
-    return bytes_skip(buf_bytes(&client->stash->bytes), client->stash->handled);
+    return bytes_skip(buf_bytes(&client->pending->stash), client->pending->stash_handled);
 }
 
-static void stash(struct bk_client *client, struct bytes data)
+static void stash(struct bk_core *core, struct bk_client *client, struct bytes data)
 {
-    if (!client->stash)
-        client->stash = mem_zalloc(sizeof *client->stash);
-    buf_consume(&client->stash->bytes, client->stash->handled);
-    client->stash->handled = 0;
-    buf_append(&client->stash->bytes, data);
-}
-
-void bk_input_discard(struct bk_client *client)
-{
-    if (client->stash)
-        buf_deinit(&client->stash->bytes);
-    free(client->stash);
-    client->stash = NULL;
+    struct bk_pending *pending = bk_output_touch(core, client);
+    buf_consume(&pending->stash, pending->stash_handled);
+    pending->stash_handled = 0;
+    buf_append(&pending->stash, data);
 }
 
 static void handle_stash(struct bk_core *core, struct bk_client *client)
 {
     struct bytes left = handle_packets(core, client, stashed(client));
-    client->stash->handled = client->stash->bytes.len - left.len;
     if (!left.len)
-        bk_input_discard(client);
+        buf_deinit(&client->pending->stash);
+    client->pending->stash_handled = client->pending->stash.len - left.len;
 }
 
 /* A stalled client is read until something has to wait, so that its hanging up is noticed. */
 static void settle(struct bk_core *core, struct bk_client *client)
 {
-    bool pause = client->stalls && client->stash && client->state != BK_CLIENT_CLOSING;
+    bool pause =
+        client->stalls && bk_client_has_stash(client) && client->state != BK_CLIENT_CLOSING;
     if (client->conn && pause != client->paused) {
         client->paused = pause;
         core->io.pause(client->conn, pause);
@@ -203,26 +190,26 @@ void bk_client_received(struct bk_core *core, struct bk_client *client, struct b
     if (data.len >= LIVELY_BYTES && client->state == BK_CLIENT_OPEN)
         client->heard_ms = core->now_ms;
     /* Copy no more than completes the stashed packet, and go on in place from there. */
-    while (client->stash && data.len && client->state != BK_CLIENT_CLOSING) {
+    while (bk_client_has_stash(client) && data.len && client->state != BK_CLIENT_CLOSING) {
         struct mqtt_frame frame;
         size_t len = data.len;
         if (mqtt_frame(stashed(client), &frame) == MQTT_FRAME_PARTIAL && !client->stalls) {
             size_t missing = frame.size ? frame.size - stashed(client).len : 1;
             len = missing < len ? missing : len;
         }
-        stash(client, bytes_of(data.ptr, len));
+        stash(core, client, bytes_of(data.ptr, len));
         data = bytes_skip(data, len);
         handle_stash(core, client);
     }
     data = handle_packets(core, client, data);
     if (data.len && client->state != BK_CLIENT_CLOSING)
-        stash(client, data);
+        stash(core, client, data);
     settle(core, client);
 }
 
 void bk_input_resume(struct bk_core *core, struct bk_client *client)
 {
-    if (client->stash && !client->stalls)
+    if (bk_client_has_stash(client) && !client->stalls)
         handle_stash(core, client);
     if (client->paused || !client->conn)
         settle(core, client);

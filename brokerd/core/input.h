@@ -8,4 +8,3 @@
 void bk_input_unstall(struct bk_core *core, struct bk_client *client, enum bk_stall stall);
 /* Handles what waits in the stash, as far as stalls allow. */
 void bk_input_resume(struct bk_core *core, struct bk_client *client);
-void bk_input_discard(struct bk_client *client);

@@ -10,40 +10,73 @@ enum {
     MAX_PARTS = 64,
 };
 
+struct bk_pending *bk_output_new_pending(struct bk_core *core, struct bk_client *client)
+{
+    client->pending = bk_pool_take(&core->pool, sizeof *client->pending);
+    *client->pending = (struct bk_pending){ .client = client };
+    return client->pending;
+}
+
+void bk_output_free_pending(struct bk_core *core, struct bk_client *client)
+{
+    struct bk_pending *pending = client->pending;
+    if (!pending)
+        return;
+    if (list_linked(&pending->in_dirty))
+        list_remove(&core->dirty, &pending->in_dirty);
+    if (list_linked(&pending->in_holding))
+        list_remove(&core->holding, &pending->in_holding);
+    bk_outbox_clear(core, &pending->out);
+    buf_deinit(&pending->stash);
+    bk_pool_give(&core->pool, pending, sizeof *pending);
+    client->pending = NULL;
+}
+
+void bk_output_await_store(struct bk_core *core, struct bk_client *client)
+{
+    struct bk_pending *pending = bk_output_touch(core, client);
+    if (!list_linked(&pending->in_holding))
+        list_append(&core->holding, &pending->in_holding);
+}
+
 void bk_output_hold(struct bk_core *core, struct bk_client *client)
 {
     uint64_t mark = bk_persist_mark(core);
     if (bk_persist_committed(core, mark))
         return;
-    bk_outbox_gate(core, &client->out, mark);
     bk_output_await_store(core, client);
+    bk_outbox_gate(core, &client->pending->out, mark);
 }
 
-static void queued(struct bk_core *core, struct bk_client *client, uint8_t *end)
+static uint8_t *begin_packet(struct bk_core *core, struct bk_client *client, size_t size)
 {
-    bk_outbox_commit(&client->out, end);
     core->stats.sent.packets++;
-    bk_output_touch(core, client);
+    return bk_outbox_reserve(core, &bk_output_touch(core, client)->out, size);
+}
+
+static void end_packet(struct bk_client *client, uint8_t *end)
+{
+    bk_outbox_commit(&client->pending->out, end);
 }
 
 void bk_output_packet(struct bk_core *core, struct bk_client *client)
 {
     struct bytes packet = buf_bytes(&core->packet);
     if (packet.len <= client->max_packet_size) /* MQTT-3.1.2-24 */
-        queued(core, client, bytes_put(bk_outbox_reserve(core, &client->out, packet.len), packet));
+        end_packet(client, bytes_put(begin_packet(core, client, packet.len), packet));
     core->packet.len = 0;
 }
 
 void bk_output_ack(struct bk_core *core, struct bk_client *client, enum mqtt_type type,
                    uint16_t packet_id, enum mqtt_code code)
 {
+    uint8_t *room = begin_packet(core, client, MQTT_MAX_ACK);
     /* A PUBACK that waits for the disk keeps room for a refusal. One of our bridges would lose
      * the message to that, so it is disconnected instead, and sends it again. */
-    bool refusable =
-        type == MQTT_PUBACK && list_linked(&client->in_holding) && !bk_client_is_bridge(client);
+    bool refusable = type == MQTT_PUBACK && list_linked(&client->pending->in_holding) &&
+                     !bk_client_is_bridge(client);
     bool with_code = client->version == MQTT_V5 && (code != MQTT_SUCCESS || refusable);
-    uint8_t *room = bk_outbox_reserve(core, &client->out, MQTT_MAX_ACK);
-    queued(core, client, mqtt_write_ack(room, type, packet_id, with_code, code));
+    end_packet(client, mqtt_write_ack(room, type, packet_id, with_code, code));
 }
 
 void bk_output_publish(struct bk_core *core, struct bk_client *client, struct bk_content *content,
@@ -52,13 +85,13 @@ void bk_output_publish(struct bk_core *core, struct bk_client *client, struct bk
     struct bytes properties = client->version == MQTT_V5 ? content->properties : BYTES("");
     size_t tail = properties.len + content->payload.len;
     bool share = tail >= SHARE_FROM;
-    uint8_t *end = bk_outbox_reserve(core, &client->out, share ? size - tail : size);
+    uint8_t *end = begin_packet(core, client, share ? size - tail : size);
     end = mqtt_write_publish_head(end, client->version, packet, extra);
     if (!share)
         end = bytes_put(bytes_put(end, properties), content->payload);
-    queued(core, client, end);
+    end_packet(client, end);
     if (share)
-        bk_outbox_share(core, &client->out, content, tail);
+        bk_outbox_share(core, &client->pending->out, content, tail);
     client->messages_sent++;
     core->stats.sent.messages++;
     core->stats.sent.payload_bytes += content->payload.len;
@@ -66,16 +99,17 @@ void bk_output_publish(struct bk_core *core, struct bk_client *client, struct bk
 
 void bk_output_write(struct bk_core *core, struct bk_client *client)
 {
+    struct bk_outbox *out = &client->pending->out;
     if (!client->conn)
-        bk_outbox_clear(core, &client->out);
-    while (client->out.first && !client->blocked) {
+        bk_outbox_clear(core, out);
+    while (out->first && !client->blocked) {
         struct bytes parts[MAX_PARTS];
-        size_t count = bk_outbox_peek(core, &client->out, parts, MAX_PARTS);
+        size_t count = bk_outbox_peek(core, out, parts, MAX_PARTS);
         size_t offered = 0;
         for (size_t i = 0; i < count; i++)
             offered += parts[i].len;
         size_t taken = count ? core->io.write(client->conn, parts, count) : 0;
-        bk_outbox_consume(core, &client->out, taken);
+        bk_outbox_consume(core, out, taken);
         core->stats.sent.bytes += taken;
         client->blocked = taken < offered;
         if (count < MAX_PARTS)
@@ -83,14 +117,19 @@ void bk_output_write(struct bk_core *core, struct bk_client *client)
     }
 }
 
+static bool is_high(const struct bk_client *client)
+{
+    return client->pending && client->pending->out.pending_bytes >= HIGH_WATER;
+}
+
 bool bk_output_has_room(struct bk_core *core, struct bk_client *client)
 {
-    if (client->out.pending_bytes >= HIGH_WATER)
+    if (is_high(client))
         bk_output_write(core, client);
-    return client->conn && !client->blocked && client->out.pending_bytes < HIGH_WATER;
+    return client->conn && !client->blocked && !is_high(client);
 }
 
 bool bk_output_overflows(const struct bk_client *client)
 {
-    return client->out.segment_bytes > OVERFLOW_BYTES;
+    return client->pending && client->pending->out.segment_bytes > OVERFLOW_BYTES;
 }

@@ -4,19 +4,22 @@
 
 #include "brokerd/core/client.h"
 
-/* Has the client looked at when the turn ends. */
-static inline void bk_output_touch(struct bk_core *core, struct bk_client *client)
+struct bk_pending *bk_output_new_pending(struct bk_core *core, struct bk_client *client);
+
+/* Has the client looked at when the turn ends; until then it has the result as client->pending. */
+static inline struct bk_pending *bk_output_touch(struct bk_core *core, struct bk_client *client)
 {
-    if (!list_linked(&client->in_dirty))
-        list_append(&core->dirty, &client->in_dirty);
+    struct bk_pending *pending =
+        client->pending ? client->pending : bk_output_new_pending(core, client);
+    if (!list_linked(&pending->in_dirty))
+        list_append(&core->dirty, &pending->in_dirty);
+    return pending;
 }
 
 /* Has it looked at when the store next makes progress. */
-static inline void bk_output_await_store(struct bk_core *core, struct bk_client *client)
-{
-    if (!list_linked(&client->in_holding))
-        list_append(&core->holding, &client->in_holding);
-}
+void bk_output_await_store(struct bk_core *core, struct bk_client *client);
+/* Discards client->pending with all that it holds. */
+void bk_output_free_pending(struct bk_core *core, struct bk_client *client);
 
 /* Makes what is queued from now on wait until all changes so far are committed. */
 void bk_output_hold(struct bk_core *core, struct bk_client *client);
@@ -34,4 +37,5 @@ void bk_output_publish(struct bk_core *core, struct bk_client *client, struct bk
 bool bk_output_has_room(struct bk_core *core, struct bk_client *client);
 /* So much is unsent that the client's own packets must wait. */
 bool bk_output_overflows(const struct bk_client *client);
+/* Needs client->pending. */
 void bk_output_write(struct bk_core *core, struct bk_client *client);
