@@ -7,7 +7,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Optional
@@ -25,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 DAEMONS = ("brokerd", "adminsrv")
 LAUNCHER = "elxmqttbroker"
 ADMIN_PASSWORD = "test-admin-password"
+_LISTENING = "00010000"
 
 
 def binary(name: str) -> Path:
@@ -60,8 +60,9 @@ def merged(base: Json, changes: Json) -> dict[str, Any]:
 
 
 def _accepts(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(path)) == 0
+    """Whether a Unix socket is listened on. Asks the kernel, so as not to disturb the listener."""
+    return any(row.endswith(f" {path}") and row.split()[3] == _LISTENING
+               for row in Path("/proc/net/unix").read_text(errors="replace").splitlines())
 
 
 class Broker(Server):
