@@ -48,9 +48,12 @@ static bool history_get(struct adm_request *request, struct adm_reply *reply, st
 
 static bool health_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
+    /* Being up includes having the current users.json, but is up to a second old. */
+    struct adm_state *state = request->app->state;
     struct json_object *answer =
-        adm_state_call(request->app->state, "stats", NULL, HEALTH_TIMEOUT_MS, fault);
-    if (!answer) /* anybody may ask, so the details stay in the log */
+        adm_state_broker_up(state) ? adm_state_call(state, "stats", NULL, HEALTH_TIMEOUT_MS, fault)
+                                   : NULL;
+    if (!answer)
         return fault_set(fault, FAULT_UNAVAILABLE, "brokerd does not answer");
     json_object_put(answer);
     adm_reply_json(reply, 200, json_object_new_object());

@@ -9,7 +9,7 @@
 #include "common/mem.h"
 #include "common/tls.h"
 
-enum { TIMEOUT_MS = 2000, DAY_MS = 24 * 60 * 60 * 1000 };
+enum { TIMEOUT_MS = 3000, DOUBTFUL_TIMEOUT_MS = 250, DAY_MS = 24 * 60 * 60 * 1000 };
 
 struct json_object *adm_figure(struct json_object *stats, const char *pointer)
 {
@@ -20,7 +20,9 @@ struct json_object *adm_figure(struct json_object *stats, const char *pointer)
 static struct json_object *ask(struct adm_app *app, const char *command)
 {
     struct fault ignored; /* no answer is the figure: broker.up is false */
-    return adm_state_call(app->state, command, NULL, TIMEOUT_MS, &ignored);
+    /* A brokerd that hangs must not make every look wait; one that has just started answers. */
+    int timeout_ms = adm_state_broker_up(app->state) ? TIMEOUT_MS : DOUBTFUL_TIMEOUT_MS;
+    return adm_state_call(app->state, command, NULL, timeout_ms, &ignored);
 }
 
 static struct json_object *take_array(struct json_object *object, const char *key)

@@ -125,8 +125,7 @@ void adm_monitor_stop(struct adm_monitor *monitor)
 {
     adm_ticker_stop(monitor->ticker);
     adm_alerts_stop(monitor->alerts);
-    if (adm_state_broker_up(monitor->app->state))
-        adm_monitor_collect(monitor);
+    adm_monitor_collect(monitor);
     adm_collector_deinit(&monitor->collector);
     json_object_put(monitor->rates);
     json_object_put(monitor->machine);
@@ -141,7 +140,7 @@ struct json_object *adm_monitor_stats(struct adm_monitor *monitor)
 
 void adm_monitor_collect(struct adm_monitor *monitor)
 {
-    bool more = true;
+    bool more = adm_state_broker_up(monitor->app->state);
     for (int i = 0; more && i < BATCHES_PER_REQUEST; i++)
         more = adm_collector_step(&monitor->collector);
 }
