@@ -10,9 +10,10 @@
 
 #include "common/jsonx.h"
 #include "common/list.h"
+#include "proto-ipc/listener.h"
 #include "proto-ipc/message.h"
 
-enum { MAX_CALLS = 128, OWNER_ONLY = 0600 };
+enum { MAX_CALLS = 128 };
 
 struct ipc_call {
     struct ipc_server *server;
@@ -27,6 +28,7 @@ struct ipc_call {
 
 struct ipc_server {
     nng_socket socket;
+    struct ipc_listener *listener;
     uv_async_t wake;
     ipc_request_fn *requested;
     void *context;
@@ -143,15 +145,11 @@ void ipc_call_fail(struct ipc_call *call, const struct fault *fault)
 
 static bool listen_at(struct ipc_server *server, const char *url, struct fault *fault)
 {
-    nng_listener listener;
-    return ipc_check(nng_rep0_open(&server->socket), url, fault) &&
-           ipc_check(
-               nng_socket_set_size(server->socket, NNG_OPT_RECVMAXSZ, IPC_RECEIVE_LIMIT_BYTES), url,
-               fault) &&
-           ipc_check(nng_listener_create(&listener, server->socket, url), url, fault) &&
-           ipc_check(nng_listener_set_int(listener, NNG_OPT_IPC_PERMISSIONS, OWNER_ONLY), url,
-                     fault) &&
-           ipc_check(nng_listener_start(listener, 0), url, fault);
+    if (ipc_check(nng_rep0_open(&server->socket), url, fault) &&
+        ipc_check(nng_socket_set_size(server->socket, NNG_OPT_RECVMAXSZ, IPC_RECEIVE_LIMIT_BYTES),
+                  url, fault))
+        server->listener = ipc_listener_open(server->wake.loop, server->socket, url, fault);
+    return server->listener != NULL;
 }
 
 static bool start_calls(struct ipc_server *server, const char *url, struct fault *fault)
@@ -204,6 +202,7 @@ void ipc_server_close(struct ipc_server *server)
         nng_aio_free(call->aio);
     }
     nng_close(server->socket);
+    ipc_listener_close(server->listener);
     for (struct ipc_call *call = next_ready(server); call; call = next_ready(server))
         json_object_put(call->request);
     uv_close((uv_handle_t *)&server->wake, wake_closed);

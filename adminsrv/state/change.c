@@ -4,7 +4,12 @@
 #include "common/clock.h"
 #include "common/log.h"
 
-enum { HELLO_TIMEOUT_MS = 5000, STEP_TIMEOUT_MS = 30000, SYNC_TIMEOUT_MS = 120000 };
+enum {
+    PROBE_TIMEOUT_MS = 1000,
+    HELLO_TIMEOUT_MS = 5000,
+    STEP_TIMEOUT_MS = 30000,
+    SYNC_TIMEOUT_MS = 120000
+};
 
 struct json_object *adm_change_json(const struct adm_change *change, enum section section)
 {
@@ -129,12 +134,23 @@ static bool commit(struct adm_state *state)
     return take_step(state, "state.commit", args, &fault) == IPC_ANSWERED;
 }
 
+/* The watcher may have yet to notice a brokerd that has just started. */
+static bool seems_up(struct adm_state *state)
+{
+    if (adm_state_broker_up(state))
+        return true;
+    struct fault fault;
+    struct json_object *status = adm_state_call(state, "hello", NULL, PROBE_TIMEOUT_MS, &fault);
+    bool answered = status != NULL;
+    json_object_put(status);
+    return answered;
+}
+
 static bool transact(struct adm_state *state, struct delta *delta, struct fault *fault)
 {
     if (delta_is_empty(delta))
         return true;
-    enum ipc_outcome prepared =
-        atomic_load(&state->broker_up) ? prepare(state, delta, fault) : IPC_UNANSWERED;
+    enum ipc_outcome prepared = seems_up(state) ? prepare(state, delta, fault) : IPC_UNANSWERED;
     if (prepared == IPC_REFUSED)
         return false;
     if (!adm_file_write(state, delta, fault)) {
