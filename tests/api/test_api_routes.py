@@ -1,5 +1,6 @@
 """Every route, for every kind of caller, against openapi.json and with an eye out for secrets."""
 
+import itertools
 import json
 from urllib.parse import quote
 
@@ -25,7 +26,7 @@ class Scene:
                      "sql": {"dsn": f"mqtt:{DSN_PASSWORD}@tcp({self.dead})/mqtt"},
                      "http": {"url": f"http://{self.dead}/", "headers": {"X-Key": HEADER}}}
         self.api.put("settings/auth", self.auth)
-        self.user = broker.add_user()
+        self.user, self.numbers = broker.add_user(), itertools.count(600)
         self.secrets = [*OWN_SECRETS, ADMIN_PASSWORD, self.user.password]
         self.rules = {
             "rewrite": [{"action": "all", "filter": "old/#", "regex": "^old/(.*)$",
@@ -83,9 +84,9 @@ class Scene:
         if "requestBody" not in operation.spec:
             return None
         return {
-            "POST /api/login": lambda: {"username": "admin", "password": self.password},
-            "PATCH /api/profile": lambda: {"currentPassword": self.password,
-                                           "password": self.password},
+            "POST /api/login": lambda: {"username": "admin", "password": ADMIN_PASSWORD},
+            "PATCH /api/profile": lambda: {"currentPassword": ADMIN_PASSWORD,
+                                           "password": ADMIN_PASSWORD},
             "POST /api/publish": lambda: {"topic": "old/api", "payload": "AAE=", "qos": 1,
                                           "encoding": "base64", "retain": True},
             "POST /api/explain": lambda: {"username": self.user.username, "clientId": "c",
@@ -94,7 +95,7 @@ class Scene:
                                         "acl": [rule("$u/#")]},
             "PATCH /api/users/{name}": lambda: {"enabled": False},
             "POST /api/tokens": lambda: {"name": unique(), "expiresAt": "2100-01-01T00:00:00Z"},
-            "PATCH /api/settings": lambda: {"broker": {"maxKeepAlive": 600}},
+            "PATCH /api/settings": lambda: {"broker": {"maxKeepAlive": next(self.numbers)}},
             "POST /api/settings/smtp/test": lambda: {"to": "operator@example.com"},
             "PUT /api/settings/auth": lambda: self.auth,
             "POST /api/settings/auth/test": lambda: {"backend": "builtin",
@@ -107,8 +108,6 @@ class Scene:
             "POST /api/import/mosquitto": lambda: {"config": "max_queued_messages 50\nfoo bar\n",
                                                    "dryRun": True},
         }[str(operation)]()
-
-    password = ADMIN_PASSWORD
 
     def call(self, caller, operation):
         path, body = self.target(operation.path), self.body(operation)
