@@ -1,0 +1,146 @@
+// scenario() is a test with a product of its own and a browser page on it. Any console error
+// fails it, except Chromium's note on a status that the scenario says it provokes.
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after, test } from "node:test";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+import { ADMIN, Product } from "./product.js";
+import { TIMEOUT_MS } from "./wait.js";
+
+export function findProgram(name) {
+  const directories = [...process.env.PATH.split(delimiter), "/usr/sbin"];
+  const found = directories.map((directory) => join(directory, name)).find(existsSync);
+  assert.ok(found, `${name} is not installed`);
+  return found;
+}
+
+let launched;
+after(async () => (await launched)?.close());
+
+/** A page, worked by what a user sees on it. An open dialog is all that can be reached. */
+class Dashboard {
+  constructor(page, url) {
+    this.page = page;
+    this.url = url;
+    this.scope = page.locator("body:not(:has(dialog[open])), dialog[open]").last();
+  }
+
+  open(view = "") {
+    return this.page.goto(`${this.url}#/${view}`);
+  }
+
+  field(label) {
+    return this.scope.getByLabel(label, { exact: true });
+  }
+
+  /** Fills fields by label; of several with one label, the last. */
+  async fill(values) {
+    for (const [label, value] of Object.entries(values)) await this.field(label).last().fill(value);
+  }
+
+  choose(label, option) {
+    return this.field(label).last().selectOption({ label: option });
+  }
+
+  press(name, role = "button") {
+    return this.scope.getByRole(role, { name, exact: true }).click();
+  }
+
+  follow(name) {
+    return this.scope.getByRole("link", { name, exact: true }).first().click();
+  }
+
+  /** Presses a dialog's button, and waits for the dialog to go. */
+  async confirm(name) {
+    const dialog = this.page.getByRole("dialog");
+    await dialog.getByRole("button", { name, exact: true }).click();
+    await dialog.waitFor({ state: "detached" });
+  }
+
+  async save() {
+    await this.press("Save");
+    await this.lacks("Unsaved changes");
+  }
+
+  shows(text) {
+    return this.scope.getByText(text).filter({ visible: true }).first().waitFor();
+  }
+
+  lacks(text) {
+    return this.scope.getByText(text).first().waitFor({ state: "hidden" });
+  }
+
+  /** The message that stands beside a field that is marked as wrong. */
+  async problem(label) {
+    const field = this.field(label).and(this.page.locator("[aria-invalid=true]"));
+    return this.page.locator(`[id="${await field.getAttribute("aria-describedby")}"]`).innerText();
+  }
+
+  async logIn({ username, password }) {
+    await this.fill({ "User name": username, Password: password });
+    await this.press("Log in");
+  }
+
+  /** axe-core's serious and critical findings. */
+  async barriers() {
+    if (!(await this.page.evaluate(() => "axe" in window))) await this.page.evaluate(axe.source);
+    const { violations } = await this.page.evaluate(() =>
+      window.axe.run({ resultTypes: ["violations"] }),
+    );
+    return violations
+      .filter(({ impact }) => impact === "serious" || impact === "critical")
+      .map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+  }
+}
+
+/**
+ * Options: `fresh` is a first start, with nobody logged in; `provokes` matches the console errors
+ * that the scenario causes on purpose; `browser` holds Playwright's context options.
+ */
+export function scenario(name, { fresh, provokes, browser }, body) {
+  test(name, async (t) => {
+    launched ??= chromium.launch({
+      executablePath: process.env.CHROMIUM ?? findProgram("chromium"),
+      args: ["--disable-gpu", "--disable-quic"],
+    });
+    const products = [];
+    const install = async (options) => {
+      const product = new Product();
+      products.push(product);
+      await product.install(options);
+      return product;
+    };
+    const context = await (await launched).newContext({ locale: "en-US", ...browser });
+    try {
+      const product = await install({ fresh });
+      if (!fresh)
+        await context.request.post(`${product.url}api/login`, {
+          data: ADMIN,
+          failOnStatusCode: true,
+        });
+      context.setDefaultTimeout(TIMEOUT_MS);
+      const page = await context.newPage();
+      const errors = [];
+      page.on("pageerror", (error) => errors.push(error.stack));
+      page.on("console", (message) => {
+        if (message.type() === "error" && !provokes?.test(message.text()))
+          errors.push(`${message.text()} ${message.location().url}`);
+      });
+      await body({ ui: new Dashboard(page, product.url), page, product, install, t }).catch(
+        async (error) => {
+          t.diagnostic(
+            `console: ${errors.join("\n")}\npage: ${await page.locator("body").innerText()}`,
+          );
+          throw error;
+        },
+      );
+      assert.deepEqual(errors, []);
+    } finally {
+      await context.close();
+      await Promise.all(products.map((product) => product.remove()));
+    }
+  });
+}
