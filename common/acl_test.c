@@ -9,11 +9,12 @@
 
 #include "common/jsonx.h"
 #include "common/mem.h"
+#include "common/test_random.h"
 #include "common/topic.h"
 
 enum { BOTH = ACL_READ | ACL_WRITE, TEXT_MAX = 64, MAX_RULES = 5, MAX_DEPTH = 3 };
 
-#define PICK(array, seed) ((array)[(size_t)rand_r(seed) % ARRAY_LEN(array)])
+#define PICK(array) ((array)[test_random_below(ARRAY_LEN(array))])
 
 static struct acl_rule rule_of(const char *filter, bool allow)
 {
@@ -43,34 +44,34 @@ struct world {
     struct acl_subject subject;
 };
 
-static void random_filter(char out[TEXT_MAX], bool placeholders, unsigned *seed)
+static void random_filter(char out[TEXT_MAX], bool placeholders)
 {
     static const char *const levels[] = { "a",  "b",  "",   "+",   "+",  "#",
                                           "$S", "$u", "$c", "a$u", "$$S" };
     do {
         size_t len = 0;
-        for (int depth = rand_r(seed) % MAX_DEPTH; depth >= 0; depth--) {
-            const char *level = levels[(size_t)rand_r(seed) % (placeholders ? 11 : 7)];
+        for (int depth = (int)test_random_below(MAX_DEPTH); depth >= 0; depth--) {
+            const char *level = levels[test_random_below(placeholders ? 11 : 7)];
             len += (size_t)snprintf(out + len, TEXT_MAX - len, "%s%s", level, depth ? "/" : "");
         }
     } while (!topic_filter_valid(bytes_str(out)));
 }
 
-static void world_init(struct world *w, unsigned *seed)
+static void world_init(struct world *w)
 {
     static const char *const names[] = { "a", "a", "b", "", "a/b", "+", "#", "$S" };
-    w->count = (size_t)rand_r(seed) % (MAX_RULES + 1);
+    w->count = test_random_below(MAX_RULES + 1);
     for (size_t i = 0; i < w->count; i++) {
-        random_filter(w->filters[i], true, seed);
-        w->rules[i] = rule_of(w->filters[i], rand_r(seed) % 3 != 0);
-        w->rules[i].access = (uint8_t)(1 + rand_r(seed) % 3);
+        random_filter(w->filters[i], true);
+        w->rules[i] = rule_of(w->filters[i], test_random_below(3) != 0);
+        w->rules[i].access = (uint8_t)(1 + test_random_below(3));
     }
-    size_t own = (size_t)rand_r(seed) % (w->count + 1);
+    size_t own = test_random_below(w->count + 1);
     w->own = list_of(w->rules, own);
     w->shared = list_of(w->rules + own, w->count - own);
     w->subject = (struct acl_subject){ .own = w->own, .shared = w->shared };
-    w->subject.username = bytes_str(PICK(names, seed));
-    w->subject.client_id = bytes_str(PICK(names, seed));
+    w->subject.username = bytes_str(PICK(names));
+    w->subject.client_id = bytes_str(PICK(names));
 }
 
 /* The model substitutes as text, level by level. False if the client skips the rule. */
@@ -144,13 +145,14 @@ static void checks_agree_with_the_model(void **state)
 {
     (void)state;
     size_t allowed = 0;
-    for (unsigned round = 0, seed = 1; round < 2000; round++) {
+    test_random_seed(1);
+    for (unsigned round = 0; round < 2000; round++) {
         struct world w;
-        world_init(&w, &seed);
+        world_init(&w);
         for (int i = 0; i < 40; i++) {
             char topic[TEXT_MAX];
-            nth_topic((size_t)rand_r(&seed) % (i % 2 ? 72 : 4680), topic);
-            enum acl_access access = rand_r(&seed) % 2 ? ACL_READ : ACL_WRITE;
+            nth_topic(test_random_below(i % 2 ? 72 : 4680), topic);
+            enum acl_access access = test_random_below(2) ? ACL_READ : ACL_WRITE;
             bool expected = topic[0] && model_allows(&w, access, topic);
             if (allows(&w.subject, access, topic) != expected)
                 fail_msg("round %u, topic %s: expected %d", round, topic, expected);
@@ -179,11 +181,12 @@ static void reach_agrees_with_trying_every_topic(void **state)
 {
     (void)state;
     size_t outcomes[3] = { 0 };
-    for (unsigned round = 0, seed = 2; round < 2500; round++) {
+    test_random_seed(2);
+    for (unsigned round = 0; round < 2500; round++) {
         struct world w;
         char filter[TEXT_MAX];
-        world_init(&w, &seed);
-        random_filter(filter, false, &seed);
+        world_init(&w);
+        random_filter(filter, false);
         enum acl_reach expected = reach_by_trying_all(&w.subject, filter);
         if (acl_reach(&w.subject, bytes_str(filter), 0) != expected)
             fail_msg("round %u, filter %s: expected %d", round, filter, expected);

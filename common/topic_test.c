@@ -9,6 +9,7 @@
 
 #include "common/buf.h"
 #include "common/mem.h"
+#include "common/test_random.h"
 
 static bool regex_matches(const char *expression, const char *text)
 {
@@ -42,24 +43,24 @@ static bool model_matches(const char *filter, const char *name)
     return matches;
 }
 
-static void random_text(char out[8], const char *alphabet, unsigned *seed)
+static void random_text(char out[8], const char *alphabet)
 {
-    size_t len = (size_t)rand_r(seed) % 7;
+    size_t len = test_random_below(7);
     for (size_t i = 0; i < len; i++)
-        out[i] = alphabet[(size_t)rand_r(seed) % strlen(alphabet)];
+        out[i] = alphabet[test_random_below(strlen(alphabet))];
     out[len] = 0;
 }
 
 static void validity_and_matching_agree_with_regular_expressions(void **state)
 {
     (void)state;
-    unsigned seed = 1;
+    test_random_seed(1);
     size_t matched = 0;
     for (int round = 0; round < 10000; round++) {
         char filter[8];
         char name[8];
-        random_text(filter, "a$///+++#", &seed);
-        random_text(name, "aab$///", &seed);
+        random_text(filter, "a$///+++#");
+        random_text(name, "aab$///");
         bool valid = filter[0] && regex_matches("^(([^/+#]*|[+])/)*([^/+#]*|[+#])$", filter);
         assert_int_equal(topic_filter_valid(bytes_str(filter)), valid);
         assert_int_equal(topic_name_valid(bytes_str(filter)), filter[0] && !strpbrk(filter, "+#"));

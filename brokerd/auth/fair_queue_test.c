@@ -6,6 +6,8 @@
 
 #include <cmocka.h>
 
+#include "common/test_random.h"
+
 static struct bk_fair_node *push(struct bk_fair_queue *queue, struct bk_fair_node *node,
                                  const char *ip)
 {
@@ -39,8 +41,9 @@ static void the_surplus_always_comes_from_the_address_with_most(void **state)
     struct bk_fair_node nodes[30] = { 0 };
     size_t waiting[ARRAY_LEN(senders)] = { 0 };
     size_t refusals = 0;
-    for (unsigned round = 0, seed = 1; round < 20000; round++) {
-        size_t n = (size_t)rand_r(&seed) % ARRAY_LEN(nodes);
+    test_random_seed(1);
+    for (unsigned round = 0; round < 20000; round++) {
+        size_t n = test_random_below(ARRAY_LEN(nodes));
         struct bk_fair_node *gone = &nodes[n];
         if (nodes[n].lane) {
             bk_fair_queue_remove(&queue, gone);

@@ -328,7 +328,7 @@ static bool read_config(struct auth_config *config, struct json_object *object, 
         !jsonx_read_enum(object, "backend", backend_names, &backend, fault))
         return false;
     config->backend = (enum auth_backend)backend;
-    if (backend == AUTH_BUILTIN)
+    if (!sections[backend].read)
         return true;
 
     const char *name = sections[backend].name;

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "common/mem.h"
+#include "common/test_random.h"
 
 static void the_forms_of_the_go_driver_are_read(void **state)
 {
@@ -83,10 +84,11 @@ static void any_password_comes_through_and_any_text_is_safe(void **state)
 {
     (void)state;
     static const char alphabet[] = "a1:@/?%()[]&= ";
-    for (unsigned round = 0, seed = 1; round < 20000; round++) {
+    test_random_seed(1);
+    for (unsigned round = 0; round < 20000; round++) {
         char noise[12] = "";
-        for (size_t i = (size_t)rand_r(&seed) % sizeof noise; i-- > 0;)
-            noise[i] = alphabet[(size_t)rand_r(&seed) % strlen(alphabet)];
+        for (size_t i = test_random_below(sizeof noise); i-- > 0;)
+            noise[i] = alphabet[test_random_below(strlen(alphabet))];
         struct dsn dsn;
         struct fault fault;
         char *text = mem_printf("u:%s@tcp(h)/d", noise);
