@@ -91,7 +91,7 @@ def test_emqx_tables(broker, database):
     ({"passwordHash": "plain", "saltPosition": "disable"}, "U*U"),
     ({"passwordHash": "sha256"}, hashlib.sha256(b"sltU*U").hexdigest().upper()),
     ({"passwordHash": "sha512", "saltPosition": "suffix"}, hashlib.sha512(b"U*Uslt").hexdigest()),
-    ({"passwordHash": "bcrypt"}, "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyoeW"),
+    ({"passwordHash": "bcrypt"}, "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyOeW"),
     ({"passwordHash": "pbkdf2"}, cheap_hash("U*U")),
     ({"passwordHash": "pbkdf2", "iterations": 50},
      hashlib.pbkdf2_hmac("sha256", b"U*U", b"slt", 50).hex()),
