@@ -146,14 +146,17 @@ static const struct bk_verdict *consult(struct attempt *attempt, struct bk_desk 
         return attempt->answer->verdict;
 
     const struct bk_verdict *remembered = bk_desk_recall(desk, &key);
-    if (!remembered)
-        bk_desk_ask(desk, &key,
-                    &(struct bk_question){ .config = auth->config,
-                                           .login = attempt->login,
-                                           .stored_hash = stored_hash,
-                                           .is_probe = attempt->is_probe },
-                    &attempt->caller);
-    return remembered;
+    if (remembered)
+        return remembered;
+    struct bk_question question = {
+        .config = auth->config,
+        .login = attempt->login,
+        .stored_hash = stored_hash,
+        .start_by_ms = stored_hash ? 0 : clock_monotonic_ms() + auth->config->timeout_ms / 2,
+        .is_probe = attempt->is_probe,
+    };
+    bk_desk_ask(desk, &key, &question, &attempt->caller);
+    return NULL;
 }
 
 static void note_hash_time(struct bk_auth *auth, int64_t took_ms)
@@ -213,7 +216,7 @@ static enum progress decide_builtin(struct attempt *attempt)
 
 static enum progress decide_outside(struct attempt *attempt)
 {
-    const struct bk_auth *auth = attempt->auth;
+    struct bk_auth *auth = attempt->auth;
     const struct bk_login *login = &attempt->login;
     enum bk_source source = auth->type->source;
     if (login->certificate_name.len && source != BK_SOURCE_SQL)
@@ -232,6 +235,10 @@ static enum progress decide_outside(struct attempt *attempt)
     if (!verdict)
         return wait_until(attempt, clock_monotonic_ms() + auth->config->timeout_ms,
                           REASON_SOURCE_TIMEOUT);
+    /* A database may hold hashes that are slower than ours. */
+    if (source == BK_SOURCE_SQL && attempt->answer && attempt->answer->took_ms > auth->hash_ms &&
+        !bk_refusal_is_failure(verdict->refusal))
+        note_hash_time(auth, attempt->answer->took_ms);
     if (verdict->refusal != REASON_NONE)
         return refuse(attempt, verdict->refusal, verdict->detail);
 

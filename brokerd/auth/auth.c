@@ -27,6 +27,7 @@ static void use_source(struct bk_auth *auth, const struct auth_config *config)
     model_unref(auth->config);
     auth->config = model_ref(config);
     auth->type = types[config->backend];
+    auth->hash_ms = ASSUMED_HASH_MS;
 
     /* A built-in verdict is kept under the stored hash, so it cannot go out of date. */
     bool builtin = config->backend == AUTH_BUILTIN;
@@ -41,7 +42,6 @@ struct bk_auth *bk_auth_open(uv_loop_t *loop)
 {
     struct bk_auth *auth = mem_zalloc(sizeof *auth);
     auth->loop = loop;
-    auth->hash_ms = ASSUMED_HASH_MS;
     uv_timer_init(loop, &auth->timer);
     auth->timer.data = auth;
 

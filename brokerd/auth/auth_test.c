@@ -16,6 +16,8 @@
 #include "common/password.h"
 #include "proto-ipc/model/model.h"
 
+enum { PATIENCE_MS = 60000 };
+
 #define RIGHT "correct horse"
 
 /* Of RIGHT, with 101 rounds. */
@@ -29,6 +31,7 @@ static struct {
     struct bk_auth *auth;
     struct bk_authenticator gate;
     size_t ended;
+    int64_t opened_ms;
 } world;
 
 struct outcome {
@@ -56,6 +59,7 @@ static int open_world(void **state)
     world.auth = bk_auth_open(&world.loop);
     world.gate = bk_auth_authenticator(world.auth);
     world.ended = 0;
+    world.opened_ms = clock_monotonic_ms();
     bk_auth_set_users(world.auth, &world.users);
     put_user("slow", 1, slow_hash, true);
     put_user("quick", 2, quick_hash, true);
@@ -122,6 +126,23 @@ static void equal_logins_share_a_hash_and_are_remembered(void **state)
     assert_int_equal(again.user_id, 1);
     log_in(&again, "slow", RIGHT "!");
     assert_int_equal(settle(&again), REASON_WRONG_PASSWORD);
+}
+
+static void a_client_that_gives_up_during_its_hash_gets_in_later(void **state)
+{
+    (void)state;
+    for (bool remembered = false; !remembered;) {
+        struct outcome outcome;
+        log_in(&outcome, "slow", RIGHT);
+        remembered = !outcome.ticket;
+        if (outcome.ticket) {
+            uv_sleep(5); /* its patience, which is far shorter than the hash */
+            world.gate.cancel(world.gate.context, outcome.ticket);
+            uv_run(&world.loop, UV_RUN_NOWAIT);
+        }
+        assert_int_equal(outcome.user_id, remembered ? 1 : 0);
+        assert_true(clock_monotonic_ms() - world.opened_ms < PATIENCE_MS);
+    }
 }
 
 static void a_user_changed_during_the_hash_is_judged_as_it_is_now(void **state)
@@ -241,6 +262,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(equal_logins_share_a_hash_and_are_remembered),
+        TEST(a_client_that_gives_up_during_its_hash_gets_in_later),
         TEST(a_user_changed_during_the_hash_is_judged_as_it_is_now),
         TEST(a_ban_made_during_the_hash_holds),
         TEST(a_login_that_waits_through_a_switch_meets_the_new_source),

@@ -139,6 +139,10 @@ void bk_desk_leave(struct bk_caller *caller)
     list_remove(&lookup->callers, &caller->node);
     if (lookup->callers.first || !lookup->inquiry)
         return;
+    /* A hash cannot be stopped, and its result lets an impatient client in at its next try. */
+    if (lookup->desk->remember_ms == BK_REMEMBER_FOR_GOOD &&
+        bk_pool_has_begun(lookup->desk->pool, lookup->inquiry))
+        return;
     bk_pool_abandon(lookup->desk->pool, lookup->inquiry);
     end_lookup(lookup);
     free(lookup);

@@ -44,6 +44,13 @@ static void hand_back(struct bk_pool *pool, struct bk_inquiry *inquiry)
 static void answer(const struct bk_source_type *type, struct bk_inquiry *inquiry, void **connection)
 {
     int64_t start_ms = clock_monotonic_ms();
+    /* Under overload the oldest question is always about to time out. To begin it would waste the
+     * work, and then nobody would ever get in. */
+    if (inquiry->question.start_by_ms && start_ms > inquiry->question.start_by_ms) {
+        bk_verdict_explain(&inquiry->verdict, REASON_SOURCE_TIMEOUT,
+                           "too many logins were ahead of it");
+        return;
+    }
     bool admits = type->ask(&inquiry->question, connection, &inquiry->verdict);
     inquiry->took_ms = clock_monotonic_ms() - start_ms;
     /* A source that gives up without saying why must not admit by omission. */
@@ -148,6 +155,7 @@ static struct bk_inquiry *inquiry_new(const struct bk_question *question, void *
     inquiry->stored_hash = question->stored_hash ? mem_strdup(question->stored_hash) : NULL;
     inquiry->question.stored_hash = inquiry->stored_hash;
     inquiry->question.config = model_ref(question->config);
+    inquiry->question.start_by_ms = question->start_by_ms;
     inquiry->question.is_probe = question->is_probe;
     return inquiry;
 }
@@ -172,6 +180,14 @@ struct bk_inquiry *bk_pool_ask(struct bk_pool *pool, const struct bk_question *q
     uv_cond_signal(&pool->has_work);
     uv_mutex_unlock(&pool->lock);
     return inquiry;
+}
+
+bool bk_pool_has_begun(struct bk_pool *pool, const struct bk_inquiry *inquiry)
+{
+    uv_mutex_lock(&pool->lock);
+    bool begun = inquiry->place.lane == NULL;
+    uv_mutex_unlock(&pool->lock);
+    return begun;
 }
 
 void bk_pool_abandon(struct bk_pool *pool, struct bk_inquiry *inquiry)

@@ -35,5 +35,7 @@ void bk_pool_close(struct bk_pool *pool);
  * there is no room for it, or if it is pushed out by one from an address that has fewer waiting. */
 struct bk_inquiry *bk_pool_ask(struct bk_pool *pool, const struct bk_question *question,
                                void *owner);
+/* Whether it has left the queue. */
+bool bk_pool_has_begun(struct bk_pool *pool, const struct bk_inquiry *inquiry);
 /* Drops an inquiry that has not been answered; if it is still waiting, it never runs. */
 void bk_pool_abandon(struct bk_pool *pool, struct bk_inquiry *inquiry);

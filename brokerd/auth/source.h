@@ -11,6 +11,7 @@ struct bk_question {
     const struct auth_config *config;
     struct bk_login login;
     const char *stored_hash; /* a built-in user's */
+    int64_t start_by_ms;     /* monotonic; when it is no longer worth beginning, or 0 */
     bool is_probe;           /* asks only whether the source works */
     atomic_bool abandoned;   /* nobody waits for the verdict any more */
 };

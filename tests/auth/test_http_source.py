@@ -1,4 +1,5 @@
 import socket
+import threading
 import time
 
 import pytest
@@ -94,6 +95,18 @@ def test_a_stalled_source_admits_nobody_and_delays_no_connected_client(broker, s
     service.released.set()
     assert waiting[0].expect(Type.CONNACK).code == BAD_CREDENTIALS
     assert service.asked_about("stalled") == 32, "the logins of those who left were dropped"
+
+
+def test_a_login_that_waited_most_of_its_time_is_not_begun(broker, service):
+    broker.api.put("settings/auth", service.config(timeoutSeconds=4))
+    service.answers["stalled"] = lambda handler: (service.released.wait(), handler.reply(403))
+    clients = [broker.open() for _ in range(33)]
+    for client in clients:
+        client.send(packets.connect(V5, unique(), username="stalled", password="p"))
+    wait_until(lambda: service.asked_about("stalled") == 32, "every worker to be held")
+    threading.Timer(2.2, service.released.set).start()
+    assert UNAVAILABLE in [client.expect(Type.CONNACK).code for client in clients]
+    assert service.asked_about("stalled") == 32
 
 
 def test_a_time_out_is_unavailable_and_not_cached(broker, service):
