@@ -104,7 +104,8 @@ def test_a_login_that_waited_most_of_its_time_is_not_begun(broker, service):
     for client in clients:
         client.send(packets.connect(V5, unique(), username="stalled", password="p"))
     wait_until(lambda: service.asked_about("stalled") == 32, "every worker to be held")
-    threading.Timer(2.2, service.released.set).start()
+    assert why_refused(broker)[1] == "anonymous_not_allowed"  # so the last one is queued by now
+    threading.Timer(2.1, service.released.set).start()
     assert UNAVAILABLE in [client.expect(Type.CONNACK).code for client in clients]
     assert service.asked_about("stalled") == 32
 

@@ -115,6 +115,11 @@ def test_names_are_data_and_match_byte_for_byte(broker, database):
     for name in ("' OR '1'='1", "dev' -- ", "d%", "DEV", "dév", "dev ", "d" * 65535):
         assert why_refused(broker, username=name, password="devpass")[1] == "unknown_user"
 
+    broker.api.put("settings/auth", config(database, passwordQuery=(
+        "SELECT password FROM mqtt_user"
+        " WHERE username = CONVERT(${username} USING utf8mb4) COLLATE utf8mb4_general_ci")))
+    broker.connect(username="DEV", password="devpass")
+
 
 def test_exact_matching_still_uses_the_index(broker, database):
     def rows_scanned():
