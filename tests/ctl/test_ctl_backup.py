@@ -1,0 +1,98 @@
+"""Export, import, backup and restore."""
+
+import io
+import json
+import stat
+import tarfile
+import threading
+
+import pytest
+
+from harness import LAUNCHER
+
+
+def test_export_and_import(ctl):
+    broker = ctl.broker
+    kept = broker.add_user("kept")
+    ctl("export", "all.json")
+    assert stat.S_IMODE((broker.dir / "all.json").stat().st_mode) == 0o600
+    ctl("users", "delete", "kept")
+    broker.add_user("extra")
+
+    assert ["users", "1", "0", "1", "0"] in ctl.rows("import", "all.json", "--replace", "--dry-run")
+    assert [row[0] for row in ctl.rows("users")] == ["extra"]
+    ctl("import", "all.json")
+    assert [row[0] for row in ctl.rows("users")] == ["extra", "kept"]
+    ctl("import", "-", "--replace", stdin=(broker.dir / "all.json").read_text())
+    assert [row[0] for row in ctl.rows("users")] == ["kept"]
+    broker.connect(user=kept).ping()
+    assert "line 2, column " in ctl("import", "-", stdin="{\n,}", status=1)
+
+
+def test_failed_backup_keeps_the_previous_one(ctl):
+    directory = ctl.broker.dir
+    (directory / "backup.tar").write_text("yesterday")
+    ctl.broker.stop("adminsrv")
+    ctl("backup", "backup.tar", status=3)
+    assert [path.read_text() for path in directory.glob("backup*")] == ["yesterday"]
+
+
+def test_backup_under_load_restores_to_a_working_broker(ctl, make_broker):
+    old = ctl.broker
+    user = old.add_user()
+    reader = old.connect("reader", user=user, persistent=True)
+    reader.subscribe("load/#", qos=1)
+    reader.disconnect()
+    writer = old.connect()
+    writer.publish("kept", "value", qos=1, retain=True)
+    writer.publish("load/x", "0", qos=1)
+    backup = threading.Thread(target=ctl, args=("backup", "backup.tar"))
+    backup.start()
+    for number in range(1, 20000):
+        writer.publish("load/x", str(number), qos=1)
+        if not backup.is_alive():
+            break
+    backup.join()
+
+    new = make_broker(programs=[LAUNCHER], start=False)
+    own = new.config
+    new.config_path.unlink()
+    ctl("restore", "backup.tar", new.dir)
+    assert "exists" in ctl("restore", "backup.tar", new.dir, status=1)
+    assert new.config["tls"] == {"cert": "tls/cert.pem", "key": "tls/key.pem"}
+    new.configure({"mqtt": own["mqtt"], "web": own["web"]})
+    new.start()
+
+    reader = new.connect("reader", user=user, persistent=True, tls=True)
+    queued = [int(message.payload) for message in reader.drain()]
+    assert queued and queued == list(range(len(queued)))
+    assert new.api.get("retained")["items"][0]["payload"] == "value"
+    assert new.login().get("users")["total"] == 1
+
+
+def repack(archive, change):
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        files = {member.name: tar.extractfile(member).read() for member in tar}
+    change(files)
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize("damage, message", [
+    (lambda archive: archive[:len(archive) // 2], "cut short"),
+    (lambda archive: b"{}" * 999, "not a tar"),
+    (lambda archive: repack(archive, lambda files: files.pop("data/users.json")), "lacks data/"),
+    (lambda archive: repack(archive, lambda files: files.update({"../out": b"x"})), "no place"),
+    (lambda archive: repack(archive, lambda files: files.update(
+        {"manifest.json": json.dumps({"version": 2}).encode()})), "newer version"),
+])
+def test_damaged_backup_leaves_nothing(shared_ctl, tmp_path, damage, message):
+    archive = shared_ctl.broker.api.request("GET", "backup").body
+    (tmp_path / "bad.tar").write_bytes(damage(archive))
+    assert message in shared_ctl("restore", tmp_path / "bad.tar", tmp_path / "new", status=1)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["bad.tar", "new"]
