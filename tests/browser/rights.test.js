@@ -94,6 +94,10 @@ scenario("anonymous clients are let in, with shared rules", {}, async ({ ui, pag
   await ui.press("Add rule");
   await page.keyboard.type("public/#");
   await ui.press("Let clients connect without credentials", "checkbox");
+  await ui.follow("Users");
+  await ui.shows("Leave without saving?");
+  await ui.confirm("Cancel");
+  assert.match(page.url(), /#\/settings\/access$/);
   await ui.save();
   const guest = await product.connect({});
   await guest.send("public/note", "1");
@@ -157,3 +161,18 @@ scenario("delayed messages are cancelled singly and all at once", {}, async ({ u
   await ui.confirm("Do not deliver");
   assert.deepEqual(await waiting(), []);
 });
+
+scenario(
+  "unsaved changes are given up only when that is confirmed",
+  {},
+  async ({ ui, page, product }) => {
+    await product.addUser("device");
+    await ui.open("users");
+    await ui.follow("device");
+    await ui.press("Own branch");
+    await page.evaluate(() => history.back());
+    await ui.confirm("Leave");
+    await ui.shows("1 in all");
+    assert.deepEqual((await product.api("GET", "users/device")).acl, [rule("#")]);
+  },
+);

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { createHmac } from "node:crypto";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { findProgram, scenario } from "./support/dashboard.js";
-import { freePorts } from "./support/product.js";
+import { ADMIN, freePorts } from "./support/product.js";
 import { until } from "./support/wait.js";
 
 const BAD_INPUT = { provokes: /status of 400/ };
@@ -235,3 +235,28 @@ scenario("Mosquitto's files are previewed and imported", {}, async ({ ui, page, 
   await plug.send("plug/state", "on");
   await assert.rejects(plug.send("other", "on"), { code: 0x87 });
 });
+
+scenario(
+  "a Mosquitto bridge's certificate is matched to its path",
+  { fresh: true },
+  async ({ ui, product }) => {
+    const file = (name, text) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+    const pem = readFileSync(join(product.dir, "data/cert.pem"), "utf8");
+    const [closed] = await freePorts(1);
+    const bridge = `connection up\r\naddress 127.0.0.1:${closed}\r\ntopic # out\r\nbridge_cafile /certs/ca.pem \r\n`;
+    await product.api("PATCH", "profile", { currentPassword: "admin", password: ADMIN.password });
+    await ui.open("settings/transfer/mosquitto");
+    await ui.logIn(ADMIN);
+    await ui.field("Configuration").setInputFiles(file("mosquitto.conf", "include_dir conf.d\n"));
+    await ui.field("Included files").setInputFiles(file("bridge.conf", bridge));
+    await ui.field("Bridges’ certificates").setInputFiles(file("other.pem", pem));
+    await ui.press("Preview");
+    assert.match(await ui.problem("Bridges’ certificates"), /other\.pem/);
+    await ui.field("Bridges’ certificates").setInputFiles(file("ca.pem", pem));
+    await ui.press("Preview");
+    await ui.press("Import");
+    await ui.confirm("Import");
+    await ui.shows("Imported.");
+    assert.equal((await product.api("GET", "bridges/up")).ca, pem);
+  },
+);

@@ -30,6 +30,8 @@ export interface Source {
   readonly broker?: boolean;
 }
 
+export const FROM_BROKER: Source = { everyMs: LIVE_MS, broker: true };
+
 export interface Resource<T> {
   /** The latest answer; it stays while that of a new address is awaited. */
   readonly data: T | undefined;

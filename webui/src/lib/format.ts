@@ -80,8 +80,10 @@ export function formatRelative(time: string, now = Date.now()): string {
   return relative().format(Math.round(seconds / size), unit);
 }
 
+export const isToday = (time: string): boolean =>
+  new Date(time).toDateString() === new Date().toDateString();
+
 /** The time of day for today, and the date as well for any other day. */
 export function formatMoment(time: string): string {
-  const today = new Date(time).toDateString() === new Date().toDateString();
-  return today ? formatTime(time) : `${formatDay(time)} ${formatTime(time)}`;
+  return isToday(time) ? formatTime(time) : `${formatDay(time)} ${formatTime(time)}`;
 }

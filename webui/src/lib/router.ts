@@ -20,7 +20,29 @@ function read(): Route {
 }
 
 export const route = new Store(read());
-addEventListener("hashchange", () => route.set(read()));
+
+let mayLeave: (() => Promise<boolean>) | null = null;
+
+// The address has changed by now, whether by a link or by Back, so it is put back while we ask.
+addEventListener("hashchange", async ({ oldURL, newURL }) => {
+  if (mayLeave) {
+    history.replaceState(null, "", oldURL);
+    if (!(await mayLeave())) return;
+    history.replaceState(null, "", newURL);
+  }
+  route.set(read());
+});
+addEventListener("beforeunload", (event) => {
+  if (mayLeave) event.preventDefault();
+});
+
+/** Makes leaving the view wait for `ask` to agree, until the returned function is called. */
+export function guardLeaving(ask: () => Promise<boolean>): () => void {
+  mayLeave = ask;
+  return () => {
+    mayLeave = null;
+  };
+}
 
 export function href(segments: readonly string[], query: Query = {}): string {
   return `#/${segments.map(encodeURIComponent).join("/")}${queryString(query)}`;

@@ -1,5 +1,5 @@
 import { usePaged } from "../api/paging";
-import { LIVE_MS } from "../api/resource";
+import { FROM_BROKER } from "../api/resource";
 import type { Subscription } from "../api/types";
 import { t } from "../i18n";
 import { useParam } from "../lib/router";
@@ -11,7 +11,7 @@ import { PagedTable } from "../ui/table";
 
 export function Subscriptions() {
   const [q, setQ] = useParam("q");
-  const list = usePaged<Subscription>("subscriptions", { q }, { everyMs: LIVE_MS, broker: true });
+  const list = usePaged<Subscription>("subscriptions", { q }, FROM_BROKER);
   return (
     <Page title={t("nav.subscriptions")} description={t("subscriptions.text")}>
       <Card flush>

@@ -4,7 +4,7 @@ import { useAttended } from "../api/resource";
 import { useStream } from "../api/stream";
 import type { BrokerEvent, EventType } from "../api/types";
 import { reasonText, t } from "../i18n";
-import { formatCount, formatDateTime, formatMoment } from "../lib/format";
+import { formatCount, formatDateTime, formatMoment, isToday } from "../lib/format";
 import type { Query } from "../lib/url";
 import { Badge, type Tone } from "../ui/status";
 import { ClientLink } from "./links";
@@ -69,7 +69,7 @@ function EventRow({ event, ownPage }: { event: BrokerEvent; ownPage?: boolean })
 /** `ownPage`: all are about the client whose page this is. */
 export function EventList({ events, ownPage }: { events: BrokerEvent[]; ownPage?: boolean }) {
   return (
-    <ol class="events">
+    <ol class={events.every(({ time }) => isToday(time)) ? "events" : "events dated"}>
       {events.map((event) => (
         <EventRow key={event.id} event={event} ownPage={ownPage} />
       ))}

@@ -6,6 +6,7 @@ import { useStore } from "../lib/store";
 import { theme } from "../lib/theme";
 
 const HEIGHT = 180;
+const DIGIT_WIDTH = 7;
 const DAY_S = 86_400;
 
 export interface ChartShape {
@@ -69,8 +70,9 @@ function plotOptions(shape: ChartShape, element: HTMLElement): uPlot.Options {
       },
       {
         ...axis,
-        size: 62,
-        space: 34,
+        size: (_, labels) =>
+          12 + DIGIT_WIDTH * Math.max(2, ...(labels ?? []).map((label) => label.length)),
+        space: 26,
         incrs: [...shape.steps],
         grid: { stroke: token("--line"), width: 1 },
         values: (_, ticks) => ticks.map(shape.formatTick),

@@ -4,11 +4,8 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ApiError } from "../api/client";
-import { t } from "../i18n";
-import { Binding, sameJson } from "../lib/binding";
-import { Button } from "./button";
+import { Binding } from "../lib/binding";
 import { Notice } from "./status";
-import { toast } from "./toast";
 
 export interface FormState<T> {
   readonly draft: Binding<T>;
@@ -86,69 +83,5 @@ export function Form<T>({ form, onSubmit, footer, children }: FormProps<T>) {
       {unplaced && <Notice tone="bad">{unplaced.message}</Notice>}
       {footer}
     </form>
-  );
-}
-
-export interface Editor<T> extends FormState<T> {
-  readonly saved: T;
-  readonly dirty: boolean;
-  accept(stored: T): void;
-}
-
-/** A form over something stored, which knows whether the draft differs from it. */
-export function useEditor<T>(initial: T): Editor<T> {
-  const form = useForm(initial);
-  const [saved, setSaved] = useState(initial);
-  const dirty = !sameJson(saved, form.draft.value);
-
-  useEffect(() => {
-    if (!dirty) return undefined;
-    const warn = (event: Event): void => event.preventDefault();
-    addEventListener("beforeunload", warn);
-    return () => removeEventListener("beforeunload", warn);
-  }, [dirty]);
-
-  const accept = (stored: T): void => {
-    setSaved(stored);
-    form.reset(stored);
-  };
-  return { ...form, saved, dirty, accept };
-}
-
-interface EditorFormProps<T> {
-  editor: Editor<T>;
-  /** Resolves to what the server now holds, or to null if the user thought better of it. */
-  save: (value: T) => Promise<T | null>;
-  /** Further buttons, before Save. */
-  actions?: ComponentChildren;
-  children: ComponentChildren;
-}
-
-/** A form with a bar that stays in view while there are unsaved changes. */
-export function EditorForm<T>({ editor, save, actions, children }: EditorFormProps<T>) {
-  const submit = async (value: T): Promise<void> => {
-    const stored = editor.dirty ? await save(value) : null;
-    if (stored === null) return;
-    editor.accept(stored);
-    toast(t("form.saved"));
-  };
-  const bar = (
-    <div class={editor.dirty ? "save-bar row dirty" : "save-bar row"}>
-      <span class="muted">{editor.dirty && t("form.unsaved")}</span>
-      {editor.dirty && (
-        <Button variant="quiet" onClick={() => editor.reset(editor.saved)}>
-          {t("action.discard")}
-        </Button>
-      )}
-      {actions}
-      <Button type="submit" variant="primary" busy={editor.busy} disabled={!editor.dirty}>
-        {t("action.save")}
-      </Button>
-    </div>
-  );
-  return (
-    <Form form={editor} onSubmit={submit} footer={bar}>
-      {children}
-    </Form>
   );
 }

@@ -3,7 +3,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { request, url } from "../../api/client";
 import { usePaged } from "../../api/paging";
-import { LIVE_MS, useResource } from "../../api/resource";
+import { FROM_BROKER, useResource } from "../../api/resource";
 import type { Client, Subscription } from "../../api/types";
 import { t } from "../../i18n";
 import { formatBytes, formatCount, formatDateTime, formatDuration } from "../../lib/format";
@@ -22,7 +22,6 @@ import { Notice, Stat } from "../../ui/status";
 import { PagedList, PagedTable } from "../../ui/table";
 
 const VERSIONS = { 3: "3.1", 4: "3.1.1", 5: "5.0" } as const;
-const FROM_BROKER = { everyMs: LIVE_MS, broker: true };
 
 function connectionFacts(client: Client): Fact[] {
   const { username, protocolVersion, keepAlive, connectedAt, disconnectedAt, expiresAt } = client;

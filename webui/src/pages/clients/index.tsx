@@ -1,5 +1,5 @@
 import { usePaged } from "../../api/paging";
-import { LIVE_MS } from "../../api/resource";
+import { FROM_BROKER } from "../../api/resource";
 import type { Client } from "../../api/types";
 import { t } from "../../i18n";
 import { formatCount } from "../../lib/format";
@@ -49,11 +49,7 @@ function ClientList() {
   const [q, setQ] = useParam("q");
   const [state, setState] = useParam("state");
   const [username, setUsername] = useParam("username");
-  const list = usePaged<Client>(
-    "clients",
-    { q, state, username },
-    { everyMs: LIVE_MS, broker: true },
-  );
+  const list = usePaged<Client>("clients", { q, state, username }, FROM_BROKER);
   const empty = (
     <Empty icon="clients" title={t("clients.empty")} text={t("clients.empty.text")}>
       <LinkButton href={href(["events"], { type: "refused" })}>

@@ -25,10 +25,10 @@ export function AttentionList({ items }: { items: Attention[] }) {
           <Notice
             key={`${kind} ${subject}`}
             tone={severity === "error" ? "bad" : "warn"}
-            title={t(`attention.${kind}`, { name: subject })}
+            title={t(`attention.${kind}`)}
             action={remedy && <LinkButton href={remedy}>{t("attention.look")}</LinkButton>}
           >
-            {message}
+            <span class="small">{message}</span>
           </Notice>
         );
       })}

@@ -18,6 +18,7 @@ import { Card } from "../../ui/layout";
 import { Loaded } from "../../ui/loaded";
 
 const REFRESH_MS = 10_000;
+const SHORTEST_SPAN_S = 600;
 const RANGE_HOURS = { "1h": 1, "6h": 6, "24h": 24, "7d": 7 * 24, "30d": 30 * 24 } as const;
 const RANGES = Object.keys(RANGE_HOURS) as (keyof typeof RANGE_HOURS)[];
 
@@ -72,7 +73,9 @@ function HistoryChart({ plan, history, hours }: { plan: Plan; history: History; 
     const data = toColumns(history, Object.keys(lines) as Figure[]);
     // The server's clock decides: the browser's may be off.
     const max = data[0].at(-1) ?? Date.now() / 1000;
-    return { data, span: { min: max - hours * 3600, max } };
+    // In its first hour a broker's few points would be a sliver at the edge.
+    const age = Math.max(max - (data[0][0] ?? max), SHORTEST_SPAN_S);
+    return { data, span: { min: max - (hours === 1 ? Math.min(age, 3600) : hours * 3600), max } };
   }, [history, lines, hours]);
   const labels = Object.values(lines).map((label) => t(label));
   return (

@@ -8,8 +8,9 @@ import type { AutoSubscribeRule, LimitRule, RewriteRule } from "../../api/types"
 import { reasonText, t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { BLANK_PROBE, RewriteSentence, TrialBox } from "../../parts/trial";
+import { EditorForm, useEditor } from "../../ui/editor";
 import { CheckField, NumberField, QosField, SelectField, TextField } from "../../ui/fields";
-import { EditorForm, useEditor, useForm } from "../../ui/form";
+import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
 import { ListEditor } from "../../ui/list-editor";
 import { Loaded } from "../../ui/loaded";

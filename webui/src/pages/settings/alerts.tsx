@@ -4,6 +4,7 @@ import { t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { TrustFields } from "../../parts/trust";
 import { Button } from "../../ui/button";
+import type { Editor } from "../../ui/editor";
 import {
   CheckField,
   Fields,
@@ -13,7 +14,6 @@ import {
   TextField,
   WordsField,
 } from "../../ui/fields";
-import type { Editor } from "../../ui/form";
 import { Card } from "../../ui/layout";
 import { toast } from "../../ui/toast";
 import { SettingsForm } from "./form";

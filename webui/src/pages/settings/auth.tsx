@@ -7,8 +7,9 @@ import { type AuthDraft, fromAuthDraft, toAuthDraft } from "../../lib/auth-draft
 import type { Binding } from "../../lib/binding";
 import { Button } from "../../ui/button";
 import { confirm } from "../../ui/dialog";
+import { type Editor, EditorForm, useEditor } from "../../ui/editor";
 import { Fields, TextField } from "../../ui/fields";
-import { type Editor, EditorForm, useEditor, useForm } from "../../ui/form";
+import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
 import { Loaded } from "../../ui/loaded";
 import { Badge, Notice } from "../../ui/status";

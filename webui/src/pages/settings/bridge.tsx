@@ -6,6 +6,7 @@ import type { Binding } from "../../lib/binding";
 import { href, navigate } from "../../lib/router";
 import { TrustFields } from "../../parts/trust";
 import { LinkButton } from "../../ui/button";
+import { EditorForm, useEditor } from "../../ui/editor";
 import {
   CheckField,
   Fields,
@@ -15,7 +16,6 @@ import {
   SelectField,
   TextField,
 } from "../../ui/fields";
-import { EditorForm, useEditor } from "../../ui/form";
 import { Card } from "../../ui/layout";
 import { ListEditor } from "../../ui/list-editor";
 import { Loaded } from "../../ui/loaded";

@@ -3,7 +3,7 @@ import { request, url } from "../../api/client";
 import { useResource } from "../../api/resource";
 import type { Settings } from "../../api/types";
 import { changedMembers, sameJson } from "../../lib/binding";
-import { type Editor, EditorForm, useEditor } from "../../ui/form";
+import { type Editor, EditorForm, useEditor } from "../../ui/editor";
 import { Loaded } from "../../ui/loaded";
 
 interface SettingsFormProps {

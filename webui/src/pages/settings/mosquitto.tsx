@@ -22,12 +22,19 @@ const NOTE_TONES: Record<MosquittoNote["kind"], Tone> = {
   imported: "good",
 };
 const NOTES_AT_A_TIME = 100;
+const BRIDGE_FILE = /^[ \t]*bridge_(?:ca|cert|key)file[ \t](.+)/gm;
+
+interface NamedText {
+  name: string;
+  text: string;
+}
 
 const BLANK = {
   config: [] as File[],
   includes: [] as File[],
   passwordFile: [] as File[],
   aclFile: [] as File[],
+  certificates: [] as File[],
   skipInvalid: false,
   overwrite: false,
 };
@@ -39,21 +46,40 @@ const read = (file: File): Promise<string> =>
   });
 const readFirst = ([file]: File[]): Promise<string> | undefined => file && read(file);
 
+const readAll = (files: File[]): Promise<NamedText[]> =>
+  Promise.all(files.map(async (file) => ({ name: file.name, text: await read(file) })));
+
+/** A browser tells a file's name only; the server wants the path that the configuration gives. */
+function byConfiguredPath(files: NamedText[], configuration: string): Record<string, string> {
+  const paths = Array.from(configuration.matchAll(BRIDGE_FILE), ([, path = ""]) => path.trim());
+  const entries = files.flatMap(({ name, text }) => {
+    const named = new Set(paths.filter((path) => path.split(/[\\/]/).at(-1) === name));
+    if (named.size !== 1) throw invalid("certificates", t("mosquitto.unnamed", { name }));
+    return [...named].map((path) => [path, text]);
+  });
+  return Object.fromEntries(entries);
+}
+
 async function send(draft: typeof BLANK, dryRun: boolean): Promise<MosquittoReport> {
-  const { config, includes, passwordFile, aclFile, ...options } = draft;
-  if ([config, includes, passwordFile, aclFile].flat().length === 0)
+  const { skipInvalid, overwrite } = draft;
+  if ([draft.config, draft.includes, draft.passwordFile, draft.aclFile].flat().length === 0) {
     throw invalid("config", t("import.noFile"));
+  }
+  const config = await readFirst(draft.config);
   // Mosquitto reads an include_dir in alphabetical order.
-  const ordered = [...includes].sort((a, b) => a.name.localeCompare(b.name, "en"));
+  const includes = (await readAll(draft.includes)).sort((a, b) =>
+    a.name.localeCompare(b.name, "en"),
+  );
+  const configuration = [config, ...includes.map(({ text }) => text)].join("\n");
   return request("POST", url("import/mosquitto"), {
-    ...options,
+    config,
+    includes,
+    passwordFile: await readFirst(draft.passwordFile),
+    aclFile: await readFirst(draft.aclFile),
+    files: byConfiguredPath(await readAll(draft.certificates), configuration),
+    skipInvalid,
+    overwrite,
     dryRun,
-    config: await readFirst(config),
-    passwordFile: await readFirst(passwordFile),
-    aclFile: await readFirst(aclFile),
-    includes: await Promise.all(
-      ordered.map(async (file) => ({ name: file.name, text: await read(file) })),
-    ),
   });
 }
 
@@ -146,6 +172,12 @@ export function MosquittoImport() {
               hint="password_file"
             />
             <FileField bind={draft.at("aclFile")} label={t("mosquitto.aclFile")} hint="acl_file" />
+            <FileField
+              bind={draft.at("certificates")}
+              label={t("mosquitto.certificates")}
+              hint="bridge_cafile, bridge_certfile, bridge_keyfile"
+              multiple
+            />
           </Fields>
           <CheckField
             bind={draft.at("skipInvalid")}

@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import { url } from "../../api/client";
-import { LIVE_MS, useResource } from "../../api/resource";
-import type { List, Message } from "../../api/types";
+import { FROM_BROKER, useResource } from "../../api/resource";
+import type { List, Message, TopicNode } from "../../api/types";
 import { t } from "../../i18n";
 import { href } from "../../lib/router";
 import { MessageView, WHOLE_PAYLOAD } from "../../parts/message";
@@ -19,7 +19,11 @@ interface TopicDetailProps {
 
 export function TopicDetail({ topic, live, onDeleted }: TopicDetailProps) {
   const address = url("retained", { filter: topic, maxPayload: WHOLE_PAYLOAD });
-  const stored = useResource<List<Message>>(address, { everyMs: LIVE_MS, broker: true });
+  const stored = useResource<List<Message>>(address, FROM_BROKER);
+  const below = useResource<List<TopicNode>>(
+    url("topics", { prefix: `${topic}/`, limit: 1, maxPayload: 0 }),
+    FROM_BROKER,
+  );
   const retained = stored.data?.items[0];
   // A retained message that was also seen live is one message, and the stored copy is the whole.
   const alsoLive = live && !(live.retain && retained) ? live : null;
@@ -45,9 +49,11 @@ export function TopicDetail({ topic, live, onDeleted }: TopicDetailProps) {
               {t("action.delete")}
             </Button>
           )}
-          <Button variant="danger" onClick={() => remove(`${topic}/#`)}>
-            {t("retained.deleteBranch")}
-          </Button>
+          {below.data?.items[0] && (
+            <Button variant="danger" onClick={() => remove(`${topic}/#`)}>
+              {t("retained.deleteBranch")}
+            </Button>
+          )}
         </div>
       </Card>
     </div>
