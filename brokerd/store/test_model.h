@@ -47,7 +47,10 @@ static inline struct bytes model_bytes(uint64_t *state)
 static inline struct bk_record model_record(size_t kind, size_t index, uint32_t version)
 {
     static const int64_t numbers[] = { 0, 1, -1, 127, 128, 1798227787000, INT64_MAX, INT64_MIN };
-    struct bk_record record = { .kind = kind, .id = model_id(index) };
+    struct bk_record record;
+    memset(&record, 0, sizeof record);
+    record.kind = kind;
+    record.id = model_id(index);
     uint64_t state = version;
     for (size_t i = 0; i < bk_layouts[kind].count; i++) {
         const struct bk_field *field = &bk_layouts[kind].fields[i];

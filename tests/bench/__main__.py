@@ -61,7 +61,7 @@ def describe_machine() -> str:
               if line.startswith("model name")]
     system = os.uname()
     return (f"{len(os.sched_getaffinity(0))} cores of {models[0] if models else system.machine}, "
-            f"{system.sysname} {system.release}, load average {os.getloadavg()[0]:.1f} at the start")
+            f"{system.sysname} {system.release}, initial load average {os.getloadavg()[0]:.1f}")
 
 
 def main() -> int:

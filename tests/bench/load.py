@@ -38,7 +38,8 @@ class Load:
             if value is True:
                 words.append(flag)
             elif value is not None and value is not False:
-                words += [f"{flag}={each}" for each in (value if isinstance(value, list) else [value])]
+                values = value if isinstance(value, list) else [value]
+                words += [f"{flag}={each}" for each in values]
         return words
 
 

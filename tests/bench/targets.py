@@ -99,7 +99,8 @@ class MosquittoPeer:
     def start(self) -> Iterator[Target]:
         server = Mosquitto(self._config)
         ws_port = server.ports.take()
-        server.config += f"\nlistener {ws_port} {server.host}\nprotocol websockets\nsocket_domain ipv4"
+        server.config += (f"\nlistener {ws_port} {server.host}\nprotocol websockets\n"
+                          "socket_domain ipv4")
         with server, Target(_urls(server, ws_port), lambda: [server.pid()],
                             {"ca": server.cert_path}) as target:
             yield target

@@ -1,0 +1,94 @@
+"""SIGKILL at random moments loses nothing acknowledged.
+
+ELX_CRASH_KILLS and ELX_CRASH_SEED choose a longer or another run.
+"""
+
+import os
+import random
+import select
+import time
+from contextlib import suppress
+
+from crash_actors import cast
+from harness import TIMEOUT, open_socket
+
+KILLS = int(os.environ.get("ELX_CRASH_KILLS", 20))
+SEED = int(os.environ.get("ELX_CRASH_SEED", 1))
+
+
+class Stage:
+    """The actors' connections to one run of the broker."""
+
+    def __init__(self, broker, actors):
+        self.actors = {open_socket(broker.port): actor for actor in actors}
+        for sock, actor in self.actors.items():
+            sock.setblocking(False)
+            actor.connect()
+        self.heard = 0
+
+    def turn(self, until_heard=None):
+        """Sends what fits and reads what has come. Stops short once until_heard packets have."""
+        for sock, actor in self.actors.items():
+            with suppress(BlockingIOError):
+                del actor.output[:sock.send(actor.output)]
+        unsent = [sock for sock, actor in self.actors.items() if actor.output]
+        readable, writable, _ = select.select(self.actors, unsent, [], TIMEOUT)
+        assert readable or writable, "the broker has gone silent"
+        for sock in readable:
+            data = sock.recv(1 << 16)
+            assert data, f"the broker hung up on {self.actors[sock].name}"
+            self.heard += self.actors[sock].feed(data)
+            if until_heard and self.heard >= until_heard:
+                return
+
+    def play(self, packets):
+        while self.heard < packets:
+            for actor in self.actors.values():
+                actor.act()
+            self.turn(packets)
+
+    def hear_out(self):
+        """What a dead broker had already sent counts as told."""
+        for sock, actor in self.actors.items():
+            sock.settimeout(TIMEOUT)
+            with sock, suppress(ConnectionResetError):
+                while data := sock.recv(1 << 16):
+                    actor.feed(data)
+
+
+def test_kills_lose_nothing_acknowledged(make_broker):
+    dice = random.Random(SEED)
+    broker = make_broker(anonymous=True, programs=["brokerd"], start=False,
+                         settings={"maxQueuedMessages": 0, "maxQueuedBytes": 0})
+    publishers, subscribers, editors = cast(dice)
+
+    def start(present):
+        broker.start()
+        for actor in (*subscribers, *editors, *publishers):
+            actor.prepare(broker)
+        broker.close_clients()
+        return Stage(broker, present)
+
+    for _ in range(KILLS):
+        stage = start([*publishers, *editors, *dice.sample(subscribers, dice.randint(2, 4))])
+        stage.play(dice.randint(1, dice.choice([100, 4000, 8000])))
+        # At once, to catch an acknowledgement that ran ahead; or in the midst of the next work.
+        if dice.random() < 0.5:
+            stage.turn()
+            time.sleep(dice.random() * 0.002)
+        broker.kill()
+        stage.hear_out()
+        if dice.random() < 0.1:
+            broker.spawn("brokerd")
+            time.sleep(dice.random() * 0.1)
+            broker.kill()
+
+    stage = start([*publishers, *subscribers])
+    sent = {publisher.name: publisher.sent for publisher in publishers}
+    while (any(publisher.unfinished for publisher in publishers)
+           or any(each.expected != sent or each.unreleased for each in subscribers)):
+        stage.turn()
+    broker.kill()
+    stage.hear_out()
+    print(f"{KILLS} kills, seed {SEED}: {sum(sent.values())} messages, "
+          f"{sum(editor.edits for editor in editors)} edits")
