@@ -7,7 +7,6 @@ struct subject {
     struct bk_db *db;
     struct model model;
     struct bk_journal journal;
-    uint64_t random;
 };
 
 /* As after a kill: nothing is synced or folded first. */
@@ -38,7 +37,7 @@ static enum bk_outcome commit(struct subject *subject, enum durability durabilit
 static enum bk_outcome change(struct subject *subject, size_t count, uint32_t ids,
                               enum durability durability)
 {
-    model_change(&subject->model, &subject->journal, &subject->random, count, ids);
+    model_change(&subject->model, &subject->journal, count, ids);
     return commit(subject, durability);
 }
 
@@ -62,14 +61,15 @@ static uint64_t size_of(const char *path)
 static void holds_what_the_model_does(void **state)
 {
     (void)state;
-    struct subject subject = { .random = 1 };
+    struct subject subject = { 0 };
+    test_random_seed(1);
     reopen(&subject);
     for (int step = 0; step < 600; step++) {
         uint32_t ids = step / 100 % 2 ? MODEL_IDS : 10;
-        size_t count = model_random(&subject.random, 400);
+        size_t count = test_random_below(400);
         assert_int_equal(change(&subject, count, ids, DURABILITY_CRASH), BK_OUTCOME_OK);
         assert_int_equal(bk_db_bound_wal(subject.db), BK_OUTCOME_OK);
-        uint32_t event = model_random(&subject.random, 100);
+        uint32_t event = test_random_below(100);
         if (event == 0)
             assert_int_equal(tidy_fully(&subject, step % 2), BK_OUTCOME_OK);
         if (event == 1)
@@ -83,23 +83,23 @@ static void holds_what_the_model_does(void **state)
 /* Fails a write or a sync somewhere in a commit and the upkeep that follows it. */
 static enum bk_outcome stumble(struct subject *subject, enum durability durability)
 {
-    if (model_random(&subject->random, 2))
-        disk.writes_left = (int)model_random(&subject->random, 300);
+    if (test_random_below(2))
+        disk.writes_left = (int)test_random_below(300);
     else
-        disk.syncs_left = (int)model_random(&subject->random, 3);
-    uint32_t ids = model_random(&subject->random, 4) ? 10 : 100;
-    enum bk_outcome outcome =
-        change(subject, 1 + model_random(&subject->random, 1000), ids, durability);
+        disk.syncs_left = (int)test_random_below(3);
+    uint32_t ids = test_random_below(4) ? 10 : 100;
+    enum bk_outcome outcome = change(subject, 1 + test_random_below(1000), ids, durability);
     if (outcome == BK_OUTCOME_OK && durability == DURABILITY_CRASH)
         outcome = bk_db_sync(subject->db);
-    if (outcome == BK_OUTCOME_OK && !model_random(&subject->random, 3))
+    if (outcome == BK_OUTCOME_OK && !test_random_below(3))
         outcome = tidy_fully(subject, true);
     return outcome;
 }
 
 static void survive_failures(enum durability durability)
 {
-    struct subject subject = { .random = 2 + durability };
+    struct subject subject = { 0 };
+    test_random_seed(2 + durability);
     int failed = 0;
     reopen(&subject);
     for (int step = 0; step < 80; step++) {
@@ -138,7 +138,8 @@ static void failures_and_power_cuts_lose_nothing_committed_at_power(void **state
 static void a_power_cut_at_crash_loses_only_what_is_not_synced(void **state)
 {
     (void)state;
-    struct subject subject = { .random = 4 };
+    struct subject subject = { 0 };
+    test_random_seed(4);
     reopen(&subject);
     assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_OUTCOME_OK);
     assert_int_equal(bk_db_sync(subject.db), BK_OUTCOME_OK);
@@ -152,7 +153,8 @@ static void a_power_cut_at_crash_loses_only_what_is_not_synced(void **state)
 static void opens_on_a_full_disk(void **state)
 {
     (void)state;
-    struct subject subject = { .random = 5 };
+    struct subject subject = { 0 };
+    test_random_seed(5);
     reopen(&subject);
     assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_OUTCOME_OK);
     disk.writes_left = 0;
@@ -211,7 +213,8 @@ static void space_is_given_back_after_a_backlog(void **state)
 static void a_backup_s_reader_holds_up_nothing(void **state)
 {
     (void)state;
-    struct subject subject = { .random = 6 };
+    struct subject subject = { 0 };
+    test_random_seed(6);
     reopen(&subject);
     sqlite3 *reader;
     assert_int_equal(sqlite3_open_v2(disk.path, &reader, SQLITE_OPEN_READONLY, disk.real->zName),

@@ -11,7 +11,6 @@ static struct core {
     struct bk_journal journal;
     struct bk_store *store;
     struct model model;
-    uint64_t random;
     int replacements;
     struct fault told;
 } core;
@@ -51,7 +50,8 @@ static void on_tick(uv_timer_t *timer)
 static void start(enum durability durability)
 {
     static const struct bk_store_handler handler = { on_loaded, on_replaced, on_progressed };
-    core = (struct core){ .random = 7 };
+    core = (struct core){ 0 };
+    test_random_seed(7);
     assert_int_equal(uv_loop_init(&core.loop), 0);
     uv_timer_init(&core.loop, &core.tick);
     uv_timer_start(&core.tick, on_tick, TICK_MS, TICK_MS);
@@ -71,7 +71,7 @@ static bool stop(void)
 
 static void change(size_t count)
 {
-    model_change(&core.model, &core.journal, &core.random, count, 30);
+    model_change(&core.model, &core.journal, count, 30);
     bk_store_submit(core.store);
 }
 

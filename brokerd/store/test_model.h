@@ -8,6 +8,7 @@
 #include "brokerd/store/fields.h"
 #include "brokerd/store/journal.h"
 #include "common/mem.h"
+#include "common/test_random.h"
 
 #include <cmocka.h>
 
@@ -18,12 +19,6 @@ struct model {
     uint32_t versions[BK_RECORD_KIND_COUNT][MODEL_IDS];
 };
 
-static inline uint32_t model_random(uint64_t *state, uint32_t below)
-{
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(*state >> 33) % below;
-}
-
 /* Ascending, and from 1 to near the top of the range. */
 static inline uint64_t model_id(size_t index)
 {
@@ -31,7 +26,7 @@ static inline uint64_t model_id(size_t index)
                                  : (uint64_t)INT64_MAX - (MODEL_IDS - 1 - index) * 65536;
 }
 
-static inline struct bytes model_bytes(uint64_t *state)
+static inline struct bytes model_bytes(void)
 {
     static uint8_t noise[2 * MODEL_NOISE];
     static const uint32_t limits[] = { 1, 20, 20, 300, 300, 300, 20000 };
@@ -39,9 +34,9 @@ static inline struct bytes model_bytes(uint64_t *state)
         for (size_t i = 0; i < sizeof noise; i++)
             noise[i] = (uint8_t)((i + 1) * 2654435761U >> 13);
     uint32_t limit =
-        model_random(state, 200) ? limits[model_random(state, ARRAY_LEN(limits))] : MODEL_NOISE;
-    const uint8_t *start = noise + model_random(state, MODEL_NOISE);
-    return bytes_of(start, model_random(state, limit));
+        test_random_below(200) ? limits[test_random_below(ARRAY_LEN(limits))] : MODEL_NOISE;
+    const uint8_t *start = noise + test_random_below(MODEL_NOISE);
+    return bytes_of(start, test_random_below(limit));
 }
 
 static inline struct bk_record model_record(size_t kind, size_t index, uint32_t version)
@@ -51,27 +46,29 @@ static inline struct bk_record model_record(size_t kind, size_t index, uint32_t 
     memset(&record, 0, sizeof record);
     record.kind = kind;
     record.id = model_id(index);
-    uint64_t state = version;
+    uint64_t outer = test_random_state;
+    test_random_seed(version);
     for (size_t i = 0; i < bk_layouts[kind].count; i++) {
         const struct bk_field *field = &bk_layouts[kind].fields[i];
         if (field->is_bytes)
-            bk_field_set_bytes(field, &record, model_bytes(&state));
+            bk_field_set_bytes(field, &record, model_bytes());
         else
-            bk_field_set_number(field, &record, numbers[model_random(&state, ARRAY_LEN(numbers))]);
+            bk_field_set_number(field, &record, numbers[test_random_below(ARRAY_LEN(numbers))]);
     }
+    test_random_seed(outer);
     return record;
 }
 
 /* Makes count changes to the first ids records of each kind. */
-static inline void model_change(struct model *model, struct bk_journal *journal, uint64_t *state,
-                                size_t count, uint32_t ids)
+static inline void model_change(struct model *model, struct bk_journal *journal, size_t count,
+                                uint32_t ids)
 {
     while (count--) {
-        size_t kind = model_random(state, BK_RECORD_KIND_COUNT);
-        size_t index = (size_t)model_random(state, ids) * (MODEL_IDS / ids);
+        size_t kind = test_random_below(BK_RECORD_KIND_COUNT);
+        size_t index = (size_t)test_random_below(ids) * (MODEL_IDS / ids);
         uint32_t *version = &model->versions[kind][index];
         bool exists = *version != 0;
-        *version = exists && model_random(state, 2) ? 0 : 1 + model_random(state, 1U << 30);
+        *version = exists && test_random_below(2) ? 0 : 1 + test_random_below(1U << 30);
         struct bk_record record = model_record(kind, index, *version);
         if (!*version)
             bk_journal_delete(journal, kind, record.id);

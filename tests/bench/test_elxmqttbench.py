@@ -176,7 +176,7 @@ def test_bad_usage_is_named(free_port, name, options, cause):
 def test_the_runner_compares_with_mosquitto_and_other_peers(make_mosquitto):
     running = make_mosquitto()
     done = subprocess.run(
-        [ROOT / "tests/bench/run", "rules", "replay", "--rounds=1", "--duration=0.1", "--no-pin",
+        [ROOT / "tests/bench/run", "replay", "--rounds=1", "--duration=0.1", "--no-pin",
          f"--peer=Running={url(running)},{running.pid()}",
          "--peer-command=Started=/usr/sbin/mosquitto -p {port}"],
         env={**os.environ, "ELX_BIN": str(binary("").resolve())}, capture_output=True, text=True)

@@ -1,10 +1,8 @@
 """A store that cannot write refuses what it cannot keep, serves the rest, and recovers."""
 
-import select
-
 import pytest
 
-from harness import V5, V311, Closed, Refused, Type, Will, packets, wait_until
+from harness import V5, V311, Closed, Refused, Will
 from storage_tools import MIB, file_size_limit, payloads, retained
 
 
@@ -17,7 +15,7 @@ def test_a_failing_store_refuses_only_what_needs_it(open_broker):
     caught = broker.connect()
 
     with file_size_limit(broker, 1):
-        caught.send(packets.publish(V5, "queued", "caught", qos=1))
+        assert caught.publish("queued", "caught", qos=1) >= 0x80
         assert "broker.db" in broker.wait_event(reason="store_failing")["detail"]
         assert broker.stats()["store"]["failing"]
 
@@ -37,13 +35,12 @@ def test_a_failing_store_refuses_only_what_needs_it(open_broker):
         writer.publish("live/t", "flows", qos=1)
         writer.drop()
         assert payloads(reader.messages(2)) == ["flows", "will"]
-        assert not select.select([caught.transport], [], [], 0)[0]
 
-    assert caught.expect(Type.PUBACK).code == 0
     broker.wait_event(reason="store_recovered")
     assert not broker.stats()["store"]["failing"]
     caught.publish("queued", "after", qos=1)
     broker.restart("brokerd", kill=True)
+    # The one that met the failure was already on its way, and only its promise was taken back.
     assert payloads(broker.connect("away", persistent=True).drain()) == ["caught", "after"]
     assert retained(broker) == {}
 
@@ -53,20 +50,27 @@ def test_a_kill_on_a_disk_that_filled_up_loses_nothing_acknowledged(make_broker,
     broker = make_broker(anonymous=True, programs=["brokerd"], settings={"durability": durability})
     writer, acknowledged = broker.connect(), {}
 
-    def answered():
-        return select.select([writer.transport], [], [], 0)[0]
-
-    def failing():
-        return "cannot be written" in broker.log() or "store_failing" in broker.log()
-
     with file_size_limit(broker, MIB):
-        while not failing():
-            topic, payload = f"r/{len(acknowledged)}", bytes([len(acknowledged) % 256]) * 50_000
-            writer.send(packets.publish(V5, topic, payload, qos=1, retain=True))
-            wait_until(lambda: answered() or failing(), "an answer or a failure")
-            if answered() and writer.expect(Type.PUBACK).code < 0x80:
+        for number in range(100):
+            topic, payload = f"r/{number}", bytes([number]) * 50_000
+            if writer.publish(topic, payload, qos=1, retain=True) < 0x80:
                 acknowledged[topic] = payload
-            assert len(acknowledged) < 100, "more was acknowledged than the files can hold"
         broker.restart(kill=True)
-    assert len(acknowledged) > 10
+    assert 10 < len(acknowledged) < 50
     assert acknowledged.items() <= retained(broker).items()
+
+
+@pytest.mark.parametrize("version", [V311, V5])
+def test_qos_2_stays_exactly_once_through_a_failure(open_broker, version):
+    broker = open_broker
+    reader = broker.connect("reader", persistent=True)
+    reader.subscribe("t", qos=2)
+    writer = broker.connect("writer", version=version, persistent=True)
+    with file_size_limit(broker, 1), pytest.raises(Closed):
+        writer.publish("t", "first", qos=2)
+    broker.wait_event(reason="store_recovered")
+
+    writer = broker.connect("writer", version=version, persistent=True)
+    writer.publish("t", "first", qos=2, dup=True)
+    writer.publish("t", "second", qos=2)
+    assert payloads(broker.connect("reader", persistent=True).drain()) == ["first", "second"]
