@@ -46,6 +46,10 @@ static void read_account(struct mosq_import *import, struct mosq_line *line)
         adm_mosq_note(
             import, MOSQ_WARNING, line,
             "the name holds '/', '+' or '#', so no pattern with %%u allows this user anything");
+    if (account.name.ptr[0] == '$')
+        adm_mosq_note(import, MOSQ_WARNING, line,
+                      "the name starts with '$', so no pattern that starts with %%u allows this "
+                      "user anything");
     if (account.name.len > USUAL_NAME_BYTES)
         adm_mosq_note(import, MOSQ_WARNING, line,
                       "the name is longer than %d bytes; it works, though a user made here has at "

@@ -1,0 +1,170 @@
+/* Publishing Mosquitto's retained messages here, and saying truly whether they are all. */
+#include <stdlib.h>
+
+#include "adminsrv/ctl/mosquitto.h"
+#include "adminsrv/ctl/print.h"
+#include "adminsrv/ctl/request.h"
+#include "common/mem.h"
+
+enum { PROGRESS_STEP = 5000, MAX_FAILURES_SHOWN = 20 };
+
+#define REMEDY                                                                         \
+    "Mosquitto cuts a replay short at its queue limit: set max_queued_messages 0 and " \
+    "max_queued_bytes 0, reload it, and run this again. The login must also "          \
+    "be allowed to read #. Topics that start with $ are counted but cannot be fetched."
+
+struct copy {
+    struct ctl_replay replay;
+    struct json_object *present; /* the topics that are retained here already, as keys */
+    size_t copied;
+    size_t kept;
+    size_t failed;
+};
+
+/* HOST:PORT from --from, or of the first plain listener; NULL if there is neither. */
+static char *choose_address(const struct ctl_call *call, struct json_object *report, bool tls)
+{
+    const char *given = ctl_text(call->options, "from");
+    const char *colon = strrchr(given, ':');
+    if (colon && !strchr(colon, ']'))
+        return mem_strdup(given);
+    if (*given)
+        return mem_printf("%s:%d", given, tls ? 8883 : 1883);
+
+    const char *listener =
+        ctl_text(jsonx_get(jsonx_get(report, "configJson"), "mqtt"), tls ? "tls" : "tcp");
+    colon = strrchr(listener, ':');
+    if (!colon)
+        return NULL;
+    struct bytes host = bytes_of(listener, (size_t)(colon - listener));
+    bool everywhere =
+        !host.len || bytes_equal(host, BYTES("0.0.0.0")) || bytes_equal(host, BYTES("[::]"));
+    return everywhere ? mem_printf("localhost%s", colon) : mem_strdup(listener);
+}
+
+static void note_present(void *present, struct json_object *items)
+{
+    for (size_t i = 0; i < ctl_length(items); i++)
+        jsonx_set_bool(present, ctl_text(json_object_array_get_idx(items, i), "topic"), true);
+}
+
+/* One that is retained here may be newer, if devices have moved already. */
+static bool copy_one(struct ctl_call *call, struct copy *copy, struct json_object *message)
+{
+    const char *topic = ctl_text(message, "topic");
+    struct json_object *reply = NULL;
+    if (jsonx_get(copy->present, topic)) {
+        copy->kept++;
+    } else if (ctl_given(call, "dry-run") ||
+               ctl_request(call, "POST", "publish", message, &reply)) {
+        copy->copied++;
+    } else if (call->exit == CTL_EXIT_DOWN) {
+        return false;
+    } else if (copy->failed++ < MAX_FAILURES_SHOWN) {
+        ctl_warn("%s: %s", topic, call->fault.message);
+    }
+    json_object_put(reply);
+    return true;
+}
+
+static bool copy_all(struct ctl_call *call, struct copy *copy)
+{
+    jsonx_set_int(call->fields, "maxPayload", 0);
+    bool going = ctl_given(call, "overwrite") ||
+                 ctl_request_pages(call, INT64_MAX, note_present, copy->present);
+    size_t count = tree_count(&copy->replay.messages);
+    for (size_t i = 0; going && i < count; i++) {
+        struct tree_node *node = tree_at(&copy->replay.messages, i);
+        struct json_object *message =
+            ctl_retained_to_json(CONTAINER_OF(node, struct ctl_retained, node));
+        going = copy_one(call, copy, message);
+        json_object_put(message);
+        if ((i + 1) % PROGRESS_STEP == 0 && !ctl_given(call, "dry-run"))
+            ctl_warn("%zu of %zu retained messages stored", i + 1, count);
+    }
+    return going;
+}
+
+static void conclude(struct json_object *outcome, const char *state, char *message)
+{
+    jsonx_set_text(outcome, "state", state);
+    jsonx_set_text(outcome, "message", message);
+    free(message);
+}
+
+static void describe(const struct copy *copy, struct json_object *outcome)
+{
+    long long received = (long long)tree_count(&copy->replay.messages);
+    long long expected = copy->replay.counted - (long long)tree_count(&copy->replay.system);
+    bool known = copy->replay.counted >= 0 && expected >= received;
+    jsonx_set(outcome, "expected", known ? json_object_new_int64(expected) : NULL);
+    jsonx_set_int(outcome, "received", received);
+    jsonx_set_int(outcome, "copied", (int64_t)copy->copied);
+    jsonx_set_int(outcome, "kept", (int64_t)copy->kept);
+    jsonx_set_int(outcome, "failed", (int64_t)copy->failed);
+    if (!known)
+        conclude(outcome, "unverified",
+                 mem_printf("%lld arrived, but there was no current count to compare with, so some "
+                            "may be missing. The "
+                            "login must be allowed to read # and $SYS/#, and sys_interval must be "
+                            "from 1 to 10.",
+                            received));
+    else if (received < expected)
+        conclude(outcome, "partial",
+                 mem_printf("only %lld of %lld arrived. " REMEDY, received, expected));
+    else if (copy->failed)
+        conclude(
+            outcome, "partial",
+            mem_printf("all %lld arrived, but %zu were refused here; raise maxRetainedBytes or "
+                       "maxPacketSize, and run this again.",
+                       received, copy->failed));
+    else
+        conclude(outcome, "complete",
+                 mem_printf("all %lld arrived, as many as Mosquitto counts.", received));
+}
+
+static bool copy_from(struct ctl_call *call, const struct ctl_mqtt_peer *peer,
+                      struct json_object *outcome)
+{
+    struct copy copy = { .present = json_object_new_object() };
+    struct fault fault;
+    bool served = true;
+    ctl_warn("fetching retained messages from %s; its count may take 20 s to confirm them",
+             peer->address);
+    if (ctl_replay_fetch(peer, &copy.replay, &fault)) {
+        served = copy_all(call, &copy);
+        describe(&copy, outcome);
+    } else {
+        conclude(outcome, "unreachable",
+                 mem_printf("none was copied from %s: %s. With Mosquitto running, run this again "
+                            "with --from HOST:PORT "
+                            "and, if it needs a login, --username NAME.",
+                            peer->address, fault.message));
+    }
+    ctl_replay_deinit(&copy.replay);
+    json_object_put(copy.present);
+    return served;
+}
+
+bool ctl_mosquitto_copy_retained(struct ctl_call *call, struct json_object *report)
+{
+    struct json_object *outcome = jsonx_set(report, "retained", json_object_new_object());
+    bool tls = ctl_given(call, "tls") || ctl_given(call, "cafile");
+    char *address = choose_address(call, report, tls);
+    if (!address) {
+        conclude(
+            outcome, "unreachable",
+            mem_strdup("none was copied, as no listener suits; name one with --from, and --tls."));
+        return true;
+    }
+    struct ctl_mqtt_peer peer = {
+        .address = address,
+        .tls = tls,
+        .ca_file = ctl_text(call->options, "cafile"),
+        .username = ctl_text(call->options, "username"),
+        .password = ctl_text(call->options, "password"),
+    };
+    bool served = copy_from(call, &peer, outcome);
+    free(address);
+    return served;
+}

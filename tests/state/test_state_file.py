@@ -1,0 +1,174 @@
+"""users.json: each daemon without the other, resynchronisation, damage, and the first format."""
+
+import json
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness import DAEMONS, Refused, User, rule, wait_until
+
+VERSION_1 = Path(__file__).parent / "data/users-v1.json"
+
+
+def jwt_source(secret):
+    return {"backend": "jwt", "jwt": {"algorithm": "HS256", "secret": secret * 32}}
+
+
+def stored(broker):
+    return json.loads((broker.data_dir / "users.json").read_text())
+
+
+def test_changes_made_while_brokerd_is_down_hold_when_it_returns(broker):
+    doomed = broker.add_user()
+    broker.connect("kept", user=doomed, persistent=True).disconnect()
+    broker.kill("brokerd")
+    newcomer = broker.add_user()
+    broker.api.delete(f"users/{doomed.username}")
+    successor = broker.add_user(doomed.username)
+    assert broker.api.request("PUT", "settings/auth", jwt_source("a")).status == 503
+
+    broker.start("brokerd")
+    broker.connect(user=newcomer)
+    assert not broker.connect("kept", user=successor, persistent=True).connack.session_present
+    broker.connect(user=broker.add_user())
+
+
+def test_brokerd_starts_and_takes_logins_without_adminsrv(broker):
+    user = broker.add_user()
+    broker.kill()
+    broker.start("brokerd")
+    client = broker.connect(user=user)
+    broker.start("adminsrv")
+    client.ping()
+    assert "read again" not in broker.log("brokerd")
+
+
+def test_peers_that_hang_up_before_the_handshake_do_not_end_the_link(make_broker):
+    broker = make_broker(programs=["brokerd"])
+    for _ in range(20):
+        with socket.socket(socket.AF_UNIX) as peer:
+            peer.connect_ex(str(broker.run_dir / "broker.ipc"))
+    broker.start("adminsrv")
+    broker.connect(user=broker.add_user())
+    # nng does not free a connection that its failed listener had taken, which a sanitizer reports.
+    broker.kill("brokerd")
+
+
+def test_a_file_that_brokerd_missed_disturbs_only_the_clients_that_it_affects(broker):
+    users = {name: broker.add_user(name) for name in ("same", "narrowed", "removed", "reborn")}
+    clients = {name: broker.connect(name, user=user, persistent=True)
+               for name, user in users.items()}
+    broker.kill("adminsrv")
+    document = stored(broker)
+    by_name = {user["username"]: user for user in document["users"]}
+    by_name["narrowed"]["acl"] = [rule("only/this")]
+    by_name["reborn"]["id"] = document["lastUserId"] + 1
+    document["users"].remove(by_name["removed"])
+    (broker.data_dir / "users.json").write_text(json.dumps(document, indent=4))
+
+    broker.start("adminsrv")
+    for name in ("narrowed", "removed", "reborn"):
+        clients[name].expect_closed()
+    clients["same"].ping()
+    narrowed = broker.connect("narrowed", user=users["narrowed"], persistent=True)
+    assert narrowed.connack.session_present
+    assert narrowed.subscribe("other") == 0x87
+    reborn = broker.connect("reborn", user=users["reborn"], persistent=True)
+    assert not reborn.connack.session_present
+    with pytest.raises(Refused):
+        broker.connect(user=users["removed"])
+
+
+def test_a_file_edited_under_a_running_adminsrv_is_never_overwritten(broker):
+    path = broker.data_dir / "users.json"
+    first = broker.add_user()
+    document = stored(broker)
+    path.write_text('{"version": 1, "users": [')
+    reply = broker.api.request("POST", "users", {"username": "u", "generatePassword": True})
+    assert (reply.status, path.read_text()) == (503, '{"version": 1, "users": [')
+    assert "line 1" in reply.error["message"]
+    broker.connect(user=first)
+
+    document["settings"]["broker"]["maxTopicAliases"] = 7
+    path.write_text(json.dumps(document))
+    client = broker.connect(user=broker.add_user())
+    assert client.connack.properties["topic_alias_maximum"] == 7
+
+    path.unlink()
+    broker.add_user()
+    assert len(stored(broker)["users"]) == 3
+
+
+def test_a_change_that_cannot_be_written_is_not_in_force(broker):
+    user = broker.add_user()
+    client = broker.connect(user=user)
+    obstacle = broker.data_dir / "users.json.tmp"
+    obstacle.mkdir()
+    assert broker.api.request("DELETE", f"users/{user.username}").status == 503
+    client.ping()
+    assert broker.api.get("users")["total"] == 1
+
+    obstacle.rmdir()
+    broker.connect(user=broker.add_user())
+    client.ping()
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("", "ends too early"),
+    ('{"version": 1,\n "users": [{"id": 1, "usern', "line 2"),
+    ('{"version": 1, "settings": {"broker": {"maxInflight": -1}}}', "settings.broker.maxInflight"),
+    ('{"version": 2, "people": []}', "newer release"),
+])
+def test_a_damaged_or_newer_file_stops_the_start_and_stays(make_broker, text, cause):
+    broker = make_broker(start=False)
+    broker.data_dir.mkdir(0o700)
+    path = broker.data_dir / "users.json"
+    path.write_text(text)
+    for name in DAEMONS:
+        broker.spawn(name)
+        assert broker.wait_exit(name) != 0
+        assert str(path) in broker.log(name)
+        assert cause in broker.log(name)
+    assert path.read_text() == text
+
+
+def test_a_file_of_format_1_opens_whole(make_broker):
+    broker = make_broker(start=False)
+    broker.data_dir.mkdir(0o700)
+    shutil.copy(VERSION_1, broker.data_dir / "users.json")
+    broker.start()
+    assert broker.api.get("export") == json.loads(VERSION_1.read_text())
+
+    client = broker.connect(user=User("sensor", "sensor password"))
+    client.publish("old/temp", "21", qos=1)
+    assert client.message().topic == "sensor/temp"
+    assert broker.web({"Authorization": "Bearer format-1-token"}).get("users")["total"] == 2
+    with pytest.raises(Refused):
+        broker.connect("intruder", user=User("sensor", "sensor password"))
+
+
+def test_an_id_is_not_given_again_even_if_the_file_is_lost(broker):
+    broker.add_user()
+    first = stored(broker)["users"][0]["id"]
+    broker.stop()
+    (broker.data_dir / "users.json").unlink()
+    broker.start()
+    broker.add_user()
+    assert stored(broker)["users"][0]["id"] > first
+
+
+def test_mqtt_auth_of_the_config_applies_once_for_each_edit(make_broker):
+    broker = make_broker(config={"mqttAuth": jwt_source("a")})
+    assert stored(broker)["mqttAuth"] == jwt_source("a")
+    broker.api.put("settings/auth", {"backend": "builtin"})
+    user = broker.add_user()
+    broker.restart()
+    broker.connect(user=user)
+
+    broker.configure({"mqttAuth": jwt_source("b")})
+    broker.restart("brokerd")
+    with pytest.raises(Refused):
+        broker.connect(user=user)
+    wait_until(lambda: stored(broker)["mqttAuth"] == jwt_source("b"), "adminsrv to record it")

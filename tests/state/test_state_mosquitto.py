@@ -1,0 +1,297 @@
+"""Moving from Mosquitto: its real tools make the files, and the real broker is the yardstick."""
+
+import json
+import random
+import subprocess
+
+import pytest
+
+from harness import V5, V311, Refused, User, rule, wait_until
+
+HASH = ("$7$101$AAECAwQFBgcICQoL$lp0Cm29zl+CI/RXyXDKvLye7OxM3OuE6RMzgXTX/f3imS/pFh2Ur7yarLDpKRUKpB0"
+        "tOj6l0UrRv41zqxmD4tg==")
+PASSWORD = "correct horse"
+NAMES = ["a", "b", "c d", "%c"]
+LEVELS = ["a", "b", "c d", "$u", "$c", "%u", "id-a", "x-a", ""]
+
+
+def accounts(*names):
+    return "".join(f"{name}:{HASH}\n" for name in names)
+
+
+def send(broker, **body):
+    return broker.api.post("import/mosquitto", body)
+
+
+def notes(report, kind):
+    return [(note["file"], note["line"]) for note in report["notes"] if note["kind"] == kind]
+
+
+def run(broker, config, *options, stdin=""):
+    """The command's exit status and report."""
+    done = broker.ctl("import", "mosquitto", config, "--json", *options, stdin=stdin)
+    assert done.stdout, done.stderr
+    return done.returncode, json.loads(done.stdout)
+
+
+def test_files_of_mosquitto_passwd_log_in_with_the_same_passwords(broker, tmp_path):
+    users = {"sha512": User("old", "pw"), "sha512-pbkdf2": User("admin", "pässword: with blanks")}
+    (tmp_path / "passwd").touch(0o600)
+    for kind, user in users.items():
+        subprocess.run(["mosquitto_passwd", "-H", kind, "-b", tmp_path / "passwd", *user],
+                       check=True)
+    (tmp_path / "conf.d").mkdir()
+    (tmp_path / "conf.d/auth.conf").write_text("password_file passwd\nmax_queued_messages 500\n")
+    (tmp_path / "conf.d/auth.conf.old").write_text("nonsense\n")
+    (tmp_path / "main.conf").write_text(f"include_dir {tmp_path}/conf.d\n")
+
+    done = broker.ctl("import", "mosquitto", tmp_path / "main.conf", "--no-retained")
+    assert done.returncode == 0, done.stderr
+    assert f"{tmp_path}/conf.d/auth.conf:2: max_queued_messages 500" in done.stdout
+    kinds = {user["passwordHash"][:3] for user in broker.api.get("export")["users"]}
+    assert kinds == {"$6$", "$7$"}
+    for user in users.values():
+        assert broker.connect(user=user).publish("anything", qos=1) in (0, 0x10)
+        with pytest.raises(Refused):
+            broker.connect(user=User(user.username, user.password + "x"))
+
+
+def random_acl(chance):
+    def rule_line():
+        keyword = chance.choice(["topic", "topic", "pattern"])
+        extra = ["%u", "%c", "x-%u"] if keyword == "pattern" else []
+        levels = [chance.choice([*LEVELS, *extra, *"+" * 6]) for _ in range(chance.randint(0, 2))]
+        levels += ["#"] if chance.random() < 0.6 or not any(levels) else []
+        topic = "/".join(levels)
+        accesses = ["read ", "write ", "readwrite ", "deny "] + ([] if " " in topic else [""])
+        return f"{keyword} {chance.choice(accesses)}{topic}\n"
+
+    blocks = ["", *(f"user {chance.choice(NAMES)}\n" for _ in range(6))]
+    return "".join(block + "".join(rule_line() for _ in range(chance.randint(1, 4)))
+                   for block in blocks)
+
+
+def deliveries(server, topics):
+    """Who receives what from whom, when everybody subscribes to and publishes everything."""
+    clients = {name: server.connect(f"id-{name}", version=V311 if name == "b" else V5,
+                                    user=User(name, PASSWORD) if name else None)
+               for name in ["", *NAMES]}
+    for client in clients.values():
+        client.subscribe("#")
+        client.subscribe("$u/#")
+        client.subscribe("$c/#")
+    for name, client in clients.items():
+        client.publish_all((topic, name or "-") for topic in topics)
+    found = {(name, message.topic, message.payload)
+             for name, client in clients.items() for message in client.drain()}
+    server.close_clients()
+    return found
+
+
+def test_random_acl_files_deliver_what_mosquitto_delivers(broker, make_mosquitto, tmp_path):
+    (tmp_path / "passwd").write_text(accounts(*NAMES))
+    total = 0
+    for seed in range(15):
+        chance = random.Random(seed)
+        acl = random_acl(chance)
+        (tmp_path / "acl").write_text(acl)
+        mosquitto = make_mosquitto(f"password_file {tmp_path}/passwd\nacl_file {tmp_path}/acl\n"
+                                   "set_tcp_nodelay true")
+        send(broker, passwordFile=accounts(*NAMES), aclFile=acl, overwrite=True,
+             config="listener 1883\nallow_anonymous true")
+        topics = {"/".join(chance.choices(LEVELS, k=chance.randint(1, 3))) or "a"
+                  for _ in range(120)}
+        expected = deliveries(mosquitto, topics)
+        assert deliveries(broker, topics) == expected, f"seed {seed}:\n{acl}"
+        total += len(expected)
+        mosquitto.stop()
+    assert total > 1000
+
+
+CONFIG = """\
+listener 1884 192.0.2.1
+listener 8884
+certfile /certs/server.pem
+keyfile /certs/server.key
+listener 9001
+protocol websockets
+listener 1885
+allow_anonymous true
+max_connections -1
+max_inflight_messages 20
+persistent_client_expiration 2d
+mount_point site/
+log_dest stdout
+
+connection cloud
+address peer.example:8883 other.example:8883
+start_type manual
+remote_username edge
+remote_password bridge secret
+bridge_protocol_version mqttv50
+topic # out 1 site/ ""
+topic "room 1/+" in
+topic "" both 2 here there
+"""
+ACL = "topic read public/#\n\nuser a\ntopic a/#\ntopic deny a/key\npattern write log/%c\n"
+FILES = {"config": CONFIG, "passwordFile": accounts("a", "b"), "aclFile": ACL}
+
+
+def test_the_report_says_what_came_over_and_a_second_run_changes_nothing(broker):
+    empty = broker.api.get("export")
+    preview = send(broker, **FILES, dryRun=True)
+    assert broker.api.get("export") == empty
+    report = send(broker, **FILES)
+    assert report == {**preview, "dryRun": False, "applied": True}
+    assert report["configJson"] == {
+        "mqtt": {"tcp": "192.0.2.1:1884", "tls": ":8884", "ws": ":9001"},
+        "tls": {"cert": "/certs/server.pem", "key": "/certs/server.key"}}
+    assert sorted(notes(report, "skipped")) == [("config", 7), ("config", 13)]
+    assert notes(report, "warning") == [("config", 12)]
+    assert "bridge secret" not in json.dumps(report)
+
+    after = broker.api.get("export")
+    assert after["settings"]["broker"] == {
+        **empty["settings"]["broker"], "allowAnonymous": True, "takeover": "anyUser",
+        "maxInflight": 20, "maxSessionExpiry": 2 * 86400,
+        "anonymousAcl": [rule("public/#", "read")], "sharedAcl": [rule("log/$c", "write")]}
+    assert [user["acl"] for user in after["users"]] == [
+        [rule("a/key", allow=False), rule("a/#")], []]
+    bridge, = after["bridges"]
+    assert [bridge[key] for key in ("address", "enabled", "password", "protocolVersion")] == [
+        "peer.example:8883", False, "bridge secret", 5]
+    assert [list(each.values()) for each in bridge["rules"]] == [
+        ["#", "out", 1, "site/", ""], ["room 1/+", "in", 0, "", ""],
+        ["", "both", 2, "here", "there"]]
+
+    again = send(broker, **FILES)
+    assert not any(each["added"] or each["changed"] for each in again["sections"].values())
+    assert broker.api.get("export") == after
+
+
+VARIANTS = {
+    "BOM": lambda text: "\ufeff" + text,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "blanks": lambda text: text.replace("\n", " \t\n  ").replace(":$", " : $"),
+    "tabs": lambda text: text.replace("topic ", "topic\t").replace("user ", "user\t "),
+    "no last line break": lambda text: text.rstrip(),
+}
+
+
+def test_files_as_editors_save_them_read_as_clean_ones(broker):
+    send(broker, **FILES)
+    clean = broker.api.get("export")
+    for name, vary in VARIANTS.items():
+        send(broker, **{key: vary(text) for key, text in FILES.items()}, overwrite=True)
+        assert broker.api.get("export") == clean, name
+
+
+@pytest.mark.parametrize("key, text", [
+    ("aclFile", "topic #\ntopic deny a/#/b"),
+    ("aclFile", "topic #\ntopic Deny a"),
+    ("aclFile", "topic #\ndeny a"),
+    ("aclFile", "topic #\ntopic deny caf\ufffd"),
+    ("passwordFile", accounts("a") + "b:hunter22"),
+    ("passwordFile", accounts("a") + "b:$argon2id$v=19$m=47104,t=1,p=1$aaaa$bbbb"),
+    ("passwordFile", accounts("a") + accounts("a").replace("$101$", "$102$")),
+    ("config", "listener 1883\nacl_fil /etc/acl"),
+    ("config", "allow_anonymous true\nacl_file /etc/acl"),
+    ("config", "allow_anonymous true\nplugin /lib/security.so"),
+    ("config", "connection c\nbridge_cafile /etc/ca.pem\naddress 127.0.0.1:1"),
+])
+def test_a_line_that_is_not_understood_stops_the_import(shared_broker, key, text):
+    before = shared_broker.api.get("export")
+    error = shared_broker.api.request("POST", "import/mosquitto", {key: text}).error
+    assert error["message"].startswith(f"{key}: line 2:")
+    assert shared_broker.api.get("export") == before
+    report = send(shared_broker, **{key: text}, dryRun=True)
+    assert notes(report, "error") == [(key, 2)]
+    assert "hunter22" not in json.dumps(report)
+    assert (key, 2) in notes(send(shared_broker, **{key: text}, dryRun=True, skipInvalid=True),
+                             "skipped")
+
+
+def test_skipping_a_bad_user_line_gives_its_rights_to_nobody(broker, tmp_path):
+    (tmp_path / "passwd").write_text(accounts("a", "b"))
+    (tmp_path / "acl").write_text("user a\ntopic a\nUser b\ntopic #\n")
+    config = tmp_path / "main.conf"
+    config.write_text("password_file passwd\nacl_file acl\n")
+    status, report = run(broker, config, "--no-retained")
+    assert (status, notes(report, "error")) == (1, [(str(tmp_path / "acl"), 3)])
+    assert broker.api.get("users")["total"] == 0
+
+    assert run(broker, config, "--no-retained", "--skip-invalid")[0] == 0
+    assert [user["acl"] for user in broker.api.items("users")] == [[rule("a")], []]
+
+    (tmp_path / "acl").write_bytes("# café\ntopic deny café\n".encode("latin-1"))
+    done = broker.ctl("import", "mosquitto", config, "--no-retained")
+    assert "line 2 is not UTF-8" in done.stderr
+
+
+def test_an_existing_user_is_overwritten_only_on_request(broker):
+    user = broker.add_user("a")
+    assert notes(send(broker, passwordFile=accounts("a")), "skipped") == [("passwordFile", 1)]
+    broker.connect(user=user)
+    report = send(broker, passwordFile=accounts("a"), overwrite=True)
+    assert notes(report, "changed") == [("passwordFile", 1)]
+    broker.connect(user=User("a", PASSWORD))
+
+
+def test_a_certificate_user_gets_its_rules_and_no_password(broker):
+    send(broker, aclFile="user dev\ntopic dev/#\n", config=(
+        "listener 8883\ncertfile c\nkeyfile k\ncafile ca\n"
+        "require_certificate true\nuse_identity_as_username true"))
+    assert broker.api.get("users/dev")["acl"] == [rule("dev/#")]
+    with pytest.raises(Refused):
+        broker.connect(user=User("dev", ""))
+
+
+def test_retained_messages_arrive_whole_with_their_properties(broker, make_mosquitto, tmp_path):
+    (tmp_path / "passwd").write_text(accounts("a"))
+    mosquitto = make_mosquitto(f"sys_interval 1\npassword_file {tmp_path}/passwd", anonymous=False)
+    user = User("a", PASSWORD)
+    writer = mosquitto.connect(user=user)
+    writer.publish_all(((f"many/{i}", str(i)) for i in range(1500)), retain=True)
+    properties = {"content_type": "raw", "correlation_data": b"\0\1", "response_topic": "back"}
+    writer.publish("rich", b"\xff\0", qos=2, retain=True, **properties)
+    broker.api.post("publish", {"topic": "many/7", "payload": "newer", "retain": True})
+
+    status, report = run(broker, mosquitto.dir / "mosquitto.conf", "--username", "a",
+                         "--cafile", mosquitto.cert_path, stdin=PASSWORD + "\n")
+    outcome = [report["retained"][key] for key in ("state", "expected", "copied", "kept")]
+    assert (status, outcome) == (0, ["complete", 1501, 1500, 1])
+    reader = broker.connect(user=user)
+    reader.subscribe("rich", qos=2)
+    message = reader.message()
+    assert (message.payload, message.qos, message.properties) == (b"\xff\0", 2, properties)
+    reader.subscribe("many/+")
+    assert {each.topic: each.payload for each in reader.messages(1500)} == {
+        **{f"many/{i}": str(i).encode() for i in range(1500)}, "many/7": b"newer"}
+
+
+def test_a_partial_copy_is_not_reported_as_whole(broker, make_mosquitto, tmp_path):
+    (tmp_path / "acl").write_text("topic write #\ntopic read open/#\ntopic read $SYS/#\n")
+    mosquitto = make_mosquitto(f"sys_interval 1\nacl_file {tmp_path}/acl")
+    mosquitto.connect().publish_all([("open/1", "x"), ("closed/1", "x")], retain=True)
+    status, report = run(broker, mosquitto.dir / "mosquitto.conf")
+    assert (status, report["retained"]["state"]) == (1, "partial")
+    assert "only 1 of 2" in report["retained"]["message"]
+    assert "max_queued_messages 0" in report["retained"]["message"]
+
+    mosquitto.stop()
+    status, report = run(broker, mosquitto.dir / "mosquitto.conf")
+    assert (status, report["retained"]["state"]) == (0, "unreachable")
+
+
+def test_an_imported_tls_bridge_carries_messages(open_broker, make_mosquitto, tmp_path):
+    peer = make_mosquitto()
+    (tmp_path / "main.conf").write_text(
+        f"allow_anonymous true\nconnection up\naddress {peer.host}:{peer.tls_port}\n"
+        f"bridge_cafile {peer.cert_path}\ntopic # out 1 site/ edge/\n")
+    assert run(open_broker, tmp_path / "main.conf", "--no-retained")[0] == 0
+    reader = peer.connect()
+    reader.subscribe("edge/#")
+    wait_until(lambda: open_broker.api.get("bridges/up")["state"] == "connected", "the bridge")
+    open_broker.connect().publish("site/temp", "21", qos=1)
+    assert reader.message().topic == "edge/temp"

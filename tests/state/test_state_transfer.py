@@ -1,0 +1,94 @@
+"""Export and import of users.json."""
+
+import copy
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import Refused, User
+
+SAMPLE = json.loads((Path(__file__).parent / "data/users-v1.json").read_text())
+SENSOR = User("sensor", "sensor password")
+
+
+def without_ids(document):
+    users = [{**user, "id": None} for user in document["users"]]
+    return {**document, "lastUserId": None, "users": users}
+
+
+def counts(added=0, changed=0, removed=0, unchanged=0):
+    return {"added": added, "changed": changed, "removed": removed, "unchanged": unchanged}
+
+
+def test_replace_makes_a_copy_and_its_dry_run_says_so_beforehand(broker):
+    local = broker.add_user()
+    client = broker.connect(user=local)
+    before = broker.api.get("export")
+    preview = broker.api.post("import", SAMPLE, mode="replace", dryRun=True)
+    assert preview["sections"]["users"] == counts(added=2, removed=1)
+    assert preview["sections"]["rules"] == counts(added=3)
+    assert broker.api.get("export") == before
+    client.ping()
+
+    assert broker.api.post("import", SAMPLE, mode="replace") == {**preview, "dryRun": False}
+    client.expect_closed()
+    with pytest.raises(Refused):
+        broker.connect(user=local)
+    broker.connect(user=SENSOR)
+    after = broker.api.get("export")
+    assert without_ids(after) == without_ids(SAMPLE)
+    assert all(user["id"] > before["lastUserId"] for user in after["users"])
+
+
+def test_merge_keeps_what_is_here_and_a_second_one_changes_nothing(broker):
+    own_rule = broker.api.put("rules/limits", [{"filter": "own", "messagesPerSecond": 1}])
+    client = broker.connect(user=broker.add_user())
+    assert broker.api.post("import", SAMPLE)["sections"]["users"] == counts(added=2, unchanged=1)
+    assert broker.api.get("rules/limits") == own_rule + SAMPLE["rules"]["limits"]
+
+    sensor = broker.connect(user=SENSOR)
+    merged = broker.api.get("export")
+    again = broker.api.post("import", SAMPLE)
+    assert all(each == counts(unchanged=each["unchanged"]) for each in again["sections"].values())
+    broker.api.post("import", {"version": 1, "settings": {"broker": {"allowAnonymous": False}}})
+    assert broker.api.get("export") == merged
+    client.ping()
+    sensor.ping()
+
+
+def test_an_old_export_does_not_bring_back_a_deleted_users_id(broker):
+    broker.add_user("u")
+    exported = broker.api.get("export")
+    broker.api.delete("users/u")
+    broker.api.post("import", exported, mode="replace")
+    assert broker.api.get("export")["users"][0]["id"] > exported["users"][0]["id"]
+
+
+def test_a_bom_crlf_and_another_order_of_keys_read_the_same(shared_broker):
+    clean = shared_broker.api.post("import", SAMPLE, dryRun=True)
+    text = json.dumps(SAMPLE, indent="\t", sort_keys=True).replace("\n", " \r\n")
+    assert shared_broker.api.post("import", f"\ufeff{text}\r\n".encode(), dryRun=True) == clean
+
+
+@pytest.mark.parametrize("spoil, message", [
+    (lambda d: d["users"][1].update(passwordHash="plain"), "users[1].passwordHash:"),
+    (lambda d: d["users"].append(d["users"][0]), "users[2].username:"),
+    (lambda d: d["rules"]["rewrite"][0].update(regex="("), "rules.rewrite[0].regex:"),
+    (lambda d: d.update(version=2), "version:"),
+    (lambda d: d.clear(), "version:"),
+])
+def test_an_import_is_all_or_nothing(shared_broker, spoil, message):
+    before = shared_broker.api.get("export")
+    document = copy.deepcopy(SAMPLE)
+    spoil(document)
+    error = shared_broker.api.request("POST", "import", document, mode="replace").error
+    assert error["message"].startswith(message)
+    assert shared_broker.api.get("export") == before
+
+
+def test_an_import_does_not_switch_to_a_dead_source(broker, free_port):
+    source = {"backend": "http", "http": {"url": f"http://127.0.0.1:{free_port()}/"}}
+    error = broker.api.request("POST", "import", {**SAMPLE, "mqttAuth": source}).error
+    assert error["message"].startswith("mqttAuth:")
+    assert broker.api.get("users")["total"] == 0
