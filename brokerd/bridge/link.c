@@ -150,6 +150,8 @@ static const char *ending_words(enum reason why, bool accepted)
     case REASON_NOT_MQTT:
     case REASON_MALFORMED_PACKET:
     case REASON_PROTOCOL_ERROR:
+    case REASON_INVALID_TOPIC:
+    case REASON_INVALID_TOPIC_ALIAS:
         return "peer sent something that is not valid MQTT";
     case REASON_BRIDGE_DOWN:
     case REASON_UNSUPPORTED_VERSION:

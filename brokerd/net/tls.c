@@ -179,8 +179,9 @@ static struct bk_ending blame_server(const struct bk_tls *tls, int error, const 
 static struct bk_ending explain_failure(struct bk_tls *tls)
 {
     unsigned long code = ERR_peek_last_error();
+    bool said_goodbye = SSL_get_error(tls->ssl, 0) == SSL_ERROR_ZERO_RETURN;
     ERR_clear_error();
-    if (SSL_get_error(tls->ssl, 0) == SSL_ERROR_ZERO_RETURN) {
+    if (said_goodbye) {
         struct bk_ending ending = bk_tls_explain_hangup(tls);
         return ending.why ? ending : (struct bk_ending){ .why = REASON_CONNECTION_CLOSED };
     }
