@@ -92,9 +92,9 @@ class Client:
             while (packet := self._read()).type != kind:
                 if packet.type == Type.DISCONNECT:
                     raise Closed(packet.code)
-                require(packet.type in (Type.PUBLISH, Type.PUBREL), f"{packet}, not {kind.name}")
+                require(packet.type in (Type.PUBLISH, Type.PUBREL), "out of turn", packet)
                 self._set_aside.append(packet)
-        require(packet_id in (None, packet.packet_id), f"{packet}, not packet id {packet_id}")
+        require(packet_id in (None, packet.packet_id), "wrong packet id", packet)
         return packet
 
     def _read(self) -> Packet:
@@ -122,15 +122,15 @@ class Client:
         """Decodes, and holds the server to what this client's CONNECT asked for."""
         packet = packets.decode(self.version, frame)
         require((packet.type == Type.CONNACK) == (self.connack is None),
-                f"{packet}: CONNACK comes first, and once")
+                "CONNACK must come first, and once", packet)
         require(len(frame) <= self._asked.get("maximum_packet_size", len(frame)),
-                f"{packet} exceeds the Maximum Packet Size")
+                "over the Maximum Packet Size", packet)
         if packet.type == Type.CONNACK:
             self.connack = packet
         elif packet.type == Type.PUBLISH:
             self._resolve_alias(packet)
         elif packet.type != Type.DISCONNECT and self._asked.get("request_problem_info") == 0:
-            require(not packet.properties, f"{packet} has unwanted problem information")
+            require(not packet.properties, "unwanted problem information", packet)
         return packet
 
     def _resolve_alias(self, packet: Packet) -> None:
@@ -223,7 +223,7 @@ class Client:
         """
         self.ping()
         self.ping()
-        require(not self._set_aside, f"unexpected {list(self._set_aside)}")
+        require(not self._set_aside, "unexpected", self._set_aside)
 
     def drain(self) -> list[Packet]:
         """Acknowledges and returns every message that is waiting, on the terms above."""

@@ -214,9 +214,10 @@ def _code_and_properties(code: int, properties: Properties) -> bytes:
 PINGREQ = frame(Type.PINGREQ)
 
 
-def require(condition: object, rule: str) -> None:
+def require(condition: object, fault: str, subject: object = None) -> None:
+    """subject is only printed on failure: this runs many times for each packet."""
     if not condition:
-        raise Violation(rule)
+        raise Violation(fault if subject is None else f"{fault}: {subject!r}")
 
 
 class _Reader:
@@ -231,8 +232,8 @@ class _Reader:
         return len(self._data) - self._at
 
     def take(self, count: int) -> bytes:
-        require(count <= self.left, "a field runs past the end of its packet")
         self._at += count
+        require(self._at <= len(self._data), "a field runs past the end of its packet")
         return self._data[self._at - count:self._at]
 
     def byte(self) -> int:
@@ -271,19 +272,21 @@ class _Reader:
             name = _PROPERTY_NAMES.get(block.byte())
             require(name, "unknown property")
             _, form, allowed_in = PROPERTIES[name]
-            require(kind in allowed_in, f"{name} in {kind.name}")
+            require(kind in allowed_in, "a property of another packet", (kind, name))
             value = getattr(block, form)()
             if name in _REPEATABLE:
                 found.setdefault(name, []).append(value)
             else:
-                require(name not in found, f"{name} is repeated")
+                require(name not in found, "a property is repeated", name)
                 found[name] = value
         return found
 
 
 def packet_size(data: Union[bytes, bytearray]) -> Optional[int]:
     """The size of the packet that data starts with, or None until its fixed header is whole."""
-    for end in range(2, min(len(data), 5) + 1):
+    if len(data) > 1 and data[1] < 128:
+        return 2 + data[1]
+    for end in range(3, min(len(data), 5) + 1):
         if data[end - 1] < 128 or end == 5:
             return end + _Reader(bytes(data[1:end])).varint()
     return None
@@ -294,22 +297,22 @@ def decode(version: int, data: bytes) -> Packet:
     reader = _Reader(data)
     number, flags = divmod(reader.byte(), 16)
     reader.varint()
-    require(number in _BODIES, f"a server sent packet type {number}")
+    require(number in _BODIES, "not a server's packet type", number)
     packet = Packet(Type(number))
     if packet.type == Type.PUBLISH:
         packet.dup, packet.qos, packet.retain = bool(flags & 8), flags >> 1 & 3, bool(flags & 1)
     else:
-        require(flags == _fixed_flags(number), f"{packet.type.name} has flags {flags:#x}")
+        require(flags == _fixed_flags(number), "wrong flags", (packet.type, flags))
     _BODIES[packet.type](version, reader, packet)
-    require(not reader.left, f"{packet} has bytes left over")
+    require(not reader.left, "bytes are left over", packet)
     allowed = (_SERVER_CODES_V5 if version == V5 else _SERVER_CODES_V3).get(packet.type, b"\0")
-    require(all(code in allowed for code in (packet.code, *packet.codes)), f"the code of {packet}")
+    require(all(code in allowed for code in (packet.code, *packet.codes)), "wrong code", packet)
     return packet
 
 
 def _read_packet_id(reader: _Reader, packet: Packet) -> None:
     packet.packet_id = reader.u16()
-    require(packet.packet_id, f"{packet.type.name} has packet id 0")
+    require(packet.packet_id, "packet id 0", packet)
 
 
 def _read_properties(version: int, reader: _Reader, packet: Packet) -> None:
@@ -337,7 +340,7 @@ def _read_publish(version: int, reader: _Reader, packet: Packet) -> None:
 
 
 def _read_optional_code(version: int, reader: _Reader, packet: Packet) -> None:
-    require(version == V5, f"{packet.type.name} has a form that only 5.0 allows")
+    require(version == V5, "a form that only 5.0 allows", packet)
     if reader.left:
         packet.code = reader.byte()
     if reader.left:
