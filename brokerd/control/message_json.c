@@ -62,7 +62,8 @@ static struct bytes payload_head(struct bytes payload, size_t max)
     size_t len = max;
     while (len && max - len < 3 && (payload.ptr[len] & 0xC0) == 0x80)
         len--;
-    return bytes_of(payload.ptr, bytes_is_text(bytes_of(payload.ptr, len)) ? len : max);
+    bool text = payload.ptr[len] <= 0xF4 && bytes_is_text(bytes_of(payload.ptr, len));
+    return bytes_of(payload.ptr, text ? len : max);
 }
 
 struct json_object *bk_message_to_json(const struct bk_content *content, size_t max_payload)

@@ -14,16 +14,9 @@
 
 #include "brokerd/mqtt/packet.h"
 #include "common/mem.h"
+#include "common/test_random.h"
 
 enum { ROUNDS = 4000, MUTATIONS = 24 };
-
-static uint64_t seed;
-
-static uint32_t below(uint32_t limit)
-{
-    seed = seed * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(seed >> 32) % limit;
-}
 
 /* The model. It writes a packet's body, and in words what decoding should find there. */
 
@@ -70,11 +63,13 @@ static void put_random(struct buf *out, struct buf *words, bool text, bool prefi
 {
     static const char *const characters[] = { "a", "/", " ", "é", "語", "\xEF\xBB\xBF", "😀" };
     struct buf value = { 0 };
-    for (uint32_t n = 1 + below(below(200) ? (below(10) ? 6 : 150) : 12000); n; n--) {
+    for (uint32_t n = 1 + test_random_below(
+                              test_random_below(200) ? (test_random_below(10) ? 6 : 150) : 12000);
+         n; n--) {
         if (text)
-            buf_append(&value, bytes_str(characters[below(ARRAY_LEN(characters))]));
+            buf_append(&value, bytes_str(characters[test_random_below(ARRAY_LEN(characters))]));
         else
-            put_byte(&value, below(256));
+            put_byte(&value, test_random_below(256));
     }
     if (prefixed)
         put_number(out, (uint32_t)value.len, 2);
@@ -129,13 +124,15 @@ static void put_property(struct buf *out, struct buf *words, size_t kind)
     char form = property_kinds[kind].form;
     buf_printf(words, "[%u]", put_number(out, property_kinds[kind].id, 1));
     if (form == '1')
-        buf_printf(words, "%u", put_number(out, below(2), 1));
+        buf_printf(words, "%u", put_number(out, test_random_below(2), 1));
     else if (form == '2')
-        buf_printf(words, "%u", put_number(out, 1 + below(UINT16_MAX), 2));
+        buf_printf(words, "%u", put_number(out, 1 + test_random_below(UINT16_MAX), 2));
     else if (form == '4')
-        buf_printf(words, "%u", put_number(out, 1 + below(UINT32_MAX), 4));
+        buf_printf(words, "%u", put_number(out, 1 + test_random_below(UINT32_MAX), 4));
     else if (form == 'v')
-        buf_printf(words, "%u", put_varint(out, 1 + below((1U << 7 * (1 + below(4))) - 1)));
+        buf_printf(
+            words, "%u",
+            put_varint(out, 1 + test_random_below((1U << 7 * (1 + test_random_below(4))) - 1)));
     else
         put_random(out, words, form != 'b', true);
     if (form == 'p')
@@ -148,8 +145,8 @@ static void put_properties(struct model *m, unsigned type)
         return;
     struct buf block = { 0 };
     uint64_t used = 0;
-    for (uint32_t tries = below(40); tries; tries--) {
-        size_t kind = below(ARRAY_LEN(property_kinds));
+    for (uint32_t tries = test_random_below(40); tries; tries--) {
+        size_t kind = test_random_below(ARRAY_LEN(property_kinds));
         if (belongs(kind, type) && (property_kinds[kind].form == 'p' || !(used >> kind & 1)))
             put_property(&block, &m->words, kind);
         used |= (uint64_t)1 << kind;
@@ -161,24 +158,24 @@ static void put_properties(struct model *m, unsigned type)
 
 static void put_packet_id(struct model *m)
 {
-    buf_printf(&m->words, "id%u", put_number(&m->body, 1 + below(UINT16_MAX), 2));
+    buf_printf(&m->words, "id%u", put_number(&m->body, 1 + test_random_below(UINT16_MAX), 2));
 }
 
 static void model_connect(struct model *m)
 {
-    uint32_t clean = below(2);
-    uint32_t will = below(2);
-    uint32_t qos = will * below(3);
-    uint32_t retain = will * below(2);
-    uint32_t username = below(2);
-    uint32_t password = username || m->version == MQTT_V5 ? below(2) : 0;
-    uint32_t bridge = m->version == MQTT_V5 ? 0 : below(2);
+    uint32_t clean = test_random_below(2);
+    uint32_t will = test_random_below(2);
+    uint32_t qos = will * test_random_below(3);
+    uint32_t retain = will * test_random_below(2);
+    uint32_t username = test_random_below(2);
+    uint32_t password = username || m->version == MQTT_V5 ? test_random_below(2) : 0;
+    uint32_t bridge = m->version == MQTT_V5 ? 0 : test_random_below(2);
     buf_append(&m->body, m->version == MQTT_V31 ? BYTES("\0\6MQIsdp") : BYTES("\0\4MQTT"));
     put_byte(&m->body, m->version + 128 * bridge);
     put_byte(&m->body,
              2 * clean + 4 * will + 8 * qos + 32 * retain + 64 * password + 128 * username);
     buf_printf(&m->words, "v%u b%u c%u k%u", m->version, bridge, clean,
-               put_number(&m->body, below(65536), 2));
+               put_number(&m->body, test_random_below(65536), 2));
     put_properties(m, MQTT_CONNECT);
     put_random(&m->body, &m->words, true, true);
     if (will) {
@@ -196,16 +193,17 @@ static void model_connect(struct model *m)
 
 static void model_connack(struct model *m)
 {
-    buf_printf(&m->words, "s%u ", put_number(&m->body, m->version == MQTT_V31 ? 0 : below(2), 1));
+    buf_printf(&m->words, "s%u ",
+               put_number(&m->body, m->version == MQTT_V31 ? 0 : test_random_below(2), 1));
     buf_printf(&m->words, "c%u", put_number(&m->body, 0, 1));
     put_properties(m, MQTT_CONNACK);
 }
 
 static void model_publish(struct model *m)
 {
-    uint32_t qos = below(3);
-    uint32_t dup = qos ? below(2) : 0;
-    uint32_t retain = below(2);
+    uint32_t qos = test_random_below(3);
+    uint32_t dup = qos ? test_random_below(2) : 0;
+    uint32_t retain = test_random_below(2);
     m->flags = (uint8_t)(8 * dup + 2 * qos + retain);
     buf_printf(&m->words, "d%u q%u r%u", dup, qos, retain);
     put_random(&m->body, &m->words, true, true);
@@ -218,7 +216,7 @@ static void model_publish(struct model *m)
 static void model_ack(struct model *m)
 {
     bool releasing = m->type == MQTT_PUBREL || m->type == MQTT_PUBCOMP;
-    uint32_t form = m->version == MQTT_V5 ? below(3) : 0;
+    uint32_t form = m->version == MQTT_V5 ? test_random_below(3) : 0;
     if (m->type != MQTT_DISCONNECT)
         put_packet_id(m);
     buf_printf(&m->words, "c%u", form ? put_number(&m->body, releasing ? 0x92 : 0x87, 1) : 0);
@@ -232,12 +230,13 @@ static void model_list(struct model *m)
     put_properties(m, m->type);
     if (m->type == MQTT_UNSUBACK && m->version != MQTT_V5)
         return;
-    for (uint32_t n = 1 + below(4); n; n--) {
-        uint32_t options = m->version == MQTT_V5 ? 16 * below(3) + 4 * below(4) : 0;
+    for (uint32_t n = 1 + test_random_below(4); n; n--) {
+        uint32_t options =
+            m->version == MQTT_V5 ? 16 * test_random_below(3) + 4 * test_random_below(4) : 0;
         if (m->type == MQTT_SUBSCRIBE || m->type == MQTT_UNSUBSCRIBE)
             put_random(&m->body, &m->words, true, true);
         if (m->type != MQTT_UNSUBSCRIBE)
-            buf_printf(&m->words, "o%u", put_number(&m->body, options + below(3), 1));
+            buf_printf(&m->words, "o%u", put_number(&m->body, options + test_random_below(3), 1));
     }
 }
 
@@ -442,10 +441,10 @@ static bool same(const struct buf *a, const struct buf *b)
 
 static void for_random_packets(void (*check)(const struct model *m, const struct buf *packet))
 {
-    for (seed = 1; seed <= ROUNDS; seed++) {
-        uint64_t round = seed;
+    test_random_seed(1);
+    for (unsigned round = 0; round < ROUNDS; round++) {
         struct model m = { .type = MQTT_CONNECT + round % MQTT_DISCONNECT };
-        m.version = below(2) ? MQTT_V5 : (uint8_t)(MQTT_V31 + below(2));
+        m.version = test_random_below(2) ? MQTT_V5 : (uint8_t)(MQTT_V31 + test_random_below(2));
         m.flags = types[m.type].flags;
         if (types[m.type].model)
             types[m.type].model(&m);
@@ -454,7 +453,6 @@ static void for_random_packets(void (*check)(const struct model *m, const struct
         buf_deinit(&packet);
         buf_deinit(&m.body);
         buf_deinit(&m.words);
-        seed = round;
     }
 }
 
@@ -492,8 +490,9 @@ static void check_mutations(const struct model *m, const struct buf *packet)
     for (int i = 0; i < MUTATIONS && packet->len < 1000; i++) {
         struct buf damaged = { 0 };
         buf_append(&damaged, buf_bytes(packet));
-        for (uint32_t n = 1 + below(3); n; n--)
-            damaged.ptr[below((uint32_t)damaged.len)] ^= below(2) ? 1U << below(8) : below(256);
+        for (uint32_t n = 1 + test_random_below(3); n; n--)
+            damaged.ptr[test_random_below((uint32_t)damaged.len)] ^=
+                test_random_below(2) ? 1U << test_random_below(8) : test_random_below(256);
         struct reading first = read_packet(buf_bytes(&damaged), m->version);
         if (first.code == MQTT_SUCCESS) {
             struct reading second = read_packet(buf_bytes(&first.again), m->version);
