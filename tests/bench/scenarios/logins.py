@@ -21,8 +21,7 @@ def write_logins(broker: Broker, logins: dict[str, str]) -> Path:
 def add_generated(broker: Broker) -> Path:
     made = broker.api.post("users", [{"username": f"device-{number}", "generatePassword": True,
                                       "acl": ACL} for number in range(FLEET)])
-    return write_logins(broker, {user["username"]: user["generatedPassword"]
-                                 for user in made["items"]})
+    return write_logins(broker, {user["username"]: user["generatedPassword"] for user in made})
 
 
 def add_chosen(broker: Broker) -> Path:
