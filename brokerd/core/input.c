@@ -63,8 +63,9 @@ static void handle(struct bk_core *core, struct bk_client *client, const struct 
 {
     core->stats.received.packets++;
     client->heard_ms = core->now_ms;
-    if (frame->type == 0) {
-        bk_client_reject(core, client, MQTT_MALFORMED_PACKET, "the packet type is 0");
+    if (frame->type == 0 || (frame->type == MQTT_AUTH && frame->flags)) {
+        bk_client_reject(core, client, MQTT_MALFORMED_PACKET,
+                         "the packet's first byte is reserved");
         return;
     }
     if (!(handlers[frame->type].from & (bk_client_bridging(client) ? FROM_SERVER : FROM_CLIENT)) ||
@@ -90,14 +91,15 @@ static void handle(struct bk_core *core, struct bk_client *client, const struct 
     }
 }
 
-/* What the first byte says about a client that does not start with CONNECT. */
+/* What the first byte says about a client that does not start with CONNECT, or REASON_NONE. */
 static enum reason stranger(uint8_t first)
 {
     if (first == 0x16)
         return REASON_TLS_ON_PLAIN_PORT;
-    /* GET, HEAD, OPTIONS and POST; as MQTT these would be acknowledgements with flags set. */
-    return bytes_has(BYTES("GHO"), first) || first == 'P' ? REASON_HTTP_ON_PLAIN_PORT
-                                                          : REASON_NOT_MQTT;
+    /* GET, HEAD, OPTIONS and POST; as MQTT these would be acknowledgements. */
+    if (bytes_has(BYTES("GHOP"), first))
+        return REASON_HTTP_ON_PLAIN_PORT;
+    return first >> 4 == MQTT_CONNECT ? REASON_NONE : REASON_NOT_MQTT;
 }
 
 /* Turns a packet away by its header alone, before any of it is kept. data starts with it. */
@@ -106,7 +108,7 @@ static bool is_acceptable(struct bk_core *core, struct bk_client *client, struct
 {
     uint64_t limit = core->settings.max_packet_size;
     if (client->state == BK_CLIENT_NEW) {
-        if (!bk_client_bridging(client) && data.ptr[0] >> 4 != MQTT_CONNECT) {
+        if (!bk_client_bridging(client) && stranger(data.ptr[0]) != REASON_NONE) {
             bk_client_close(core, client, stranger(data.ptr[0]), 0, NULL);
             return false;
         }
