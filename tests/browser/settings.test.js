@@ -221,7 +221,7 @@ scenario("Mosquitto's files are previewed and imported", {}, async ({ ui, page, 
   await ui.field("Password file").setInputFiles(passwords);
   await ui.field("ACL file").setInputFiles(acl);
   await ui.press("Preview");
-  await page.getByRole("row", { name: /^Error .*:3/ }).waitFor();
+  await page.getByRole("row", { name: /^Error acl:3/ }).waitFor();
   assert.ok(await page.getByRole("button", { name: "Import" }).isDisabled());
   assert.deepEqual(await ui.barriers(), []);
 

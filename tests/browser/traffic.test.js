@@ -223,3 +223,18 @@ scenario(
     await expectText(topic, payload, clientId);
   },
 );
+
+scenario(
+  "odd client ids neither break the list nor reach another route",
+  {},
+  async ({ ui, page, product }) => {
+    const login = await product.addUser("device");
+    await product.connect({ ...login, clientId: "x".repeat(60_000) });
+    await product.connect({ ...login, clientId: ".." });
+    await ui.open("clients");
+    await ui.shows("2 in all");
+    assert.ok((await page.locator("tbody").boundingBox()).height < 150);
+    await ui.follow("..");
+    await ui.shows("A browser cannot ask for the name");
+  },
+);

@@ -33,7 +33,7 @@ function bundle(directory) {
     loader: { ".svg": "copy" },
     entryNames: "[name]-[hash]",
     outdir: join(directory, "assets"),
-    target: ["chrome105", "firefox110", "safari16"],
+    target: ["chrome105", "firefox121", "safari16"],
     format: "esm",
     charset: "utf8",
     bundle: true,

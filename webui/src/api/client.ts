@@ -58,6 +58,8 @@ export async function request<T>(
   body?: unknown,
   signal?: AbortSignal,
 ): Promise<T> {
+  // A browser resolves a segment of "." or ".." however it is escaped, and would ask another route.
+  if (/^[^?]*\/\.\.?(\?|$)/.test(address)) throw new ApiError("invalid_input", t("error.dots"));
   let error: ApiError;
   try {
     const response = await fetch(address, {

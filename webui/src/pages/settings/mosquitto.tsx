@@ -83,6 +83,15 @@ async function send(draft: typeof BLANK, dryRun: boolean): Promise<MosquittoRepo
   });
 }
 
+/** The report calls the three main files by their keys in the request. */
+function withFileNames(
+  notes: MosquittoNote[],
+  { config, passwordFile, aclFile }: typeof BLANK,
+): MosquittoNote[] {
+  const chosen = new Map(Object.entries({ config, passwordFile, aclFile }));
+  return notes.map((note) => ({ ...note, file: chosen.get(note.file)?.[0]?.name ?? note.file }));
+}
+
 function Notes({ notes }: { notes: MosquittoNote[] }) {
   const [shown, setShown] = useState(NOTES_AT_A_TIME);
   const ordered = Object.keys(NOTE_TONES).flatMap((kind) =>
@@ -152,7 +161,9 @@ export function MosquittoImport() {
           send={send}
           warning={t(draft.value.overwrite ? "mosquitto.confirmOverwrite" : "mosquitto.confirm")}
           stops={({ notes }) => notes.some(({ kind }) => kind === "error")}
-          showReport={(report) => <Report {...report} />}
+          showReport={(report) => (
+            <Report {...report} notes={withFileNames(report.notes, draft.value)} />
+          )}
         >
           <Fields>
             <FileField
