@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { findProgram, scenario } from "./support/dashboard.js";
@@ -151,44 +151,55 @@ scenario(
   },
 );
 
-scenario("it works behind nginx under a sub-path", {}, async ({ ui, page, product }) => {
-  const [port] = await freePorts(1);
-  const temporaries = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
-    (kind) => `${kind}_temp_path ${kind};`,
-  );
-  writeFileSync(
-    join(product.dir, "nginx.conf"),
-    `daemon off; master_process off; pid nginx.pid; events {}
+scenario(
+  "it works under a sub-path, with the documented nginx location",
+  {},
+  async ({ ui, page, product }) => {
+    const [port] = await freePorts(1);
+    const manual = readFileSync(new URL("../../docs/dashboard.md", import.meta.url), "utf8");
+    const [, documented] = /```nginx\n([^`]+)```/.exec(manual);
+    const temporaries = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+      (kind) => `${kind}_temp_path ${kind};`,
+    );
+    writeFileSync(
+      join(product.dir, "nginx.conf"),
+      `daemon off; master_process off; pid nginx.pid; events {}
      http {
        access_log off; ${temporaries.join(" ")}
        server {
          listen 127.0.0.1:${port};
-         location /tools/mqtt/ { proxy_pass ${product.url}; proxy_set_header Host $http_host; }
+         ${documented.replace("127.0.0.1:8567", new URL(product.url).host)}
        }
      }`,
-  );
-  product.run("nginx", findProgram("nginx"), [
-    "-p",
-    product.dir,
-    "-c",
-    "nginx.conf",
-    "-e",
-    "stderr",
-  ]);
-  ui.url = `http://127.0.0.1:${port}/tools/mqtt/`;
-  await until(async () => (await fetch(ui.url)).ok);
+    );
+    product.run("nginx", findProgram("nginx"), [
+      "-p",
+      product.dir,
+      "-c",
+      "nginx.conf",
+      "-e",
+      "stderr",
+    ]);
+    ui.url = `http://127.0.0.1:${port}/tools/mqtt/`;
+    await until(async () => (await fetch(ui.url)).ok);
 
-  await page.context().clearCookies();
-  await ui.open("topics/watch?filter=a%2F%23");
-  await ui.logIn(ADMIN);
-  await ui.shows(/^Live$/);
-  await page.reload();
-  await ui.shows(/^Live$/);
-  assert.equal(await ui.field("Topic filter").inputValue(), "a/#");
-  await ui.fill({ Topic: "a/b", Payload: "through the proxy" });
-  await ui.press("Publish");
-  await page.getByRole("button", { name: /a\/b through the proxy/ }).waitFor();
-});
+    await page.context().clearCookies();
+    await ui.open("topics/watch?filter=a%2F%23");
+    await ui.logIn(ADMIN);
+    await ui.shows(/^Live$/);
+    await page.reload();
+    await ui.shows(/^Live$/);
+    assert.equal(await ui.field("Topic filter").inputValue(), "a/#");
+    await ui.fill({ Topic: "a/b", Payload: "through the proxy" });
+    await ui.press("Publish");
+    await page.getByRole("button", { name: /a\/b through the proxy/ }).waitFor();
+
+    await product.connect({ ...(await product.addUser("device")), clientId: "hall/lamp 1%" });
+    await ui.follow("Clients");
+    await ui.follow("hall/lamp 1%");
+    await ui.shows("Ends with the connection");
+  },
+);
 
 // A request that is under way when a program dies fails, and Chromium logs that.
 scenario("brokerd killed and back", { provokes: /status of 503/ }, async ({ ui, product }) => {
