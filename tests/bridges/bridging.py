@@ -1,0 +1,218 @@
+"""What the bridge tests share: a cable that can be cut, a scripted peer, and small helpers."""
+
+import selectors
+import socket
+import threading
+import time
+from contextlib import suppress
+
+from harness import TIMEOUT, V5, Type, packets, unique, wait_until
+from harness.ports import HOST
+
+
+def bridge_rule(topic_filter="#", direction="both", qos=2, **prefixes):
+    return {"filter": topic_filter, "direction": direction, "qos": qos, **prefixes}
+
+
+def add_bridge(broker, port, *rules, name="peer", wait=True, **fields):
+    broker.api.post("bridges", {"name": name, "address": f"{HOST}:{port}",
+                                "rules": list(rules or [bridge_rule()]), **fields})
+    if wait:
+        wait_state(broker, "connected", name)
+
+
+def status(broker, name="peer"):
+    return broker.api.get(f"bridges/{name}")
+
+
+def wait_field(broker, name, field, accepts):
+    try:
+        wait_until(lambda: accepts(status(broker, name)[field]), f"another {field} of {name}")
+    except TimeoutError as error:
+        raise TimeoutError(f"{error}; lastError is {status(broker, name)['lastError']!r}") from None
+
+
+def wait_state(broker, state, name="peer"):
+    wait_field(broker, name, "state", lambda found: found == state)
+
+
+def wait_error(broker, words, name="peer"):
+    wait_field(broker, name, "lastError", lambda found: words in found)
+
+
+def listen_to(server, topic_filter="#", **options):
+    client = server.connect(**options)
+    client.subscribe(topic_filter, qos=2, retain_as_published=client.version == V5)
+    return client
+
+
+def settle(*readers, qos=1):
+    """What each reader has received, once nothing more can be on its way.
+
+    A marker from each end in turn follows all that was sent before it over the same links. After
+    two rounds, an echo or a second copy would have arrived too.
+    """
+    heard = [[] for _ in readers]
+    for sender in readers * 2:
+        marker = unique().encode()
+        sender.publish("marker", marker, qos)
+        for reader, messages in zip(readers, heard):
+            while (message := reader.message()).payload != marker:
+                messages.append(message)
+    return heard
+
+
+def payloads(messages):
+    return [message.payload for message in messages]
+
+
+class Cable:
+    """A TCP relay to a port, on a thread. answer(opening) may return bytes to refuse a client with.
+
+    It carries allowance bytes, or any number if that is None, and then holds the rest.
+    """
+
+    def __init__(self, port, to_port, answer=lambda opening: None):
+        self.port = port
+        self.allowance = None
+        self._to_port, self._answer = to_port, answer
+        self._listener = socket.create_server((HOST, port))
+        self._pairs = []
+        self._cutting = self._closing = False
+        self._thread = threading.Thread(target=self._run)
+        self._thread.start()
+
+    def cut(self):
+        """Ends the open connections, with whatever is on its way through them."""
+        self._cutting = True
+        wait_until(lambda: not self._cutting, "the cable to be cut")
+
+    def carry(self, count):
+        """Lets count more bytes through, and returns once they have passed."""
+        self.allowance = count
+        wait_until(lambda: self.allowance == 0, f"{count} bytes to cross")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._closing = True
+        self._thread.join()
+
+    def _run(self):
+        with self._listener, selectors.DefaultSelector() as self._selector:
+            self._selector.register(self._listener, selectors.EVENT_READ)
+            while not self._closing:
+                if self._cutting:
+                    self._drop(*self._pairs)
+                    self._cutting = False
+                if self.allowance == 0:
+                    time.sleep(0.01)
+                    continue
+                for key, _ in self._selector.select(0.01)[:1]:
+                    if key.data:
+                        self._forward(key.fileobj, *key.data)
+                    else:
+                        self._accept()
+            self._drop(*self._pairs)
+
+    def _accept(self):
+        near, _ = self._listener.accept()
+        near.settimeout(TIMEOUT)
+        try:
+            refusal = self._answer(near.recv(4096, socket.MSG_PEEK))
+            if refusal is None:
+                self._join(near, socket.create_connection((HOST, self._to_port), TIMEOUT))
+                return
+            near.recv(4096)
+            near.sendall(refusal)
+        except OSError:
+            pass  # either end may be down
+        near.close()
+
+    def _join(self, *pair):
+        self._pairs.append(pair)
+        for source, sink in pair, pair[::-1]:
+            source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._selector.register(source, selectors.EVENT_READ, (sink, pair))
+
+    def _forward(self, source, sink, pair):
+        allowance = self.allowance
+        if allowance == 0:
+            return
+        with suppress(OSError):
+            if data := source.recv(min(allowance or 65536, 65536)):
+                sink.sendall(data)
+                if allowance:
+                    self.allowance = allowance - len(data)
+                return
+        self._drop(pair)
+
+    def _drop(self, *pairs):
+        for pair in pairs:
+            self._pairs.remove(pair)
+            for end in pair:
+                self._selector.unregister(end)
+                end.close()
+
+
+class ScriptedPeer:
+    """A listening socket at which the test plays the other broker, one connection at a time."""
+
+    def __init__(self, port):
+        self.port = port
+        self._listener = socket.create_server((HOST, port))
+        self._listener.settimeout(TIMEOUT)
+        self._input = self.sock = None
+
+    def accept(self, *reply):
+        """Returns the body of the bridge's next CONNECT, and answers it with reply."""
+        self.hang_up()
+        self.sock, _ = self._listener.accept()
+        self.sock.settimeout(TIMEOUT)
+        self._input = self.sock.makefile("rb")
+        connect = self.expect(Type.CONNECT)
+        self.sock.sendall(b"".join(reply))
+        return connect
+
+    def read(self):
+        """The next packet, as (type, body, all of it)."""
+        header = b""
+        while (size := packets.packet_size(header)) is None:
+            byte = self._input.read(1)
+            assert byte, "the bridge hung up"
+            header += byte
+        body = self._input.read(size - len(header))
+        return header[0] >> 4, body, header + body
+
+    def expect(self, kind):
+        found, body, _ = self.read()
+        assert found == kind
+        return body
+
+    def message(self, version=V5):
+        """The next PUBLISH. Pings before it are answered."""
+        while (packet := self.read())[0] == Type.PINGREQ:
+            self.sock.sendall(packets.frame(Type.PINGRESP))
+        assert packet[0] == Type.PUBLISH
+        return packets.decode(version, packet[2])
+
+    def acknowledge(self, message, code=0):
+        self.sock.sendall(packets.ack(Type.PUBACK, message.packet_id, code))
+
+    def hang_up(self):
+        if self.sock:
+            self._input.close()
+            self.sock.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.hang_up()
+        self._listener.close()
+
+
+def connack(version=V5, code=0, present=False, **properties):
+    return packets.frame(Type.CONNACK,
+                         bytes([present, code]) + packets.encode_properties(version, properties))

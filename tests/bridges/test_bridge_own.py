@@ -1,0 +1,120 @@
+"""Bridges between our own brokers: loops, outages and changes."""
+
+import pytest
+
+from bridging import (Cable, add_bridge, bridge_rule, listen_to, payloads, settle, status,
+                      wait_error, wait_state)
+from harness import V5, V311, Type, packets, rule, wait_until
+
+
+def check_one_copy_on_each(brokers):
+    readers, sent = [listen_to(broker) for broker in brokers], []
+    for number, broker in enumerate(brokers):
+        writer = broker.connect()
+        for qos in (0, 1, 2):
+            for payload in f"{number} {qos}".encode(), b"same":
+                writer.publish("data", payload, qos, retain=qos == 1)
+                sent.append(payload)
+    for heard in settle(*readers):
+        assert sorted(payloads(heard)) == sorted(sent)
+        assert not any(message.properties for message in heard)
+
+
+@pytest.mark.parametrize("direction", ("both", "out"))
+def test_a_ring_of_three_gives_one_copy_on_each(make_broker, direction):
+    ring = [make_broker(anonymous=True) for _ in range(3)]
+    for broker, following in zip(ring, ring[1:] + ring[:1]):
+        add_bridge(broker, following.port, bridge_rule(direction=direction))
+    check_one_copy_on_each(ring)
+
+
+def test_a_bridge_defined_on_both_sides_gives_one_copy_on_each(make_broker):
+    pair = [make_broker(anonymous=True) for _ in range(2)]
+    add_bridge(pair[0], pair[1].port)
+    add_bridge(pair[1], pair[0].port)
+    check_one_copy_on_each(pair)
+
+
+def publish_numbers(broker, topic, qos, count):
+    writer = broker.connect()
+    for start in range(0, count, 1000):
+        ids = range(1, 1001)
+        writer.send(*(packets.publish(V5, topic, str(start + n - 1), qos=qos, packet_id=n)
+                      for n in ids))
+        assert not any(writer.expect(Type.PUBACK if qos == 1 else Type.PUBREC).code for _ in ids)
+        if qos == 2:
+            writer.send(*(packets.ack(Type.PUBREL, n) for n in ids))
+            assert not any(writer.expect(Type.PUBCOMP).code for _ in ids)
+
+
+@pytest.mark.parametrize("direction, version, count", [
+    ("out", V5, 100_000), ("in", V5, 10_000), ("out", V311, 10_000), ("in", V311, 10_000)])
+def test_cuts_and_crashes_in_mid_stream_lose_nothing(make_broker, free_port, direction, version,
+                                                     count):
+    near, far = (make_broker(anonymous=True, settings={"maxQueuedMessages": 0}) for _ in range(2))
+    source, sink = (near, far) if direction == "out" else (far, near)
+    with listen_to(sink, client_id="reader", persistent=True) as reader:
+        reader.disconnect()
+
+    with Cable(free_port(), far.port) as cable:
+        add_bridge(near, cable.port, bridge_rule(direction=direction), protocolVersion=version)
+        cable.allowance = 0
+        # Each stream is longer than three of these, whatever the version.
+        for qos, total in (1, count), (2, 5000):
+            publish_numbers(source, f"qos{qos}", qos, total)
+            for mishap in cable.cut, lambda: near.restart("brokerd", kill=True), \
+                    lambda: far.restart("brokerd", kill=True):
+                cable.carry(total * 4)
+                mishap()
+            cable.allowance = None
+            with sink.connect("reader", persistent=True) as reader:
+                source.connect().publish("end", "-1", qos)
+                numbers = list(iter(lambda: int(reader.message().payload), -1))
+                reader.disconnect()
+            assert (list(dict.fromkeys(numbers)) if qos == 1 else numbers) == list(range(total))
+            cable.allowance = 0
+    assert status(near)["counters"]["dropped"] == 0
+
+
+def test_editing_one_bridge_disturbs_no_other(make_broker):
+    near, far = make_broker(anonymous=True), make_broker(anonymous=True)
+    add_bridge(near, far.port, bridge_rule("marker"), name="steady")
+    add_bridge(near, far.port, bridge_rule("old", "in"), name="edited")
+    near.api.patch("bridges/edited", {"rules": [bridge_rule("new", "in")]})
+    wait_until(lambda: {item["filter"] for item in far.api.items("subscriptions")}
+               == {"marker", "new"}, "the peer's subscriptions to follow")
+
+    near.api.delete("bridges/edited")
+    wait_until(lambda: len(far.api.items("clients")) == 1, "the peer to discard the session")
+    assert status(near, "steady")["counters"]["connects"] == 1
+    assert settle(listen_to(near), listen_to(far)) == [[], []]
+
+
+def test_the_queue_outlives_edits_and_restarts_but_not_the_bridge(make_broker, free_port):
+    near, far = make_broker(anonymous=True), make_broker(anonymous=True)
+    for name in "kept", "deleted":
+        add_bridge(near, free_port(), bridge_rule(direction="out"), name=name, wait=False)
+    near.connect().publish("data", "queued", qos=1)
+    near.api.patch("bridges/kept", {"enabled": False})
+    wait_state(near, "disabled", "kept")
+    near.connect().publish("data", "while disabled", qos=1)
+    near.api.delete("bridges/deleted")
+    near.restart("brokerd")
+    assert status(near, "kept")["counters"]["queued"] == 1
+
+    reader = listen_to(far)
+    add_bridge(near, far.port, bridge_rule("data", "out"), name="deleted")
+    assert status(near, "deleted")["counters"]["sent"] == 0
+    near.api.patch("bridges/kept", {"enabled": True, "address": f"{far.host}:{far.port}"})
+    near.connect().publish("end", "end", qos=1)
+    assert payloads(reader.messages(2)) == [b"queued", b"end"]
+
+
+def test_refusals_by_the_peers_acl_block_nothing_else(make_broker):
+    near, far = make_broker(anonymous=True), make_broker(anonymous=True)
+    user = far.add_user(acl=[rule("marker")])
+    add_bridge(near, far.port, bridge_rule("secret/#"), bridge_rule("marker"), **user._asdict())
+    wait_error(near, "subscription refused: secret/#")
+    near.connect().publish("secret/x", qos=1)
+    assert settle(listen_to(near), listen_to(far)) == [[], []]
+    assert status(near)["counters"]["dropped"] == 1

@@ -1,0 +1,52 @@
+"""A certificate authority for client certificates and revocation lists, on the openssl command."""
+
+import subprocess
+from pathlib import Path
+
+from .certificate import Certificate
+
+_CONFIG = """\
+[ca]
+default_ca = own
+[own]
+database = index
+default_md = sha256
+default_crl_days = 30
+"""
+
+
+class Authority:
+    """Keeps its files in directory, which it makes."""
+
+    def __init__(self, directory: Path) -> None:
+        self._dir = directory
+        self.cert_path = directory / "ca.crt"
+        self.crl_path = directory / "ca.crl"
+        directory.mkdir()
+        (directory / "index").touch()
+        (directory / "ca.conf").write_text(_CONFIG)
+        self._make("ca", f"/CN={directory.name}")
+        self._manage("-gencrl", "-out", "ca.crl")
+
+    def issue(self, subject: str) -> Certificate:
+        """subject is like "/CN=sensor-1"."""
+        self._make("issued", subject, "-CA", "ca.crt", "-CAkey", "ca.key",
+                   "-addext", "basicConstraints=CA:FALSE")
+        return Certificate(cert=(self._dir / "issued.crt").read_text(),
+                           key=(self._dir / "issued.key").read_text())
+
+    def revoke(self, certificate: Certificate) -> None:
+        """Also rewrites the file at crl_path."""
+        self._manage("-revoke", str(certificate.write(self._dir, "revoked")[0]))
+        self._manage("-gencrl", "-out", "next.crl")
+        (self._dir / "next.crl").replace(self.crl_path)
+
+    def _make(self, name: str, subject: str, *options: str) -> None:
+        self._run("req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc",
+                  "-keyout", f"{name}.key", "-out", f"{name}.crt", "-subj", subject, *options)
+
+    def _manage(self, *options: str) -> None:
+        self._run("ca", "-config", "ca.conf", "-cert", "ca.crt", "-keyfile", "ca.key", *options)
+
+    def _run(self, *arguments: str) -> None:
+        subprocess.run(["openssl", *arguments], cwd=self._dir, check=True, capture_output=True)
