@@ -157,7 +157,8 @@ static size_t visit_client(struct bk_listing *listing, struct tree_node *node)
 void bk_command_clients_list(struct bk_broker *broker, struct json_object *args,
                              struct ipc_call *call)
 {
-    static const struct bk_list_kind kind = { begin_clients, session_key, NULL, visit_client };
+    static const struct bk_list_kind kind = { begin_clients, session_key, NULL, visit_client,
+                                              NULL };
     bk_listing_start(broker, &kind, args, call);
 }
 
@@ -240,7 +241,7 @@ void bk_command_subscriptions_list(struct bk_broker *broker, struct json_object 
                                    struct ipc_call *call)
 {
     static const struct bk_list_kind kind = { begin_subscriptions, session_key, NULL,
-                                              visit_subscriptions };
+                                              visit_subscriptions, NULL };
     bk_listing_start(broker, &kind, args, call);
 }
 

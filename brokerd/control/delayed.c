@@ -66,7 +66,7 @@ static size_t visit(struct bk_listing *listing, struct tree_node *node)
 void bk_command_delayed_list(struct bk_broker *broker, struct json_object *args,
                              struct ipc_call *call)
 {
-    static const struct bk_list_kind kind = { begin, due_key, due_rank, visit };
+    static const struct bk_list_kind kind = { begin, due_key, due_rank, visit, NULL };
     bk_listing_start(broker, &kind, args, call);
 }
 

@@ -10,7 +10,7 @@
 #include "brokerd/core/persist.h"
 #include "common/jsonx.h"
 
-enum { SLICE_NS = 500000 };
+enum { SLICE_NS = 500000, MAX_UNCOMMITTED = 16384 };
 
 struct bk_jobs {
     struct bk_broker *broker;
@@ -68,14 +68,16 @@ static void place(struct bk_jobs *jobs, struct bk_job *job)
 static void run_slice(struct bk_jobs *jobs, struct bk_job *job)
 {
     const struct bk_core *core = jobs->broker->core;
-    uint64_t mark = bk_persist_mark(core);
     uint64_t deadline_ns = uv_hrtime() + SLICE_NS;
     do
         job->worked_off = !job->step(job);
     while (!job->worked_off && uv_hrtime() < deadline_ns);
-    /* Waiting after every slice keeps the commits small, and clients' own from queueing up. */
-    if (job->writes && (job->worked_off || bk_persist_mark(core) != mark))
-        job->mark = bk_persist_mark(core);
+    /* Clients' acknowledgements wait for the same commits, so these must stay small. */
+    uint64_t mark = bk_persist_mark(core);
+    if (job->writes && job->worked_off)
+        job->mark = mark;
+    else if (job->writes && mark > MAX_UNCOMMITTED)
+        job->mark = mark - MAX_UNCOMMITTED;
     place(jobs, job);
 }
 

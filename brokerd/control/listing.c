@@ -1,6 +1,5 @@
 #include "brokerd/control/listing.h"
 
-#include <ctype.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
 
@@ -11,7 +10,7 @@ enum {
     DEFAULT_LIMIT = 100,
     MAX_LIMIT = 1000,
     MAX_PAGE_BYTES = 1 << 20,
-    STEP_EFFORT = 512,
+    STEP_EFFORT = 1024,
     ITEM_EFFORT = 32,
     BYTES_PER_EFFORT = 128,
     /* A key may be far longer than a URL. Past this, a cursor counts nodes from the key's start. */
@@ -30,6 +29,36 @@ static size_t rank_of(const struct bk_listing *listing, struct bytes key)
 {
     return listing->kind->rank ? listing->kind->rank(listing->tree, key)
                                : tree_rank(listing->tree, &key);
+}
+
+/* Appends to the run, up to limit, the nodes of a subtree after its first skip. */
+static void fetch(struct bk_listing *listing, struct tree_node *node, size_t skip, size_t limit)
+{
+    for (; node && listing->run_len < limit; node = node->child[1]) {
+        __builtin_prefetch(node->child[1]);
+        size_t before = node->child[0] ? node->child[0]->size : 0;
+        if (skip < before)
+            fetch(listing, node->child[0], skip, limit);
+        if (skip <= before && listing->run_len < limit) {
+            listing->run[listing->run_len++] = node;
+            if (listing->kind->prefetch)
+                listing->kind->prefetch(node);
+        }
+        skip = skip > before ? skip - before - 1 : 0;
+    }
+}
+
+/* A search mostly waits for memory, and a run lets many loads overlap. Runs grow while the ranks
+ * follow each other, so a walk that jumps fetches little that it does not need. */
+struct tree_node *bk_listing_at(struct bk_listing *listing, size_t rank)
+{
+    if (rank - listing->run_start >= listing->run_len) {
+        size_t limit = rank == listing->run_start + listing->run_len ? 4 * listing->run_len + 1 : 1;
+        listing->run_start = rank;
+        listing->run_len = 0;
+        fetch(listing, listing->tree->root, rank, limit < BK_LISTING_RUN ? limit : BK_LISTING_RUN);
+    }
+    return listing->run_len ? listing->run[rank - listing->run_start] : NULL;
 }
 
 /* Valid until the next call. Empty past the last node. */
@@ -92,7 +121,8 @@ static char *fold(struct buf *out, struct bytes text)
 {
     char *folded = (char *)buf_reserve(out, text.len + 1);
     for (size_t i = 0; i < text.len; i++)
-        folded[i] = (char)tolower(text.ptr[i]);
+        folded[i] =
+            (char)(text.ptr[i] >= 'A' && text.ptr[i] <= 'Z' ? text.ptr[i] + 32 : text.ptr[i]);
     folded[text.len] = '\0';
     return folded;
 }
@@ -128,6 +158,7 @@ void bk_listing_add(struct bk_listing *listing, struct json_object *item, size_t
 static void find_place(struct bk_listing *listing)
 {
     listing->rank = rank_of(listing, buf_bytes(&listing->key));
+    listing->run_len = 0;
     if (!listing->part)
         return;
     struct buf left = listing->key;
@@ -150,7 +181,7 @@ static bool step(struct bk_job *job)
     find_place(listing);
     for (listing->effort = 0; listing->effort < STEP_EFFORT && listing->rank < end;
          listing->effort++) {
-        size_t rank = listing->kind->visit(listing, tree_at(listing->tree, listing->rank));
+        size_t rank = listing->kind->visit(listing, bk_listing_at(listing, listing->rank));
         if (bk_listing_complete(listing))
             return false;
         if (rank != listing->rank)

@@ -11,6 +11,8 @@
 
 struct bk_listing;
 
+enum { BK_LISTING_RUN = 64 };
+
 struct bk_list_kind {
     /* Reads the list's own arguments, and sets the listing's tree and whatever else it knows. */
     bool (*begin)(struct bk_listing *listing, struct json_object *args, struct fault *fault);
@@ -20,6 +22,8 @@ struct bk_list_kind {
     size_t (*rank)(const struct tree *tree, struct bytes key);
     /* Offers the entries that node stands for, and returns the rank to visit next. */
     size_t (*visit)(struct bk_listing *listing, struct tree_node *node);
+    /* Optional: starts loading what a visit will read outside the node. */
+    void (*prefetch)(const struct tree_node *node);
 };
 
 struct bk_listing {
@@ -43,6 +47,11 @@ struct bk_listing {
     size_t max_payload;
     struct buf scratch;
 
+    /* Nodes that this step has fetched ahead, from the rank run_start on. */
+    struct tree_node *run[BK_LISTING_RUN];
+    size_t run_start;
+    size_t run_len;
+
     char *query; /* in lower case; NULL without a search */
     struct buf folded;
     struct buf key; /* of the node to visit next, between two steps */
@@ -56,6 +65,8 @@ struct bk_listing {
 void bk_listing_start(struct bk_broker *broker, const struct bk_list_kind *kind,
                       struct json_object *args, struct ipc_call *call);
 
+/* Like tree_at(), and far quicker for one rank after another. */
+struct tree_node *bk_listing_at(struct bk_listing *listing, size_t rank);
 /* Whether text holds what is searched for, ignoring ASCII case. True without a search. */
 bool bk_listing_finds(struct bk_listing *listing, struct bytes text);
 /* Counts an entry that belongs in the list. If the page has room, the caller goes on to add it. */

@@ -10,7 +10,7 @@
 #include "brokerd/control/operations.h"
 #include "common/topic.h"
 
-enum { MAX_COUNTED_CHILDREN = 1000, DELETIONS_PER_STEP = 32 };
+enum { MAX_COUNTED_CHILDREN = 1000, RANKS_PER_SEEK = 64, DELETIONS_PER_STEP = 32 };
 
 struct deletion {
     struct bk_job job;
@@ -27,6 +27,12 @@ static struct bk_message *message_of(const struct tree_node *node)
 static void topic_key(const struct tree_node *node, struct buf *out)
 {
     buf_append(out, bk_message_topic(message_of(node)));
+}
+
+static void prefetch_topic(const struct tree_node *node)
+{
+    __builtin_prefetch(&message_of(node)->topic_len);
+    __builtin_prefetch(message_of(node)->data + 16);
 }
 
 static size_t rank_of(const struct tree *tree, struct bytes key)
@@ -95,11 +101,27 @@ static bool begin_retained(struct bk_listing *listing, struct json_object *args,
     return true;
 }
 
+/* The next rank that the filter could match, after a topic that it does not. A seek costs as much
+ * as many visits, so it is tried now and then, and again at once while it keeps paying. */
+static size_t pass_mismatch(struct bk_listing *listing, struct bytes topic)
+{
+    if (listing->rank % RANKS_PER_SEEK && listing->run_len > 1)
+        return listing->rank + 1;
+    size_t budget = 1;
+    listing->scratch.len = 0;
+    listing->effort += RANKS_PER_SEEK / 8;
+    buf_append(&listing->scratch, topic);
+    bk_retained_seek(listing->core, listing->subject, &listing->scratch, &budget);
+    return budget ? tree_count(listing->tree)
+                  : rank_of(listing->tree, buf_bytes(&listing->scratch));
+}
+
 static size_t visit_retained(struct bk_listing *listing, struct tree_node *node)
 {
     struct bytes topic = bk_message_topic(message_of(node));
-    if ((!listing->subject.ptr || topic_matches(listing->subject, topic)) &&
-        bk_listing_finds(listing, topic) && bk_listing_offer(listing)) {
+    if (listing->subject.ptr && !topic_matches(listing->subject, topic))
+        return pass_mismatch(listing, topic);
+    if (bk_listing_finds(listing, topic) && bk_listing_offer(listing)) {
         struct bk_content content = bk_message_content(message_of(node));
         bk_listing_add(listing, retained_to_json(listing, &content),
                        bk_message_json_size(&content, listing->max_payload));
@@ -110,7 +132,8 @@ static size_t visit_retained(struct bk_listing *listing, struct tree_node *node)
 void bk_command_retained_list(struct bk_broker *broker, struct json_object *args,
                               struct ipc_call *call)
 {
-    static const struct bk_list_kind kind = { begin_retained, topic_key, NULL, visit_retained };
+    static const struct bk_list_kind kind = { begin_retained, topic_key, NULL, visit_retained,
+                                              prefetch_topic };
     bk_listing_start(broker, &kind, args, call);
 }
 
@@ -143,7 +166,7 @@ static struct bytes branch_of(const struct tree_node *node, size_t offset)
 /* The rank after a branch that holds rank. Most are one topic, which a look at the next shows. */
 static size_t end_of_branch(struct bk_listing *listing, struct bytes branch, size_t rank)
 {
-    const struct tree_node *next = tree_at(listing->tree, rank + 1);
+    const struct tree_node *next = bk_listing_at(listing, rank + 1);
     if (!next || !bytes_starts_with(bk_message_topic(message_of(next)), branch))
         return rank + 1;
     return rank_of(listing->tree, after_branch(&listing->scratch, branch));
@@ -155,7 +178,7 @@ static int64_t count_children(struct bk_listing *listing, struct bytes parent, s
     int64_t count = 0;
     for (; rank < end && count < MAX_COUNTED_CHILDREN; count++)
         rank =
-            end_of_branch(listing, branch_of(tree_at(listing->tree, rank), parent.len + 1), rank);
+            end_of_branch(listing, branch_of(bk_listing_at(listing, rank), parent.len + 1), rank);
     listing->effort += (size_t)count;
     return count;
 }
@@ -189,7 +212,8 @@ static size_t visit_branch(struct bk_listing *listing, struct tree_node *node)
 void bk_command_topics_list(struct bk_broker *broker, struct json_object *args,
                             struct ipc_call *call)
 {
-    static const struct bk_list_kind kind = { begin_topics, topic_key, NULL, visit_branch };
+    static const struct bk_list_kind kind = { begin_topics, topic_key, NULL, visit_branch,
+                                              prefetch_topic };
     bk_listing_start(broker, &kind, args, call);
 }
 
