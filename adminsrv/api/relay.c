@@ -4,7 +4,12 @@
 #include "adminsrv/state/state.h"
 #include "common/jsonx.h"
 
-enum { TIMEOUT_MS = 25000, DEFAULT_PAYLOAD = 4096, MAX_PAYLOAD = 1 << 20 };
+enum {
+    TIMEOUT_MS = 25000,
+    DELETE_TIMEOUT_MS = 600000,
+    DEFAULT_PAYLOAD = 4096,
+    MAX_PAYLOAD = 1 << 20
+};
 
 static void set_if_given(struct json_object *args, const char *name, const char *text)
 {
@@ -63,7 +68,9 @@ struct json_object *adm_relay_arguments(const struct adm_request *request,
 struct json_object *adm_relay_call(const struct adm_request *request, const char *command,
                                    struct json_object *args, struct fault *fault)
 {
-    return args ? adm_state_call(request->app->state, command, args, TIMEOUT_MS, fault) : NULL;
+    /* Deleting a million stored messages goes at the pace of the disk. */
+    int timeout_ms = strstr(command, ".delete") ? DELETE_TIMEOUT_MS : TIMEOUT_MS;
+    return args ? adm_state_call(request->app->state, command, args, timeout_ms, fault) : NULL;
 }
 
 bool adm_relay(const struct adm_request *request, const char *command,
