@@ -8,7 +8,8 @@
 #include "common/table.h"
 
 enum {
-    MAX_RING_BYTES = 16 << 20,
+    MAX_CHUNKS = 256,
+    CHUNK_BYTES = 64 << 10,
     MAX_RUNS = 4096,
     MAX_NAME = 256,
     MAX_DETAIL = 512,
@@ -20,11 +21,19 @@ enum {
 };
 
 struct kept {
-    struct list_node in_ring;
-    size_t size;
+    struct kept *next;
     struct bk_event_entry entry;
+    uint32_t size;
     struct address peer;
     char text[];
+};
+
+/* Entries are packed into chunks: a block for each would lie scattered among the sessions made at
+ * the same time, and leave holes there for good. */
+struct chunk {
+    struct list_node in_ring;
+    size_t used;
+    _Alignas(struct kept) uint8_t bytes[CHUNK_BYTES];
 };
 
 struct run {
@@ -36,8 +45,10 @@ struct run {
 };
 
 struct bk_events {
-    struct list ring;
-    size_t ring_bytes;
+    struct list chunks;
+    size_t chunk_count;
+    struct kept *oldest;
+    struct kept *newest;
     uint64_t last_serial;
     struct table runs;
     struct list runs_by_age;
@@ -58,25 +69,24 @@ static size_t room_for(struct bytes text, size_t limit)
     return text.len < limit ? text.len + 1 : limit;
 }
 
-static struct kept *keep(const struct bk_event *event, int64_t utc_ms)
+/* The event's topic is part of its detail by now. */
+static size_t size_for(const struct bk_event *event)
 {
-    char joined[MAX_DETAIL];
-    struct bytes detail = bytes_str(event->detail);
-    if (event->topic.len) {
-        size_t len = bytes_copy_text(joined, MAX_NAME, event->topic);
-        (void)snprintf(joined + len, sizeof joined - len, "%s%.*s", detail.len ? ": " : "",
-                       BYTES_ARG(detail));
-        detail = bytes_str(joined);
-    }
     size_t size = sizeof(struct kept) + room_for(event->client_id, MAX_NAME) +
-                  room_for(event->username, MAX_NAME) + room_for(detail, MAX_DETAIL);
-    struct kept *kept = mem_alloc(size);
-    *kept = (struct kept){ .size = size, .entry = { .time_ms = utc_ms, .event = *event } };
+                  room_for(event->username, MAX_NAME) +
+                  room_for(bytes_str(event->detail), MAX_DETAIL);
+    return size + -size % _Alignof(struct kept);
+}
+
+static struct kept *keep(void *room, const struct bk_event *event, int64_t utc_ms)
+{
+    struct kept *kept = room;
+    *kept = (struct kept){ .entry = { .time_ms = utc_ms, .event = *event } };
     struct bk_event *copy = &kept->entry.event;
     char *end = kept->text;
     copy->client_id = keep_text(&end, event->client_id, MAX_NAME);
     copy->username = keep_text(&end, event->username, MAX_NAME);
-    copy->detail = (const char *)keep_text(&end, detail, MAX_DETAIL).ptr;
+    copy->detail = (const char *)keep_text(&end, bytes_str(event->detail), MAX_DETAIL).ptr;
     copy->topic = BYTES("");
     copy->count = event->count ? event->count : 1;
     if (event->peer) {
@@ -86,25 +96,45 @@ static struct kept *keep(const struct bk_event *event, int64_t utc_ms)
     return kept;
 }
 
-static struct kept *oldest(const struct bk_events *events)
+static struct chunk *chunk_of(struct list_node *node)
 {
-    return events->ring.first ? CONTAINER_OF(events->ring.first, struct kept, in_ring) : NULL;
+    return CONTAINER_OF(node, struct chunk, in_ring);
 }
 
 static void drop_oldest(struct bk_events *events)
 {
-    struct kept *kept = CONTAINER_OF(list_shift(&events->ring), struct kept, in_ring);
-    events->ring_bytes -= kept->size;
-    free(kept);
+    struct kept *kept = events->oldest;
+    events->oldest = kept->next;
+    if (!kept->next)
+        events->newest = NULL;
+    struct chunk *chunk = chunk_of(events->chunks.first);
+    if ((uint8_t *)kept + kept->size == chunk->bytes + chunk->used) {
+        list_remove(&events->chunks, &chunk->in_ring);
+        events->chunk_count--;
+        free(chunk);
+    }
 }
 
-static void append(struct bk_events *events, struct kept *kept)
+static struct bk_event_entry *append(struct bk_events *events, const struct bk_event *event,
+                                     int64_t utc_ms)
 {
-    while (events->ring.first && events->ring_bytes + kept->size > MAX_RING_BYTES)
-        drop_oldest(events);
+    size_t size = size_for(event);
+    struct chunk *chunk = events->chunks.first ? chunk_of(events->chunks.first->prev) : NULL;
+    if (!chunk || chunk->used + size > CHUNK_BYTES) {
+        while (events->chunk_count == MAX_CHUNKS)
+            drop_oldest(events);
+        chunk = mem_alloc(sizeof *chunk);
+        chunk->used = 0;
+        list_append(&events->chunks, &chunk->in_ring);
+        events->chunk_count++;
+    }
+    struct kept *kept = keep(chunk->bytes + chunk->used, event, utc_ms);
+    kept->size = (uint32_t)size;
+    chunk->used += size;
     kept->entry.serial = ++events->last_serial;
-    list_append(&events->ring, &kept->in_ring);
-    events->ring_bytes += kept->size;
+    *(events->newest ? &events->newest->next : &events->oldest) = kept;
+    events->newest = kept;
+    return &kept->entry;
 }
 
 /* Comings and goings that are nobody's fault. They are many, and each counts on its own. */
@@ -172,9 +202,7 @@ static void report_total(struct bk_events *events, struct run *run)
     if (run->reported == first->event.count)
         return;
     run->reported = first->event.count;
-    struct kept *total = keep(&first->event, run->last_ms);
-    total->entry.fold = first->serial;
-    append(events, total);
+    append(events, &first->event, run->last_ms)->fold = first->serial;
 }
 
 static void free_run(struct bk_events *events, struct run *run)
@@ -196,7 +224,7 @@ static void end_run(struct bk_events *events, struct run *run)
 static void begin_run(struct bk_events *events, const struct bk_event_entry *entry, uint64_t key)
 {
     struct run *run = mem_zalloc(sizeof *run);
-    run->first = keep(&entry->event, entry->time_ms);
+    run->first = keep(mem_alloc(size_for(&entry->event)), &entry->event, entry->time_ms);
     run->first->entry.serial = entry->serial;
     run->reported = entry->event.count;
     run->last_ms = entry->time_ms;
@@ -232,11 +260,18 @@ void bk_events_add(struct bk_events *events, const struct bk_event *event, int64
         run->last_ms = utc_ms;
         return;
     }
-    struct kept *kept = keep(event, utc_ms);
-    append(events, kept);
-    log_event(events, &kept->entry.event, utc_ms);
+    char joined[MAX_DETAIL];
+    struct bk_event whole = *event;
+    if (event->topic.len) {
+        size_t len = bytes_copy_text(joined, MAX_NAME, event->topic);
+        if (event->detail)
+            (void)snprintf(joined + len, sizeof joined - len, ": %s", event->detail);
+        whole.detail = joined;
+    }
+    const struct bk_event_entry *entry = append(events, &whole, utc_ms);
+    log_event(events, &entry->event, utc_ms);
     if (folds)
-        begin_run(events, &kept->entry, key);
+        begin_run(events, entry, key);
 }
 
 bool bk_events_tick(struct bk_events *events, int64_t utc_ms)
@@ -257,15 +292,15 @@ bool bk_events_tick(struct bk_events *events, int64_t utc_ms)
 
 const struct bk_event_entry *bk_events_after(struct bk_events *events, uint64_t serial)
 {
-    while (oldest(events) && oldest(events)->entry.serial <= serial)
+    while (events->oldest && events->oldest->entry.serial <= serial)
         drop_oldest(events);
-    return oldest(events) ? &oldest(events)->entry : NULL;
+    return events->oldest ? &events->oldest->entry : NULL;
 }
 
 const struct bk_event_entry *bk_events_next(const struct bk_event_entry *entry)
 {
-    struct list_node *next = CONTAINER_OF(entry, struct kept, entry)->in_ring.next;
-    return next ? &CONTAINER_OF(next, struct kept, in_ring)->entry : NULL;
+    const struct kept *next = CONTAINER_OF(entry, struct kept, entry)->next;
+    return next ? &next->entry : NULL;
 }
 
 struct bk_events *bk_events_new(void)
@@ -277,7 +312,7 @@ void bk_events_free(struct bk_events *events)
 {
     LIST_EACH (node, &events->runs_by_age)
         free_run(events, CONTAINER_OF(node, struct run, by_age));
-    while (events->ring.first)
+    while (events->oldest)
         drop_oldest(events);
     table_deinit(&events->runs);
     free(events);

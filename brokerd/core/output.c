@@ -3,7 +3,7 @@
 #include "brokerd/core/persist.h"
 
 enum {
-    HIGH_WATER = 128 << 10,
+    HIGH_WATER = 64 << 10,
     /* Messages stop at the high-water mark, so only unread replies can get this far. */
     OVERFLOW_BYTES = 1 << 20,
     SHARE_FROM = 2 << 10,
@@ -79,6 +79,11 @@ void bk_output_ack(struct bk_core *core, struct bk_client *client, enum mqtt_typ
     end_packet(client, mqtt_write_ack(room, type, packet_id, with_code, code));
 }
 
+static bool is_high(const struct bk_client *client)
+{
+    return client->pending && client->pending->out.pending_bytes >= HIGH_WATER;
+}
+
 void bk_output_publish(struct bk_core *core, struct bk_client *client, struct bk_content *content,
                        const struct mqtt_publish *packet, struct bytes extra, size_t size)
 {
@@ -95,6 +100,9 @@ void bk_output_publish(struct bk_core *core, struct bk_client *client, struct bk
     client->messages_sent++;
     core->stats.sent.messages++;
     core->stats.sent.payload_bytes += content->payload.len;
+    /* This much is worth a system call of its own, while it is still in the cache. */
+    if (is_high(client))
+        bk_output_write(core, client);
 }
 
 void bk_output_write(struct bk_core *core, struct bk_client *client)
@@ -115,11 +123,6 @@ void bk_output_write(struct bk_core *core, struct bk_client *client)
         if (count < MAX_PARTS)
             break;
     }
-}
-
-static bool is_high(const struct bk_client *client)
-{
-    return client->pending && client->pending->out.pending_bytes >= HIGH_WATER;
 }
 
 bool bk_output_has_room(struct bk_core *core, struct bk_client *client)

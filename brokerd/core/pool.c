@@ -39,6 +39,7 @@ void *bk_pool_take(struct bk_pool *pool, size_t size)
     if (!block)
         return mem_alloc(size);
     *list = block->next;
+    __builtin_prefetch(*list, 1);
     pool->spare_bytes -= size;
     return block;
 }

@@ -3,23 +3,70 @@
 #include "brokerd/core/group.h"
 #include "brokerd/core/persist.h"
 
-struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_content *content,
-                                    const struct bk_terms *terms)
+enum { MAX_BLOCK = 1024, ALIGNMENT = 8 };
+
+/* A queue's deliveries are cut from blocks of its own. In a fan-out they would otherwise lie far
+ * apart, and each acknowledgement would miss the cache. */
+struct bk_delivery_block {
+    uint32_t size;
+    uint32_t used;
+    uint64_t refs; /* its deliveries, and the queue while it is the current one */
+};
+
+static void block_unref(struct bk_core *core, struct bk_delivery_block *block)
 {
-    size_t size = sizeof(struct bk_delivery) + terms->identifiers.len;
-    struct bk_delivery *d = bk_pool_take(&core->pool, size);
+    if (!block || --block->refs)
+        return;
+    core->stats.queued_bytes -= block->size;
+    bk_pool_give(&core->pool, block, block->size);
+}
+
+static struct bk_queue *queue_of(struct bk_core *core, struct bk_session *session)
+{
+    if (!session->queue) {
+        session->queue = bk_pool_take(&core->pool, sizeof *session->queue);
+        *session->queue = (struct bk_queue){ .session = session };
+    }
+    return session->queue;
+}
+
+/* Blocks double as the queue goes on growing, so a single delivery takes no more than it needs. */
+static struct bk_delivery_block *block_with_room(struct bk_core *core, struct bk_queue *queue,
+                                                 size_t room)
+{
+    struct bk_delivery_block *old = queue->block;
+    if (old && old->used + room <= old->size)
+        return old;
+    size_t grown = !old ? 0 : old->size < MAX_BLOCK / 2 ? (size_t)old->size * 2 : MAX_BLOCK;
+    size_t size = sizeof *old + room > grown ? sizeof *old + room : grown;
+    block_unref(core, old);
+    queue->block = bk_pool_take(&core->pool, size);
+    *queue->block = (struct bk_delivery_block){ (uint32_t)size, sizeof *old, 1 };
+    core->stats.queued_bytes += size;
+    return queue->block;
+}
+
+struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_session *session,
+                                    struct bk_content *content, const struct bk_terms *terms)
+{
+    size_t size = (sizeof(struct bk_delivery) + terms->identifiers.len + ALIGNMENT - 1) /
+                  ALIGNMENT * ALIGNMENT;
+    struct bk_delivery_block *block = block_with_room(core, queue_of(core, session), size);
+    struct bk_delivery *d = (void *)((uint8_t *)block + block->used);
     *d = (struct bk_delivery){
         .message = content ? bk_content_enqueue(core, content) : NULL,
         .group = terms->group,
         .id = ++core->last_id,
         .identifiers_len = (uint32_t)terms->identifiers.len,
         .flags = terms->flags,
+        .block_offset = (uint8_t)(block->used / ALIGNMENT),
     };
     bytes_put(d->identifiers, terms->identifiers);
+    block->used += (uint32_t)size;
+    block->refs++;
     if (d->group)
         d->group->refs++;
     core->stats.queued_messages++;
-    core->stats.queued_bytes += size;
     return d;
 }
 
@@ -30,10 +77,8 @@ void bk_delivery_free(struct bk_core *core, struct bk_session *session, struct b
         bk_message_dequeue(core, d->message);
     if (d->group)
         bk_group_unref(d->group);
-    size_t size = sizeof *d + d->identifiers_len;
     core->stats.queued_messages--;
-    core->stats.queued_bytes -= size;
-    bk_pool_give(&core->pool, d, size);
+    block_unref(core, (void *)((uint8_t *)d - (size_t)d->block_offset * ALIGNMENT));
 }
 
 static size_t size_of(const struct bk_delivery *d)
@@ -53,11 +98,7 @@ static void rank(struct bk_core *core, struct bk_queue *queue)
 void bk_queue_append(struct bk_core *core, struct bk_session *session, enum bk_stage stage,
                      struct bk_delivery *d)
 {
-    if (!session->queue) {
-        session->queue = bk_pool_take(&core->pool, sizeof *session->queue);
-        *session->queue = (struct bk_queue){ .session = session };
-    }
-    struct bk_stage_list *list = &session->queue->stages[stage];
+    struct bk_stage_list *list = &queue_of(core, session)->stages[stage];
     d->next = NULL;
     *(list->last ? &list->last->next : &list->first) = d;
     list->last = d;
@@ -100,6 +141,7 @@ void bk_queue_tidy(struct bk_core *core, struct bk_session *session)
     if (!session->queue || bk_queue_count(session, BK_STAGE_WAITING) ||
         bk_queue_flight_count(session))
         return;
+    block_unref(core, session->queue->block);
     bk_pool_give(&core->pool, session->queue, sizeof *session->queue);
     session->queue = NULL;
 }
@@ -181,7 +223,7 @@ void bk_queue_push(struct bk_core *core, struct bk_session *session, struct bk_c
         bk_session_drop(core, session, refusal, content->topic);
         return;
     }
-    struct bk_delivery *d = bk_delivery_new(core, content, terms);
+    struct bk_delivery *d = bk_delivery_new(core, session, content, terms);
     bk_queue_append(core, session, BK_STAGE_WAITING, d);
     bk_persist_delivery(core, session, d);
 }

@@ -25,6 +25,7 @@ struct bk_delivery {
     uint32_t identifiers_len;
     uint16_t packet_id;
     uint8_t flags;
+    uint8_t block_offset; /* in units of 8 bytes */
     uint8_t identifiers[];
 };
 
@@ -46,6 +47,7 @@ struct bk_stage_list {
 struct bk_queue {
     struct bk_session *session;
     struct bk_stage_list stages[BK_STAGE_COUNT];
+    struct bk_delivery_block *block; /* where the next delivery is made */
     struct heap_node by_size;
 };
 
@@ -60,9 +62,9 @@ static inline struct bk_terms bk_delivery_terms(const struct bk_delivery *d)
     return (struct bk_terms){ d->flags, bytes_of(d->identifiers, d->identifiers_len), d->group };
 }
 
-/* Takes its own references; content may be NULL. It is in no queue, and not stored. */
-struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_content *content,
-                                    const struct bk_terms *terms);
+/* Takes its own references; content may be NULL. It is in no list yet, and not stored. */
+struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_session *session,
+                                    struct bk_content *content, const struct bk_terms *terms);
 /* Frees one that has left session's queue, and deletes its record. */
 void bk_delivery_free(struct bk_core *core, struct bk_session *session, struct bk_delivery *d);
 

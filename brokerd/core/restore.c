@@ -149,7 +149,7 @@ static bool load_delivery(struct bk_core *core, const struct bk_record *record)
         content = bk_message_content(message);
         message->stored++;
     }
-    struct bk_delivery *d = bk_delivery_new(core, message ? &content : NULL, &terms);
+    struct bk_delivery *d = bk_delivery_new(core, session, message ? &content : NULL, &terms);
     d->id = record->id;
     d->packet_id = (uint16_t)r->packet_id;
     bk_queue_append(core, session,

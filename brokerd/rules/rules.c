@@ -13,6 +13,7 @@ enum {
     MATCH_STEPS_IN_ALL = 2000000,
     MATCH_HEAP_KIB = 1024,
     CLOCK_SLACK_MS = 1,
+    UNRULED_SLOTS = 8192,
 };
 
 /* A rule's place in the index. The rewrites come first, then the limits. */
@@ -34,6 +35,7 @@ struct bk_rules {
     struct bk_rates *broker_rates;
     pcre2_match_data *match;
     pcre2_match_context *context;
+    uint64_t *unruled; /* hashes of topics that lately matched no filter */
 };
 
 struct bk_rules *bk_rules_new(const struct rewrite_rules *rewrite,
@@ -54,6 +56,7 @@ struct bk_rules *bk_rules_new(const struct rewrite_rules *rewrite,
     };
     pcre2_set_heap_limit(rules->context, MATCH_HEAP_KIB);
     rules->entries = mem_zalloc((rules->rewrite_count + rules->limit_count) * sizeof(struct entry));
+    rules->unruled = mem_zalloc(UNRULED_SLOTS * sizeof(uint64_t));
     struct entry *entry = rules->entries;
     for (size_t i = 0; rewrite && i < rewrite->count; i++, entry++)
         entry->filter =
@@ -79,6 +82,7 @@ void bk_rules_free(struct bk_rules *rules)
     model_unref(rules->limits);
     free(rules->broker_rates);
     free(rules->entries);
+    free(rules->unruled);
     free(rules);
 }
 
@@ -110,7 +114,13 @@ static size_t look_up(struct bk_rules *rules, struct bytes topic)
 {
     size_t limit = SIZE_MAX;
     rules->candidates.len = 0;
+    uint64_t hash = bytes_hash(topic, 0);
+    uint64_t *slot = &rules->unruled[hash % UNRULED_SLOTS];
+    if (*slot == hash)
+        return limit;
     struct bk_filters filters = bk_index_match(&rules->index, topic);
+    if (!filters.count)
+        *slot = hash;
     for (size_t i = 0; i < filters.count; i++) {
         LIST_EACH (node, &filters.items[i]->members) {
             size_t rule = (size_t)(CONTAINER_OF(node, struct entry, in_filter) - rules->entries);
