@@ -111,7 +111,7 @@ def test_a_kick_keeps_the_session_unless_told_to_erase_it(open_broker):
         assert api.request(method, "clients/device").error["code"] == "not_found"
 
 
-def test_stats_and_sys_count_the_same_traffic(open_broker, shaped):
+def test_stats_and_sys_count_the_same_traffic(open_broker, shaped, free_port):
     monitor = open_broker.connect("m")
     monitor.subscribe("$SYS/#")
     first = {m.topic.removeprefix("$SYS/broker/"): m.payload.decode() for m in monitor.drain()}
@@ -134,10 +134,13 @@ def test_stats_and_sys_count_the_same_traffic(open_broker, shaped):
         3, 1, 1, {"offline_qos0": 1})
     assert (stats["messages"]["received"], stats["queued"]["messages"]) == (3, 1)
 
+    open_broker.api.post("bridges", {"name": "far", "address": f"{open_broker.host}:{free_port()}",
+                                     "rules": [{"filter": "far/#", "direction": "out"}]})
     expected = {"clients/connected": "1", "clients/disconnected": "1", "clients/total": "2",
                 "publish/messages/received": "3", "publish/messages/dropped": "1",
                 "publish/bytes/received": "8", "retained messages/count": "1",
-                "subscriptions/count": "2", "shared_subscriptions/count": "1"}
+                "subscriptions/count": "2", "shared_subscriptions/count": "1",
+                "connection/far/state": "0"}
     later = {}
     while not expected.items() <= later.items() or "load/connections/1min" not in later:
         message = monitor.message()

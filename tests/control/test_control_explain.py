@@ -1,5 +1,6 @@
 """explain, held against what real clients meet."""
 
+import jwt
 import pytest
 
 from harness import rule, unique
@@ -54,6 +55,19 @@ def test_it_says_when_the_client_would_not_be_let_in(broker, explain):
         assert (answer["allowed"], answer["reason"]) == (False, reason)
     broker.set(allowAnonymous=True, anonymousAcl=[rule("a")])
     assert place(explain(broker, "publish", "a")) == ("anonymousAcl", 0)
+
+
+def test_rules_from_an_outside_source_are_those_of_its_sessions(broker, explain):
+    secret = "s" * 32
+    broker.api.put("settings/auth", {"backend": "jwt", "jwt": {"algorithm": "HS256",
+                                                               "secret": secret}})
+    question = {"action": "publish", "topic": "a", "username": "dev"}
+    assert broker.api.request("POST", "explain", question).error["code"] == "not_found"
+    for name, claims in (("dev", {"acl": {"pub": ["b", "a"]}}), ("root", {"is_superuser": True})):
+        broker.connect(username=name, password=jwt.encode({"sub": name, **claims}, secret))
+    assert place(explain(broker, "publish", "a", username="dev")) == ("source", 1)
+    assert not explain(broker, "subscribe", "a", username="dev")["allowed"]
+    assert place(explain(broker, "subscribe", "#", username="root"))[0] == "superuser"
 
 
 def test_it_lists_the_receivers_and_sends_nothing(shared_broker, explain):

@@ -215,22 +215,26 @@ class Client:
         self.send(packets.PINGREQ)
         self.expect(Type.PINGRESP)
 
+    def _catch_up(self) -> None:
+        if self._releasing:
+            self.ping()  # completes those exchanges, which makes room in the window
+        self.ping()
+        self.ping()  # catches what was queued behind the first one's reply
+
     def expect_nothing(self) -> None:
         """Proves without sleeping that nothing is waiting for this client.
 
         Whatever could cause a delivery must have been handled: acknowledged, or followed by a
-        ping() of its sender. The second ping catches what was queued behind the first one's reply.
+        ping() of its sender.
         """
-        self.ping()
-        self.ping()
+        self._catch_up()
         require(not self._set_aside, "unexpected", self._set_aside)
 
     def drain(self) -> list[Packet]:
         """Acknowledges and returns every message that is waiting, on the terms above."""
         received = []
         while True:
-            self.ping()
-            self.ping()
+            self._catch_up()
             if not self._set_aside:
                 return received
             received += self.messages(len(self._set_aside))
