@@ -150,7 +150,7 @@ static int configure(struct bk_db *db, int version)
     if (result == SQLITE_OK)
         result = run(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                          "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
-                         "PRAGMA cache_size = -10240; PRAGMA journal_size_limit = 33554432");
+                         "PRAGMA journal_size_limit = 33554432");
     if (result == SQLITE_OK)
         result = sqlite3_prepare_v2(db->sql, "INSERT INTO journal (changes) VALUES (?)", -1,
                                     &db->append, NULL);

@@ -7,7 +7,7 @@
 
 #include "common/mem.h"
 
-enum { MIN_SLOT_BITS = 6 };
+enum { MIN_SLOT_BITS = 6, READ_AHEAD = 16 };
 
 struct bk_overlay_slot {
     uint64_t id;   /* 0 in a free slot */
@@ -77,8 +77,6 @@ static void vacate(struct bk_overlay *overlay, struct bk_overlay_slot *slot)
 /* The change's body ends at the offset end of the log. */
 static void apply(struct bk_overlay *overlay, const struct bk_change *change, size_t end)
 {
-    if (overlay->net_count * 3 >= slot_count(overlay))
-        grow(overlay);
     struct bk_overlay_slot *slot = find(overlay, change->kind, change->id);
     if (!slot->id) {
         *slot = (struct bk_overlay_slot){ .id = change->id,
@@ -97,14 +95,24 @@ static void apply(struct bk_overlay *overlay, const struct bk_change *change, si
         vacate(overlay, slot);
 }
 
+/* Reading a few changes ahead lets their slots' cache misses overlap. */
 bool bk_overlay_add(struct bk_overlay *overlay, struct bytes changes)
 {
     buf_append(&overlay->log, changes);
     while (changes.len) {
-        struct bk_change change;
-        if (!bk_change_read(&changes, &change))
-            return false;
-        apply(overlay, &change, overlay->log.len - changes.len);
+        if ((overlay->net_count + READ_AHEAD) * 3 >= slot_count(overlay))
+            grow(overlay);
+        struct bk_change ahead[READ_AHEAD];
+        size_t ends[READ_AHEAD];
+        size_t count = 0;
+        for (; count < READ_AHEAD && changes.len; count++) {
+            if (!bk_change_read(&changes, &ahead[count]))
+                return false;
+            ends[count] = overlay->log.len - changes.len;
+            __builtin_prefetch(&overlay->slots[home(overlay, ahead[count].kind, ahead[count].id)]);
+        }
+        for (size_t i = 0; i < count; i++)
+            apply(overlay, &ahead[i], ends[i]);
     }
     return true;
 }

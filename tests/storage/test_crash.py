@@ -6,6 +6,7 @@ ELX_CRASH_KILLS and ELX_CRASH_SEED choose a longer or another run.
 import os
 import random
 import select
+import signal
 import time
 from contextlib import suppress
 
@@ -76,7 +77,8 @@ def test_kills_lose_nothing_acknowledged(make_broker):
         if dice.random() < 0.5:
             stage.turn()
             time.sleep(dice.random() * 0.002)
-        broker.kill()
+        os.kill(broker.pid(), signal.SIGKILL)
+        assert broker.wait_exit("brokerd") == -signal.SIGKILL
         stage.hear_out()
         if dice.random() < 0.1:
             broker.spawn("brokerd")
