@@ -12,7 +12,7 @@ static void records_survive_encoding(void **state)
         bk_change_write_record(&out, BK_ACTION_UPDATE, &record);
         struct bytes in = buf_bytes(&out);
         struct bk_change change;
-        struct bk_record decoded;
+        struct bk_record decoded = { 0 };
         assert_true(bk_change_read(&in, &change) && bk_change_decode(&change, &decoded));
         assert_int_equal(in.len, 0);
         assert_int_equal(change.action, BK_ACTION_UPDATE);

@@ -5,10 +5,11 @@
 #include "common/mem.h"
 
 /* clang-format off */
-#define FIELD(kind, name) MEMBER(#name, kind.name)
-#define MEMBER(column, member)                    \
-    { column, offsetof(struct bk_record, member), \
-      _Generic(((struct bk_record *)0)->member, struct bytes: true, int64_t: false) }
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes no parentheses */
+#define FIELD(kind, name)                           \
+    { #name, offsetof(struct bk_record, kind.name), \
+      _Generic(((struct bk_record *)0)->kind.name, struct bytes: true, int64_t: false) }
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
 static const struct bk_field message[] = {
