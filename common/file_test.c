@@ -39,7 +39,8 @@ static int remove_directory(void **state)
 static void replaces_whole_or_not_at_all(void **state)
 {
     (void)state;
-    static uint8_t large[100000] = { [99999] = '!' };
+    static uint8_t large[100000];
+    large[sizeof large - 1] = '!';
     const struct bytes parts[] = { BYTES("a"), bytes_of(large, sizeof large), BYTES(""),
                                    BYTES("z") };
     assert_true(file_replace_parts("f", parts, ARRAY_LEN(parts), &fault));
