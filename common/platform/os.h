@@ -30,6 +30,8 @@ int os_path_last_separator(const char *path);
 char *os_socket_path(const char *directory, const char *name, struct fault *fault);
 /* What the system has for new allocations, reclaimable caches included; negative if unknown. */
 int64_t os_available_memory_bytes(void);
+/* Gives free heap pages back to the system, where the allocator does not by itself. */
+void os_release_memory(void);
 
 /* Sends a state such as "READY=1" to systemd, if it started this process. */
 void os_notify(const char *state);

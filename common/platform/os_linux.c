@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +41,11 @@ int64_t os_available_memory_bytes(void)
     int64_t bytes = line ? strtoll(line + strlen(label), NULL, 10) * 1024 : -1;
     buf_deinit(&text);
     return bytes;
+}
+
+void os_release_memory(void)
+{
+    malloc_trim(0);
 }
 
 /* sd_notify(3): one datagram, which does not justify linking libsystemd. */

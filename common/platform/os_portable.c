@@ -26,6 +26,10 @@ int64_t os_available_memory_bytes(void)
     return bytes ? (int64_t)bytes : -1;
 }
 
+void os_release_memory(void)
+{
+}
+
 void os_notify(const char *state)
 {
     (void)state;
