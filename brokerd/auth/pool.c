@@ -120,11 +120,18 @@ static void on_wakeup(uv_async_t *handle)
     uv_close((uv_handle_t *)handle, on_closed);
 }
 
+/* Priority alone would still let a worker finish its time slice while the loop waits. */
+static unsigned spare_cores(void)
+{
+    unsigned cores = uv_available_parallelism();
+    return cores > 1 ? cores - 1 : 1;
+}
+
 struct bk_pool *bk_pool_open(uv_loop_t *loop, const struct bk_source_type *type,
                              bk_answered_fn *answered)
 {
     struct bk_pool *pool = mem_zalloc(sizeof *pool);
-    unsigned wanted = type->workers ? type->workers : uv_available_parallelism();
+    unsigned wanted = type->workers ? type->workers : spare_cores();
     pool->type = type;
     pool->answered = answered;
     pool->limit = wanted < MAX_WORKERS ? wanted : MAX_WORKERS;

@@ -27,7 +27,7 @@ struct bk_verdict {
 
 struct bk_source_type {
     enum bk_source source;
-    unsigned workers;          /* 0: one for each core */
+    unsigned workers;          /* 0: one for each core but the loop's */
     unsigned queue_per_worker; /* how many questions may wait */
     /* Fills in the zeroed verdict, and returns whether it admits. *connection starts as NULL and is
      * kept for the worker's next question. */
