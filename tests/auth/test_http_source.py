@@ -9,6 +9,7 @@ from web_source import WebSource
 from harness import TIMEOUT, V5, V311, Type, packets, rule, shared_certificate, unique, wait_until
 
 ALLOW = (200, {"result": "allow", "acl": [rule("$u/#")]})
+WORKERS = 32
 DEV = {"username": "dev", "password": "pass"}
 
 
@@ -76,38 +77,47 @@ def test_replies_that_refuse(broker, service):
     assert why_refused(broker, username="dev", password=b"\xff")[1] == "wrong_password"
 
 
+def stall(broker, service, queued):
+    """Holds every worker until the service is released, and queues further logins behind them.
+    Returns the clients of both kinds."""
+    def send_logins(count):
+        clients = [broker.open() for _ in range(count)]
+        for client in clients:
+            client.send(packets.connect(V5, unique(), username="stalled", password="p"))
+        return clients
+
+    service.answers["stalled"] = lambda handler: (service.released.wait(), handler.reply(403))
+    held = send_logins(WORKERS)
+    wait_until(lambda: service.asked_about("stalled") == WORKERS, "every worker to be held")
+    waiting = send_logins(queued)
+    assert why_refused(broker)[1] == "anonymous_not_allowed"  # so those before it have been read
+    return held, waiting
+
+
 def test_a_stalled_source_admits_nobody_and_delays_no_connected_client(broker, service):
     broker.api.put("settings/auth", service.config(timeoutSeconds=30))
     service.answers["dev"] = ALLOW
     connected = broker.connect(**DEV)
     assert may_subscribe(connected, "dev/#")
 
-    service.answers["stalled"] = lambda handler: (service.released.wait(), handler.reply(403))
-    waiting = [broker.open() for _ in range(50)]
-    for client in waiting:
-        client.send(packets.connect(V5, unique(), username="stalled", password="p"))
-    wait_until(lambda: service.asked_about("stalled") >= 32, "every worker to be held")
+    held, waiting = stall(broker, service, queued=10)
     connected.publish("dev/x", "flows", 1)
     assert connected.message().payload == b"flows"
 
-    for client in waiting[1:]:
+    for client in waiting:
         client.drop()
     service.released.set()
-    assert waiting[0].expect(Type.CONNACK).code == BAD_CREDENTIALS
-    assert service.asked_about("stalled") == 32, "the logins of those who left were dropped"
+    assert {client.expect(Type.CONNACK).code for client in held} == {BAD_CREDENTIALS}
+    broker.connect(**DEV)
+    assert service.asked_about("stalled") == WORKERS, "the logins of those who left were dropped"
 
 
-def test_a_login_that_waited_most_of_its_time_is_not_begun(broker, service):
-    broker.api.put("settings/auth", service.config(timeoutSeconds=4))
-    service.answers["stalled"] = lambda handler: (service.released.wait(), handler.reply(403))
-    clients = [broker.open() for _ in range(33)]
-    for client in clients:
-        client.send(packets.connect(V5, unique(), username="stalled", password="p"))
-    wait_until(lambda: service.asked_about("stalled") == 32, "every worker to be held")
-    assert why_refused(broker)[1] == "anonymous_not_allowed"  # so the last one is queued by now
-    threading.Timer(2.1, service.released.set).start()
-    assert UNAVAILABLE in [client.expect(Type.CONNACK).code for client in clients]
-    assert service.asked_about("stalled") == 32
+def test_a_login_that_waited_half_its_time_is_not_begun(broker, service):
+    broker.api.put("settings/auth", service.config(timeoutSeconds=6))
+    _, (last,) = stall(broker, service, queued=1)
+    threading.Timer(3.1, service.released.set).start()
+    assert last.expect(Type.CONNACK).code == UNAVAILABLE
+    assert service.asked_about("stalled") == WORKERS
 
 
 def test_a_time_out_is_unavailable_and_not_cached(broker, service):
