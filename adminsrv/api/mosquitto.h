@@ -75,6 +75,8 @@ struct bytes adm_mosq_word(struct bytes *text);
 /* Takes what precedes the first sign, and the sign, off *text; all of it if there is none. */
 struct bytes adm_mosq_until(struct bytes *text, char sign);
 struct bytes adm_mosq_trim(struct bytes text);
+/* Mosquitto reads only the words that it needs, so people end lines with "# a remark". */
+struct bytes adm_mosq_before_remark(struct bytes text);
 bool adm_mosq_is(struct bytes word, const char *expected);
 /* Whether word is among those of list, which has a blank between them. */
 bool adm_mosq_is_among(struct bytes word, const char *list);

@@ -146,6 +146,10 @@ void adm_mosq_read_acl(struct mosq_import *import)
     if (import->rules.len)
         qsort(import->rules.ptr, MOSQ_COUNT(import->rules, struct mosq_rule),
               sizeof(struct mosq_rule), compare_rules);
+    else if (import->acl_file)
+        adm_mosq_note(
+            import, MOSQ_WARNING, &(struct mosq_line){ .file = "aclFile" },
+            "the ACL file has no rules, so as in Mosquitto whoever is imported may do nothing");
     if (r.has_patterns)
         adm_mosq_note(import, MOSQ_CHANGED, &(struct mosq_line){ .file = "aclFile" },
                       "the patterns become sharedAcl. Mosquitto gave none of them to a client with "

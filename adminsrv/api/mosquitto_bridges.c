@@ -143,6 +143,7 @@ static bool read_topic(struct mosq_import *import, struct json_object *bridge,
     struct bytes rest = line->text;
     struct json_object *rule = json_object_new_object();
     jsonx_set_bytes(rule, "filter", take_quoted(&rest));
+    rest = adm_mosq_before_remark(rest);
     jsonx_set_bytes(rule, "direction", rest.len ? adm_mosq_word(&rest) : BYTES("out"));
     struct bytes qos = rest.len ? adm_mosq_word(&rest) : BYTES("0");
     jsonx_set_int(rule, "qos", qos.len == 1 ? qos.ptr[0] - '0' : -1);

@@ -274,6 +274,9 @@ static const struct option *find_option(struct bytes key)
     return NULL;
 }
 
+#define FREE_TEXT_KEYS \
+    "connection topic clientid username password remote_clientid remote_username remote_password"
+
 static void read_line(struct reader *r, struct mosq_line *line)
 {
     struct mosq_import *import = r->import;
@@ -282,6 +285,9 @@ static void read_line(struct reader *r, struct mosq_line *line)
         bytes_starts_with(key, BYTES("plugin_opt_")) || bytes_starts_with(key, BYTES("auth_opt_"));
     if (for_plugin || adm_mosq_is_among(key, "password remote_password local_password bridge_psk"))
         line->shown = key;
+
+    if (!adm_mosq_is_among(key, FREE_TEXT_KEYS))
+        line->text = adm_mosq_before_remark(line->text);
 
     const struct option *option = find_option(key);
     if (for_plugin) {

@@ -81,6 +81,14 @@ struct bytes adm_mosq_until(struct bytes *text, char sign)
     return part;
 }
 
+struct bytes adm_mosq_before_remark(struct bytes text)
+{
+    struct bytes rest = text;
+    while (rest.len && rest.ptr[0] != '#')
+        adm_mosq_word(&rest);
+    return adm_mosq_trim(bytes_of(text.ptr, text.len - rest.len));
+}
+
 bool adm_mosq_is(struct bytes word, const char *expected)
 {
     return bytes_equal(word, bytes_str(expected));

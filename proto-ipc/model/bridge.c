@@ -143,5 +143,5 @@ const struct schema bridge_schema = {
 
 bool bridge_config_equal(const struct bridge_config *a, const struct bridge_config *b)
 {
-    return schema_equal(&bridge_schema, a, b);
+    return schema_same_output(schema_write(&bridge_schema, a), schema_write(&bridge_schema, b));
 }

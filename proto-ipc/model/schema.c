@@ -7,6 +7,7 @@
 #include "common/mem.h"
 
 #define MIN_RATE 0.001
+#define LAST_TIME_MS INT64_C(253402300799999) /* the end of the year 9999 */
 
 enum { MAX_LINE_BYTES = 1024 };
 
@@ -90,7 +91,15 @@ static bool read_choice(const struct field *field, struct json_object *object, v
 static bool read_time(const struct field *field, struct json_object *object, void *place,
                       struct fault *fault)
 {
-    return jsonx_read_time(object, field->key, place, fault);
+    int64_t *time_ms = place;
+    if (!jsonx_read_time(object, field->key, time_ms, fault))
+        return false;
+    /* 0 would read as "never", and a five-digit year would not read back at all. */
+    if (jsonx_get(object, field->key) && *time_ms < 1)
+        *time_ms = 1;
+    if (*time_ms > LAST_TIME_MS)
+        *time_ms = LAST_TIME_MS;
+    return true;
 }
 
 static bool read_text(const struct field *field, struct json_object *object, void *place,
@@ -338,10 +347,8 @@ void schema_deinit_list(const struct schema *item, void *list)
     free(all.items);
 }
 
-bool schema_equal(const struct schema *schema, const void *a, const void *b)
+bool schema_same_output(struct json_object *first, struct json_object *second)
 {
-    struct json_object *first = schema_write(schema, a);
-    struct json_object *second = schema_write(schema, b);
     bool equal = json_object_equal(first, second);
     json_object_put(first);
     json_object_put(second);

@@ -59,7 +59,8 @@ bool schema_read(const struct schema *schema, struct json_object *object, void *
 /* Every field, in the table's order. */
 struct json_object *schema_write(const struct schema *schema, const void *value);
 void schema_deinit(const struct schema *schema, void *value);
-bool schema_equal(const struct schema *schema, const void *a, const void *b);
+/* Whether two values were written alike. Takes both. */
+bool schema_same_output(struct json_object *first, struct json_object *second);
 
 /* The same for an array of at most max objects, and a zeroed { T *items; size_t count; }. A fault
  * reads "[2].qos: ...". */

@@ -94,12 +94,7 @@ struct json_object *section_write(enum section section, const void *model)
 
 bool section_equal(enum section section, const void *a, const void *b)
 {
-    struct json_object *first = section_write(section, a);
-    struct json_object *second = section_write(section, b);
-    bool equal = json_object_equal(first, second);
-    json_object_put(first);
-    json_object_put(second);
-    return equal;
+    return schema_same_output(section_write(section, a), section_write(section, b));
 }
 
 const char *section_path(enum section section)

@@ -150,6 +150,24 @@ static void bans_match_their_own_kind_until_they_end(void **state)
     model_unref(before);
 }
 
+static void times_at_either_end_keep_their_meaning_and_read_back(void **state)
+{
+    (void)state;
+    struct fault fault;
+    const struct bans *bans = read_text(
+        SECTION_BANS,
+        "[" BAN("1", "username", "u",
+                ",'until':'1970-01-01T00:00:00Z','createdAt':'9999-12-31T23:59:59-23:00'") "]",
+        &fault);
+    assert_false(ban_in_force(&bans->items[0], 1000));
+    struct json_object *json = section_write(SECTION_BANS, bans);
+    const void *again = section_read(SECTION_BANS, json, "", &fault);
+    assert_non_null(again);
+    model_unref(again);
+    json_object_put(json);
+    model_unref(bans);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +175,7 @@ int main(void)
         cmocka_unit_test(a_bridge_address_gives_host_and_port),
         cmocka_unit_test(every_section_reads_back_what_it_writes),
         cmocka_unit_test(bans_match_their_own_kind_until_they_end),
+        cmocka_unit_test(times_at_either_end_keep_their_meaning_and_read_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -113,10 +113,10 @@ listener 1884 192.0.2.1
 listener 8884
 certfile /certs/server.pem
 keyfile /certs/server.key
-listener 9001
+listener 9001 # for browsers
 protocol websockets
 listener 1885
-allow_anonymous true
+allow_anonymous true  # until all have logins
 max_connections -1
 max_inflight_messages 20
 persistent_client_expiration 2d
@@ -130,7 +130,7 @@ remote_username edge
 remote_password bridge secret
 bridge_protocol_version mqttv50
 topic # out 1 site/ ""
-topic "room 1/+" in
+topic "room 1/+" in # from the cloud
 topic "" both 2 here there
 """
 ACL = "topic read public/#\n\nuser a\ntopic a/#\ntopic deny a/key\npattern write log/%c\n"
