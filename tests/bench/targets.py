@@ -103,6 +103,7 @@ class MosquittoPeer:
                           "socket_domain ipv4")
         with server, Target(_urls(server, ws_port), lambda: [server.pid()],
                             {"ca": server.cert_path}) as target:
+            server.process.wait_for(lambda: is_listening(ws_port), "Mosquitto's WebSocket listener")
             yield target
 
 

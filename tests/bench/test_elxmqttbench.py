@@ -32,13 +32,13 @@ def url(server):
 
 
 @pytest.mark.parametrize("name, copies, options", [
-    ("pairs", 1, {"mqtt": 3}),
+    ("pairs", 1, {"mqtt": 3, "topics": 11}),
     ("pairs", 1, {"qos": 2, "mqtt": 5, "properties": True}),
     ("pairs", 1, {"qos": 1, "size": 300_000, "window": 2}),
-    ("tree", 1, {"filters": 250}),
+    ("tree", 1, {"filters": 250, "topics": 2}),
     ("fanout", 3, {"qos": 1}),
     ("fanin", 1, {"qos": 1}),
-    ("shared", 1, {"qos": 1, "members": 2}),
+    ("shared", 1, {"qos": 1, "members": 2, "topics": 2}),
     ("retained", 1, {"qos": 1, "messages": 3000}),
 ])
 def test_every_message_is_accounted_for(shared_broker, name, copies, options):
@@ -176,7 +176,7 @@ def test_bad_usage_is_named(free_port, name, options, cause):
 def test_the_runner_compares_with_mosquitto_and_other_peers(make_mosquitto):
     running = make_mosquitto()
     done = subprocess.run(
-        [ROOT / "tests/bench/run", "replay", "--rounds=1", "--duration=0.1", "--no-pin",
+        [ROOT / "tests/bench/run", "latency", "--rounds=1", "--duration=0.1", "--no-pin",
          f"--peer=Running={url(running)},{running.pid()}",
          "--peer-command=Started=/usr/sbin/mosquitto -p {port}"],
         env={**os.environ, "ELX_BIN": str(binary("").resolve())}, capture_output=True, text=True)

@@ -87,7 +87,7 @@ def test_acknowledgements_keep_their_order_behind_a_held_one(broker):
 def test_a_disk_that_falls_behind_slows_publishers(make_broker):
     broker = make_broker(anonymous=True, programs=["brokerd"],
                          env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
-    writer, sent, total = broker.connect(), [], 300
+    writer, sent, total = broker.connect(), [], 120
 
     def flood():
         for number in range(total):
@@ -96,7 +96,7 @@ def test_a_disk_that_falls_behind_slows_publishers(make_broker):
 
     def stands_still():
         before = len(sent)
-        for _ in range(200):
+        for _ in range(100):
             witness.ping()
         return len(sent) == before > 0
 

@@ -19,8 +19,8 @@ def beside_idle(bench: Bench, connections: int) -> Result:
 
 def run(bench: Bench) -> None:
     bench.compare("CPU per delivered message, µs", {
-        "100 pairs, 100,000 subscriptions": Load("tree", filters=1000),
-        "100 pairs, 1,000,000 subscriptions": Load("tree", filters=10000),
+        "100 pairs, 100,000 subscriptions": Load("tree", filters=1000, topics=100),
+        "100 pairs, 1,000,000 subscriptions": Load("tree", filters=10000, topics=100),
     }, peers=[])
     bench.table("100 pairs at QoS 1 beside idle connections", ["Connections", "µs per message"],
                 ([count, beside_idle(bench, count)["cpuUsPerMessage"]] for count in (1000, 15000)))

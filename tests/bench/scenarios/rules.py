@@ -20,4 +20,5 @@ def run(bench: Bench) -> None:
     bench.compare("CPU per delivered message, µs", {
         "100 pairs, QoS 0": Load("pairs"),
         "100 pairs, QoS 1": Load("pairs", qos=1),
+        "100 pairs, QoS 1, 100 topics each": Load("pairs", qos=1, topics=100),
     }, ours=[Product("No rules")], peers=[Product("200 rules", add_rules)])

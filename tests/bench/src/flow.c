@@ -124,8 +124,18 @@ static void on_message(struct client *client, const struct mqtt_publish *message
     wake(flow, publisher);
 }
 
+/* With several topics, the last level is three digits. */
+static void choose_topic(struct buf *topic, uint32_t number)
+{
+    for (size_t place = 1; place <= 3; place++, number /= 10)
+        topic->ptr[topic->len - place] = (uint8_t)('0' + number % 10);
+}
+
 static void publish(struct flow *flow, struct publisher *publisher, uint64_t time_ns)
 {
+    uint32_t topics = flow->run->options->topics;
+    if (topics > 1)
+        choose_topic(&publisher->topic, publisher->sent % topics);
     struct mqtt_publish message = { .topic = buf_bytes(&publisher->topic),
                                     .payload = flow->payload,
                                     .qos = (uint8_t)flow->run->options->qos };
@@ -241,14 +251,15 @@ static bool subscribe_all(struct flow *flow)
 {
     const struct shape *shape = &flow->shape;
     const char *prefix = flow->run->options->prefix;
+    const char *share = shape->wiring == WIRING_SHARED ? "$share/bench/" : "";
+    const char *end = shape->filter_end;
+    const char *any_topic = flow->run->options->topics > 1 && !strchr(end, '#') ? "/+" : "";
     for (uint32_t i = 0; i < shape->subscribers; i++) {
         uint32_t index = shape->publishers + i;
         if (shape->wiring == WIRING_PAIRED)
-            fleet_subscribe(flow->fleet, index, "%s/%" PRIu32 "%s", prefix, i, shape->filter_end);
+            fleet_subscribe(flow->fleet, index, "%s/%" PRIu32 "%s%s", prefix, i, end, any_topic);
         else
-            fleet_subscribe(flow->fleet, index, "%s%s%s",
-                            shape->wiring == WIRING_SHARED ? "$share/bench/" : "", prefix,
-                            shape->filter_end);
+            fleet_subscribe(flow->fleet, index, "%s%s%s%s", share, prefix, end, any_topic);
     }
     return fleet_await_subscriptions(flow->fleet);
 }
@@ -271,6 +282,8 @@ static struct flow *flow_new(struct run *run, struct shape shape)
         struct publisher *publisher = &flow->publishers[i];
         publisher->client = fleet_client(flow->fleet, i);
         buf_printf(&publisher->topic, "%s/%" PRIu32 "%s", options->prefix, i, shape.topic_end);
+        if (options->topics > 1)
+            buf_append(&publisher->topic, BYTES("/000"));
         wake(flow, publisher);
     }
     uint8_t *payload = mem_alloc(options->size);

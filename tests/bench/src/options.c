@@ -41,6 +41,8 @@ static const struct spec specs[] = {
     { "clients", "N", COUNT, AT(clients), "100", 1, 1e6, "the N of the load" },
     { "members", "N", COUNT, AT(members), "10", 1, 1e3, "of the shared group" },
     { "messages", "N", COUNT, AT(messages), "100000", 1, 1e8, "for retained" },
+    { "topics", "N", COUNT, AT(topics), "1", 1, 1e3,
+      "that each publisher takes in turn, to defeat caches" },
     { "filters", "N", COUNT, AT(filters), "0", 0, 1e6,
       "further wildcard filters per subscriber, which match nothing" },
     { "qos", "0|1|2", COUNT, AT(qos), "0", 0, 2, "of publishes and subscriptions" },

@@ -29,6 +29,7 @@ struct options {
     uint32_t clients;
     uint32_t members;
     uint32_t messages;
+    uint32_t topics;
     uint32_t filters;
     uint32_t qos;
     uint32_t size;
