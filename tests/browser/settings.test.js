@@ -70,6 +70,11 @@ scenario(
     await ui.fill({ URL: `http://127.0.0.1:${closed}/login` });
     await ui.press("Test");
     await ui.shows("The source cannot be used");
+    await ui.press("MariaDB", "radio");
+    await ui.lacks("The source cannot be used");
+    await ui.fill({ "Connection string (DSN)": `mqtt:secret@tcp(127.0.0.1:${closed})/mqtt` });
+    await ui.press("Test");
+    await ui.shows("The source cannot be used");
 
     const secret = "a secret of at least thirty-two bytes";
     const token = signJwt({ sub: "meter", acl: { all: ["meter/#"] } }, secret);

@@ -296,6 +296,8 @@ export interface SqlSource {
   passwordHash: string;
   saltPosition: string;
   iterations: number;
+  digest: string;
+  timeoutSeconds: number;
   cacheSeconds: number;
 }
 

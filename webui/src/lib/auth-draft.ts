@@ -19,6 +19,8 @@ const SQL: SqlSource = {
   passwordHash: "sha256",
   saltPosition: "prefix",
   iterations: 4096,
+  digest: "sha256",
+  timeoutSeconds: 5,
   cacheSeconds: 0,
 };
 const JWT = {

@@ -8,18 +8,23 @@ import { CheckField, Fields, Folded, NumberField, SelectField, TextField } from 
 
 const HASHES = ["plain", "sha256", "sha512", "bcrypt", "pbkdf2"];
 const SALT_POSITIONS = ["prefix", "suffix", "disable"] as const;
+const DIGESTS = ["sha256", "sha512", "sha1"];
 const ALGORITHMS = ["HS256", "HS384", "HS512", "RS256", "RS384", "RS512"];
 
 const asOptions = (names: readonly string[]) => names.map((name) => [name, name] as const);
 
-function CacheField({ bind }: { bind: Binding<number> }) {
+function TimingFields(props: { timeout: Binding<number>; cache: Binding<number> }) {
+  const suffix = t("unit.seconds");
   return (
-    <NumberField
-      bind={bind}
-      label={t("auth.cache")}
-      hint={t("auth.cache.hint")}
-      suffix={t("unit.seconds")}
-    />
+    <>
+      <NumberField bind={props.timeout} label={t("auth.timeout")} suffix={suffix} />
+      <NumberField
+        bind={props.cache}
+        label={t("auth.cache")}
+        hint={t("auth.cache.hint")}
+        suffix={suffix}
+      />
+    </>
   );
 }
 
@@ -55,7 +60,16 @@ export function SqlFields({ sql }: { sql: Binding<AuthDraft["sql"]> }) {
         label={t("sql.hash")}
         options={asOptions(HASHES)}
       />
-      {hash === "pbkdf2" && <NumberField bind={sql.at("iterations")} label={t("sql.iterations")} />}
+      {hash === "pbkdf2" && (
+        <>
+          <NumberField bind={sql.at("iterations")} label={t("sql.iterations")} />
+          <SelectField
+            bind={sql.at("digest")}
+            label={t("sql.digest")}
+            options={asOptions(DIGESTS)}
+          />
+        </>
+      )}
       {hash !== "pbkdf2" && hash !== "bcrypt" && (
         <SelectField
           bind={sql.at("saltPosition")}
@@ -63,7 +77,7 @@ export function SqlFields({ sql }: { sql: Binding<AuthDraft["sql"]> }) {
           options={SALT_POSITIONS.map((position) => [position, t(`sql.${position}`)])}
         />
       )}
-      <CacheField bind={sql.at("cacheSeconds")} />
+      <TimingFields timeout={sql.at("timeoutSeconds")} cache={sql.at("cacheSeconds")} />
     </Fields>
   );
 }
@@ -131,12 +145,7 @@ export function HttpFields({ http }: { http: Binding<AuthDraft["http"]> }) {
           mono
           wide
         />
-        <NumberField
-          bind={http.at("timeoutSeconds")}
-          label={t("http.timeout")}
-          suffix={t("unit.seconds")}
-        />
-        <CacheField bind={http.at("cacheSeconds")} />
+        <TimingFields timeout={http.at("timeoutSeconds")} cache={http.at("cacheSeconds")} />
       </Fields>
       <PairsEditor bind={http.at("headers")} label={t("http.headers")} />
       <Folded title={t("certificate.title")}>
