@@ -97,6 +97,17 @@ static bool publish(struct adm_request *request, struct adm_reply *reply, struct
     return true;
 }
 
+static bool retained_import(struct adm_request *request, struct adm_reply *reply,
+                            struct fault *fault)
+{
+    if (!relay_body(request, "retained.import", reply, fault))
+        return false;
+    int64_t copied = json_object_get_int64(jsonx_get(reply->json, "copied"));
+    if (copied && !json_object_get_boolean(jsonx_get(request->body, "dryRun")))
+        adm_audit(request, REASON_IMPORTED, "%" PRId64 " retained messages", copied);
+    return true;
+}
+
 static bool explain(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
     return relay_body(request, "explain", reply, fault);
@@ -110,6 +121,7 @@ const struct adm_route adm_messages_routes[] = {
     { "DELETE", "/api/delayed", ADM_ROLE_ADMIN, ADM_BODY_NONE, delayed_delete },
     { "DELETE", "/api/delayed/{id}", ADM_ROLE_ADMIN, ADM_BODY_NONE, delayed_delete },
     { "POST", "/api/publish", ADM_ROLE_ADMIN, MAX_PUBLISH_BODY, publish },
+    { "POST", "/api/import/retained", ADM_ROLE_ADMIN, MAX_PUBLISH_BODY, retained_import },
     { "POST", "/api/explain", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, explain },
     { 0 },
 };

@@ -96,19 +96,21 @@ static void print_report(const struct ctl_call *call, struct json_object *report
         ctl_say("Nothing was changed.");
 }
 
-/* A dry run comes first, since only its report lists every line that would stop the import. */
+/* If lines stop the import, a dry run follows, since only its report lists them all. */
 static bool send_files(struct ctl_call *call, struct json_object *body, struct json_object **report)
 {
     jsonx_set_bool(body, "skipInvalid", ctl_given(call, "skip-invalid"));
     jsonx_set_bool(body, "overwrite", ctl_given(call, "overwrite"));
-    jsonx_set_bool(body, "dryRun", true);
-    if (!ctl_request(call, "POST", "import/mosquitto", body, report))
-        return false;
-    if (ctl_given(call, "dry-run") || count_kind(*report, "error"))
+    jsonx_set_bool(body, "dryRun", ctl_given(call, "dry-run"));
+    if (ctl_request(call, "POST", "import/mosquitto", body, report))
         return true;
-    json_object_put(*report);
-    jsonx_set_bool(body, "dryRun", false);
-    return ctl_request(call, "POST", "import/mosquitto", body, report);
+    struct fault refusal = call->fault;
+    jsonx_set_bool(body, "dryRun", true);
+    if (refusal.code == FAULT_INVALID_INPUT &&
+        ctl_request(call, "POST", "import/mosquitto", body, report) && count_kind(*report, "error"))
+        return true;
+    call->fault = refusal;
+    return false;
 }
 
 /* Not finding a Mosquitto that nobody pointed to is no failure: it may have been stopped. */
@@ -182,7 +184,6 @@ const struct ctl_command ctl_mosquitto_commands[] = {
         .example = "import mosquitto /etc/mosquitto/mosquitto.conf --dry-run",
         .options = options,
         .run = run_import,
-        .path = "retained",
     },
     { 0 },
 };

@@ -43,7 +43,7 @@ struct ctl_mqtt_peer {
 bool ctl_replay_fetch(const struct ctl_mqtt_peer *peer, struct ctl_replay *replay,
                       struct fault *fault);
 void ctl_replay_deinit(struct ctl_replay *replay);
-/* The body of the POST that publishes it here. */
+/* As the API takes it. */
 struct json_object *ctl_retained_to_json(const struct ctl_retained *message);
 
 /* A connection that carries MQTT packets. */

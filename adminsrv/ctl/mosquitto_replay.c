@@ -312,7 +312,6 @@ struct json_object *ctl_retained_to_json(const struct ctl_retained *message)
     jsonx_set_bytes(json, "topic", message->topic);
     jsonx_set_payload(json, message->payload);
     jsonx_set_int(json, "qos", message->qos);
-    jsonx_set_bool(json, "retain", true);
     jsonx_set(json, "properties", properties_to_json(message->properties));
     return json;
 }

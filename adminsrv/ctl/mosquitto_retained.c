@@ -6,7 +6,7 @@
 #include "adminsrv/ctl/request.h"
 #include "common/mem.h"
 
-enum { PROGRESS_STEP = 5000, MAX_FAILURES_SHOWN = 20 };
+enum { BATCH_MESSAGES = 5000, BATCH_BYTES = 2 << 20, MAX_FAILURES_SHOWN = 20 };
 
 #define REMEDY                                                                         \
     "Mosquitto cuts a replay short at its queue limit: set max_queued_messages 0 and " \
@@ -15,7 +15,6 @@ enum { PROGRESS_STEP = 5000, MAX_FAILURES_SHOWN = 20 };
 
 struct copy {
     struct ctl_replay replay;
-    struct json_object *present; /* the topics that are retained here already, as keys */
     size_t copied;
     size_t kept;
     size_t failed;
@@ -42,47 +41,66 @@ static char *choose_address(const struct ctl_call *call, struct json_object *rep
     return everywhere ? mem_printf("localhost%s", colon) : mem_strdup(listener);
 }
 
-static void note_present(void *present, struct json_object *items)
+static void note_failure(struct copy *copy, struct json_object *message, const char *why)
 {
-    for (size_t i = 0; i < ctl_length(items); i++)
-        jsonx_set_bool(present, ctl_text(json_object_array_get_idx(items, i), "topic"), true);
+    if (copy->failed++ < MAX_FAILURES_SHOWN)
+        ctl_warn("%s: %s", ctl_text(message, "topic"), why);
 }
 
-/* One that is retained here may be newer, if devices have moved already. */
-static bool copy_one(struct ctl_call *call, struct copy *copy, struct json_object *message)
+/* Takes the messages from *next on that suit one request. */
+static struct json_object *next_batch(const struct tree *messages, size_t *next)
 {
-    const char *topic = ctl_text(message, "topic");
+    struct json_object *batch = json_object_new_array();
+    size_t bytes = 0;
+    for (; *next < tree_count(messages) && ctl_length(batch) < BATCH_MESSAGES; ++*next) {
+        const struct ctl_retained *message =
+            CONTAINER_OF(tree_at(messages, *next), struct ctl_retained, node);
+        bytes += message->topic.len + message->properties.len + message->payload.len;
+        if (bytes > BATCH_BYTES && ctl_length(batch))
+            break;
+        json_object_array_add(batch, ctl_retained_to_json(message));
+    }
+    return batch;
+}
+
+/* Takes batch. A message that is retained here may be newer, if devices have moved already, so it
+ * stays unless the user says otherwise. */
+static bool copy_batch(struct ctl_call *call, struct copy *copy, struct json_object *batch)
+{
+    struct json_object *body = json_object_new_object();
     struct json_object *reply = NULL;
-    if (jsonx_get(copy->present, topic)) {
-        copy->kept++;
-    } else if (ctl_given(call, "dry-run") ||
-               ctl_request(call, "POST", "publish", message, &reply)) {
-        copy->copied++;
-    } else if (call->exit == CTL_EXIT_DOWN) {
-        return false;
-    } else if (copy->failed++ < MAX_FAILURES_SHOWN) {
-        ctl_warn("%s: %s", topic, call->fault.message);
+    jsonx_set(body, "messages", batch);
+    jsonx_set_bool(body, "overwrite", ctl_given(call, "overwrite"));
+    jsonx_set_bool(body, "dryRun", ctl_given(call, "dry-run"));
+    bool served = ctl_request(call, "POST", "import/retained", body, &reply);
+    /* Only a message that is alone in its batch can be too large for a request. */
+    if (!served && call->fault.code == FAULT_TOO_LARGE) {
+        note_failure(copy, json_object_array_get_idx(batch, 0), call->fault.message);
+        served = true;
+    }
+    copy->copied += (size_t)ctl_number(reply, "copied");
+    copy->kept += (size_t)ctl_number(reply, "kept");
+    struct json_object *refused = jsonx_get(reply, "refused");
+    for (size_t i = 0; i < ctl_length(refused); i++) {
+        struct json_object *refusal = json_object_array_get_idx(refused, i);
+        note_failure(copy, json_object_array_get_idx(batch, (size_t)ctl_number(refusal, "index")),
+                     ctl_text(refusal, "message"));
     }
     json_object_put(reply);
-    return true;
+    json_object_put(body);
+    return served;
 }
 
 static bool copy_all(struct ctl_call *call, struct copy *copy)
 {
-    jsonx_set_int(call->fields, "maxPayload", 0);
-    bool going = ctl_given(call, "overwrite") ||
-                 ctl_request_pages(call, INT64_MAX, note_present, copy->present);
-    size_t count = tree_count(&copy->replay.messages);
-    for (size_t i = 0; going && i < count; i++) {
-        struct tree_node *node = tree_at(&copy->replay.messages, i);
-        struct json_object *message =
-            ctl_retained_to_json(CONTAINER_OF(node, struct ctl_retained, node));
-        going = copy_one(call, copy, message);
-        json_object_put(message);
-        if ((i + 1) % PROGRESS_STEP == 0 && !ctl_given(call, "dry-run"))
-            ctl_warn("%zu of %zu retained messages stored", i + 1, count);
+    const struct tree *messages = &copy->replay.messages;
+    for (size_t next = 0; next < tree_count(messages);) {
+        if (!copy_batch(call, copy, next_batch(messages, &next)))
+            return false;
+        if (!ctl_given(call, "dry-run"))
+            ctl_warn("%zu of %zu retained messages handed over", next, tree_count(messages));
     }
-    return going;
+    return true;
 }
 
 static void conclude(struct json_object *outcome, const char *state, char *message)
@@ -126,7 +144,7 @@ static void describe(const struct copy *copy, struct json_object *outcome)
 static bool copy_from(struct ctl_call *call, const struct ctl_mqtt_peer *peer,
                       struct json_object *outcome)
 {
-    struct copy copy = { .present = json_object_new_object() };
+    struct copy copy = { 0 };
     struct fault fault;
     bool served = true;
     ctl_warn("fetching retained messages from %s; its count may take 20 s to confirm them",
@@ -142,7 +160,6 @@ static bool copy_from(struct ctl_call *call, const struct ctl_mqtt_peer *peer,
                             peer->address, fault.message));
     }
     ctl_replay_deinit(&copy.replay);
-    json_object_put(copy.present);
     return served;
 }
 

@@ -15,6 +15,7 @@
 #include "common/jsonx.h"
 #include "common/log.h"
 #include "common/mem.h"
+#include "common/platform/os.h"
 
 /* How much past its limit a body of unstated length is read, for the sake of answering 413. */
 enum { MAX_SURPLUS = 64 << 20 };
@@ -178,6 +179,9 @@ void adm_exchange_end(void *unused, struct MHD_Connection *connection, void **st
     json_object_put(exchange->request.body);
     json_object_put(exchange->request.query);
     buf_deinit(&exchange->body);
+    /* The tree of a large body is millions of small blocks, which the allocator would keep. */
+    if (exchange->received > ADM_BODY_MEDIUM)
+        os_release_memory();
     free(exchange);
     *state = NULL;
 }

@@ -41,6 +41,7 @@ static const struct command {
     { "subscriptions.list", .begin = bk_command_subscriptions_list },
     { "retained.list", .begin = bk_command_retained_list },
     { "retained.delete", .begin = bk_command_retained_delete },
+    { "retained.import", .begin = bk_command_retained_import },
     { "topics.list", .begin = bk_command_topics_list },
     { "delayed.list", .begin = bk_command_delayed_list },
     { "delayed.delete", .begin = bk_command_delayed_delete },

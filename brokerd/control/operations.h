@@ -31,6 +31,7 @@ bk_slow_command_fn bk_command_clients_delete;
 bk_slow_command_fn bk_command_subscriptions_list;
 bk_slow_command_fn bk_command_retained_list;
 bk_slow_command_fn bk_command_retained_delete;
+bk_slow_command_fn bk_command_retained_import;
 bk_slow_command_fn bk_command_topics_list;
 bk_slow_command_fn bk_command_delayed_list;
 bk_slow_command_fn bk_command_delayed_delete;

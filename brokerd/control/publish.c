@@ -1,11 +1,15 @@
 /* The administrator's publish, which takes the path of any client's with every right. */
 #include "brokerd/core/publish.h"
 
+#include <stdlib.h>
+
 #include "brokerd/broker.h"
 #include "brokerd/control/job.h"
 #include "brokerd/control/message_json.h"
 #include "brokerd/control/operations.h"
 #include "brokerd/mqtt/packet.h"
+
+enum { MAX_IMPORTED = 10000 };
 
 struct request {
     struct bk_content content;
@@ -93,4 +97,94 @@ void bk_command_publish(struct bk_broker *broker, struct json_object *args, stru
         ipc_call_fail(call, &fault);
     buf_deinit(&request.payload);
     buf_deinit(&request.properties);
+}
+
+/* Many retained messages for one commit, as a move from another broker brings them. */
+struct import {
+    struct bk_job job;
+    struct json_object *messages; /* borrowed from the call */
+    size_t next;
+    bool overwrite;
+    bool dry_run;
+    int64_t copied;
+    int64_t kept;
+    struct json_object *refused;
+};
+
+static bool import_content(struct import *import, struct bk_content *content, struct fault *fault)
+{
+    struct bk_core *core = import->job.broker->core;
+    content->retain = true;
+    struct bk_publish_check check =
+        bk_publish_check(core, core->rules, NULL, content->topic, content->qos, true);
+    if (!import->overwrite && tree_find(&core->retained, &check.topic)) {
+        import->kept++;
+        return true;
+    }
+    enum reason refusal = import->dry_run ? check.refusal : bk_publish(core, NULL, content).refusal;
+    if (refusal)
+        explain_refusal(refusal, fault);
+    else
+        import->copied++;
+    return !refusal;
+}
+
+static bool import_next(struct bk_job *job)
+{
+    struct import *import = CONTAINER_OF(job, struct import, job);
+    if (import->next == json_object_array_length(import->messages))
+        return false;
+    struct json_object *message = json_object_array_get_idx(import->messages, import->next++);
+    struct request request = { 0 };
+    struct fault fault;
+    if (!jsonx_expect(message, json_type_object, "message", &fault) ||
+        !read_request(job->broker->core, message, &request, &fault) ||
+        !import_content(import, &request.content, &fault)) {
+        struct json_object *refusal = json_object_new_object();
+        jsonx_set_int(refusal, "index", (int64_t)import->next - 1);
+        jsonx_set_text(refusal, "message", fault.message);
+        json_object_array_add(import->refused, refusal);
+    }
+    buf_deinit(&request.payload);
+    buf_deinit(&request.properties);
+    return true;
+}
+
+static struct json_object *finish_import(struct bk_job *job)
+{
+    struct import *import = CONTAINER_OF(job, struct import, job);
+    struct json_object *result = json_object_new_object();
+    jsonx_set_int(result, "copied", import->copied);
+    jsonx_set_int(result, "kept", import->kept);
+    jsonx_set(result, "refused", import->refused);
+    free(import);
+    return result;
+}
+
+static bool read_import(struct json_object *args, struct import *import, struct fault *fault)
+{
+    static const char *const keys[] = { "messages", "overwrite", "dryRun", NULL };
+    if (!jsonx_check_keys(args, keys, fault) || !jsonx_require(args, "messages", fault) ||
+        !jsonx_read_array(args, "messages", &import->messages, fault) ||
+        !jsonx_read_bool(args, "overwrite", &import->overwrite, fault) ||
+        !jsonx_read_bool(args, "dryRun", &import->dry_run, fault))
+        return false;
+    return json_object_array_length(import->messages) <= MAX_IMPORTED ||
+           fault_set(fault, FAULT_TOO_LARGE, "messages: one request carries at most %d",
+                     MAX_IMPORTED);
+}
+
+void bk_command_retained_import(struct bk_broker *broker, struct json_object *args,
+                                struct ipc_call *call)
+{
+    struct import *import = mem_zalloc(sizeof *import);
+    struct fault fault;
+    if (!read_import(args, import, &fault) || !bk_check_store(broker, &fault)) {
+        free(import);
+        ipc_call_fail(call, &fault);
+        return;
+    }
+    import->refused = json_object_new_array();
+    import->job = (struct bk_job){ .step = import_next, .finish = finish_import, .writes = true };
+    bk_job_start(broker, &import->job, call);
 }

@@ -105,6 +105,8 @@ class Scene:
             "PATCH /api/bridges/{name}": lambda: {"enabled": False},
             "POST /api/bans": lambda: {"kind": "username", "value": unique()},
             "POST /api/import": lambda: self.api.get("export"),
+            "POST /api/import/retained": lambda: {"messages": [{"topic": unique(), "payload": "x"},
+                                                               {"topic": "a/#"}]},
             "POST /api/import/mosquitto": lambda: {"config": "max_queued_messages 50\nfoo bar\n",
                                                    "dryRun": True},
         }[str(operation)]()

@@ -279,6 +279,12 @@ def test_a_partial_copy_is_not_reported_as_whole(broker, make_mosquitto, tmp_pat
     assert "only 1 of 2" in report["retained"]["message"]
     assert "max_queued_messages 0" in report["retained"]["message"]
 
+    broker.set(maxRetainedBytes=1)
+    mosquitto.connect().publish_all([("open/2", "x"), ("closed/1", "")], retain=True)
+    status, report = run(broker, mosquitto.dir / "mosquitto.conf")
+    outcome = [report["retained"][key] for key in ("state", "received", "kept", "failed")]
+    assert (status, outcome) == (1, ["partial", 2, 1, 1])
+
     mosquitto.stop()
     status, report = run(broker, mosquitto.dir / "mosquitto.conf")
     assert (status, report["retained"]["state"]) == (0, "unreachable")
