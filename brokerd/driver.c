@@ -7,6 +7,13 @@
 #include "brokerd/core/persist.h"
 #include "brokerd/core/restore.h"
 #include "common/clock.h"
+#include "common/platform/os.h"
+
+enum {
+    SURVEY_MS = 500,
+    QUIET_ACTIVITY = 500,   /* packets and KiB between two surveys */
+    RELEASES_PER_BURST = 3, /* the pool and the events let go of theirs a little later */
+};
 
 static void tell_time(struct bk_core *core)
 {
@@ -132,6 +139,26 @@ static void on_alarm(uv_timer_t *alarm)
     CONTAINER_OF(alarm, struct bk_driver, alarm)->alarm_ms = BK_NEVER;
 }
 
+/* The allocator keeps what a burst made it take. Asking for that back walks the whole heap, so it
+ * is done only in the first quiet moments afterwards, and never for more than 0.5% of the time. */
+static void on_survey(uv_timer_t *timer)
+{
+    struct bk_driver *driver = CONTAINER_OF(timer, struct bk_driver, survey);
+    const struct bk_stats *stats = &driver->broker.core->stats;
+    uint64_t activity =
+        stats->received.packets + (stats->received.bytes + stats->sent.bytes) / 1024;
+    bool quiet = activity - driver->activity < QUIET_ACTIVITY;
+    driver->activity = activity;
+    int64_t now_ms = clock_monotonic_ms();
+    if (!quiet) {
+        driver->releases_owed = RELEASES_PER_BURST;
+    } else if (driver->releases_owed && now_ms >= driver->next_release_ms) {
+        driver->releases_owed--;
+        os_release_memory();
+        driver->next_release_ms = now_ms + (clock_monotonic_ms() - now_ms) * 200;
+    }
+}
+
 static void on_turn_end(uv_prepare_t *handle)
 {
     struct bk_driver *driver = CONTAINER_OF(handle, struct bk_driver, turn_end);
@@ -161,6 +188,8 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
 
     driver->alarm_ms = BK_NEVER;
     uv_timer_init(broker->loop, &driver->alarm);
+    uv_timer_init(broker->loop, &driver->survey);
+    uv_timer_start(&driver->survey, on_survey, SURVEY_MS, SURVEY_MS);
     uv_prepare_init(broker->loop, &driver->turn_end);
     uv_prepare_start(&driver->turn_end, on_turn_end);
     return true;
@@ -185,5 +214,6 @@ bool bk_driver_stop(struct bk_driver *driver)
     buf_deinit(&driver->journal.pending);
     uv_close((uv_handle_t *)&driver->turn_end, NULL);
     uv_close((uv_handle_t *)&driver->alarm, NULL);
+    uv_close((uv_handle_t *)&driver->survey, NULL);
     return stored;
 }

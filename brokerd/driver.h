@@ -13,6 +13,10 @@ struct bk_driver {
     uv_prepare_t turn_end;
     uv_timer_t alarm;
     int64_t alarm_ms;
+    uv_timer_t survey; /* looks for a quiet moment to give memory back */
+    uint64_t activity;
+    unsigned releases_owed;
+    int64_t next_release_ms;
 };
 
 /* The context of both is the driver. */

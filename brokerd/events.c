@@ -156,6 +156,7 @@ static enum log_level level_of(const struct bk_event *event)
         return LOG_LEVEL_ERROR;
     case REASON_BROKER_STARTED:
     case REASON_STORE_RECOVERED:
+    case REASON_LISTENER_UP:
     case REASON_BRIDGE_UP:
         return LOG_LEVEL_INFO;
     default:
