@@ -1,6 +1,7 @@
 /* Parsing, printing and building. The readers are in jsonx_read.c. */
 #include "common/jsonx.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -26,8 +27,21 @@ static void fault_at(struct fault *fault, struct bytes text, size_t offset, cons
     fault_format(fault, FAULT_INVALID_INPUT, "line %zu, column %zu: %s", line, column, what);
 }
 
-static const char *describe(enum json_tokener_error error)
+static bool follows_comma(struct bytes text, size_t offset)
 {
+    while (offset && isspace(text.ptr[offset - 1]))
+        offset--;
+    return offset && text.ptr[offset - 1] == ',';
+}
+
+/* Names the two commonest slips, which json-c calls only an unexpected character. */
+static const char *describe(enum json_tokener_error error, struct bytes text, size_t offset)
+{
+    uint8_t culprit = offset < text.len ? text.ptr[offset] : 0;
+    if (culprit == '/' || culprit == '#')
+        return "unexpected character; JSON has no comments";
+    if ((culprit == '}' || culprit == ']') && follows_comma(text, offset))
+        return "remove the comma before this bracket";
     if (error == json_tokener_error_parse_utf8_string)
         return "the text is not UTF-8";
     if (error == json_tokener_success)
@@ -57,7 +71,7 @@ struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
     if (value && end == text.len)
         return value;
     json_object_put(value);
-    fault_at(fault, text, end, describe(error));
+    fault_at(fault, text, end, describe(error, text, end));
     return NULL;
 }
 

@@ -23,11 +23,11 @@ static void syntax_errors_name_their_place(void **state)
     } cases[] = {
         { BYTES(""), "line 1, column 1: unexpected end" },
         { BYTES("{\r\n \"温\": 1,\r\n \"é\": ?}"), "line 3, column 7: " },
-        { BYTES("\xEF\xBB\xBF[1,]"), "line 1, column 4: " },
+        { BYTES("\xEF\xBB\xBF[1,]"), "line 1, column 4: remove the comma" },
         { BYTES("{\"a\": 1"), "line 1, column 8: unexpected end" },
         { BYTES("{} {}"), "line 1, column 4: " },
         { BYTES("{}\0{}"), "line 1, column 3: " },
-        { BYTES("// note\n{}"), "line 1, column 1: " },
+        { BYTES("// note\n{}"), "line 1, column 1: unexpected character; JSON has no comments" },
         { BYTES("\"\xE9\""), "not UTF-8" },
         { BYTES("\xFF\xFE{\0}\0"), "not UTF-8" },
         { BYTES("null"), "other than null" },
