@@ -309,41 +309,37 @@ static bool users_delete(struct adm_request *request, struct adm_reply *reply, s
     return true;
 }
 
-static bool matches(const struct adm_page *page, const struct user *user)
-{
-    return adm_page_matches(page, (const char *)user->name.ptr);
-}
-
-static size_t count_matches(const struct user_set *users, const struct adm_page *page)
-{
-    if (!page->q)
-        return user_set_count(users);
-    size_t count = 0;
-    for (size_t i = 0; i < user_set_count(users); i++)
-        count += matches(page, user_set_at(users, i));
-    return count;
-}
-
 /* The cursor is the name that the next page starts with, so paging survives changes. */
+static void reply_page(const struct user_set *users, const struct adm_page *page,
+                       struct adm_reply *reply)
+{
+    struct json_object *items = json_object_new_array();
+    struct bytes cursor = bytes_str(page->cursor);
+    size_t first = tree_rank(&users->by_name, &cursor);
+    size_t matched = 0;
+    const char *next = NULL;
+    /* Only a search has to look at every user for its total. */
+    for (size_t i = page->q ? 0 : first; i < user_set_count(users) && (page->q || !next); i++) {
+        const struct user *user = user_set_at(users, i);
+        if (!adm_page_matches(page, (const char *)user->name.ptr))
+            continue;
+        matched++;
+        if (i < first || next)
+            continue;
+        if (json_object_array_length(items) < page->limit)
+            json_object_array_add(items, user_to_json(user));
+        else
+            next = (const char *)user->name.ptr;
+    }
+    adm_reply_page(reply, items, page->q ? matched : user_set_count(users), next);
+}
+
 static bool users_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
     struct adm_page page;
     if (!adm_page_read(request, &page, fault))
         return false;
-    const struct user_set *users = &adm_state_lock(request->app->state)->users;
-    struct json_object *items = json_object_new_array();
-    struct bytes start = bytes_str(page.cursor);
-    const char *next = NULL;
-    for (size_t i = tree_rank(&users->by_name, &start); !next && i < user_set_count(users); i++) {
-        const struct user *user = user_set_at(users, i);
-        if (!matches(&page, user))
-            continue;
-        if (json_object_array_length(items) < page.limit)
-            json_object_array_add(items, user_to_json(user));
-        else
-            next = (const char *)user->name.ptr;
-    }
-    adm_reply_page(reply, items, count_matches(users, &page), next);
+    reply_page(&adm_state_lock(request->app->state)->users, &page, reply);
     adm_state_unlock(request->app->state);
     return true;
 }
