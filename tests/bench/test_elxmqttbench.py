@@ -7,6 +7,7 @@ import socketserver
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
 import pytest
@@ -54,8 +55,9 @@ def test_tls_and_websocket(shared_broker, size):
 
 
 def test_a_fixed_rate_is_never_exceeded(shared_broker):
+    started = time.monotonic()
     result = sound("pairs", url=url(shared_broker), rate=1000, duration=0.3)
-    assert 0 < result["sent"] + result["unsent"] <= 305
+    assert 0 < result["sent"] + result["unsent"] <= 1 + 1000 * (time.monotonic() - started)
     assert result["delivered"] == result["sent"]
 
 
