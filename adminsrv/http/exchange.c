@@ -8,6 +8,7 @@
 #include "adminsrv/app.h"
 #include "adminsrv/front/front.h"
 #include "adminsrv/http/assets.h"
+#include "adminsrv/http/deadline.h"
 #include "adminsrv/http/query.h"
 #include "adminsrv/http/reply.h"
 #include "adminsrv/http/router.h"
@@ -25,6 +26,7 @@ struct exchange {
     struct adm_match match;
     const struct webui_asset *asset;
     bool upgrade;
+    bool handed_over; /* the socket is brokerd's now */
     struct adm_upgrade handover;
     bool refused; /* fault says why */
     struct fault fault;
@@ -92,6 +94,9 @@ static struct exchange *begin(const struct adm_door *door, struct MHD_Connection
         exchange->asset = adm_asset_find(url);
     if (!exchange->upgrade && !exchange->asset)
         exchange->refused = !admit_to_api(exchange, url, method);
+    /* Only a caller whom we know may take long over a body. */
+    if (!exchange->refused && exchange->request.caller.way != ADM_WAY_NONE)
+        adm_deadline_lift(connection);
     return exchange;
 }
 
@@ -128,10 +133,12 @@ static enum MHD_Result answer(struct exchange *exchange, const char *method)
     const struct adm_route *route = exchange->match.route;
     struct adm_reply reply = { 0 };
     bool ok = !exchange->refused;
+    adm_deadline_lift(request->connection);
     if (ok && exchange->asset)
         return adm_asset_send(request, exchange->asset);
     if (ok && exchange->upgrade) {
-        if (adm_front_upgrade(&exchange->handover, request->connection, fault))
+        exchange->handed_over = adm_front_upgrade(&exchange->handover, request->connection, fault);
+        if (exchange->handed_over)
             return MHD_YES;
         ok = false;
     }
@@ -175,6 +182,8 @@ void adm_exchange_end(void *unused, struct MHD_Connection *connection, void **st
         return;
     if (exchange->answered_early && why == MHD_REQUEST_TERMINATED_COMPLETED_OK)
         adm_socket_linger(connection);
+    if (!exchange->handed_over)
+        adm_deadline_renew(connection);
     free((char *)exchange->request.id);
     json_object_put(exchange->request.body);
     json_object_put(exchange->request.query);

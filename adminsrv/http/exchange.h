@@ -8,6 +8,7 @@
 /* The context of a daemon's callbacks. */
 struct adm_door {
     struct adm_app *app;
+    struct adm_deadlines *deadlines;
     enum adm_door_kind kind;
     struct MHD_Daemon *daemon;
 };

@@ -8,6 +8,7 @@
 
 #include "adminsrv/app.h"
 #include "adminsrv/front/front.h"
+#include "adminsrv/http/deadline.h"
 #include "adminsrv/http/exchange.h"
 #include "common/config.h"
 #include "common/log.h"
@@ -17,13 +18,13 @@
 enum {
     MAX_CONNECTIONS = 4096,
     MAX_CONNECTIONS_PER_ADDRESS = 2048,
-    IDLE_TIMEOUT_S = 30,
     CONNECTION_MEMORY = 64 << 10, /* bounds the request line and the headers */
     THREAD_STACK = 512 << 10,
 };
 
 struct adm_server {
     struct adm_app *app;
+    struct adm_deadlines *deadlines;
     struct adm_door web, tls, ctl;
     struct adm_front *front;
     uv_timer_t retry;
@@ -58,7 +59,7 @@ static bool door_open(struct adm_door *door, MHD_socket listener, struct fault *
     struct MHD_OptionItem options[] = {
         { MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL },
         { MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_PER_ADDRESS, NULL },
-        { MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL },
+        { MHD_OPTION_CONNECTION_TIMEOUT, ADM_IDLE_TIMEOUT_S, NULL },
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
         { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK, NULL },
         { listener == MHD_INVALID_SOCKET ? MHD_OPTION_END : MHD_OPTION_LISTEN_SOCKET, listener,
@@ -70,7 +71,8 @@ static bool door_open(struct adm_door *door, MHD_socket listener, struct fault *
     door->daemon = MHD_start_daemon(
         flags, 0, NULL, NULL, adm_exchange_advance, door, MHD_OPTION_EXTERNAL_LOGGER, log_library,
         NULL, MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL, MHD_OPTION_NOTIFY_COMPLETED,
-        adm_exchange_end, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+        adm_exchange_end, NULL, MHD_OPTION_NOTIFY_CONNECTION, adm_deadlines_notify, door->deadlines,
+        MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     return door->daemon || fault_set(fault, FAULT_UNAVAILABLE, "cannot start the HTTP server");
 }
 
@@ -139,11 +141,13 @@ struct adm_server *adm_server_open(uv_loop_t *loop, struct adm_app *app,
                                    void *context, struct fault *fault)
 {
     struct adm_server *server = mem_alloc(sizeof *server);
+    struct adm_deadlines *deadlines = adm_deadlines_new();
     *server = (struct adm_server){
         .app = app,
-        .web = { .app = app, .kind = ADM_DOOR_WEB },
-        .tls = { .app = app, .kind = ADM_DOOR_TLS },
-        .ctl = { .app = app, .kind = ADM_DOOR_CTL },
+        .deadlines = deadlines,
+        .web = { .app = app, .deadlines = deadlines, .kind = ADM_DOOR_WEB },
+        .tls = { .app = app, .deadlines = deadlines, .kind = ADM_DOOR_TLS },
+        .ctl = { .app = app, .deadlines = deadlines, .kind = ADM_DOOR_CTL },
         .failed = failed,
         .context = context,
     };
@@ -171,5 +175,6 @@ void adm_server_close(struct adm_server *server)
     door_close(&server->tls);
     door_close(&server->web);
     door_close(&server->ctl);
+    adm_deadlines_free(server->deadlines);
     uv_close((uv_handle_t *)&server->retry, free_server);
 }

@@ -33,3 +33,8 @@ void adm_socket_linger(struct MHD_Connection *connection)
     shutdown(socket_of(connection), SHUT_WR);
     adm_socket_wait(connection, LINGER_MS);
 }
+
+void adm_socket_cut(struct MHD_Connection *connection)
+{
+    shutdown(socket_of(connection), SHUT_RDWR);
+}

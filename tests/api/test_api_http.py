@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import select
 import socket
 from contextlib import ExitStack, closing
 
@@ -114,6 +115,41 @@ def test_streams_and_silent_connections_hold_nobody_up(broker):
     with token.stream("watch") as stream:
         broker.stop("adminsrv")
         assert list(stream) == []
+
+
+def test_a_request_that_trickles_in_is_cut_off_unless_its_caller_is_known(shared_broker):
+    def begin(text):
+        raw = held.enter_context(open_socket(shared_broker.web_port))
+        raw.sendall(text.encode())
+        return raw
+
+    def trickle():
+        """A byte more on each. True once all the strangers have been cut off."""
+        nonlocal left
+        left -= upload.send(b" ")
+        for raw in list(strangers):
+            try:
+                if select.select([raw], [], [], 0)[0]:
+                    assert raw.recv(1) == b""
+                    strangers.remove(raw)
+                else:
+                    raw.send(b"x")
+            except ConnectionError:
+                strangers.remove(raw)
+        return not strangers
+
+    token, topic, left = shared_broker.token(), unique(), 10_000
+    with ExitStack() as held:
+        stream = held.enter_context(token.stream("watch", filter=topic))
+        upload = begin(f"POST /api/publish HTTP/1.1\r\nHost: x\r\nContent-Length: {left}\r\n"
+                       f"Authorization: {token.headers['Authorization']}\r\n\r\n")
+        strangers = [begin("GET /"), begin("GET / HTTP/1.1\r\nHost: "),
+                     begin("POST /api/login HTTP/1.1\r\nHost: x\r\nContent-Length: 9999\r\n\r\n")]
+        wait_until(trickle, "the strangers to be cut off")
+
+        upload.sendall(f'{{"topic": "{topic}"}}'.ljust(left).encode())
+        assert upload.recv(100).split()[1].startswith(b"2")
+        assert next(stream)[1]["topic"] == topic
 
 
 def test_a_stream_ends_with_its_token(shared_broker):

@@ -1,0 +1,21 @@
+/* The time that a connection has to deliver a request. libmicrohttpd's own time-out starts anew
+ * with every byte, so a sender could otherwise hold a thread for ever by never finishing. */
+#pragma once
+
+#include <microhttpd.h>
+
+enum { ADM_FIRST_REQUEST_TIMEOUT_S = 10, ADM_IDLE_TIMEOUT_S = 30 };
+
+struct adm_deadlines;
+
+/* Starts a thread that cuts off the connections that are late. */
+struct adm_deadlines *adm_deadlines_new(void);
+/* After the daemons have stopped. */
+void adm_deadlines_free(struct adm_deadlines *deadlines);
+/* For MHD_OPTION_NOTIFY_CONNECTION. A new connection's time runs at once. */
+void adm_deadlines_notify(void *deadlines, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode what);
+
+/* Both on the connection's thread. The second begins the wait for its next request. */
+void adm_deadline_lift(struct MHD_Connection *connection);
+void adm_deadline_renew(struct MHD_Connection *connection);
