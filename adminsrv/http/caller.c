@@ -80,6 +80,15 @@ static const char *proxy_header(const struct adm_request *request, const char *n
     return trusted ? adm_header(request, name) : NULL;
 }
 
+/* A proxy that sets one of X-Real-IP and X-Forwarded-For passes the other on as the client wrote
+ * it, and there is no telling which. So a caller is local only if neither says otherwise. */
+static bool real_ip_is_private(const struct adm_request *request)
+{
+    struct bytes list = bytes_str(adm_header(request, "X-Real-IP"));
+    struct address named;
+    return !list.len || (take_last_hop(&list, &named) && address_is_private(&named));
+}
+
 static void locate(struct adm_request *request, enum adm_door_kind door)
 {
     struct adm_caller *caller = &request->caller;
@@ -93,7 +102,8 @@ static void locate(struct adm_request *request, enum adm_door_kind door)
                                                 &caller->address)
                            : !was_forwarded(request);
     buf_deinit(&list);
-    caller->local = traced && caller->has_address && address_is_private(&caller->address);
+    caller->local = traced && caller->has_address && address_is_private(&caller->address) &&
+                    real_ip_is_private(request);
 
     const char *scheme = proxy_header(request, "X-Forwarded-Proto");
     caller->secure = door == ADM_DOOR_TLS || (scheme && strncasecmp(scheme, "https", 5) == 0);

@@ -66,6 +66,8 @@ def test_the_default_password_is_refused_from_afar(make_admin):
     assert not admits(X_Forwarded_For="203.0.113.9")
     assert not admits(X_Forwarded_For="192.168.1.5, 203.0.113.9")
     assert not admits(X_Forwarded_For="203.0.113.9, 192.168.1.5")
+    assert admits(X_Real_IP="192.168.1.5")
+    assert not admits(X_Real_IP="203.0.113.9", X_Forwarded_For="192.168.1.5")
     assert broker.events(reason="login_failed")[-1]["address"] == "127.0.0.1"
     assert broker.events(reason="login_failed", address="203.0.113.9")[0]["count"] == 2
 
