@@ -36,7 +36,7 @@ static const char schema[] =
 
 /* A crash of the process loses nothing; one of the machine may lose the last moments. */
 static const char tuning[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                             "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -1024;"
+                             "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -256;"
                              "PRAGMA temp_store = MEMORY;";
 
 struct adm_db {

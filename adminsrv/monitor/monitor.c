@@ -15,6 +15,7 @@
 #include "common/clock.h"
 #include "common/jsonx.h"
 #include "common/mem.h"
+#include "common/platform/os.h"
 
 enum {
     TICK_MS = 250,
@@ -45,6 +46,7 @@ struct adm_monitor {
 
     /* The ticker's own. */
     bool was_up;
+    bool had_backlog;
     int64_t sample_due_ms;
     int64_t thin_due_ms;
     int64_t history_step;
@@ -89,6 +91,19 @@ static void write_history(struct adm_monitor *monitor, struct json_object *stats
     }
 }
 
+/* Once a burst of events is over, the memory that it took is given back. */
+static void catch_up(struct adm_monitor *monitor)
+{
+    int64_t until_ms = clock_monotonic_ms() + SAMPLE_MS;
+    bool backlog = false;
+    while (!monitor->app->stopping && clock_monotonic_ms() < until_ms &&
+           adm_collector_step(&monitor->collector))
+        backlog = true;
+    if (monitor->had_backlog && !backlog)
+        os_release_memory();
+    monitor->had_backlog = backlog;
+}
+
 static void tick(void *context)
 {
     struct adm_monitor *monitor = context;
@@ -104,9 +119,8 @@ static void tick(void *context)
         write_history(monitor, stats, now_ms);
         json_object_put(stats);
     }
-    bool more = up;
-    while (more && !app->stopping && clock_monotonic_ms() - now_ms < SAMPLE_MS)
-        more = adm_collector_step(&monitor->collector);
+    if (up)
+        catch_up(monitor);
 }
 
 struct adm_monitor *adm_monitor_start(struct adm_app *app)
