@@ -85,6 +85,9 @@ const char *auth_backend_name(enum auth_backend backend);
 /* A copy of a valid object for showing, which the caller owns. Masked are the passwords inside
  * sql.dsn and http.url, jwt.secret, jwt.secretBase64 and the values of http.headers. */
 struct json_object *auth_config_mask(struct json_object *object);
+/* For a reader who cannot send it back: masks, in such a copy, what else of http.url may be a key,
+ * which is its user name and its query. */
+void auth_config_mask_url(struct json_object *masked);
 /* Puts stored's secrets where incoming, not yet validated, holds masks. Fails where there is no
  * such secret, or where it would be sent to another address than before. stored may be NULL. */
 bool auth_config_unmask(struct json_object *incoming, struct json_object *stored,

@@ -31,10 +31,15 @@ static struct secret within_dsn(const char *text)
     return (struct secret){ parts.password, parts.server };
 }
 
+static const char *past_scheme(const char *url)
+{
+    const char *scheme_end = strstr(url, "://");
+    return scheme_end ? scheme_end + 3 : url;
+}
+
 static struct secret within_url(const char *text)
 {
-    const char *scheme_end = strstr(text, "://");
-    const char *user = scheme_end ? scheme_end + 3 : text;
+    const char *user = past_scheme(text);
     const char *host = user + strcspn(user, "/?#");
     while (host > user && host[-1] != '@')
         host--;
@@ -103,6 +108,19 @@ struct json_object *auth_config_mask(struct json_object *object)
         }
     }
     return copy;
+}
+
+void auth_config_mask_url(struct json_object *masked)
+{
+    struct json_object *http = member(masked, "http");
+    const char *query = strchr(text_of(http, "url"), '?');
+    if (query)
+        splice(http, "url", bytes_str(query + 1), BYTES(MASK));
+
+    const char *user = past_scheme(text_of(http, "url"));
+    const char *host = (const char *)within_url(text_of(http, "url")).address.ptr;
+    if (host > user)
+        splice(http, "url", bytes_of(user, (size_t)(host - 1 - user)), BYTES(MASK));
 }
 
 static bool check_kept(bool exists, bool same_address, struct fault *fault)
