@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from harness import ADMIN_PASSWORD, TIMEOUT, Rest, wait_until
+from harness.broker import cheap_hash
 
 GOOD = {"username": "admin", "password": ADMIN_PASSWORD}
 WRONG = {"username": "admin", "password": "not-the-password"}
@@ -26,7 +27,7 @@ def status(caller, path="users"):
 
 
 def test_the_default_password_can_only_be_changed(make_admin):
-    broker = make_admin(auth={"passwordHash": None, "password": "admin"})
+    broker = make_admin(auth={"passwordHash": cheap_hash("admin")})
     first, second = broker.login(password="admin"), broker.login(password="admin")
     assert first.get("profile")["passwordChangeRequired"]
     assert first.request("GET", "stats").error["code"] == "password_change_required"
@@ -54,7 +55,7 @@ def test_the_default_password_is_refused_from_afar(make_admin):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         return broker.web(headers).request("POST", "login", DEFAULT).status == 200
 
-    broker = make_admin(auth={"passwordHash": None, "password": "admin"})
+    broker = make_admin(auth={"passwordHash": cheap_hash("admin")})
     assert not admits(X_Forwarded_For="192.168.1.5")
     assert not admits(Forwarded="for=192.168.1.5")
     assert not admits(X_Real_IP="127.0.0.1")
