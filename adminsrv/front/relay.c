@@ -10,7 +10,7 @@
 
 enum {
     MAX_ESTABLISHED = 4096,
-    MAX_SHAKING_HANDS = 256, /* past it the oldest goes, so silent clients cannot lock others out */
+    MAX_SHAKING_HANDS = 1024, /* past it the oldest goes, so that silent ones lock nobody out */
     HANDSHAKE_TIMEOUT_MS = 10000,
     STALL_TIMEOUT_MS = 120000, /* for a client that reads nothing */
     LINGER_MS = 5000,

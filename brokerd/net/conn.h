@@ -44,6 +44,7 @@ struct bk_layers {
     struct bk_ws ws;
     struct buf head;    /* an unfinished PROXY header or upgrade request */
     struct buf backlog; /* wrapped for the wire, and not yet taken by the socket */
+    int64_t handshake_serial;
     struct heap_node deadline;
 };
 
@@ -80,7 +81,8 @@ struct bk_net {
     int64_t timer_due_ms;
     int64_t refresh_due_ms;
 
-    struct list waiting_handshakes;
+    struct heap waiting_handshakes; /* keyed by their serials */
+    int64_t last_handshake_serial;
     unsigned running_handshakes;
     unsigned max_running_handshakes;
 

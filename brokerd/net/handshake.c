@@ -1,5 +1,8 @@
 /* TLS handshakes sign and verify, a millisecond at a time, so each step runs on a worker. Only a
- * few run at once; the rest wait in order, one for each connection at most, until their deadline.
+ * few run at once; the rest wait, one for each connection at most, until their deadline.
+ *
+ * The handshake that began first goes first, and gets back the time that it waited. Otherwise a
+ * crowd would have every handshake begun and none finished in time.
  */
 #include "brokerd/net/conn.h"
 
@@ -9,7 +12,8 @@
 
 struct step {
     uv_work_t work;
-    struct list_node node;
+    struct heap_node node;
+    uint64_t queued_ms;
     struct bk_conn *conn;
     struct bk_tls *tls;
     struct buf wire;
@@ -46,16 +50,26 @@ static void finish_step(struct step *step)
     free(step);
 }
 
+static void refund_wait(const struct step *step)
+{
+    struct bk_net *net = step->conn->net;
+    struct heap_node *deadline = &step->conn->layers->deadline;
+    int64_t waited_ms = (int64_t)(uv_now(net->loop) - step->queued_ms);
+    heap_set(&net->deadlines, deadline, heap_key(&net->deadlines, deadline) + waited_ms);
+}
+
 static void on_step_done(uv_work_t *work, int status);
 
 static void start_steps(struct bk_net *net)
 {
-    while (net->running_handshakes < net->max_running_handshakes && net->waiting_handshakes.first) {
-        struct step *step = CONTAINER_OF(list_shift(&net->waiting_handshakes), struct step, node);
+    while (net->running_handshakes < net->max_running_handshakes && net->waiting_handshakes.count) {
+        struct step *step =
+            CONTAINER_OF(heap_take(&net->waiting_handshakes, INT64_MAX), struct step, node);
         if (step->conn->phase == BK_PHASE_DEAD) {
             finish_step(step);
             continue;
         }
+        refund_wait(step);
         net->running_handshakes++;
         uv_queue_work(net->loop, &step->work, run_step, on_step_done);
     }
@@ -92,12 +106,15 @@ void bk_handshake_step(struct bk_conn *conn, struct bytes in)
         return;
     }
     struct step *step = mem_zalloc(sizeof *step + in.len);
+    step->queued_ms = uv_now(conn->net->loop);
     step->conn = conn;
     step->tls = conn->layers->tls;
     step->unread = bytes_of(step->input, in.len);
     bytes_put(step->input, in);
 
     conn->lent = true;
-    list_append(&conn->net->waiting_handshakes, &step->node);
+    if (!conn->layers->handshake_serial)
+        conn->layers->handshake_serial = ++conn->net->last_handshake_serial;
+    heap_set(&conn->net->waiting_handshakes, &step->node, conn->layers->handshake_serial);
     start_steps(conn->net);
 }

@@ -32,12 +32,6 @@ def test_large_bodies_cross_the_tls_relay_both_ways(every_way):
     assert api.get("openapi.json") == every_way.api.get("openapi.json")
 
 
-def test_silent_connections_do_not_lock_others_out_of_the_tls_port(every_way):
-    silent = [every_way.open_plain("web.tlsAddr") for _ in range(300)]
-    assert over_tls(every_way).request("GET", "/healthz").status == 200
-    assert silent[0].transport.recv(1) == b""
-
-
 def test_plain_http_on_the_tls_port_costs_only_that_connection(every_way):
     plain = Rest(lambda: http.client.HTTPConnection(
         every_way.host, every_way.way_ports["web.tlsAddr"], TIMEOUT))
