@@ -68,14 +68,23 @@ static void refuse_owned(struct bk_core *core, struct bk_client *client,
     bk_client_close(core, client, REASON_SESSION_OWNED, MQTT_INVALID_CLIENT_ID, detail);
 }
 
+/* A certificate's name that has since become a user's has lost its sessions, like an old source. */
+static bool is_guarded(const struct bk_core *core, const struct admission *a)
+{
+    const struct bk_owner *owner = a->old->owner;
+    if (owner->source == BK_SOURCE_CERTIFICATE && a->identity->source == BK_SOURCE_BUILTIN &&
+        bytes_equal(bk_owner_name(owner), a->identity->name))
+        return false;
+    return core->auth.source_active(core->auth.context, owner->source);
+}
+
 /* Closes the client if it may not come in. A takeover adds no connection. */
 static void check(struct bk_core *core, struct bk_client *client, const struct admission *a)
 {
     const struct broker_settings *s = &core->settings;
     const struct bk_client *rival = a->old ? a->old->client : NULL;
     bool same_ip = rival && memcmp(rival->peer.ip, client->peer.ip, sizeof client->peer.ip) == 0;
-    if (a->foreign && s->takeover == TAKEOVER_SAME_USER &&
-        core->auth.source_active(core->auth.context, a->old->owner->source))
+    if (a->foreign && s->takeover == TAKEOVER_SAME_USER && is_guarded(core, a))
         refuse_owned(core, client, a->old->owner);
     else if (!rival && bk_exceeds(core->stats.connected + 1, s->max_connections))
         bk_client_close(core, client, REASON_TOO_MANY_CONNECTIONS, MQTT_QUOTA_EXCEEDED, NULL);

@@ -6,6 +6,8 @@
 #include "brokerd/core/persist.h"
 #include "brokerd/core/receipts.h"
 #include "brokerd/core/replay.h"
+#include "brokerd/core/retained.h"
+#include "brokerd/mqtt/wire.h"
 
 void bk_bridging_claim(struct bk_core *core, struct bk_bridging *bridging, struct bytes name)
 {
@@ -152,4 +154,46 @@ void bk_bridging_drop_oldest(struct bk_core *core, struct bk_bridging *bridging,
 {
     if (bk_queue_first(bridging->session, BK_STAGE_RESEND))
         bk_queue_drop_first(core, bridging->session, BK_STAGE_RESEND, why);
+}
+
+bool bk_bridging_answered(struct bk_core *core, struct bk_client *client,
+                          const struct bk_delivery *d, uint8_t code)
+{
+    const struct bk_bridging *bridging = bk_client_bridging(client);
+    if (!bridging || !bridging->hooks->answered ||
+        !bridging->hooks->answered(bridging->bridge, d->message->id, code))
+        return false;
+    struct bk_content content = bk_message_content(d->message);
+    struct bk_terms terms = bk_delivery_terms(d);
+    /* It may now come after a newer value, which it must not replace. */
+    const struct tree_node *node = tree_find(&core->retained, &content.topic);
+    if (node ? CONTAINER_OF(node, struct bk_retained, by_topic)->message->id != content.id
+             : content.payload.len > 0)
+        terms.flags &= (uint8_t)~BK_DELIVERY_RETAIN;
+    bk_queue_push(core, client->session, &content, &terms);
+    return true;
+}
+
+size_t bk_bridging_pass_over(struct bk_core *core, struct bk_client *client,
+                             struct mqtt_frame frame, size_t arrived)
+{
+    size_t used = arrived < frame.size ? arrived : frame.size;
+    struct mqtt_reader in = { .rest =
+                                  bytes_of(frame.body.ptr, frame.body.len - (frame.size - used)) };
+    uint8_t qos = frame.flags >> 1 & 3;
+    struct bytes topic = mqtt_read_binary(&in);
+    uint16_t packet_id = qos ? (uint16_t)mqtt_read_number(&in, 2) : 0;
+    if (in.status.code != MQTT_SUCCESS) {
+        if (used == frame.size)
+            bk_client_decoded(core, client, in.status);
+        return 0;
+    }
+    bk_session_drop(core, client->session, REASON_PACKET_TOO_LARGE,
+                    bytes_is_text(topic) ? topic : BYTES(""));
+    if (qos)
+        bk_output_ack(core, client, qos == 1 ? MQTT_PUBACK : MQTT_PUBREC, packet_id,
+                      MQTT_QUOTA_EXCEEDED);
+    client->extra->skipping = frame.size - used;
+    client->heard_ms = core->now_ms;
+    return used;
 }

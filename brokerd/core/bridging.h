@@ -10,11 +10,14 @@
 
 #include "brokerd/core/client.h"
 
+struct bk_delivery;
+
 struct bk_bridging_hooks {
     /* CONNACK, SUBACK, UNSUBACK or PINGRESP, still to be decoded. May close the client. */
     void (*packet)(void *bridge, const struct mqtt_frame *frame);
-    /* A message is leaving, perhaps again (dup). May set packet->topic to storage of its own, and
-     * clear packet->retain. False drops it silently. Must not call the core. */
+    /* A message is leaving, perhaps again (dup). May set packet->topic to storage of its own, clear
+     * packet->retain, and lower packet->qos unless it is dup. False drops it silently. Must not
+     * call the core. */
     bool (*outgoing)(void *bridge, struct mqtt_publish *packet);
     /* A message has arrived. May do the same to content, and lower its qos; the new topic must be
      * a valid name. False acknowledges it and lets it go. Must not call the core. */
@@ -23,6 +26,9 @@ struct bk_bridging_hooks {
      * must still reach it until the core calls io.close, which is bk_conn_close(), so make the
      * client itself the conn's user. detail may be NULL. Must not call the core. */
     void (*closed)(void *bridge, enum reason why, const char *detail);
+    /* May be NULL. The peer has answered a PUBLISH with code. For a refusal, true puts the message
+     * at the back of the queue instead of dropping it. Must not call the core. */
+    bool (*answered)(void *bridge, uint64_t message_id, uint8_t code);
 };
 
 /* Embedded in the bridge, and left in place while it has a session or a client. */
@@ -69,3 +75,12 @@ void bk_bridging_send(struct bk_core *core, struct bk_client *client, struct byt
  * client, giving up on it. */
 uint64_t bk_bridging_oldest_unacknowledged(const struct bk_bridging *bridging);
 void bk_bridging_drop_oldest(struct bk_core *core, struct bk_bridging *bridging, enum reason why);
+
+/* For the rest of the core. True if d's message has been queued again. */
+bool bk_bridging_answered(struct bk_core *core, struct bk_client *client,
+                          const struct bk_delivery *d, uint8_t code);
+/* Refuses a PUBLISH that is too large without keeping it; closing would only make the peer send it
+ * again. Returns how many of the bytes that have arrived it used: 0 until the packet id is there.
+ */
+size_t bk_bridging_pass_over(struct bk_core *core, struct bk_client *client,
+                             struct mqtt_frame frame, size_t arrived);

@@ -263,9 +263,10 @@ static void published(struct bk_core *core, struct bk_client *client, enum mqtt_
         bk_client_reject(core, client, MQTT_PROTOCOL_ERROR,
                          "the acknowledgement does not fit the message's QoS");
     } else if (type == MQTT_PUBREC && !rejected) {
+        bk_bridging_answered(core, client, d, ack->code);
         bk_delivery_release(core, session, d);
     } else {
-        if (rejected)
+        if (!bk_bridging_answered(core, client, d, ack->code) && rejected)
             bk_session_drop(core, session, REASON_REJECTED_BY_CLIENT, bk_message_topic(d->message));
         bk_delivery_free(core, session, d);
     }

@@ -130,13 +130,37 @@ static bool is_acceptable(struct bk_core *core, struct bk_client *client, struct
     return false;
 }
 
+static bool is_passed_over(const struct bk_core *core, const struct bk_client *client,
+                           const struct mqtt_frame *frame)
+{
+    return bk_exceeds(frame->size, core->settings.max_packet_size) && frame->type == MQTT_PUBLISH &&
+           client->state == BK_CLIENT_OPEN && bk_client_bridging(client);
+}
+
+static struct bytes skip_passed_over(struct bk_client *client, struct bytes data)
+{
+    if (!client->extra || !client->extra->skipping)
+        return data;
+    size_t len = data.len < client->extra->skipping ? data.len : client->extra->skipping;
+    client->extra->skipping -= len;
+    return bytes_skip(data, len);
+}
+
 /* Returns what is left. */
 static struct bytes handle_packets(struct bk_core *core, struct bk_client *client,
                                    struct bytes data)
 {
+    data = skip_passed_over(client, data);
     while (data.len && !client->stalls && client->state != BK_CLIENT_CLOSING) {
         struct mqtt_frame frame;
         enum mqtt_framing framing = mqtt_frame(data, &frame);
+        if (is_passed_over(core, client, &frame)) {
+            size_t used = bk_bridging_pass_over(core, client, frame, data.len);
+            if (!used)
+                break;
+            data = bytes_skip(data, used);
+            continue;
+        }
         if (!is_acceptable(core, client, data, frame))
             break;
         if (framing == MQTT_FRAME_MALFORMED)

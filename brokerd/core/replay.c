@@ -68,7 +68,8 @@ static bool is_owed(struct bk_core *core, const struct bk_replay *replay,
 {
     struct bk_subscription *sub = replay->subscription;
     bool own = sub->options & MQTT_OPTION_NO_LOCAL &&
-               bytes_equal(content->sender, bk_session_name(sub->session));
+               bytes_equal(content->sender, bk_session_name(sub->session)) &&
+               !(sub->session->kind == BK_SESSION_BRIDGE && content->sender_name.len);
     bool queued = replay->queued_from && content->id >= replay->queued_from && content->qos &&
                   sub->options & MQTT_OPTION_QOS;
     if (content->id >= replay->before || queued || content->expires_ms < core->now_ms || own ||

@@ -43,6 +43,17 @@ void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *ac
     bk_owner_unref(core, owner);
 }
 
+void bk_core_user_created(struct bk_core *core, struct bytes name)
+{
+    struct bk_identity identity = { .source = BK_SOURCE_CERTIFICATE, .name = name };
+    if (!bk_owner_find(core, &identity) ||
+        !core->auth.source_active(core->auth.context, BK_SOURCE_BUILTIN))
+        return;
+    struct bk_owner *owner = bk_owner_ref(core, &identity);
+    dismiss_all(core, owner, REASON_USER_CHANGED);
+    bk_owner_unref(core, owner);
+}
+
 void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
 {
     struct bk_owner *owner = hold_owner(core, BK_SOURCE_BUILTIN, user_id);

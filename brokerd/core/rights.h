@@ -12,6 +12,8 @@ void bk_core_configure(struct bk_core *core, const struct broker_settings *setti
 
 /* Closes a built-in user's connections for the given reason; its sessions follow acl. */
 void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *acl, enum reason why);
+/* Closes the connections that a certificate made under this name while no user had it. */
+void bk_core_user_created(struct bk_core *core, struct bytes name);
 /* Closes its connections, and erases its sessions and wills. */
 void bk_core_user_deleted(struct bk_core *core, uint64_t user_id);
 
