@@ -71,6 +71,8 @@ static bool auth_get(struct adm_request *request, struct adm_reply *reply, struc
     (void)fault;
     struct json_object *stored = adm_state_section_json(request->app->state, SECTION_AUTH);
     adm_reply_json(reply, 200, auth_config_mask(stored));
+    if (request->caller.read_only)
+        auth_config_mask_url(reply->json);
     json_object_put(stored);
     return true;
 }

@@ -83,8 +83,9 @@ def test_a_trial_login_shows_the_rules_and_switches_nothing(builtin, service):
 def test_secrets_are_masked_and_kept_only_for_their_address(builtin, service):
     given = {**service.config(headers={"X-Key": "headerkey"}), "sql": SQL, "jwt": JWT}
     given["http"]["url"] = service.url.replace("//", "//u:urlpass@")
-    replies = [builtin.api.put("settings/auth", given), builtin.token(True).get("settings/auth")]
+    replies = [builtin.api.put("settings/auth", given), builtin.token().get("settings/auth")]
     shown = replies[1]
+    replies.append(builtin.token(read_only=True).get("settings/auth"))
     assert shown["sql"]["dsn"] == f"u:{MASK}@tcp({DEAD})/d"
 
     shown["http"]["cacheSeconds"] = 5
@@ -109,6 +110,17 @@ def test_secrets_are_masked_and_kept_only_for_their_address(builtin, service):
 
     everything = json.dumps([replies, builtin.events()]) + builtin.log()
     assert not [s for s in ("headerkey", "urlpass", "dbpass", "jwtsecret") if s in everything]
+
+
+@pytest.mark.parametrize("url, shown", [
+    (f"http://{DEAD}/a@b", f"http://{DEAD}/a@b"),
+    (f"http://{DEAD}/?key=k&to=a@b", f"http://{DEAD}/?{MASK}"),
+    (f"http://key@{DEAD}", f"http://{MASK}@{DEAD}"),
+    (f"http://key:x@{DEAD}?k", f"http://{MASK}@{DEAD}?{MASK}"),
+])
+def test_a_read_only_token_sees_no_key_in_the_url(builtin, url, shown):
+    builtin.api.put("settings/auth", {**BUILTIN, "http": {"url": url}})
+    assert builtin.token(read_only=True).get("settings/auth")["http"] == {"url": shown}
 
 
 @pytest.mark.parametrize("backend, section, field", [
