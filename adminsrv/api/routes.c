@@ -1,5 +1,7 @@
 #include "adminsrv/api/routes.h"
 
+#include <string.h>
+
 const struct adm_route *const adm_routes[] = {
     adm_backup_routes,
     adm_bans_routes,
@@ -21,3 +23,20 @@ const struct adm_route *const adm_routes[] = {
     adm_watch_routes,
     NULL,
 };
+
+const char *const *adm_route_parameters(const struct adm_route *route)
+{
+    static const struct row {
+        const char *path;
+        const char *names[3];
+    } rows[] = {
+        { "/api/clients/{clientId}", { "session" } },
+        { "/api/import", { "mode", "dryRun" } },
+        { "/api/retained", { "filter", "dryRun" } },
+        { 0 },
+    };
+    const struct row *row = rows;
+    while (row->path && strcmp(row->path, route->path) != 0)
+        row++;
+    return row->names;
+}

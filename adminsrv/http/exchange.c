@@ -54,6 +54,14 @@ static uint64_t stated_length(const struct exchange *exchange)
     return length ? strtoull(length, NULL, 10) : 0;
 }
 
+/* A change that passed over a mistyped dryRun or filter would do more than was meant. */
+static bool check_parameters(struct exchange *exchange)
+{
+    const struct adm_route *route = exchange->match.route;
+    return strcmp(route->method, "GET") == 0 ||
+           jsonx_check_keys(exchange->request.query, adm_route_parameters(route), &exchange->fault);
+}
+
 static bool admit_to_api(struct exchange *exchange, const char *url, const char *method)
 {
     struct adm_request *request = &exchange->request;
@@ -76,7 +84,8 @@ static bool admit_to_api(struct exchange *exchange, const char *url, const char 
     if (match->id.len && !(request->id = adm_percent_decode(match->id)))
         return fault_set(fault, FAULT_INVALID_INPUT, "path: must be UTF-8 text without NUL");
     request->query = adm_query_parse(request->connection, fault);
-    return request->query && body_fits(exchange, stated_length(exchange));
+    return request->query && check_parameters(exchange) &&
+           body_fits(exchange, stated_length(exchange));
 }
 
 static struct exchange *begin(const struct adm_door *door, struct MHD_Connection *connection,

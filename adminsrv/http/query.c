@@ -37,6 +37,8 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
                                      const char *raw)
 {
     (void)kind;
+    if (!*name)
+        return MHD_YES; /* a stray '&' */
     struct parse *parse = context;
     char *encoded = bytes_dup(bytes_str(raw));
     if (strcmp(name, "filter") == 0)
@@ -45,7 +47,7 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     if (!value)
         parse->ok = fault_set(parse->fault, FAULT_INVALID_INPUT,
                               "%s: must be UTF-8 text without NUL", name);
-    else if (*name && json_object_object_get_ex(parse->query, name, NULL))
+    else if (json_object_object_get_ex(parse->query, name, NULL))
         parse->ok = fault_set(parse->fault, FAULT_INVALID_INPUT, "%s: given twice", name);
     else
         jsonx_set_text(parse->query, name, raw ? value : NULL);

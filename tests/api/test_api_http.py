@@ -85,6 +85,7 @@ def test_a_bom_and_a_typed_plus_are_understood(shared_broker):
     assert api.get(f"retained?filter={root}/+")["total"] == 3
     assert api.get("retained", filter=f"{root}/ ")["total"] == 1
     assert api.get(f"retained?filter={root}/b+c")["total"] == 1
+    assert api.delete(f"retained?&filter={root}/+&&dryRun&")["count"] == 3
 
 
 def test_assets_are_compressed_and_cached(shared_broker):

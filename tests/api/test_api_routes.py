@@ -172,6 +172,13 @@ def test_route_for_each_caller(scene, operation):
     assert not [secret for secret in set(scene.secrets) if secret in kept]
 
 
+@pytest.mark.parametrize("operation", [
+    operation for operation in operations() if operation.method != "GET"], ids=str)
+def test_a_mistyped_parameter_stops_a_change(scene, operation):
+    reply = scene.api.request(operation.method, operation.path, dryrun=True)
+    assert (reply.status, reply.error["message"]) == (400, "dryrun: unknown key")
+
+
 def test_only_these_routes_need_no_login():
     assert {str(operation) for operation in operations() if operation.spec["x-role"] == "anyone"} \
         == {"POST /api/login", "GET /api/session", "GET /healthz"}
