@@ -1,13 +1,12 @@
 /* The administrator's login and password. */
 #include "adminsrv/account.h"
+#include "adminsrv/api/credentials.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/app.h"
 #include "adminsrv/http/caller.h"
 #include "common/config.h"
 #include "common/jsonx.h"
 #include "common/mem.h"
-
-enum { MIN_PASSWORD_CHARACTERS = 8 };
 
 /* Without a Path the browser takes the directory of the login's URL, so the cookie goes to the
  * API alone, under whatever prefix a proxy has given it. */
@@ -88,14 +87,6 @@ static bool session_get(struct adm_request *request, struct adm_reply *reply, st
     return adm_reply_json(reply, 200, session);
 }
 
-static size_t count_characters(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 static bool profile_patch(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
     static const char *const keys[] = { "currentPassword", "password", NULL };
@@ -103,11 +94,8 @@ static bool profile_patch(struct adm_request *request, struct adm_reply *reply, 
     const char *password = NULL;
     if (!read_required(request->body, "currentPassword", &current, fault) ||
         !read_required(request->body, "password", &password, fault) ||
-        !jsonx_check_keys(request->body, keys, fault))
+        !jsonx_check_keys(request->body, keys, fault) || !adm_check_password(password, fault))
         return false;
-    if (count_characters(password) < MIN_PASSWORD_CHARACTERS)
-        return fault_set(fault, FAULT_INVALID_INPUT, "password: must have at least %d characters",
-                         MIN_PASSWORD_CHARACTERS);
 
     struct adm_attempt attempt = { .caller = &request->caller, .password = bytes_str(current) };
     if (!adm_account_change_password(request->app->account, &attempt, bytes_str(password), fault)) {

@@ -3,18 +3,14 @@
 
 #include <openssl/crypto.h>
 
+#include "adminsrv/api/credentials.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/app.h"
 #include "adminsrv/state/change.h"
 #include "common/config.h"
 #include "common/mem.h"
 
-enum {
-    MAX_NAME_CHARACTERS = 64,
-    MIN_PASSWORD_CHARACTERS = 8,
-    MAX_CHOSEN_PASSWORDS = 100,
-    MAX_USERS_AT_ONCE = 200000,
-};
+enum { MAX_CHOSEN_PASSWORDS = 100, MAX_USERS_AT_ONCE = 200000 };
 
 /* One user of a request. Its texts borrow from the body. */
 struct draft {
@@ -44,25 +40,14 @@ static void draft_deinit(struct draft *draft)
     OPENSSL_cleanse(draft->secret, sizeof draft->secret);
 }
 
-static size_t character_count(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += ((unsigned char)*text & 0xc0) != 0x80;
-    return count;
-}
-
 static bool read_name(struct json_object *json, const struct config *config, struct draft *draft,
                       struct fault *fault)
 {
     const char *name = NULL;
     if (!jsonx_require(json, "username", fault) || !jsonx_read_text(json, "username", &name, fault))
         return false;
-    if (!*name || character_count(name) > MAX_NAME_CHARACTERS)
-        return fault_set(fault, FAULT_INVALID_INPUT, "username: must be 1 to %d characters long",
-                         MAX_NAME_CHARACTERS);
-    if (!schema_check_line(name, fault))
-        return fault_within(fault, "username: ");
+    if (!adm_check_username(name, fault))
+        return false;
     if (strcmp(name, config->auth.username) == 0)
         return fault_set(fault, FAULT_RESERVED, "username: \"%s\" is the administrator's name",
                          name);
@@ -79,13 +64,8 @@ static bool read_password(struct json_object *json, struct draft *draft, struct 
     if (password && draft->generate)
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "password: cannot be given together with generatePassword");
-    if (password && character_count(password) < MIN_PASSWORD_CHARACTERS)
-        return fault_set(fault, FAULT_INVALID_INPUT,
-                         "password: must be at least %d characters long", MIN_PASSWORD_CHARACTERS);
     draft->password = bytes_str(password);
-    if (draft->password.len > UINT16_MAX)
-        return fault_set(fault, FAULT_INVALID_INPUT, "password: must be at most 65535 bytes long");
-    return true;
+    return !password || adm_check_password(password, fault);
 }
 
 static bool read_draft(struct json_object *json, struct draft *draft, struct fault *fault)
