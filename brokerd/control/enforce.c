@@ -68,6 +68,12 @@ void bk_enforce_document(struct bk_broker *broker, const struct document *docume
     enforce_rules(broker, document);
 }
 
+void bk_enforce_names(struct bk_broker *broker, const struct user_set *put)
+{
+    for (size_t i = 0; i < user_set_count(put); i++)
+        bk_core_user_created(broker->core, user_set_at(put, i)->name);
+}
+
 void bk_enforce_change(struct bk_broker *broker, const struct document *document,
                        const struct delta *displaced)
 {

@@ -170,6 +170,7 @@ static void switch_to(struct bk_state *state, struct delta *delta,
                       struct bk_bridges_change *bridges, const char *digest)
 {
     struct bk_broker *broker = state->broker;
+    bk_enforce_names(broker, &delta->put);
     delta_apply(delta, &state->document);
     bytes_copy_text(state->document.digest, DIGEST_SIZE, bytes_str(digest));
     bk_enforce_change(broker, &state->document, delta);

@@ -119,3 +119,11 @@ def test_a_certificate_names_its_client(make_broker, tmp_path):
     broker.api.patch("users/known", {"enabled": False})
     known.expect_closed()
     assert why_refused(broker, transport=certified("known")) == (BAD_CREDENTIALS, "user_disabled")
+
+    away = broker.connect(transport=certified("stranger"), persistent=True)
+    away.disconnect()
+    assert why_refused(broker, away.client_id, user=other)[1] == "session_owned"
+    broker.add_user("stranger", [rule("own/#")])
+    stranger.expect_closed()
+    back = broker.connect(away.client_id, transport=certified("stranger"), persistent=True)
+    assert not back.connack.session_present and may_publish(back, "own/x")
