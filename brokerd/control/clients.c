@@ -149,8 +149,7 @@ static size_t visit_client(struct bk_listing *listing, struct tree_node *node)
 {
     const struct bk_session *session = session_of(node);
     if (is_listed(listing, session) && bk_listing_offer(listing))
-        bk_listing_add(listing, client_to_json(listing->core, session),
-                       (size_t)session->name_len + session->owner->name_len);
+        bk_listing_add(listing, client_to_json(listing->core, session));
     return listing->rank + 1;
 }
 
@@ -229,8 +228,7 @@ static size_t visit_subscriptions(struct bk_listing *listing, struct tree_node *
             break;
         struct bytes filter = filter_text(placed->sub, &listing->scratch);
         if ((all || bk_listing_finds(listing, filter)) && bk_listing_offer(listing))
-            bk_listing_add(listing, subscription_to_json(placed->sub, filter),
-                           session->name_len + filter.len);
+            bk_listing_add(listing, subscription_to_json(placed->sub, filter));
     }
     buf_deinit(&gathered);
     listing->effort += count;

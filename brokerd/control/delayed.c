@@ -58,7 +58,7 @@ static size_t visit(struct bk_listing *listing, struct tree_node *node)
         jsonx_set_bool(item, "retain", content.retain);
         bk_set_time(item, "dueAt", listing->core, delayed->due_ms);
         jsonx_set_int(item, "secondsLeft", bk_seconds_until(listing->core, delayed->due_ms));
-        bk_listing_add(listing, item, bk_message_json_size(&content, listing->max_payload));
+        bk_listing_add(listing, item);
     }
     return listing->rank + 1;
 }

@@ -10,9 +10,10 @@ enum {
     DEFAULT_LIMIT = 100,
     MAX_LIMIT = 1000,
     MAX_PAGE_BYTES = 1 << 20,
-    STEP_EFFORT = 1024,
-    ITEM_EFFORT = 32,
-    BYTES_PER_EFFORT = 128,
+    STEP_EFFORT = 4096,
+    ITEM_EFFORT = 128,
+    BYTES_PER_EFFORT = 32,
+    MAX_TREE_DEPTH = 160, /* no child holds more than 3/4 of its parent's nodes */
     /* A key may be far longer than a URL. Past this, a cursor counts nodes from the key's start. */
     MAX_CURSOR_KEY = 256,
 };
@@ -31,20 +32,39 @@ static size_t rank_of(const struct bk_listing *listing, struct bytes key)
                                : tree_rank(listing->tree, &key);
 }
 
-/* Appends to the run, up to limit, the nodes of a subtree after its first skip. */
-static void fetch(struct bk_listing *listing, struct tree_node *node, size_t skip, size_t limit)
+struct subtree {
+    struct tree_node *root;
+    size_t first_rank;
+};
+
+static struct subtree approach(struct tree_node *root, size_t first_rank)
 {
-    for (; node && listing->run_len < limit; node = node->child[1]) {
-        __builtin_prefetch(node->child[1]);
-        size_t before = node->child[0] ? node->child[0]->size : 0;
-        if (skip < before)
-            fetch(listing, node->child[0], skip, limit);
-        if (skip <= before && listing->run_len < limit) {
-            listing->run[listing->run_len++] = node;
-            if (listing->kind->prefetch)
-                listing->kind->prefetch(node);
-        }
-        skip = skip > before ? skip - before - 1 : 0;
+    __builtin_prefetch(root->child[0]);
+    __builtin_prefetch(root->child[1]);
+    return (struct subtree){ root, first_rank };
+}
+
+/* Fills the run, which is not empty, level by level: the nodes of one level load side by side,
+ * where a walk in order would wait for each in turn. */
+static void fetch(struct bk_listing *listing)
+{
+    size_t start = listing->run_start;
+    size_t end = start + listing->run_len;
+    struct subtree queue[BK_LISTING_RUN + 2 * MAX_TREE_DEPTH]; /* with the paths to its two ends */
+    size_t count = 0;
+    queue[count++] = approach(listing->tree->root, 0);
+    for (size_t i = 0; i < count; i++) {
+        struct tree_node *node = queue[i].root;
+        size_t rank = queue[i].first_rank + (node->child[0] ? node->child[0]->size : 0);
+        if (node->child[0] && start < rank)
+            queue[count++] = approach(node->child[0], queue[i].first_rank);
+        if (node->child[1] && rank + 1 < end)
+            queue[count++] = approach(node->child[1], rank + 1);
+        if (rank < start || rank >= end)
+            continue;
+        listing->run[rank - start] = node;
+        if (listing->kind->prefetch)
+            listing->kind->prefetch(node);
     }
 }
 
@@ -53,12 +73,16 @@ static void fetch(struct bk_listing *listing, struct tree_node *node, size_t ski
 struct tree_node *bk_listing_at(struct bk_listing *listing, size_t rank)
 {
     if (rank - listing->run_start >= listing->run_len) {
-        size_t limit = rank == listing->run_start + listing->run_len ? 4 * listing->run_len + 1 : 1;
+        size_t count = tree_count(listing->tree);
+        if (rank >= count)
+            return NULL;
+        size_t len = rank == listing->run_start + listing->run_len ? 4 * listing->run_len + 1 : 1;
+        len = len < BK_LISTING_RUN ? len : BK_LISTING_RUN;
         listing->run_start = rank;
-        listing->run_len = 0;
-        fetch(listing, listing->tree->root, rank, limit < BK_LISTING_RUN ? limit : BK_LISTING_RUN);
+        listing->run_len = len < count - rank ? len : count - rank;
+        fetch(listing);
     }
-    return listing->run_len ? listing->run[rank - listing->run_start] : NULL;
+    return listing->run[rank - listing->run_start];
 }
 
 /* Valid until the next call. Empty past the last node. */
@@ -140,18 +164,17 @@ bool bk_listing_offer(struct bk_listing *listing)
     listing->total += !listing->total_known;
     if (listing->next.len)
         return false;
-    if (json_object_array_length(listing->items) < listing->limit &&
-        listing->page_bytes < MAX_PAGE_BYTES)
+    if (listing->items.count < listing->limit && listing->items.text.len < MAX_PAGE_BYTES)
         return true;
     mark_next(listing);
     return false;
 }
 
-void bk_listing_add(struct bk_listing *listing, struct json_object *item, size_t size)
+void bk_listing_add(struct bk_listing *listing, struct json_object *item)
 {
-    json_object_array_add(listing->items, item);
-    listing->page_bytes += size;
-    listing->effort += ITEM_EFFORT + size / BYTES_PER_EFFORT;
+    size_t before = listing->items.text.len;
+    bk_items_add(&listing->items, item);
+    listing->effort += ITEM_EFFORT + (listing->items.text.len - before) / BYTES_PER_EFFORT;
 }
 
 /* Finds the place again that the last step left, though its node may be gone. */
@@ -196,7 +219,7 @@ static struct json_object *finish(struct bk_job *job)
 {
     struct bk_listing *listing = CONTAINER_OF(job, struct bk_listing, job);
     struct json_object *page = json_object_new_object();
-    jsonx_set(page, "items", listing->items);
+    jsonx_set(page, "items", bk_items_take(&listing->items));
     jsonx_set_int(page, "total", (int64_t)listing->total);
     jsonx_set(page, "next", next_to_json(listing));
 
@@ -239,8 +262,7 @@ void bk_listing_start(struct bk_broker *broker, const struct bk_list_kind *kind,
     *listing = (struct bk_listing){ .job = { .step = step, .finish = finish },
                                     .kind = kind,
                                     .core = broker->core,
-                                    .limit = DEFAULT_LIMIT,
-                                    .items = json_object_new_array() };
+                                    .limit = DEFAULT_LIMIT };
     struct fault fault;
     if (!prepare(listing, args, &fault)) {
         json_object_put(finish(&listing->job));

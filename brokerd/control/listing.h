@@ -5,13 +5,14 @@
  */
 #pragma once
 
+#include "brokerd/control/items.h"
 #include "brokerd/control/job.h"
 #include "common/buf.h"
 #include "common/tree.h"
 
 struct bk_listing;
 
-enum { BK_LISTING_RUN = 64 };
+enum { BK_LISTING_RUN = 256 };
 
 struct bk_list_kind {
     /* Reads the list's own arguments, and sets the listing's tree and whatever else it knows. */
@@ -56,8 +57,7 @@ struct bk_listing {
     struct buf folded;
     struct buf key; /* of the node to visit next, between two steps */
     uint64_t limit;
-    size_t page_bytes;
-    struct json_object *items;
+    struct bk_items items;
     struct buf next; /* the cursor, once the page is full and another entry has been found */
 };
 
@@ -71,8 +71,8 @@ struct tree_node *bk_listing_at(struct bk_listing *listing, size_t rank);
 bool bk_listing_finds(struct bk_listing *listing, struct bytes text);
 /* Counts an entry that belongs in the list. If the page has room, the caller goes on to add it. */
 bool bk_listing_offer(struct bk_listing *listing);
-/* Takes item. size is roughly that of the texts in it, by which a page may end early. */
-void bk_listing_add(struct bk_listing *listing, struct json_object *item, size_t size);
+/* Takes item. Large ones end a page early. */
+void bk_listing_add(struct bk_listing *listing, struct json_object *item);
 
 /* Nothing more need be offered. */
 static inline bool bk_listing_complete(const struct bk_listing *listing)

@@ -79,13 +79,6 @@ struct json_object *bk_message_to_json(const struct bk_content *content, size_t 
     return object;
 }
 
-size_t bk_message_json_size(const struct bk_content *content, size_t max_payload)
-{
-    /* Each user property becomes an object, which is some ten times its encoded size. */
-    return content->topic.len + content->sender.len + 10 * content->properties.len +
-           (content->payload.len < max_payload ? content->payload.len : max_payload);
-}
-
 static void show_user_property(struct json_object *shown, const struct mqtt_property *property)
 {
     struct json_object *list = jsonx_get(shown, "userProperties");

@@ -17,8 +17,6 @@ struct json_object *bk_message_to_json(const struct bk_content *content, size_t 
 /* Adds "properties" to that, if content has any. */
 void bk_message_add_properties(struct json_object *object, const struct bk_core *core,
                                const struct bk_content *content);
-/* Roughly how much text the two hold. */
-size_t bk_message_json_size(const struct bk_content *content, size_t max_payload);
 
 /* Appends the "properties" of args in encoded form, but for the expiry, which sets *expiry_s. */
 bool bk_read_properties(struct json_object *args, struct buf *out, uint64_t *expiry_s,

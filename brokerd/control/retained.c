@@ -10,7 +10,7 @@
 #include "brokerd/control/operations.h"
 #include "common/topic.h"
 
-enum { MAX_COUNTED_CHILDREN = 1000, RANKS_PER_SEEK = 64, DELETIONS_PER_STEP = 32 };
+enum { MAX_COUNTED_CHILDREN = 1000, RANKS_PER_SEEK = 256, DELETIONS_PER_STEP = 32 };
 
 struct deletion {
     struct bk_job job;
@@ -123,8 +123,7 @@ static size_t visit_retained(struct bk_listing *listing, struct tree_node *node)
         return pass_mismatch(listing, topic);
     if (bk_listing_finds(listing, topic) && bk_listing_offer(listing)) {
         struct bk_content content = bk_message_content(message_of(node));
-        bk_listing_add(listing, retained_to_json(listing, &content),
-                       bk_message_json_size(&content, listing->max_payload));
+        bk_listing_add(listing, retained_to_json(listing, &content));
     }
     return listing->rank + 1;
 }
@@ -167,7 +166,9 @@ static struct bytes branch_of(const struct tree_node *node, size_t offset)
 static size_t end_of_branch(struct bk_listing *listing, struct bytes branch, size_t rank)
 {
     const struct tree_node *next = bk_listing_at(listing, rank + 1);
-    if (!next || !bytes_starts_with(bk_message_topic(message_of(next)), branch))
+    struct bytes topic = next ? bk_message_topic(message_of(next)) : BYTES("");
+    if (topic.len <= branch.len || topic.ptr[branch.len] != '/' ||
+        !bytes_starts_with(topic, branch))
         return rank + 1;
     return rank_of(listing->tree, after_branch(&listing->scratch, branch));
 }
@@ -194,9 +195,7 @@ static void add_branch(struct bk_listing *listing, struct bytes branch, size_t e
     jsonx_set_int(item, "children", count_children(listing, branch, first + retained, end));
     jsonx_set_int(item, "count", (int64_t)(end - first));
     jsonx_set(item, "retained", retained ? retained_to_json(listing, &content) : NULL);
-    bk_listing_add(listing, item,
-                   2 * branch.len +
-                       (retained ? bk_message_json_size(&content, listing->max_payload) : 0));
+    bk_listing_add(listing, item);
 }
 
 static size_t visit_branch(struct bk_listing *listing, struct tree_node *node)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "brokerd/broker.h"
+#include "brokerd/control/items.h"
 #include "brokerd/control/message_json.h"
 #include "brokerd/control/operations.h"
 #include "common/topic.h"
@@ -19,8 +20,7 @@ struct watch {
     uint64_t id;
     int64_t read_ms;
     size_t max_payload;
-    struct json_object *items;
-    size_t size;
+    struct bk_items items;
     int64_t skipped;
     size_t filter_len;
     uint8_t filter[];
@@ -42,7 +42,7 @@ static struct watch *watch_of(struct list_node *node)
 static void collect(const struct bk_core *core, struct watch *watch,
                     const struct bk_content *content)
 {
-    if (json_object_array_length(watch->items) == MAX_ITEMS || watch->size >= MAX_BYTES) {
+    if (watch->items.count == MAX_ITEMS || watch->items.text.len >= MAX_BYTES) {
         watch->skipped++;
         return;
     }
@@ -50,8 +50,7 @@ static void collect(const struct bk_core *core, struct watch *watch,
     jsonx_set_time(item, "time", core->utc_ms);
     jsonx_set_bool(item, "retain", content->retain);
     bk_message_add_properties(item, core, content);
-    json_object_array_add(watch->items, item);
-    watch->size += bk_message_json_size(content, watch->max_payload);
+    bk_items_add(&watch->items, item);
 }
 
 static void tap(void *context, const struct bk_content *content)
@@ -84,7 +83,7 @@ static void end_watch(struct bk_watches *watches, struct watch *watch)
 {
     list_remove(&watches->all, &watch->by_last_read);
     watches->count--;
-    json_object_put(watch->items);
+    buf_deinit(&watch->items.text);
     free(watch);
     follow_changes(watches);
 }
@@ -102,8 +101,6 @@ static void end_abandoned(uv_timer_t *timer)
 
 static void start_collecting(struct bk_watches *watches, struct watch *watch)
 {
-    watch->items = json_object_new_array();
-    watch->size = 0;
     watch->skipped = 0;
     watch->read_ms = watches->broker->core->now_ms;
     list_append(&watches->all, &watch->by_last_read);
@@ -159,7 +156,7 @@ struct json_object *bk_command_watch_read(struct bk_broker *broker, struct json_
     if (!watch)
         return NULL;
     struct json_object *result = json_object_new_object();
-    jsonx_set(result, "items", watch->items);
+    jsonx_set(result, "items", bk_items_take(&watch->items));
     jsonx_set_int(result, "skipped", watch->skipped);
     list_remove(&watches->all, &watch->by_last_read);
     start_collecting(watches, watch);
