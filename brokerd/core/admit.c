@@ -68,6 +68,13 @@ static void refuse_owned(struct bk_core *core, struct bk_client *client,
     bk_client_close(core, client, REASON_SESSION_OWNED, MQTT_INVALID_CLIENT_ID, detail);
 }
 
+static bool is_unstorable(const struct bk_core *core, const struct admission *a)
+{
+    if (bk_persist_failing(core))
+        return needs_store(core, a);
+    return bk_persist_swamped(core) && (needs_store(core, a) || a->connect->has_will);
+}
+
 /* A certificate's name that has since become a user's has lost its sessions, like an old source. */
 static bool is_guarded(const struct bk_core *core, const struct admission *a)
 {
@@ -91,7 +98,7 @@ static void check(struct bk_core *core, struct bk_client *client, const struct a
     else if (!same_ip && bk_exceeds(bk_addresses_count(core, &client->peer) + 1,
                                     s->max_connections_per_address))
         bk_client_close(core, client, REASON_TOO_MANY_FROM_ADDRESS, MQTT_QUOTA_EXCEEDED, NULL);
-    else if (bk_persist_failing(core) && needs_store(core, a))
+    else if (is_unstorable(core, a))
         bk_client_close(core, client, REASON_STORE_FAILING, MQTT_SERVER_UNAVAILABLE, NULL);
 }
 
@@ -196,6 +203,7 @@ bool bk_admit(struct bk_core *core, struct bk_client *client, const struct mqtt_
     if (client->state == BK_CLIENT_CLOSING)
         return false;
 
+    bool promises = needs_store(core, &a);
     struct bk_session *session = open_session(core, client, &a);
     if (login->expires_utc_ms)
         bk_client_extra(client)->expires_ms = bk_core_monotonic(core, login->expires_utc_ms);
@@ -203,8 +211,12 @@ bool bk_admit(struct bk_core *core, struct bk_client *client, const struct mqtt_
     core->stats.accepted++;
     bk_session_report(core, session, (struct bk_event){ .type = EVENT_CONNECTED });
 
-    if (mark != bk_persist_mark(core) && !bk_persist_failing(core))
+    if (mark != bk_persist_mark(core) && !bk_persist_failing(core)) {
         bk_output_hold(core, client);
+        client->pending->connack_change = bk_persist_mark(core);
+        client->pending->connack_promises = promises;
+        client->pending->resumed = a.resumes;
+    }
     encode_connack(core, client, &a, assigned);
     bk_output_packet(core, client);
     bk_subscribe_automatically(core, session);

@@ -201,6 +201,7 @@ void bk_client_attend(struct bk_core *core, struct bk_client *client)
     bk_output_write(core, client);
     struct bk_pending *pending = client->pending;
     list_remove(&core->dirty, &pending->in_dirty);
+    pending->replay_steps = 0;
     if (client->state == BK_CLIENT_CLOSING && !pending->out.first)
         bk_client_free(core, client);
     else if (more || (client->stalls & BK_STALL_OUTPUT && !bk_output_overflows(client)))

@@ -41,6 +41,10 @@ struct bk_pending {
     struct list_node in_holding;
     struct buf stash; /* input, of which the first stash_handled bytes have been dealt with */
     size_t stash_handled;
+    uint64_t connack_change;   /* that its CONNACK waits for, or 0 */
+    uint32_t replay_steps;     /* taken in this turn */
+    bool connack_promises : 1; /* a failing store would have refused the CONNECT */
+    bool resumed : 1;
 };
 
 struct bk_client {

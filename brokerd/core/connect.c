@@ -48,18 +48,32 @@ static bool is_answerable(uint8_t version, enum mqtt_code code)
            ((code >= MQTT_INVALID_CLIENT_ID && code <= MQTT_BANNED) || code == MQTT_QUOTA_EXCEEDED);
 }
 
+static void send_refusal(struct bk_core *core, struct bk_client *client, enum mqtt_code code)
+{
+    struct mqtt_connack connack = { .code = client->version == MQTT_V5 ? code
+                                                                       : mqtt_return_code(code) };
+    mqtt_encode_connack(&core->packet, client->version, &connack);
+    bk_output_packet(core, client);
+}
+
+void bk_connect_take_back(struct bk_core *core, struct bk_client *client)
+{
+    send_refusal(core, client, MQTT_SERVER_UNAVAILABLE);
+    if (client->session) {
+        bk_will_cancel(core, client->session);
+        if (!client->pending->resumed)
+            client->session->expiry_s = 0;
+    }
+    bk_client_close(core, client, REASON_STORE_FAILING, 0, NULL);
+}
+
 void bk_connect_refuse(struct bk_core *core, struct bk_client *client, enum reason why,
                        enum mqtt_code code, const char *detail)
 {
     if (code == MQTT_SHUTTING_DOWN)
         code = MQTT_SERVER_UNAVAILABLE;
-    if (is_answerable(client->version, code)) {
-        struct mqtt_connack connack = { .code = client->version == MQTT_V5
-                                                    ? code
-                                                    : mqtt_return_code(code) };
-        mqtt_encode_connack(&core->packet, client->version, &connack);
-        bk_output_packet(core, client);
-    }
+    if (is_answerable(client->version, code))
+        send_refusal(core, client, code);
 
     const struct bk_handshake *handshake = handshake_of(client);
     /* Load balancers check a port by opening and closing it, which is no refusal. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "brokerd/core/connect.h"
 #include "brokerd/core/group.h"
 #include "brokerd/core/input.h"
 #include "brokerd/core/output.h"
@@ -164,6 +165,21 @@ static void store_will(struct bk_core *core, struct bk_session *session)
     bk_persist_will(core, session, true);
 }
 
+/* The store has failed, so what waits for it is refused: by a code, or by closing. */
+static void take_back_promises(struct bk_core *core, struct bk_client *client)
+{
+    struct bk_pending *pending = client->pending;
+    bool unanswered = !bk_persist_committed(core, pending->connack_change);
+    pending->connack_change = 0;
+    if (!(unanswered && pending->connack_promises) && bk_outbox_refuse_gated(core, &pending->out))
+        return;
+    bk_outbox_cut(core, &pending->out);
+    if (unanswered)
+        bk_connect_take_back(core, client);
+    else
+        bk_client_close(core, client, REASON_STORE_FAILING, MQTT_UNSPECIFIED_ERROR, NULL);
+}
+
 void bk_core_store_progressed(struct bk_core *core)
 {
     bool failing = bk_persist_failing(core);
@@ -174,10 +190,8 @@ void bk_core_store_progressed(struct bk_core *core)
     LIST_EACH (node, &core->holding) {
         struct bk_client *client = CONTAINER_OF(node, struct bk_pending, in_holding)->client;
         struct bk_outbox *out = &bk_output_touch(core, client)->out;
-        if (failing && !bk_outbox_refuse_gated(core, out)) {
-            bk_outbox_cut(core, out);
-            bk_client_close(core, client, REASON_STORE_FAILING, MQTT_UNSPECIFIED_ERROR, NULL);
-        }
+        if (failing)
+            take_back_promises(core, client);
         if (failing || !bk_persist_behind(core))
             bk_input_unstall(core, client, BK_STALL_STORE);
         if (!(client->stalls & BK_STALL_STORE) && !bk_outbox_gated(core, out))

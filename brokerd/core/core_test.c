@@ -1,6 +1,11 @@
 /* What sockets cannot show: the very moment at which things happen, and what waits for the disk. */
 #include "brokerd/core/test_rig.h"
 
+#include <stdio.h>
+
+#include "brokerd/core/queue.h"
+#include "brokerd/core/subscription.h"
+
 #define QOS(n) (&(uint8_t){ n })
 
 static struct rig rig;
@@ -228,6 +233,88 @@ static void retained_replay_resumes_after_a_crash(void **state)
     expect_nothing(&reader);
 }
 
+static void qos2_leaves_a_stored_backlog_before_it_reaches_a_clean_member(void **state)
+{
+    (void)state;
+    listen_to("$share/g/t", 2);
+    peer_forget(&reader);
+    send_text("t", "x", 2, false);
+    rig_commit(&rig);
+    join(&reader, "clean", 0);
+    peer_subscribe(&reader, "$share/g/t", QOS(2));
+    expect(&reader, MQTT_SUBACK);
+    expect_nothing(&reader);
+    rig_commit(&rig);
+    expect_message(&reader, "x");
+
+    rig_crash(&rig);
+    rig_start(&rig);
+    join(&reader, "reader", 60);
+    rig_commit(&rig);
+    expect_nothing(&reader);
+}
+
+static void id_of_an_ended_group_is_not_given_out_again(void **state)
+{
+    (void)state;
+    listen_to("$share/g/t", 1);
+    uint64_t id = bk_session_find(rig.core, BK_SESSION_GROUP, BYTES("$share/g/t"))->id;
+    send_text("t", "x", 1, false);
+    peer_subscribe(&reader, "$share/g/t", NULL);
+    rig_commit(&rig);
+
+    rig_crash(&rig);
+    rig_start(&rig);
+    join(&writer, "writer", 0);
+    assert_true(writer.client->session->id > id);
+}
+
+static void searches_of_one_turn_share_their_steps(void **state)
+{
+    (void)state;
+    char topic[16];
+    for (int i = 0; i < 1500; i++) {
+        (void)snprintf(topic, sizeof topic, "r/%d", i);
+        send_text(topic, "x", 0, true);
+    }
+    join(&reader, "clean", 0);
+    for (int i = 0; i < 10; i++)
+        peer_subscribe(&reader, "r/+", QOS(0));
+    assert_in_range(reader.client->messages_sent, 1500, 2999);
+    uint64_t before = reader.client->messages_sent;
+    rig_flush(&rig);
+    assert_int_equal(reader.client->messages_sent, before + 1500);
+}
+
+static void swamped_store_refuses_those_who_would_add_to_it(void **state)
+{
+    (void)state;
+    rig.journal.writing_bytes = 1 << 30;
+    send_text("nobody", "x", 1, false);
+    assert_int_equal(expect_code(&writer, MQTT_PUBACK), MQTT_SUCCESS);
+    send_text("a", "x", 1, true);
+    assert_int_equal(expect_code(&writer, MQTT_PUBACK), MQTT_UNSPECIFIED_ERROR);
+    struct mqtt_connect connect = { .client_id = BYTES("late"),
+                                    .has_will = true,
+                                    .will.topic = BYTES("will") };
+    peer_connect(&rig, &writer, connect, 0);
+    assert_int_equal(expect(&writer, MQTT_CONNACK).body.ptr[1], MQTT_SERVER_UNAVAILABLE);
+    assert_int_equal(rig.journal.pending.len, 0);
+}
+
+static void identifiers_count_towards_the_bytes_of_a_queue(void **state)
+{
+    (void)state;
+    struct bk_session *session = reader.client->session;
+    bk_subscription_set(rig.core, session, BYTES("a"), 1, 0);
+    bk_subscription_set(rig.core, session, BYTES("b"), 1, 1);
+    peer_forget(&reader);
+    send_text("a", "x", 1, false);
+    size_t plain = bk_queue_bytes(session, BK_STAGE_WAITING);
+    send_text("b", "x", 1, false);
+    assert_int_equal(bk_queue_bytes(session, BK_STAGE_WAITING), 2 * plain + 2);
+}
+
 static void client_that_never_reads_is_no_longer_read(void **state)
 {
     (void)state;
@@ -262,6 +349,11 @@ int main(void)
         TEST(longest_delay_survives_a_crash_and_keeps_order),
         TEST(packet_id_in_flight_is_skipped_when_ids_wrap),
         TEST(retained_replay_resumes_after_a_crash),
+        TEST(qos2_leaves_a_stored_backlog_before_it_reaches_a_clean_member),
+        TEST(id_of_an_ended_group_is_not_given_out_again),
+        TEST(searches_of_one_turn_share_their_steps),
+        TEST(identifiers_count_towards_the_bytes_of_a_queue),
+        TEST(swamped_store_refuses_those_who_would_add_to_it),
         TEST(client_that_never_reads_is_no_longer_read),
         TEST(idle_core_asks_for_no_wake_up),
     };

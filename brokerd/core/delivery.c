@@ -117,6 +117,31 @@ static bool compose(struct bk_core *core, struct bk_client *client,
     return false; /* MQTT-3.1.2-25 */
 }
 
+/* d has waited, and has just been given its packet id. Ids give the order of sending again after a
+ * restart, and the retained messages that it waited behind have later ones. */
+static void store_as_sent(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
+{
+    const struct bk_delivery *ahead = session->queue->stages[BK_STAGE_SENT].last;
+    if (session->durable && ahead && ahead->id > d->id)
+        bk_persist_delivery_renumber(core, session, d);
+    else
+        bk_persist_delivery_moved(core, session, d, NULL);
+}
+
+/* Otherwise a crash would have it go again, under another id or to another member of its group. */
+static void hold_until_stored(struct bk_core *core, struct bk_session *session,
+                              const struct bk_delivery *d)
+{
+    if (!session->durable) {
+        struct bk_session *group = d->group ? d->group->session : NULL;
+        if (!group || !group->durable)
+            return;
+        /* It leaves the backlog later in this turn, and any change of the turn stands for all. */
+        bk_persist_session(core, group);
+    }
+    bk_output_hold(core, session->client);
+}
+
 /* d is the delivery that content has waited in, now in no list, or NULL. */
 static void launch(struct bk_core *core, struct bk_session *session, struct bk_content *content,
                    const struct bk_terms *terms, struct bk_delivery *d)
@@ -130,14 +155,13 @@ static void launch(struct bk_core *core, struct bk_session *session, struct bk_c
         uint16_t resent_id = d->packet_id;
         d->packet_id = out.packet.packet_id = resent_id ? resent_id : take_packet_id(session);
         d->flags = (uint8_t)((d->flags & ~BK_DELIVERY_QOS) | out.packet.qos);
-        bk_queue_append(core, session, BK_STAGE_SENT, d);
         if (fresh)
             bk_persist_delivery(core, session, d);
         else if (!resent_id)
-            bk_persist_delivery_moved(core, session, d, NULL);
-        /* After a crash it would go again under another id, and arrive twice. */
-        if (out.packet.qos == 2 && session->durable)
-            bk_output_hold(core, session->client);
+            store_as_sent(core, session, d);
+        bk_queue_append(core, session, BK_STAGE_SENT, d);
+        if (out.packet.qos == 2)
+            hold_until_stored(core, session, d);
         d = NULL;
     }
     if (composed)
@@ -225,9 +249,14 @@ static bool pump_once(struct bk_core *core, struct bk_session *session, size_t *
 
 bool bk_delivery_pump(struct bk_core *core, struct bk_session *session)
 {
-    size_t budget = PUMP_STEPS;
+    /* Each SUBSCRIBE can ask for a search of its own, so those of one turn share their steps. */
+    struct bk_pending *pending =
+        bk_replay_first(session) ? bk_output_touch(core, session->client) : NULL;
+    size_t budget = PUMP_STEPS - (pending ? pending->replay_steps : 0);
     while (budget && pump_once(core, session, &budget))
         budget -= budget > 0;
+    if (pending)
+        pending->replay_steps = (uint32_t)(PUMP_STEPS - budget);
     if (session->resting && bk_delivery_ready(core, session, 1))
         bk_group_wake(core, session);
     bk_queue_tidy(core, session);

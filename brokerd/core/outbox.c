@@ -149,7 +149,8 @@ static bool refuse_packets(uint8_t *at, const uint8_t *end)
 {
     for (struct mqtt_frame frame; at < end; at += frame.size) {
         enum mqtt_framing framing = mqtt_frame(bytes_of(at, (size_t)(end - at)), &frame);
-        bool harmless = frame.type == MQTT_PINGRESP || frame.type == MQTT_DISCONNECT ||
+        bool harmless = frame.type == MQTT_CONNACK || frame.type == MQTT_PINGRESP ||
+                        frame.type == MQTT_DISCONNECT ||
                         (frame.type == MQTT_PUBLISH && !(frame.flags & 4));
         /* Only a PUBACK that was written with room for a code can take one. */
         if (frame.type == MQTT_PUBACK && frame.size == MQTT_MAX_ACK)

@@ -30,7 +30,7 @@ void bk_outbox_consume(struct bk_core *core, struct bk_outbox *out, size_t len);
 bool bk_outbox_gated(const struct bk_core *core, const struct bk_outbox *out);
 
 /* For when the store fails: turns the PUBACKs behind gates into refusals, and opens the gates.
- * False if anything else there makes a promise; then use bk_outbox_cut(). */
+ * False if anything else there makes a promise, CONNACK aside; then use bk_outbox_cut(). */
 bool bk_outbox_refuse_gated(const struct bk_core *core, struct bk_outbox *out);
 /* Discards all from the first closed gate on. */
 void bk_outbox_cut(struct bk_core *core, struct bk_outbox *out);

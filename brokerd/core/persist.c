@@ -8,12 +8,21 @@
 #include "brokerd/core/retained.h"
 #include "brokerd/core/will.h"
 
-enum { MAX_BACKLOG_BYTES = 8 << 20 };
+enum { BEHIND_BYTES = 8 << 20, SWAMPED_BYTES = 512 << 20 };
+
+static size_t backlog_bytes(const struct bk_core *core)
+{
+    return core->journal ? core->journal->pending.len + core->journal->writing_bytes : 0;
+}
 
 bool bk_persist_behind(const struct bk_core *core)
 {
-    const struct bk_journal *journal = core->journal;
-    return journal && journal->pending.len + journal->writing_bytes > MAX_BACKLOG_BYTES;
+    return backlog_bytes(core) > BEHIND_BYTES;
+}
+
+bool bk_persist_swamped(const struct bk_core *core)
+{
+    return backlog_bytes(core) > SWAMPED_BYTES;
 }
 
 static void put(struct bk_core *core, const struct bk_record *record, bool created)
@@ -139,26 +148,27 @@ void bk_persist_subscription_gone(struct bk_core *core, const struct bk_subscrip
 static bool is_stored_delivery(const struct bk_core *core, const struct bk_session *session,
                                const struct bk_delivery *d)
 {
-    return is_durable(core, session) && d->flags & BK_DELIVERY_QOS;
+    return core->journal && (session->durable || d->on_loan) && d->flags & BK_DELIVERY_QOS;
 }
 
 static void put_delivery(struct bk_core *core, const struct bk_session *session,
                          const struct bk_delivery *d, bool created)
 {
+    int64_t group = d->group && d->group->session ? (int64_t)d->group->session->id : 0;
     struct bk_record record = { .kind = BK_RECORD_DELIVERY, .id = d->id };
     record.delivery = (struct bk_delivery_record){
-        .identifiers = bytes_of(d->identifiers, d->identifiers_len),
-        .session = (int64_t)session->id,
+        .identifiers = bytes_of(d->identifiers, d->on_loan ? 0 : d->identifiers_len),
+        .session = d->on_loan ? group : (int64_t)session->id,
         .message = d->message ? (int64_t)d->message->id : 0,
-        .group = d->group && d->group->session ? (int64_t)d->group->session->id : 0,
-        .packet_id = d->packet_id,
+        .group = group,
+        .packet_id = d->on_loan ? 0 : d->packet_id,
         .flags = d->flags,
     };
     put(core, &record, created);
 }
 
-void bk_persist_delivery(struct bk_core *core, const struct bk_session *session,
-                         const struct bk_delivery *d)
+static void create_delivery(struct bk_core *core, const struct bk_session *session,
+                            struct bk_delivery *d)
 {
     if (!is_stored_delivery(core, session, d))
         return;
@@ -167,24 +177,44 @@ void bk_persist_delivery(struct bk_core *core, const struct bk_session *session,
     put_delivery(core, session, d, true);
 }
 
-void bk_persist_delivery_moved(struct bk_core *core, const struct bk_session *session,
-                               const struct bk_delivery *d, struct bk_message *released)
+void bk_persist_delivery(struct bk_core *core, const struct bk_session *session,
+                         struct bk_delivery *d)
 {
-    if (!is_stored_delivery(core, session, d))
+    /* A restart ends a clean session, which then owes its group what it has not acknowledged. */
+    if (d->group && !session->durable)
+        d->on_loan = bk_delivery_can_return(d) && d->group->session->durable;
+    create_delivery(core, session, d);
+}
+
+void bk_persist_delivery_moved(struct bk_core *core, const struct bk_session *session,
+                               struct bk_delivery *d, struct bk_message *released)
+{
+    if (d->on_loan && !bk_delivery_can_return(d))
+        bk_persist_delivery_gone(core, session, d);
+    if (d->on_loan || !is_stored_delivery(core, session, d))
         return;
     put_delivery(core, session, d, false);
     if (released)
         unrefer(core, released);
 }
 
+void bk_persist_delivery_renumber(struct bk_core *core, const struct bk_session *session,
+                                  struct bk_delivery *d)
+{
+    bk_journal_delete(core->journal, BK_RECORD_DELIVERY, d->id);
+    d->id = ++core->last_id;
+    put_delivery(core, session, d, true);
+}
+
 void bk_persist_delivery_gone(struct bk_core *core, const struct bk_session *session,
-                              const struct bk_delivery *d)
+                              struct bk_delivery *d)
 {
     if (!is_stored_delivery(core, session, d))
         return;
     bk_journal_delete(core->journal, BK_RECORD_DELIVERY, d->id);
     if (d->message)
         unrefer(core, d->message);
+    d->on_loan = false;
 }
 
 void bk_persist_receipt(struct bk_core *core, const struct bk_session *session, uint16_t packet_id,
@@ -199,6 +229,16 @@ void bk_persist_receipt(struct bk_core *core, const struct bk_session *session, 
         bk_journal_delete(core->journal, record.kind, record.id);
 }
 
+static void each_delivery(struct bk_core *core, struct bk_session *session,
+                          void (*visit)(struct bk_core *, const struct bk_session *,
+                                        struct bk_delivery *))
+{
+    for (enum bk_stage stage = 0; stage < BK_STAGE_COUNT; stage++) {
+        for (struct bk_delivery *d = bk_queue_first(session, stage); d; d = d->next)
+            visit(core, session, d);
+    }
+}
+
 /* Writes or deletes all that hangs on a durable session. */
 static void set_contents(struct bk_core *core, struct bk_session *session, bool present)
 {
@@ -209,10 +249,7 @@ static void set_contents(struct bk_core *core, struct bk_session *session, bool 
         else
             bk_persist_subscription_gone(core, sub);
     }
-    for (enum bk_stage stage = 0; stage < BK_STAGE_COUNT; stage++) {
-        for (const struct bk_delivery *d = bk_queue_first(session, stage); d; d = d->next)
-            (present ? bk_persist_delivery : bk_persist_delivery_gone)(core, session, d);
-    }
+    each_delivery(core, session, present ? create_delivery : bk_persist_delivery_gone);
     for (size_t i = 0; i < bk_receipts_count(session); i++)
         bk_persist_receipt(core, session, bk_receipts_at(session, i), present);
 }
@@ -235,6 +272,7 @@ void bk_persist_set_durable(struct bk_core *core, struct bk_session *session, bo
         if (sub->shared)
             bk_group_lose_durable(core, sub->group);
     }
+    each_delivery(core, session, bk_persist_delivery); /* those that are on loan from now on */
 }
 
 void bk_persist_retained(struct bk_core *core, struct bk_message *message, bool present)
@@ -296,6 +334,8 @@ static void rewrite_session(struct bk_core *core, struct bk_session *session)
     if (session->durable) {
         bk_persist_session(core, session);
         set_contents(core, session, true);
+    } else {
+        each_delivery(core, session, create_delivery);
     }
     bk_persist_will(core, session, true);
 }

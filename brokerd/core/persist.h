@@ -27,6 +27,13 @@ static inline bool bk_persist_failing(const struct bk_core *core)
 
 /* The disk has fallen so far behind that those who write to it must wait. */
 bool bk_persist_behind(const struct bk_core *core);
+/* So far that they are refused: waiting does not hold back clients that write once and leave. */
+bool bk_persist_swamped(const struct bk_core *core);
+
+static inline bool bk_persist_refusing(const struct bk_core *core)
+{
+    return bk_persist_failing(core) || bk_persist_swamped(core);
+}
 
 /* Writes the session's own record. */
 void bk_persist_session(struct bk_core *core, struct bk_session *session);
@@ -39,13 +46,15 @@ void bk_persist_subscription(struct bk_core *core, const struct bk_subscription 
 void bk_persist_subscription_gone(struct bk_core *core, const struct bk_subscription *sub);
 
 void bk_persist_delivery(struct bk_core *core, const struct bk_session *session,
-                         const struct bk_delivery *d);
+                         struct bk_delivery *d);
 /* It has been given a packet id or, if released is set, has let go of that message. */
 void bk_persist_delivery_moved(struct bk_core *core, const struct bk_session *session,
-                               const struct bk_delivery *d, struct bk_message *released);
+                               struct bk_delivery *d, struct bk_message *released);
+/* In place of that, for a durable session's that must be restored after all the others. */
+void bk_persist_delivery_renumber(struct bk_core *core, const struct bk_session *session,
+                                  struct bk_delivery *d);
 void bk_persist_delivery_gone(struct bk_core *core, const struct bk_session *session,
-                              const struct bk_delivery *d);
-
+                              struct bk_delivery *d);
 void bk_persist_receipt(struct bk_core *core, const struct bk_session *session, uint16_t packet_id,
                         bool present);
 void bk_persist_retained(struct bk_core *core, struct bk_message *message, bool present);

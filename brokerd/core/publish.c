@@ -79,7 +79,7 @@ static struct bk_outcome distribute(struct bk_core *core, struct bk_session *sen
     }
     struct bk_plan plan = bk_route_plan(core, sender, content);
     struct bk_outcome outcome = { .stored = core->journal && (plan.stored || retains) };
-    if (outcome.stored && !promised && bk_persist_failing(core))
+    if (outcome.stored && !promised && bk_persist_refusing(core))
         return (struct bk_outcome){ .refusal = REASON_STORE_FAILING };
 
     content->id = ++core->last_id;
@@ -120,7 +120,7 @@ static struct bk_outcome admit(struct bk_core *core, struct bk_session *sender,
 
     if (!bk_delayed_fits(core, content))
         return (struct bk_outcome){ .refusal = REASON_DELAYED_FULL };
-    if (!promised && bk_persist_failing(core))
+    if (!promised && bk_persist_refusing(core))
         return (struct bk_outcome){ .refusal = REASON_STORE_FAILING };
     bk_delayed_hold(core, content, check.delay_s);
     return (struct bk_outcome){ .stored = true };
@@ -148,7 +148,7 @@ struct bk_outcome bk_publish(struct bk_core *core, struct bk_session *sender,
 void bk_publish_will(struct bk_core *core, struct bk_session *sender, struct bk_content *content)
 {
     /* Clients can come and go for as long as the store fails, so even wills have their bound. */
-    publish(core, sender, content, !bk_persist_failing(core) || !bk_persist_behind(core));
+    publish(core, sender, content, !bk_persist_refusing(core) || !bk_persist_behind(core));
 }
 
 void bk_publish_due(struct bk_core *core, struct bk_content *content)

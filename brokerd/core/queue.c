@@ -70,6 +70,13 @@ struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_session *ses
     return d;
 }
 
+bool bk_delivery_can_return(const struct bk_delivery *d)
+{
+    /* QoS 2 that has been sent must not go to a second member (MQTT-4.8.2-5). */
+    return d->group && d->group->session && d->message &&
+           (!d->packet_id || (d->flags & BK_DELIVERY_QOS) == 1);
+}
+
 void bk_delivery_free(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
 {
     bk_persist_delivery_gone(core, session, d);
@@ -83,7 +90,7 @@ void bk_delivery_free(struct bk_core *core, struct bk_session *session, struct b
 
 static size_t size_of(const struct bk_delivery *d)
 {
-    return d->message ? bk_message_size(d->message) : 0;
+    return d->message ? bk_message_size(d->message) + d->identifiers_len : 0;
 }
 
 static void rank(struct bk_core *core, struct bk_queue *queue)
@@ -218,7 +225,8 @@ static enum reason make_room(struct bk_core *core, struct bk_session *session, s
 void bk_queue_push(struct bk_core *core, struct bk_session *session, struct bk_content *content,
                    const struct bk_terms *terms)
 {
-    enum reason refusal = make_room(core, session, bk_content_size(content));
+    enum reason refusal =
+        make_room(core, session, bk_content_size(content) + terms->identifiers.len);
     if (refusal != REASON_NONE) {
         bk_session_drop(core, session, refusal, content->topic);
         return;
@@ -245,9 +253,7 @@ void bk_queue_discard(struct bk_core *core, struct bk_session *session, enum rea
     for (size_t i = 0; i < ARRAY_LEN(oldest_first); i++) {
         while (bk_queue_first(session, oldest_first[i])) {
             struct bk_delivery *d = bk_queue_take(core, session, oldest_first[i], NULL);
-            /* QoS 2 that has been sent must not go to a second member (MQTT-4.8.2-5). */
-            bool movable = !d->packet_id || (d->flags & BK_DELIVERY_QOS) == 1;
-            if (d->message && d->group && d->group->session && movable) {
+            if (bk_delivery_can_return(d)) {
                 struct bk_content content = bk_message_content(d->message);
                 bk_group_offer(core, d->group, &content);
             } else if (d->message) {

@@ -22,7 +22,8 @@ struct bk_delivery {
     struct bk_message *message; /* NULL once only the PUBREL is left */
     struct bk_group *group;
     uint64_t id;
-    uint32_t identifiers_len;
+    uint32_t identifiers_len : 31;
+    uint32_t on_loan : 1; /* its session is not stored, so it is stored as its group's */
     uint16_t packet_id;
     uint8_t flags;
     uint8_t block_offset; /* in units of 8 bytes */
@@ -65,6 +66,8 @@ static inline struct bk_terms bk_delivery_terms(const struct bk_delivery *d)
 /* Takes its own references; content may be NULL. It is in no list yet, and not stored. */
 struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_session *session,
                                     struct bk_content *content, const struct bk_terms *terms);
+/* Whether it would go back to a shared group if its session ended. */
+bool bk_delivery_can_return(const struct bk_delivery *d);
 /* Frees one that has left session's queue, and deletes its record. */
 void bk_delivery_free(struct bk_core *core, struct bk_session *session, struct bk_delivery *d);
 

@@ -139,9 +139,18 @@ static bool load_delivery(struct bk_core *core, const struct bk_record *record)
     struct bk_session *session = find_durable(core, (uint64_t)r->session);
     struct bk_message *message = find(&core->restore->messages, (uint64_t)r->message);
     uint8_t qos = r->flags & BK_DELIVERY_QOS;
+    /* The group may have ended, and its id must not come to mean another. */
+    if ((uint64_t)r->group > core->last_session_id)
+        core->last_session_id = (uint64_t)r->group;
+    bool on_loan = r->group == r->session;
+    if (on_loan && !session) { /* from a group that is no longer stored */
+        bk_journal_delete(core->journal, record->kind, record->id);
+        return true;
+    }
     if (!session || qos < 1 || qos > 2 || !(message || (!r->message && r->packet_id)))
         return false;
-    const struct bk_session *group = find(&core->restore->sessions, (uint64_t)r->group);
+    const struct bk_session *group =
+        on_loan ? NULL : find(&core->restore->sessions, (uint64_t)r->group);
     struct bk_terms terms = { (uint8_t)r->flags, r->identifiers,
                               group && group->extra ? group->extra->group : NULL };
     struct bk_content content;
@@ -267,17 +276,29 @@ static void order_by_absence(struct bk_core *core, struct buf *sessions)
     }
 }
 
-static void settle_rights(struct bk_core *core, struct bk_session *session)
+/* False if its user has been deleted. */
+static bool find_rights(struct bk_core *core, struct bk_session *session)
 {
     struct acl *acl;
     bool enabled;
+    if (session->owner->source != BK_SOURCE_BUILTIN)
+        return true;
+    if (!core->auth.find_user(core->auth.context, session->owner->user_id, &acl, &enabled))
+        return false;
+    bk_session_set_acl(session, acl);
+    return true;
+}
+
+static void restore_rights(struct bk_core *core, struct bk_session *session)
+{
+    find_rights(core, session);
+}
+
+static void end_if_abandoned(struct bk_core *core, struct bk_session *session)
+{
     if (session->kind == BK_SESSION_GROUP && !session->extra->group->members)
         bk_group_end(core, session->extra->group);
-    else if (session->owner->source != BK_SOURCE_BUILTIN)
-        return;
-    else if (core->auth.find_user(core->auth.context, session->owner->user_id, &acl, &enabled))
-        bk_session_set_acl(session, acl);
-    else
+    else if (!find_rights(core, session))
         bk_session_erase(core, session, REASON_USER_DELETED);
 }
 
@@ -298,7 +319,8 @@ void bk_restore_finish(struct bk_core *core)
     bk_persist_broker(core);
     for (struct heap_node *node; (node = heap_take(&core->retained_timers, core->now_ms));)
         bk_retained_timeout(core, CONTAINER_OF(node, struct bk_retained, timer));
-    /* Every session has its rights back before any will is routed. */
-    bk_session_each(core, settle_rights);
+    /* Every session has its rights back before any will, or a member's queue, is passed on. */
+    bk_session_each(core, restore_rights);
+    bk_session_each(core, end_if_abandoned);
     bk_session_each(core, catch_up);
 }

@@ -53,7 +53,8 @@ struct bk_subscription_record {
     int64_t replay_before; /* retained messages with a lower id are still owed; or 0 */
 };
 
-/* One message in one queue. Ids give the order. */
+/* One message in one queue. Ids give the order. What a clean session holds of a stored group's
+ * messages has that group as its session too. */
 struct bk_delivery_record {
     struct bytes identifiers; /* subscription identifiers, encoded as MQTT 5.0 properties */
     int64_t session;
