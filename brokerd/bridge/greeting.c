@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 
+#include "brokerd/core/path.h"
 #include "common/config.h"
 
 enum {
@@ -166,6 +167,12 @@ void bk_greeting_connack(struct bk_link *link, const struct mqtt_frame *frame)
         return;
     if (connack.code) {
         refused(link, connack.code);
+        return;
+    }
+    /* Each end would take the other's messages for its own, come round, and drop them. */
+    if (bk_path_peer(&connack.properties) == core->broker_id) {
+        bk_client_close(core, link->client, REASON_BRIDGE_DOWN, 0,
+                        "peer is this broker, or runs on a copy of its broker.db");
         return;
     }
     /* Before any message, or the peer would hand our retained ones back as its own. */

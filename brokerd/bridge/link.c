@@ -57,6 +57,14 @@ void bk_link_ping(struct bk_link *link)
     bk_link_send(link, &packet);
 }
 
+void bk_link_set_window(struct bk_link *link)
+{
+    if (link->refusals.paused || link->suspect.trial == BK_TRIAL_PROBING)
+        link->client->window = 0;
+    else
+        link->client->window = link->suspect.trial == BK_TRIAL_NONE ? link->full_window : 1;
+}
+
 static void on_ping_due(uv_timer_t *timer)
 {
     struct bk_link *link = timer->data;
@@ -68,6 +76,7 @@ void bk_link_accepted(struct bk_link *link)
 {
     link->accepted_ms = link->broker->core->now_ms;
     link->has_history = true;
+    link->full_window = link->client->window;
     link->status.connects++;
     link->error[0] = 0;
     bk_echoes_resume(&link->echoes, link->accepted_ms);
@@ -162,14 +171,22 @@ static const char *ending_words(enum reason why, bool accepted)
     }
 }
 
+static void forget_client(struct bk_link *link)
+{
+    link->client = NULL;
+    link->accepted_ms = 0;
+    link->refusals = (struct bk_refusals){ 0 };
+}
+
 static void on_closed(void *context, enum reason why, const char *detail)
 {
     struct bk_link *link = context;
     if (!link->client)
         return; /* hang_up() is at work */
     int64_t accepted_ms = link->accepted_ms;
-    link->client = NULL;
-    link->accepted_ms = 0;
+    /* One of our own brokers hangs up when its store fails, and never over a message. */
+    bool suspicious = ended_by_peer(why) && !bk_client_peer_id(link->client);
+    forget_client(link);
     set_state(link, BK_BRIDGE_CONNECTING);
 
     /* Brokers refuse the bridge level with a CONNACK, or by hanging up. The second may as well be
@@ -184,7 +201,7 @@ static void on_closed(void *context, enum reason why, const char *detail)
     bk_link_report(link, REASON_BRIDGE_DOWN, "%s%s%s", words, *words && detail ? ": " : "",
                    detail ? detail : "");
     if (accepted_ms)
-        bk_suspect_closed(link, ended_by_peer(why));
+        bk_suspect_closed(link, suspicious);
     if (accepted_ms && link->broker->core->now_ms - accepted_ms >= SETTLED_MS)
         link->failures = 0;
     back_off(link);
@@ -204,11 +221,15 @@ static void on_packet(void *context, const struct mqtt_frame *frame)
 static bool on_outgoing(void *context, struct mqtt_publish *packet)
 {
     struct bk_link *link = context;
-    if (!bk_mapping_cross(&link->mapping, BK_END_LOCAL, &packet->topic))
+    const struct bk_mapping_rule *rule =
+        bk_mapping_cross(&link->mapping, BK_END_LOCAL, &packet->topic);
+    if (!rule)
         return false;
     packet->retain &= link->config->forward_retain;
     if (packet->dup)
         return true;
+    if (packet->qos > rule->qos)
+        packet->qos = rule->qos;
     link->status.sent++;
     if (link->plain_level && bk_mapping_hears(&link->mapping, BK_END_REMOTE, packet->topic))
         bk_echoes_expect(&link->echoes, packet->topic, packet->payload, link->broker->core->now_ms);
@@ -240,14 +261,19 @@ static bool on_incoming(void *context, struct bk_content *content)
 struct bk_link *bk_link_new(struct bk_broker *broker, const char *name)
 {
     static const struct bk_bridging_hooks hooks = {
-        .packet = on_packet, .outgoing = on_outgoing, .incoming = on_incoming, .closed = on_closed
+        .packet = on_packet,
+        .outgoing = on_outgoing,
+        .incoming = on_incoming,
+        .answered = bk_refusal_answered,
+        .closed = on_closed,
     };
     struct bk_link *link = mem_zalloc(sizeof *link);
     link->broker = broker;
     link->bridging = (struct bk_bridging){ .hooks = &hooks, .bridge = link };
     link->status.since_utc_ms = broker->core->utc_ms;
     uv_timer_init(broker->loop, &link->timer);
-    link->timer.data = link;
+    uv_timer_init(broker->loop, &link->pause_timer);
+    link->timer.data = link->pause_timer.data = link;
     bk_bridging_claim(broker->core, &link->bridging, bytes_str(name));
     return link;
 }
@@ -261,8 +287,7 @@ static void hang_up(struct bk_link *link, bool for_good)
         bk_greeting_goodbye(link, for_good);
     struct bk_client *client = link->client;
     link->dialling = NULL;
-    link->client = NULL;
-    link->accepted_ms = 0;
+    forget_client(link);
     if (client)
         bk_client_close(link->broker->core, client, REASON_SHUTDOWN, 0, NULL);
 }
@@ -324,11 +349,17 @@ static void on_timer_closed(uv_handle_t *timer)
     free(link);
 }
 
+static void on_pause_timer_closed(uv_handle_t *timer)
+{
+    struct bk_link *link = timer->data;
+    uv_close((uv_handle_t *)&link->timer, on_timer_closed);
+}
+
 void bk_link_close(struct bk_link *link, bool for_good)
 {
     hang_up(link, for_good);
     bk_bridging_release(&link->bridging);
-    uv_close((uv_handle_t *)&link->timer, on_timer_closed);
+    uv_close((uv_handle_t *)&link->pause_timer, on_pause_timer_closed);
 }
 
 static uint64_t count_drops(const struct bk_session *session)

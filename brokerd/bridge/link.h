@@ -1,8 +1,10 @@
 /* One bridge: what the files of bridge/ share.
  *
- *   bridge.c     the set, and changes to it            greeting.c  CONNECT and SUBSCRIBE
- *   link.c       dialling, back-off, state, messages   suspect.c   a message that the peer hangs up
- * on
+ *   bridge.c     the set, and changes to it
+ *   link.c       dialling, back-off, state, messages
+ *   greeting.c   CONNECT and SUBSCRIBE
+ *   refusal.c    messages that the peer refuses
+ *   suspect.c    a message that the peer hangs up on
  */
 #pragma once
 
@@ -28,7 +30,14 @@ struct bk_suspect {
     bool stuck;          /* it was the same the time before */
     unsigned strikes;    /* trials that ended with the peer hanging up on it */
     enum bk_trial trial;
-    uint16_t full_window;
+};
+
+/* Of the current connection. Message ids rise in the order of publishing. */
+struct bk_refusals {
+    uint64_t latest_taken;
+    uint64_t latest_refused;
+    bool paused;
+    bool reported; /* they are the last error */
 };
 
 struct bk_link {
@@ -39,15 +48,18 @@ struct bk_link {
     struct bk_bridging bridging;
     struct bk_echoes echoes;
     struct bk_suspect suspect;
+    struct bk_refusals refusals;
+    uv_timer_t pause_timer;
 
     /* At most one of these two is set. */
     struct bk_conn *dialling;
     struct bk_client *client;
     uv_timer_t timer; /* for the next attempt, or the next ping */
     unsigned failures;
-    int64_t accepted_ms; /* when the peer accepted client; 0 before that */
-    bool plain_level;    /* this attempt at 3.1.1 does without Mosquitto's bridge level */
-    bool has_history;    /* the peer may have been sent retained messages before */
+    uint16_t full_window; /* the peer's Receive Maximum */
+    int64_t accepted_ms;  /* when the peer accepted client; 0 before that */
+    bool plain_level;     /* this attempt at 3.1.1 does without Mosquitto's bridge level */
+    bool has_history;     /* the peer may have been sent retained messages before */
 
     /* The subscriptions at the peer. */
     uint16_t first_packet_id;
@@ -77,12 +89,17 @@ void bk_link_ready(struct bk_link *link);
 /* Sends packet, and frees it. */
 void bk_link_send(struct bk_link *link, struct buf *packet);
 void bk_link_ping(struct bk_link *link);
+/* Narrows the window as far as a trial or a pause asks for, and no further. */
+void bk_link_set_window(struct bk_link *link);
 
 /* greeting.c */
 struct bk_client *bk_greeting_connect(struct bk_link *link, struct bk_conn *conn);
 void bk_greeting_connack(struct bk_link *link, const struct mqtt_frame *frame);
 void bk_greeting_suback(struct bk_link *link, const struct mqtt_frame *frame);
 void bk_greeting_goodbye(struct bk_link *link, bool for_good);
+
+/* refusal.c: the hook `answered` */
+bool bk_refusal_answered(void *context, uint64_t message_id, uint8_t code);
 
 /* suspect.c */
 void bk_suspect_closed(struct bk_link *link, bool by_peer);

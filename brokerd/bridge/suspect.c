@@ -38,8 +38,7 @@ void bk_suspect_accepted(struct bk_link *link)
     if (!link->suspect.stuck)
         return;
     link->suspect.trial = BK_TRIAL_PROBING;
-    link->suspect.full_window = link->client->window;
-    link->client->window = 0;
+    bk_link_set_window(link);
     bk_link_ping(link);
 }
 
@@ -50,7 +49,6 @@ void bk_suspect_ponged(struct bk_link *link)
     case BK_TRIAL_NONE:
         return;
     case BK_TRIAL_PROBING:
-        link->client->window = 1;
         suspect->trial = BK_TRIAL_SINGLY;
         break;
     case BK_TRIAL_SINGLY:
@@ -58,9 +56,9 @@ void bk_suspect_ponged(struct bk_link *link)
             suspect->trial = BK_TRIAL_ENDING;
         break;
     case BK_TRIAL_ENDING:
-        link->client->window = suspect->full_window;
         *suspect = (struct bk_suspect){ 0 };
         break;
     }
+    bk_link_set_window(link);
     bk_link_ping(link); /* which also has the core look at the window again */
 }

@@ -165,9 +165,10 @@ def test_failures_are_put_in_plain_words(broker, make_mosquitto, free_port, tmp_
     assert status(broker, "named")["lastError"] == ""
 
 
-def test_a_message_too_large_for_us_blocks_nothing_else(make_broker, make_mosquitto):
+@pytest.mark.parametrize("version", (V311, V5))
+def test_a_message_too_large_for_us_blocks_nothing_else(make_broker, make_mosquitto, version):
     ours, peer = make_broker(anonymous=True, settings={"maxPacketSize": 1000}), make_mosquitto()
-    add_bridge(ours, peer.port)
+    add_bridge(ours, peer.port, protocolVersion=version)
     reader, writer = listen_to(ours), peer.connect()
     for payload in bytes(2000), b"small":
         writer.publish("data", payload, qos=1)
