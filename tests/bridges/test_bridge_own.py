@@ -69,7 +69,8 @@ def test_cuts_and_crashes_in_mid_stream_lose_nothing(make_broker, free_port, dir
             cable.allowance = None
             with sink.connect("reader", persistent=True) as reader:
                 source.connect().publish("end", "-1", qos)
-                numbers = list(iter(lambda: int(reader.message().payload), -1))
+                stream = reader.stream()
+                numbers = list(iter(lambda: int(next(stream).payload), -1))
                 reader.disconnect()
             assert (list(dict.fromkeys(numbers)) if qos == 1 else numbers) == list(range(total))
             cable.allowance = 0

@@ -195,6 +195,10 @@ class Broker(Server):
 
     def close(self) -> None:
         try:
+            # brokerd is told while its clients are there, and is spared waiting for them to go.
+            for process in self.processes.values():
+                process.terminate()
+            self.close_clients()
             self.stop()
             report = sanitizer_report(self.log())
             assert not report, report

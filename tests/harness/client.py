@@ -5,7 +5,7 @@ import secrets
 import socket
 import ssl
 from collections import deque
-from typing import Any, Iterable, Optional, Protocol
+from typing import Any, Iterable, Iterator, Optional, Protocol
 
 from . import packets
 from .packets import V5, Data, Packet, Type, require
@@ -62,6 +62,7 @@ class Client:
         self._set_aside: deque[Packet] = deque()
         self._aliases: dict[int, str] = {}
         self._releasing: set[int] = set()
+        self._owed: list[bytes] = []
         self._last_id = 0
 
     def __enter__(self) -> "Client":
@@ -73,7 +74,12 @@ class Client:
     # Packets
 
     def send(self, *data: bytes) -> None:
-        self.transport.sendall(b"".join(data))
+        owed, self._owed = self._owed, []
+        self.transport.sendall(b"".join((*owed, *data)))
+
+    def _send_owed(self) -> None:
+        if self._owed:
+            self.send()
 
     def next_id(self) -> int:
         self._last_id = self._last_id % 65535 + 1
@@ -107,6 +113,7 @@ class Client:
 
     def _read_frame(self) -> bytes:
         while (size := packets.packet_size(self._input)) is None or len(self._input) < size:
+            self._send_owed()
             try:
                 data = self.transport.recv(1 << 18)
             except (ConnectionResetError, ssl.SSLEOFError):
@@ -200,7 +207,21 @@ class Client:
         return packet
 
     def messages(self, count: int, ack: bool = True) -> list[Packet]:
-        return [self.message(ack) for _ in range(count)]
+        if not ack:
+            return [self.message(ack=False) for _ in range(count)]
+        received = list(itertools.islice(self.stream(), count))
+        self._send_owed()
+        return received
+
+    def stream(self) -> Iterator[Packet]:
+        """Every PUBLISH. The PUBACKs go together, once this client next sends or has to wait."""
+        while True:
+            message = self.message(ack=False)
+            if message.qos == 1:
+                self._owed.append(packets.ack(Type.PUBACK, message.packet_id))
+            else:
+                self.acknowledge(message)
+            yield message
 
     def acknowledge(self, message: Packet) -> None:
         """At QoS 2, PUBCOMP follows by itself when a later read meets the PUBREL."""

@@ -233,7 +233,8 @@ class _Reader:
 
     def take(self, count: int) -> bytes:
         self._at += count
-        require(self._at <= len(self._data), "a field runs past the end of its packet")
+        if self._at > len(self._data):
+            raise Violation("a field runs past the end of its packet")
         return self._data[self._at - count:self._at]
 
     def byte(self) -> int:
@@ -267,7 +268,9 @@ class _Reader:
         return self.string(), self.string()
 
     def properties(self, kind: Type) -> dict[str, Any]:
-        block, found = _Reader(self.take(self.varint())), {}
+        if not (size := self.varint()):
+            return {}
+        block, found = _Reader(self.take(size)), {}
         while block.left:
             name = _PROPERTY_NAMES.get(block.byte())
             require(name, "unknown property")
@@ -306,7 +309,7 @@ def decode(version: int, data: bytes) -> Packet:
     _BODIES[packet.type](version, reader, packet)
     require(not reader.left, "bytes are left over", packet)
     allowed = (_SERVER_CODES_V5 if version == V5 else _SERVER_CODES_V3).get(packet.type, b"\0")
-    require(all(code in allowed for code in (packet.code, *packet.codes)), "wrong code", packet)
+    require(not bytes((packet.code, *packet.codes)).translate(None, allowed), "wrong code", packet)
     return packet
 
 

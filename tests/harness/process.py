@@ -37,6 +37,7 @@ class Process:
                 [str(word) for word in command], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 cwd=log_path.parent, env={**os.environ, **(env or {})})
         self.pid = self._child.pid
+        self._terminated = False
 
     @property
     def running(self) -> bool:
@@ -70,9 +71,15 @@ class Process:
         """Returns the exit status, negative for a signal."""
         return self._child.wait(timeout)
 
+    def terminate(self) -> None:
+        """SIGTERM, once."""
+        if not self._terminated:
+            self._terminated = True
+            self._child.terminate()
+
     def stop(self) -> int:
         """SIGTERM, and SIGKILL if that is ignored. Returns the exit status."""
-        self._child.terminate()
+        self.terminate()
         try:
             return self.wait()
         except subprocess.TimeoutExpired:

@@ -1,12 +1,13 @@
 """Many retained messages, and readers that do not read."""
 
+import itertools
 import re
 import socket
 from pathlib import Path
 
 import pytest
 
-from harness import V5, V311, Type, packets
+from harness import V5, V311, packets
 
 MIB = 1 << 20
 
@@ -27,12 +28,9 @@ def test_100_000_retained_messages_all_arrive_past_the_queue_limits(make_broker)
     writer = broker.connect(version=V311)
     writer.publish_all(((name, "x") for name in names), retain=True)
     for qos in (0, 1):
-        reader, received = broker.connect(version=V311), []
+        reader = broker.connect(version=V311)
         reader.subscribe("many/#", qos)
-        for _ in range(len(names) // 100):
-            batch = reader.messages(100, ack=False)
-            reader.send(*(packets.ack(Type.PUBACK, m.packet_id) for m in batch if qos))
-            received += [message.topic for message in batch]
+        received = [message.topic for message in itertools.islice(reader.stream(), len(names))]
         reader.expect_nothing()
         assert sorted(received) == sorted(names)
     assert broker.stats()["messages"]["dropped"] == 0
