@@ -73,6 +73,15 @@ size_t delta_part_count(const struct delta *delta)
     return 1 + user_count(delta) / DELTA_PART_USERS;
 }
 
+/* Stands for the user's JSON when printed, which spares building that a second time. */
+static struct json_object *quote_user(const struct user *user)
+{
+    struct json_object *json = json_object_new_boolean(true);
+    json_object_set_serializer(json, json_object_userdata_to_json_string, bytes_dup(user->text),
+                               json_object_free_userdata);
+    return json;
+}
+
 struct json_object *delta_write_part(const struct delta *delta, size_t part)
 {
     struct json_object *root = json_object_new_object();
@@ -87,7 +96,7 @@ struct json_object *delta_write_part(const struct delta *delta, size_t part)
         if (i < removals)
             json_object_array_add(removed, jsonx_new_bytes(user_set_at(&delta->removed, i)->name));
         else
-            json_object_array_add(put, user_to_stored_json(user_set_at(&delta->put, i - removals)));
+            json_object_array_add(put, quote_user(user_set_at(&delta->put, i - removals)));
     }
     return root;
 }
@@ -178,31 +187,46 @@ static void print_head(const struct delta *delta, const struct document *base, s
     json_object_put(head);
 }
 
-static void print_user(const struct user *user, bool *first, struct buf *out)
+struct printer {
+    const struct delta *delta;
+    size_t put_rank;
+    const struct user *put; /* the next to be printed */
+    struct bytes separator;
+    struct buf *out;
+};
+
+static void print_user(struct printer *p, const struct user *user)
 {
-    buf_append(out, *first ? BYTES("\n    ") : BYTES(",\n    "));
-    buf_append(out, user->text);
-    *first = false;
+    buf_append(p->out, p->separator);
+    buf_append(p->out, user->text);
+    p->separator = BYTES(",\n    ");
+}
+
+static void print_put(struct printer *p)
+{
+    print_user(p, p->put);
+    p->put = user_set_at(&p->delta->put, ++p->put_rank);
+}
+
+/* Both sets are in order, so merging them keeps the file in order. */
+static void print_up_to(const struct user *user, void *printer)
+{
+    struct printer *p = printer;
+    int order = 1;
+    while (order && p->put && (order = bytes_compare(p->put->name, user->name)) <= 0)
+        print_put(p);
+    if (order && !user_set_find(&p->delta->removed, user->name))
+        print_user(p, user);
 }
 
 void delta_print_document(const struct delta *delta, const struct document *base, struct buf *out)
 {
     print_head(delta, base, out);
     buf_append(out, BYTES(",\n  \"users\": ["));
-    bool first = true;
-    /* Both sets are in order, so merging them keeps the file in order. */
-    size_t next_put = 0;
-    const struct user *put = user_set_at(&delta->put, next_put);
-    for (size_t i = 0; i < user_set_count(&base->users); i++) {
-        const struct user *user = user_set_at(&base->users, i);
-        for (; put && bytes_compare(put->name, user->name) < 0;
-             put = user_set_at(&delta->put, ++next_put))
-            print_user(put, &first, out);
-        if (!touches(delta, user->name))
-            print_user(user, &first, out);
-    }
-    for (; put; put = user_set_at(&delta->put, ++next_put))
-        print_user(put, &first, out);
+    struct printer p = { delta, 0, user_set_at(&delta->put, 0), BYTES("\n    "), out };
+    user_set_each(&base->users, print_up_to, &p);
+    while (p.put)
+        print_put(&p);
     buf_append(out, BYTES("\n  ]\n}\n"));
 }
 

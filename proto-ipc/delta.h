@@ -26,6 +26,7 @@ bool delta_from_config(struct delta *delta, const struct document *document,
 
 /* A delta travels in parts, numbered from 0, so that no one message is long in the parsing. */
 size_t delta_part_count(const struct delta *delta);
+/* The result is good only for printing. Every user must have its text. */
 struct json_object *delta_write_part(const struct delta *delta, size_t part);
 /* Adds a part, having checked that it fits base. After a failure delta must be given up. */
 bool delta_read_part(struct delta *delta, struct json_object *part, const struct document *base,

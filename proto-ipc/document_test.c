@@ -150,8 +150,10 @@ static void send_in_parts(const struct delta *delta, struct document *to)
     struct fault fault;
     delta_init(&received);
     for (size_t i = 0; i < delta_part_count(delta); i++) {
-        struct json_object *part = delta_write_part(delta, i);
+        struct json_object *written = delta_write_part(delta, i);
+        struct json_object *part = jsonx_parse(jsonx_print(written), &fault);
         assert_true(delta_read_part(&received, part, to, &fault));
+        json_object_put(written);
         json_object_put(part);
     }
     delta_apply(&received, to);

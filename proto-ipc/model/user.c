@@ -152,6 +152,19 @@ const struct user *user_set_at(const struct user_set *set, size_t rank)
     return user_of(tree_at(&set->by_name, rank));
 }
 
+static void visit_below(const struct tree_node *node, user_visit_fn *visit, void *context)
+{
+    for (; node; node = node->child[1]) {
+        visit_below(node->child[0], visit, context);
+        visit(user_of(node), context);
+    }
+}
+
+void user_set_each(const struct user_set *set, user_visit_fn *visit, void *context)
+{
+    visit_below(set->by_name.root, visit, context);
+}
+
 void user_set_add(struct user_set *set, struct user *user)
 {
     tree_insert(&set->by_name, &user->name, &user->by_name);

@@ -49,6 +49,9 @@ const struct user *user_set_find(const struct user_set *set, struct bytes name);
 const struct user *user_set_find_id(const struct user_set *set, uint64_t id);
 /* In the order of their names' bytes. */
 const struct user *user_set_at(const struct user_set *set, size_t rank);
+/* In the order of names, and in linear time. visit must not change the set. */
+typedef void user_visit_fn(const struct user *user, void *context);
+void user_set_each(const struct user_set *set, user_visit_fn *visit, void *context);
 
 static inline size_t user_set_count(const struct user_set *set)
 {
