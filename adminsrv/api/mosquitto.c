@@ -59,12 +59,9 @@ static bool read_request(struct json_object *body, struct mosq_import *import, s
 static bool import_user(struct adm_change *change, struct mosq_import *import,
                         const struct mosq_account *account, const char *file, struct fault *fault)
 {
-    struct json_object *rules = adm_mosq_own_rules(import, account->name);
     struct user fields = { .name = account->name, .enabled = true };
-    bool valid = acl_from_json(rules, &fields.acl, fault);
-    json_object_put(rules);
-    if (!valid)
-        return fault_within(fault, "aclFile: the rules of \"%.*s\"", BYTES_ARG(account->name));
+    if (!adm_mosq_own_rules(import, account->name, &fields.acl, fault))
+        return false;
 
     char *hash = bytes_dup(account->hash);
     fields.password_hash = hash;
@@ -136,10 +133,12 @@ static bool import_users(struct adm_change *change, struct mosq_import *import, 
     return import_users_without_password(change, import, fault);
 }
 
-/* Takes rules. Those that are here already follow the imported ones. */
+/* Takes acl. The rules that are here already follow the imported ones. */
 static void import_rule_list(struct mosq_import *import, struct json_object *settings,
-                             const char *key, struct json_object *rules)
+                             const char *key, struct acl *acl)
 {
+    struct json_object *rules = acl_to_json(acl);
+    acl_unref(acl);
     struct json_object *seen = json_object_new_object();
     size_t imported = json_object_array_length(rules);
     for (size_t i = 0; i < imported; i++)
@@ -174,6 +173,26 @@ static bool has_other_users(const struct adm_change *change, const struct mosq_i
     return known < user_set_count(&change->before->users);
 }
 
+static bool import_rule_lists(struct adm_change *change, struct mosq_import *import,
+                              struct json_object *settings, struct fault *fault)
+{
+    struct acl *acl = NULL;
+    if (import->acl_file || import->anonymous) {
+        if (!adm_mosq_own_rules(import, BYTES(""), &acl, fault))
+            return false;
+        import_rule_list(import, settings, "anonymousAcl", acl);
+    }
+    if (!import->acl_file)
+        return true;
+    if (!adm_mosq_shared_rules(import, &acl, fault))
+        return false;
+    if (acl && has_other_users(change, import))
+        adm_mosq_note(import, MOSQ_WARNING, &whole_acl,
+                      "the patterns also apply to the users that are here already");
+    import_rule_list(import, settings, "sharedAcl", acl);
+    return true;
+}
+
 static bool import_settings(struct adm_change *change, struct mosq_import *import,
                             struct fault *fault)
 {
@@ -182,16 +201,8 @@ static bool import_settings(struct adm_change *change, struct mosq_import *impor
     jsonx_set_text(settings, "takeover", "anyUser");
     adm_mosq_note(import, MOSQ_IMPORTED, &whole_config,
                   "takeover is anyUser: as in Mosquitto, any user may take over a client id");
-    if (import->acl_file || import->anonymous)
-        import_rule_list(import, settings, "anonymousAcl", adm_mosq_own_rules(import, BYTES("")));
-    if (import->acl_file) {
-        struct json_object *shared = adm_mosq_shared_rules(import);
-        if (json_object_array_length(shared) && has_other_users(change, import))
-            adm_mosq_note(import, MOSQ_WARNING, &whole_acl,
-                          "the patterns also apply to the users that are here already");
-        import_rule_list(import, settings, "sharedAcl", shared);
-    }
-    bool imported = adm_change_set(change, SECTION_BROKER, settings, "settings.broker", fault);
+    bool imported = import_rule_lists(change, import, settings, fault) &&
+                    adm_change_set(change, SECTION_BROKER, settings, "settings.broker", fault);
     json_object_put(settings);
     adm_tally_section(import->report, "settings", change, SECTION_BROKER);
     return imported;

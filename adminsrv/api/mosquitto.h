@@ -31,7 +31,7 @@ struct mosq_rule {
     struct bytes user; /* empty for anonymous clients, and for patterns */
     struct bytes filter;
     bool is_pattern;
-    const char *access; /* ours; NULL for deny */
+    uint8_t access; /* ACL_READ, ACL_WRITE or both; 0 for deny */
     size_t line;
 };
 
@@ -59,6 +59,7 @@ struct mosq_import {
 
     struct json_object *report;
     size_t notes_omitted;
+    size_t bad_lines; /* errors, and those that were skipped on request */
     size_t errors;
     struct fault first_error;
 };
@@ -98,7 +99,9 @@ struct mosq_listener {
     struct bytes host;
     bool websockets;
     bool not_mqtt;
-    bool anonymous; /* what it says itself, under per_listener_settings */
+    bool pre_shared_keys;
+    bool says_anonymous; /* whether it decides that for itself */
+    bool anonymous;
     bool require_certificate;
     bool name_from_certificate;
     struct bytes cert, key, ca, crl;
@@ -127,8 +130,9 @@ void adm_mosq_bridge_end(struct mosq_import *import, struct mosq_bridge *bridge)
 void adm_mosq_read_passwords(struct mosq_import *import);
 void adm_mosq_read_acl(struct mosq_import *import);
 /* Our rules for a user's name, for anonymous clients (an empty one), and for everyone. */
-struct json_object *adm_mosq_own_rules(const struct mosq_import *import, struct bytes user);
-struct json_object *adm_mosq_shared_rules(const struct mosq_import *import);
+bool adm_mosq_own_rules(const struct mosq_import *import, struct bytes user, struct acl **out,
+                        struct fault *fault);
+bool adm_mosq_shared_rules(const struct mosq_import *import, struct acl **out, struct fault *fault);
 
 /* The items that a buffer holds. */
 #define MOSQ_ITEMS(buffer, type) ((type *)(void *)(buffer).ptr)

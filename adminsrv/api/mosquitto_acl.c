@@ -16,7 +16,12 @@ struct reader {
     bool has_patterns;
 };
 
-static const char *const accesses[] = { "read", "write", "readwrite" };
+static const char *const accesses[] = {
+    [0] = "deny",
+    [ACL_READ] = "read",
+    [ACL_WRITE] = "write",
+    [ACL_READ | ACL_WRITE] = "readwrite",
+};
 
 static bool is_access(struct bytes word)
 {
@@ -45,7 +50,7 @@ static bool read_access(struct reader *r, struct mosq_rule *rule)
 {
     struct bytes word = adm_mosq_word(&r->line.text);
     rule->filter = r->line.text.len ? r->line.text : word;
-    rule->access = "readwrite";
+    rule->access = ACL_READ | ACL_WRITE;
     if (!r->line.text.len) {
         if (is_access(word))
             adm_mosq_note(
@@ -54,10 +59,9 @@ static bool read_access(struct reader *r, struct mosq_rule *rule)
                 BYTES_ARG(word));
         return true;
     }
-    rule->access = NULL;
     for (size_t i = 0; i < ARRAY_LEN(accesses); i++) {
         if (adm_mosq_is(word, accesses[i]))
-            rule->access = accesses[i];
+            rule->access = (uint8_t)i;
     }
     if (!is_access(word))
         adm_mosq_note(r->import, MOSQ_ERROR, &r->line,
@@ -133,7 +137,7 @@ static int compare_rules(const void *first, const void *second)
     const struct mosq_rule *b = second;
     int order = compare_owners(a, b);
     if (order == 0)
-        order = (a->access != NULL) - (b->access != NULL);
+        order = (a->access != 0) - (b->access != 0);
     return order ? order : (a->line > b->line) - (a->line < b->line);
 }
 
@@ -167,19 +171,31 @@ static void translate_filter(const struct mosq_rule *rule, struct buf *out)
     }
 }
 
-static void add_rule(struct json_object *list, const struct mosq_rule *rule)
+static bool compile(const struct mosq_rule *rules, size_t count, struct acl **out,
+                    struct fault *fault)
 {
-    struct buf filter = { 0 };
-    translate_filter(rule, &filter);
-    struct json_object *json = json_object_new_object();
-    jsonx_set_bytes(json, "filter", buf_bytes(&filter));
-    jsonx_set_text(json, "access", rule->access ? rule->access : "readwrite");
-    jsonx_set_bool(json, "allow", rule->access != NULL);
-    json_object_array_add(list, json);
-    buf_deinit(&filter);
+    struct acl_rule *ours = mem_zalloc((count + 1) * sizeof *ours);
+    struct buf *filters = mem_zalloc((count + 1) * sizeof *filters);
+    for (size_t i = 0; i < count; i++) {
+        translate_filter(&rules[i], &filters[i]);
+        ours[i] = (struct acl_rule){
+            .filter = buf_bytes(&filters[i]),
+            .access = rules[i].access ? rules[i].access : ACL_READ | ACL_WRITE,
+            .allow = rules[i].access != 0,
+            .qos_set = ACL_ANY_QOS,
+            .retain_set = ACL_ANY_RETAIN,
+        };
+    }
+    bool compiled = acl_new(ours, count, out, fault);
+    for (size_t i = 0; i < count; i++)
+        buf_deinit(&filters[i]);
+    free(filters);
+    free(ours);
+    return compiled;
 }
 
-static struct json_object *rules_of(const struct mosq_import *import, const struct mosq_rule *owner)
+static bool rules_of(const struct mosq_import *import, const struct mosq_rule *owner,
+                     struct acl **out, struct fault *fault)
 {
     const struct mosq_rule *rules = MOSQ_ITEMS(import->rules, const struct mosq_rule);
     size_t count = MOSQ_COUNT(import->rules, struct mosq_rule);
@@ -191,23 +207,29 @@ static struct json_object *rules_of(const struct mosq_import *import, const stru
         else
             high = middle;
     }
-    struct json_object *list = json_object_new_array();
-    for (; low < count && compare_owners(&rules[low], owner) == 0; low++)
-        add_rule(list, &rules[low]);
-    return list;
+    size_t end = low;
+    while (end < count && compare_owners(&rules[end], owner) == 0)
+        end++;
+    return compile(end > low ? &rules[low] : NULL, end - low, out, fault);
 }
 
-struct json_object *adm_mosq_own_rules(const struct mosq_import *import, struct bytes user)
+bool adm_mosq_own_rules(const struct mosq_import *import, struct bytes user, struct acl **out,
+                        struct fault *fault)
 {
-    struct json_object *list = rules_of(import, &(struct mosq_rule){ .user = user });
-    if (!import->acl_file && !import->rights_unknown) {
-        add_rule(list, &(struct mosq_rule){ .filter = BYTES("#"), .access = "readwrite" });
-        add_rule(list, &(struct mosq_rule){ .filter = BYTES("$SYS/#"), .access = "read" });
-    }
-    return list;
+    const struct mosq_rule everything[] = {
+        { .filter = BYTES("#"), .access = ACL_READ | ACL_WRITE },
+        { .filter = BYTES("$SYS/#"), .access = ACL_READ },
+    };
+    if (!import->acl_file && !import->rights_unknown)
+        return compile(everything, ARRAY_LEN(everything), out, fault);
+    if (rules_of(import, &(struct mosq_rule){ .user = user }, out, fault))
+        return true;
+    return user.len ? fault_within(fault, "aclFile: the rules of \"%.*s\"", BYTES_ARG(user))
+                    : fault_within(fault, "aclFile: the rules of anonymous clients");
 }
 
-struct json_object *adm_mosq_shared_rules(const struct mosq_import *import)
+bool adm_mosq_shared_rules(const struct mosq_import *import, struct acl **out, struct fault *fault)
 {
-    return rules_of(import, &(struct mosq_rule){ .is_pattern = true });
+    return rules_of(import, &(struct mosq_rule){ .is_pattern = true }, out, fault) ||
+           fault_within(fault, "aclFile: the patterns");
 }

@@ -8,17 +8,17 @@ enum { DEFAULT_PORT = 1883, MAX_PACKET_BYTES = 268435460, HEADER_ALLOWANCE_BYTES
 
 struct reader {
     struct mosq_import *import;
-    bool included; /* whether the includes have been, or are being, read */
+    size_t includes_read;
+    bool in_include;
     bool per_listener;
     bool anonymous; /* as said for all listeners */
-    size_t listeners;
-    size_t open_listeners; /* those that themselves admit anonymous clients */
     struct mosq_line anonymous_line;
     struct mosq_line password_file;
     struct mosq_line acl_file;
     struct mosq_line plugin;
     struct mosq_listener standard; /* the one that "port" and "bind_address" describe */
-    struct mosq_listener listener;
+    struct buf listeners;          /* struct mosq_listener: the others */
+    size_t listener;               /* the number of this file's latest, from 1; 0 before any */
     struct mosq_bridge bridge;
 };
 
@@ -35,17 +35,8 @@ struct option {
 
 static struct mosq_listener *current_listener(struct reader *r)
 {
-    return r->listener.defined ? &r->listener : &r->standard;
-}
-
-static void end_listener(struct reader *r, struct mosq_listener *listener)
-{
-    if (!listener->defined)
-        return;
-    r->listeners++;
-    r->open_listeners += listener->anonymous;
-    adm_mosq_listener_end(r->import, listener);
-    listener->defined = false;
+    return r->listener ? &MOSQ_ITEMS(r->listeners, struct mosq_listener)[r->listener - 1]
+                       : &r->standard;
 }
 
 /* listener PORT [HOST] */
@@ -53,11 +44,12 @@ static void read_listener(struct reader *r, const struct option *option,
                           const struct mosq_line *line)
 {
     (void)option;
-    end_listener(r, &r->listener);
     struct mosq_line port = *line;
-    r->listener = (struct mosq_listener){ .line = *line, .defined = true, .host = line->text };
-    port.text = adm_mosq_word(&r->listener.host);
-    adm_mosq_read_number(r->import, &port, 0, UINT16_MAX, &r->listener.port);
+    struct mosq_listener listener = { .line = *line, .defined = true, .host = line->text };
+    port.text = adm_mosq_word(&listener.host);
+    adm_mosq_read_number(r->import, &port, 0, UINT16_MAX, &listener.port);
+    buf_append(&r->listeners, bytes_of(&listener, sizeof listener));
+    r->listener = MOSQ_COUNT(r->listeners, struct mosq_listener);
 }
 
 static void read_port(struct reader *r, const struct option *option, const struct mosq_line *line)
@@ -131,12 +123,22 @@ static void read_duration(struct reader *r, const struct option *option,
         set_number(r, option, line, count * seconds[unit - units]);
 }
 
+static void read_listener_anonymous(struct reader *r, const struct option *option,
+                                    const struct mosq_line *line)
+{
+    (void)option;
+    struct mosq_listener *listener = current_listener(r);
+    listener->says_anonymous = true;
+    r->anonymous_line = *line;
+    adm_mosq_read_flag(r->import, line, &listener->anonymous);
+}
+
 static void read_anonymous(struct reader *r, const struct option *option,
                            const struct mosq_line *line)
 {
-    (void)option;
-    if (adm_mosq_read_flag(r->import, line,
-                           r->per_listener ? &current_listener(r)->anonymous : &r->anonymous))
+    if (r->per_listener)
+        read_listener_anonymous(r, option, line);
+    else if (adm_mosq_read_flag(r->import, line, &r->anonymous))
         r->anonymous_line = *line;
 }
 
@@ -201,6 +203,13 @@ static void warn(struct reader *r, const struct option *option, const struct mos
         adm_mosq_note(r->import, MOSQ_WARNING, line, "does not come over: %s", option->remark);
 }
 
+static void read_psk_hint(struct reader *r, const struct option *option,
+                          const struct mosq_line *line)
+{
+    current_listener(r)->pre_shared_keys = true;
+    warn(r, option, line);
+}
+
 static void read_include_dir(struct reader *r, const struct option *option,
                              const struct mosq_line *line);
 
@@ -210,7 +219,8 @@ static const struct option options[] = {
     { "listener", .read = read_listener },
     { "port", .read = read_port },
     { "bind_address", .read = read_bind_address },
-    { "allow_anonymous listener_allow_anonymous", .read = read_anonymous },
+    { "allow_anonymous", .read = read_anonymous },
+    { "listener_allow_anonymous", .read = read_listener_anonymous },
     { "password_file", .read = read_password_file },
     { "acl_file", .read = read_acl_file },
     { "include_dir", .read = read_include_dir },
@@ -238,7 +248,8 @@ static const struct option options[] = {
     { "clientid_prefixes", warn, .remark = "any client id may connect" },
     { "use_subject_as_username", warn,
       .remark = "only a certificate's common name can be the user name" },
-    { "psk_file psk_hint", warn, .remark = "TLS with pre-shared keys is not supported" },
+    { "psk_file", warn, .remark = "TLS with pre-shared keys is not supported" },
+    { "psk_hint", read_psk_hint, .remark = "TLS with pre-shared keys is not supported" },
     { "bind_interface", warn,
       .remark = "put this interface's address in config.json, or all are listened on" },
     { "plugin auth_plugin global_plugin plugin_load", read_plugin,
@@ -304,51 +315,78 @@ static void read_line(struct reader *r, struct mosq_line *line)
     }
 }
 
+/* As in Mosquitto, a listener's or a bridge's options count only in the file that begins it. */
 static void read_file(struct reader *r, const char *name, struct bytes text)
 {
+    struct mosq_bridge outer_bridge = r->bridge;
+    size_t outer_listener = r->listener;
+    r->bridge = (struct mosq_bridge){ 0 };
+    r->listener = 0;
     struct mosq_line line = { .file = name };
     while (adm_mosq_next_line(r->import, &text, &line))
         read_line(r, &line);
     adm_mosq_bridge_end(r->import, &r->bridge);
+    r->bridge = outer_bridge;
+    r->listener = outer_listener;
 }
 
-static void read_includes(struct reader *r)
+/* NULL once all have been read. */
+static struct json_object *next_include(const struct reader *r)
 {
-    struct json_object *includes = r->included ? NULL : r->import->includes;
-    struct mosq_bridge outer = r->bridge;
-    r->included = true;
-    r->bridge = (struct mosq_bridge){ 0 };
-    for (size_t i = 0; includes && i < json_object_array_length(includes); i++) {
-        struct json_object *file = json_object_array_get_idx(includes, i);
+    struct json_object *includes = r->import->includes;
+    return includes ? json_object_array_get_idx(includes, r->includes_read) : NULL;
+}
+
+static struct bytes directory_of(struct json_object *file)
+{
+    struct bytes path = jsonx_bytes(jsonx_get(file, "name"));
+    while (path.len && !bytes_has(BYTES("/\\"), path.ptr[path.len - 1]))
+        path.len--;
+    return path;
+}
+
+/* Reads the next include, and those after it that lie in the same directory. */
+static void read_directory(struct reader *r)
+{
+    struct json_object *file = next_include(r);
+    struct bytes directory = directory_of(file);
+    r->in_include = true;
+    for (; file && bytes_equal(directory_of(file), directory); file = next_include(r)) {
+        r->includes_read++;
         read_file(r, json_object_get_string(jsonx_get(file, "name")),
                   jsonx_bytes(jsonx_get(file, "text")));
     }
-    r->bridge = outer;
+    r->in_include = false;
 }
 
 static void read_include_dir(struct reader *r, const struct option *option,
                              const struct mosq_line *line)
 {
     (void)option;
-    if (!r->import->includes)
+    if (r->in_include)
+        adm_mosq_note(r->import, MOSQ_SKIPPED, line,
+                      "Mosquitto follows include_dir in its main file only");
+    else if (!r->import->includes)
         adm_mosq_note(r->import, MOSQ_WARNING, line,
                       "the files of this directory did not come with the request; what they set, "
                       "an acl_file too, is missing");
-    read_includes(r);
+    else
+        read_directory(r);
 }
 
 static void end_listeners(struct reader *r)
 {
-    end_listener(r, &r->standard);
-    end_listener(r, &r->listener);
-    if (!r->listeners) {
+    if (!r->standard.defined && !r->listeners.len) {
         adm_mosq_note(r->import, MOSQ_CHANGED, &r->standard.line,
                       "without a listener, Mosquitto 2 serves this machine only, and by default "
                       "admits anonymous clients; here they need allowAnonymous");
         r->standard.host = BYTES("127.0.0.1");
         r->standard.defined = true;
-        end_listener(r, &r->standard);
     }
+    if (r->standard.defined)
+        adm_mosq_listener_end(r->import, &r->standard);
+    for (size_t i = 0; i < MOSQ_COUNT(r->listeners, struct mosq_listener); i++)
+        adm_mosq_listener_end(r->import, &MOSQ_ITEMS(r->listeners, struct mosq_listener)[i]);
     /* These two are on unless config.json turns them off. */
     struct json_object *mqtt = jsonx_get(r->import->config_json, "mqtt");
     if (!jsonx_get(mqtt, "tcp"))
@@ -357,21 +395,50 @@ static void end_listeners(struct reader *r)
         jsonx_set_text(mqtt, "tls", "");
 }
 
+/* The listeners, by what a client without a login meets there. */
+struct doors {
+    size_t open;
+    size_t guarded; /* it needs a certificate or a key */
+    size_t closed;
+};
+
+static void count_door(const struct reader *r, const struct mosq_listener *listener,
+                       struct doors *doors)
+{
+    if (!(listener->says_anonymous ? listener->anonymous : r->anonymous))
+        doors->closed++;
+    else if (listener->pre_shared_keys || (listener->cert.len && listener->require_certificate))
+        doors->guarded++;
+    else
+        doors->open++;
+}
+
 static void decide_anonymous(struct reader *r)
 {
     struct mosq_import *import = r->import;
     const struct mosq_line *line = &r->anonymous_line;
-    import->anonymous = r->per_listener ? r->open_listeners == r->listeners : r->anonymous;
+    struct doors doors = { 0 };
+    if (r->standard.defined)
+        count_door(r, &r->standard, &doors);
+    for (size_t i = 0; i < MOSQ_COUNT(r->listeners, struct mosq_listener); i++)
+        count_door(r, &MOSQ_ITEMS(r->listeners, struct mosq_listener)[i], &doors);
+
+    import->anonymous = doors.open && !doors.closed;
     jsonx_set_bool(import->settings, "allowAnonymous", import->anonymous);
     if (import->anonymous)
-        adm_mosq_note(
-            import, MOSQ_CHANGED, line,
-            "allowAnonymous is true, at once and on every address that this broker listens on");
-    else if (r->open_listeners)
+        adm_mosq_note(import, MOSQ_CHANGED, line,
+                      "allowAnonymous is true, at once and on every address that this broker "
+                      "listens on, /mqtt on web.addr included");
+    else if (doors.closed && (doors.open || doors.guarded))
         adm_mosq_note(import, MOSQ_CHANGED, line,
                       "only some listeners admitted anonymous clients; here none does, since it "
                       "would be all");
-    else if (line->number)
+    else if (doors.guarded)
+        adm_mosq_note(import, MOSQ_CHANGED, line,
+                      "every listener demanded a certificate or a key, so allowAnonymous is false; "
+                      "if clients have no name, set it and anonymousAcl once config.json demands "
+                      "certificates too");
+    else
         adm_mosq_note(import, MOSQ_IMPORTED, line, "allowAnonymous is false");
     if (import->anonymous && !r->password_file.number && !import->password_file)
         adm_mosq_note(import, MOSQ_CHANGED, line,
@@ -402,8 +469,10 @@ void adm_mosq_read_config(struct mosq_import *import)
     struct reader r = { .import = import,
                         .standard = { .line.file = "config", .port = DEFAULT_PORT } };
     read_file(&r, "config", bytes_str(import->config));
-    read_includes(&r);
+    while (next_include(&r))
+        read_directory(&r);
     end_listeners(&r);
     decide_anonymous(&r);
     check_named_files(&r);
+    buf_deinit(&r.listeners);
 }

@@ -85,9 +85,11 @@ void adm_mosq_listener_end(struct mosq_import *import, const struct mosq_listene
     static const char *const keys[2][2] = { { "tcp", "tls" }, { "ws", "wss" } };
     const char *key = keys[listener->websockets][listener->cert.len > 0];
     struct json_object *mqtt = group(import, "mqtt");
-    if (listener->not_mqtt || listener->port == 0) {
+    if (listener->not_mqtt || listener->port == 0 ||
+        (listener->pre_shared_keys && !listener->cert.len)) {
         adm_mosq_note(import, MOSQ_SKIPPED, &listener->line,
-                      "only MQTT and WebSocket listeners on a TCP port have a counterpart");
+                      "only MQTT and WebSocket listeners on a TCP port, plain or with a "
+                      "certificate, have a counterpart");
         return;
     }
     if (jsonx_get(mqtt, key)) {

@@ -7,7 +7,7 @@
 
 #include "adminsrv/api/mosquitto.h"
 
-enum { MAX_NOTES = 20000, MAX_ERRORS = 1000, MAX_QUOTED_BYTES = 200 };
+enum { MAX_NOTES = 20000, MAX_BAD_LINES = 1000, MAX_QUOTED_BYTES = 200 };
 
 static const char *const kinds[] = {
     [MOSQ_IMPORTED] = "imported", [MOSQ_CHANGED] = "changed", [MOSQ_SKIPPED] = "skipped",
@@ -17,12 +17,6 @@ static const char *const kinds[] = {
 static void add_note(struct mosq_import *import, enum mosq_note kind, const struct mosq_line *line,
                      const char *message)
 {
-    struct json_object *notes = jsonx_get(import->report, "notes");
-    if (kind == MOSQ_ERROR ? import->errors > MAX_ERRORS
-                           : json_object_array_length(notes) >= MAX_NOTES) {
-        import->notes_omitted++;
-        return;
-    }
     char quoted[MAX_QUOTED_BYTES];
     bytes_copy_text(quoted, sizeof quoted, line->shown);
     struct json_object *note = json_object_new_object();
@@ -31,7 +25,14 @@ static void add_note(struct mosq_import *import, enum mosq_note kind, const stru
     jsonx_set_int(note, "line", (int64_t)line->number);
     jsonx_set_text(note, "text", quoted);
     jsonx_set_text(note, "message", message);
-    json_object_array_add(notes, note);
+    json_object_array_add(jsonx_get(import->report, "notes"), note);
+}
+
+/* A long file must not crowd out the bad lines, nor what is said of the import as a whole. */
+static bool has_room(struct mosq_import *import, enum mosq_note kind, const struct mosq_line *line)
+{
+    return !line->number || (kind == MOSQ_ERROR && ++import->bad_lines <= MAX_BAD_LINES) ||
+           json_object_array_length(jsonx_get(import->report, "notes")) < MAX_NOTES;
 }
 
 void adm_mosq_note(struct mosq_import *import, enum mosq_note kind, const struct mosq_line *line,
@@ -42,12 +43,16 @@ void adm_mosq_note(struct mosq_import *import, enum mosq_note kind, const struct
     va_start(args, format);
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    bool shown = has_room(import, kind, line);
     if (kind == MOSQ_ERROR && import->skip_invalid)
         kind = MOSQ_SKIPPED;
     if (kind == MOSQ_ERROR && import->errors++ == 0)
         fault_format(&import->first_error, FAULT_INVALID_INPUT, "%s: line %zu: %s", line->file,
                      line->number, message);
-    add_note(import, kind, line, message);
+    if (shown)
+        add_note(import, kind, line, message);
+    else
+        import->notes_omitted++;
 }
 
 static bool is_blank(uint8_t byte)

@@ -117,7 +117,8 @@ static bool send_files(struct ctl_call *call, struct json_object *body, struct j
 static bool check_retained(struct ctl_call *call, struct json_object *retained)
 {
     const char *state = ctl_text(retained, "state");
-    bool asked_for = ctl_given(call, "from") || ctl_given(call, "username");
+    bool asked_for = ctl_given(call, "from") || ctl_given(call, "username") ||
+                     ctl_given(call, "tls") || ctl_given(call, "cafile");
     if (!retained || strcmp(state, "complete") == 0 ||
         (strcmp(state, "unreachable") == 0 && !asked_for))
         return true;

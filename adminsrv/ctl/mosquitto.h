@@ -28,6 +28,7 @@ struct ctl_replay {
     struct tree messages; /* by topic */
     struct tree system;   /* those under $SYS, which Mosquitto's count includes */
     int64_t counted;      /* that count, if a current one was seen; otherwise -1 */
+    bool reached;         /* something took the connection */
 };
 
 struct ctl_mqtt_peer {

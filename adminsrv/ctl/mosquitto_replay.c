@@ -250,6 +250,7 @@ bool ctl_replay_fetch(const struct ctl_mqtt_peer *peer, struct ctl_replay *repla
     struct fetch f = { .replay = replay, .mqtt = ctl_mqtt_open(peer, fault), .count = -1 };
     if (!f.mqtt)
         return false;
+    replay->reached = true;
     note_progress(&f);
     send_connect(&f, peer);
     bool going = true;

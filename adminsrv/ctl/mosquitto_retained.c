@@ -8,10 +8,13 @@
 
 enum { BATCH_MESSAGES = 5000, BATCH_BYTES = 2 << 20, MAX_FAILURES_SHOWN = 20 };
 
-#define REMEDY                                                                         \
-    "Mosquitto cuts a replay short at its queue limit: set max_queued_messages 0 and " \
-    "max_queued_bytes 0, reload it, and run this again. The login must also "          \
-    "be allowed to read #. Topics that start with $ are counted but cannot be fetched."
+/* A reload leaves the queue limits as they were, but does turn persistence on. */
+#define REMEDY                                                                                 \
+    "Mosquitto cuts a replay short at its queue limit: set max_queued_messages 0 and "         \
+    "max_queued_bytes 0, restart it, and run this again. A restart loses them all without "    \
+    "persistence: if that is off, first set persistence true and a persistence_location, and " \
+    "reload. The login must also be allowed to read #. Topics that start with $ are counted "  \
+    "but cannot be fetched."
 
 struct copy {
     struct ctl_replay replay;
@@ -141,6 +144,33 @@ static void describe(const struct copy *copy, struct json_object *outcome)
                  mem_printf("all %lld arrived, as many as Mosquitto counts.", received));
 }
 
+/* Once Mosquitto has stopped, this broker may have taken its port. */
+static bool is_our_port(struct ctl_call *call, const char *address)
+{
+    struct json_object *stats = NULL;
+    bool ours = false;
+    (void)ctl_request(call, "GET", "stats", NULL, &stats);
+    struct json_object *listeners = jsonx_get(stats, "listeners");
+    for (size_t i = 0; i < ctl_length(listeners); i++) {
+        const char *port =
+            strrchr(ctl_text(json_object_array_get_idx(listeners, i), "address"), ':');
+        ours |= port && strcmp(port, strrchr(address, ':')) == 0;
+    }
+    json_object_put(stats);
+    return ours;
+}
+
+static void describe_failure(struct ctl_call *call, const struct ctl_mqtt_peer *peer, bool reached,
+                             const struct fault *fault, struct json_object *outcome)
+{
+    bool ours = reached && !ctl_given(call, "from") && is_our_port(call, peer->address);
+    conclude(outcome, reached && !ours ? "failed" : "unreachable",
+             mem_printf("none was copied from %s: %s. With Mosquitto running, run this again with "
+                        "--from HOST:PORT and, if it needs a login, --username NAME; "
+                        "--no-retained does without them.",
+                        peer->address, ours ? "this broker has that port now" : fault->message));
+}
+
 static bool copy_from(struct ctl_call *call, const struct ctl_mqtt_peer *peer,
                       struct json_object *outcome)
 {
@@ -153,11 +183,7 @@ static bool copy_from(struct ctl_call *call, const struct ctl_mqtt_peer *peer,
         served = copy_all(call, &copy);
         describe(&copy, outcome);
     } else {
-        conclude(outcome, "unreachable",
-                 mem_printf("none was copied from %s: %s. With Mosquitto running, run this again "
-                            "with --from HOST:PORT "
-                            "and, if it needs a login, --username NAME.",
-                            peer->address, fault.message));
+        describe_failure(call, peer, copy.replay.reached, &fault, outcome);
     }
     ctl_replay_deinit(&copy.replay);
     return served;

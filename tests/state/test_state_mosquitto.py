@@ -1,7 +1,9 @@
 """Moving from Mosquitto: its real tools make the files, and the real broker is the yardstick."""
 
 import json
+import os
 import random
+import signal
 import subprocess
 
 import pytest
@@ -238,6 +240,41 @@ def test_an_existing_user_is_overwritten_only_on_request(broker):
     broker.connect(user=User("a", PASSWORD))
 
 
+@pytest.mark.parametrize("config, includes, admitted", [
+    ("listener 1\nlistener_allow_anonymous true\nlistener 2", {}, False),
+    ("listener 1\nlistener_allow_anonymous false\nlistener 2\nallow_anonymous true", {}, False),
+    ("listener 1\nlistener_allow_anonymous true", {}, True),
+    ("per_listener_settings true\nlistener 1\ninclude_dir a", {"a": "allow_anonymous true"}, False),
+    ("per_listener_settings true\ninclude_dir a\nallow_anonymous true", {"a": "listener 1"}, False),
+    ("per_listener_settings true\nlistener 1\ninclude_dir a\nallow_anonymous true",
+     {"a": "listener 2\nallow_anonymous true"}, True),
+    ("include_dir a\nallow_anonymous true\ninclude_dir b",
+     {"a": "listener 1", "b": "allow_anonymous false"}, False),
+    ("allow_anonymous true\nlistener 1\ncertfile c\nrequire_certificate true", {}, False),
+    ("allow_anonymous true\nlistener 1\ncertfile c\nrequire_certificate true\nlistener 2", {},
+     True),
+    ("allow_anonymous true\nlistener 1\npsk_hint site", {}, False),
+])
+def test_strangers_are_admitted_only_where_mosquitto_did(shared_broker, config, includes, admitted):
+    files = [{"name": f"{name}/x.conf", "text": text} for name, text in includes.items()]
+    report = send(shared_broker, config=config, includes=files, dryRun=True)
+    said = [note["message"] for note in report["notes"]]
+    assert any(each.startswith("allowAnonymous is true") for each in said) == admitted
+
+
+def test_a_listener_with_pre_shared_keys_does_not_become_a_plain_one(shared_broker):
+    report = send(shared_broker, config="listener 8883\npsk_hint site", dryRun=True)
+    assert report["configJson"]["mqtt"] == {"tcp": "", "tls": ""}
+
+
+def test_a_long_report_keeps_what_bears_on_rights(shared_broker):
+    files = {"passwordFile": "no colon\n" * 20001 + accounts("a"), "dryRun": True}
+    report = send(shared_broker, **files)
+    assert (report["notesOmitted"], notes(report, "warning")) == (1, [("aclFile", 0)])
+    report = send(shared_broker, **files, aclFile="topic #\ntopic deny a#", skipInvalid=True)
+    assert ("aclFile", 2) in notes(report, "skipped")
+
+
 def test_a_certificate_user_gets_its_rules_and_no_password(broker):
     send(broker, aclFile="user dev\ntopic dev/#\n", config=(
         "listener 8883\ncertfile c\nkeyfile k\ncafile ca\n"
@@ -288,6 +325,43 @@ def test_a_partial_copy_is_not_reported_as_whole(broker, make_mosquitto, tmp_pat
     mosquitto.stop()
     status, report = run(broker, mosquitto.dir / "mosquitto.conf")
     assert (status, report["retained"]["state"]) == (0, "unreachable")
+
+
+def test_a_replay_cut_at_the_queue_limit_is_whole_after_the_remedy(broker, make_mosquitto):
+    total = 2000
+    mosquitto = make_mosquitto("sys_interval 1\nmax_queued_bytes 1000")
+    config = mosquitto.dir / "mosquitto.conf"
+    writer = mosquitto.connect()
+    for i in range(total):
+        writer.publish(f"many/{i}", "x" * 300, retain=True)
+    writer.publish("written", qos=1)
+    status, report = run(broker, config)
+    retained = report["retained"]
+    assert (status, retained["state"], retained["expected"]) == (1, "partial", total)
+    assert broker.stats()["retained"] == retained["received"] < total
+    assert "max_queued_bytes 0" in retained["message"]
+
+    mosquitto.config = ("sys_interval 1\nmax_queued_bytes 0\nmax_queued_messages 0\n"
+                        f"persistence true\npersistence_location {mosquitto.dir}/\n")
+    config.write_text(config.read_text() + mosquitto.config)
+    os.kill(mosquitto.pid(), signal.SIGHUP)
+    wait_until(lambda: "Reloading config" in mosquitto.log(), "Mosquitto to reload")
+    mosquitto.stop()
+    mosquitto.start()
+    status, report = run(broker, config)
+    assert (status, report["retained"]["state"]) == (0, "complete")
+    assert broker.stats()["retained"] == total
+
+
+def test_a_mosquitto_that_refuses_the_copy_fails_the_command(broker, make_mosquitto, tmp_path):
+    mosquitto = make_mosquitto(anonymous=False)
+    status, report = run(broker, mosquitto.dir / "mosquitto.conf")
+    assert (status, report["retained"]["state"]) == (1, "failed")
+
+    (tmp_path / "moved.conf").write_text(f"listener {broker.port} {broker.host}\n")
+    status, report = run(broker, tmp_path / "moved.conf")
+    assert (status, report["retained"]["state"]) == (0, "unreachable")
+    assert "this broker has that port" in report["retained"]["message"]
 
 
 def test_an_imported_tls_bridge_carries_messages(open_broker, make_mosquitto, tmp_path):
