@@ -3,6 +3,7 @@
 #include "adminsrv/state/internal.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "proto-ipc/bridge_tls.h"
 
 enum {
     PROBE_TIMEOUT_MS = 1000,
@@ -146,12 +147,40 @@ static bool seems_up(struct adm_state *state)
     return answered;
 }
 
+static bool has_bridge(const struct bridge_configs *bridges, const struct bridge_config *bridge)
+{
+    for (size_t i = 0; i < bridges->count; i++) {
+        if (strcmp(bridges->items[i].name, bridge->name) == 0)
+            return bridge_config_equal(&bridges->items[i], bridge);
+    }
+    return false;
+}
+
+/* Does what an absent brokerd would have prepared, since it cannot start on a file that fails it.
+ */
+static bool rehearse(const struct adm_state *state, const struct delta *delta, struct fault *fault)
+{
+    const struct bridge_configs *bridges = delta->sections[SECTION_BRIDGES];
+    X509_STORE *system_store = NULL;
+    bool usable = true;
+    for (size_t i = 0; usable && bridges && i < bridges->count; i++) {
+        const struct bridge_config *bridge = &bridges->items[i];
+        if (!bridge->tls || has_bridge(state->document.sections[SECTION_BRIDGES], bridge))
+            continue;
+        SSL_CTX *context = bridge_tls_context(bridge, &system_store, fault);
+        usable = context || fault_within(fault, "bridge \"%s\": ", bridge->name);
+        SSL_CTX_free(context);
+    }
+    X509_STORE_free(system_store);
+    return usable;
+}
+
 static bool transact(struct adm_state *state, struct delta *delta, struct fault *fault)
 {
     if (delta_is_empty(delta))
         return true;
     enum ipc_outcome prepared = seems_up(state) ? prepare(state, delta, fault) : IPC_UNANSWERED;
-    if (prepared == IPC_REFUSED)
+    if (prepared == IPC_REFUSED || (prepared == IPC_UNANSWERED && !rehearse(state, delta, fault)))
         return false;
     if (!adm_file_write(state, delta, fault)) {
         struct fault ignored; /* the next transaction discards this one anyway */

@@ -19,7 +19,9 @@ struct adm_state {
     struct ipc_client *client;
     uint64_t transaction; /* the number of the last one; under changing */
     atomic_bool broker_up;
-    struct adm_watcher *watcher;
+    struct adm_ticker *watcher;
+    int64_t next_look_ms; /* these two are the watcher's own */
+    int64_t next_sync_ms;
 };
 
 /* file.c. The caller of each holds `changing`. */
@@ -38,5 +40,4 @@ bool adm_change_record_config(struct adm_state *state, struct json_object *mqtt_
                               struct fault *fault);
 
 /* watcher.c: the thread that notices brokerd coming and going. */
-struct adm_watcher *adm_watcher_start(struct adm_state *state, struct fault *fault);
-void adm_watcher_stop(struct adm_watcher *watcher); /* accepts NULL */
+struct adm_ticker *adm_watcher_start(struct adm_state *state);

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "adminsrv/monitor/ticker.h"
 #include "adminsrv/state/internal.h"
 #include "common/clock.h"
 #include "common/config.h"
@@ -15,8 +16,8 @@ static bool start(struct adm_state *state, const struct config *config, struct f
         return false;
     if (!adm_change_record_config(state, config->mqtt_auth, fault))
         return fault_within(fault, "%s: ", config->path);
-    state->watcher = adm_watcher_start(state, fault);
-    return state->watcher != NULL;
+    state->watcher = adm_watcher_start(state);
+    return true;
 }
 
 struct adm_state *adm_state_open(const struct config *config, struct fault *fault)
@@ -36,7 +37,8 @@ void adm_state_close(struct adm_state *state)
 {
     if (!state)
         return;
-    adm_watcher_stop(state->watcher);
+    if (state->watcher)
+        adm_ticker_stop(state->watcher);
     ipc_client_close(state->client);
     document_deinit(&state->document);
     uv_mutex_destroy(&state->reading);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "brokerd/bridge/link.h"
-#include "brokerd/bridge/trust.h"
+#include "proto-ipc/bridge_tls.h"
 #include "proto-ipc/model/model.h"
 
 struct bk_bridges {
@@ -58,7 +58,7 @@ static SSL_CTX *prepare_tls(struct bk_bridges *bridges, const struct bridge_conf
 {
     struct bk_link **running = find_link(bridges, config->name);
     if (!running || !bridge_config_equal((*running)->config, config))
-        return bk_trust_context(config, &bridges->system_store, fault);
+        return bridge_tls_context(config, &bridges->system_store, fault);
     SSL_CTX_up_ref((*running)->tls);
     return (*running)->tls;
 }

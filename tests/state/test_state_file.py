@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,14 +36,28 @@ def test_changes_made_while_brokerd_is_down_hold_when_it_returns(broker):
     broker.connect(user=broker.add_user())
 
 
+def test_what_brokerd_would_refuse_is_refused_while_it_is_down(broker):
+    pem = subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:512", "-noenc", "-keyout", "-",
+                          "-subj", "/CN=weak"], check=True, capture_output=True, text=True).stdout
+    bridge = {"name": "weak", "address": f"{broker.host}:{broker.ports.take()}", "tls": True,
+              "ca": broker.cert_path.read_text(), "cert": pem, "key": pem}
+    refusal = broker.api.request("POST", "bridges", bridge).error
+    assert "cert: cannot be used" in refusal["message"]
+    broker.stop("brokerd")
+    assert broker.api.request("POST", "bridges", bridge).error == refusal
+    broker.api.post("bridges", {**bridge, "cert": "", "key": ""})
+    broker.start("brokerd")
+
+
 def test_brokerd_starts_and_takes_logins_without_adminsrv(broker):
     user = broker.add_user()
     broker.kill()
+    earlier = len(broker.log("brokerd"))
     broker.start("brokerd")
     client = broker.connect(user=user)
     broker.start("adminsrv")
     client.ping()
-    assert "read again" not in broker.log("brokerd")
+    assert "read again" not in broker.log("brokerd")[earlier:]
 
 
 def test_peers_that_hang_up_before_the_handshake_do_not_end_the_link(make_broker):

@@ -103,6 +103,8 @@ def test_a_user_made_again_under_its_name_inherits_no_session(shared_broker):
 
 
 def test_a_large_array_is_paged_searched_and_in_force(broker):
+    broker.set(maxInflight=9)  # a first start may reread the file; after a change that is over
+    earlier = len(broker.log("brokerd"))
     names = [f"Dev-{i:04}" for i in range(1200)]
     made = broker.api.post("users", [generated(name) for name in reversed(names)])
     for entry in made[::299]:
@@ -117,7 +119,7 @@ def test_a_large_array_is_paged_searched_and_in_force(broker):
     found = broker.api.items("users", q="dev-011", limit=3)
     assert [user["username"] for user in found] == names[110:120]
     assert broker.api.get("users", q="dev-011", limit=3)["total"] == 10
-    assert "read again" not in broker.log("brokerd")
+    assert "read again" not in broker.log("brokerd")[earlier:]
 
 
 def test_changes_made_at_once_all_count(broker):

@@ -1,4 +1,4 @@
-#include "brokerd/bridge/trust.h"
+#include "proto-ipc/bridge_tls.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -71,8 +71,8 @@ static const char *configure(SSL_CTX *context, const struct bridge_config *confi
     return NULL;
 }
 
-SSL_CTX *bk_trust_context(const struct bridge_config *config, X509_STORE **system_store,
-                          struct fault *fault)
+SSL_CTX *bridge_tls_context(const struct bridge_config *config, X509_STORE **system_store,
+                            struct fault *fault)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     const char *unusable = context ? configure(context, config, system_store) : "tls";
