@@ -1,6 +1,7 @@
 // The pages that show what goes through the broker.
 
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { scenario } from "./support/dashboard.js";
 import { rule } from "./support/product.js";
 import { until } from "./support/wait.js";
@@ -165,6 +166,19 @@ scenario(
     assert.ok((await page.locator(".feed li").count()) <= 100);
   },
 );
+
+scenario("events show over a slow link while more keep coming", {}, async (context) => {
+  const { ui, page, product } = context;
+  const LATENCY_MS = 1500;
+  await page.route(/\/api\/events\?/, (route) => sleep(LATENCY_MS).then(() => route.continue()));
+  await ui.open("events");
+  let count = 0;
+  await until(async () => {
+    await product.addUser(`storm-${count++}`);
+    return page.getByText("by ctl").first().isVisible();
+  });
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+});
 
 scenario("events arrive live, in sentences, and are filtered", {}, async ({ ui, product }) => {
   const login = await product.addUser("device", []);

@@ -1,7 +1,7 @@
 // Reading from the API in components. Nothing is asked while the login has lapsed or the tab is
 // hidden, and a repeat starts only after the last answer, so a slow server is never piled on.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { Store, useStore } from "../lib/store";
 import { type ApiError, isActive, request, session } from "./client";
 import type { Stats } from "./types";
@@ -37,6 +37,7 @@ export interface Resource<T> {
   readonly data: T | undefined;
   readonly error: ApiError | undefined;
   readonly brokerDown: boolean;
+  /** Asks again, after the answer that is awaited: giving that one up could starve the view. */
   reload(): void;
 }
 
@@ -44,7 +45,7 @@ export interface Resource<T> {
 export function useResource<T>(address: string | null, source: Source = {}): Resource<T> {
   const { everyMs } = source;
   const [answer, setAnswer] = useState<{ data?: T; error?: ApiError }>({});
-  const [round, setRound] = useState(0);
+  const askAgain = useRef<(() => void) | null>(null);
   const brokerDown = !useStore(brokerUp) && source.broker === true;
   const wanted = useAttended() && !brokerDown;
 
@@ -52,22 +53,32 @@ export function useResource<T>(address: string | null, source: Source = {}): Res
     if (address === null || !wanted) return undefined;
     const abort = new AbortController();
     let timer: number | undefined;
+    let awaiting = false;
+    let outdated = false;
     const ask = async (): Promise<void> => {
+      outdated = awaiting;
+      if (awaiting) return;
+      clearTimeout(timer);
+      awaiting = true;
       const news = await request<T>("GET", address, undefined, abort.signal).then(
         (data) => ({ data, error: undefined }),
         (error: ApiError) => ({ error }),
       );
       if (abort.signal.aborted) return;
+      awaiting = false;
       setAnswer((last) => ({ ...last, ...news }));
-      if (everyMs && news.error?.code !== "not_found") timer = window.setTimeout(ask, everyMs);
+      if (outdated) void ask();
+      else if (everyMs && news.error?.code !== "not_found") timer = window.setTimeout(ask, everyMs);
     };
+    askAgain.current = ask;
     void ask();
     return () => {
+      askAgain.current = null;
       abort.abort();
       clearTimeout(timer);
     };
-  }, [address, wanted, everyMs, round]);
+  }, [address, wanted, everyMs]);
 
-  const reload = (): void => setRound((last) => last + 1);
+  const reload = (): void => askAgain.current?.();
   return { data: answer.data, error: answer.error, brokerDown, reload };
 }

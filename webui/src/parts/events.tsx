@@ -5,6 +5,7 @@ import { useStream } from "../api/stream";
 import type { BrokerEvent, EventType } from "../api/types";
 import { reasonText, t } from "../i18n";
 import { formatCount, formatDateTime, formatMoment, isToday } from "../lib/format";
+import { href } from "../lib/router";
 import type { Query } from "../lib/url";
 import { Badge, type Tone } from "../ui/status";
 import { ClientLink } from "./links";
@@ -41,6 +42,16 @@ export function useEvents(filters: Query, live = true): Paged<BrokerEvent> {
   return list;
 }
 
+/** A bridge's event carries the bridge's name in place of a client id. */
+function Subject({ event: { type, clientId } }: { event: BrokerEvent }) {
+  if (type !== "bridge") return <ClientLink id={clientId} />;
+  return (
+    <a class="name" href={href(["settings", "bridges"])}>
+      {clientId}
+    </a>
+  );
+}
+
 function EventRow({ event, ownPage }: { event: BrokerEvent; ownPage?: boolean }) {
   return (
     <li>
@@ -56,8 +67,12 @@ function EventRow({ event, ownPage }: { event: BrokerEvent; ownPage?: boolean })
           {event.count > 1 && <Badge>×{formatCount(event.count)}</Badge>}
         </p>
         <p class="event-facts muted small">
-          {event.clientId && !ownPage && <ClientLink id={event.clientId} />}
-          {event.username && <bdi>{t("event.user", { name: event.username })}</bdi>}
+          {event.clientId && !ownPage && <Subject event={event} />}
+          {event.username && (
+            <bdi>
+              {t(event.type === "admin" ? "event.by" : "event.user", { name: event.username })}
+            </bdi>
+          )}
           {event.address && <span>{event.address}</span>}
           {event.detail && <bdi>{event.detail}</bdi>}
         </p>
