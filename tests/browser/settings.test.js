@@ -253,6 +253,8 @@ scenario(
     await ui.open("settings/transfer/mosquitto");
     await ui.logIn(ADMIN);
     await ui.field("Configuration").setInputFiles(file("mosquitto.conf", "include_dir conf.d\n"));
+    await ui.press("Preview");
+    await ui.shows("did not come");
     await ui.field("Included files").setInputFiles(file("bridge.conf", bridge));
     await ui.field("Bridges’ certificates").setInputFiles(file("other.pem", pem));
     await ui.press("Preview");

@@ -73,7 +73,8 @@ async function send(draft: typeof BLANK, dryRun: boolean): Promise<MosquittoRepo
   const configuration = [config, ...includes.map(({ text }) => text)].join("\n");
   return request("POST", url("import/mosquitto"), {
     config,
-    includes,
+    // An empty list would say that the include_dir is empty, and silence the warning about it.
+    includes: includes.length > 0 ? includes : undefined,
     passwordFile: await readFirst(draft.passwordFile),
     aclFile: await readFirst(draft.aclFile),
     files: byConfiguredPath(await readAll(draft.certificates), configuration),
