@@ -1,5 +1,4 @@
 import type { FunctionComponent } from "preact";
-import { useEffect, useRef } from "preact/hooks";
 import { type Key, t } from "../i18n";
 import { href, route } from "../lib/router";
 import { useStore } from "../lib/store";
@@ -21,15 +20,12 @@ export function SectionedPage(props: { title: string; sections: readonly Section
   const [page = "", path = ""] = useStore(route).segments;
   const current = props.sections.find((section) => section.path === path);
   const View = current?.view ?? NotFound;
-  const currentTab = useRef<HTMLAnchorElement>(null);
-  useEffect(() => currentTab.current?.scrollIntoView({ block: "nearest", inline: "center" }), []);
   return (
     <Page title={props.title}>
       <nav class="tabs" aria-label={props.title}>
         {props.sections.map((section) => (
           <a
             key={section.path}
-            ref={section === current ? currentTab : null}
             href={href(section.path ? [page, section.path] : [page])}
             aria-current={section === current ? "page" : undefined}
           >
