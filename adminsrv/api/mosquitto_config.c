@@ -155,7 +155,13 @@ static void read_persistence(struct reader *r, const struct option *option,
     bool on = false;
     if (!adm_mosq_read_flag(r->import, line, &on))
         return;
-    jsonx_set_bool(r->import->config_json, "persistence", on);
+    if (!on) {
+        adm_mosq_note(r->import, MOSQ_SKIPPED, line,
+                      "without persistence, the next restart here would lose the retained messages "
+                      "that are copied");
+        return;
+    }
+    jsonx_set_bool(r->import->config_json, "persistence", true);
     adm_mosq_note(r->import, MOSQ_CHANGED, line, "%s", option->remark);
 }
 

@@ -267,6 +267,12 @@ def test_a_listener_with_pre_shared_keys_does_not_become_a_plain_one(shared_brok
     assert report["configJson"]["mqtt"] == {"tcp": "", "tls": ""}
 
 
+def test_the_printed_config_does_not_lose_the_copied_messages(shared_broker):
+    report = send(shared_broker, config="persistence false", dryRun=True)
+    assert "persistence" not in report["configJson"]
+    assert notes(report, "skipped") == [("config", 1)]
+
+
 def test_a_long_report_keeps_what_bears_on_rights(shared_broker):
     files = {"passwordFile": "no colon\n" * 20001 + accounts("a"), "dryRun": True}
     report = send(shared_broker, **files)
