@@ -12,10 +12,17 @@
 
 enum { MAX_COUNTED_CHILDREN = 1000, RANKS_PER_SEEK = 256, DELETIONS_PER_STEP = 32 };
 
+struct doomed {
+    struct heap_node by_id;
+    struct bk_message *message;
+};
+
 struct deletion {
     struct bk_job job;
     struct bytes filter;
     struct buf cursor;
+    bool all_found;
+    struct heap doomed;
     int64_t count;
 };
 
@@ -218,19 +225,66 @@ void bk_command_topics_list(struct bk_broker *broker, struct json_object *args,
 
 /* retained.delete */
 
-static bool step_deletion(struct bk_job *job)
+static void doom(struct deletion *deletion, struct bk_message *message)
 {
-    struct deletion *deletion = CONTAINER_OF(job, struct deletion, job);
-    struct bk_core *core = job->broker->core;
+    struct bk_content content = bk_message_content(message);
+    struct doomed *doomed = mem_zalloc(sizeof *doomed);
+    doomed->message = bk_content_keep(deletion->job.broker->core, &content);
+    heap_set(&deletion->doomed, &doomed->by_id, (int64_t)message->id);
+}
+
+/* False once every match has been found. */
+static bool find_matches(struct deletion *deletion)
+{
+    struct bk_core *core = deletion->job.broker->core;
     size_t budget = DELETIONS_PER_STEP;
     struct bk_retained *found;
     while ((found = bk_retained_seek(core, deletion->filter, &deletion->cursor, &budget))) {
         bk_retained_pass(found, &deletion->cursor);
-        deletion->count++;
-        if (job->writes)
-            bk_retained_remove(core, found);
+        if (deletion->job.writes)
+            doom(deletion, found->message);
+        else
+            deletion->count++;
     }
     return budget == 0;
+}
+
+/* The caller gets the reference. */
+static struct bk_message *take_oldest(struct deletion *deletion)
+{
+    struct doomed *doomed = CONTAINER_OF(heap_first(&deletion->doomed), struct doomed, by_id);
+    struct bk_message *message = doomed->message;
+    heap_remove(&deletion->doomed, &doomed->by_id);
+    free(doomed);
+    return message;
+}
+
+/* A value that has been published since the message was found stays. */
+static void delete_oldest(struct deletion *deletion)
+{
+    struct bk_core *core = deletion->job.broker->core;
+    struct bk_message *message = take_oldest(deletion);
+    struct bytes topic = bk_message_topic(message);
+    struct tree_node *node = tree_find(&core->retained, &topic);
+    if (node && message_of(node) == message) {
+        bk_retained_remove(core, CONTAINER_OF(node, struct bk_retained, by_topic));
+        deletion->count++;
+    }
+    bk_message_unref(core, message);
+}
+
+/* The matches are deleted by id, the order of the store's rows. In the order of their topics,
+ * every batch would rewrite pages all over the file. */
+static bool step_deletion(struct bk_job *job)
+{
+    struct deletion *deletion = CONTAINER_OF(job, struct deletion, job);
+    if (!deletion->all_found) {
+        deletion->all_found = !find_matches(deletion);
+        return true;
+    }
+    for (int i = 0; i < DELETIONS_PER_STEP && deletion->doomed.count; i++)
+        delete_oldest(deletion);
+    return deletion->doomed.count > 0;
 }
 
 static struct json_object *finish_deletion(struct bk_job *job)
@@ -238,6 +292,9 @@ static struct json_object *finish_deletion(struct bk_job *job)
     struct deletion *deletion = CONTAINER_OF(job, struct deletion, job);
     struct json_object *result = json_object_new_object();
     jsonx_set_int(result, "count", deletion->count);
+    while (deletion->doomed.count)
+        bk_message_unref(job->broker->core, take_oldest(deletion));
+    heap_deinit(&deletion->doomed);
     buf_deinit(&deletion->cursor);
     free(deletion);
     return result;

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from harness import V5, packets, unique
+from harness import V5, packets, unique, wait_until
 
 TOPICS = ["home", "home/", "home/a", "home/a/x", "home/a/y", "home/a-b", "home/b/x", "home2", "/",
           "/lead", "$app/a"]
@@ -110,22 +110,29 @@ def test_a_page_of_large_messages_ends_early(shared_broker):
 def test_traffic_flows_in_the_middle_of_a_long_deletion(open_broker):
     """A subscriber sees the first topic gone while the last is still there."""
     client, count = open_broker.connect(), 30_000
-    client.publish_all(((f"many/{n:05}", "x") for n in range(count)), retain=True)
-    assert open_broker.api.get("retained", q="999", limit=1)["total"] == sum(
-        "999" in f"{n:05}" for n in range(count))
-    assert open_broker.api.get("topics")["items"][0]["count"] == count
+    first, last = "many/00000", f"many/{count - 1}"
 
-    deletion = threading.Thread(target=open_broker.api.delete, args=["retained"],
-                                kwargs={"filter": "many/+"})
-    deletion.start()
-    left = [None, None]
-    while len(left) == 2:
-        client.send(packets.subscribe(V5, 1, [("many/00000", 0), (f"many/{count - 1}", 0)]))
-        client.expect(packets.Type.SUBACK)
-        left = client.drain()
-    deletion.join()
-    assert [message.topic for message in left] == [f"many/{count - 1}"]
-    assert open_broker.stats()["retained"] == 0
+    def left_once_one_is_gone():
+        client.publish_all(((f"many/{n:05}", "x") for n in range(count)), retain=True)
+        assert open_broker.api.get("retained", q="999", limit=1)["total"] == sum(
+            "999" in f"{n:05}" for n in range(count))
+        assert open_broker.api.get("topics")["items"][0]["count"] == count
+
+        deletion = threading.Thread(target=open_broker.api.delete, args=["retained"],
+                                    kwargs={"filter": "many/+"})
+        deletion.start()
+        left = [first, last]
+        while len(left) == 2:
+            client.send(packets.subscribe(V5, 1, [(first, 0), (last, 0)]))
+            client.expect(packets.Type.SUBACK)
+            left = [message.topic for message in client.drain()]
+        deletion.join()
+        client.unsubscribe(first, last)
+        assert open_broker.stats()["retained"] == 0
+        return left
+
+    # On a busy machine the subscriber may sleep through a whole deletion.
+    assert wait_until(left_once_one_is_gone, "a deletion to be seen half done") == [last]
 
 
 def test_delayed_messages_are_listed_soonest_first_and_cancelled(open_broker, shaped):
