@@ -67,6 +67,13 @@ const char *address_format(const struct address *a, char out[ADDRESS_TEXT_MAX])
     return out;
 }
 
+struct address address_network(const struct address *a)
+{
+    struct address network = { 0 };
+    memcpy(network.ip, a->ip, is_ipv4(a) ? sizeof a->ip : sizeof a->ip / 2);
+    return network;
+}
+
 #define IPV4_RANGE(a, b, bits)                                       \
     {                                                                \
         { [10] = 0xFF, 0xFF, (a), (b) }, MAPPED_PREFIX_BITS + (bits) \

@@ -26,6 +26,8 @@ bool address_parse_ip(struct address *out, const char *text);
 /* Both return out. "192.0.2.1" or "2001:db8::1"; with the port, "[2001:db8::1]:1883". */
 const char *address_format_ip(const struct address *a, char out[ADDRESS_TEXT_MAX]);
 const char *address_format(const struct address *a, char out[ADDRESS_TEXT_MAX]);
+/* What one sender is taken to control: an IPv4 address, or the /64 of an IPv6 one. Port 0. */
+struct address address_network(const struct address *a);
 /* Loopback, link-local and the private ranges. */
 bool address_is_private(const struct address *a);
 

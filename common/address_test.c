@@ -21,6 +21,10 @@ static void prints_ipv4_plain(void **state)
     mapped.port = v6.port = 1883;
     assert_string_equal(address_format(&mapped, text), "192.0.2.1:1883");
     assert_string_equal(address_format(&v6, text), "[2001:db8::1]:1883");
+    mapped = address_network(&mapped);
+    v6 = address_network(&v6);
+    assert_string_equal(address_format(&mapped, text), "192.0.2.1:0");
+    assert_string_equal(address_format(&v6, text), "[2001:db8::]:0");
 }
 
 static void knows_the_edges_of_the_private_ranges(void **state)

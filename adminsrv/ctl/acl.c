@@ -69,6 +69,9 @@ static bool add_rule(struct ctl_call *call, struct json_object *rules)
     jsonx_set_text(rule, "access",
                    ctl_given(call, "access") ? ctl_text(call->options, "access") : "readwrite");
     jsonx_set_bool(rule, "allow", !ctl_given(call, "deny"));
+    if (ctl_given(call, "deny") && !ctl_given(call, "at") && ctl_length(rules))
+        ctl_warn(
+            "the denial goes last, so any earlier rule that matches wins; --at 1 puts it first");
     return ctl_ordered_insert(call, rules, rule);
 }
 

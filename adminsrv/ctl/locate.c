@@ -49,7 +49,8 @@ static char *search(struct ctl_call *call)
         mem_strdup(PACKAGED_CONFIG),
     };
     char *socket = NULL;
-    fault_format(&call->fault, FAULT_NOT_FOUND, "found no config.json; name it with --config");
+    fault_format(&call->fault, FAULT_NOT_FOUND,
+                 "found no config.json that this user may read; try sudo, or --config");
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         if (!socket && (file_exists(places[i]) || (i == 0 && ctl_given(call, "data"))))
             socket = socket_of_config(call, places[i]);

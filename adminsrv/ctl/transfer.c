@@ -92,7 +92,7 @@ const struct ctl_command ctl_transfer_commands[] = {
     {
         .name = "import",
         .operands = "FILE",
-        .summary = "Load an export, all or nothing",
+        .summary = "Load an export, all or nothing (see also: import mosquitto)",
         .example = "import users.json --dry-run",
         .options = import_options,
         .run = run_import,

@@ -94,7 +94,7 @@ static void on_ready(void *context)
 
 static void on_start_due(uv_timer_t *timer);
 
-/* A daemon that has once served is tried for ever: nobody may be there to look after it. */
+/* After a crash, a daemon that has once served is tried for ever: nobody may be there to help. */
 static void restart_later(struct daemon *daemon)
 {
     if (uv_now(daemon->timer.loop) - daemon->started_ms >= STEADY_RUN_MS)

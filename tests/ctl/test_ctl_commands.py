@@ -76,6 +76,7 @@ def test_acl_order_and_explain(ctl):
     ctl.broker.connect("listener").subscribe("dev/+")
     assert "listener" in ctl("explain", "publish", "dev/key", "--user", "dev")
 
+    assert "goes last" in ctl.broker.ctl("acl", "add", "dev", "$u/late", "--deny").stderr
     ctl("acl", "add", "--shared", "news", "--access", "read")
     assert ctl.json("explain", "subscribe", "news", "--user", "dev")["rule"]["list"] == "sharedAcl"
     ctl("acl", "remove", "--anonymous", 1)
