@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/mem.h"
 #include "common/service.h"
@@ -13,6 +14,7 @@ enum {
     LONGEST_PAUSE_MS = 5000,
     STEADY_RUN_MS = 10000, /* after which a crash counts as a first one again */
     FIRST_START_TRIES = 3,
+    REFUSAL_PAUSE_MS = 30000,
     STOP_GRACE_MS = 30000,
 };
 
@@ -110,6 +112,14 @@ static void restart_later(struct daemon *daemon)
                    pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS, 0);
 }
 
+/* Once the product has been ready, a half-edited config must not cost a sound brokerd its clients.
+ */
+static bool is_dispensable(const struct daemon *daemon)
+{
+    return strcmp(daemon->name, "adminsrv") == 0 &&
+           daemon->launcher->served == ARRAY_LEN(daemon_names);
+}
+
 static void on_ended(void *context, int status, int signal_number)
 {
     struct daemon *daemon = context;
@@ -126,10 +136,14 @@ static void on_ended(void *context, int status, int signal_number)
         if (!clean && launcher->status == EXIT_SUCCESS)
             launcher->status = EXIT_FAILURE;
         retire(daemon);
-    } else if (status == EXIT_CANNOT_START) {
-        give_up(daemon);
-    } else {
+    } else if (status != EXIT_CANNOT_START) {
         restart_later(daemon);
+    } else if (is_dispensable(daemon)) {
+        log_error("%s cannot start; MQTT goes on, and it is tried again in %d s", daemon->name,
+                  REFUSAL_PAUSE_MS / 1000);
+        uv_timer_start(&daemon->timer, on_start_due, REFUSAL_PAUSE_MS, 0);
+    } else {
+        give_up(daemon);
     }
 }
 

@@ -47,6 +47,15 @@ def test_daemons_stop_cleanly_however_the_launcher_ends(launched, number, status
         os.close(daemon)
 
 
+def test_adminsrv_that_cannot_return_leaves_brokerd_serving(launched):
+    client = launched.connect()
+    launched.wait_log("is ready")
+    launched.configure({"persistence": "half edited"})
+    launched.kill("adminsrv")
+    launched.wait_log("adminsrv cannot start; MQTT goes on")
+    client.ping()
+
+
 def test_hangup_costs_the_clients_nothing(launched):
     client = launched.connect()
     for name in (LAUNCHER, *DAEMONS):
