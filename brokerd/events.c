@@ -115,19 +115,23 @@ static void drop_oldest(struct bk_events *events)
     }
 }
 
+static void add_chunk(struct bk_events *events)
+{
+    while (events->chunk_count == MAX_CHUNKS)
+        drop_oldest(events);
+    struct chunk *chunk = mem_alloc(sizeof *chunk);
+    chunk->used = 0;
+    list_append(&events->chunks, &chunk->in_ring);
+    events->chunk_count++;
+}
+
 static struct bk_event_entry *append(struct bk_events *events, const struct bk_event *event,
                                      int64_t utc_ms)
 {
     size_t size = size_for(event);
-    struct chunk *chunk = events->chunks.first ? chunk_of(events->chunks.first->prev) : NULL;
-    if (!chunk || chunk->used + size > CHUNK_BYTES) {
-        while (events->chunk_count == MAX_CHUNKS)
-            drop_oldest(events);
-        chunk = mem_alloc(sizeof *chunk);
-        chunk->used = 0;
-        list_append(&events->chunks, &chunk->in_ring);
-        events->chunk_count++;
-    }
+    if (!events->chunks.first || chunk_of(events->chunks.first->prev)->used + size > CHUNK_BYTES)
+        add_chunk(events);
+    struct chunk *chunk = chunk_of(events->chunks.first->prev);
     struct kept *kept = keep(chunk->bytes + chunk->used, event, utc_ms);
     kept->size = (uint32_t)size;
     chunk->used += size;

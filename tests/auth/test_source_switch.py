@@ -117,7 +117,7 @@ def test_secrets_are_masked_and_kept_only_for_their_address(builtin, service):
     (f"http://{DEAD}/?key=k&to=a@b", f"http://{DEAD}/?{MASK}"),
     (f"http://key@{DEAD}", f"http://{MASK}@{DEAD}"),
     (f"http://key:x@{DEAD}?k", f"http://{MASK}@{DEAD}?{MASK}"),
-])
+], ids=["path", "query", "user", "both"])
 def test_a_read_only_token_sees_no_key_in_the_url(builtin, url, shown):
     builtin.api.put("settings/auth", {**BUILTIN, "http": {"url": url}})
     assert builtin.token(read_only=True).get("settings/auth")["http"] == {"url": shown}
