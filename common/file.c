@@ -128,7 +128,7 @@ bool file_replace_parts(const char *path, const struct bytes *parts, size_t coun
     uv_fs_t request;
     int error = write_draft(draft, path, parts, count);
     if (!error)
-        error = finish(&request, uv_fs_rename(NULL, &request, draft, path, NULL));
+        error = os_replace_file(draft, path);
     if (!error)
         error = os_sync_directory(directory);
     else
@@ -174,6 +174,13 @@ bool file_make_directory(const char *path, struct fault *fault)
     int error = make_directory(absolute);
     free(absolute);
     return report(error, "create the directory", path, fault);
+}
+
+bool file_make_private_directory(const char *path, struct fault *fault)
+{
+    bool existed = file_exists(path);
+    return file_make_directory(path, fault) &&
+           (existed || report(os_make_private(path), "protect", path, fault));
 }
 
 char *file_path_join(const char *directory, const char *name)

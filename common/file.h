@@ -19,6 +19,8 @@ bool file_replace_parts(const char *path, const struct bytes *parts, size_t coun
 bool file_exists(const char *path);
 /* Creates the directory with mode 0700, and its parents, unless it is there. */
 bool file_make_directory(const char *path, struct fault *fault);
+/* The same, and if it is new, closes it to other users even where a mode cannot, as on Windows. */
+bool file_make_private_directory(const char *path, struct fault *fault);
 
 /* These return a string to release with free(). */
 /* name within directory; an absolute name stands alone. */

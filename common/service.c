@@ -13,8 +13,10 @@ struct service {
     void (*stop)(void *context); /* NULL once called */
     void *context;
     uv_signal_t signals[ARRAY_LEN(handled_signals)];
+    uv_async_t stop_request;
     uv_timer_t watchdog;
     uv_pipe_t launcher;
+    uv_write_t ready;
     bool has_launcher;
     char discarded;
     size_t open_handles;
@@ -44,6 +46,11 @@ static void on_signal(uv_signal_t *handle, int number)
         log_info("SIGHUP ignored: certificates reload by themselves, config.json at a restart");
     else
         request_stop(handle->data);
+}
+
+static void on_stop_request(uv_async_t *handle)
+{
+    request_stop(handle->data);
 }
 
 static void on_watchdog(uv_timer_t *timer)
@@ -86,6 +93,9 @@ struct service *service_open(uv_loop_t *loop, void (*stop)(void *context), void 
         service->signals[i].data = service;
         uv_signal_start(&service->signals[i], on_signal, handled_signals[i]);
     }
+    uv_async_init(loop, &service->stop_request, on_stop_request);
+    service->stop_request.data = service;
+    os_watch_stop(&service->stop_request);
 
     uv_timer_init(loop, &service->watchdog);
     service->watchdog.data = service;
@@ -104,7 +114,7 @@ void service_ready(struct service *service)
     notify(service, "READY=1");
     if (service->has_launcher) {
         uv_buf_t byte = uv_buf_init("\n", 1);
-        uv_try_write((uv_stream_t *)&service->launcher, &byte, 1);
+        uv_write(&service->ready, (uv_stream_t *)&service->launcher, &byte, 1, NULL);
     }
 }
 
@@ -129,6 +139,8 @@ void service_close(struct service *service)
         /* A second signal must not cut short the last writes to the store. */
         (void)signal(handled_signals[i], SIG_IGN);
     }
+    os_watch_stop(NULL);
+    close_handle(service, &service->stop_request);
     close_handle(service, &service->watchdog);
     close_handle(service, &service->launcher);
 }

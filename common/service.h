@@ -9,7 +9,7 @@ struct service;
  * Feeds systemd's watchdog from the loop, so a loop that hangs is noticed. It keeps the loop
  * alive until service_close(). */
 struct service *service_open(uv_loop_t *loop, void (*stop)(void *context), void *context);
-/* Start-up is over: the listeners are bound, or being waited for. */
+/* Start-up is over: the listeners are bound, or being waited for. Once only. */
 void service_ready(struct service *service);
 /* May be called from stop. The memory goes as the loop runs out. */
 void service_close(struct service *service);

@@ -136,7 +136,8 @@ static bool provide_certificate(const struct config *config, struct fault *fault
 static bool prepare_directories(const struct program *program, struct config *config,
                                 struct fault *fault)
 {
-    if (!file_make_directory(config->data_dir, fault) || !claim_directory(program, config, fault))
+    if (!file_make_private_directory(config->data_dir, fault) ||
+        !claim_directory(program, config, fault))
         return fault_within(fault, "dataDir: ");
     if (!file_make_directory(config->run_dir, fault) || !name_sockets(config, fault))
         return fault_within(fault, "runDir: ");

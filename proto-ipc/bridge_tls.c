@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
+#include "common/platform/trust.h"
 #include "common/tls.h"
 
 typedef bool use_certificate_fn(SSL_CTX *context, X509 *certificate, size_t index);
@@ -46,7 +47,7 @@ static bool load_key(SSL_CTX *context, const char *pem)
 static bool trust_system(SSL_CTX *context, X509_STORE **store)
 {
     if (!*store && (*store = X509_STORE_new()))
-        X509_STORE_set_default_paths(*store);
+        trust_add_system(*store);
     if (*store)
         SSL_CTX_set1_cert_store(context, *store);
     return *store != NULL;

@@ -10,6 +10,7 @@
 #include <uv.h>
 
 #include "common/mem.h"
+#include "proto-ipc/access.h"
 #include "proto-ipc/message.h"
 
 enum {
@@ -32,7 +33,9 @@ static void pipe_changed(nng_pipe pipe, nng_pipe_ev event, void *context)
 {
     struct ipc_client *client = context;
     int id = nng_pipe_id(pipe);
-    if (event == NNG_PIPE_EV_ADD_PRE)
+    if (event == NNG_PIPE_EV_ADD_PRE && !ipc_server_is_trusted(pipe))
+        nng_pipe_close(pipe);
+    else if (event == NNG_PIPE_EV_ADD_PRE)
         atomic_store(&client->pipe_id, id);
     else
         atomic_compare_exchange_strong(&client->pipe_id, &id, 0);

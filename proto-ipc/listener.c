@@ -8,9 +8,10 @@
 
 #include "common/log.h"
 #include "common/mem.h"
+#include "proto-ipc/access.h"
 #include "proto-ipc/message.h"
 
-enum { CHECK_INTERVAL_MS = 100, OWNER_ONLY = 0600 };
+enum { CHECK_INTERVAL_MS = 100 };
 
 struct ipc_listener {
     nng_socket socket;
@@ -31,8 +32,7 @@ static void count_peer(nng_pipe pipe, nng_pipe_ev event, void *context)
 static bool start(struct ipc_listener *l, struct fault *fault)
 {
     l->listening = ipc_check(nng_listener_create(&l->listener, l->socket, l->url), l->url, fault) &&
-                   ipc_check(nng_listener_set_int(l->listener, NNG_OPT_IPC_PERMISSIONS, OWNER_ONLY),
-                             l->url, fault) &&
+                   ipc_check(ipc_restrict_listener(l->listener), l->url, fault) &&
                    ipc_check(nng_listener_start(l->listener, 0), l->url, fault);
     return l->listening;
 }

@@ -64,7 +64,8 @@ static bool add_database(struct backup *backup, const char *file, struct fault *
 {
     char *name = mem_printf("data/%s", file);
     char *path = file_path_join(backup->app->config->data_dir, file);
-    char *scratch = file_path_join(backup->app->config->data_dir, "backup.tmp");
+    /* A name for each: on Windows it stays taken while the removed file is open. */
+    char *scratch = mem_printf("%s.backup.tmp", path);
     (void)remove(scratch); /* a crash may have left it */
     bool ok = !file_exists(path) ||
               (copy_database(path, scratch, fault) && add_copy(backup, name, scratch, fault));

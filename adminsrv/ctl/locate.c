@@ -2,12 +2,11 @@
 
 #include <stdlib.h>
 
+#include "adminsrv/ctl/channel.h"
 #include "common/config.h"
 #include "common/file.h"
 #include "common/mem.h"
 #include "common/platform/os.h"
-
-#define PACKAGED_CONFIG "/opt/elxmqttbroker/" CONFIG_FILE_NAME
 
 static char *socket_in(const char *directory, const char *name, struct fault *fault)
 {
@@ -46,7 +45,7 @@ static char *search(struct ctl_call *call)
         file_path_absolute(CONFIG_FILE_NAME),
         file_path_beside_program(CONFIG_FILE_NAME),
         file_path_beside_program("../../" CONFIG_FILE_NAME), /* a checkout, from build/bin */
-        mem_strdup(PACKAGED_CONFIG),
+        ctl_installed_config(),
     };
     char *socket = NULL;
     fault_format(&call->fault, FAULT_NOT_FOUND,

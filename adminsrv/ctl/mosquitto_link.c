@@ -72,6 +72,8 @@ struct ctl_mqtt *ctl_mqtt_open(const struct ctl_mqtt_peer *peer, struct fault *f
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, mqtt->error);
     if (*peer->ca_file)
         curl_easy_setopt(curl, CURLOPT_CAINFO, peer->ca_file);
+    else
+        curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
     if (check(mqtt, curl_easy_perform(curl), fault))
         return mqtt;
     ctl_mqtt_close(mqtt);

@@ -1,9 +1,9 @@
 #include "adminsrv/ctl/request.h"
 
 #include <curl/curl.h>
-#include <errno.h>
 #include <stdlib.h>
 
+#include "adminsrv/ctl/channel.h"
 #include "adminsrv/ctl/locate.h"
 #include "common/mem.h"
 
@@ -107,7 +107,7 @@ static CURLcode transfer(struct ctl_call *call, struct exchange *exchange)
     char *url = build_url(call, exchange);
     curl_easy_reset(curl);
     curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, call->connection->socket);
+    ctl_channel_use(curl, call->connection->socket);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* ".." is a valid client id */
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange->method);
@@ -124,11 +124,8 @@ static CURLcode transfer(struct ctl_call *call, struct exchange *exchange)
 
 static bool unreachable(struct ctl_call *call, CURLcode result)
 {
-    long error = 0;
-    curl_easy_getinfo(call->connection->curl, CURLINFO_OS_ERRNO, &error);
-    const char *why = result != CURLE_COULDNT_CONNECT ? curl_easy_strerror(result)
-                      : error == EACCES               ? "permission denied; try sudo"
-                                                      : "is the broker running?";
+    const char *why = result == CURLE_COULDNT_CONNECT ? ctl_channel_advice(call->connection->curl)
+                                                      : curl_easy_strerror(result);
     call->exit = CTL_EXIT_DOWN;
     return ctl_fail(call, "adminsrv does not answer at %s: %s", call->connection->socket, why);
 }

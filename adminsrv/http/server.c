@@ -10,6 +10,7 @@
 #include "adminsrv/front/front.h"
 #include "adminsrv/http/deadline.h"
 #include "adminsrv/http/exchange.h"
+#include "adminsrv/http/local.h"
 #include "common/config.h"
 #include "common/log.h"
 #include "common/mem.h"
@@ -27,6 +28,7 @@ struct adm_server {
     struct adm_deadlines *deadlines;
     struct adm_door web, tls, ctl;
     struct adm_front *front;
+    struct adm_local *local;
     uv_timer_t retry;
     void (*failed)(void *context, const struct fault *fault);
     void *context;
@@ -131,9 +133,10 @@ static bool open_tls(struct adm_server *server, struct fault *fault)
 
 static bool open_ctl(struct adm_server *server, struct fault *fault)
 {
-    uv_os_sock_t listener;
-    return listen_local(server->app->config->sockets.ctl, SOCK_STREAM, &listener, fault) &&
-           door_open(&server->ctl, listener, fault);
+    MHD_socket listener;
+    server->local = adm_local_open(server->app->config, &listener, fault);
+    return server->local && door_open(&server->ctl, listener, fault) &&
+           adm_local_feed(server->local, server->ctl.daemon, fault);
 }
 
 struct adm_server *adm_server_open(uv_loop_t *loop, struct adm_app *app,
@@ -169,8 +172,7 @@ void adm_server_close(struct adm_server *server)
     if (!server)
         return;
     server->app->stopping = true;
-    if (server->ctl.daemon)
-        (void)remove(server->app->config->sockets.ctl);
+    adm_local_close(server->local);
     adm_front_close(server->front);
     door_close(&server->tls);
     door_close(&server->web);

@@ -73,6 +73,8 @@ static void set_server(CURL *curl, const struct smtp_settings *smtp, const char 
         struct curl_blob ca = { smtp->ca, strlen(smtp->ca), CURL_BLOB_COPY };
         curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &ca);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    } else {
+        curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
     }
     if (*smtp->username) {
         curl_easy_setopt(curl, CURLOPT_USERNAME, smtp->username);

@@ -96,6 +96,8 @@ static struct connection *connection_new(const struct auth_config *config)
         curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &ca);
         curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    } else {
+        curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
     }
     return connection;
 }

@@ -19,5 +19,9 @@ enum { LISTEN_RETRY_MS = 1000 };
 enum listen_result listen_tcp(const struct listen_address *address, uv_os_sock_t *out,
                               struct fault *fault);
 
-/* An owner-only Unix socket of the given type, such as SOCK_STREAM. It replaces a stale one. */
+/* Listens for TCP on exactly this address. Returns 0 or a libuv error. */
+int listen_bind(const struct sockaddr *address, size_t size, uv_os_sock_t *out);
+
+/* An owner-only Unix socket of the given type, such as SOCK_STREAM. It replaces a stale one. Not on
+ * Windows. */
 bool listen_local(const char *path, int type, uv_os_sock_t *out, struct fault *fault);

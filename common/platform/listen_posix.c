@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netdb.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -30,51 +28,20 @@ static int open_socket(int family, int type)
     return fd;
 }
 
-static int bind_tcp(const struct addrinfo *info)
+int listen_bind(const struct sockaddr *address, size_t size, uv_os_sock_t *out)
 {
     const int on = 1;
     const int off = 0;
-    int fd = open_socket(info->ai_family, SOCK_STREAM);
+    int fd = open_socket(address->sa_family, SOCK_STREAM);
     if (fd < 0)
         return fd;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (info->ai_family == AF_INET6)
+    if (address->sa_family == AF_INET6)
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
-    if (bind(fd, info->ai_addr, info->ai_addrlen) != 0 || listen(fd, BACKLOG) != 0)
+    if (bind(fd, address, (socklen_t)size) != 0 || listen(fd, BACKLOG) != 0)
         return abandon(fd);
-    return fd;
-}
-
-static int bind_host(const char *host, uint16_t port)
-{
-    const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
-    struct addrinfo *found = NULL;
-    char service[sizeof "65535"];
-    (void)snprintf(service, sizeof service, "%u", port);
-    if (getaddrinfo(host, service, &hints, &found) != 0 || !found)
-        return UV_EAI_NONAME;
-    const struct addrinfo *ipv4 = found;
-    while (ipv4 && ipv4->ai_family != AF_INET)
-        ipv4 = ipv4->ai_next;
-    int fd = bind_tcp(ipv4 ? ipv4 : found);
-    freeaddrinfo(found);
-    return fd;
-}
-
-enum listen_result listen_tcp(const struct listen_address *address, uv_os_sock_t *out,
-                              struct fault *fault)
-{
-    bool everywhere = !address->host[0];
-    int fd = bind_host(everywhere ? "::" : address->host, address->port);
-    if (everywhere && (fd == UV_EAFNOSUPPORT || fd == UV_EADDRNOTAVAIL))
-        fd = bind_host("0.0.0.0", address->port);
-    if (fd >= 0) {
-        *out = fd;
-        return LISTEN_BOUND;
-    }
-    fault_format(fault, FAULT_UNAVAILABLE, "%s: cannot listen on %s: %s", address->key,
-                 address->text, uv_strerror(fd));
-    return fd == UV_EADDRNOTAVAIL || fd == UV_EAI_NONAME ? LISTEN_NOT_YET : LISTEN_FAILED;
+    *out = fd;
+    return 0;
 }
 
 /* Whether a live process listens there, such as another instance given the same runDir. */

@@ -56,9 +56,7 @@ static void sample_disk(const char *path, struct machine_figures *out)
 void machine_sample(struct machine_sampler *sampler, const char *path, struct machine_figures *out)
 {
     *out = (struct machine_figures){ -1, -1, -1, -1, -1, -1, -1, -1 };
-    double load[3] = { -1 };
-    uv_loadavg(load);
-    out->load_average = load[0];
+    out->load_average = os_load_average();
     sample_cpu(sampler, out);
     sample_memory(out);
     sample_disk(path, out);

@@ -2,12 +2,17 @@
 #pragma once
 
 #include <stdint.h>
+#include <uv.h>
 
 #include "common/fault.h"
 
 /* Files private by default, failed writes as errors rather than signals, and the soft descriptor
  * limit raised to the hard one. */
 void os_prepare_process(void);
+
+/* Has watcher woken when the system asks this process to stop by other means than a signal, as
+ * Windows does. NULL ends that. */
+void os_watch_stop(uv_async_t *watcher);
 
 /* An exclusive lock between processes, which ends with its holder. */
 struct os_lock;
@@ -19,21 +24,31 @@ struct os_lock *os_lock_file(const char *path, struct fault *fault);
 struct os_lock *os_lock_directory(const char *path, struct fault *fault);
 void os_unlock(struct os_lock *lock); /* accepts NULL */
 
-/* Makes a rename within the directory durable. Returns 0 or a libuv error. */
+/* These three return 0 or a libuv error. */
+
+/* Closes a directory, and whatever is put into it, to other users. */
+int os_make_private(const char *directory);
+/* A rename that atomically takes the place of an existing file. */
+int os_replace_file(const char *from, const char *to);
+/* Makes a rename within the directory durable. */
 int os_sync_directory(const char *path);
+
 bool os_path_is_absolute(const char *path);
 /* The offset of the separator before the last part of path, or -1. */
 int os_path_last_separator(const char *path);
 
 /* A spelling of directory/name that fits a local socket's address, valid in this process only. The
- * directory must exist. The result is released with free(). */
+ * directory must exist. On Windows it is a name for a pipe. The result is released with free(). */
 char *os_socket_path(const char *directory, const char *name, struct fault *fault);
 /* What the system has for new allocations, reclaimable caches included; negative if unknown. */
 int64_t os_available_memory_bytes(void);
+/* Over a minute; negative if unknown. */
+double os_load_average(void);
 /* Gives free heap pages back to the system, where the allocator does not by itself. */
 void os_release_memory(void);
 
-/* Sends a state such as "READY=1" to systemd, if it started this process. */
+/* Sends a state such as "READY=1" to systemd or Windows' service manager, if that started this
+ * process. */
 void os_notify(const char *state);
 /* How soon systemd expects each "WATCHDOG=1"; 0 if it does not. */
 uint64_t os_watchdog_ms(void);

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include "common/mem.h"
 
@@ -23,6 +23,11 @@ void os_prepare_process(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+void os_watch_stop(uv_async_t *watcher)
+{
+    (void)watcher;
 }
 
 struct os_lock {
@@ -62,6 +67,17 @@ void os_unlock(struct os_lock *lock)
     free(lock);
 }
 
+int os_make_private(const char *directory)
+{
+    /* EPERM: a file system without modes, such as FAT. */
+    return chmod(directory, 0700) == 0 || errno == EPERM ? 0 : uv_translate_sys_error(errno);
+}
+
+int os_replace_file(const char *from, const char *to)
+{
+    return rename(from, to) == 0 ? 0 : uv_translate_sys_error(errno);
+}
+
 int os_sync_directory(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -82,4 +98,11 @@ int os_path_last_separator(const char *path)
 {
     const char *separator = strrchr(path, '/');
     return separator ? (int)(separator - path) : -1;
+}
+
+double os_load_average(void)
+{
+    double load[3] = { -1 };
+    uv_loadavg(load);
+    return load[0];
 }

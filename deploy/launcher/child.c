@@ -6,6 +6,7 @@
 #include "common/file.h"
 #include "common/mem.h"
 #include "common/service.h"
+#include "deploy/launcher/executable.h"
 
 struct launcher_child {
     struct launcher_child_options options;
@@ -63,20 +64,20 @@ static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *room)
         child->options.ready(child->options.context);
 }
 
-static int spawn(uv_loop_t *loop, struct launcher_child *child, char *path)
+static int spawn(uv_loop_t *loop, struct launcher_child *child, const char *path)
 {
     size_t count = 0;
     while (child->options.arguments[count])
         count++;
     char **argv = mem_alloc((count + 2) * sizeof *argv);
-    argv[0] = path;
+    argv[0] = file_path_beside_program(child->options.name);
     memcpy(argv + 1, child->options.arguments, (count + 1) * sizeof *argv);
 
     uv_stdio_container_t stdio[] = {
         { .flags = UV_IGNORE },
         { .flags = child->options.quiet ? UV_IGNORE : UV_INHERIT_FD, .data.fd = 1 },
         { .flags = UV_INHERIT_FD, .data.fd = 2 },
-        { .flags = UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
+        { .flags = UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE | UV_NONBLOCK_PIPE,
           .data.stream = (uv_stream_t *)&child->pipe },
     };
     const uv_process_options_t options = {
@@ -87,7 +88,9 @@ static int spawn(uv_loop_t *loop, struct launcher_child *child, char *path)
         .exit_cb = on_process_exit,
     };
     uv_os_setenv(SERVICE_PIPE_VARIABLE, "3");
+    /* On Windows this also puts it into a Job Object, which ends it if the launcher dies. */
     int error = uv_spawn(loop, &child->process, &options);
+    free(argv[0]);
     free(argv);
     return error;
 }
@@ -103,7 +106,7 @@ struct launcher_child *launcher_child_spawn(uv_loop_t *loop,
     child->pipe.data = child;
     uv_pipe_init(loop, &child->pipe, 0);
 
-    char *path = file_path_beside_program(options->name);
+    char *path = launcher_executable(options->name);
     int error = spawn(loop, child, path);
     if (error) {
         fault_format(fault, FAULT_UNAVAILABLE, "cannot run %s: %s", path, uv_strerror(error));

@@ -1,0 +1,8 @@
+#include "deploy/launcher/executable.h"
+
+#include "common/file.h"
+
+char *launcher_executable(const char *name)
+{
+    return file_path_beside_program(name);
+}
