@@ -1,0 +1,73 @@
+"""A private Wine installation, and what the tests need to see of it from outside."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import DAEMONS, LAUNCHER, ROOT, TIMEOUT
+
+BUILD = ROOT / "build-windows"
+# The loader itself, not Debian's wrapper, so that a child's process id is the program's.
+LOADER = "/usr/lib/wine/wine64"
+SERVER = "/usr/lib/wine/wineserver"
+AWKWARD_NAME = "ELX ブローカー"
+
+
+class Wine:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.drive_c = directory / "prefix/drive_c"
+        self.env = {"WINEPREFIX": str(directory / "prefix"), "WINEDEBUG": "-all",
+                    "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=", "LC_ALL": "C.UTF-8"}
+
+    def boot(self) -> None:
+        """The server stays until shut_down(), so that a service outlives its start command."""
+        self.drive_c.parent.mkdir(parents=True)
+        # Any first program sets Wine up, but the service manager of that run has no PATH.
+        anything = [LOADER, "cmd", "/c", "exit"]
+        for command in (anything, [SERVER, "--wait"], [SERVER, "--persistent"], anything):
+            subprocess.run(command, env={**os.environ, **self.env}, check=True,
+                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                           timeout=10 * TIMEOUT)
+
+    def shut_down(self) -> None:
+        """Ends the processes of this installation, and no others."""
+        for flag in ("--kill", "--wait"):
+            subprocess.run([SERVER, flag], env={**os.environ, **self.env}, timeout=TIMEOUT)
+
+    def run(self, *command: object) -> subprocess.CompletedProcess:
+        return subprocess.run([LOADER, *map(str, command)], env={**os.environ, **self.env},
+                              stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                              errors="replace", timeout=4 * TIMEOUT)
+
+    def processes(self, argument: str) -> dict[str, int]:
+        """Our programs that have this in their command line, by name. Wine's have no parent."""
+        found = {}
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                words = (process / "cmdline").read_text(errors="replace").split("\0")
+                name = words[0].replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
+                if (name in (LAUNCHER, *DAEMONS) and any(argument in word for word in words[1:])
+                        and self.env["WINEPREFIX"].encode() in (process / "environ").read_bytes()):
+                    found[name] = int(process.name)
+            except (FileNotFoundError, ProcessLookupError):
+                continue  # it ended meanwhile
+        return found
+
+    def install_commands(self) -> Path:
+        """A directory for ELX_BIN. Under a daemon's name, the exe is that daemon."""
+        directory = self.directory / AWKWARD_NAME
+        directory.mkdir()
+        for name in (LAUNCHER, *DAEMONS, "elxmqttctl"):
+            exe = directory / f"{name}.exe"
+            shutil.copy(BUILD / "bin" / f"{LAUNCHER if name in DAEMONS else name}.exe", exe)
+            script = directory / name
+            script.write_text(f'#!/bin/sh\nexec {LOADER} {shlex.quote(str(exe))} "$@"\n')
+            script.chmod(0o755)
+        return directory
+
+
+def windows_path(path: Path) -> str:
+    return "Z:" + str(path).replace("/", "\\")
