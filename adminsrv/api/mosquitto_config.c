@@ -473,6 +473,7 @@ void adm_mosq_read_config(struct mosq_import *import)
     if (!import->config && !import->includes)
         return;
     struct reader r = { .import = import,
+                        .anonymous_line.file = "config",
                         .standard = { .line.file = "config", .port = DEFAULT_PORT } };
     read_file(&r, "config", bytes_str(import->config));
     while (next_include(&r))
