@@ -4,10 +4,9 @@
 
 static struct adm_suspect suspect_of(const struct address *from)
 {
-    static const uint8_t mapped_ipv4[12] = { [10] = 0xff, [11] = 0xff };
     struct adm_suspect suspect = { 0 };
-    bool whole = memcmp(from->ip, mapped_ipv4, sizeof mapped_ipv4) == 0;
-    memcpy(suspect.network, from->ip, whole ? sizeof from->ip : sizeof from->ip / 2);
+    struct address network = address_network(from);
+    memcpy(suspect.network, network.ip, sizeof suspect.network);
     return suspect;
 }
 

@@ -23,9 +23,8 @@ void bk_fair_queue_deinit(struct bk_fair_queue *queue)
 static struct bk_fair_lane *lane_for(struct bk_fair_queue *queue, const struct address *from)
 {
     struct bk_fair_lane wanted = { 0 };
-    bool is_ipv4 = bytes_starts_with(bytes_of(from->ip, sizeof from->ip),
-                                     BYTES("\0\0\0\0\0\0\0\0\0\0\xFF\xFF"));
-    memcpy(wanted.origin, from->ip, is_ipv4 ? sizeof from->ip : sizeof from->ip / 2);
+    struct address network = address_network(from);
+    memcpy(wanted.origin, network.ip, sizeof wanted.origin);
 
     uint64_t hash = bytes_hash(bytes_of(wanted.origin, sizeof wanted.origin), 0);
     for (struct table_node *n = table_find(&queue->lanes, hash); n; n = table_find_next(n)) {
