@@ -11,6 +11,7 @@
 
 #include "common/mem.h"
 #include "proto-ipc/access.h"
+#include "proto-ipc/closing.h"
 #include "proto-ipc/message.h"
 
 enum {
@@ -73,7 +74,8 @@ void ipc_client_close(struct ipc_client *client)
 {
     if (!client)
         return;
-    nng_close(client->socket);
+    if (!ipc_close_socket(client->socket))
+        return;
     uv_cond_destroy(&client->dialled);
     uv_mutex_destroy(&client->lock);
     free(client->url);

@@ -72,7 +72,7 @@ struct ipc_listener *ipc_listener_open(uv_loop_t *loop, nng_socket socket, const
         ipc_check(nng_pipe_notify(socket, NNG_PIPE_EV_REM_POST, count_peer, l), url, fault) &&
         start(l, fault))
         return l;
-    ipc_listener_close(l);
+    ipc_listener_close(l, true);
     return NULL;
 }
 
@@ -83,8 +83,8 @@ static void timer_closed(uv_handle_t *timer)
     free(l);
 }
 
-void ipc_listener_close(struct ipc_listener *listener)
+void ipc_listener_close(struct ipc_listener *listener, bool socket_closed)
 {
     if (listener)
-        uv_close((uv_handle_t *)&listener->timer, timer_closed);
+        uv_close((uv_handle_t *)&listener->timer, socket_closed ? timer_closed : NULL);
 }

@@ -10,6 +10,7 @@
 
 #include "common/jsonx.h"
 #include "common/list.h"
+#include "proto-ipc/closing.h"
 #include "proto-ipc/listener.h"
 #include "proto-ipc/message.h"
 
@@ -201,8 +202,7 @@ void ipc_server_close(struct ipc_server *server)
         nng_msg_free(nng_aio_get_msg(call->aio));
         nng_aio_free(call->aio);
     }
-    nng_close(server->socket);
-    ipc_listener_close(server->listener);
+    ipc_listener_close(server->listener, ipc_close_socket(server->socket));
     for (struct ipc_call *call = next_ready(server); call; call = next_ready(server))
         json_object_put(call->request);
     uv_close((uv_handle_t *)&server->wake, wake_closed);
