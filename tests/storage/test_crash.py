@@ -10,11 +10,19 @@ import signal
 import time
 from contextlib import suppress
 
-from crash_actors import cast
-from harness import TIMEOUT, open_socket
+from harness import TIMEOUT, V5, V311, open_socket
+from harness.actors import Publisher, Retainer, Subscriber, Toggler
 
 KILLS = int(os.environ.get("ELX_CRASH_KILLS", 20))
 SEED = int(os.environ.get("ELX_CRASH_SEED", 1))
+
+
+def cast(dice):
+    return ([Publisher("p1", V5, dice, 1), Publisher("p2", V5, dice, 2),
+             Publisher("p3", V311, dice, 1), Publisher("p4", V311, dice, 2)],
+            [Subscriber("s1", V311, dice, 1), Subscriber("s2", V5, dice, 2),
+             Subscriber("s3", V311, dice, 2), Subscriber("s4", V5, dice, 2, "$share/g/stream/+")],
+            [Retainer("retainer", V5, dice), Toggler("toggler", V311, dice)])
 
 
 class Stage:

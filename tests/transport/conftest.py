@@ -1,6 +1,6 @@
 import pytest
 
-from ways import EveryWayBroker
+from harness.ways import EveryWayBroker
 
 
 @pytest.fixture(scope="session")

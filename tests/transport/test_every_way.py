@@ -11,8 +11,8 @@ import paho.mqtt.client as paho
 import pytest
 
 from harness import TIMEOUT, V5, V311, Type, packets, unique
-from ways import TLS_WAYS, WAYS, WEBSOCKET_WAYS, EveryWayBroker
-from wsclient import WebSocket
+from harness.ways import TLS_WAYS, WAYS, WEBSOCKET_WAYS, EveryWayBroker
+from harness.wsclient import WebSocket
 
 
 @pytest.mark.parametrize("way", WAYS)

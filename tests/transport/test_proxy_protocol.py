@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from harness import TIMEOUT, V5, Process, Refused, Type, is_listening, packets, unique
-from ways import TLS_WAYS, WEBSOCKET_WAYS, EveryWayBroker
-from wsclient import WebSocket
+from harness.ways import TLS_WAYS, WEBSOCKET_WAYS, EveryWayBroker
+from harness.wsclient import WebSocket
 
 PROXY_IP = "127.0.0.9"
 ROUTES = [("mqtt.tcp", "send-proxy"), ("mqtt.tcp", "send-proxy-v2"), ("mqtt.tls", "send-proxy-v2"),

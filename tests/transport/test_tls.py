@@ -7,8 +7,8 @@ import pytest
 
 from harness import TIMEOUT, V5, Closed, Refused, make_certificate, packets, rule, wait_until
 from harness.authority import Authority
-from ways import TLS_WAYS, EveryWayBroker
-from wsclient import WebSocket
+from harness.ways import TLS_WAYS, EveryWayBroker
+from harness.wsclient import WebSocket
 
 VERSIONS = (ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3)
 REFUSALS = (ssl.SSLError, ConnectionError)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from harness import V5, open_socket, packets
-from ways import EveryWayBroker
+from harness.ways import EveryWayBroker
 
 BAD_HELLO = b"\x16\x03\x01\x00\x04\xff\x00\x00\x00"
 

@@ -6,8 +6,8 @@ import os
 import pytest
 
 from harness import ADMIN_PASSWORD, TIMEOUT, Refused, Rest, wait_until
-from ways import WEBSOCKET_WAYS, EveryWayBroker
-from wsclient import WebSocket
+from harness.ways import WEBSOCKET_WAYS, EveryWayBroker
+from harness.wsclient import WebSocket
 
 
 def over_tls(broker):

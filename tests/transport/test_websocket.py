@@ -3,8 +3,8 @@
 import pytest
 
 from harness import V5, Type, packets, unique
-from ways import WEBSOCKET_WAYS
-from wsclient import BINARY, CLOSE, CONTINUATION, PING, PONG, TEXT, WebSocket, frame
+from harness.ways import WEBSOCKET_WAYS
+from harness.wsclient import BINARY, CLOSE, CONTINUATION, PING, PONG, TEXT, WebSocket, frame
 
 pytestmark = pytest.mark.parametrize("way", WEBSOCKET_WAYS)
 

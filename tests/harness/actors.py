@@ -1,12 +1,16 @@
-"""The clients of the crash test. Each remembers what it was told, and holds the broker to it.
+"""Clients that remember what they were told, and hold the broker to it across crashes.
 
-They share one thread and never wait for the broker, so that a kill finds exchanges in every state.
+Apart from prepare() they do no I/O and never wait for the broker, so that a kill finds exchanges
+in every state: whoever runs one sends its output, and feeds it what comes back.
 """
 
 import random
 from typing import Optional
 
-from harness import V5, V311, Broker, Client, Packet, Type, packets
+from . import packets
+from .broker import Broker
+from .client import Client
+from .packets import V31, Packet, Type
 
 WINDOW = 40
 
@@ -19,6 +23,7 @@ class Actor:
         self.version = version
         self.dice = dice
         self.known = False
+        self.pongs = 0
         self.output = bytearray()
         self._input = bytearray()
         self._last_id = 0
@@ -26,9 +31,13 @@ class Actor:
     def login(self, broker: Broker) -> Client:
         """A blocking client, for the steps that need one."""
         client = broker.connect(self.name, version=self.version, persistent=True)
-        assert client.connack.session_present == self.known, f"{self.name} lost its session"
+        self._check_session(client.connack)
         self.known = True
         return client
+
+    def _check_session(self, connack: Packet) -> None:
+        if self.version != V31:  # which has no way to tell
+            assert connack.session_present == self.known, f"{self.name} lost its session"
 
     def prepare(self, broker: Broker) -> None:
         """After each start of the broker, before anyone acts."""
@@ -50,7 +59,9 @@ class Actor:
             # A repeated PUBREL may rightly find its packet id gone.
             assert packet.code < 0x80 or packet.type in (Type.PUBREL, Type.PUBCOMP), packet
             if packet.type == Type.CONNACK:
-                assert packet.session_present, f"{self.name} lost its session"
+                self._check_session(packet)
+            elif packet.type == Type.PINGRESP:
+                self.pongs += 1
             else:
                 self.handle(packet)
             count += 1
@@ -76,9 +87,13 @@ class Publisher(Actor):
         self.sent = 0
         self.unfinished: dict[int, Optional[int]] = {}  # the number, or None after PUBREC
 
+    def message(self, number: int) -> tuple[str, str]:
+        """The topic, whose last level names the source, and the payload."""
+        return f"stream/{self.name}", str(number)
+
     def _publish(self, packet_id: int, number: int, dup: bool) -> None:
-        self.output += packets.publish(self.version, f"stream/{self.name}", str(number),
-                                       qos=self.qos, packet_id=packet_id, dup=dup)
+        self.output += packets.publish(self.version, *self.message(number), qos=self.qos,
+                                       packet_id=packet_id, dup=dup)
 
     def connect(self) -> None:
         super().connect()
@@ -93,7 +108,11 @@ class Publisher(Actor):
         return next(each for each in range(1, WINDOW + 1) if each not in self.unfinished)
 
     def act(self) -> None:
-        for _ in range(self.dice.randint(0, WINDOW - len(self.unfinished))):
+        self.publish(self.dice.randint(0, WINDOW - len(self.unfinished)))
+
+    def publish(self, count: int) -> None:
+        """As many as the window has room for."""
+        for _ in range(min(count, WINDOW - len(self.unfinished))):
             packet_id = self.next_id()
             self.unfinished[packet_id] = self.sent
             self._publish(packet_id, self.sent, dup=False)
@@ -131,13 +150,13 @@ class Subscriber(Actor):
             self.output += packets.ack(Type.PUBCOMP, packet.packet_id)
             return
         if packet.qos == 1 or packet.packet_id not in self.unreleased:
-            self._take(packet.topic.removeprefix("stream/"), int(packet.payload), packet.qos)
+            self.take(packet.topic.rpartition("/")[2], int(packet.payload), packet.qos)
         if packet.qos == 2:
             self.unreleased.add(packet.packet_id)
         self.output += packets.ack(Type.PUBACK if packet.qos == 1 else Type.PUBREC,
                                    packet.packet_id)
 
-    def _take(self, source: str, number: int, qos: int) -> None:
+    def take(self, source: str, number: int, qos: int) -> None:
         expected = self.expected.get(source, 0)
         assert number <= expected, f"{self.name} lost {expected} from {source}, and got {number}"
         assert number == expected or qos == 1, f"{self.name} got {number} from {source} twice"
@@ -202,10 +221,10 @@ class Retainer(Editor):
         self._retain(key, b"")
 
     def observe(self, broker: Broker, own: Client) -> dict[str, bytes]:
-        reader = broker.connect()
-        reader.subscribe(f"{self.name}/+")
-        return {message.topic.partition("/")[2]: message.payload.strip()
-                for message in reader.drain()}
+        with broker.connect() as reader:
+            reader.subscribe(f"{self.name}/+")
+            return {message.topic.partition("/")[2]: message.payload.strip()
+                    for message in reader.drain()}
 
 
 class Toggler(Editor):
@@ -220,11 +239,3 @@ class Toggler(Editor):
         for key in self.KEYS:
             own.publish(f"{self.name}/{key}", "heard")
         return {message.topic.partition("/")[2]: message.payload for message in own.drain()}
-
-
-def cast(dice: random.Random) -> tuple[list[Publisher], list[Subscriber], list[Editor]]:
-    return ([Publisher("p1", V5, dice, 1), Publisher("p2", V5, dice, 2),
-             Publisher("p3", V311, dice, 1), Publisher("p4", V311, dice, 2)],
-            [Subscriber("s1", V311, dice, 1), Subscriber("s2", V5, dice, 2),
-             Subscriber("s3", V311, dice, 2), Subscriber("s4", V5, dice, 2, "$share/g/stream/+")],
-            [Retainer("retainer", V5, dice), Toggler("toggler", V311, dice)])
