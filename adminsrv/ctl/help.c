@@ -18,6 +18,10 @@ static void print_command_help(const struct ctl_command *command)
     print_options("Options", command->options);
     print_options("Options of every command", ctl_global_options);
     printf("\nExample:\n  elxmqttctl %s\n", command->example);
+    for (const struct ctl_command *c = ctl_command_after(NULL); c; c = ctl_command_after(c)) {
+        if (c != command && ctl_command_in_group(c, command->name))
+            printf("\nSee also:\n  %-22s %s\n", c->name, c->summary);
+    }
 }
 
 /* group is NULL for all commands. */

@@ -34,6 +34,11 @@ def test_every_command_is_documented_and_its_example_parses(tmp_path):
         assert re.search("does not answer|cannot read", result.stderr), example + result.stderr
 
 
+def test_the_help_of_a_group_names_all_its_commands():
+    for command in commands():
+        assert command in run(command.split()[0], "--help").stdout
+
+
 @pytest.mark.parametrize("line, words", [
     ("ret", "retained"), ("users d", "delete disable"), ("--config x acl ''", "add list remove"),
     ("kick boiler --s", "--session --socket"), ("users add x --ge", "--generate"),
