@@ -1,7 +1,7 @@
 add_subdirectory("${PROJECT_SOURCE_DIR}/webui" "${PROJECT_BINARY_DIR}/webui")
 
 elx_component(elx_adminsrv
-    DIRS . api db front http monitor state
+    DIRS . api db front http monitor mosquitto state
     LINK elx_ipc elx_webui PkgConfig::mhd PkgConfig::sqlite PkgConfig::curl)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS api/openapi.json)
@@ -13,6 +13,4 @@ target_sources(elx_adminsrv PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/openapi_text.c"
 add_executable(adminsrv main.c)
 target_link_libraries(adminsrv PRIVATE elx_adminsrv)
 
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/ctl/CMakeLists.txt")
-    add_subdirectory(ctl)
-endif()
+add_subdirectory(ctl)

@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "adminsrv/account.h"
+#include "adminsrv/api/routes.h"
 #include "adminsrv/app.h"
 #include "adminsrv/db/db.h"
 #include "adminsrv/db/events.h"
@@ -87,6 +88,8 @@ int adm_main(int argc, char **argv)
         return run.status;
     run.status = EXIT_SUCCESS;
     run.app.config = config;
+    run.app.routes = adm_routes;
+    run.app.route_parameters = adm_route_parameters;
     uv_loop_init(&run.loop);
     run.service = service_open(&run.loop, stop, &run);
 

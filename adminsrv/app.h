@@ -17,6 +17,10 @@ struct adm_app {
     struct adm_problems *problems;
     struct adm_monitor *monitor;
 
+    /* What api/routes.h declares. It comes by this way so that http/ need not know api/. */
+    const struct adm_route *const *routes;
+    const char *const *(*route_parameters)(const struct adm_route *route);
+
     atomic_bool web_listening; /* web.addr is bound, and no longer waited for */
     atomic_bool stopping;      /* whatever is slow should give up */
     atomic_int open_streams;

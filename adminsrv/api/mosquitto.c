@@ -1,12 +1,11 @@
 /* /api/import/mosquitto: lays what Mosquitto's files say over what is here. What exists and differs
  * stays, with a note, unless the request says to overwrite it. */
-#include "adminsrv/api/mosquitto.h"
-
 #include <stdlib.h>
 
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/tally.h"
 #include "adminsrv/app.h"
+#include "adminsrv/mosquitto/mosquitto.h"
 
 /* For a user who logs in by certificate. Nobody can find a password whose key is all zeros. */
 #define NO_PASSWORD \

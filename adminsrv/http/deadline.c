@@ -5,7 +5,7 @@
 #include <uv.h>
 
 #include "adminsrv/http/socket.h"
-#include "adminsrv/monitor/ticker.h"
+#include "adminsrv/ticker.h"
 #include "common/clock.h"
 #include "common/list.h"
 #include "common/mem.h"

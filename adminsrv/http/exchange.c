@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-#include "adminsrv/api/routes.h"
 #include "adminsrv/app.h"
 #include "adminsrv/front/front.h"
 #include "adminsrv/http/assets.h"
@@ -58,8 +57,9 @@ static uint64_t stated_length(const struct exchange *exchange)
 static bool check_parameters(struct exchange *exchange)
 {
     const struct adm_route *route = exchange->match.route;
+    const char *const *known = exchange->request.app->route_parameters(route);
     return strcmp(route->method, "GET") == 0 ||
-           jsonx_check_keys(exchange->request.query, adm_route_parameters(route), &exchange->fault);
+           jsonx_check_keys(exchange->request.query, known, &exchange->fault);
 }
 
 static bool admit_to_api(struct exchange *exchange, const char *url, const char *method)
@@ -67,7 +67,7 @@ static bool admit_to_api(struct exchange *exchange, const char *url, const char 
     struct adm_request *request = &exchange->request;
     struct fault *fault = &exchange->fault;
     const struct adm_match *match = &exchange->match;
-    adm_router_match(adm_routes, method, url, &exchange->match);
+    adm_router_match(request->app->routes, method, url, &exchange->match);
     bool known = match->allow[0] != 0;
     if (!known && !bytes_starts_with(bytes_str(url), BYTES("/api/")))
         return fault_set(fault, FAULT_NOT_FOUND, "there is no such page");

@@ -6,8 +6,8 @@
 #include "adminsrv/db/db.h"
 #include "adminsrv/monitor/mail.h"
 #include "adminsrv/monitor/problems.h"
-#include "adminsrv/monitor/ticker.h"
 #include "adminsrv/state/state.h"
+#include "adminsrv/ticker.h"
 #include "common/clock.h"
 #include "common/mem.h"
 

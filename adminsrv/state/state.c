@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "adminsrv/monitor/ticker.h"
 #include "adminsrv/state/internal.h"
+#include "adminsrv/ticker.h"
 #include "common/clock.h"
 #include "common/config.h"
 #include "common/mem.h"

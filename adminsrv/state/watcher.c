@@ -1,5 +1,5 @@
-#include "adminsrv/monitor/ticker.h"
 #include "adminsrv/state/internal.h"
+#include "adminsrv/ticker.h"
 #include "common/clock.h"
 
 enum {

@@ -64,7 +64,7 @@ struct mosq_import {
     struct fault first_error;
 };
 
-/* mosquitto_text.c */
+/* text.c */
 
 void adm_mosq_note(struct mosq_import *import, enum mosq_note kind, const struct mosq_line *line,
                    const char *format, ...) __attribute__((format(printf, 4, 5)));
@@ -86,11 +86,11 @@ bool adm_mosq_read_flag(struct mosq_import *import, const struct mosq_line *line
 bool adm_mosq_read_number(struct mosq_import *import, const struct mosq_line *line, int64_t min,
                           int64_t max, int64_t *out);
 
-/* mosquitto_config.c */
+/* config.c */
 
 void adm_mosq_read_config(struct mosq_import *import);
 
-/* mosquitto_listeners.c: the listeners, as config.json would have them. */
+/* listeners.c: the listeners, as config.json would have them. */
 
 struct mosq_listener {
     struct mosq_line line; /* that began it */
@@ -112,7 +112,7 @@ bool adm_mosq_listener_option(struct mosq_import *import, struct mosq_listener *
                               struct bytes key, const struct mosq_line *line);
 void adm_mosq_listener_end(struct mosq_import *import, const struct mosq_listener *listener);
 
-/* mosquitto_bridges.c */
+/* bridges.c */
 
 struct mosq_bridge {
     struct mosq_line line;    /* its "connection" */
@@ -125,7 +125,7 @@ bool adm_mosq_bridge_option(struct mosq_import *import, struct mosq_bridge *brid
                             struct bytes key, const struct mosq_line *line);
 void adm_mosq_bridge_end(struct mosq_import *import, struct mosq_bridge *bridge);
 
-/* mosquitto_passwords.c and mosquitto_acl.c */
+/* passwords.c and acl.c */
 
 void adm_mosq_read_passwords(struct mosq_import *import);
 void adm_mosq_read_acl(struct mosq_import *import);

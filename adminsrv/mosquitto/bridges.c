@@ -2,7 +2,7 @@
  * left out whole: it might otherwise connect with less protection than it had. */
 #include <stdlib.h>
 
-#include "adminsrv/api/mosquitto.h"
+#include "adminsrv/mosquitto/mosquitto.h"
 #include "common/mem.h"
 #include "proto-ipc/model/bridge.h"
 

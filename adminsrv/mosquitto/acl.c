@@ -3,7 +3,7 @@
  * by first match, a client's own before the shared ones, so that order gives the same decisions. */
 #include <stdlib.h>
 
-#include "adminsrv/api/mosquitto.h"
+#include "adminsrv/mosquitto/mosquitto.h"
 #include "common/mem.h"
 #include "common/topic.h"
 #include "proto-ipc/model/checks.h"

@@ -2,7 +2,7 @@
  * gives the keys to put there. */
 #include <stdlib.h>
 
-#include "adminsrv/api/mosquitto.h"
+#include "adminsrv/mosquitto/mosquitto.h"
 #include "common/mem.h"
 
 #define OPTION(key, member)                         \

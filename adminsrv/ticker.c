@@ -1,4 +1,4 @@
-#include "adminsrv/monitor/ticker.h"
+#include "adminsrv/ticker.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The password file: NAME:HASH on each line. The hashes are kept as they are. */
 #include <stdlib.h>
 
-#include "adminsrv/api/mosquitto.h"
+#include "adminsrv/mosquitto/mosquitto.h"
 
 enum { USUAL_NAME_BYTES = 64 };
 

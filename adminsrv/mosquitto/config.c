@@ -1,7 +1,7 @@
 /* mosquitto.conf and the files that it includes. Every option is either carried over or noted. */
 #include <inttypes.h>
 
-#include "adminsrv/api/mosquitto.h"
+#include "adminsrv/mosquitto/mosquitto.h"
 #include "common/mem.h"
 
 enum { DEFAULT_PORT = 1883, MAX_PACKET_BYTES = 268435460, HEADER_ALLOWANCE_BYTES = 1024 };

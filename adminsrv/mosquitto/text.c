@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "adminsrv/api/mosquitto.h"
+#include "adminsrv/mosquitto/mosquitto.h"
 
 enum { MAX_NOTES = 20000, MAX_BAD_LINES = 1000, MAX_QUOTED_BYTES = 200 };
 
