@@ -41,7 +41,6 @@ static enum listen_result try_listening(struct adm_front *front, struct fault *f
         fault_format(fault, FAULT_UNAVAILABLE, "%s: %s", front->address->key, uv_strerror(error));
         return LISTEN_FAILED;
     }
-    log_info("%s: listening on %s", front->address->key, front->address->text);
     return LISTEN_BOUND;
 }
 

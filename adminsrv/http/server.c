@@ -94,7 +94,6 @@ static enum listen_result bind_web(struct adm_server *server, struct fault *faul
     if (!door_open(&server->web, listener, fault))
         return LISTEN_FAILED;
     server->app->web_listening = true;
-    log_info("%s: listening on %s", address->key, address->text);
     return LISTEN_BOUND;
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "common/log.h"
+
 static int bind_host(const char *host, uint16_t port, uv_os_sock_t *out)
 {
     const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
@@ -26,8 +28,10 @@ enum listen_result listen_tcp(const struct listen_address *address, uv_os_sock_t
     int error = bind_host(everywhere ? "::" : address->host, address->port, out);
     if (everywhere && (error == UV_EAFNOSUPPORT || error == UV_EADDRNOTAVAIL))
         error = bind_host("0.0.0.0", address->port, out);
-    if (!error)
+    if (!error) {
+        log_info("%s: listening on %s", address->key, address->text);
         return LISTEN_BOUND;
+    }
     fault_format(fault, FAULT_UNAVAILABLE, "%s: cannot listen on %s: %s", address->key,
                  address->text, uv_strerror(error));
     return error == UV_EADDRNOTAVAIL || error == UV_EAI_NONAME ? LISTEN_NOT_YET : LISTEN_FAILED;

@@ -14,8 +14,8 @@ enum listen_result {
 enum { LISTEN_RETRY_MS = 1000 };
 
 /* All addresses means IPv4 and IPv6 on one socket, or IPv4 alone where there is no IPv6. A host
- * name is resolved, which blocks, and its IPv4 address preferred. Unless bound, fault says why,
- * as "mqtt.tcp: cannot listen on :1883: address already in use". */
+ * name is resolved, which blocks, and its IPv4 address preferred. Success is logged; otherwise
+ * fault says why, as "mqtt.tcp: cannot listen on :1883: address already in use". */
 enum listen_result listen_tcp(const struct listen_address *address, uv_os_sock_t *out,
                               struct fault *fault);
 

@@ -72,6 +72,9 @@ def test_both_daemons_share_a_first_start(make_broker):
     assert mode(broker.config_path) == mode(broker.data_dir / "key.pem") == 0o600
     assert mode(broker.data_dir) == mode(broker.run_dir) == 0o700
     assert broker.log().count("made the self-signed certificate") == 1
+    for key, port in [("mqtt.tcp", broker.port), ("mqtt.tls", broker.tls_port),
+                      ("web.addr", broker.web_port)]:
+        broker.wait_log(f"{key}: listening on {broker.host}:{port}")
     assert broker.login(password="admin").get("profile")["passwordChangeRequired"]
 
     context = ssl.create_default_context(cafile=broker.data_dir / "cert.pem")
