@@ -174,5 +174,12 @@ scenario(
     await ui.confirm("Leave");
     await ui.shows("1 in all");
     assert.deepEqual((await product.api("GET", "users/device")).acl, [rule("#")]);
+
+    // Whoever has agreed to delete the user is not asked about its edits as well.
+    await ui.follow("device");
+    await ui.press("Own branch");
+    await ui.press("Delete");
+    await ui.confirm("Delete");
+    await ui.shows("No users yet");
   },
 );

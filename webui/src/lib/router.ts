@@ -48,7 +48,9 @@ export function href(segments: readonly string[], query: Query = {}): string {
   return `#/${segments.map(encodeURIComponent).join("/")}${queryString(query)}`;
 }
 
+/** Leaves a view whose work is over, as after saving or deleting, so no guard is asked. */
 export function navigate(target: string): void {
+  mayLeave = null;
   location.hash = target;
 }
 

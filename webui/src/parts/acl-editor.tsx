@@ -4,7 +4,7 @@ import { t } from "../i18n";
 import { type Binding, sameJson } from "../lib/binding";
 import { OWN_BRANCH } from "../lib/mqtt";
 import { Button } from "../ui/button";
-import { SelectField, TextField } from "../ui/fields";
+import { FilterField, SelectField, TextField } from "../ui/fields";
 import { useForm } from "../ui/form";
 import { ListEditor } from "../ui/list-editor";
 import { BLANK_PROBE, TrialBox, Verdict } from "./trial";
@@ -14,13 +14,7 @@ const ACCESSES = ["readwrite", "read", "write"] as const;
 function RuleFields({ rule }: { rule: Binding<AclRule> }) {
   return (
     <>
-      <TextField
-        bind={rule.at("filter")}
-        label={t("label.filter")}
-        placeholder="sensors/#"
-        mono
-        wide
-      />
+      <FilterField bind={rule.at("filter")} example="sensors/#" />
       <SelectField
         bind={rule.at("access")}
         label={t("acl.access")}

@@ -5,6 +5,7 @@ import { previewPayload, renderPayload } from "../lib/payload";
 import { Dialog } from "../ui/dialog";
 import { type Fact, Facts } from "../ui/layout";
 import { Badge } from "../ui/status";
+import type { Column } from "../ui/table";
 import { Publisher } from "./links";
 
 /** As much of a payload as is worth fetching to show. */
@@ -16,12 +17,23 @@ export function Preview({ message }: { message: Message }) {
 }
 
 /** A preview that opens the whole message. */
-export function PreviewButton({ message, onOpen }: { message: Message; onOpen: () => void }) {
+function PreviewButton({ message, onOpen }: { message: Message; onOpen: () => void }) {
   return (
     <button type="button" class="preview-button" title={t("payload.open")} onClick={onOpen}>
       <Preview message={message} />
     </button>
   );
+}
+
+/** The columns that every table of messages starts with. */
+export function messageColumns<T extends Message>(open: (message: T) => void): Column<T>[] {
+  return [
+    { label: t("label.topic"), kind: "main", cell: (message) => <code>{message.topic}</code> },
+    {
+      label: t("label.payload"),
+      cell: (message) => <PreviewButton message={message} onOpen={() => open(message)} />,
+    },
+  ];
 }
 
 function messageFacts(message: Message): Fact[] {

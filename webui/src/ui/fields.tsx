@@ -193,6 +193,10 @@ export function SelectField<T extends string | number | boolean>({
   );
 }
 
+export function FilterField({ bind, example }: { bind: Binding<string>; example: string }) {
+  return <TextField bind={bind} label={t("label.filter")} placeholder={example} mono wide />;
+}
+
 export function QosField({ bind }: { bind: Binding<number> }) {
   const options = [0, 1, 2].map((qos) => [qos, String(qos)] as const);
   return <SelectField bind={bind} label={t("label.qos")} options={options} />;

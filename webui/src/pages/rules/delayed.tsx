@@ -6,7 +6,7 @@ import { t } from "../../i18n";
 import { formatDateTime, formatDuration } from "../../lib/format";
 import { href, useParam } from "../../lib/router";
 import { Publisher } from "../../parts/links";
-import { MessageDialog, PreviewButton } from "../../parts/message";
+import { MessageDialog, messageColumns } from "../../parts/message";
 import { Button, IconButton, LinkButton } from "../../ui/button";
 import { Search } from "../../ui/controls";
 import { confirm } from "../../ui/dialog";
@@ -54,17 +54,7 @@ export function DelayedMessages() {
         filtered={q !== ""}
         rowKey={(message) => message.id}
         columns={[
-          {
-            label: t("label.topic"),
-            kind: "main",
-            cell: (message) => <code>{message.topic}</code>,
-          },
-          {
-            label: t("label.payload"),
-            cell: (message) => (
-              <PreviewButton message={message} onOpen={() => setOpened(message)} />
-            ),
-          },
+          ...messageColumns<Delayed>(setOpened),
           { label: t("message.publisher"), cell: (message) => <Publisher id={message.clientId} /> },
           {
             label: t("delayed.left"),

@@ -9,7 +9,14 @@ import { reasonText, t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { BLANK_PROBE, RewriteSentence, TrialBox } from "../../parts/trial";
 import { EditorForm, useEditor } from "../../ui/editor";
-import { CheckField, NumberField, QosField, SelectField, TextField } from "../../ui/fields";
+import {
+  CheckField,
+  FilterField,
+  NumberField,
+  QosField,
+  SelectField,
+  TextField,
+} from "../../ui/fields";
 import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
 import { ListEditor } from "../../ui/list-editor";
@@ -72,13 +79,7 @@ function RewriteEditor({ rules }: { rules: Binding<RewriteRule[]> }) {
               label={t("rewrite.action")}
               options={REWRITE_ACTIONS.map((action) => [action, t(`rewrite.${action}`)])}
             />
-            <TextField
-              bind={rule.at("filter")}
-              label={t("label.filter")}
-              placeholder="old/#"
-              mono
-              wide
-            />
+            <FilterField bind={rule.at("filter")} example="old/#" />
             <TextField
               bind={rule.at("regex")}
               label={t("rewrite.regex")}
@@ -139,13 +140,7 @@ export function AutoSubscribe() {
         >
           {(rule) => (
             <>
-              <TextField
-                bind={rule.at("filter")}
-                label={t("label.filter")}
-                placeholder="%c/commands/#"
-                mono
-                wide
-              />
+              <FilterField bind={rule.at("filter")} example="%c/commands/#" />
               <QosField bind={rule.at("qos")} />
               <SelectField
                 bind={rule.at("retainHandling")}
@@ -180,13 +175,7 @@ export function Limits() {
         <ListEditor bind={rules} label={t("rules.limits")} blank={BLANK_LIMIT} ordered>
           {(rule) => (
             <>
-              <TextField
-                bind={rule.at("filter")}
-                label={t("label.filter")}
-                placeholder="debug/#"
-                mono
-                wide
-              />
+              <FilterField bind={rule.at("filter")} example="debug/#" />
               <NumberField
                 bind={rule.at("messagesPerSecond")}
                 label={t("broker.messagesPerSecond")}

@@ -10,6 +10,7 @@ import { EditorForm, useEditor } from "../../ui/editor";
 import {
   CheckField,
   Fields,
+  FilterField,
   Folded,
   NumberField,
   QosField,
@@ -104,13 +105,7 @@ function Forwarding({ draft }: { draft: Binding<BridgeConfig> }) {
       <ListEditor bind={draft.at("rules")} label={t("bridge.rules")} blank={BLANK_RULE} ordered>
         {(rule) => (
           <>
-            <TextField
-              bind={rule.at("filter")}
-              label={t("label.filter")}
-              placeholder="sensors/#"
-              mono
-              wide
-            />
+            <FilterField bind={rule.at("filter")} example="sensors/#" />
             <SelectField
               bind={rule.at("direction")}
               label={t("bridge.direction")}

@@ -6,7 +6,7 @@ import { t } from "../../i18n";
 import { formatBytes } from "../../lib/format";
 import { useParam } from "../../lib/router";
 import { Publisher } from "../../parts/links";
-import { MessageDialog, PreviewButton, WHOLE_PAYLOAD } from "../../parts/message";
+import { MessageDialog, messageColumns, WHOLE_PAYLOAD } from "../../parts/message";
 import { Button, IconButton } from "../../ui/button";
 import { Search } from "../../ui/controls";
 import { confirm } from "../../ui/dialog";
@@ -68,17 +68,7 @@ export function Retained() {
         filtered={text !== ""}
         rowKey={(message) => message.topic}
         columns={[
-          {
-            label: t("label.topic"),
-            kind: "main",
-            cell: (message) => <code>{message.topic}</code>,
-          },
-          {
-            label: t("label.payload"),
-            cell: (message) => (
-              <PreviewButton message={message} onOpen={() => open(message).catch(toastFailure)} />
-            ),
-          },
+          ...messageColumns((message) => open(message).catch(toastFailure)),
           { label: t("label.size"), kind: "number", cell: (message) => formatBytes(message.size) },
           { label: t("message.publisher"), cell: (message) => <Publisher id={message.clientId} /> },
           { label: t("message.published"), cell: (message) => <Ago time={message.time} /> },

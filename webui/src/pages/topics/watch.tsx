@@ -8,7 +8,7 @@ import { Feed } from "../../lib/live";
 import { useParam } from "../../lib/router";
 import { MessageDialog, Preview } from "../../parts/message";
 import { Button } from "../../ui/button";
-import { TextField } from "../../ui/fields";
+import { FilterField } from "../../ui/fields";
 import { Form, useForm } from "../../ui/form";
 import { Card, Empty } from "../../ui/layout";
 import { Badge } from "../../ui/status";
@@ -27,13 +27,7 @@ function FilterForm({ filter, onChange }: { filter: string; onChange: (filter: s
   return (
     <Form form={form} onSubmit={start}>
       <div class="rule-fields">
-        <TextField
-          bind={form.draft.at("filter")}
-          label={t("label.filter")}
-          placeholder="#"
-          mono
-          wide
-        />
+        <FilterField bind={form.draft.at("filter")} example="#" />
         <Button type="submit" icon="eye" busy={form.busy}>
           {t("watch.start")}
         </Button>

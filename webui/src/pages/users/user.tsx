@@ -110,7 +110,7 @@ export function NewUserPage() {
     form.accept(draft);
   };
   const footer = (
-    <div class="save-bar row">
+    <div class={form.dirty ? "save-bar row dirty" : "save-bar row"}>
       <LinkButton variant="quiet" href={toList().href}>
         {t("action.cancel")}
       </LinkButton>
