@@ -59,7 +59,7 @@ static void explain_refusal(enum reason refusal, struct fault *fault)
     if (refusal == REASON_TOPIC_LIMIT)
         fault_format(fault, FAULT_RATE_LIMITED, "topic: %s", meaning);
     else if (refusal == REASON_RETAINED_FULL || refusal == REASON_DELAYED_FULL ||
-             refusal == REASON_STORE_FAILING)
+             refusal == REASON_TOTAL_QUEUE_FULL || refusal == REASON_STORE_FAILING)
         fault_format(fault, FAULT_UNAVAILABLE, "%s", meaning);
     else
         fault_format(fault, FAULT_INVALID_INPUT, "topic: %s", meaning);

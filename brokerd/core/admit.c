@@ -7,6 +7,7 @@
 #include "brokerd/core/output.h"
 #include "brokerd/core/path.h"
 #include "brokerd/core/persist.h"
+#include "brokerd/core/quota.h"
 #include "brokerd/core/subscribe.h"
 #include "brokerd/core/will.h"
 
@@ -85,6 +86,19 @@ static bool is_guarded(const struct bk_core *core, const struct admission *a)
     return core->auth.source_active(core->auth.context, owner->source);
 }
 
+static bool has_room(const struct bk_core *core, const struct admission *a)
+{
+    const struct mqtt_publish *will = &a->connect->will;
+    struct bk_claim claim = { 0 };
+    if (a->connect->has_will)
+        claim.bytes = will->topic.len + will->properties.encoded.len + will->payload.len;
+    if (!a->old)
+        claim.bytes += a->connect->client_id.len;
+    if (a->expiry_s && !(a->old && a->old->expiry_s))
+        claim.lasting_owner = bk_owner_find(core, a->identity);
+    return bk_quota_admits(core, claim);
+}
+
 /* Closes the client if it may not come in. A takeover adds no connection. */
 static void check(struct bk_core *core, struct bk_client *client, const struct admission *a)
 {
@@ -98,6 +112,8 @@ static void check(struct bk_core *core, struct bk_client *client, const struct a
     else if (!same_ip && bk_exceeds(bk_addresses_count(core, &client->peer) + 1,
                                     s->max_connections_per_address))
         bk_client_close(core, client, REASON_TOO_MANY_FROM_ADDRESS, MQTT_QUOTA_EXCEEDED, NULL);
+    else if (!has_room(core, a))
+        bk_client_close(core, client, REASON_SESSIONS_FULL, MQTT_QUOTA_EXCEEDED, NULL);
     else if (is_unstorable(core, a))
         bk_client_close(core, client, REASON_STORE_FAILING, MQTT_SERVER_UNAVAILABLE, NULL);
 }

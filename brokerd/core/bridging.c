@@ -113,7 +113,7 @@ static void forget_receipts(struct bk_core *core, struct bk_session *session)
     for (size_t count; (count = bk_receipts_count(session));) {
         uint16_t packet_id = bk_receipts_at(session, count - 1);
         bk_persist_receipt(core, session, packet_id, false);
-        bk_receipts_remove(session, packet_id);
+        bk_receipts_remove(core, session, packet_id);
     }
 }
 

@@ -4,8 +4,10 @@
 
 #include "brokerd/core/addresses.h"
 #include "brokerd/core/bridging.h"
+#include "brokerd/core/buffers.h"
 #include "brokerd/core/connect.h"
 #include "brokerd/core/delivery.h"
+#include "brokerd/core/inbound.h"
 #include "brokerd/core/input.h"
 #include "brokerd/core/output.h"
 
@@ -60,9 +62,7 @@ void bk_client_free(struct bk_core *core, struct bk_client *client)
     heap_remove(&core->client_timers, &client->timer);
     bk_output_free_pending(core, client);
     if (client->extra) {
-        for (size_t i = 0; i < BUF_COUNT(&client->extra->aliases, char *); i++)
-            free(BUF_ITEMS(&client->extra->aliases, char *)[i]);
-        buf_deinit(&client->extra->aliases);
+        bk_inbound_forget_aliases(core, client);
         free(client->extra->rates);
         free(client->extra);
     }
@@ -72,7 +72,7 @@ void bk_client_free(struct bk_core *core, struct bk_client *client)
 /* While we are the ones who keep a client waiting, its silence is not held against it. */
 static int64_t silence_deadline_ms(const struct bk_client *client)
 {
-    if (!client->keep_alive_s || client->stalls & (BK_STALL_FLOOD | BK_STALL_STORE))
+    if (!client->keep_alive_s || client->stalls & (BK_STALL_FLOOD | BK_STALL_STORE | BK_STALL_TURN))
         return BK_NEVER;
     return client->heard_ms + (int64_t)client->keep_alive_s * 1500;
 }
@@ -189,6 +189,13 @@ void bk_client_lost(struct bk_core *core, struct bk_client *client, enum reason 
         bk_client_close(core, client, why, 0, detail);
 }
 
+/* Whether its input can go on without anything having to happen first. */
+static bool can_go_on(const struct bk_client *client)
+{
+    return (client->stalls & (BK_STALL_TURN | BK_STALL_STORE)) == BK_STALL_TURN ||
+           (client->stalls & BK_STALL_OUTPUT && !bk_output_overflows(client));
+}
+
 void bk_client_attend(struct bk_core *core, struct bk_client *client)
 {
     if (client->stalls & BK_STALL_OUTPUT) {
@@ -196,16 +203,24 @@ void bk_client_attend(struct bk_core *core, struct bk_client *client)
         if (!bk_output_overflows(client))
             bk_input_unstall(core, client, BK_STALL_OUTPUT);
     }
+    if (client->stalls & BK_STALL_TURN)
+        bk_input_take_turn(core, client);
     bk_input_resume(core, client);
     bool more = client->session && bk_delivery_pump(core, client->session);
     bk_output_write(core, client);
     struct bk_pending *pending = client->pending;
     list_remove(&core->dirty, &pending->in_dirty);
     pending->replay_steps = 0;
-    if (client->state == BK_CLIENT_CLOSING && !pending->out.first)
+    if (client->state == BK_CLIENT_CLOSING && !pending->out.first) {
         bk_client_free(core, client);
-    else if (more || (client->stalls & BK_STALL_OUTPUT && !bk_output_overflows(client)))
+        return;
+    }
+    if (more || can_go_on(client)) {
         bk_output_touch(core, client);
-    else if (!pending->out.first && !pending->stash.len && !list_linked(&pending->in_holding))
+    } else if (!pending->out.first && !pending->stash.len && !pending->copied_bytes &&
+               !list_linked(&pending->in_holding)) {
         bk_output_free_pending(core, client);
+        return;
+    }
+    bk_buffers_count(core, client);
 }

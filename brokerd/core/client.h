@@ -18,7 +18,11 @@ enum bk_stall {
     BK_STALL_FLOOD = 2,
     BK_STALL_STORE = 4,
     BK_STALL_OUTPUT = 8, /* it does not read its acknowledgements */
+    BK_STALL_TURN = 16,  /* it has had its share of this turn; see effort.h */
 };
+
+/* What a connection may hold without counting towards the totals of buffers.h. */
+enum { BK_UNCOUNTED_BYTES = 16 << 10 };
 
 /* What most connections never need. */
 struct bk_client_extra {
@@ -41,10 +45,14 @@ struct bk_pending {
     struct list_node in_holding;
     struct buf stash; /* input, of which the first stash_handled bytes have been dealt with */
     size_t stash_handled;
-    uint64_t connack_change;   /* that its CONNACK waits for, or 0 */
-    uint32_t replay_steps;     /* taken in this turn */
-    bool connack_promises : 1; /* a failing store would have refused the CONNECT */
+    struct bk_filter_request *request; /* a SUBSCRIBE or UNSUBSCRIBE that takes several turns */
+    uint32_t copied_bytes;             /* of that, or of a large CONNECT that waits for its login */
+    struct heap_node by_size;          /* in core->buffers */
+    uint64_t connack_change;           /* that its CONNACK waits for, or 0 */
+    uint32_t replay_steps;             /* taken in this turn */
+    bool connack_promises : 1;         /* a failing store would have refused the CONNECT */
     bool resumed : 1;
+    bool counted_as_known : 1;
 };
 
 struct bk_client {

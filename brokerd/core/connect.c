@@ -37,6 +37,8 @@ static void end_handshake(struct bk_core *core, struct bk_client *client)
     OPENSSL_cleanse(handshake->packet, handshake->size);
     free(handshake);
     client->extra->handshake = NULL;
+    if (client->pending)
+        client->pending->copied_bytes = 0;
 }
 
 /* 3.x has return codes only for a CONNECT that is well formed (MQTT-3.1.4-1 in 3.1.1). */
@@ -150,6 +152,8 @@ void bk_connect_handle(struct bk_core *core, struct bk_client *client,
     bk_client_extra(client)->handshake = handshake;
     handshake->size = frame->body.len;
     bytes_put(handshake->packet, frame->body);
+    if (handshake->size > BK_UNCOUNTED_BYTES)
+        bk_output_touch(core, client)->copied_bytes = (uint32_t)handshake->size;
     struct mqtt_frame copy = *frame;
     copy.body.ptr = handshake->packet;
 

@@ -1,8 +1,11 @@
 #include "brokerd/core/core.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
+#include "brokerd/core/buffers.h"
 #include "brokerd/core/connect.h"
+#include "brokerd/core/effort.h"
 #include "brokerd/core/group.h"
 #include "brokerd/core/input.h"
 #include "brokerd/core/output.h"
@@ -65,6 +68,8 @@ void bk_core_free(struct bk_core *core)
     for (struct heap_node *node; (node = heap_first(&core->client_timers));)
         bk_client_free(core, CONTAINER_OF(node, struct bk_client, timer));
     bk_core_clear(core);
+    assert(!core->kept_bytes && !core->subscriptions.bytes && !core->buffers[false].bytes &&
+           !core->buffers[true].bytes);
     bk_rules_free(core->rules);
     bk_path_forget_all(core);
     bk_index_deinit(&core->subscriptions);
@@ -74,8 +79,10 @@ void bk_core_free(struct bk_core *core)
     struct table *tables[] = { &core->owners, &core->addresses, &core->replays };
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         table_deinit(tables[i]);
-    struct heap *heaps[] = { &core->client_timers, &core->session_timers, &core->retained_timers,
-                             &core->largest_queues, &core->largest_owners };
+    struct heap *heaps[] = { &core->client_timers,        &core->session_timers,
+                             &core->retained_timers,      &core->largest_queues,
+                             &core->largest_owners,       &core->buffers[false].largest,
+                             &core->buffers[true].largest };
     for (size_t i = 0; i < ARRAY_LEN(heaps); i++)
         heap_deinit(heaps[i]);
     struct buf *bufs[] = { &core->packet,      &core->properties, &core->extra_properties,
@@ -107,19 +114,28 @@ void bk_core_report(struct bk_core *core, const struct bk_event *event)
     core->events_folding = true;
 }
 
+/* A timer may publish a will or a delayed message, so each kind has an effort of its own too. */
+static bool has_time(const struct bk_core *core, size_t done, uint64_t start)
+{
+    return done < TIMERS_PER_TURN && core->effort - start <= BK_EFFORT_PER_TURN;
+}
+
 static void run_timers(struct bk_core *core)
 {
     struct heap_node *node;
+    uint64_t start = core->effort;
     for (size_t i = 0;
-         i < TIMERS_PER_TURN && (node = heap_take(&core->client_timers, core->now_ms)); i++)
+         has_time(core, i, start) && (node = heap_take(&core->client_timers, core->now_ms)); i++)
         bk_client_timeout(core, CONTAINER_OF(node, struct bk_client, timer));
+    start = core->effort;
     for (size_t i = 0;
-         i < TIMERS_PER_TURN && (node = heap_take(&core->session_timers, core->now_ms)); i++)
+         has_time(core, i, start) && (node = heap_take(&core->session_timers, core->now_ms)); i++)
         bk_session_timeout(core, CONTAINER_OF(node, struct bk_session, timer));
     for (size_t i = 0;
          i < TIMERS_PER_TURN && (node = heap_take(&core->retained_timers, core->now_ms)); i++)
         bk_retained_timeout(core, CONTAINER_OF(node, struct bk_retained, timer));
-    for (size_t i = 0; i < TIMERS_PER_TURN && bk_delayed_due_ms(core) <= core->now_ms; i++)
+    start = core->effort;
+    for (size_t i = 0; has_time(core, i, start) && bk_delayed_due_ms(core) <= core->now_ms; i++)
         bk_delayed_release_first(core);
     bk_session_enforce_limit(core);
 }
@@ -147,6 +163,8 @@ int64_t bk_core_flush(struct bk_core *core)
         bk_client_attend(core,
                          CONTAINER_OF(core->dirty.first, struct bk_pending, in_dirty)->client);
     }
+    bk_buffers_enforce(core);
+    core->effort = 0;
     if (core->now_ms >= core->chores_ms)
         do_chores(core);
     core->turn_start = bk_persist_mark(core);

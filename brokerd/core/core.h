@@ -74,6 +74,12 @@ struct bk_stats {
     uint64_t held_bytes;
 };
 
+/* See buffers.h. */
+struct bk_buffers {
+    struct heap largest; /* of struct bk_pending, keyed by the negated size */
+    uint64_t bytes;
+};
+
 /* Sees every message as it is routed; content is borrowed. It must not call the core. */
 typedef void bk_tap_fn(void *context, const struct bk_content *content);
 
@@ -106,6 +112,10 @@ struct bk_core {
     struct heap retained_timers;
     struct heap largest_queues; /* keyed by the negated bytes that wait */
     struct heap largest_owners; /* keyed by the negated count of offline sessions */
+
+    struct bk_buffers buffers[2]; /* by whether the client has a session */
+    uint64_t kept_bytes;          /* see quota.h */
+    uint64_t effort;              /* of this turn; see effort.h */
 
     struct list dirty;          /* clients with something to do at the end of the turn */
     struct list holding;        /* clients that wait for a commit */

@@ -91,6 +91,7 @@ static struct bk_subscription *pick_ready(struct bk_core *core, struct bk_group 
             place(member, true);
         else if (bk_subscription_may_read(core, member, topic))
             return member;
+        core->effort++;
     }
     return NULL;
 }
@@ -104,6 +105,7 @@ static struct bk_subscription *find_reader(struct bk_core *core, struct bk_group
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         LIST_EACH (node, lists[i]) {
             struct bk_subscription *member = member_of(node);
+            core->effort++;
             bool will_do = member->session->client || !prefer_connected;
             if ((!will_do && absent) || !bk_subscription_may_read(core, member, topic))
                 continue;
@@ -178,6 +180,7 @@ void bk_group_wake(struct bk_core *core, struct bk_session *session)
             drain(core, member->group);
         }
         served = member;
+        core->effort++;
     }
     /* The last group asked goes first next time, so that a busy one cannot starve the rest. */
     if (served) {

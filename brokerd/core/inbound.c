@@ -3,28 +3,57 @@
 #include <stdlib.h>
 
 #include "brokerd/core/bridging.h"
+#include "brokerd/core/effort.h"
 #include "brokerd/core/output.h"
 #include "brokerd/core/path.h"
 #include "brokerd/core/persist.h"
 #include "brokerd/core/publish.h"
+#include "brokerd/core/quota.h"
 #include "brokerd/core/receipts.h"
 #include "common/topic.h"
 
-/* Sets the alias, or replaces the empty topic by what it stands for. False if it is unknown. */
-static bool resolve_alias(struct bk_client *client, struct mqtt_publish *publish)
+/* Sets the alias, or replaces the empty topic by what it stands for. False if that closed the
+ * client. */
+static bool resolve_alias(struct bk_core *core, struct bk_client *client,
+                          struct mqtt_publish *publish)
 {
     uint32_t alias = mqtt_number(&publish->properties, MQTT_PROP_TOPIC_ALIAS, 0);
     struct buf *aliases = &bk_client_extra(client)->aliases;
     while (BUF_COUNT(aliases, char *) < alias)
         *BUF_PUSH(aliases, char *) = NULL;
     char **topic = &BUF_ITEMS(aliases, char *)[alias - 1];
+    struct bytes old = bytes_str(*topic);
     if (!publish->topic.len) {
-        publish->topic = bytes_str(*topic);
-    } else if (!bytes_equal(publish->topic, bytes_str(*topic))) {
-        free(*topic);
-        *topic = bytes_dup(publish->topic);
+        publish->topic = old;
+        core->effort += old.len / BK_BYTES_PER_EFFORT;
+        if (!old.len)
+            bk_client_close(core, client, REASON_INVALID_TOPIC_ALIAS, MQTT_PROTOCOL_ERROR,
+                            "the alias has not been set");
+        return old.len > 0;
     }
-    return *topic != NULL;
+    if (bytes_equal(publish->topic, old))
+        return true;
+    if (!bk_quota_admits(core, (struct bk_claim){ .bytes = publish->topic.len })) {
+        bk_client_close(core, client, REASON_SESSIONS_FULL, MQTT_QUOTA_EXCEEDED,
+                        "there is no room for a topic alias");
+        return false;
+    }
+    core->kept_bytes += publish->topic.len;
+    core->kept_bytes -= old.len;
+    free(*topic);
+    *topic = bytes_dup(publish->topic);
+    return true;
+}
+
+void bk_inbound_forget_aliases(struct bk_core *core, struct bk_client *client)
+{
+    struct buf *aliases = &client->extra->aliases;
+    for (size_t i = 0; i < BUF_COUNT(aliases, char *); i++) {
+        char *topic = BUF_ITEMS(aliases, char *)[i];
+        core->kept_bytes -= bytes_str(topic).len;
+        free(topic);
+    }
+    buf_deinit(aliases);
 }
 
 /* Closes the client if the packet breaks a rule that depends on the connection. */
@@ -37,9 +66,8 @@ static void check(struct bk_core *core, struct bk_client *client, struct mqtt_pu
                          "a client's PUBLISH carries a subscription identifier");
     else if (aliased && (!alias || alias > client->alias_maximum))
         bk_client_close(core, client, REASON_INVALID_TOPIC_ALIAS, MQTT_INVALID_TOPIC_ALIAS, NULL);
-    else if (aliased && !resolve_alias(client, publish))
-        bk_client_close(core, client, REASON_INVALID_TOPIC_ALIAS, MQTT_PROTOCOL_ERROR,
-                        "the alias has not been set");
+    else if (aliased && !resolve_alias(core, client, publish))
+        return;
     else if (!publish->topic.len)
         bk_client_close(core, client, REASON_INVALID_TOPIC, MQTT_PROTOCOL_ERROR, "it is empty");
     else if (!topic_name_valid(publish->topic))
@@ -50,13 +78,24 @@ static void check(struct bk_core *core, struct bk_client *client, struct mqtt_pu
                         MQTT_RECEIVE_MAXIMUM_EXCEEDED, NULL);
 }
 
+/* Why the receipt of a QoS 2 message could not be kept, if it could not. */
+static enum reason check_receipt(const struct bk_core *core, const struct bk_session *session)
+{
+    if (session->durable && bk_persist_failing(core))
+        return REASON_STORE_FAILING;
+    return session->kind != BK_SESSION_CLIENT || bk_receipts_fit(core, session)
+               ? REASON_NONE
+               : REASON_SESSIONS_FULL;
+}
+
 static struct bk_outcome forward(struct bk_core *core, struct bk_client *client,
                                  const struct mqtt_publish *publish)
 {
     struct bk_session *session = client->session;
-    if (publish->qos == 2 && session->durable && bk_persist_failing(core)) {
-        bk_session_drop(core, session, REASON_STORE_FAILING, publish->topic);
-        return (struct bk_outcome){ .refusal = REASON_STORE_FAILING };
+    enum reason refusal = publish->qos == 2 ? check_receipt(core, session) : REASON_NONE;
+    if (refusal != REASON_NONE) {
+        bk_session_drop(core, session, refusal, publish->topic);
+        return (struct bk_outcome){ .refusal = refusal };
     }
     const struct mqtt_properties *p = &publish->properties;
     struct bk_content content = {
@@ -104,7 +143,8 @@ static bool must_close(const struct bk_client *client, enum reason refusal)
     if (refusal == REASON_STORE_FAILING)
         return client->version != MQTT_V5 || bk_client_is_bridge(client);
     return client->version != MQTT_V5 && !bk_client_bridging(client) &&
-           (refusal == REASON_RETAINED_FULL || refusal == REASON_DELAYED_FULL);
+           (refusal == REASON_RETAINED_FULL || refusal == REASON_DELAYED_FULL ||
+            refusal == REASON_SESSIONS_FULL || refusal == REASON_TOTAL_QUEUE_FULL);
 }
 
 void bk_inbound_publish(struct bk_core *core, struct bk_client *client,
@@ -132,7 +172,7 @@ void bk_inbound_publish(struct bk_core *core, struct bk_client *client,
     if (!publish.qos)
         return;
     if (publish.qos == 2 && !repeated && code == MQTT_SUCCESS) {
-        bk_receipts_add(session, publish.packet_id);
+        bk_receipts_add(core, session, publish.packet_id);
         bk_persist_receipt(core, session, publish.packet_id, true);
         client->unreleased++;
     }
@@ -149,7 +189,7 @@ void bk_inbound_release(struct bk_core *core, struct bk_client *client,
     if (!bk_client_decoded(core, client, mqtt_decode_ack(frame, client->version, &release)))
         return;
     struct bk_session *session = client->session;
-    bool known = bk_receipts_remove(session, release.packet_id);
+    bool known = bk_receipts_remove(core, session, release.packet_id);
     if (known) {
         bk_persist_receipt(core, session, release.packet_id, false);
         client->unreleased -= client->unreleased > 0;

@@ -6,6 +6,11 @@
 
 #include "common/topic.h"
 
+enum {
+    NODE_BYTES = sizeof(struct bk_filter) + 24, /* with its bucket, and the allocator's share */
+    BYTES_PER_STEP = 128,
+};
+
 static struct bytes text_of(const struct bk_filter *filter)
 {
     return bytes_of(filter->text, filter->len);
@@ -41,8 +46,11 @@ static struct bk_filter *make_child(struct bk_index *index, struct bk_filter *pa
     *filter = (struct bk_filter){ .parent = parent, .len = (uint16_t)text.len, .exact = !parent };
     bytes_put(filter->text, text);
     table_insert(&index->filters, &filter->by_text, bytes_hash(text, (uintptr_t)parent));
+    index->bytes += NODE_BYTES + text.len;
     if (parent) {
         parent->children++;
+        while (text.len >> parent->longest_bits)
+            parent->longest_bits++;
         note_wildcard(filter, true);
     } else {
         index->exact_count++;
@@ -72,10 +80,12 @@ void bk_index_remove(struct bk_index *index, struct bk_filter *filter, struct li
     list_remove(&filter->members, member);
     while (filter && !filter->members.first && !filter->children) {
         struct bk_filter *parent = filter->parent;
-        if (filter == index->root)
+        if (filter == index->root) {
             index->root = NULL;
-        else
+        } else {
             table_remove(&index->filters, &filter->by_text);
+            index->bytes -= NODE_BYTES + filter->len;
+        }
         if (parent) {
             parent->children--;
             note_wildcard(filter, false);
@@ -125,7 +135,10 @@ static void walk(struct bk_index *index, struct bk_filter *at, struct bytes rest
                 (struct branch){ find_child(index, at, BYTES("+")), rest };
         /* Rewrite rules match filters as though they were names; each branch is walked once. */
         bool wild = level.len == 1 && (level.ptr[0] == '+' || level.ptr[0] == '#');
-        bool literals = at->children > (uint32_t)(at->has_plus + at->has_hash);
+        /* A long level would otherwise be hashed for each of many branches with short ones. */
+        bool literals = at->children > (uint32_t)(at->has_plus + at->has_hash) &&
+                        !(level.len >> at->longest_bits);
+        index->steps += 1 + level.len / BYTES_PER_STEP;
         at = literals && !wild ? find_child(index, at, level) : NULL;
     }
 }
@@ -133,6 +146,7 @@ static void walk(struct bk_index *index, struct bk_filter *at, struct bytes rest
 struct bk_filters bk_index_match(struct bk_index *index, struct bytes topic)
 {
     index->found.len = 0;
+    index->steps = 0;
     if (index->exact_count)
         add_found(index, find_child(index, NULL, topic));
     walk(index, index->root, topic);
@@ -144,6 +158,11 @@ struct bk_filters bk_index_match(struct bk_index *index, struct bytes topic)
     }
     return (struct bk_filters){ BUF_ITEMS(&index->found, struct bk_filter *),
                                 BUF_COUNT(&index->found, struct bk_filter *) };
+}
+
+size_t bk_index_cost(struct bytes filter)
+{
+    return NODE_BYTES * (topic_has_wildcard(filter) ? topic_level_count(filter) : 1) + filter.len;
 }
 
 void bk_filter_text(const struct bk_filter *filter, struct buf *out)

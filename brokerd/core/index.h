@@ -16,6 +16,7 @@ struct bk_filter {
     bool exact : 1;
     bool has_plus : 1; /* among its children */
     bool has_hash : 1;
+    uint8_t longest_bits : 5; /* no child's len has needed more */
     uint8_t text[];
 };
 
@@ -23,6 +24,8 @@ struct bk_index {
     struct table filters;
     struct bk_filter *root; /* above the first levels of those with wildcards; NULL if none */
     size_t exact_count;
+    size_t bytes; /* the memory of the filters */
+    size_t steps; /* look-ups, or their worth in bytes, that the last match took */
     struct buf found;
     struct buf frontier;
 };
@@ -44,5 +47,7 @@ struct bk_filter *bk_index_find(const struct bk_index *index, struct bytes filte
 /* The result is valid until the index is next used. */
 struct bk_filters bk_index_match(struct bk_index *index, struct bytes topic);
 
+/* The memory that a filter takes if it shares no level with another. */
+size_t bk_index_cost(struct bytes filter);
 /* Appends the filter's whole text. */
 void bk_filter_text(const struct bk_filter *filter, struct buf *out);

@@ -6,6 +6,7 @@
 #include "brokerd/core/bridging.h"
 #include "brokerd/core/connect.h"
 #include "brokerd/core/delivery.h"
+#include "brokerd/core/effort.h"
 #include "brokerd/core/flood.h"
 #include "brokerd/core/inbound.h"
 #include "brokerd/core/output.h"
@@ -52,12 +53,28 @@ static const struct {
     [MQTT_PUBCOMP] = { bk_delivery_acknowledged, FROM_BOTH, false, false },
     [MQTT_SUBSCRIBE] = { bk_subscribe_handle, FROM_CLIENT, false, true },
     [MQTT_SUBACK] = { handle_by_bridge, FROM_SERVER, false, false },
-    [MQTT_UNSUBSCRIBE] = { bk_unsubscribe_handle, FROM_CLIENT, false, true },
+    [MQTT_UNSUBSCRIBE] = { bk_subscribe_handle, FROM_CLIENT, false, true },
     [MQTT_UNSUBACK] = { handle_by_bridge, FROM_SERVER, false, false },
     [MQTT_PINGREQ] = { handle_ping, FROM_CLIENT, false, false },
     [MQTT_PINGRESP] = { handle_by_bridge, FROM_SERVER, false, false },
     [MQTT_DISCONNECT] = { bk_disconnect_handle, FROM_BOTH, false, false },
 };
+
+/* Stalls a client that is ahead of its reading, or of the store if it has added to that. */
+static inline void hold_back(struct bk_core *core, struct bk_client *client, bool stored)
+{
+    if (client->state != BK_CLIENT_OPEN)
+        return;
+    if (bk_output_overflows(client))
+        client->stalls |= BK_STALL_OUTPUT;
+    if (stored && bk_persist_behind(core) && !bk_persist_failing(core)) {
+        client->stalls |= BK_STALL_STORE;
+        bk_output_await_store(core, client);
+        bk_session_report(
+            core, client->session,
+            (struct bk_event){ .type = EVENT_THROTTLED, .reason = REASON_STORE_BEHIND });
+    }
+}
 
 static void handle(struct bk_core *core, struct bk_client *client, const struct mqtt_frame *frame)
 {
@@ -77,18 +94,7 @@ static void handle(struct bk_core *core, struct bk_client *client, const struct 
     bool grows = handlers[frame->type].grows;
     uint64_t mark = bk_persist_mark(core);
     handlers[frame->type].handle(core, client, frame);
-    if (client->state != BK_CLIENT_OPEN)
-        return;
-    if (bk_output_overflows(client))
-        client->stalls |= BK_STALL_OUTPUT;
-    if (grows && mark != bk_persist_mark(core) && bk_persist_behind(core) &&
-        !bk_persist_failing(core)) {
-        client->stalls |= BK_STALL_STORE;
-        bk_output_await_store(core, client);
-        bk_session_report(
-            core, client->session,
-            (struct bk_event){ .type = EVENT_THROTTLED, .reason = REASON_STORE_BEHIND });
-    }
+    hold_back(core, client, grows && mark != bk_persist_mark(core));
 }
 
 /* What the first byte says about a client that does not start with CONNECT, or REASON_NONE. */
@@ -150,6 +156,7 @@ static struct bytes skip_passed_over(struct bk_client *client, struct bytes data
 static struct bytes handle_packets(struct bk_core *core, struct bk_client *client,
                                    struct bytes data)
 {
+    uint64_t start = core->effort;
     data = skip_passed_over(client, data);
     while (data.len && !client->stalls && client->state != BK_CLIENT_CLOSING) {
         struct mqtt_frame frame;
@@ -170,6 +177,8 @@ static struct bytes handle_packets(struct bk_core *core, struct bk_client *clien
             break;
         handle(core, client, &frame);
         data = bytes_skip(data, frame.size);
+        if (bk_effort_spent(core, start) && data.len)
+            client->stalls |= BK_STALL_TURN;
     }
     return data;
 }
@@ -231,6 +240,20 @@ void bk_client_received(struct bk_core *core, struct bk_client *client, struct b
     if (data.len && client->state != BK_CLIENT_CLOSING)
         stash(core, client, data);
     settle(core, client);
+}
+
+void bk_input_take_turn(struct bk_core *core, struct bk_client *client)
+{
+    struct bk_pending *pending = client->pending;
+    if (pending->request && client->state != BK_CLIENT_OPEN)
+        bk_subscribe_abandon(pending);
+    if (pending->request && !(client->stalls & BK_STALL_STORE)) {
+        uint64_t mark = bk_persist_mark(core);
+        bk_subscribe_continue(core, client);
+        hold_back(core, client, mark != bk_persist_mark(core));
+    }
+    if (!pending->request)
+        bk_input_unstall(core, client, BK_STALL_TURN);
 }
 
 void bk_input_resume(struct bk_core *core, struct bk_client *client)

@@ -1,6 +1,8 @@
 #include "brokerd/core/output.h"
 
+#include "brokerd/core/buffers.h"
 #include "brokerd/core/persist.h"
+#include "brokerd/core/subscribe.h"
 
 enum {
     HIGH_WATER = 64 << 10,
@@ -26,6 +28,10 @@ void bk_output_free_pending(struct bk_core *core, struct bk_client *client)
         list_remove(&core->dirty, &pending->in_dirty);
     if (list_linked(&pending->in_holding))
         list_remove(&core->holding, &pending->in_holding);
+    if (pending->by_size.place)
+        bk_buffers_forget(core, pending);
+    if (pending->request)
+        bk_subscribe_abandon(pending);
     bk_outbox_clear(core, &pending->out);
     buf_deinit(&pending->stash);
     bk_pool_give(&core->pool, pending, sizeof *pending);

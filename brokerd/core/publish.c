@@ -3,6 +3,7 @@
 #include "brokerd/core/client.h"
 #include "brokerd/core/path.h"
 #include "brokerd/core/persist.h"
+#include "brokerd/core/quota.h"
 #include "brokerd/core/retained.h"
 #include "brokerd/core/route.h"
 #include "brokerd/rules/rules.h"
@@ -71,6 +72,8 @@ static bool within_limit(struct bk_core *core, struct bk_session *sender, size_t
 static struct bk_outcome distribute(struct bk_core *core, struct bk_session *sender,
                                     struct bk_content *content, bool promised)
 {
+    if (!bk_quota_routes(core, content))
+        return (struct bk_outcome){ .refusal = REASON_TOTAL_QUEUE_FULL };
     bool retains = content->retain && bk_retained_fits(core, content);
     if (content->retain && !retains) {
         if (!promised)
@@ -153,7 +156,9 @@ void bk_publish_will(struct bk_core *core, struct bk_session *sender, struct bk_
 
 void bk_publish_due(struct bk_core *core, struct bk_content *content)
 {
-    distribute(core, NULL, content, true);
+    enum reason refusal = distribute(core, NULL, content, true).refusal;
+    if (refusal != REASON_NONE)
+        bk_session_drop(core, NULL, refusal, content->topic);
 }
 
 void bk_publish_sys(struct bk_core *core, struct bytes topic, struct bytes payload)

@@ -139,6 +139,7 @@ struct bk_delivery *bk_queue_take_id(struct bk_core *core, struct bk_session *se
     for (struct bk_delivery *d = bk_queue_first(session, stage); d; previous = d, d = d->next) {
         if (d->packet_id == packet_id)
             return bk_queue_take(core, session, stage, previous);
+        core->effort++;
     }
     return NULL;
 }

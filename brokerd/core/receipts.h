@@ -5,10 +5,12 @@
 #include "brokerd/core/session.h"
 
 bool bk_receipts_have(const struct bk_session *session, uint16_t packet_id);
+/* Whether the quota has room for one more. */
+bool bk_receipts_fit(const struct bk_core *core, const struct bk_session *session);
 /* The id is not among them. */
-void bk_receipts_add(struct bk_session *session, uint16_t packet_id);
+void bk_receipts_add(struct bk_core *core, struct bk_session *session, uint16_t packet_id);
 /* False if it was not among them. */
-bool bk_receipts_remove(struct bk_session *session, uint16_t packet_id);
+bool bk_receipts_remove(struct bk_core *core, struct bk_session *session, uint16_t packet_id);
 
 static inline size_t bk_receipts_count(const struct bk_session *session)
 {

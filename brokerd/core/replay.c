@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "brokerd/core/delivery.h"
+#include "brokerd/core/effort.h"
 #include "brokerd/core/path.h"
 #include "brokerd/core/persist.h"
 #include "brokerd/core/retained.h"
 
-enum { PROBE_STEPS = 16 };
+enum { PROBE_STEPS = 16, MAX_PROBED_CURSOR = 256 };
 
 static uint64_t hash_of(const struct bk_subscription *sub)
 {
@@ -58,7 +59,12 @@ void bk_replay_begin(struct bk_core *core, struct bk_subscription *sub)
     bk_replay_cancel(core, sub);
     struct buf cursor = { 0 };
     size_t budget = PROBE_STEPS;
-    if (bk_retained_seek(core, filter_of(core, sub), &cursor, &budget) || !budget)
+    bool owed = bk_retained_seek(core, filter_of(core, sub), &cursor, &budget) || !budget;
+    core->effort += (PROBE_STEPS - budget) * (cursor.cap / BK_BYTES_PER_EFFORT);
+    /* Each subscription that waits would keep a copy of somebody's long topic. */
+    if (cursor.len > MAX_PROBED_CURSOR)
+        cursor.len = 0;
+    if (owed)
         bk_replay_restore(core, sub, ++core->last_id, buf_bytes(&cursor));
     buf_deinit(&cursor);
 }

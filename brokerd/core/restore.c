@@ -173,7 +173,7 @@ static bool load_receipt(struct bk_core *core, const struct bk_record *record)
 {
     struct bk_session *session = find_durable(core, record->id >> 16);
     if (session)
-        bk_receipts_add(session, (uint16_t)record->id);
+        bk_receipts_add(core, session, (uint16_t)record->id);
     return session;
 }
 
@@ -201,10 +201,12 @@ static bool load_will(struct bk_core *core, const struct bk_record *record)
 {
     struct bk_session *session = find(&core->restore->sessions, record->id);
     struct bk_message *message = find(&core->restore->messages, (uint64_t)record->will.message);
-    if (session && message)
-        bk_session_extra(session)->will = (struct bk_will){ claim(message), record->will.expiry_s,
-                                                            (uint32_t)record->will.delay_s, true };
-    return session && message;
+    if (!session || !message)
+        return false;
+    bk_session_extra(session)->will = (struct bk_will){ claim(message), record->will.expiry_s,
+                                                        (uint32_t)record->will.delay_s, true };
+    core->kept_bytes += bk_message_size(message);
+    return true;
 }
 
 static struct bk_restore *restore_of(struct bk_core *core)

@@ -1,6 +1,7 @@
 #include "brokerd/core/route.h"
 
 #include "brokerd/core/delivery.h"
+#include "brokerd/core/effort.h"
 #include "brokerd/core/group.h"
 #include "brokerd/core/path.h"
 
@@ -39,9 +40,11 @@ struct bk_plan bk_route_plan(struct bk_core *core, const struct bk_session *send
     core->matches.len = 0;
     bool stored = false;
     struct bk_filters filters = bk_index_match(&core->subscriptions, content->topic);
+    size_t effort = core->subscriptions.steps * BK_EFFORT_PER_LOOK_UP;
     for (size_t i = 0; i < filters.count; i++) {
         LIST_EACH (node, &filters.items[i]->members) {
             struct bk_subscription *sub = CONTAINER_OF(node, struct bk_subscription, in_place);
+            effort++;
             if (is_echo(sub, sender, content))
                 continue;
             struct bk_target *target = target_of(core, sub->session);
@@ -59,6 +62,7 @@ struct bk_plan bk_route_plan(struct bk_core *core, const struct bk_session *send
             }
         }
     }
+    core->effort += effort;
     return (struct bk_plan){ BUF_ITEMS(&core->targets, struct bk_target),
                              BUF_COUNT(&core->targets, struct bk_target), stored && content->qos };
 }

@@ -50,6 +50,7 @@ struct bk_session *bk_session_new(struct bk_core *core, enum bk_session_kind kin
         .kind = (uint8_t)kind,
     };
     bytes_put(session->name, name);
+    core->kept_bytes += sizeof *session + name.len;
     tree_insert(&core->sessions[kind], &name, &session->by_name);
     if (kind == BK_SESSION_CLIENT)
         bk_owner_add(core, session->owner, &session->in_owner, false);
@@ -80,7 +81,9 @@ void bk_session_end(struct bk_core *core, struct bk_session *session, enum reaso
         bk_owner_remove(core, session->owner, &session->in_owner, false);
     bk_owner_unref(core, session->owner);
     acl_unref(session->acl);
+    core->kept_bytes -= sizeof *session + name.len;
     if (session->extra) {
+        core->kept_bytes -= session->extra->receipts.cap;
         buf_deinit(&session->extra->receipts);
         buf_deinit(&session->extra->drops);
         free(session->extra);

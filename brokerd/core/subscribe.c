@@ -1,12 +1,23 @@
 #include "brokerd/core/subscribe.h"
 
+#include <stdlib.h>
+
 #include "brokerd/core/delivery.h"
+#include "brokerd/core/effort.h"
 #include "brokerd/core/output.h"
 #include "brokerd/core/persist.h"
 #include "brokerd/core/subscription.h"
 #include "brokerd/rules/rules.h"
 #include "brokerd/rules/template.h"
 #include "common/topic.h"
+
+struct bk_filter_request {
+    enum mqtt_type type;
+    uint16_t packet_id;
+    uint32_t identifier;
+    struct bytes items; /* that are still to do; once it is put off, they follow it in memory */
+    struct buf codes;   /* of those done, once it is put off */
+};
 
 static bool is_valid(struct bytes text, struct bytes *group)
 {
@@ -53,24 +64,13 @@ static uint8_t code_for(enum reason refusal)
     case REASON_SUBSCRIBE_DENIED:
         return MQTT_NOT_AUTHORIZED;
     case REASON_TOO_MANY_SUBSCRIPTIONS:
+    case REASON_SESSIONS_FULL:
         return MQTT_QUOTA_EXCEEDED;
     case REASON_STORE_FAILING:
         return MQTT_UNSPECIFIED_ERROR;
     default:
         return MQTT_INVALID_FILTER;
     }
-}
-
-/* The codes are in core->properties. Even a request that changed nothing waits for the disk: the
- * change that it repeats may not be there yet. */
-static void answer(struct bk_core *core, struct bk_client *client, enum mqtt_type type,
-                   uint16_t packet_id)
-{
-    if (client->session->durable && !bk_persist_failing(core))
-        bk_output_hold(core, client);
-    struct mqtt_list reply = { .packet_id = packet_id, .items = buf_bytes(&core->properties) };
-    mqtt_encode_list(&core->packet, type, client->version, &reply);
-    bk_output_packet(core, client);
 }
 
 static uint8_t subscribe(struct bk_core *core, struct bk_client *client, struct bytes text,
@@ -92,23 +92,6 @@ static uint8_t subscribe(struct bk_core *core, struct bk_client *client, struct 
     return client->version == MQTT_V5 ? code_for(check.refusal) : MQTT_UNSPECIFIED_ERROR;
 }
 
-void bk_subscribe_handle(struct bk_core *core, struct bk_client *client,
-                         const struct mqtt_frame *frame)
-{
-    struct mqtt_list list;
-    if (!decode(core, client, frame, &list))
-        return;
-    uint32_t identifier = mqtt_number(&list.properties, MQTT_PROP_SUBSCRIPTION_ID, 0);
-    core->properties.len = 0;
-    uint8_t options;
-    for (struct bytes text; mqtt_filter_next(&list.items, &text, &options);) {
-        uint8_t code = subscribe(core, client, text, options, identifier);
-        *BUF_PUSH(&core->properties, uint8_t) = code;
-    }
-    answer(core, client, MQTT_SUBACK, list.packet_id);
-    bk_delivery_pump(core, client->session);
-}
-
 static uint8_t unsubscribe(struct bk_core *core, struct bk_session *session, struct bytes text)
 {
     struct acl_subject subject = bk_session_subject(core, session);
@@ -125,22 +108,92 @@ static uint8_t unsubscribe(struct bk_core *core, struct bk_session *session, str
     return MQTT_SUCCESS;
 }
 
-void bk_unsubscribe_handle(struct bk_core *core, struct bk_client *client,
-                           const struct mqtt_frame *frame)
+/* Acts on filters, and appends their codes, for as long as the turn allows. */
+static void work(struct bk_core *core, struct bk_client *client, struct bk_filter_request *request,
+                 struct buf *codes)
+{
+    uint64_t start = core->effort;
+    uint8_t options = 0;
+    uint8_t *wanted = request->type == MQTT_SUBSCRIBE ? &options : NULL;
+    for (struct bytes text;
+         !bk_effort_spent(core, start) && mqtt_filter_next(&request->items, &text, wanted);) {
+        uint8_t code = wanted ? subscribe(core, client, text, options, request->identifier)
+                              : unsubscribe(core, client->session, text);
+        *BUF_PUSH(codes, uint8_t) = code;
+        core->effort += BK_EFFORT_PER_FILTER + text.len / BK_BYTES_PER_EFFORT;
+    }
+}
+
+/* Even a request that changed nothing waits for the disk: the change that it repeats may not be
+ * there yet. */
+static void answer(struct bk_core *core, struct bk_client *client,
+                   const struct bk_filter_request *request, struct bytes codes)
+{
+    bool subscribes = request->type == MQTT_SUBSCRIBE;
+    if (!subscribes && client->version != MQTT_V5 && bytes_has(codes, MQTT_UNSPECIFIED_ERROR)) {
+        bk_client_close(core, client, REASON_STORE_FAILING, 0, NULL);
+        return;
+    }
+    if (client->session->durable && !bk_persist_failing(core))
+        bk_output_hold(core, client);
+    struct mqtt_list reply = { .packet_id = request->packet_id, .items = codes };
+    mqtt_encode_list(&core->packet, subscribes ? MQTT_SUBACK : MQTT_UNSUBACK, client->version,
+                     &reply);
+    bk_output_packet(core, client);
+    if (subscribes)
+        bk_delivery_pump(core, client->session);
+}
+
+static void put_off(struct bk_core *core, struct bk_client *client,
+                    const struct bk_filter_request *request, struct bytes codes)
+{
+    struct bk_pending *pending = bk_output_touch(core, client);
+    struct bk_filter_request *copy = mem_alloc(sizeof *copy + request->items.len);
+    *copy = *request;
+    copy->items.ptr = (uint8_t *)(copy + 1);
+    bytes_put((uint8_t *)(copy + 1), request->items);
+    buf_append(&copy->codes, codes);
+    pending->request = copy;
+    pending->copied_bytes = (uint32_t)request->items.len;
+    client->stalls |= BK_STALL_TURN;
+}
+
+void bk_subscribe_handle(struct bk_core *core, struct bk_client *client,
+                         const struct mqtt_frame *frame)
 {
     struct mqtt_list list;
     if (!decode(core, client, frame, &list))
         return;
+    struct bk_filter_request request = {
+        .type = frame->type,
+        .packet_id = list.packet_id,
+        .identifier = mqtt_number(&list.properties, MQTT_PROP_SUBSCRIPTION_ID, 0),
+        .items = list.items,
+    };
     core->properties.len = 0;
-    for (struct bytes text; mqtt_filter_next(&list.items, &text, NULL);) {
-        uint8_t code = unsubscribe(core, client->session, text);
-        *BUF_PUSH(&core->properties, uint8_t) = code;
-    }
-    if (client->version != MQTT_V5 &&
-        bytes_has(buf_bytes(&core->properties), MQTT_UNSPECIFIED_ERROR))
-        bk_client_close(core, client, REASON_STORE_FAILING, 0, NULL);
+    work(core, client, &request, &core->properties);
+    if (request.items.len)
+        put_off(core, client, &request, buf_bytes(&core->properties));
     else
-        answer(core, client, MQTT_UNSUBACK, list.packet_id);
+        answer(core, client, &request, buf_bytes(&core->properties));
+}
+
+void bk_subscribe_continue(struct bk_core *core, struct bk_client *client)
+{
+    struct bk_filter_request *request = client->pending->request;
+    work(core, client, request, &request->codes);
+    if (request->items.len)
+        return;
+    answer(core, client, request, buf_bytes(&request->codes));
+    bk_subscribe_abandon(client->pending);
+}
+
+void bk_subscribe_abandon(struct bk_pending *pending)
+{
+    buf_deinit(&pending->request->codes);
+    free(pending->request);
+    pending->request = NULL;
+    pending->copied_bytes = 0;
 }
 
 static uint8_t options_of(const struct autosubscribe_rule *rule)

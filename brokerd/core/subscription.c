@@ -4,10 +4,14 @@
 
 #include "brokerd/core/group.h"
 #include "brokerd/core/persist.h"
+#include "brokerd/core/quota.h"
 #include "brokerd/core/replay.h"
 #include "brokerd/mqtt/properties.h"
 #include "brokerd/rules/rules.h"
 #include "common/topic.h"
+
+/* A session's filters of more than ordinary size may take this part of the quota. */
+enum { LARGE_FILTERS_SHARE = 32 };
 
 static bool is_shared(const struct bk_session *session, struct bytes text)
 {
@@ -58,8 +62,8 @@ struct bk_subscribe_check bk_subscription_check(struct bk_core *core, struct bk_
     return check;
 }
 
-struct bk_subscription *bk_subscription_find(const struct bk_core *core,
-                                             const struct bk_session *session, struct bytes text)
+struct bk_subscription *bk_subscription_find(struct bk_core *core, const struct bk_session *session,
+                                             struct bytes text)
 {
     const struct bk_group *group = NULL;
     const struct bk_filter *filter = NULL;
@@ -77,7 +81,7 @@ struct bk_subscription *bk_subscription_find(const struct bk_core *core,
     /* It would be both among the session's and among the filter's. Walking the two side by side
      * takes as long as the shorter, and spares every subscription an entry in a third. */
     for (const struct list_node *own = session->subscriptions.first; own && member;
-         own = own->next) {
+         own = own->next, core->effort++) {
         struct bk_subscription *sub = CONTAINER_OF(own, struct bk_subscription, in_session);
         if (sub->shared ? sub->group == group : sub->filter == filter)
             return sub;
@@ -92,10 +96,44 @@ struct bk_subscription *bk_subscription_find(const struct bk_core *core,
 static void count(struct bk_core *core, const struct bk_subscription *sub, int change)
 {
     sub->session->subscription_count += (uint32_t)change;
+    core->kept_bytes += (uint64_t)change * sizeof *sub;
     if (sub->session->kind == BK_SESSION_CLIENT)
         core->stats.subscriptions += (uint64_t)change;
     if (sub->shared)
         core->stats.shared_subscriptions += (uint64_t)change;
+}
+
+/* The most that a subscription to text can add. A group's name holds its filter once more. */
+static size_t cost_of(const struct bk_session *session, struct bytes text)
+{
+    return bk_index_cost(text) + (is_shared(session, text) ? text.len : 0);
+}
+
+static size_t large_filter_bytes(const struct bk_session *session)
+{
+    return session->extra ? session->extra->large_filter_bytes : 0;
+}
+
+static enum reason check_room(const struct bk_core *core, const struct bk_session *session,
+                              struct bytes text)
+{
+    size_t cost = cost_of(session, text);
+    if (bk_exceeds(session->subscription_count + 1, core->settings.max_subscriptions) ||
+        (cost > BK_ORDINARY_BYTES && bk_exceeds(large_filter_bytes(session) + cost,
+                                                bk_quota_bytes(core) / LARGE_FILTERS_SHARE)))
+        return REASON_TOO_MANY_SUBSCRIPTIONS;
+    struct bk_claim claim = { cost, session->subscription_count, bk_lasting_owner(session) };
+    return bk_quota_admits(core, claim) ? REASON_NONE : REASON_SESSIONS_FULL;
+}
+
+static void refund_large_filter(const struct bk_subscription *sub)
+{
+    struct buf text = { 0 };
+    bk_subscription_text(sub, &text);
+    size_t cost = cost_of(sub->session, buf_bytes(&text));
+    if (cost > BK_ORDINARY_BYTES)
+        sub->session->extra->large_filter_bytes -= cost;
+    buf_deinit(&text);
 }
 
 struct bk_subscription *bk_subscription_add(struct bk_core *core, struct bk_session *session,
@@ -113,6 +151,9 @@ struct bk_subscription *bk_subscription_add(struct bk_core *core, struct bk_sess
         sub->filter = bk_index_add(&core->subscriptions, text, &sub->in_place);
     }
     count(core, sub, 1);
+    size_t cost = cost_of(session, text);
+    if (cost > BK_ORDINARY_BYTES)
+        bk_session_extra(session)->large_filter_bytes += cost;
     return sub;
 }
 
@@ -123,9 +164,9 @@ enum reason bk_subscription_set(struct bk_core *core, struct bk_session *session
     bool created = !sub;
     bool changed = created || sub->options != options || sub->identifier != identifier;
     if (session->kind == BK_SESSION_CLIENT) {
-        if (created &&
-            bk_exceeds(session->subscription_count + 1, core->settings.max_subscriptions))
-            return REASON_TOO_MANY_SUBSCRIPTIONS;
+        enum reason refusal = created ? check_room(core, session, text) : REASON_NONE;
+        if (refusal != REASON_NONE)
+            return refusal;
         if (session->durable && bk_persist_failing(core) && (changed || bk_persist_behind(core)))
             return REASON_STORE_FAILING;
     }
@@ -147,6 +188,8 @@ void bk_subscription_remove(struct bk_core *core, struct bk_subscription *sub)
     bk_replay_cancel(core, sub);
     bk_persist_subscription_gone(core, sub);
     count(core, sub, -1);
+    if (large_filter_bytes(sub->session))
+        refund_large_filter(sub);
     list_remove(&sub->session->subscriptions, &sub->in_session);
     if (sub->shared)
         bk_group_leave(core, sub);

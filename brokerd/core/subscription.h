@@ -38,8 +38,8 @@ struct bk_subscribe_check bk_subscription_check(struct bk_core *core, struct bk_
                                                 uint8_t qos);
 
 /* text is valid, and may start with "$share/group/". */
-struct bk_subscription *bk_subscription_find(const struct bk_core *core,
-                                             const struct bk_session *session, struct bytes text);
+struct bk_subscription *bk_subscription_find(struct bk_core *core, const struct bk_session *session,
+                                             struct bytes text);
 /* Adds or replaces one, stores it, and owes it the retained messages that its options ask for.
  * Returns the reason if a limit or the store is in the way. */
 enum reason bk_subscription_set(struct bk_core *core, struct bk_session *session, struct bytes text,

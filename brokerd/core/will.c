@@ -23,6 +23,7 @@ void bk_will_set(struct bk_core *core, struct bk_session *session, const struct 
                         : -1,
         .delay_s = mqtt_number(p, MQTT_PROP_WILL_DELAY, 0),
     };
+    core->kept_bytes += bk_message_size(session->extra->will.message);
     if (!bk_persist_failing(core))
         bk_persist_will(core, session, true);
 }
@@ -33,6 +34,7 @@ void bk_will_cancel(struct bk_core *core, struct bk_session *session)
     if (!will)
         return;
     bk_persist_will(core, session, false);
+    core->kept_bytes -= bk_message_size(will->message);
     bk_message_unref(core, will->message);
     will->message = NULL;
 }
