@@ -111,5 +111,7 @@ int bk_main(int argc, char **argv)
     uv_run(loop, UV_RUN_DEFAULT);
     uv_loop_close(loop);
     config_free(config);
+    if (daemon.status == EXIT_SUCCESS)
+        log_info("stopped");
     return daemon.status;
 }

@@ -120,14 +120,14 @@ void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed)
     auth->allow_anonymous = allowed;
 }
 
-bool bk_auth_uses_source(const struct bk_auth *auth, const struct auth_config *config)
+static bool uses_source(const struct bk_auth *auth, const struct auth_config *config)
 {
     return auth_config_equal(auth->config, config);
 }
 
 bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config)
 {
-    if (bk_auth_uses_source(auth, config))
+    if (uses_source(auth, config))
         return false;
     use_source(auth, config);
     return true;

@@ -31,8 +31,6 @@ void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed);
 /* Switches to config, untested, and takes a reference to it. Cannot fail. Returns true if it
  * differs from the one in use: connected clients must then log in again. */
 bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config);
-/* Whether switching to config would change nothing. */
-bool bk_auth_uses_source(const struct bk_auth *auth, const struct auth_config *config);
 
 /* failure says why the source does not work, or is NULL; trial is then the outcome of the trial
  * login, if one was asked for. Both are borrowed. */

@@ -1,4 +1,4 @@
-"""The commands of the user's manual, as printed but for the ports and the token."""
+"""A new user's first commands, as typed in a shell but for the ports and the token."""
 
 import json
 import os

@@ -45,6 +45,8 @@ def test_daemons_stop_cleanly_however_the_launcher_ends(launched, number, status
     for daemon in daemons:
         assert select.select([daemon], [], [], TIMEOUT if status else 0)[0]
         os.close(daemon)
+    for name in DAEMONS:
+        launched.wait_log(f"{name}: stopped")
 
 
 def test_adminsrv_that_cannot_return_leaves_brokerd_serving(launched):
