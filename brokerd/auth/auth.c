@@ -120,14 +120,9 @@ void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed)
     auth->allow_anonymous = allowed;
 }
 
-static bool uses_source(const struct bk_auth *auth, const struct auth_config *config)
-{
-    return auth_config_equal(auth->config, config);
-}
-
 bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config)
 {
-    if (uses_source(auth, config))
+    if (auth_config_equal(auth->config, config))
         return false;
     use_source(auth, config);
     return true;
