@@ -5,6 +5,7 @@
 #include <openssl/err.h>
 #include <stdlib.h>
 
+#include "adminsrv/http/socket.h"
 #include "common/log.h"
 #include "common/tls.h"
 
@@ -130,13 +131,24 @@ static void shut(struct side *side)
     side->shut = true;
 }
 
+/* Those that only wait for their client to hang up are first in the list, and give way. */
+static bool make_room(struct adm_relays *relays)
+{
+    if (relays->established_count < adm_socket_allowance(MAX_ESTABLISHED, 4))
+        return true;
+    struct relay *first = CONTAINER_OF(relays->established.first, struct relay, node);
+    if (first->server.ended)
+        relay_close(first);
+    return is_closed(first);
+}
+
 static bool join_server(struct relay *relay)
 {
     struct adm_relays *relays = relay->relays;
     struct sockaddr_storage peer;
     int size = sizeof peer;
     uv_os_sock_t ends[2];
-    if (relays->established_count >= MAX_ESTABLISHED ||
+    if (!make_room(relays) ||
         uv_tcp_getpeername(&relay->client.tcp, (struct sockaddr *)&peer, &size) != 0 ||
         uv_socketpair(SOCK_STREAM, 0, ends, UV_NONBLOCK_PIPE, UV_NONBLOCK_PIPE) != 0)
         return false;
@@ -193,6 +205,8 @@ static void on_server_data(uv_stream_t *stream, ssize_t len, const uv_buf_t *dat
     struct relay *relay = stream->data;
     if (len < 0) {
         relay->server.ended = true;
+        list_remove(&relay->relays->established, &relay->node);
+        list_prepend(&relay->relays->established, &relay->node);
         SSL_shutdown(relay->ssl);
     } else if (len > 0 && SSL_write(relay->ssl, data->base, (int)len) <= 0) {
         relay_close(relay);
@@ -258,7 +272,7 @@ static bool start_session(struct relay *relay, SSL_CTX *context)
 
 void adm_relays_accept(struct adm_relays *relays, uv_stream_t *listener, SSL_CTX *context)
 {
-    if (relays->shaking_count == MAX_SHAKING_HANDS)
+    if (relays->shaking_count >= adm_socket_allowance(MAX_SHAKING_HANDS, 8))
         relay_close(CONTAINER_OF(relays->shaking_hands.first, struct relay, node));
 
     struct relay *relay = mem_zalloc(sizeof *relay);

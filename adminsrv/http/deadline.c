@@ -1,6 +1,5 @@
 #include "adminsrv/http/deadline.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <uv.h>
 
@@ -10,20 +9,25 @@
 #include "common/list.h"
 #include "common/mem.h"
 
-enum { SWEEP_MS = 1000 };
+enum {
+    SWEEP_MS = 1000,
+    MAX_STRANGERS = 1024, /* well below what server.c lets one address have */
+};
 
 #define NEVER INT64_MAX
 
 struct deadline {
     struct list_node in_list;
+    struct adm_deadlines *all;
     struct MHD_Connection *connection;
-    _Atomic int64_t due_ms;
+    int64_t due_ms;
 };
 
 struct adm_deadlines {
     struct adm_ticker *ticker;
-    uv_mutex_t lock; /* a connection leaves the list before its socket is closed */
-    struct list list;
+    uv_mutex_t lock;       /* a connection leaves the list before its socket is closed */
+    struct list strangers; /* oldest first */
+    size_t count;
 };
 
 static int64_t from_now(int64_t seconds)
@@ -36,7 +40,7 @@ static void sweep(void *context)
     struct adm_deadlines *deadlines = context;
     int64_t now_ms = clock_monotonic_ms();
     uv_mutex_lock(&deadlines->lock);
-    LIST_EACH (node, &deadlines->list) {
+    LIST_EACH (node, &deadlines->strangers) {
         struct deadline *deadline = CONTAINER_OF(node, struct deadline, in_list);
         if (now_ms >= deadline->due_ms)
             adm_socket_cut(deadline->connection);
@@ -59,6 +63,27 @@ void adm_deadlines_free(struct adm_deadlines *deadlines)
     free(deadlines);
 }
 
+static void leave(struct deadline *deadline)
+{
+    if (!list_linked(&deadline->in_list))
+        return;
+    list_remove(&deadline->all->strangers, &deadline->in_list);
+    deadline->all->count--;
+}
+
+static void join(struct deadline *deadline, int64_t seconds)
+{
+    struct adm_deadlines *all = deadline->all;
+    for (size_t most = adm_socket_allowance(MAX_STRANGERS, 8); all->count >= most;) {
+        struct deadline *oldest = CONTAINER_OF(all->strangers.first, struct deadline, in_list);
+        adm_socket_cut(oldest->connection);
+        leave(oldest);
+    }
+    deadline->due_ms = from_now(seconds);
+    list_append(&all->strangers, &deadline->in_list);
+    all->count++;
+}
+
 void adm_deadlines_notify(void *deadlines, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode what)
 {
@@ -66,12 +91,11 @@ void adm_deadlines_notify(void *deadlines, struct MHD_Connection *connection, vo
     struct deadline *deadline = *state;
     uv_mutex_lock(&all->lock);
     if (what == MHD_CONNECTION_NOTIFY_STARTED) {
-        *state = deadline = mem_zalloc(sizeof *deadline);
-        deadline->connection = connection;
-        deadline->due_ms = from_now(ADM_FIRST_REQUEST_TIMEOUT_S);
-        list_append(&all->list, &deadline->in_list);
+        *state = deadline = mem_alloc(sizeof *deadline);
+        *deadline = (struct deadline){ .all = all, .connection = connection };
+        join(deadline, ADM_FIRST_REQUEST_TIMEOUT_S);
     } else if (deadline) {
-        list_remove(&all->list, &deadline->in_list);
+        leave(deadline);
         free(deadline);
     }
     uv_mutex_unlock(&all->lock);
@@ -82,12 +106,21 @@ static struct deadline *deadline_of(struct MHD_Connection *connection)
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-void adm_deadline_lift(struct MHD_Connection *connection)
+void adm_deadline_lift(struct MHD_Connection *connection, bool known)
 {
-    deadline_of(connection)->due_ms = NEVER;
+    struct deadline *deadline = deadline_of(connection);
+    uv_mutex_lock(&deadline->all->lock);
+    deadline->due_ms = NEVER;
+    if (known)
+        leave(deadline);
+    uv_mutex_unlock(&deadline->all->lock);
 }
 
 void adm_deadline_renew(struct MHD_Connection *connection)
 {
-    deadline_of(connection)->due_ms = from_now(ADM_IDLE_TIMEOUT_S);
+    struct deadline *deadline = deadline_of(connection);
+    uv_mutex_lock(&deadline->all->lock);
+    leave(deadline);
+    join(deadline, ADM_IDLE_TIMEOUT_S);
+    uv_mutex_unlock(&deadline->all->lock);
 }

@@ -105,7 +105,7 @@ static struct exchange *begin(const struct adm_door *door, struct MHD_Connection
         exchange->refused = !admit_to_api(exchange, url, method);
     /* Only a caller whom we know may take long over a body. */
     if (!exchange->refused && exchange->request.caller.way != ADM_WAY_NONE)
-        adm_deadline_lift(connection);
+        adm_deadline_lift(connection, true);
     return exchange;
 }
 
@@ -142,7 +142,8 @@ static enum MHD_Result answer(struct exchange *exchange, const char *method)
     const struct adm_route *route = exchange->match.route;
     struct adm_reply reply = { 0 };
     bool ok = !exchange->refused;
-    adm_deadline_lift(request->connection);
+    /* An upgraded socket must not be cut here once it is brokerd's. */
+    adm_deadline_lift(request->connection, exchange->upgrade);
     if (ok && exchange->asset)
         return adm_asset_send(request, exchange->asset);
     if (ok && exchange->upgrade) {

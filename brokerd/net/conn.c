@@ -57,8 +57,10 @@ void bk_conn_set_deadline(struct bk_conn *conn, int64_t delay_ms)
 
 static void clear_deadline(struct bk_conn *conn)
 {
-    if (conn->layers)
-        heap_remove(&conn->net->deadlines, &conn->layers->deadline);
+    if (!conn->layers)
+        return;
+    heap_remove(&conn->net->deadlines, &conn->layers->deadline);
+    heap_remove(&conn->net->stuck_handshakes, &conn->layers->in_stuck);
 }
 
 static const struct bk_dial_handler *dialler_of(const struct bk_conn *conn)

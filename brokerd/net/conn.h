@@ -46,6 +46,7 @@ struct bk_layers {
     struct buf backlog; /* wrapped for the wire, and not yet taken by the socket */
     int64_t handshake_serial;
     struct heap_node deadline;
+    struct heap_node in_stuck; /* of net->stuck_handshakes */
 };
 
 struct bk_conn {
@@ -82,6 +83,7 @@ struct bk_net {
     int64_t refresh_due_ms;
 
     struct heap waiting_handshakes; /* keyed by their serials */
+    struct heap stuck_handshakes;   /* of struct bk_layers, by the same; see handshake.c */
     int64_t last_handshake_serial;
     unsigned running_handshakes;
     unsigned max_running_handshakes;

@@ -10,6 +10,8 @@
 
 #include "common/tls.h"
 
+enum { MAX_STUCK = 1024 };
+
 struct step {
     uv_work_t work;
     struct heap_node node;
@@ -29,10 +31,29 @@ static void run_step(uv_work_t *work)
     step->result = bk_tls_handshake(step->tls, &step->unread, &step->wire, &step->ending);
 }
 
+/* OpenSSL sets aside what a ClientHello declares, up to 128 KiB, on seeing its first nine bytes.
+ * So only a few may be unfinished, or linger after failing; the oldest goes. */
+static void note_stuck(struct bk_conn *conn)
+{
+    struct bk_net *net = conn->net;
+    if (net->stuck_handshakes.count >= MAX_STUCK) {
+        struct bk_conn *oldest =
+            CONTAINER_OF(heap_first(&net->stuck_handshakes), struct bk_layers, in_stuck)->conn;
+        if (oldest->phase == BK_PHASE_TLS)
+            bk_conn_fail(oldest, (struct bk_ending){ .why = REASON_HANDSHAKE_TIMEOUT,
+                                                     .detail = "too many are unfinished" });
+        if (oldest->phase != BK_PHASE_DEAD)
+            bk_conn_destroy(oldest);
+    }
+    heap_set(&net->stuck_handshakes, &conn->layers->in_stuck, conn->layers->handshake_serial);
+}
+
 static void apply_step(struct step *step)
 {
     struct bk_conn *conn = step->conn;
     bk_output_raw(conn, buf_bytes(&step->wire));
+    if (step->result == BK_PARSE_BAD || bk_tls_awaits_hello(step->tls))
+        note_stuck(conn);
     if (step->result == BK_PARSE_BAD) {
         bk_conn_fail(conn, step->ending);
     } else if (step->result == BK_PARSE_DONE) {
@@ -113,6 +134,7 @@ void bk_handshake_step(struct bk_conn *conn, struct bytes in)
     bytes_put(step->input, in);
 
     conn->lent = true;
+    heap_remove(&conn->net->stuck_handshakes, &conn->layers->in_stuck);
     if (!conn->layers->handshake_serial)
         conn->layers->handshake_serial = ++conn->net->last_handshake_serial;
     heap_set(&conn->net->waiting_handshakes, &step->node, conn->layers->handshake_serial);

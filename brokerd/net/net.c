@@ -31,6 +31,7 @@ static void on_closed(uv_handle_t *timer)
         bk_poller_close(net->poller);
     heap_deinit(&net->deadlines);
     heap_deinit(&net->waiting_handshakes);
+    heap_deinit(&net->stuck_handshakes);
     free(net->received);
     buf_deinit(&net->decrypted);
     buf_deinit(&net->gathered);

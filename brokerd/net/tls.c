@@ -228,6 +228,12 @@ enum bk_parse bk_tls_handshake(struct bk_tls *tls, struct bytes *in, struct buf 
     return BK_PARSE_BAD;
 }
 
+bool bk_tls_awaits_hello(const struct bk_tls *tls)
+{
+    OSSL_HANDSHAKE_STATE state = SSL_get_state(tls->ssl);
+    return SSL_is_server(tls->ssl) && (state == TLS_ST_BEFORE || state == TLS_ST_SR_CLNT_HELLO);
+}
+
 void bk_tls_decrypt(struct bk_tls *tls, struct bytes in, struct buf *plain, struct buf *wire,
                     struct bk_ending *ending)
 {
