@@ -1,19 +1,13 @@
 """Many retained messages, and readers that do not read."""
 
 import itertools
-import re
 import socket
-from pathlib import Path
 
 import pytest
 
-from harness import V5, V311, packets
+from harness import V5, V311, packets, peak_bytes
 
 MIB = 1 << 20
-
-
-def peak_bytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
 
 
 @pytest.fixture

@@ -1,0 +1,18 @@
+"""A flood of sessions that takes too long for the normal suite."""
+
+import pytest
+
+from harness import Refused
+from pressure import MIB, subscribe_all
+
+
+def test_ordinary_sessions_stop_at_twice_the_quota_for_their_owner_alone(broker, pressure):
+    broker.set(maxTotalQueuedBytes=64 * MIB)
+    user, count = broker.add_user(), 0
+    with pressure(brokerd=400 * MIB, persistent=True), pytest.raises(Refused):
+        for count in range(10_000):
+            with broker.connect(user=user, persistent=True) as client:
+                subscribe_all(client, (f"{count}/{n}/".ljust(950, "x") for n in range(32)))
+    assert 64 * MIB < count * 32 * 950 < 128 * MIB
+    assert broker.connect(user=user).subscribe("clean") == 0
+    assert broker.connect(user=broker.add_user(), persistent=True).subscribe("other") == 0
