@@ -67,7 +67,7 @@ void bk_path_send(const struct bk_core *core, const struct bk_content *content,
 
 bool bk_path_fits(struct bytes path)
 {
-    return path.len < (size_t)STEP * (MAX_HOPS + 1);
+    return !path.len || (path.len >= STEP + ID_LEN && path.len < (size_t)STEP * (MAX_HOPS + 1));
 }
 
 void bk_path_receive(struct bk_content *content)

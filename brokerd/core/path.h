@@ -17,7 +17,7 @@ void bk_path_send(const struct bk_core *core, const struct bk_content *content,
                   struct buf *properties);
 /* Moves the path from the front of content's properties to content->path. */
 void bk_path_receive(struct bk_content *content);
-/* False for one of more than 64 brokers, which is taken for a loop. */
+/* False for one that is cut short, or of more than 64 brokers, which is taken for a loop. */
 bool bk_path_fits(struct bytes path);
 /* False for the broker id 0. */
 bool bk_path_visits(struct bytes path, uint64_t broker_id);

@@ -1,9 +1,7 @@
 /* Random conversations under tight limits. Whatever happens, the disk must hold just what the
  * core does, and every count must come back to nothing. */
-#include "brokerd/core/test_rig.h"
+#include "brokerd/core/test_invariants.h"
 
-#include "brokerd/core/persist.h"
-#include "brokerd/core/retained.h"
 #include "common/test_random.h"
 
 enum { PEERS = 6, SEEDS = 40, STEPS = 3000 };
@@ -88,38 +86,6 @@ static void step(struct rig *rig, struct peer *peer)
     buf_deinit(&properties);
 }
 
-/* What the disk holds must be what the core would write if it had to write it all afresh. */
-static void assert_disk_is_whole(struct rig *rig)
-{
-    while (rig->journal.pending.len || rig->journal.failing)
-        rig_commit(rig);
-    struct bk_overlay fresh = { 0 };
-    bk_persist_everything(rig->core);
-    assert_true(bk_overlay_add(&fresh, buf_bytes(&rig->journal.pending)));
-    rig->journal.pending.len = 0;
-    rig->journal.committed = rig->journal.written;
-
-    assert_int_equal(rig->disk.net_count, fresh.net_count);
-    struct bk_change *held = bk_overlay_sorted(&rig->disk);
-    struct bk_change *wanted = bk_overlay_sorted(&fresh);
-    for (size_t i = 0; i < fresh.net_count; i++) {
-        assert_int_equal(held[i].kind, wanted[i].kind);
-        assert_int_equal(held[i].id, wanted[i].id);
-        struct bk_record a = { 0 };
-        struct bk_record b = { 0 };
-        assert_true(bk_change_decode(&held[i], &a) && bk_change_decode(&wanted[i], &b));
-        if (a.kind == BK_RECORD_DELIVERY) { /* its group may have ended since */
-            assert_int_equal(a.delivery.message, b.delivery.message);
-            assert_int_equal(a.delivery.packet_id, b.delivery.packet_id);
-        } else if (a.kind != BK_RECORD_SUBSCRIPTION) { /* its cursor may have skipped ahead */
-            assert_true(bytes_equal(held[i].body, wanted[i].body));
-        }
-    }
-    free(held);
-    free(wanted);
-    bk_overlay_deinit(&fresh);
-}
-
 static void tighten(struct bk_core *core)
 {
     core->settings.max_inflight = 1 + test_random_below(6);
@@ -129,22 +95,6 @@ static void tighten(struct bk_core *core)
     core->settings.max_retained_bytes = 7000;
     core->settings.max_offline_sessions = 2;
     core->settings.queue_overflow = test_random_below(2);
-}
-
-static void assert_all_given_back(struct rig *rig, struct peer *peers)
-{
-    for (size_t i = 0; i < PEERS; i++)
-        peer_forget(&peers[i]);
-    rig_flush(rig);
-    bk_core_clear(rig->core);
-    const struct bk_stats *s = &rig->core->stats;
-    const uint64_t gauges[] = { s->connected,       s->offline,       s->subscriptions,
-                                s->queued_messages, s->queued_bytes,  s->shared_subscriptions,
-                                s->retained_bytes,  s->delayed_bytes, s->held_messages,
-                                s->held_bytes };
-    for (size_t i = 0; i < ARRAY_LEN(gauges); i++)
-        assert_int_equal(gauges[i], 0);
-    assert_int_equal(rig->core->subscriptions.filters.count + rig->core->owners.count, 0);
 }
 
 static void disk_follows_the_core(void **state)
@@ -169,7 +119,9 @@ static void disk_follows_the_core(void **state)
                 assert_disk_is_whole(&rig);
             }
         }
-        assert_all_given_back(&rig, peers);
+        for (size_t i = 0; i < PEERS; i++)
+            peer_forget(&peers[i]);
+        assert_all_given_back(&rig);
         rig_end(&rig);
     }
     assert_true(delivered > SEEDS * STEPS / 20);

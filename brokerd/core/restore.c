@@ -3,14 +3,13 @@
 #include <stdlib.h>
 
 #include "brokerd/core/group.h"
-#include "brokerd/core/path.h"
 #include "brokerd/core/persist.h"
 #include "brokerd/core/receipts.h"
 #include "brokerd/core/replay.h"
 #include "brokerd/core/retained.h"
+#include "brokerd/core/sanity.h"
 #include "brokerd/core/will.h"
 #include "common/log.h"
-#include "common/topic.h"
 
 struct loaded {
     uint64_t id;
@@ -52,24 +51,9 @@ static struct bk_message *claim(struct bk_message *message)
     return message;
 }
 
-static bool is_name(struct bytes text)
-{
-    return text.len <= UINT16_MAX && bytes_is_text(text);
-}
-
-static bool is_filter(struct bytes text)
-{
-    struct bytes group;
-    struct bytes filter;
-    return is_name(text) && topic_split_share(text, &group, &filter) && topic_filter_valid(filter);
-}
-
 static bool load_message(struct bk_core *core, const struct bk_record *record)
 {
     const struct bk_message_record *r = &record->message;
-    if (!is_name(r->topic) || !topic_name_valid(r->topic) || r->qos < 0 || r->qos > 2 ||
-        !bk_path_fits(r->path))
-        return false;
     struct bk_content content = {
         .topic = r->topic,
         .properties = r->properties,
@@ -95,9 +79,7 @@ static bool load_session(struct bk_core *core, const struct bk_record *record)
         core->broker_id = (uint64_t)r->user_id;
         return true;
     }
-    if (r->kind < 0 || r->kind >= BK_SESSION_KIND_COUNT || !is_name(r->name) ||
-        !is_name(r->username) || bk_session_find(core, r->kind, r->name) ||
-        (r->kind == BK_SESSION_GROUP && !is_filter(r->name)))
+    if (bk_session_find(core, r->kind, r->name))
         return false;
     struct bk_identity identity = { r->source, (uint64_t)r->user_id, r->username, NULL };
     if (r->acl.len && !acl_deserialize(r->acl, &identity.acl))
@@ -121,12 +103,13 @@ static bool load_subscription(struct bk_core *core, const struct bk_record *reco
 {
     const struct bk_subscription_record *r = &record->subscription;
     struct bk_session *session = find_durable(core, (uint64_t)r->session);
-    if (!session || session->kind == BK_SESSION_GROUP || !is_filter(r->filter))
+    if (!session || session->kind == BK_SESSION_GROUP ||
+        bk_subscription_find(core, session, r->filter))
         return false;
     struct bk_subscription *sub = bk_subscription_add(core, session, r->filter, record->id);
     sub->options = (uint8_t)r->options;
     sub->identifier = (uint32_t)r->identifier;
-    if (r->replay_before)
+    if (r->replay_before && !sub->shared)
         bk_replay_restore(core, sub, (uint64_t)r->replay_before, r->replay_after);
     if ((uint64_t)r->replay_before > core->last_id)
         core->last_id = (uint64_t)r->replay_before;
@@ -138,7 +121,6 @@ static bool load_delivery(struct bk_core *core, const struct bk_record *record)
     const struct bk_delivery_record *r = &record->delivery;
     struct bk_session *session = find_durable(core, (uint64_t)r->session);
     struct bk_message *message = find(&core->restore->messages, (uint64_t)r->message);
-    uint8_t qos = r->flags & BK_DELIVERY_QOS;
     /* The group may have ended, and its id must not come to mean another. */
     if ((uint64_t)r->group > core->last_session_id)
         core->last_session_id = (uint64_t)r->group;
@@ -147,7 +129,10 @@ static bool load_delivery(struct bk_core *core, const struct bk_record *record)
         bk_journal_delete(core->journal, record->kind, record->id);
         return true;
     }
-    if (!session || qos < 1 || qos > 2 || !(message || (!r->message && r->packet_id)))
+    if (!session || (r->message && !message))
+        return false;
+    /* A group's messages only wait, and come from no other group. */
+    if (session->kind == BK_SESSION_GROUP && (r->packet_id || (r->group && !on_loan)))
         return false;
     const struct bk_session *group =
         on_loan ? NULL : find(&core->restore->sessions, (uint64_t)r->group);
@@ -183,7 +168,7 @@ static bool load_retained(struct bk_core *core, const struct bk_record *record)
     if (!message)
         return false;
     struct bytes topic = bk_message_topic(message);
-    if (tree_find(&core->retained, &topic))
+    if (bytes_starts_with(topic, BYTES("$SYS/")) || tree_find(&core->retained, &topic))
         return false;
     bk_retained_add(core, claim(message));
     return true;
@@ -201,7 +186,7 @@ static bool load_will(struct bk_core *core, const struct bk_record *record)
 {
     struct bk_session *session = find(&core->restore->sessions, record->id);
     struct bk_message *message = find(&core->restore->messages, (uint64_t)record->will.message);
-    if (!session || !message)
+    if (!session || session->kind != BK_SESSION_CLIENT || !message)
         return false;
     bk_session_extra(session)->will = (struct bk_will){ claim(message), record->will.expiry_s,
                                                         (uint32_t)record->will.delay_s, true };
@@ -226,9 +211,10 @@ void bk_restore_record(struct bk_core *core, const struct bk_record *record)
     };
     struct bk_restore *restore = restore_of(core);
     uint64_t *last = record->kind == BK_RECORD_SESSION ? &core->last_session_id : &core->last_id;
-    if (record->kind <= BK_RECORD_DELIVERY && record->id > *last)
+    bool sane = bk_record_is_sane(record);
+    if (sane && record->kind <= BK_RECORD_DELIVERY && record->id > *last)
         *last = record->id;
-    if (!load[record->kind](core, record)) {
+    if (!sane || !load[record->kind](core, record)) {
         bk_journal_delete(core->journal, record->kind, record->id);
         restore->rejected++;
     }

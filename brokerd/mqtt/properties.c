@@ -88,18 +88,25 @@ static void check_property(struct mqtt_reader *in, const struct mqtt_property *p
         mqtt_fail(in, MQTT_PROTOCOL_ERROR, "the response topic is not a topic name");
 }
 
+struct mqtt_status mqtt_check_properties(struct mqtt_properties *all, unsigned type)
+{
+    struct mqtt_reader in = { .rest = all->encoded };
+    all->present = 0;
+    while (in.rest.len) {
+        struct mqtt_property p = read_property(&in);
+        check_property(&in, &p, type, all->present);
+        all->present |= MQTT_PROP_BIT(p.id);
+    }
+    return in.status;
+}
+
 struct mqtt_properties mqtt_read_properties(struct mqtt_reader *in, unsigned type)
 {
     struct mqtt_properties all = { .encoded = mqtt_read_bytes(in, mqtt_read_varint(in)) };
-    struct mqtt_reader inner = { .rest = all.encoded };
-    while (inner.rest.len) {
-        struct mqtt_property p = read_property(&inner);
-        check_property(&inner, &p, type, all.present);
-        all.present |= MQTT_PROP_BIT(p.id);
-    }
-    if (inner.status.code == MQTT_SUCCESS)
+    struct mqtt_status status = mqtt_check_properties(&all, type);
+    if (status.code == MQTT_SUCCESS)
         return all;
-    mqtt_fail(in, inner.status.code, inner.status.detail);
+    mqtt_fail(in, status.code, status.detail);
     return (struct mqtt_properties){ 0 };
 }
 

@@ -23,7 +23,9 @@ struct mqtt_property {
     struct bytes encoded;
 };
 
-/* Reads the length and the properties, and checks them against the packet type. */
+/* Checks all->encoded against the packet type, and sets all->present. */
+struct mqtt_status mqtt_check_properties(struct mqtt_properties *all, unsigned type);
+/* Reads the length and the properties, and checks them likewise. */
 struct mqtt_properties mqtt_read_properties(struct mqtt_reader *in, unsigned type);
 
 /* Takes the next one off properties that have been checked; false at the end. */
