@@ -29,7 +29,8 @@ struct rig {
     struct bk_journal journal;
     struct bk_overlay disk;
     int64_t now_ms;
-    int64_t due_ms; /* as the last flush asked */
+    int64_t due_ms;                   /* as the last flush asked */
+    void (*prepare)(struct rig *rig); /* if set, sees each new core before it is restored */
 };
 
 static inline size_t rig_write(void *conn, const struct bytes *parts, size_t count)
@@ -116,6 +117,8 @@ static inline void rig_start(struct rig *rig)
     rig->core = bk_core_new(&io, &auth, rig->events, 7);
     rig->core->journal = &rig->journal;
     rig_pass(rig, 1);
+    if (rig->prepare)
+        rig->prepare(rig);
     struct bk_change *changes = bk_overlay_sorted(&rig->disk);
     for (size_t i = 0; i < rig->disk.net_count; i++) {
         struct bk_record record;

@@ -30,3 +30,13 @@ elseif(CMAKE_BUILD_TYPE STREQUAL "Release")
         add_link_options(-Wl,-z,relro,-z,now,--as-needed)
     endif()
 endif()
+
+if(ELX_FUZZ)
+    # The code knows AddressSanitizer by gcc's macro, which clang 14 lacks.
+    add_compile_options(-fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__)
+endif()
+
+if(ELX_COVERAGE)
+    add_compile_options(--coverage -fprofile-update=atomic)
+    add_link_options(--coverage)
+endif()

@@ -1,0 +1,390 @@
+"""seeds.py DIRECTORY: writes each target's first inputs to DIRECTORY/TARGET/, and its dictionary
+to DIRECTORY/TARGET.dict. The head of each file in targets/ says what an input means."""
+
+import base64
+import io
+import json
+import random
+import re
+import shutil
+import struct
+import sys
+import tarfile
+from pathlib import Path
+from typing import Any, Union
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "tests/harness"))
+
+import packets as mqtt  # noqa: E402
+from packets import V5, V31, V311, Type  # noqa: E402
+
+Seeds = dict[str, Union[str, bytes]]
+
+NOW_MS = 1700000000000  # the clock of brokerd/core/test_rig.h
+SALT = base64.b64encode(b"twelve bytes").decode()
+OUR_HASH = f"pbkdf2-sha256$1${SALT}${base64.b64encode(bytes(32)).decode()}"
+HASH_6 = f"$6${SALT}${base64.b64encode(bytes(64)).decode()}"
+HASH_7 = HASH_6.replace("$6$", "$7$3$")
+RULE = {"filter": "$u/#", "access": "readwrite", "allow": True}
+EMQX_RULES = [
+    {"permission": "deny", "action": "publish", "topic": "t/#", "retain": True},
+    {"permission": "deny", "action": "sub", "topic": "+/${clientid}/x", "qos": "1,2"},
+    {"permission": "allow", "action": "all", "topics": ["t/+/%u", "eq news/#"], "qos": [0, 1]},
+    RULE,
+]
+MESSAGE_PROPERTIES = dict(payload_format=1, message_expiry=60, content_type="text/plain",
+                          response_topic="reply", correlation_data=b"\1\2",
+                          user_properties=[("name", "värde")])
+SOURCES = {
+    "sql": {"backend": "mariadb", "sql": {
+        "dsn": "mqtt:pass@tcp(db.invalid:3306)/mqtt?tls=true", "passwordHash": "pbkdf2",
+        "passwordQuery": "SELECT password FROM t WHERE name = ${username} AND c = '${clientid}'",
+        "aclQuery": "SELECT * FROM acl WHERE name = ?", "saltPosition": "suffix",
+        "digest": "sha512", "iterations": 10, "timeoutSeconds": 1.5, "cacheSeconds": 60}},
+    "jwt": {"backend": "jwt", "jwt": {
+        "algorithm": "HS256", "secret": "c2VjcmV0", "secretBase64": True, "from": "username",
+        "issuer": "us", "audience": "mqtt", "usernameClaim": "name", "claims": {"id": "%c"}}},
+    "http": {"backend": "http", "http": {
+        "url": "https://me:pass@auth.invalid:8443/mqtt?key=1", "headers": {"X-Key": "secret"}}},
+}
+SECTIONS = {
+    "settings": {"broker": {"allowAnonymous": True, "anonymousAcl": [RULE], "maxInflight": 2,
+                            "maxQueuedMessages": 3, "messagesPerSecond": 5}},
+    "rules": {
+        "rewrite": [{"action": "all", "filter": "a/#", "regex": "^a/(.+)$",
+                     "destination": "%u/$1/%c"}],
+        "autosubscribe": [{"filter": "$share/g/%c/#", "qos": 1, "retainHandling": 1}],
+        "limits": [{"filter": "b/#", "messagesPerSecond": 0.5, "burst": 5, "scope": "user"}]},
+    "bridges": [{"name": "up", "address": "[::1]:1883", "protocolVersion": 5, "rules": [
+        {"filter": "#", "direction": "both", "qos": 1, "localPrefix": "a/", "remotePrefix": ""}]}],
+    "bans": [{"id": "1", "kind": "address", "value": "::/1", "until": "2099-01-01T00:00:00Z"}],
+}
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def packet_seeds() -> Seeds:
+    will = mqtt.Will("gone", "bye", qos=1, retain=True, properties={"will_delay": 5})
+    seeds: Seeds = {}
+    for v in (V31, V311, V5):
+        seeds |= {
+            f"connect-{v}": mqtt.connect(v, "id", username="me", password="pass", will=will,
+                                         session_expiry=9, receive_maximum=2, auth_method="x"),
+            f"publish-{v}": mqtt.publish(v, "a/b", "hi", qos=1, topic_alias=1,
+                                         subscription_ids=[300], **MESSAGE_PROPERTIES),
+            f"filters-{v}": (mqtt.subscribe(v, 1, [("a/+", 1), ("#", 2)], subscription_ids=[7])
+                             + mqtt.unsubscribe(v, 2, ["a/+"]) + mqtt.PINGREQ),
+        }
+    return seeds | {
+        "connack": mqtt.frame(Type.CONNACK, b"\1\0" + mqtt.encode_properties(V5, {
+            "maximum_qos": 1, "assigned_client_id": "id", "maximum_packet_size": 99})),
+        "acks": b"".join(mqtt.ack(kind, 1) for kind in mqtt.ACKS),
+        "refusals": (mqtt.ack(Type.PUBREC, 1, 0x87, reason_string="no")
+                     + mqtt.frame(Type.SUBACK, b"\0\1\0\x80")
+                     + mqtt.disconnect(4, session_expiry=1)),
+    }
+
+
+def raw_step(guest: int, data: bytes) -> bytes:
+    return b"R%d%c%s" % (guest, len(data), data)
+
+
+def any_script(seed: int) -> str:
+    """Four clients and a bridge that stay connected for the most part, in a random order."""
+    rng = random.Random(seed)
+
+    def digits(*counts: int) -> str:
+        return "".join(chr(ord("0") + rng.randrange(count)) for count in counts)
+
+    def connect(guest: int) -> str:
+        if guest == 4:
+            return f"C4{digits(2, 3, 4, 6)} A400"
+        will = rng.random() < 0.5
+        return (f"C{guest}{guest}{guest}{digits(3)}{2 * will}{digits(5, 6)}"
+                + (digits(4, 8, 4, 6, 10) if will else ""))
+
+    steps = [f"B{1 + seed % 4}", *map(connect, range(5)), "M0"]
+    for _ in range(50):
+        guest = rng.randrange(5)
+        steps += rng.choice([
+            *3 * [[f"P{guest}{digits(8, 4, 6, 9, 3)}"]], *2 * [[f"A{guest}{digits(4, 2)}"]],
+            [f"S{guest % 4}{digits(12, 3, 3)}"], [f"S{guest % 4}{digits(6, 3, 3)}"],
+            [f"M{digits(2)}"], [f"M{digits(7)}"], [connect(guest)], [f"T{digits(6)}"],
+            [f"L{digits(18, 5)}"], [f"W{guest}{digits(5)}"], [f"H{guest}"], [f"G{digits(16)}"],
+            [f"X{digits(2)}", *map(connect, range(5))] if rng.random() < 0.3 else [],
+        ])
+    return " ".join(steps)
+
+
+def conversation_seeds() -> Seeds:
+    return {
+        "qos-2-across-a-crash": "C0 010040 S0 220 C1 110040 P1 11200 M0 M0 A0 10 M0 X0"
+                                " C0 010040 M0 A0 00 C1 110040 K1 20 M5",
+        "wills-and-expiry": "C0 010220 1 01420 C1 130:30 2 41100 C2 210100 S2 210 M0 H0 T2 T4 T5",
+        "shared-group": "C0 010041 S0 411 C1 120101 S1 420 C2 210100 P2 12102 M0 H1 A0 00 X1"
+                        " C0 010040 M0 A0 00 U0 4 D0 2",
+        "slow-login": "C0 010500 P0 01100 P0 01100 D0 0 H0 E0 C1 150500 E0 C2 020400 Y32 E0",
+        "failing-disk": "C0 010040 S0 220 C1 110000 C2 211000 M0 P1 01100 P2 01100 C3 310040 M2"
+                        " P1 01400 S0 010 U0 2 M0 M3 P1 01100 M4 C2 211000 M1 M6 M5",
+        "limits": "L13 L22 L33 L81 G3 C0 010040 S0 210 W0 1 C1 110100 P1 03102 T3 P1 04500 W0 0",
+        "users": "C0 010040 C1 120040 S1 620 C2 240040 C3 300040 M0 Y01 Y14 Y22 G@ Y30 X1",
+        "bridge": "B1 C4 0000 A4 00 C0 010100 S0 220 P0 01501 M0 A4 03 A4 03 E1 P4 11200 M0 A4 00"
+                  " H4 C4 1004 P4 11160 P4 11160 L72 I4 1 P4 13100 B3 C4 0000 B0",
+        "bridge-that-is-hung-up-on": "B2 C0 010100 P0 01101 M0 O4 H4" + 6 * " C4 1000 A4 00 H4",
+        **{f"raw-{name}": b"O0 O1" + raw_step(0, mqtt.connect(int(name[-1]), "raw"))
+           + raw_step(int(name.startswith("connect")), data)
+           for name, data in packet_seeds().items() if name[-1].isdigit()},
+        "raw-bridge": b"B1 O4" + raw_step(4, packet_seeds()["connack"]),
+        **{f"mixed-{seed}": any_script(seed) for seed in range(24)},
+    }
+
+
+def change(kind: int, number: int, *fields: Union[int, str, bytes], action: int = 1) -> bytes:
+    """As brokerd/store/change.h encodes it, with the fields of brokerd/store/fields.c."""
+    def varint(value: int) -> bytes:
+        value %= 1 << 64
+        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+    body = b"".join(varint(field) if isinstance(field, int)
+                    else varint(len(field)) + mqtt.as_bytes(field) for field in fields)
+    tail = b"" if action == 3 else struct.pack("<I", len(body)) + body
+    return bytes([action << 4 | kind]) + varint(number) + tail
+
+
+def store_seeds() -> Seeds:
+    message, session, subscription, delivery, receipt, retained, delayed, will = range(8)
+    for_ever, soon = 2 ** 32 - 1, NOW_MS + 5000
+    text = change(message, 10, "a/b", "hi", b"\x03\0\1t", "a", "root", "", NOW_MS, soon, 2, 1)
+    client = change(session, 2, "a", "root", "", 0, 1, 1, 3600, NOW_MS - 5)
+    return {
+        "queue": (text + client + change(subscription, 11, "a/+", "a", 2, 2, 9, 12)
+                  + change(delivery, 13, b"\x0b\x09", 2, 10, 0, 1, 0x12)
+                  + change(delivery, 14, "", 2, 0, 0, 2, 0x12)
+                  + change(delivery, 15, "", 2, 10, 0, 0, 0x09) + change(receipt, 2 << 16 | 1)),
+        "kept": (text + change(retained, 10) + client + change(will, 2, 11, 3, 60)
+                 + change(message, 11, "a", "bye", "", "", "", "", NOW_MS, 0, 1, 1)
+                 + change(message, 12, "a", "later", "", "", "", "", NOW_MS, 0, 1, 0)
+                 + change(delayed, 12, soon)),
+        "group": (text + client + change(session, 3, "$share/g/a/#", "", "", 1, 6, 0, for_ever, 0)
+                  + change(session, 4, "b", "token", compact([RULE]), 0, 3, 0, for_ever, 0)
+                  + change(subscription, 11, "$share/g/a/#", "", 2, 1, 0, 0)
+                  + change(subscription, 12, "$share/g/a/#", "", 4, 2, 0, 0)
+                  + change(delivery, 13, "", 3, 10, 3, 0, 0x11)
+                  + change(delivery, 14, "", 4, 10, 3, 1, 0x11)),
+        "bridge": (change(message, 10, "a", "x", "", "", "", 16 * "1" + "," + 16 * "9", 1, 0, 1, 1)
+                   + change(retained, 10) + change(session, 1, "", "", "", 100, 0, 7, 0, 0)
+                   + change(session, 2, "up", "", "", 2, 6, 0, for_ever, 0)
+                   + change(subscription, 11, "#", "", 2, 0x1e, 0, 0)
+                   + change(delivery, 12, "", 2, 10, 0, 1, 0x11)),
+        "history": (text + client + change(message, 10, action=3) + change(will, 5, action=3)
+                    + change(session, 2, "c", "", "", 0, 0, 0, 60, 0, action=2)),
+    }
+
+
+def command_seeds() -> Seeds:
+    crowd = "!G0 C0 010240 1 01400 S0 221 C1 120040 S1 410 H1 P0 11400 P0 31590 P0 61100 M0"
+    user = {"id": 1, "username": "root", "acl": [RULE], "passwordHash": OUR_HASH}
+    message = {"topic": "a/b", "payload": "aGk=", "encoding": "base64", "qos": 1, "properties": {
+        "payloadFormatIndicator": 1, "messageExpiryInterval": 9, "contentType": "t",
+        "responseTopic": "r", "correlationData": "AQ==",
+        "userProperties": [{"name": "n", "value": "v"}]}}
+    page = {"limit": 1, "q": "a", "cursor": "", "maxPayload": 1}
+
+    def lines(*requests: Union[str, tuple[str, Any]]) -> str:
+        return "\n".join([crowd, *(
+            request if isinstance(request, str)
+            else compact({"version": 1, "command": request[0], "args": request[1]})
+            for request in requests)])
+
+    def transaction(changes: Any) -> list[tuple[str, Any]]:
+        return [("state.prepare", {"transaction": 1, "base": "", "part": 0, "change": changes}),
+                ("state.commit", {"transaction": 1, "digest": ""})]
+
+    return {
+        "status": lines(("hello", {}), ("stats", {}), ("listeners", {}), ("state.sync", {}),
+                        ("events.read", {"boot": "", "after": 1, "limit": 5})),
+        "clients": lines(("clients.list", page | {"state": "offline", "username": "a"}),
+                         ("clients.get", {"clientId": "a"}), ("subscriptions.list", page),
+                         ("clients.delete", {"clientId": "a", "session": True})),
+        "retained": lines(("retained.list", page | {"filter": "+/b"}),
+                          ("topics.list", page | {"prefix": "a"}),
+                          ("retained.delete", {"filter": "#", "dryRun": False})),
+        "import": lines(("retained.import", {"messages": [message], "overwrite": True})),
+        "delayed": lines(("delayed.list", page), ("delayed.delete", {"id": "9"})),
+        "watch": lines(("watch.open", {"filter": "a/#", "maxPayload": 1}),
+                       ("publish", message | {"retain": True}), ("watch.read", {"id": 1}),
+                       ("watch.close", {"id": 1})),
+        "explain": lines(*[("explain", {
+            "username": "root", "clientId": "a", "action": action, "topic": "a/b", "qos": 1,
+            "acl": [RULE], "rewrite": SECTIONS["rules"]["rewrite"]})
+            for action in ("publish", "subscribe")]),
+        "users": lines(*transaction({"put": [user]}), *transaction({"remove": ["root"]}),
+                       ("state.abort", {"transaction": 1})),
+        **{name: lines(*transaction({name: section}),
+                       "!C4 0000 A4 00 C0 010040 P0 11101 P0 31101 S0 110", ("bridges.status", {}))
+           for name, section in SECTIONS.items()},
+        "source": lines(("auth.test", SOURCES["jwt"] | {"login": {
+            "username": "me", "password": "pass", "clientId": "c", "peerhost": "::1"}})),
+        "replies": '{"version":1,"result":{}}\n{"version":1,"error":{"code":"x","message":"y"}}',
+    }
+
+
+def transport_seeds() -> Seeds:
+    def frame(first: int, payload: bytes, length: bytes = b"") -> bytes:
+        return bytes([first]) + (length or bytes([128 | len(payload)])) + b"mask" + payload
+
+    signature = b"proxy\n\r\n\r\n\0\r\nQUIT\n"
+    return {
+        "fragments": b"frames\n" + frame(2, b"one") + frame(0x89, b"ping") + frame(0x80, b"two")
+                     + frame(0x88, b"\3\xe8"),
+        "long-frames": b"frames\n" + frame(0x82, bytes(130), b"\xfe\0\x82")
+                       + frame(0x82, b"end", b"\xff" + (70000).to_bytes(8, "big")),
+        "upgrade": "upgrade\nGET /mqtt HTTP/1.1\r\nHost: h\r\nConnection: keep-alive, Upgrade\r\n"
+                   "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+                   f"Sec-WebSocket-Key: {22 * 'A'}==\r\nSec-WebSocket-Protocol: mqtt\r\n\r\nmore",
+        "proxy-1-ipv4": "proxy\nPROXY TCP4 192.0.2.1 192.0.2.2 50000 1883\r\nmore",
+        "proxy-1-ipv6": "proxy\nPROXY TCP6 2001:db8::1 ::1 50000 1883\r\n",
+        "proxy-1-unknown": "proxy\nPROXY UNKNOWN\r\n",
+        "proxy-2-ipv4": signature + b"\x21\x11\0\x10" + bytes(range(12)) + b"\4\0\1xmore",
+        "proxy-2-ipv6": signature + b"\x21\x21\0\x24" + bytes(range(36)),
+        "handover": b"handover\n\1\1" + bytes(range(18)) + b"early",
+        "forwarded": "forwarded\n192.0.2.7:80, [2001:db8::1]:443, 10.1.2.3",
+        "route": "route\nGET /api/users/a%2Fb%C3%A9",
+    }
+
+
+def settings_seeds() -> Seeds:
+    config = {
+        "dataDir": "data", "runDir": "/run/x", "logLevel": "debug", "logFormat": "json",
+        "auth": {"username": "admin", "passwordHash": OUR_HASH}, "persistence": False,
+        "mqtt": {"tcp": ":1883", "tls": "[::1]:8883", "ws": "localhost:80", "wss": "",
+                 "proxyProtocolFrom": ["10.0.0.0/8"]},
+        "web": {"addr": "127.0.0.1:8567", "tlsAddr": ":8568", "trustedProxies": ["::1"]},
+        "tls": {"cert": "c.pem", "key": "k.pem", "hosts": ["localhost"], "clientCa": "ca.pem",
+                "clientAuth": "require", "usernameFromCn": True},
+        "mqttAuth": {"backend": "builtin"},
+    }
+    return {
+        "config": "config\n" + compact(config),
+        "users": "users\n" + compact(json.loads(
+            (ROOT / "tests/state/data/users-v1.json").read_text())),
+        "one-user": "users\n" + compact({"version": 1, "users": [
+            {"id": 1, "username": "é", "enabled": False, "acl": [RULE], "passwordHash": HASH_7}]}),
+        **{f"users-{name}": "users\n" + compact({"version": 1, name: section})
+           for name, section in (SECTIONS | {"mqttAuth": SOURCES["sql"]}).items()},
+        **{f"auth-{name}": f"auth\n{compact(source)}\n{compact(source)}"
+           for name, source in SOURCES.items()},
+        "dsn-tcp": "dsn\nme:p@ss@tcp([::1]:3306)/db?timeout=1m1.5s&charset=utf8&tls=skip-verify",
+        "dsn-unix": "dsn\nme@unix(/run/db.sock)/d%62?readTimeout=500ms&collation=utf8_bin",
+        "ipv4": "address\n192.0.2.0/24",
+        "ipv6": "address\n2001:db8::ffff:192.0.2.1",
+        "time": "time\n2024-02-29T12:30:59.125+05:30",
+        "base64": "encodings\naGVsbG8=",
+        "text": 'encodings\n{"é":["\\n\u202e",1.5]}',
+    }
+
+
+def rights_seeds() -> Seeds:
+    def part(value: Any) -> str:
+        return base64.urlsafe_b64encode(compact(value).encode()).decode().rstrip("=")
+
+    header = {"alg": "HS256", "typ": "JWT"}
+    claims = {"sub": "dev", "name": 7, "iss": "us", "aud": ["mqtt"], "for": "c-c1", "nbf": "1.5",
+              "exp": 4e9, "acl": {"pub": ["up/${username}"], "sub": ["eq a/#"], "all": ["%c/+"]}}
+    return {
+        "forged": f"token\n{part(header)}.{part({'sub': 'dev'})}.{43 * 'A'}",
+        "unsigned": f"token\n{part({'alg': 'none'})}.{part({'sub': 'dev'})}.",
+        "claims": f"claims\n{compact(header)}\n{compact(claims)}",
+        "superuser": f"claims\n{compact(header)}\n{compact({'username': 'u', 'is_superuser': 1})}",
+        "reply": "reply\n0" + compact({"result": "allow", "expire_at": 4e9, "acl": EMQX_RULES}),
+        "denial": 'reply\n0{"result":"deny","is_superuser":false}',
+        "emqx-rules": "rules\ndev\nc1\nt/+/#\nt/c1/dev\n" + compact(EMQX_RULES),
+        "own-rules": "rules\na\nb\n+/#\na/b\n" + compact([
+            {"filter": "+/$c/+", "access": "read", "allow": False}, RULE,
+            {"filter": "#", "access": "read", "allow": True}]),
+        "stored": "stored\n" + compact([RULE]),
+        **{f"hash-{i}": "hash\n" + text
+           for i, text in enumerate([OUR_HASH, HASH_6, HASH_7, 32 * "aF", "$2b$04$" + 53 * "a"])},
+    }
+
+
+def mosquitto_seeds() -> Seeds:
+    passwords = f"dev:{HASH_7}\nold/er:{HASH_6}\n# a remark\ndev:plain\n"
+    acl = ("topic read $SYS/#\nuser dev\ntopic readwrite a b/#\ntopic deny a/+\nuser cert\n"
+           "topic x\npattern write %u/%c/#\npattern deny $x/%u\n")
+    return {
+        "users": f"0allow_anonymous true\npassword_file p\nacl_file a\n\f{passwords}\f{acl}",
+        "limits": "1max_inflight_messages 20\nmax_queued_messages 0 # all\nmax_keepalive 60\n"
+                  "message_size_limit 1024\npersistent_client_expiration 2w\npersistence true\n"
+                  "include_dir d\n\f\f\fmax_packet_size 99\nplugin x.so\n",
+        "listeners": "0per_listener_settings true\nport 1884\nlistener 8883 ::1\ncertfile c\n"
+                     "keyfile k\ncafile a\nrequire_certificate true\n"
+                     "use_identity_as_username true\nlistener 80\nprotocol websockets\n"
+                     f"mount_point m/\n\f\f{acl}",
+        "bridges": "1connection up\naddress a.invalid:8883 b.invalid\nremote_username me\n"
+                   'remote_password p\ntopic # both 1 a/ ""\ntopic "x y" in\n'
+                   "bridge_protocol_version mqttv50\nkeepalive_interval 9\ncleansession true\n"
+                   "connection tls\naddress [::1]\nbridge_cafile ca.pem\nbridge_insecure true\n",
+    }
+
+
+def ctl_seeds() -> Seeds:
+    archive = io.BytesIO()
+    members = {"manifest.json": '{"version":1,"files":["tls/key.pem"]}',
+               "config.json": '{"tls":{"key":"k"}}', "./tls/key.pem": "key"}
+    with tarfile.open(fileobj=archive, mode="w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, text in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            tar.addfile(member, io.BytesIO(text.encode()))
+    system = [("version", "mosquitto 2"), ("uptime", "1"), ("retained messages/count", "4"),
+              ("uptime", "2")]
+    return {
+        "backup": b"backup\n" + archive.getvalue()[:len(members) * 1024],
+        "files": "files\n\ufeffpassword_file p\n include_dir d \r\nbridge_cafile ca\n"
+                 "\fme:hash\facl_file a\ftopic #\fPEM",
+        "retained": b"retained\n" + mqtt.frame(Type.CONNACK, bytes(3))
+                    + mqtt.publish(V5, "a", "hi", qos=2, retain=True, **MESSAGE_PROPERTIES)
+                    + mqtt.ack(Type.PUBREL, 1)
+                    + b"".join(mqtt.publish(V5, f"$SYS/broker/{name}", value, retain=True)
+                               for name, value in system) + mqtt.frame(Type.PINGRESP),
+    }
+
+
+# Each target's seeds, and the sources whose string literals make its dictionary.
+TARGETS = {
+    "packets": (packet_seeds, ["brokerd/mqtt/decode.c"]),
+    "conversation": (conversation_seeds, ["brokerd/core/p*.c", "brokerd/core/delayed.c"]),
+    "store": (store_seeds, ["brokerd/core/subscription.c", "brokerd/core/retained.c"]),
+    "commands": (command_seeds, ["brokerd/control/*.c", "proto-ipc/model/*.c"]),
+    "transport": (transport_seeds, ["brokerd/net/proxy.c", "proto-ipc/upgrade.c"]),
+    "settings": (settings_seeds, ["common/config.c", "proto-ipc/model/*.c"]),
+    "rights": (rights_seeds, ["brokerd/auth/[gjh]*.c", "common/acl*.c"]),
+    "mosquitto": (mosquitto_seeds, ["adminsrv/mosquitto/*.c"]),
+    "ctl": (ctl_seeds, ["adminsrv/ctl/restore.c", "adminsrv/ctl/mosquitto_[fr]*.c"]),
+}
+
+
+def dictionary(patterns: list[str]) -> str:
+    code = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern)
+                   if not path.name.endswith("_test.c"))
+    words = set(re.findall(r'(?<!include )"([\w$%{}/.#+-]{2,32})"', code, re.ASCII))
+    words |= set(re.findall(r'(?<=[" ])[a-z]+_[a-z_]+(?= [a-z_]|")', "".join(
+        re.findall(r'"[a-z_ ]+"', code))))  # Mosquitto's options stand in lists
+    return "".join(f'"{word}"\n' for word in sorted(words))
+
+
+def main(directory: Path) -> None:
+    shutil.rmtree(directory, ignore_errors=True)
+    for target, (seeds, sources) in TARGETS.items():
+        (directory / target).mkdir(parents=True)
+        (directory / f"{target}.dict").write_text(dictionary(sources))
+        for name, seed in seeds().items():
+            (directory / target / name).write_bytes(mqtt.as_bytes(seed))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

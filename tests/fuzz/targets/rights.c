@@ -1,0 +1,237 @@
+/* What decides a login and its rights: tokens, a web service's replies, rules, and stored hashes.
+ */
+#include <crypt.h>
+#include <curl/curl.h>
+#include <openssl/hmac.h>
+#include <stdarg.h>
+
+#include "brokerd/auth/grants.h"
+#include "brokerd/auth/sql_password.h"
+#include "common/base64.h"
+#include "common/password.h"
+#include "common/topic.h"
+#include "tests/fuzz/fuzz.h"
+
+#define SECRET "the secret that signs the tokens"
+
+static const struct auth_config *config_of(const char *text)
+{
+    struct fault fault;
+    struct json_object *json = fuzz_json(text);
+    const struct auth_config *config = auth_config_from_json(json, &fault);
+    json_object_put(json);
+    REQUIRE(config);
+    return config;
+}
+
+/* A list is stored with its session, and must come back the same. */
+static void check_acl(const struct acl *acl)
+{
+    struct acl *again = NULL;
+    char *text = acl_serialize(acl);
+    REQUIRE(acl_deserialize(bytes_str(text), &again) && acl_equal(again, acl));
+    acl_unref(again);
+    free(text);
+    struct json_object *shown = acl_to_json(acl);
+    fuzz_check_json(shown);
+    json_object_put(shown);
+}
+
+static bool admits(const struct bk_source_type *source, const struct auth_config *config,
+                   struct bytes password)
+{
+    struct bk_question question = { .config = config,
+                                    .login = { BYTES("c1"), BYTES("dev"), .password = password } };
+    struct bk_verdict verdict = { 0 };
+    void *connection = NULL;
+    bool admitted = source->ask(&question, &connection, &verdict);
+    REQUIRE(admitted == (verdict.refusal == REASON_NONE) && (admitted || !verdict.acl));
+    REQUIRE(bytes_is_text(bytes_str(verdict.name)) && bytes_is_text(bytes_str(verdict.detail)));
+    check_acl(verdict.acl);
+    bk_verdict_deinit(&verdict);
+    if (connection)
+        source->hang_up(connection);
+    return admitted;
+}
+
+static bool admits_token(struct bytes text)
+{
+    static const struct auth_config *plain;
+    static const struct auth_config *strict;
+    if (!plain) {
+        plain = config_of("{\"backend\":\"jwt\",\"jwt\":{\"algorithm\":\"HS256\","
+                          "\"secret\":\"" SECRET "\"}}");
+        strict = config_of("{\"backend\":\"jwt\",\"jwt\":{\"algorithm\":\"HS256\","
+                           "\"secret\":\"" SECRET "\",\"issuer\":\"us\",\"audience\":\"mqtt\","
+                           "\"usernameClaim\":\"name\",\"claims\":{\"for\":\"c-${clientid}\"}}}");
+    }
+    bool by_strict = admits(&bk_jwt_source, strict, text);
+    return admits(&bk_jwt_source, plain, text) || by_strict;
+}
+
+/* No seed holds a signature that is right, so whatever gets in is a forgery. */
+static void token(struct bytes input)
+{
+    REQUIRE(!admits_token(input));
+}
+
+static void append_base64url(struct buf *out, struct bytes data)
+{
+    char *text = base64_encode(data);
+    for (const char *c = text; *c && *c != '='; c++)
+        *BUF_PUSH(out, char) = *c == '+' ? '-' : *c == '/' ? '_' : *c;
+    free(text);
+}
+
+/* A line for the header and one for the claims, which are then signed. */
+static void claims(struct bytes input)
+{
+    struct buf text = { 0 };
+    uint8_t signature[EVP_MAX_MD_SIZE];
+    unsigned len = 0;
+    append_base64url(&text, fuzz_until(&input, '\n'));
+    buf_append(&text, BYTES("."));
+    append_base64url(&text, input);
+    REQUIRE(HMAC(EVP_sha256(), SECRET, sizeof SECRET - 1, text.ptr, text.len, signature, &len));
+    buf_append(&text, BYTES("."));
+    append_base64url(&text, bytes_of(signature, len));
+    admits_token(buf_bytes(&text));
+    buf_deinit(&text);
+}
+
+/* libcurl makes no request: the reply is handed to the callback that it was given. */
+static struct {
+    curl_write_callback write;
+    void *context;
+    long status;
+    struct bytes body;
+} service;
+
+#undef curl_easy_setopt
+STAND_IN(curl_easy_setopt);
+CURLcode __wrap_curl_easy_setopt(CURL *curl, CURLoption option, ...)
+{
+    (void)curl;
+    va_list arguments;
+    va_start(arguments, option);
+    if (option == CURLOPT_WRITEFUNCTION)
+        service.write = va_arg(arguments, curl_write_callback);
+    if (option == CURLOPT_WRITEDATA)
+        service.context = va_arg(arguments, void *);
+    va_end(arguments);
+    return CURLE_OK;
+}
+
+#undef curl_easy_getinfo
+STAND_IN(curl_easy_getinfo);
+CURLcode __wrap_curl_easy_getinfo(CURL *curl, CURLINFO info, ...)
+{
+    (void)curl;
+    va_list arguments;
+    va_start(arguments, info);
+    if (info == CURLINFO_RESPONSE_CODE)
+        *va_arg(arguments, long *) = service.status;
+    va_end(arguments);
+    return CURLE_OK;
+}
+
+STAND_IN(curl_easy_perform);
+CURLcode __wrap_curl_easy_perform(CURL *curl)
+{
+    (void)curl;
+    struct bytes body = service.body;
+    return service.write((char *)body.ptr, 1, body.len, service.context) == body.len
+               ? CURLE_OK
+               : CURLE_WRITE_ERROR;
+}
+
+/* A digit for the status, and the body. */
+static void reply(struct bytes input)
+{
+    static const long statuses[] = { 200, 204, 302, 400, 403, 500 };
+    static const struct auth_config *config;
+    if (!config)
+        config = config_of("{\"backend\":\"http\",\"http\":{\"url\":\"http://service.invalid/\"}}");
+    service.status = FUZZ_ANY(&input, statuses);
+    service.body = input;
+    REQUIRE(!admits(&bk_http_source, config, BYTES("password")) || service.status < 300);
+}
+
+/* The reach of a subscription is a promise about every topic that it matches. */
+static void check_reach(const struct acl_subject *who, struct bytes filter, struct bytes topic)
+{
+    if (!topic_filter_valid(filter) || !topic_name_valid(topic))
+        return;
+    for (uint8_t qos = 0; qos <= 2; qos++) {
+        enum acl_reach reach = acl_reach(who, filter, qos);
+        bool allowed = acl_check(who, &(struct acl_request){ ACL_READ, topic, qos, false }).allowed;
+        acl_check(who, &(struct acl_request){ ACL_WRITE, topic, qos, true });
+        REQUIRE(acl_reach_verdict(who, filter, qos).allowed || reach != ACL_REACH_ALL);
+        REQUIRE(!topic_matches(filter, topic) ||
+                reach != (allowed ? ACL_REACH_NONE : ACL_REACH_ALL));
+    }
+}
+
+/* A line each for a user name, a client id, a filter and a topic; then the rules. */
+static void rules(struct bytes input)
+{
+    struct fault fault;
+    struct acl *acl = NULL;
+    if (!bytes_is_text(input))
+        return;
+    struct acl_subject who = { .username = fuzz_until(&input, '\n') };
+    who.client_id = fuzz_until(&input, '\n');
+    struct bytes filter = fuzz_until(&input, '\n');
+    struct bytes topic = fuzz_until(&input, '\n');
+    struct json_object *json = jsonx_parse(input, &fault);
+    if (json && bk_grants_read_rules(json, &acl, &fault)) {
+        who.own = acl;
+        check_acl(acl);
+        check_reach(&who, filter, topic);
+    } else {
+        fuzz_check_fault(&fault);
+    }
+    json_object_put(json);
+    acl_unref(acl);
+}
+
+static void stored_rules(struct bytes input)
+{
+    struct acl *acl = NULL;
+    if (acl_deserialize(input, &acl))
+        check_acl(acl);
+    acl_unref(acl);
+}
+
+/* Hashing is slow by design, and bcrypt's is not ours. */
+STAND_IN(crypt_rn);
+char *__wrap_crypt_rn(const char *phrase, const char *setting, void *data, int size)
+{
+    (void)phrase, (void)setting, (void)data, (void)size;
+    return NULL;
+}
+
+/* A stored hash, of every kind that a database may be said to hold. None is of this password. */
+static void hash(struct bytes input)
+{
+    enum { MOST_ITERATIONS = 20 };
+    char *stored = bytes_dup(input);
+    struct bk_sql_password row = { bytes_of(stored, input.len), BYTES("salt"), 1 };
+    struct auth_sql config = { .digest = "SHA256" };
+    for (config.hash = AUTH_HASH_SHA256; config.hash <= AUTH_HASH_PBKDF2; config.hash++) {
+        struct bk_verdict verdict = { 0 };
+        if (password_iterations(stored) <= MOST_ITERATIONS)
+            REQUIRE(!bk_sql_password_check(&config, &row, BYTES("a guess"), &verdict));
+        bk_verdict_deinit(&verdict);
+    }
+    free(stored);
+}
+
+void fuzz_one(struct bytes input)
+{
+    static const struct fuzz_parser parsers[] = {
+        { "token", token }, { "claims", claims },       { "reply", reply },
+        { "rules", rules }, { "stored", stored_rules }, { "hash", hash },
+    };
+    fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
+}

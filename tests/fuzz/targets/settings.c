@@ -1,0 +1,174 @@
+/* What an administrator writes: config.json, users.json, and the small languages inside them. */
+#include "common/base64.h"
+#include "common/clock.h"
+#include "common/config.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "proto-ipc/model/auth.h"
+#include "tests/fuzz/documents.h"
+#include "tests/fuzz/fuzz.h"
+
+static struct bytes file_text;
+
+STAND_IN(file_read);
+bool __wrap_file_read(const char *path, size_t max_size, struct buf *out, struct fault *fault)
+{
+    (void)path, (void)max_size, (void)fault;
+    buf_append(out, file_text);
+    *buf_reserve(out, 1) = 0;
+    return true;
+}
+
+static void config(struct bytes input)
+{
+    struct fault fault;
+    file_text = input;
+    struct config *loaded = config_load("config.json", NULL, &fault);
+    if (!loaded) {
+        fuzz_check_fault(&fault);
+        return;
+    }
+    REQUIRE(loaded->data_dir[0] == '/' && loaded->run_dir[0] == '/');
+    REQUIRE(*loaded->auth.username && (*loaded->auth.password || *loaded->auth.password_hash));
+    REQUIRE(!config_uses_tls(loaded) || (*loaded->tls.cert && *loaded->tls.key));
+    config_free(loaded);
+}
+
+/* A file that can be read can be written, and sent to a broker that had none. */
+static void users(struct bytes input)
+{
+    struct fault fault;
+    struct document empty;
+    struct document document;
+    document_init(&empty);
+    document_init(&document);
+    if (document_parse(&document, input, DOCUMENT_TO_WRITE, &fault)) {
+        struct delta delta;
+        delta_init(&delta);
+        delta_between(&delta, &empty, &document);
+        fuzz_check_change(&delta, &empty);
+        delta_deinit(&delta);
+        delta_between(&delta, &empty, &document);
+        REQUIRE(delta_is_empty(&delta));
+        delta_deinit(&delta);
+    } else {
+        fuzz_check_fault(&fault);
+    }
+    document_deinit(&empty);
+    document_deinit(&document);
+}
+
+/* What is shown with its secrets masked means the same when it is sent back. */
+static void check_mask(struct json_object *given, const struct auth_config *stored)
+{
+    struct fault fault;
+    struct json_object *masked = auth_config_mask(given);
+    struct json_object *shown = jsonx_copy(masked);
+    auth_config_mask_url(shown);
+    REQUIRE(auth_config_unmask(masked, given, &fault));
+    const struct auth_config *returned = auth_config_from_json(masked, &fault);
+    REQUIRE(returned && auth_config_equal(returned, stored));
+    model_unref(returned);
+    json_object_put(shown);
+    json_object_put(masked);
+}
+
+/* mqttAuth as it is stored, and on a second line as somebody would change it. */
+static void auth(struct bytes input)
+{
+    struct fault fault;
+    struct json_object *given = jsonx_parse(fuzz_until(&input, '\n'), &fault);
+    const struct auth_config *stored = given ? auth_config_from_json(given, &fault) : NULL;
+    if (stored) {
+        check_mask(given, stored);
+        struct json_object *change = jsonx_parse(input, &fault);
+        if (change && auth_config_unmask(change, given, &fault))
+            model_unref(auth_config_from_json(change, &fault));
+        json_object_put(change);
+    } else {
+        fuzz_check_fault(&fault);
+    }
+    model_unref(stored);
+    json_object_put(given);
+}
+
+static void dsn(struct bytes input)
+{
+    struct fault fault;
+    struct dsn parsed;
+    char *text = bytes_dup(input);
+    if (dsn_parse(&parsed, text, &fault)) {
+        REQUIRE(!parsed.host != !parsed.socket && parsed.user && parsed.database);
+        dsn_deinit(&parsed);
+    } else {
+        fuzz_check_fault(&fault);
+    }
+    free(text);
+}
+
+static void address(struct bytes input)
+{
+    char *text = bytes_dup(input);
+    char shown[ADDRESS_TEXT_MAX];
+    struct address parsed;
+    struct address again;
+    struct cidr range;
+    bool is_range = cidr_parse(&range, text);
+    REQUIRE(!is_range || range.bits <= 128);
+    if (address_parse_ip(&parsed, text)) {
+        REQUIRE(address_parse_ip(&again, address_format_ip(&parsed, shown)));
+        REQUIRE(memcmp(again.ip, parsed.ip, sizeof again.ip) == 0);
+        REQUIRE(!is_range || cidr_contains(&range, 1, &parsed));
+    }
+    free(text);
+}
+
+static void time_of_day(struct bytes input)
+{
+    char *text = bytes_dup(input);
+    char shown[CLOCK_TEXT_MAX];
+    int64_t parsed_ms;
+    int64_t again_ms;
+    if (clock_parse(text, &parsed_ms)) {
+        REQUIRE(clock_parse(clock_format(parsed_ms, shown), &again_ms));
+        /* Times outside these years are shown as their ends. */
+        REQUIRE(again_ms == parsed_ms || !again_ms || strncmp(shown, "9999-12-31", 10) == 0);
+    }
+    free(text);
+}
+
+/* Any bytes, as JSON, as base64, and on their way into either or into a log. */
+static void encodings(struct bytes input)
+{
+    struct fault fault;
+    struct buf out = { 0 };
+    struct json_object *value = jsonx_parse(input, &fault);
+    if (!value)
+        fuzz_check_fault(&fault);
+    json_object_put(value);
+    REQUIRE(base64_decode(input, &out) ? out.len <= input.len : !out.len);
+
+    out.len = 0;
+    value = json_object_new_object();
+    jsonx_set_bytes(value, "text", input);
+    jsonx_set_payload(value, input);
+    fuzz_check_json(value);
+    REQUIRE(jsonx_read_payload(value, &out, &fault) && bytes_equal(buf_bytes(&out), input));
+    json_object_put(value);
+
+    out.len = 0;
+    text_escape(&out, input, true);
+    REQUIRE(bytes_is_text(buf_bytes(&out)));
+    for (size_t i = 0; i < out.len; i++)
+        REQUIRE(out.ptr[i] >= ' ');
+    buf_deinit(&out);
+}
+
+void fuzz_one(struct bytes input)
+{
+    static const struct fuzz_parser parsers[] = {
+        { "config", config },   { "users", users },      { "auth", auth },           { "dsn", dsn },
+        { "address", address }, { "time", time_of_day }, { "encodings", encodings },
+    };
+    fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
+}
