@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <uv.h>
 
@@ -53,6 +54,56 @@ static bool load_identity(SSL_CTX *context, const struct config_tls *config, str
                      config->key, config->cert);
 }
 
+/* OpenSSL holds only the client's own certificate to the lists. Its check of the whole chain would
+ * demand a list from every authority, and passes over those that tls.clientCa names. */
+static int check_authority(int verified, X509_STORE_CTX *chain)
+{
+    X509 *authority = X509_STORE_CTX_get_current_cert(chain);
+    if (!verified || X509_STORE_CTX_get_error_depth(chain) == 0 ||
+        X509_get_extension_flags(authority) & EXFLAG_SS)
+        return verified;
+    STACK_OF(X509_CRL) *lists = X509_STORE_CTX_get1_crls(chain, X509_get_issuer_name(authority));
+    bool revoked = false;
+    for (int i = 0; i < sk_X509_CRL_num(lists); i++)
+        revoked |= X509_CRL_get0_by_cert(sk_X509_CRL_value(lists, i), NULL, authority) == 1;
+    sk_X509_CRL_pop_free(lists, X509_CRL_free);
+    if (revoked)
+        X509_STORE_CTX_set_error(chain, X509_V_ERR_CERT_REVOKED);
+    return !revoked;
+}
+
+/* Resuming verifies nothing and earns a fresh ticket, so a client could outlast its certificate for
+ * ever. Each ticket therefore carries the end of the chain that the first one was given for. */
+static int stamp_ticket(SSL *ssl, void *unused)
+{
+    (void)unused;
+    STACK_OF(X509) *chain = SSL_get0_verified_chain(ssl);
+    int64_t end_ms = INT64_MAX;
+    for (int i = 0; i < sk_X509_num(chain); i++) {
+        int64_t own_ms = 0;
+        clock_from_asn1(X509_get0_notAfter(sk_X509_value(chain, i)), &own_ms);
+        end_ms = own_ms < end_ms ? own_ms : end_ms;
+    }
+    return end_ms == INT64_MAX ||
+           SSL_SESSION_set1_ticket_appdata(SSL_get_session(ssl), &end_ms, sizeof end_ms);
+}
+
+static SSL_TICKET_RETURN check_ticket(SSL *ssl, SSL_SESSION *session, const unsigned char *key_name,
+                                      size_t key_name_len, SSL_TICKET_STATUS status, void *unused)
+{
+    (void)ssl, (void)key_name, (void)key_name_len, (void)unused;
+    if (status != SSL_TICKET_SUCCESS && status != SSL_TICKET_SUCCESS_RENEW)
+        return SSL_TICKET_RETURN_IGNORE_RENEW;
+    void *stamp = NULL;
+    size_t len = 0;
+    int64_t end_ms = INT64_MAX;
+    if (SSL_SESSION_get0_ticket_appdata(session, &stamp, &len) && len == sizeof end_ms)
+        memcpy(&end_ms, stamp, len);
+    if (clock_utc_ms() >= end_ms)
+        return SSL_TICKET_RETURN_IGNORE_RENEW;
+    return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW;
+}
+
 static bool load_client_trust(SSL_CTX *context, const struct config_tls *config,
                               struct fault *fault)
 {
@@ -73,7 +124,8 @@ static bool load_client_trust(SSL_CTX *context, const struct config_tls *config,
         X509_STORE_set_flags(store, X509_V_FLAG_CRL_CHECK);
     }
     int required = config->client_auth == CLIENT_AUTH_REQUIRE ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required, check_authority);
+    SSL_CTX_set_session_ticket_cb(context, stamp_ticket, check_ticket, NULL);
     return true;
 }
 

@@ -2,6 +2,8 @@
 
 import ssl
 import subprocess
+import time
+from dataclasses import replace
 
 import pytest
 
@@ -131,6 +133,52 @@ def test_required_certificates(tmp_path):
         authority.revoke(good)
         broker.wait_event(reason="certificate_reloaded")
         expect_failed_handshake(broker, "client_certificate_revoked", context_for(broker, good))
+
+
+@pytest.mark.parametrize("listed", ["root", "root and branch"])
+def test_revoking_an_authority_revokes_what_it_issued(tmp_path, listed):
+    root = Authority(tmp_path / "root")
+    branch = Authority(tmp_path / "branch", root)
+    device = branch.issue("/CN=device")
+    device = replace(device, cert=device.cert + branch.certificate.cert)
+    trusted, lists = tmp_path / "trusted.pem", tmp_path / "lists.pem"
+    trusted.write_text(root.certificate.cert + branch.certificate.cert * ("branch" in listed))
+    lists.write_text(branch.crl_path.read_text())
+    with broker_trusting(root, "require", clientCa=str(trusted), clientCrl=str(lists),
+                         usernameFromCn=True) as broker:
+        broker.enter("mqtt.tls", context=context_for(broker, device)).ping()
+        root.revoke(branch.certificate)
+        (tmp_path / "next").write_text(branch.crl_path.read_text() + root.crl_path.read_text())
+        (tmp_path / "next").replace(lists)
+        broker.wait_event(reason="certificate_reloaded")
+        expect_failed_handshake(broker, "client_certificate_revoked", context_for(broker, device))
+
+
+def test_a_ticket_does_not_outlive_the_certificate(tmp_path):
+    def resume(context, session):
+        sock = context.wrap_socket(broker.open_plain("mqtt.tls").transport,
+                                   server_hostname="localhost", session=session)
+        broker.connect(transport=sock).ping()
+        assert sock.session_reused == bool(session)
+        return context, sock.session
+
+    authority = Authority(tmp_path / "fleet")
+    with broker_trusting(authority, "require", usernameFromCn=True) as broker:
+        for seconds in (2, 8):  # a busy machine needs the longer
+            until = int(time.time()) + seconds
+            device = authority.issue("/CN=device", until)
+            try:
+                renewed = [resume(*resume(context_for(broker, device, version), None))
+                           for version in VERSIONS]
+                break
+            except REFUSALS:
+                assert time.time() >= until
+        wait_until(lambda: time.time() > until + 0.1, "the certificate to expire")
+        for context, session in renewed:
+            with pytest.raises(REFUSALS):
+                resume(context, session)
+        wait_until(lambda: refusals(broker, "client_certificate_invalid") >= len(VERSIONS),
+                   "the refusals")
 
 
 def test_the_common_name_logs_in(tmp_path):
