@@ -9,12 +9,13 @@
 enum { V1_MAX_LINE = 107, V2_FIXED_SIZE = 16 };
 enum { V2_LOCAL = 0x20, V2_PROXY = 0x21 };
 enum { V2_UNSPECIFIED, V2_IPV4, V2_IPV6, V2_UNIX };
+enum { V2_LAST_TRANSPORT = 2 };
 
 static bool read_port(const char *digits, uint16_t *port)
 {
     unsigned long value = strtoul(digits, NULL, 10);
     *port = (uint16_t)value;
-    return value <= UINT16_MAX;
+    return value <= UINT16_MAX && (digits[0] != '0' || !digits[1]);
 }
 
 static bool read_ip(const char *text, char family, struct address *out)
@@ -29,8 +30,9 @@ static bool read_v1_fields(const char *text, struct address *client)
     char ips[2][46];
     char ports[2][6];
     int end = 0;
-    if (sscanf(text, "TCP%1[46] %45s %45s %5[0-9]%*1[ ]%5[0-9]%n", family, ips[0], ips[1], ports[0],
-               ports[1], &end) != 5 ||
+    /* A blank in the format would stand for any amount of white space, or none. */
+    if (sscanf(text, "TCP%1[46]%*1[ ]%45[^ ]%*1[ ]%45[^ ]%*1[ ]%5[0-9]%*1[ ]%5[0-9]%n", family,
+               ips[0], ips[1], ports[0], ports[1], &end) != 5 ||
         strcmp(text + end, "\r") != 0)
         return false;
 
@@ -76,13 +78,16 @@ static enum bk_parse parse_v2(struct bytes in, struct address *client, size_t *s
         return BK_PARSE_MORE;
     uint8_t command = in.ptr[12];
     uint8_t family = in.ptr[13] >> 4;
+    uint8_t transport = in.ptr[13] & 15;
     struct bytes body = bytes_of(in.ptr + V2_FIXED_SIZE, (size_t)in.ptr[14] << 8 | in.ptr[15]);
-    if ((command != V2_LOCAL && command != V2_PROXY) || family > V2_UNIX)
+    if (command != V2_LOCAL &&
+        (command != V2_PROXY || family > V2_UNIX || transport > V2_LAST_TRANSPORT))
         return BK_PARSE_BAD;
     *size = V2_FIXED_SIZE + body.len;
     if (in.len < *size)
         return BK_PARSE_MORE;
-    if (command == V2_LOCAL || family == V2_UNSPECIFIED || family == V2_UNIX)
+    if (command == V2_LOCAL || family == V2_UNSPECIFIED || family == V2_UNIX ||
+        transport == V2_UNSPECIFIED)
         return BK_PARSE_DONE;
     return read_v2_addresses(body, family == V2_IPV4 ? 4 : 16, client);
 }

@@ -28,6 +28,8 @@ static const struct {
       "192.0.2.1:1" },
     { { HEADER(V2 "\x21\x21\0\x24" V6_ONE V6_ONE "\0\x02\x07\x5b") }, "[2001:db8::1]:2" },
     { { HEADER(V2 "\x20\0\0\0") }, PROXY_ITSELF },
+    { { HEADER(V2 "\x20\xff\0\0") }, PROXY_ITSELF },
+    { { HEADER(V2 "\x21\x10\0\0") }, PROXY_ITSELF },
 };
 
 /* From an allocation of the exact size, so that the sanitizer sees any overrun. */
@@ -73,6 +75,9 @@ static void bad_headers_are_refused(void **state)
         BYTES("PROXY TCP4 192.0.2.1 192.0.2.2 -1 1883\r\n"),
         BYTES("PROXY TCP4 192.0.2.1 192.0.2.2 1 1883 x\r\n"),
         BYTES("PROXY TCP4 192.0.2.1 192.0.2.2 1 1883\r\0\r\n"),
+        BYTES("PROXY TCP4 192.0.2.1 192.0.2.2 010 1883\r\n"),
+        BYTES("PROXY TCP4192.0.2.1 192.0.2.2 1 1883\r\n"),
+        BYTES("PROXY TCP4 192.0.2.1\r 192.0.2.2 1 1883\r\n"),
         BYTES("PROXY TCP4 2001:db8::1 ::1 1 1883\r\n"),
         BYTES("PROXY TCP6 192.0.2.1 192.0.2.2 1 1883\r\n"),
         BYTES("PROXY TCP4 example.org 192.0.2.2 1 1883\r\n"),
@@ -81,6 +86,7 @@ static void bad_headers_are_refused(void **state)
         BYTES(V2 "\x11\x11\0\0"),
         BYTES(V2 "\x22\x11\0\0"),
         BYTES(V2 "\x21\x41\0\0"),
+        BYTES(V2 "\x21\x13\0\x0c\xc0\0\x02\x01\xc0\0\x02\x02\x9c\x40\x07\x5b"),
         BYTES(V2 "\x21\x11\0\x04\xc0\0\x02\x01"),
     };
     for (size_t i = 0; i < ARRAY_LEN(bad); i++) {
