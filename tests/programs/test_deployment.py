@@ -24,6 +24,22 @@ def test_units_are_hardened(unit):
     assert unit not in result.stderr
 
 
+def test_the_unit_lets_hashing_run_at_a_low_priority():
+    def expand(name):
+        if not name.startswith("@"):
+            return {name}
+        listing = subprocess.run(["systemd-analyze", "syscall-filter", name], check=True,
+                                 capture_output=True, text=True).stdout
+        return set().union(*map(expand, re.findall(r"^ +([@\w-]+)$", listing, re.M)))
+
+    allowed = set()
+    unit = (ROOT / "deploy/systemd/elxmqttbroker.service").read_text()
+    for denied, names in re.findall(r"^SystemCallFilter=(~?)(.*)", unit, re.M):
+        calls = set().union(*map(expand, names.split()))
+        allowed = allowed - calls if denied else allowed | calls
+    assert {"getpriority", "setpriority"} <= allowed and "sched_setscheduler" not in allowed
+
+
 def test_installed_programs_find_each_other(make_broker):
     broker = make_broker(anonymous=True, start=False)
     prefix = broker.dir / "prefix"
