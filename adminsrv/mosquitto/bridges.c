@@ -98,6 +98,24 @@ static bool read_start(struct mosq_import *import, struct json_object *bridge,
     return true;
 }
 
+/* Mosquitto may be given one file for both the certificate and its key. */
+static struct json_object *certificates_in(struct json_object *file)
+{
+    static const char end[] = "-----END CERTIFICATE-----";
+    const char *rest = json_object_get_string(file);
+    if (!strstr(rest, "PRIVATE KEY-----"))
+        return json_object_get(file);
+    struct buf kept = { 0 };
+    for (const char *start;
+         (start = strstr(rest, "-----BEGIN CERTIFICATE-----")) && (rest = strstr(start, end));)
+        buf_printf(&kept, "%.*s%s\n", (int)(rest - start), start, end);
+    /* A file without any stays as it is, to be refused: an empty ca would trust the system's. */
+    struct json_object *text =
+        kept.len ? json_object_new_string((const char *)kept.ptr) : json_object_get(file);
+    buf_deinit(&kept);
+    return text;
+}
+
 static bool read_pem(struct mosq_import *import, struct json_object *bridge,
                      const struct option *option, const struct mosq_line *line)
 {
@@ -109,7 +127,8 @@ static bool read_pem(struct mosq_import *import, struct json_object *bridge,
                       "the text of this file did not come with the request");
         return false;
     }
-    jsonx_set(bridge, option->target, json_object_get(text));
+    bool is_key = strcmp(option->target, "key") == 0;
+    jsonx_set(bridge, option->target, is_key ? json_object_get(text) : certificates_in(text));
     jsonx_set_bool(bridge, "tls", true);
     return true;
 }

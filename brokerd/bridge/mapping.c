@@ -51,13 +51,21 @@ static void add_filter(struct bk_mapping *mapping, enum bk_end end, struct bk_ma
 
 static struct bk_mapping_rule compile_rule(const struct bridge_rule *rule)
 {
-    return (struct bk_mapping_rule){
-        .filter = { bytes_str(mem_printf("%s%s", rule->local_prefix, rule->filter)),
-                    bytes_str(mem_printf("%s%s", rule->remote_prefix, rule->filter)) },
+    struct bk_mapping_rule compiled = {
+        .text = { bytes_str(mem_printf("%s%s", rule->local_prefix, rule->filter)),
+                  bytes_str(mem_printf("%s%s", rule->remote_prefix, rule->filter)) },
         .prefix_len = { strlen(rule->local_prefix), strlen(rule->remote_prefix) },
         .leaves = { rule->direction != BRIDGE_IN, rule->direction != BRIDGE_OUT },
         .qos = (uint8_t)rule->qos,
     };
+    /* A shared subscription's messages come without "$share/group/" in their names. */
+    struct bytes group;
+    compiled.filter[BK_END_LOCAL] = compiled.text[BK_END_LOCAL];
+    topic_split_share(compiled.text[BK_END_REMOTE], &group, &compiled.filter[BK_END_REMOTE]);
+    size_t share_len = compiled.text[BK_END_REMOTE].len - compiled.filter[BK_END_REMOTE].len;
+    size_t *prefix_len = &compiled.prefix_len[BK_END_REMOTE];
+    *prefix_len -= share_len < *prefix_len ? share_len : *prefix_len;
+    return compiled;
 }
 
 void bk_mapping_init(struct bk_mapping *mapping, const struct bridge_rules *rules)
@@ -72,8 +80,7 @@ void bk_mapping_init(struct bk_mapping *mapping, const struct bridge_rules *rule
         for (size_t i = 0; i < rules->count; i++) {
             const struct bk_mapping_rule *rule = &mapping->rules[i];
             if (rule->leaves[end])
-                add_filter(mapping, end,
-                           (struct bk_mapping_filter){ rule->filter[end], rule->qos });
+                add_filter(mapping, end, (struct bk_mapping_filter){ rule->text[end], rule->qos });
         }
     }
 }
@@ -82,7 +89,7 @@ void bk_mapping_deinit(struct bk_mapping *mapping)
 {
     for (enum bk_end end = BK_END_LOCAL; end <= BK_END_REMOTE; end++) {
         for (size_t i = 0; i < mapping->rule_count; i++)
-            free((void *)mapping->rules[i].filter[end].ptr);
+            free((void *)mapping->rules[i].text[end].ptr);
         free(mapping->filters[end]);
         buf_deinit(&mapping->topics[end]);
     }

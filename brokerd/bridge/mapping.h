@@ -8,7 +8,8 @@
 enum bk_end { BK_END_LOCAL, BK_END_REMOTE };
 
 struct bk_mapping_rule {
-    struct bytes filter[2]; /* by enum bk_end, with the prefix */
+    struct bytes text[2];   /* to subscribe with: by enum bk_end, with the prefix */
+    struct bytes filter[2]; /* the part of it that topics match */
     size_t prefix_len[2];
     bool leaves[2]; /* whether messages cross from that end */
     uint8_t qos;

@@ -9,6 +9,7 @@
 #include "common/jsonx.h"
 #include "common/mem.h"
 #include "common/password.h"
+#include "proto-ipc/model/checks.h"
 #include "proto-ipc/model/model.h"
 
 enum {
@@ -161,7 +162,7 @@ static bool read_public_key(struct buf *key, struct json_object *section, struct
     BIO *pem = BIO_new_mem_buf(key->ptr, (int)key->len);
     /* The empty passphrase keeps OpenSSL from asking the terminal for one. */
     EVP_PKEY *parsed = PEM_read_bio_PUBKEY(pem, NULL, NULL, "");
-    bool is_rsa = parsed && EVP_PKEY_is_a(parsed, "RSA") && !strstr((char *)key->ptr, "PRIVATE");
+    bool is_rsa = parsed && EVP_PKEY_is_a(parsed, "RSA");
     EVP_PKEY_free(parsed);
     BIO_free(pem);
     ERR_clear_error();
@@ -279,6 +280,9 @@ static bool check_member(const char *section, const char *name, struct json_obje
     for (const struct key *key = keys; key < keys + ARRAY_LEN(keys); key++) {
         if (strcmp(key->section, section) != 0 || strcmp(key->name, name) != 0)
             continue;
+        bool is_pem = strcmp(name, "ca") == 0 || strcmp(name, "publicKey") == 0;
+        if (is_pem && value && !check_no_private_key(json_object_get_string(value), fault))
+            return fault_within(fault, "%s.%s: ", section, name);
         if (!value ||
             ((key->types >> json_object_get_type(value) & 1) && bytes_is_text(jsonx_bytes(value))))
             return true;

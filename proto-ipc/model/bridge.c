@@ -27,6 +27,20 @@ static bool check_prefixed(const char *key, const char *prefix, const char *filt
     return valid;
 }
 
+static bool check_share(const struct bridge_rule *rule, struct fault *fault)
+{
+    char *remote = mem_printf("%s%s", rule->remote_prefix, rule->filter);
+    struct bytes group;
+    struct bytes filter;
+    bool valid = topic_split_share(bytes_str(remote), &group, &filter);
+    free(remote);
+    if (!valid)
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "filter: a shared one reads $share/GROUP/FILTER");
+    return !group.len || rule->direction == BRIDGE_IN ||
+           fault_set(fault, FAULT_INVALID_INPUT, "direction: must be in for a shared subscription");
+}
+
 static bool finish_rule(void *value, struct fault *fault)
 {
     const struct bridge_rule *rule = value;
@@ -34,7 +48,8 @@ static bool finish_rule(void *value, struct fault *fault)
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "filter: must not be empty, unless both prefixes are set");
     return check_prefixed("localPrefix", rule->local_prefix, rule->filter, fault) &&
-           check_prefixed("remotePrefix", rule->remote_prefix, rule->filter, fault);
+           check_prefixed("remotePrefix", rule->remote_prefix, rule->filter, fault) &&
+           check_share(rule, fault);
 }
 
 #define RULE(key, type, member) FIELD(key, type, bridge_rule, member)

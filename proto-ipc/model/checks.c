@@ -55,13 +55,28 @@ static X509 *first_certificate(const char *text)
     return certificate;
 }
 
+bool check_no_private_key(const char *text, struct fault *fault)
+{
+    return !strstr(text, "PRIVATE KEY-----") ||
+           fault_set(fault, FAULT_INVALID_INPUT,
+                     "must not hold a private key, since it is shown unmasked; take that part out");
+}
+
 bool check_certificates(const char *text, struct fault *fault)
 {
-    X509 *certificate = first_certificate(text);
-    bool found = certificate != NULL;
-    X509_free(certificate);
+    if (!check_no_private_key(text, fault))
+        return false;
+    BIO *in = BIO_new_mem_buf(text, -1);
+    size_t count = 0;
+    for (X509 *certificate; (certificate = PEM_read_bio_X509(in, NULL, NULL, "")); count++)
+        X509_free(certificate);
+    /* The end of the text is an error too, and only the reason tells it from damage. */
+    bool ended = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     ERR_clear_error();
-    return found ||
+    BIO_free(in);
+    if (count && !ended)
+        return fault_set(fault, FAULT_INVALID_INPUT, "certificate %zu is damaged", count + 1);
+    return count ||
            fault_set(fault, FAULT_INVALID_INPUT,
                      "must be the text of a PEM certificate, from -----BEGIN CERTIFICATE-----");
 }

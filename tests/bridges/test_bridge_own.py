@@ -35,6 +35,22 @@ def test_a_bridge_defined_on_both_sides_gives_one_copy_on_each(make_broker):
     check_one_copy_on_each(pair)
 
 
+@pytest.mark.parametrize("incoming, topic", [
+    (bridge_rule("$share/sites/jobs/#", "in"), "jobs/1"),
+    (bridge_rule("$share/sites/jobs/#", "in", localPrefix="far/"), "far/jobs/1"),
+    (bridge_rule("#", "in", remotePrefix="$share/sites/jobs/", localPrefix="mine/"), "mine/1")])
+def test_a_bridge_can_be_a_member_of_a_shared_group(make_broker, incoming, topic):
+    near, far = (make_broker(anonymous=True) for _ in range(2))
+    reader = listen_to(near)
+    add_bridge(near, far.port, incoming)
+    far.connect().publish("jobs/1", "work", qos=1)
+    assert reader.message().topic == topic
+
+    refused = near.api.request("PATCH", "bridges/peer",
+                               {"rules": [{**incoming, "direction": "both"}]})
+    assert refused.error["message"].startswith("rules[0].direction: must be in")
+
+
 def publish_numbers(broker, topic, qos, count):
     writer = broker.connect()
     for start in range(0, count, 1000):

@@ -372,12 +372,16 @@ def test_a_mosquitto_that_refuses_the_copy_fails_the_command(broker, make_mosqui
 
 def test_an_imported_tls_bridge_carries_messages(open_broker, make_mosquitto, tmp_path):
     peer = make_mosquitto()
+    both = tmp_path / "both.pem"
+    both.write_text(peer.key_path.read_text() + peer.cert_path.read_text())
     (tmp_path / "main.conf").write_text(
         f"allow_anonymous true\nconnection up\naddress {peer.host}:{peer.tls_port}\n"
-        f"bridge_cafile {peer.cert_path}\ntopic # out 1 site/ edge/\n")
+        f"bridge_cafile {both}\nbridge_certfile {both}\nbridge_keyfile {both}\n"
+        "topic # out 1 site/ edge/\n")
     assert run(open_broker, tmp_path / "main.conf", "--no-retained")[0] == 0
     reader = peer.connect()
     reader.subscribe("edge/#")
     wait_until(lambda: open_broker.api.get("bridges/up")["state"] == "connected", "the bridge")
     open_broker.connect().publish("site/temp", "21", qos=1)
     assert reader.message().topic == "edge/temp"
+    assert "PRIVATE" not in str(open_broker.token(read_only=True).get("bridges/up"))
