@@ -197,6 +197,10 @@ bool adm_account_log_in(struct adm_account *account, struct adm_attempt *attempt
                        "the default password works only from this machine or a private network; "
                        "change it there, or set auth.password in config.json (behind a proxy, "
                        "see web.trustedProxies)");
+    if (ok && adm_account_is_default(account) && attempt->caller->rebindable)
+        ok = fault_set(fault, FAULT_UNAUTHORIZED,
+                       "the default password does not work under this host name; open the "
+                       "dashboard by its IP address or over HTTPS, and change it there");
     if (ok)
         add_login(account, cookie);
     uv_mutex_unlock(&account->hashing);

@@ -15,6 +15,7 @@
     X(FAULT_NOT_FOUND, "not_found", 404)                               \
     X(FAULT_METHOD_NOT_ALLOWED, "method_not_allowed", 405)             \
     X(FAULT_DUPLICATE, "duplicate", 409)                               \
+    X(FAULT_CHANGED, "changed", 412)                                   \
     X(FAULT_TOO_LARGE, "too_large", 413)                               \
     X(FAULT_RATE_LIMITED, "rate_limited", 429)                         \
     X(FAULT_UNAVAILABLE, "unavailable", 503)

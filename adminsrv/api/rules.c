@@ -1,18 +1,34 @@
 /* /api/rules: three ordered lists, each read and replaced whole. */
 #include "adminsrv/api/routes.h"
 #include "adminsrv/app.h"
+#include "adminsrv/http/etag.h"
 #include "adminsrv/state/change.h"
+
+struct replacement {
+    const struct adm_request *request;
+    enum section section;
+    const void *model;
+};
 
 static bool get_rules(enum section section, struct adm_request *request, struct adm_reply *reply)
 {
+    reply->tagged = true;
     return adm_reply_json(reply, 200, adm_state_section_json(request->app->state, section));
+}
+
+static bool replace(struct adm_change *change, void *context, struct fault *fault)
+{
+    const struct replacement *rules = context;
+    adm_change_set_model(change, rules->section, rules->model);
+    return adm_etag_check(rules->request, adm_change_json(change, rules->section), fault);
 }
 
 static bool put_rules(enum section section, struct adm_request *request, struct adm_reply *reply,
                       struct fault *fault)
 {
     const void *model = section_read(section, request->body, "", fault);
-    bool replaced = model && adm_state_replace(request->app->state, section, model, fault);
+    struct replacement rules = { request, section, model };
+    bool replaced = model && adm_state_change(request->app->state, replace, &rules, fault);
     if (replaced) {
         adm_audit(request, REASON_RULES_CHANGED, "%s: %zu in all", section_path(section),
                   json_object_array_length(request->body));

@@ -1,6 +1,7 @@
 /* /api/settings, and the authentication source under it. */
 #include "adminsrv/api/routes.h"
 #include "adminsrv/app.h"
+#include "adminsrv/http/etag.h"
 #include "adminsrv/state/change.h"
 #include "adminsrv/state/secrets.h"
 #include "common/mem.h"
@@ -8,20 +9,26 @@
 static const enum section settings[] = { SECTION_BROKER, SECTION_SMTP, SECTION_ALERTS };
 
 struct patch {
-    struct json_object *body;
+    const struct adm_request *request;
     struct buf changed; /* the keys whose values change, for the event */
 };
+
+static struct json_object *show_settings(const struct document *document)
+{
+    struct json_object *json = json_object_new_object();
+    for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+        jsonx_set(json, section_key(settings[i]),
+                  section_write(settings[i], document->sections[settings[i]]));
+    adm_secrets_mask(&adm_smtp_secrets, jsonx_get(json, "smtp"));
+    return json;
+}
 
 static bool settings_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
     (void)fault;
-    struct json_object *json = json_object_new_object();
-    const struct document *document = adm_state_lock(request->app->state);
-    for (size_t i = 0; i < ARRAY_LEN(settings); i++)
-        jsonx_set(json, section_key(settings[i]),
-                  section_write(settings[i], document->sections[settings[i]]));
+    struct json_object *json = show_settings(adm_state_lock(request->app->state));
     adm_state_unlock(request->app->state);
-    adm_secrets_mask(&adm_smtp_secrets, jsonx_get(json, "smtp"));
+    reply->tagged = true;
     return adm_reply_json(reply, 200, json);
 }
 
@@ -40,9 +47,11 @@ static void name_changes(const struct adm_change *change, enum section section, 
 static bool patch_settings(struct adm_change *change, void *context, struct fault *fault)
 {
     struct patch *patch = context;
+    if (!adm_etag_check(patch->request, show_settings(change->before), fault))
+        return false;
     for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
         const void *model = adm_settings_patch(settings[i], change->before->sections[settings[i]],
-                                               patch->body, fault);
+                                               patch->request->body, fault);
         if (!model)
             return false;
         if (adm_change_set_model(change, settings[i], model))
@@ -56,7 +65,7 @@ static bool settings_update(struct adm_request *request, struct adm_reply *reply
                             struct fault *fault)
 {
     static const char *const keys[] = { "broker", "smtp", "alerts", NULL };
-    struct patch patch = { .body = request->body };
+    struct patch patch = { .request = request };
     bool updated = jsonx_expect(request->body, json_type_object, "body", fault) &&
                    jsonx_check_keys(request->body, keys, fault) &&
                    adm_state_change(request->app->state, patch_settings, &patch, fault);

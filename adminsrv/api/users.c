@@ -6,6 +6,7 @@
 #include "adminsrv/api/credentials.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/app.h"
+#include "adminsrv/http/etag.h"
 #include "adminsrv/state/change.h"
 #include "common/config.h"
 #include "common/mem.h"
@@ -28,7 +29,7 @@ struct creation {
 };
 
 struct update {
-    struct json_object *body;
+    const struct adm_request *request;
     struct draft draft;
     enum adm_effect effect;
 };
@@ -211,6 +212,7 @@ static bool users_get(struct adm_request *request, struct adm_reply *reply, stru
     const struct user *user =
         find_user(adm_state_lock(request->app->state), bytes_str(request->id), fault);
     reply->json = user ? user_to_json(user) : NULL;
+    reply->tagged = true;
     adm_state_unlock(request->app->state);
     return reply->json != NULL;
 }
@@ -220,11 +222,11 @@ static bool update_user(struct adm_change *change, void *context, struct fault *
     struct update *update = context;
     struct user *fields = &update->draft.fields;
     const struct user *old = find_user(change->before, fields->name, fault);
-    if (!old)
+    if (!old || !adm_etag_check(update->request, user_to_json(old), fault))
         return false;
-    if (!jsonx_get(update->body, "enabled"))
+    if (!jsonx_get(update->request->body, "enabled"))
         fields->enabled = old->enabled;
-    if (!jsonx_get(update->body, "acl"))
+    if (!jsonx_get(update->request->body, "acl"))
         fields->acl = acl_ref(old->acl);
 
     struct user next = *fields;
@@ -251,13 +253,14 @@ static void audit_update(const struct adm_request *request, const struct update 
 {
     const char *state = update->draft.fields.enabled ? " enabled" : " disabled";
     adm_audit(request, REASON_USER_UPDATED, "user %s:%s%s%s", request->id,
-              update->draft.hash ? " password" : "", jsonx_get(update->body, "acl") ? " acl" : "",
-              jsonx_get(update->body, "enabled") ? state : "");
+              update->draft.hash ? " password" : "",
+              jsonx_get(update->request->body, "acl") ? " acl" : "",
+              jsonx_get(update->request->body, "enabled") ? state : "");
 }
 
 static bool users_update(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
-    struct update update = { .body = request->body };
+    struct update update = { .request = request };
     bool updated = read_update(request, &update, fault);
     if (updated) {
         hash_draft(&update.draft);

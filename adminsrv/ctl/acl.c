@@ -23,43 +23,52 @@ static const struct acl_place *choose_place(struct ctl_call *call, size_t own_op
     return has_user ? &user : ctl_given(call, "shared") ? &shared : &anonymous;
 }
 
-/* The caller's; NULL on failure. */
-static struct json_object *load(struct ctl_call *call, const struct acl_place *place)
+/* Borrowed from reply. */
+static struct json_object *rules_in(struct json_object *reply, const struct acl_place *place)
 {
-    struct json_object *reply;
-    if (!place || !ctl_request(call, "GET", place->path, NULL, &reply))
-        return NULL;
-    struct json_object *holder = place->section ? jsonx_get(reply, place->section) : reply;
-    struct json_object *rules = json_object_get(jsonx_get(holder, place->key));
-    json_object_put(reply);
-    return rules ? rules : json_object_new_array();
+    return jsonx_get(place->section ? jsonx_get(reply, place->section) : reply, place->key);
 }
 
-static bool store(struct ctl_call *call, const struct acl_place *place, struct json_object *rules)
+struct acl_edit {
+    const struct acl_place *place;
+    ctl_edit_fn *apply;
+};
+
+static struct json_object *make_patch(struct ctl_call *call, struct json_object *current,
+                                      const void *context)
 {
+    const struct acl_edit *edit = context;
+    const struct acl_place *place = edit->place;
+    struct json_object *rules = rules_in(current, place);
+    if (!edit->apply(call, rules))
+        return NULL;
     struct json_object *patch = json_object_new_object();
-    struct json_object *reply;
     jsonx_set(place->section ? jsonx_set(patch, place->section, json_object_new_object()) : patch,
               place->key, json_object_get(rules));
-    bool ok = ctl_request(call, "PATCH", place->path, patch, &reply);
-    json_object_put(reply);
-    json_object_put(patch);
-    return ok;
+    return patch;
 }
 
-/* Loads the list, stores what edit makes of it unless edit is NULL, and prints it. */
-static bool run(struct ctl_call *call, bool (*edit)(struct ctl_call *, struct json_object *))
+/* Edits the list unless apply is NULL, and prints it. */
+static bool run(struct ctl_call *call, ctl_edit_fn *apply)
 {
     static const struct ctl_column columns[] = {
         { "#", "#" }, { "ALLOW", "allow" }, { "ACCESS", "access" }, { "FILTER", "filter" }, { 0 },
     };
-    const struct acl_place *place = choose_place(call, edit ? 1 : 0);
-    struct json_object *rules = load(call, place);
-    bool ok = rules && (!edit || (edit(call, rules) && store(call, place, rules)));
-    if (ok)
-        ctl_print_table(call, columns, rules);
-    json_object_put(rules);
-    return ok;
+    const struct acl_edit edit = { choose_place(call, apply ? 1 : 0), apply };
+    if (!edit.place)
+        return false;
+    const struct ctl_revision revision = { "PATCH", edit.place->path, make_patch, &edit };
+    struct json_object *reply;
+    if (!(apply ? ctl_request_revision(call, &revision, &reply)
+                : ctl_request(call, "GET", revision.path, NULL, &reply)))
+        return false;
+    struct json_object *rules = rules_in(reply, edit.place);
+    if (ctl_given(call, "deny") && !ctl_given(call, "at") && ctl_length(rules) > 1)
+        ctl_warn(
+            "the denial goes last, so any earlier rule that matches wins; --at 1 puts it first");
+    ctl_print_table(call, columns, rules);
+    json_object_put(reply);
+    return true;
 }
 
 static bool add_rule(struct ctl_call *call, struct json_object *rules)
@@ -69,9 +78,6 @@ static bool add_rule(struct ctl_call *call, struct json_object *rules)
     jsonx_set_text(rule, "access",
                    ctl_given(call, "access") ? ctl_text(call->options, "access") : "readwrite");
     jsonx_set_bool(rule, "allow", !ctl_given(call, "deny"));
-    if (ctl_given(call, "deny") && !ctl_given(call, "at") && ctl_length(rules))
-        ctl_warn(
-            "the denial goes last, so any earlier rule that matches wins; --at 1 puts it first");
     return ctl_ordered_insert(call, rules, rule);
 }
 

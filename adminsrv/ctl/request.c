@@ -7,19 +7,19 @@
 #include "adminsrv/ctl/locate.h"
 #include "common/mem.h"
 
-enum { REPLY_TIMEOUT_S = 300, PAGE_SIZE = 1000 };
+enum { REPLY_TIMEOUT_S = 300, PAGE_SIZE = 1000, MAX_TRIES = 1000 };
 
 struct ctl_connection {
     CURL *curl;
     char *socket;
-    struct curl_slist *headers;
 };
 
 struct exchange {
     const char *method;
     const char *path;
-    struct json_object *query; /* may be NULL, like body and receive */
+    struct json_object *query; /* may be NULL, like body, condition and receive */
     struct json_object *body;
+    const char *condition; /* a header line, sent with the body */
     bool (*receive)(void *context, struct bytes data);
     void *context;
 
@@ -38,11 +38,7 @@ static bool connect_once(struct ctl_call *call)
         return fault_within(&call->fault, "cannot find the broker: ");
     }
     call->connection = mem_alloc(sizeof *call->connection);
-    *call->connection = (struct ctl_connection){
-        .curl = curl_easy_init(),
-        .socket = socket,
-        .headers = curl_slist_append(NULL, "Content-Type: application/json"),
-    };
+    *call->connection = (struct ctl_connection){ .curl = curl_easy_init(), .socket = socket };
     return true;
 }
 
@@ -51,7 +47,6 @@ void ctl_disconnect(struct ctl_call *call)
     if (!call->connection)
         return;
     curl_easy_cleanup(call->connection->curl);
-    curl_slist_free_all(call->connection->headers);
     free(call->connection->socket);
     free(call->connection);
     call->connection = NULL;
@@ -114,12 +109,17 @@ static CURLcode transfer(struct ctl_call *call, struct exchange *exchange)
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, exchange->receive ? 0L : (long)REPLY_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
+    if (exchange->condition)
+        headers = curl_slist_append(headers, exchange->condition);
     if (exchange->body) {
-        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, call->connection->headers);
+        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, (const char *)jsonx_print(exchange->body).ptr);
     }
     free(url);
-    return curl_easy_perform(curl);
+    CURLcode result = curl_easy_perform(curl);
+    curl_slist_free_all(headers);
+    return result;
 }
 
 static bool unreachable(struct ctl_call *call, CURLcode result)
@@ -168,6 +168,38 @@ bool ctl_request(struct ctl_call *call, const char *method, const char *path,
         exchange.query = call->fields;
     *reply = NULL;
     return perform(call, &exchange, reply);
+}
+
+static bool revise_once(struct ctl_call *call, const struct ctl_revision *revision,
+                        struct json_object **reply)
+{
+    struct json_object *current = NULL;
+    struct curl_header *tag = NULL;
+    if (!perform(call, &(struct exchange){ .method = "GET", .path = revision->path }, &current))
+        return false;
+    curl_easy_header(call->connection->curl, "ETag", 0, CURLH_HEADER, -1, &tag);
+    char *condition = tag ? mem_printf("If-Match: %s", tag->value) : NULL;
+    struct exchange change = { .method = revision->method,
+                               .path = revision->path,
+                               .body = revision->revise(call, current, revision->context),
+                               .condition = condition };
+    bool ok = change.body && perform(call, &change, reply);
+    json_object_put(change.body);
+    json_object_put(current);
+    free(condition);
+    return ok;
+}
+
+bool ctl_request_revision(struct ctl_call *call, const struct ctl_revision *revision,
+                          struct json_object **reply)
+{
+    *reply = NULL;
+    /* Each refusal means that another caller got through, so there is no need to wait. */
+    for (int tries = 1; !revise_once(call, revision, reply); tries++) {
+        if (call->fault.code != FAULT_CHANGED || tries == MAX_TRIES)
+            return false;
+    }
+    return true;
 }
 
 bool ctl_request_pages(struct ctl_call *call, int64_t limit,

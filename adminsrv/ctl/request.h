@@ -9,6 +9,19 @@
 bool ctl_request(struct ctl_call *call, const char *method, const char *path,
                  struct json_object *body, struct json_object **reply);
 
+struct ctl_revision {
+    const char *method;
+    const char *path;
+    /* Returns the body to send, given what a GET answers, which it may change. NULL on failure. */
+    struct json_object *(*revise)(struct ctl_call *call, struct json_object *current,
+                                  const void *context);
+    const void *context;
+};
+
+/* Reads, revises and writes, and starts over if somebody else has written meanwhile. */
+bool ctl_request_revision(struct ctl_call *call, const struct ctl_revision *revision,
+                          struct json_object **reply);
+
 /* The rest are GETs, with call->fields as the query. */
 
 /* Hands over the command's list a page at a time, until limit items have come. */

@@ -70,30 +70,41 @@ static bool run_set(struct ctl_call *call)
     return rules && exchange(call, list, rules);
 }
 
-static bool run_edit(struct ctl_call *call, bool (*edit)(struct ctl_call *, struct json_object *))
+static struct json_object *edit_list(struct ctl_call *call, struct json_object *rules,
+                                     const void *context)
 {
-    const struct rule_list *list = find_list(call);
-    struct json_object *rules = NULL;
-    if (list && ctl_request(call, "GET", call->command->path, NULL, &rules) && edit(call, rules))
-        return exchange(call, list, rules);
-    json_object_put(rules);
-    return false;
+    ctl_edit_fn *const *apply = context;
+    return (*apply)(call, rules) ? json_object_get(rules) : NULL;
+}
+
+static bool run_edit(struct ctl_call *call, const struct rule_list *list, ctl_edit_fn *apply)
+{
+    const struct ctl_revision revision = { "PUT", call->command->path, edit_list,
+                                           (const void *)&apply };
+    struct json_object *stored;
+    bool ok = ctl_request_revision(call, &revision, &stored);
+    if (ok)
+        ctl_print_table(call, list->columns, stored);
+    json_object_put(stored);
+    return ok;
 }
 
 static bool add_rule(struct ctl_call *call, struct json_object *rules)
 {
-    return ctl_read_assignments(call, 1, find_list(call)->schema, call->fields) &&
-           ctl_ordered_insert(call, rules, json_object_get(call->fields));
+    return ctl_ordered_insert(call, rules, json_object_get(call->fields));
 }
 
 static bool run_add(struct ctl_call *call)
 {
-    return run_edit(call, add_rule);
+    const struct rule_list *list = find_list(call);
+    return list && ctl_read_assignments(call, 1, list->schema, call->fields) &&
+           run_edit(call, list, add_rule);
 }
 
 static bool run_remove(struct ctl_call *call)
 {
-    return run_edit(call, ctl_ordered_remove);
+    const struct rule_list *list = find_list(call);
+    return list && run_edit(call, list, ctl_ordered_remove);
 }
 
 static const struct ctl_option add_options[] = { { CTL_AT_OPTION }, { 0 } };

@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "adminsrv/account.h"
@@ -89,6 +90,41 @@ static bool real_ip_is_private(const struct adm_request *request)
     return !list.len || (take_last_hop(&list, &named) && address_is_private(&named));
 }
 
+/* Whether no outsider can make host lead here: an address, a name that public DNS does not serve,
+ * or one that the configuration gives as ours. */
+static bool is_own_host(const struct config *config, const char *host)
+{
+    static const char *const private_endings[] = { ".localhost", ".local", ".localdomain",
+                                                   ".lan",       ".home",  ".internal",
+                                                   ".home.arpa" };
+    struct address ip;
+    bool own = !strchr(host, '.') || address_parse_ip(&ip, host);
+    size_t len = strlen(host);
+    for (size_t i = 0; i < ARRAY_LEN(private_endings); i++) {
+        size_t ending = strlen(private_endings[i]);
+        own |= len > ending && strcasecmp(host + len - ending, private_endings[i]) == 0;
+    }
+    for (size_t i = 0; i < config->tls.hosts.count; i++)
+        own |= strcasecmp(host, config->tls.hosts.items[i]) == 0;
+    return own;
+}
+
+/* A site can point its own name at a private address once its page is loaded (DNS rebinding). That
+ * page then calls from the visitor's network, and as the same origin. Over TLS it would need our
+ * certificate to be for its name. */
+static bool is_rebindable(const struct adm_request *request)
+{
+    static const char scheme[] = "http://";
+    const char *origin = adm_header(request, "Origin");
+    if (!origin || strncasecmp(origin, scheme, strlen(scheme)) != 0)
+        return false;
+    const char *authority = origin + strlen(scheme);
+    char *host = bytes_dup(bytes_of(authority, strcspn(authority, ":")));
+    bool own = *host == '[' || is_own_host(request->app->config, host);
+    free(host);
+    return !own;
+}
+
 static void locate(struct adm_request *request, enum adm_door_kind door)
 {
     struct adm_caller *caller = &request->caller;
@@ -105,6 +141,7 @@ static void locate(struct adm_request *request, enum adm_door_kind door)
     caller->local = traced && caller->has_address && address_is_private(&caller->address) &&
                     real_ip_is_private(request);
 
+    caller->rebindable = is_rebindable(request);
     const char *scheme = proxy_header(request, "X-Forwarded-Proto");
     caller->secure = door == ADM_DOOR_TLS || (scheme && strncasecmp(scheme, "https", 5) == 0);
 }

@@ -159,6 +159,7 @@ static enum MHD_Result answer(struct exchange *exchange, const char *method)
         ok = parse_body(exchange) && route->handle(request, &reply, fault);
     if (!ok)
         adm_reply_fault(&reply, fault);
+    reply.refuses_upgrade = exchange->upgrade;
     if (route)
         log_debug("%s %s: %s", method, route->path, ok ? "ok" : fault_code_name(fault->code));
     return adm_reply_send(request->connection, &reply, route ? NULL : exchange->match.allow);

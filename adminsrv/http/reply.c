@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "adminsrv/http/etag.h"
 #include "common/jsonx.h"
 #include "common/mem.h"
+#include "proto-ipc/upgrade.h"
 #include "webui/assets.h"
 
 enum { SOURCE_BLOCK = 64 << 10 };
@@ -93,6 +95,10 @@ static void describe(struct MHD_Response *response, const struct adm_reply *repl
     add_header(response, MHD_HTTP_HEADER_SET_COOKIE, reply->cookie);
     if (reply->status == MHD_HTTP_UNAUTHORIZED)
         add_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (reply->refuses_upgrade)
+        add_header(response, "Sec-WebSocket-Version", UPGRADE_VERSION);
+    if (reply->tagged)
+        add_header(response, MHD_HTTP_HEADER_ETAG, adm_etag_of(reply->json).text);
     if (reply->retry_after_s) {
         (void)snprintf(text, sizeof text, "%u", reply->retry_after_s);
         add_header(response, MHD_HTTP_HEADER_RETRY_AFTER, text);

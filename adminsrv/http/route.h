@@ -26,6 +26,7 @@ struct adm_caller {
     bool has_address;       /* false on the ctl socket */
     struct address address; /* the real one, after web.trustedProxies */
     bool local;             /* from a loopback or private address, through no unknown proxy */
+    bool rebindable;        /* a web page, under a name that anyone might have pointed at us */
     bool secure;            /* the browser speaks TLS, to us or to a trusted proxy */
 };
 
@@ -58,6 +59,8 @@ struct adm_reply {
     char *file_name;          /* makes the reply a download; released with free() */
     char *cookie;             /* a Set-Cookie value; released with free() */
     unsigned retry_after_s;   /* sent with a fault too */
+    bool tagged;              /* json gets an ETag; see etag.h */
+    bool refuses_upgrade;     /* names the WebSocket version that would do */
 };
 
 /* The least that a caller must be. */

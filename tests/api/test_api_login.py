@@ -73,6 +73,26 @@ def test_the_default_password_is_refused_from_afar(make_admin):
     assert broker.events(reason="login_failed", address="203.0.113.9")[0]["count"] == 2
 
 
+def test_the_default_password_is_refused_under_a_name_that_anyone_can_point_here(make_admin):
+    def log_in(origin, credentials=DEFAULT):
+        headers = {"Origin": origin, "Host": origin.partition("//")[2]}
+        return broker.web(headers).request("POST", "login", credentials)
+
+    broker = make_admin(auth={"passwordHash": cheap_hash("admin")},
+                        tls={"hosts": ["mqtt.example.org"]})
+    for host in ("example.com:8567", "example.com.", "192.168.1.5.example.com", "local.example.com",
+                 "example.xlocal", "mqtt.example.org.example.com", "a." * 200 + "example.com"):
+        reply = log_in(f"http://{host}")
+        assert reply.status == 401 and "IP address" in reply.error["message"], host
+    for host in ("localhost:8567", "192.168.1.5", "[fd00::1]:8567", "[::ffff:10.0.0.1]", "pi:8567",
+                 "pi.local", "pi.home.arpa:80", "mqtt.example.org:8567"):
+        assert log_in(f"http://{host}").status == 200, host
+    assert log_in("https://example.com").status == 200
+
+    broker.api.patch("profile", {"currentPassword": "admin", "password": ADMIN_PASSWORD})
+    assert log_in("http://example.com", GOOD).status == 200
+
+
 def test_a_login_ends_by_logout_by_age_and_by_a_reset(make_admin):
     broker = make_admin()
     leaving, ageing = broker.login(), broker.login()

@@ -5,6 +5,7 @@ import os
 import select
 import subprocess
 import termios
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import jwt
@@ -145,6 +146,18 @@ def test_publish_retained_and_delayed(ctl):
     assert [row[-1] for row in ctl.rows("delayed")] == ["1", "2"]
     ctl("delayed", "clear")
     assert ctl.json("delayed") == []
+
+
+@pytest.mark.parametrize("command, place, key", [
+    ("acl", "dev", ""), ("acl", "--shared", ""), ("rules", "autosubscribe", "filter=")])
+def test_edits_at_the_same_time_are_all_kept(ctl, command, place, key):
+    ctl.broker.add_user("dev", [])
+    filters = [f"t/{number}" for number in range(8)]
+    with ThreadPoolExecutor(len(filters)) as pool:
+        list(pool.map(lambda each: ctl(command, "add", place, key + each), filters))
+        assert sorted(each["filter"] for each in ctl.json(command, "list", place)) == filters
+        list(pool.map(lambda _: ctl(command, "remove", place, "1"), filters))
+    assert ctl.json(command, "list", place) == []
 
 
 def test_client_text_cannot_steer_the_terminal(ctl):

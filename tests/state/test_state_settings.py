@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT, Refused, rule, unique
+from harness import ROOT, Refused, rule, make_certificate, unique
 
 MASK = "********"
 
@@ -98,6 +98,49 @@ def test_a_masked_source_can_be_tested_and_saved_again(broker):
     assert broker.api.post("settings/auth/test", shown)["ok"]
     broker.api.put("settings/auth", shown)
     assert broker.api.get("export")["mqttAuth"] == source
+
+
+def test_no_field_that_is_shown_takes_a_private_key(shared_broker):
+    pair = make_certificate()
+    both = pair.cert + pair.key
+    bridge = {"name": "b", "address": "127.0.0.1:1", "enabled": False}
+    for method, path, body, field in [
+        ("POST", "bridges", {**bridge, "cert": both, "key": both}, "cert"),
+        ("POST", "bridges", {**bridge, "ca": both}, "ca"),
+        ("PATCH", "settings", {"smtp": {"ca": both}}, "smtp.ca"),
+        ("PUT", "settings/auth", {"backend": "builtin", "http": {"ca": both}}, "http.ca"),
+        ("PUT", "settings/auth", {"backend": "builtin", "jwt": {"publicKey": pair.key}},
+         "jwt.publicKey"),
+    ]:
+        reply = shared_broker.api.request(method, path, body)
+        assert reply.status == 400, field
+        assert reply.error["message"].startswith(f"{field}: must not hold a private key")
+
+
+def test_a_damaged_certificate_is_refused_wherever_it_stands(shared_broker):
+    good = make_certificate().cert
+    damaged = good[:100] + good[230:]
+    for text in damaged + good, good + damaged:
+        assert shared_broker.api.request("PATCH", "settings", {"smtp": {"ca": text}}).status == 400
+
+
+@pytest.mark.parametrize("method, path, first, second", [
+    ("PUT", "rules/autosubscribe", [{"filter": "a"}], [{"filter": "b"}]),
+    ("PATCH", "users/dev", {"acl": []}, {"enabled": False}),
+    ("PATCH", "settings", {"broker": {"maxInflight": 1}}, {"broker": {"maxInflight": 2}})])
+def test_if_match_refuses_a_change_to_what_has_changed(broker, method, path, first, second):
+    def change(body, tag):
+        return broker.api.request(method, path, body, headers={"If-Match": tag})
+
+    broker.add_user("dev")
+    broker.api.patch("settings", {"smtp": {"password": "shown as a mask"}})
+    tag = broker.api.request("GET", path).headers["ETag"]
+    changed = change(first, tag).json
+    refused = change(second, tag)
+    assert (refused.status, refused.error["code"]) == (412, "changed")
+    assert broker.api.get(path) == changed
+    assert change(second, broker.api.request("GET", path).headers["ETag"]).status == 200
+    assert change(first, "*").status == 200
 
 
 def test_rules_come_back_in_order_with_their_defaults(broker):

@@ -20,6 +20,7 @@ def test_a_bad_upgrade_names_the_header(every_way, way):
         with WebSocket(every_way.socket(way), {name: "other"}) as ws:
             assert ws.status == 400
             assert f"{name}: must".encode() in ws.body
+            assert ws.headers["Sec-WebSocket-Version"] == "13"  # RFC 6455 section 4.2.2
 
 
 def test_a_connect_sent_with_the_request_is_not_lost(every_way, way):
