@@ -15,6 +15,7 @@
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/state/state.h"
 #include "common/log.h"
+#include "common/platform/os.h"
 #include "common/service.h"
 #include "common/startup.h"
 
@@ -82,6 +83,7 @@ int adm_main(int argc, char **argv)
         .summary = "The dashboard, REST API and ctl socket of elxmqttbroker.",
         .check = check,
     };
+    os_use_one_heap();
     struct run run = { .status = EXIT_SUCCESS };
     struct config *config = startup_begin(&program, argc, argv, &run.status);
     if (!config)

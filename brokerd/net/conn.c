@@ -7,6 +7,15 @@
 
 enum { LINGER_MS = 5000 };
 
+static struct bk_layers *ensure_layers(struct bk_conn *conn)
+{
+    if (!conn->layers) {
+        conn->layers = mem_zalloc(sizeof *conn->layers);
+        conn->layers->conn = conn;
+    }
+    return conn->layers;
+}
+
 struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_transport transport,
                             enum bk_phase phase)
 {
@@ -14,17 +23,9 @@ struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_tra
     *conn = (struct bk_conn){
         .net = net, .watch.socket = socket, .phase = (uint8_t)phase, .transport = (uint8_t)transport
     };
+    ensure_layers(conn);
     net->conn_count++;
     return conn;
-}
-
-struct bk_layers *bk_conn_layers(struct bk_conn *conn)
-{
-    if (!conn->layers) {
-        conn->layers = mem_zalloc(sizeof *conn->layers);
-        conn->layers->conn = conn;
-    }
-    return conn->layers;
 }
 
 static void free_layers(struct bk_conn *conn)
@@ -51,7 +52,7 @@ void bk_conn_free(struct bk_conn *conn)
 void bk_conn_set_deadline(struct bk_conn *conn, int64_t delay_ms)
 {
     int64_t due_ms = (int64_t)uv_now(conn->net->loop) + delay_ms;
-    heap_set(&conn->net->deadlines, &bk_conn_layers(conn)->deadline, due_ms);
+    heap_set(&conn->net->deadlines, &ensure_layers(conn)->deadline, due_ms);
     bk_net_wake_by(conn->net, due_ms);
 }
 
@@ -72,14 +73,14 @@ static void announce(struct bk_conn *conn)
 {
     const struct bk_dial_handler *dialler = dialler_of(conn);
     clear_deadline(conn);
-    if (conn->transport == BK_TRANSPORT_TCP)
-        free_layers(conn);
-    else
-        conn->layers->dialler = NULL;
+    conn->layers->dialler = NULL;
     void *user = dialler ? dialler->connected(conn->user, conn)
                          : conn->net->handler->accepted(conn->net->context, conn);
-    if (conn->phase == BK_PHASE_OPEN) /* the handler may have closed it */
-        conn->user = user;
+    if (conn->phase != BK_PHASE_OPEN) /* the handler has closed it */
+        return;
+    conn->user = user;
+    if (conn->transport == BK_TRANSPORT_TCP && !conn->layers->deadline.place)
+        free_layers(conn);
 }
 
 void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase)
@@ -93,7 +94,7 @@ void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase)
 
     if (phase == BK_PHASE_OPEN)
         announce(conn);
-    else if (!conn->layers) /* the first handshake sets the time for them all */
+    else if (!conn->layers->deadline.place) /* the first handshake sets the time for them all */
         bk_conn_set_deadline(conn, BK_HANDSHAKE_TIMEOUT_MS);
 }
 
@@ -197,7 +198,7 @@ void bk_conn_fail(struct bk_conn *conn, struct bk_ending ending)
     else if (dialler_of(conn))
         dialler_of(conn)->failed(user, detail ? detail : reason_meaning(ending.why));
     else if (conn->heard || ending.why == REASON_HANDSHAKE_TIMEOUT) /* not a mere health check */
-        bk_net_report(conn->net, EVENT_REFUSED, ending.why, &conn->peer, detail);
+        bk_net_report(conn->net, EVENT_REFUSED, ending.why, &conn->layers->peer, detail);
 }
 
 void bk_conn_expire(struct bk_conn *conn)
@@ -260,7 +261,7 @@ void bk_conn_pause(struct bk_conn *conn, bool paused)
 
 const struct address *bk_conn_peer(const struct bk_conn *conn)
 {
-    return &conn->peer;
+    return &conn->layers->peer;
 }
 
 enum bk_transport bk_conn_transport(const struct bk_conn *conn)

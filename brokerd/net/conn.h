@@ -47,6 +47,7 @@ struct bk_layers {
     int64_t handshake_serial;
     struct heap_node deadline;
     struct heap_node in_stuck; /* of net->stuck_handshakes */
+    struct address peer;
 };
 
 struct bk_conn {
@@ -55,9 +56,8 @@ struct bk_conn {
         void *user;
         struct bk_conn *next_dead;
     };
-    struct bk_layers *layers; /* may be NULL */
+    struct bk_layers *layers; /* NULL while it is open and plain */
     struct bk_watch watch;
-    struct address peer;
     uint8_t phase;     /* enum bk_phase */
     uint8_t transport; /* enum bk_transport */
     bool paused : 1;
@@ -129,7 +129,6 @@ void bk_listeners_close(struct bk_net *net);
 /* conn.c */
 struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_transport transport,
                             enum bk_phase phase);
-struct bk_layers *bk_conn_layers(struct bk_conn *conn); /* makes them if need be */
 void bk_conn_set_deadline(struct bk_conn *conn, int64_t delay_ms);
 /* Moves on to phase, or to the first after it that the transport has. */
 void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase);

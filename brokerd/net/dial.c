@@ -41,7 +41,7 @@ static void try_next_address(struct bk_conn *conn, int error)
         dial->next = to->ai_next;
         error = bk_socket_connect(to, &conn->watch.socket);
         if (!error) {
-            address_from_sockaddr(&conn->peer, to->ai_addr);
+            address_from_sockaddr(&conn->layers->peer, to->ai_addr);
             bk_conn_set_deadline(conn, CONNECT_TIMEOUT_MS);
             bk_conn_watch(conn);
             return;
@@ -112,7 +112,7 @@ struct bk_conn *bk_net_dial(struct bk_net *net, const struct bk_dial_target *tar
         SSL_CTX_up_ref(dial->tls);
     conn->user = context;
     conn->heard = true; /* a PROXY header is not looked for */
-    bk_conn_layers(conn)->dialler = handler;
+    conn->layers->dialler = handler;
     conn->layers->dial = dial;
 
     char port[8];

@@ -45,7 +45,7 @@ static void read_proxy_header(struct bk_conn *conn, struct chunk *chunk)
     size_t earlier = conn->layers->head.len;
     struct bytes head = extend_head(conn, *chunk);
     size_t size = 0;
-    enum bk_parse result = bk_proxy_parse(head, &conn->peer, &size);
+    enum bk_parse result = bk_proxy_parse(head, &conn->layers->peer, &size);
     if (result == BK_PARSE_DONE) {
         conn->heard = chunk->len > size - earlier; /* the header is the proxy's, not the client's */
         finish_head(conn, chunk, size - earlier, BK_PHASE_TLS);
@@ -170,10 +170,10 @@ static void receive_handover(struct bk_conn *conn)
     }
     bk_conn_drop_socket(conn);
     conn->watch.socket = socket;
-    conn->peer = handover.client;
+    conn->layers->peer = handover.client;
     conn->heard = true;
     if (bk_socket_is_surplus(socket)) {
-        bk_net_report(net, EVENT_REFUSED, REASON_OUT_OF_DESCRIPTORS, &conn->peer, NULL);
+        bk_net_report(net, EVENT_REFUSED, REASON_OUT_OF_DESCRIPTORS, &conn->layers->peer, NULL);
         bk_conn_destroy(conn);
         return;
     }

@@ -54,7 +54,7 @@ static void admit(struct listener *listener, uv_os_sock_t socket, const struct a
             cidr_contains(proxies->ranges, proxies->count, peer) ? BK_PHASE_PROXY : BK_PHASE_TLS;
 
     struct bk_conn *conn = bk_conn_new(net, socket, listener->transport, phase);
-    conn->peer = *peer;
+    conn->layers->peer = *peer;
     bk_conn_advance(conn, phase);
     bk_conn_watch(conn);
 }

@@ -60,7 +60,8 @@ void bk_conn_pause(struct bk_conn *conn, bool paused);
  * has sent more than was read. */
 void bk_conn_close(struct bk_conn *conn);
 
-/* The client's real address, after PROXY or a hand-over. */
+/* The peer's real address, after PROXY or a hand-over. Only for the accepted and connected
+ * handlers, which copy it. */
 const struct address *bk_conn_peer(const struct bk_conn *conn);
 enum bk_transport bk_conn_transport(const struct bk_conn *conn);
 /* With tls.usernameFromCn, the common name of the verified client certificate; otherwise empty.

@@ -46,6 +46,9 @@ int64_t os_available_memory_bytes(void);
 double os_load_average(void);
 /* Gives free heap pages back to the system, where the allocator does not by itself. */
 void os_release_memory(void);
+/* Has all threads allocate from one heap, the only one that os_release_memory() empties fully.
+ * For a process whose threads seldom work at once; call it before starting any. */
+void os_use_one_heap(void);
 
 /* Sends a state such as "READY=1" to systemd or Windows' service manager, if that started this
  * process. */

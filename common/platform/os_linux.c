@@ -48,6 +48,11 @@ void os_release_memory(void)
     malloc_trim(0);
 }
 
+void os_use_one_heap(void)
+{
+    (void)mallopt(M_ARENA_MAX, 1);
+}
+
 /* sd_notify(3): one datagram, which does not justify linking libsystemd. */
 void os_notify(const char *state)
 {

@@ -30,6 +30,10 @@ void os_release_memory(void)
 {
 }
 
+void os_use_one_heap(void)
+{
+}
+
 void os_notify(const char *state)
 {
     (void)state;

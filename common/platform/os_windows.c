@@ -214,3 +214,7 @@ bool os_log_is_journal(void)
 void os_release_memory(void)
 {
 }
+
+void os_use_one_heap(void)
+{
+}
