@@ -243,6 +243,14 @@ const char *adm_db_text(sqlite3_stmt *statement, int column)
     return text ? text : "";
 }
 
+void adm_db_release_memory(struct adm_db *db)
+{
+    uv_mutex_lock(&db->lock);
+    if (db->sql)
+        sqlite3_db_release_memory(db->sql);
+    uv_mutex_unlock(&db->lock);
+}
+
 bool adm_db_failing(struct adm_db *db, struct fault *why)
 {
     uv_mutex_lock(&db->lock);

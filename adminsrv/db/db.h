@@ -42,6 +42,8 @@ bool adm_db_end(struct adm_db *db, struct fault *fault);
 void adm_db_bind_text(sqlite3_stmt *statement, int index, const char *text);
 const char *adm_db_text(sqlite3_stmt *statement, int column);
 
+/* Outside a transaction: empties the cache. */
+void adm_db_release_memory(struct adm_db *db);
 /* Whether something failed and nothing has been written since. */
 bool adm_db_failing(struct adm_db *db, struct fault *why);
 /* Words about a file that was set aside since the last call, released with free(); or NULL. */

@@ -4,6 +4,7 @@
 
 #include "adminsrv/account.h"
 #include "adminsrv/app.h"
+#include "adminsrv/db/db.h"
 #include "adminsrv/db/history.h"
 #include "adminsrv/monitor/alerts.h"
 #include "adminsrv/monitor/checks.h"
@@ -99,8 +100,10 @@ static void catch_up(struct adm_monitor *monitor)
     while (!monitor->app->stopping && clock_monotonic_ms() < until_ms &&
            adm_collector_step(&monitor->collector))
         backlog = true;
-    if (monitor->had_backlog && !backlog)
+    if (monitor->had_backlog && !backlog) {
+        adm_db_release_memory(monitor->app->db);
         os_release_memory();
+    }
     monitor->had_backlog = backlog;
 }
 

@@ -15,7 +15,7 @@ enum { CONNECT_TIMEOUT_MS = 10000, CLOSE_TIMEOUT_MS = 2000 };
 
 struct bk_client *bk_client_open(struct bk_core *core, void *conn, const struct address *peer)
 {
-    struct bk_client *client = mem_alloc(sizeof *client);
+    struct bk_client *client = slab_take(&core->slab, sizeof *client);
     *client = (struct bk_client){ .core = core,
                                   .conn = conn,
                                   .peer = *peer,
@@ -66,7 +66,7 @@ void bk_client_free(struct bk_core *core, struct bk_client *client)
         free(client->extra->rates);
         free(client->extra);
     }
-    free(client);
+    slab_give(&core->slab, client, sizeof *client);
 }
 
 /* While we are the ones who keep a client waiting, its silence is not held against it. */

@@ -11,6 +11,7 @@
 #include "brokerd/events.h"
 #include "brokerd/store/journal.h"
 #include "common/heap.h"
+#include "common/slab.h"
 #include "common/tree.h"
 #include "proto-ipc/model/settings.h"
 
@@ -131,7 +132,8 @@ struct bk_core {
     bool store_failed; /* as last seen */
     bool stopping;
 
-    struct bk_pool pool;
+    struct bk_pool pool; /* for what comes and goes with each message */
+    struct slab slab;    /* for clients, sessions and subscriptions */
     int64_t chores_ms;
     /* Scratch space, each for one purpose, so that nested steps do not share any. */
     struct buf packet;

@@ -42,7 +42,7 @@ static struct bk_filter *make_child(struct bk_index *index, struct bk_filter *pa
     struct bk_filter *filter = find_child(index, parent, text);
     if (filter)
         return filter;
-    filter = mem_alloc(sizeof *filter + text.len);
+    filter = slab_take(&index->slab, sizeof *filter + text.len);
     *filter = (struct bk_filter){ .parent = parent, .len = (uint16_t)text.len, .exact = !parent };
     bytes_put(filter->text, text);
     table_insert(&index->filters, &filter->by_text, bytes_hash(text, (uintptr_t)parent));
@@ -63,8 +63,10 @@ struct bk_filter *bk_index_add(struct bk_index *index, struct bytes filter,
 {
     struct bk_filter *at;
     if (topic_has_wildcard(filter)) {
-        if (!index->root)
-            index->root = mem_zalloc(sizeof *index->root);
+        if (!index->root) {
+            index->root = slab_take(&index->slab, sizeof *index->root);
+            *index->root = (struct bk_filter){ 0 };
+        }
         at = index->root;
         for (struct bytes level; topic_next_level(&filter, &level);)
             at = make_child(index, at, level);
@@ -91,7 +93,7 @@ void bk_index_remove(struct bk_index *index, struct bk_filter *filter, struct li
             note_wildcard(filter, false);
         }
         index->exact_count -= filter->exact;
-        free(filter);
+        slab_give(&index->slab, filter, sizeof *filter + filter->len);
         filter = parent;
     }
 }

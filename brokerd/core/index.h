@@ -4,6 +4,7 @@
 
 #include "common/buf.h"
 #include "common/list.h"
+#include "common/slab.h"
 #include "common/table.h"
 
 /* One level of a filter with wildcards, or the whole of a filter without. */
@@ -22,6 +23,7 @@ struct bk_filter {
 
 struct bk_index {
     struct table filters;
+    struct slab slab;
     struct bk_filter *root; /* above the first levels of those with wildcards; NULL if none */
     size_t exact_count;
     size_t bytes; /* the memory of the filters */

@@ -39,7 +39,7 @@ struct bk_session *bk_session_new(struct bk_core *core, enum bk_session_kind kin
                                   struct bytes name, const struct bk_identity *identity,
                                   uint64_t id)
 {
-    struct bk_session *session = mem_alloc(sizeof *session + name.len);
+    struct bk_session *session = slab_take(&core->slab, sizeof *session + name.len);
     *session = (struct bk_session){
         .owner = bk_owner_ref(core, identity),
         .acl = kind == BK_SESSION_CLIENT ? acl_ref(identity->acl) : acl_superuser(),
@@ -88,7 +88,7 @@ void bk_session_end(struct bk_core *core, struct bk_session *session, enum reaso
         buf_deinit(&session->extra->drops);
         free(session->extra);
     }
-    free(session);
+    slab_give(&core->slab, session, sizeof *session + session->name_len);
 }
 
 void bk_session_erase(struct bk_core *core, struct bk_session *session, enum reason why)

@@ -139,7 +139,7 @@ static void refund_large_filter(const struct bk_subscription *sub)
 struct bk_subscription *bk_subscription_add(struct bk_core *core, struct bk_session *session,
                                             struct bytes text, uint64_t id)
 {
-    struct bk_subscription *sub = mem_alloc(sizeof *sub);
+    struct bk_subscription *sub = slab_take(&core->slab, sizeof *sub);
     *sub = (struct bk_subscription){ .session = session,
                                      .id = id ? id : ++core->last_id,
                                      .shared = is_shared(session, text) };
@@ -195,7 +195,7 @@ void bk_subscription_remove(struct bk_core *core, struct bk_subscription *sub)
         bk_group_leave(core, sub);
     else
         bk_index_remove(&core->subscriptions, sub->filter, &sub->in_place);
-    free(sub);
+    slab_give(&core->slab, sub, sizeof *sub);
 }
 
 void bk_subscription_text(const struct bk_subscription *sub, struct buf *out)

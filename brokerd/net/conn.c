@@ -19,7 +19,7 @@ static struct bk_layers *ensure_layers(struct bk_conn *conn)
 struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_transport transport,
                             enum bk_phase phase)
 {
-    struct bk_conn *conn = mem_alloc(sizeof *conn);
+    struct bk_conn *conn = slab_take(&net->conns, sizeof *conn);
     *conn = (struct bk_conn){
         .net = net, .watch.socket = socket, .phase = (uint8_t)phase, .transport = (uint8_t)transport
     };
@@ -46,7 +46,7 @@ void bk_conn_free(struct bk_conn *conn)
 {
     conn->net->conn_count--;
     free_layers(conn);
-    free(conn);
+    slab_give(&conn->net->conns, conn, sizeof *conn);
 }
 
 void bk_conn_set_deadline(struct bk_conn *conn, int64_t delay_ms)

@@ -18,6 +18,7 @@
 #include "common/buf.h"
 #include "common/heap.h"
 #include "common/list.h"
+#include "common/slab.h"
 
 enum {
     BK_READ_SIZE = 256 * 1024,
@@ -88,6 +89,7 @@ struct bk_net {
     unsigned running_handshakes;
     unsigned max_running_handshakes;
 
+    struct slab conns;
     struct bk_conn *dead;
     size_t conn_count;
     bool closing;

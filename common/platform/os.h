@@ -50,6 +50,11 @@ void os_release_memory(void);
  * For a process whose threads seldom work at once; call it before starting any. */
 void os_use_one_heap(void);
 
+enum { OS_CHUNK_BYTES = 64 << 10 };
+/* That much memory, straight from the system and aligned to its size. NULL if there is none. */
+void *os_map_chunk(void);
+void os_unmap_chunk(void *chunk);
+
 /* Sends a state such as "READY=1" to systemd or Windows' service manager, if that started this
  * process. */
 void os_notify(const char *state);

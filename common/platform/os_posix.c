@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,4 +106,24 @@ double os_load_average(void)
     double load[3] = { -1 };
     uv_loadavg(load);
     return load[0];
+}
+
+void *os_map_chunk(void)
+{
+    uint8_t *start = mmap(NULL, (size_t)2 * OS_CHUNK_BYTES, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    /* Mappings go downwards, so the highest place lets neighbouring chunks merge into one. */
+    size_t above = (uintptr_t)start % OS_CHUNK_BYTES;
+    uint8_t *chunk = start + OS_CHUNK_BYTES - above;
+    (void)munmap(start, OS_CHUNK_BYTES - above);
+    if (above)
+        (void)munmap(chunk + OS_CHUNK_BYTES, above);
+    return chunk;
+}
+
+void os_unmap_chunk(void *chunk)
+{
+    (void)munmap(chunk, OS_CHUNK_BYTES);
 }

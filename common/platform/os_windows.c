@@ -218,3 +218,14 @@ void os_release_memory(void)
 void os_use_one_heap(void)
 {
 }
+
+/* Windows aligns these to 64 KiB. */
+void *os_map_chunk(void)
+{
+    return VirtualAlloc(NULL, OS_CHUNK_BYTES, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+}
+
+void os_unmap_chunk(void *chunk)
+{
+    VirtualFree(chunk, 0, MEM_RELEASE);
+}
