@@ -110,7 +110,7 @@ static enum reason stranger(uint8_t first)
 
 /* Turns a packet away by its header alone, before any of it is kept. data starts with it. */
 static bool is_acceptable(struct bk_core *core, struct bk_client *client, struct bytes data,
-                          struct mqtt_frame frame)
+                          const struct mqtt_frame *frame)
 {
     uint64_t limit = core->settings.max_packet_size;
     if (client->state == BK_CLIENT_NEW) {
@@ -120,17 +120,18 @@ static bool is_acceptable(struct bk_core *core, struct bk_client *client, struct
         }
         limit = limit && limit < MAX_CONNECT ? limit : MAX_CONNECT;
     }
-    if (!bk_exceeds(frame.size, limit))
+    if (!bk_exceeds(frame->size, limit))
         return true;
-    if (frame.type == MQTT_CONNECT && !client->version) {
+    if (frame->type == MQTT_CONNECT && !client->version) {
         /* Enough may have arrived to tell in which version to refuse it. */
         struct mqtt_connect connect;
-        frame.body.len -= frame.size > data.len ? frame.size - data.len : 0;
-        mqtt_decode_connect(&frame, &connect);
+        struct mqtt_frame part = *frame;
+        part.body.len -= frame->size > data.len ? frame->size - data.len : 0;
+        mqtt_decode_connect(&part, &connect);
         client->version = connect.version;
     }
     char detail[80];
-    (void)snprintf(detail, sizeof detail, "a packet of %zu bytes; the limit is %zu", frame.size,
+    (void)snprintf(detail, sizeof detail, "a packet of %zu bytes; the limit is %zu", frame->size,
                    (size_t)limit);
     bk_client_close(core, client, REASON_PACKET_TOO_LARGE, MQTT_PACKET_TOO_LARGE, detail);
     return false;
@@ -168,7 +169,7 @@ static struct bytes handle_packets(struct bk_core *core, struct bk_client *clien
             data = bytes_skip(data, used);
             continue;
         }
-        if (!is_acceptable(core, client, data, frame))
+        if (!is_acceptable(core, client, data, &frame))
             break;
         if (framing == MQTT_FRAME_MALFORMED)
             bk_client_reject(core, client, MQTT_MALFORMED_PACKET,

@@ -91,8 +91,8 @@ static struct bk_outcome distribute(struct bk_core *core, struct bk_session *sen
     if (retains)
         bk_retained_set(core, content);
     else
-        content->sender = content->sender_name = BYTES("");
-    outcome.receivers = bk_route_deliver(core, plan, content);
+        content->sender.len = content->sender_name.len = 0;
+    outcome.receivers = (uint32_t)bk_route_deliver(core, plan, content);
     bk_content_release(core, content);
     return outcome;
 }
@@ -103,8 +103,8 @@ static struct bk_outcome admit(struct bk_core *core, struct bk_session *sender,
     struct acl_subject subject;
     if (sender) {
         subject = bk_session_subject(core, sender);
-        content->sender = subject.client_id;
-        content->sender_name = subject.username;
+        content->sender = bk_session_name(sender);
+        content->sender_name = bk_owner_name(sender->owner);
     }
     struct bk_publish_check check = bk_publish_check(core, core->rules, sender ? &subject : NULL,
                                                      content->topic, content->qos, content->retain);

@@ -21,9 +21,10 @@ struct bk_publish_check bk_publish_check(struct bk_core *core, struct bk_rules *
                                          const struct acl_subject *who, struct bytes topic,
                                          uint8_t qos, bool retain);
 
+/* Small enough to be passed in one register. */
 struct bk_outcome {
-    enum reason refusal; /* already counted and reported */
-    size_t receivers;
+    uint32_t receivers;
+    enum reason refusal : 16; /* already counted and reported */
     bool stored; /* do not acknowledge before bk_persist_mark() is committed (persist.h) */
 };
 

@@ -3,7 +3,7 @@
 #include "brokerd/core/group.h"
 #include "brokerd/core/persist.h"
 
-enum { MAX_BLOCK = 1024, ALIGNMENT = 8 };
+enum { MAX_BLOCK = 1024, ALIGNMENT = 8, PREFETCH_DISTANCE = 4 };
 
 /* A queue's deliveries are cut from blocks of its own. In a fan-out they would otherwise lie far
  * apart, and each acknowledgement would miss the cache. */
@@ -131,14 +131,27 @@ struct bk_delivery *bk_queue_take(struct bk_core *core, struct bk_session *sessi
     return d;
 }
 
+/* A message has left the cache by the time that it is acknowledged, and more such follow. */
+static void prefetch_later_message(const struct bk_delivery *d)
+{
+    for (int i = 0; d && i < PREFETCH_DISTANCE; i++)
+        d = d->next;
+    if (!d)
+        return;
+    __builtin_prefetch(d->message, 1);
+    __builtin_prefetch(d->next);
+}
+
 /* Acknowledgements come in order (MQTT-4.6.0-2), so this rarely looks past the first. */
 struct bk_delivery *bk_queue_take_id(struct bk_core *core, struct bk_session *session,
                                      enum bk_stage stage, uint16_t packet_id)
 {
     struct bk_delivery *previous = NULL;
     for (struct bk_delivery *d = bk_queue_first(session, stage); d; previous = d, d = d->next) {
-        if (d->packet_id == packet_id)
+        if (d->packet_id == packet_id) {
+            prefetch_later_message(d);
             return bk_queue_take(core, session, stage, previous);
+        }
         core->effort++;
     }
     return NULL;

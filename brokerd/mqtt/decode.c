@@ -6,10 +6,16 @@ static void require(struct mqtt_reader *in, bool holds, enum mqtt_code code, con
         mqtt_fail(in, code, detail);
 }
 
+/* Field by field: one wide load of both would wait for the two stores that have just set them. */
+static struct mqtt_reader reader_of(const struct mqtt_frame *frame)
+{
+    return (struct mqtt_reader){ .rest = bytes_of(frame->body.ptr, frame->body.len) };
+}
+
 /* For every type but PUBLISH, whose flags carry meaning (MQTT-2.1.3-1). */
 static struct mqtt_reader open_frame(const struct mqtt_frame *frame, uint8_t version)
 {
-    struct mqtt_reader in = { .rest = frame->body };
+    struct mqtt_reader in = reader_of(frame);
     bool acknowledged = frame->type == MQTT_PUBREL || frame->type == MQTT_SUBSCRIBE ||
                         frame->type == MQTT_UNSUBSCRIBE;
     /* 3.1 sets DUP on these when it sends them again. */
@@ -79,7 +85,7 @@ static void read_connect_flags(struct mqtt_reader *in, struct mqtt_connect *out)
 struct mqtt_status mqtt_decode_connect(const struct mqtt_frame *frame, struct mqtt_connect *out)
 {
     *out = (struct mqtt_connect){ 0 };
-    struct mqtt_reader in = { .rest = frame->body };
+    struct mqtt_reader in = reader_of(frame);
     read_protocol(&in, out);
     require(&in, frame->flags == 0, MQTT_MALFORMED_PACKET, "reserved flags are set");
     read_connect_flags(&in, out);
@@ -121,7 +127,7 @@ struct mqtt_status mqtt_decode_connack(const struct mqtt_frame *frame, uint8_t v
 struct mqtt_status mqtt_decode_publish(const struct mqtt_frame *frame, uint8_t version,
                                        struct mqtt_publish *out)
 {
-    struct mqtt_reader in = { .rest = frame->body };
+    struct mqtt_reader in = reader_of(frame);
     out->retain = frame->flags & 1;
     out->qos = frame->flags >> 1 & 3;
     out->dup = frame->flags & 8;
