@@ -1,0 +1,1 @@
+"""Mixed traffic for a long time on two bridged brokers, of which one is killed again and again."""

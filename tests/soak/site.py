@@ -1,0 +1,60 @@
+"""One of the two installations under load, and what is known of it."""
+
+import threading
+from collections import Counter
+from contextlib import contextmanager
+from typing import Any, Iterable, Iterator, Optional
+
+from harness import DAEMONS, V5, Client, Transport, open_socket
+from harness.ways import EveryWayBroker
+
+from .ledger import Ledger
+from .plan import Plan
+
+# Only the readers that stall for good should fill their queues.
+QUEUE_BYTES = 8 << 20
+
+
+class Site(EveryWayBroker):
+    def __init__(self, name: str, plan: Plan, **options: Any) -> None:
+        self.queue_bytes = int(QUEUE_BYTES * max(1, plan.pace))
+        super().__init__(settings={"maxQueuedBytes": self.queue_bytes}, **options)
+        self.name = name
+        self.plan = plan
+        self.ledger = Ledger()
+        self.counts: Counter[str] = Counter()
+        self.context = self.tls_context()
+        self._counting = threading.Lock()
+        self._changes = dict.fromkeys(DAEMONS, 0)  # odd while that daemon is down
+
+    def open(self, version: int = V5, *, tls: bool = False,
+             transport: Optional[Transport] = None) -> Client:
+        """Unlike the harness's, a client is not kept until the end: there are too many."""
+        return Client(transport or open_socket(self.tls_port if tls else self.port,
+                                               self.context if tls else None), version)
+
+    def count(self, what: str, amount: int = 1) -> None:
+        """An amount of 0 announces something that the run must not end without."""
+        with self._counting:
+            self.counts[what] += amount
+
+    def not_yet_done(self) -> list[str]:
+        with self._counting:
+            return [f"{self.name}: {what}" for what, count in self.counts.items() if not count]
+
+    @contextmanager
+    def outage(self, *daemons: str) -> Iterator[None]:
+        """The block takes these daemons down, and they are started again after it."""
+        for daemon in daemons:
+            self._changes[daemon] += 1
+        yield
+        self.start(*daemons)
+        for daemon in daemons:
+            self._changes[daemon] += 1
+
+    def mark(self, daemons: Iterable[str]) -> dict[str, int]:
+        return {daemon: self._changes[daemon] for daemon in daemons}
+
+    def was_down_since(self, mark: dict[str, int]) -> bool:
+        return any(changes % 2 or changes != self._changes[daemon]
+                   for daemon, changes in mark.items())
