@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(elxmqttbroker VERSION 1.0.0 LANGUAGES C)
 
 option(ELX_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ELX_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(ELX_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(ELX_FUZZ "Link the fuzz targets with libFuzzer (needs clang and ELX_TESTS)" OFF)
 option(ELX_COVERAGE "Count the lines that run, for gcov" OFF)

@@ -16,18 +16,29 @@ add_compile_definitions(_GNU_SOURCE ELX_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -fno-semantic-interposition)
 
-if(ELX_SANITIZE)
+# Without this CMake leaves -pie out, and the result depends on the compiler's default.
+if(NOT WIN32)
+    include(CheckPIESupported)
+    check_pie_supported()
+endif()
+
+if(ELX_SANITIZE AND ELX_SANITIZE_THREADS)
+    message(FATAL_ERROR "ELX_SANITIZE and ELX_SANITIZE_THREADS cannot be used together")
+elseif(ELX_SANITIZE_THREADS)
+    add_compile_options(-O1 -fsanitize=thread)
+    add_link_options(-fsanitize=thread)
+elseif(ELX_SANITIZE)
     add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
-elseif(CMAKE_BUILD_TYPE STREQUAL "Release")
+elseif(CMAKE_BUILD_TYPE MATCHES "^(Release|RelWithDebInfo|MinSizeRel)$")
     add_compile_options(-fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
     if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
         # A message passes through many small functions, so inlining across files pays. Pairing
         # up a pointer and a length in one register does not: it stalls on the stores just made.
         set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
         add_compile_options(-fno-tree-slp-vectorize)
-        add_link_options(-Wl,-z,relro,-z,now,--as-needed)
+        add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
     endif()
 endif()
 
