@@ -251,10 +251,10 @@ static bool read_update(const struct adm_request *request, struct update *update
 
 static void audit_update(const struct adm_request *request, const struct update *update)
 {
-    const char *state = update->draft.fields.enabled ? " enabled" : " disabled";
-    adm_audit(request, REASON_USER_UPDATED, "user %s:%s%s%s", request->id,
-              update->draft.hash ? " password" : "",
-              jsonx_get(update->request->body, "acl") ? " acl" : "",
+    const char *state = update->draft.fields.enabled ? ", enabled" : ", disabled";
+    adm_audit(request, REASON_USER_UPDATED, "user %s%s%s%s", request->id,
+              update->draft.hash ? ", new password" : "",
+              jsonx_get(update->request->body, "acl") ? ", new rules" : "",
               jsonx_get(update->request->body, "enabled") ? state : "");
 }
 

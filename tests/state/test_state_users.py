@@ -26,6 +26,10 @@ def test_a_password_is_stored_only_as_a_hash_and_never_returned(broker):
     assert "s3nsorPass!" not in text + broker.log() + json.dumps(broker.events())
     assert "sensor-42" in broker.wait_event(type="admin", reason="user_created")["detail"]
 
+    broker.api.patch("users/sensor-42", {"password": "newPass12345", "enabled": False})
+    changed = broker.wait_event(type="admin", reason="user_updated")
+    assert changed["detail"] == "user sensor-42, new password, disabled"
+
 
 @pytest.mark.parametrize("body, code, start", [
     ({"password": "long enough"}, "invalid_input", "username:"),
