@@ -5,7 +5,7 @@
 #include <openssl/err.h>
 #include <stdlib.h>
 
-#include "adminsrv/http/socket.h"
+#include "adminsrv/allowance.h"
 #include "common/log.h"
 #include "common/tls.h"
 
@@ -134,7 +134,7 @@ static void shut(struct side *side)
 /* Those that only wait for their client to hang up are first in the list, and give way. */
 static bool make_room(struct adm_relays *relays)
 {
-    if (relays->established_count < adm_socket_allowance(MAX_ESTABLISHED, 4))
+    if (relays->established_count < adm_allowance(MAX_ESTABLISHED, 4))
         return true;
     struct relay *first = CONTAINER_OF(relays->established.first, struct relay, node);
     if (first->server.ended)
@@ -272,7 +272,7 @@ static bool start_session(struct relay *relay, SSL_CTX *context)
 
 void adm_relays_accept(struct adm_relays *relays, uv_stream_t *listener, SSL_CTX *context)
 {
-    if (relays->shaking_count >= adm_socket_allowance(MAX_SHAKING_HANDS, 8))
+    if (relays->shaking_count >= adm_allowance(MAX_SHAKING_HANDS, 8))
         relay_close(CONTAINER_OF(relays->shaking_hands.first, struct relay, node));
 
     struct relay *relay = mem_zalloc(sizeof *relay);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <uv.h>
 
+#include "adminsrv/allowance.h"
 #include "adminsrv/http/socket.h"
 #include "adminsrv/ticker.h"
 #include "common/clock.h"
@@ -74,7 +75,7 @@ static void leave(struct deadline *deadline)
 static void join(struct deadline *deadline, int64_t seconds)
 {
     struct adm_deadlines *all = deadline->all;
-    for (size_t most = adm_socket_allowance(MAX_STRANGERS, 8); all->count >= most;) {
+    for (size_t most = adm_allowance(MAX_STRANGERS, 8); all->count >= most;) {
         struct deadline *oldest = CONTAINER_OF(all->strangers.first, struct deadline, in_list);
         adm_socket_cut(oldest->connection);
         leave(oldest);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 
 struct MHD_Connection;
 
@@ -16,6 +15,3 @@ bool adm_socket_wait(struct MHD_Connection *connection, int duration_ms);
 void adm_socket_linger(struct MHD_Connection *connection);
 /* Makes the connection's thread see it end. Any thread. */
 void adm_socket_cut(struct MHD_Connection *connection);
-
-/* most, or less where that would be over 1/parts of the process's descriptors. At least 1. */
-size_t adm_socket_allowance(size_t most, size_t parts);

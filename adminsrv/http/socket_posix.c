@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <poll.h>
-#include <sys/resource.h>
 
 #include "common/clock.h"
 
@@ -38,12 +37,4 @@ void adm_socket_linger(struct MHD_Connection *connection)
 void adm_socket_cut(struct MHD_Connection *connection)
 {
     shutdown(socket_of(connection), SHUT_RDWR);
-}
-
-size_t adm_socket_allowance(size_t most, size_t parts)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur / parts >= most)
-        return most;
-    return limit.rlim_cur < parts ? 1 : (size_t)(limit.rlim_cur / parts);
 }

@@ -36,9 +36,3 @@ void adm_socket_cut(struct MHD_Connection *connection)
 {
     shutdown(socket_of(connection), SD_BOTH);
 }
-
-size_t adm_socket_allowance(size_t most, size_t parts)
-{
-    (void)parts;
-    return most;
-}
