@@ -41,7 +41,8 @@ def test_what_brokerd_would_refuse_is_refused_while_it_is_down(broker):
     pem = subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:512", "-noenc", "-keyout", "-",
                           "-subj", "/CN=weak"], check=True, capture_output=True, text=True).stdout
     bridge = {"name": "weak", "address": f"{broker.host}:{broker.ports.take()}", "tls": True,
-              "ca": broker.cert_path.read_text(), "cert": pem[pem.index(ssl.PEM_HEADER):], "key": pem}
+              "ca": broker.cert_path.read_text(), "cert": pem[pem.index(ssl.PEM_HEADER):],
+              "key": pem}
     refusal = broker.api.request("POST", "bridges", bridge).error
     assert "cert: cannot be used" in refusal["message"]
     broker.stop("brokerd")
