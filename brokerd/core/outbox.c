@@ -102,6 +102,19 @@ void bk_outbox_gate(struct bk_core *core, struct bk_outbox *out, uint64_t change
     last->change = change;
 }
 
+bool bk_outbox_overtake(struct bk_core *core, struct bk_outbox *out, struct bytes packet)
+{
+    struct bk_segment *waiting = out->first;
+    struct bk_segment *last = out->last;
+    if (!waiting || !is_closed(core, waiting) || waiting->start != waiting->gated)
+        return false;
+    out->first = out->last = NULL;
+    bk_outbox_commit(out, bytes_put(bk_outbox_reserve(core, out, packet.len), packet));
+    out->first->next = waiting;
+    out->last = last;
+    return true;
+}
+
 size_t bk_outbox_peek(const struct bk_core *core, const struct bk_outbox *out, struct bytes *parts,
                       size_t max)
 {

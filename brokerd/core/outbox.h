@@ -22,6 +22,8 @@ void bk_outbox_share(struct bk_core *core, struct bk_outbox *out, struct bk_cont
                      size_t len);
 /* What is appended from now on waits for this change. */
 void bk_outbox_gate(struct bk_core *core, struct bk_outbox *out, uint64_t change);
+/* Queues a small packet ahead of all that waits. False unless a gate is next in line. */
+bool bk_outbox_overtake(struct bk_core *core, struct bk_outbox *out, struct bytes packet);
 
 /* Fills parts with what may be sent now, and returns how many. */
 size_t bk_outbox_peek(const struct bk_core *core, const struct bk_outbox *out, struct bytes *parts,

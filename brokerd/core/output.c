@@ -65,10 +65,22 @@ static void end_packet(struct bk_client *client, uint8_t *end)
     bk_outbox_commit(&client->pending->out, end);
 }
 
+/* A gate stays shut for as long as the store fails, which may be longer than any keep-alive. */
+static bool ping_overtakes(struct bk_core *core, struct bk_client *client, struct bytes packet)
+{
+    unsigned type = packet.ptr[0] >> 4;
+    if (!bk_persist_failing(core) || (type != MQTT_PINGREQ && type != MQTT_PINGRESP) ||
+        !bk_outbox_overtake(core, &bk_output_touch(core, client)->out, packet))
+        return false;
+    core->stats.sent.packets++;
+    return true;
+}
+
 void bk_output_packet(struct bk_core *core, struct bk_client *client)
 {
     struct bytes packet = buf_bytes(&core->packet);
-    if (packet.len <= client->max_packet_size) /* MQTT-3.1.2-24 */
+    bool fits = packet.len <= client->max_packet_size; /* MQTT-3.1.2-24 */
+    if (fits && !ping_overtakes(core, client, packet))
         end_packet(client, bytes_put(begin_packet(core, client, packet.len), packet));
     core->packet.len = 0;
 }

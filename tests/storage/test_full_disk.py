@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import V5, V311, Closed, Refused, Will
+from harness import V5, V311, Closed, Refused, Type, Will, packets
 from storage_tools import MIB, file_size_limit, payloads, retained
 
 
@@ -74,3 +74,20 @@ def test_qos_2_stays_exactly_once_through_a_failure(open_broker, version):
     writer.publish("t", "first", qos=2, dup=True)
     writer.publish("t", "second", qos=2)
     assert payloads(broker.connect("reader", persistent=True).drain()) == ["first", "second"]
+
+
+@pytest.mark.parametrize("version", [V311, V5])
+def test_pings_are_answered_while_qos_2_waits_for_the_store(open_broker, version):
+    broker = open_broker
+    reader = broker.connect("reader", version=version, persistent=True)
+    reader.subscribe("t", qos=2)
+    reader.disconnect()
+    broker.connect().publish("t", "queued", qos=2)
+    with file_size_limit(broker, 1):
+        assert broker.connect().publish("r", "fails", qos=1, retain=True) >= 0x80
+        reader = broker.connect("reader", version=version, persistent=True)
+        for _ in range(2):
+            reader.send(packets.PINGREQ)
+            assert reader.receive().type == Type.PINGRESP
+    assert payloads([reader.message()]) == ["queued"]
+    reader.expect_nothing()
