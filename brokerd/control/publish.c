@@ -61,6 +61,8 @@ static void explain_refusal(enum reason refusal, struct fault *fault)
     else if (refusal == REASON_RETAINED_FULL || refusal == REASON_DELAYED_FULL ||
              refusal == REASON_TOTAL_QUEUE_FULL || refusal == REASON_STORE_FAILING)
         fault_format(fault, FAULT_UNAVAILABLE, "%s", meaning);
+    else if (refusal == REASON_DISALLOWED_CHARACTER)
+        fault_format(fault, FAULT_INVALID_INPUT, "%s", meaning);
     else
         fault_format(fault, FAULT_INVALID_INPUT, "topic: %s", meaning);
 }

@@ -129,6 +129,8 @@ static enum mqtt_code code_for(enum reason refusal)
     case REASON_REWRITE_FAILED:
     case REASON_TOO_MANY_LEVELS:
         return MQTT_INVALID_TOPIC;
+    case REASON_DISALLOWED_CHARACTER:
+        return MQTT_IMPLEMENTATION_ERROR;
     case REASON_STORE_FAILING:
         return MQTT_UNSPECIFIED_ERROR;
     default:

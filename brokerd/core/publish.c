@@ -6,6 +6,7 @@
 #include "brokerd/core/quota.h"
 #include "brokerd/core/retained.h"
 #include "brokerd/core/route.h"
+#include "brokerd/mqtt/characters.h"
 #include "brokerd/rules/rules.h"
 #include "common/topic.h"
 
@@ -55,6 +56,9 @@ struct bk_publish_check bk_publish_check(struct bk_core *core, struct bk_rules *
             acl_check(who, &(struct acl_request){ ACL_WRITE, check.topic, qos, retain });
         check.refusal = check.verdict.allowed ? REASON_NONE : REASON_PUBLISH_DENIED;
     }
+    if (!check.refusal && !core->settings.allow_control_characters &&
+        mqtt_text_disallowed(check.topic))
+        check.refusal = REASON_DISALLOWED_CHARACTER;
     return check;
 }
 
@@ -112,6 +116,9 @@ static struct bk_outcome admit(struct bk_core *core, struct bk_session *sender,
     content->created_utc_ms = core->utc_ms;
     if (check.refusal != REASON_NONE)
         return (struct bk_outcome){ .refusal = check.refusal };
+    if (content->properties.len && !core->settings.allow_control_characters &&
+        mqtt_properties_disallowed(content->properties))
+        return (struct bk_outcome){ .refusal = REASON_DISALLOWED_CHARACTER };
     core->stats.rewritten += check.rewrite_rule != SIZE_MAX;
     /* Its first copy may still be on its way to the disk. */
     if (content->path.len && bk_path_known(core, content))

@@ -37,6 +37,7 @@ static const struct field fields[] = {
     { NUMBER("maxSessionExpiry", max_session_expiry_s, 0, UINT32_MAX) },
     { NUMBER("maxKeepAlive", max_keep_alive_s, 0, UINT16_MAX) },
     { NUMBER("maxTopicAliases", max_topic_aliases, 64, UINT16_MAX) },
+    { SETTING("allowControlCharacters", BOOL, allow_control_characters) },
     { SETTING("takeover", CHOICE, takeover), .choices = takeovers },
     { NUMBER("messagesPerSecond", messages_per_second, 0, MAX_RATE) },
     { NUMBER("messageBurst", message_burst, 0, MAX_RATE) },

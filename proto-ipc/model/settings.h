@@ -14,6 +14,7 @@ enum durability { DURABILITY_CRASH, DURABILITY_POWER };
 
 struct broker_settings {
     bool allow_anonymous;
+    bool allow_control_characters;
     struct acl *anonymous_acl;
     struct acl *shared_acl;
     uint64_t max_connections;

@@ -162,6 +162,7 @@ def test_edits_at_the_same_time_are_all_kept(ctl, command, place, key):
 
 def test_client_text_cannot_steer_the_terminal(ctl):
     nasty = "a\x1b[2J\x9b\x7f\nb"
+    ctl.broker.set(allowControlCharacters=True)
     client = ctl.broker.connect(nasty)
     client.subscribe(nasty)
     client.publish(nasty, nasty, qos=1, retain=True)

@@ -254,6 +254,7 @@ export type BrokerLimit =
 
 export interface BrokerSettings extends Record<BrokerLimit, number> {
   allowAnonymous: boolean;
+  allowControlCharacters: boolean;
   anonymousAcl: AclRule[];
   sharedAcl: AclRule[];
   queueOverflow: "dropOldest" | "dropNewest";

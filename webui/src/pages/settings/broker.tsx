@@ -3,7 +3,7 @@ import type { BrokerLimit, BrokerSettings } from "../../api/types";
 import { t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { formatBytes, formatDuration } from "../../lib/format";
-import { Fields, NumberField, SelectField } from "../../ui/fields";
+import { CheckField, Fields, NumberField, SelectField } from "../../ui/fields";
 import { Card } from "../../ui/layout";
 import { SettingsForm } from "./form";
 
@@ -70,7 +70,14 @@ function Group({ name, broker, children }: GroupProps) {
 function Groups({ broker }: { broker: Binding<BrokerSettings> }) {
   return (
     <>
-      <Group name="connections" broker={broker} />
+      <Group name="connections" broker={broker}>
+        <CheckField
+          bind={broker.at("allowControlCharacters")}
+          label={t("broker.allowControlCharacters")}
+          hint={t("broker.allowControlCharacters.hint")}
+          wide
+        />
+      </Group>
       <Group name="sessions" broker={broker}>
         <SelectField
           bind={broker.at("takeover")}
