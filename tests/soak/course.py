@@ -52,18 +52,17 @@ def _cast(steady: Site, crashing: Site) -> list[Role]:
 
 
 class Course:
-    """options go to both brokers."""
+    """tell is called after each round of measurements, with the seconds so far."""
 
-    def __init__(self, plan: Plan, tell: Callable[[float, list[Gauge]], None] = lambda *_: None,
-                 **options: Any) -> None:
+    def __init__(self, plan: Plan,
+                 tell: Callable[[float, list[Gauge]], None] = lambda *_: None) -> None:
         self._plan = plan
         self._tell = tell
-        self._options = options
 
     def run(self) -> Outcome:
         """Raises Fault, or what the harness raises for a daemon that crashes or is reported."""
         with ExitStack() as stack:
-            self._sites = [stack.enter_context(Site(name, self._plan, **self._options))
+            self._sites = [stack.enter_context(Site(name, self._plan))
                            for name in ("steady", "crashing")]
             self._gauges = gauges(*self._sites)
             with Crew(_cast(*self._sites)) as self._crew:

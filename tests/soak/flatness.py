@@ -41,6 +41,6 @@ class Trend:
         sixth = duration_s / 6
         return cls(Band.of(samples, 3 * sixth, 4 * sixth), Band.of(samples, 5 * sixth, duration_s))
 
-    @property
-    def rise(self) -> float:
-        return max(self.after.low - self.before.low, self.after.high - self.before.high)
+    def rise(self, troughs: bool) -> float:
+        crests = self.after.high - self.before.high
+        return max(crests, self.after.low - self.before.low) if troughs else crests

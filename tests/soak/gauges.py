@@ -20,9 +20,13 @@ class Gauge:
     read: Callable[[], float]
     allowed_rise: float
     samples: list[Sample] = field(default_factory=list)
+    troughs: bool = True  # whether they count, beside the crests
+
+    def rise(self, duration_s: float) -> float:
+        return Trend.of(self.samples, duration_s).rise(self.troughs)
 
     def is_flat(self, duration_s: float) -> bool:
-        return Trend.of(self.samples, duration_s).rise <= self.allowed_rise
+        return self.rise(duration_s) <= self.allowed_rise
 
 
 def _memory_mib(site: Site, daemon: str) -> float:
@@ -44,7 +48,8 @@ def _database_mib(site: Site, name: str) -> float:
 def gauges(steady: Site, crashing: Site) -> list[Gauge]:
     """Processes are measured where they are never killed. Files outlive a kill."""
     return [
-        Gauge("brokerd memory, MiB", partial(_memory_mib, steady, "brokerd"), 2),
+        # It gives pages back whenever the load pauses, so its troughs measure the load.
+        Gauge("brokerd memory, MiB", partial(_memory_mib, steady, "brokerd"), 2, troughs=False),
         Gauge("adminsrv memory, MiB", partial(_memory_mib, steady, "adminsrv"), 0.5),
         *(Gauge(f"{daemon} descriptors", partial(_entries, steady, daemon, "fd"), 6)
           for daemon in DAEMONS),
@@ -52,5 +57,6 @@ def gauges(steady: Site, crashing: Site) -> list[Gauge]:
           for daemon in DAEMONS),
         Gauge("broker.db and WAL, MiB", partial(_database_mib, steady, "broker.db"), 2),
         Gauge("the same under kills, MiB", partial(_database_mib, crashing, "broker.db"), 2),
-        Gauge("admin.db and WAL, MiB", partial(_database_mib, steady, "admin.db"), 0.5),
+        # Real events pack the indexes less tightly than the copies whose place they take.
+        Gauge("admin.db and WAL, MiB", partial(_database_mib, steady, "admin.db"), 1),
     ]

@@ -30,8 +30,9 @@ def counts_table(outcome: Outcome) -> str:
 def flatness_table(gauges: list[Gauge], duration_s: float) -> str:
     def row(gauge: Gauge) -> list[str]:
         trend = Trend.of(gauge.samples, duration_s)
-        return [gauge.name, _band(trend.before), _band(trend.after), _number(trend.rise),
-                _number(gauge.allowed_rise), "flat" if gauge.is_flat(duration_s) else "GROWS"]
+        return [gauge.name, _band(trend.before), _band(trend.after),
+                _number(gauge.rise(duration_s)), _number(gauge.allowed_rise),
+                "flat" if gauge.is_flat(duration_s) else "GROWS"]
 
     return _table(["", "Fourth sixth", "Last sixth", "Rise", "Allowed", ""], map(row, gauges))
 

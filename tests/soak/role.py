@@ -100,6 +100,9 @@ class Errands(Role):
     def _label(errand: Callable[[], None]) -> str:
         return errand.__name__.replace("_", " ")
 
+    def has_done_all(self) -> bool:
+        return all(self.site.counts[self._label(errand)] for errand in self.errands())
+
     def fresh_number(self) -> int:
         self._serial += 1
         return self._serial

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from contextlib import contextmanager
-from typing import Any, Iterable, Iterator, Optional
+from typing import Iterable, Iterator, Optional
 
 from harness import DAEMONS, V5, Client, Transport, open_socket
 from harness.ways import EveryWayBroker
@@ -16,9 +16,9 @@ QUEUE_BYTES = 8 << 20
 
 
 class Site(EveryWayBroker):
-    def __init__(self, name: str, plan: Plan, **options: Any) -> None:
+    def __init__(self, name: str, plan: Plan) -> None:
         self.queue_bytes = int(QUEUE_BYTES * max(1, plan.pace))
-        super().__init__(settings={"maxQueuedBytes": self.queue_bytes}, **options)
+        super().__init__(settings={"maxQueuedBytes": self.queue_bytes})
         self.name = name
         self.plan = plan
         self.ledger = Ledger()
