@@ -73,6 +73,9 @@ static bool read_text(const struct member *member, void *field, struct fault *fa
 static bool read_path(const struct member *member, void *field, struct fault *fault)
 {
     const char *text = member_text(member, fault);
+    /* "D:\temp\new" is sound JSON, with a tab and a line break in it. */
+    if (text && strpbrk(text, "\b\f\n\r\t"))
+        return invalid(member, fault, "has a control character; write a backslash as \\\\");
     if (text)
         replace_text(field, *text ? file_path_join(member->directory, text) : mem_strdup(""));
     return text;

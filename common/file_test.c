@@ -131,6 +131,7 @@ static void config_faults_name_the_key(void **state)
         { "{\"auth\": {\"passwordHash\": \"secret\"}}", "auth.passwordHash: is not a hash" },
         { "{\"persistence\": \"false\"}", "persistence: must be true or false" },
         { "{\"dataDir\": \"\"}", "dataDir: must not be empty" },
+        { "{\"dataDir\": \"D:\\temp\"}", "dataDir: has a control character" },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         assert_null(load(cases[i][0], NULL));

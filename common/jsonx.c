@@ -34,7 +34,7 @@ static bool follows_comma(struct bytes text, size_t offset)
     return offset && text.ptr[offset - 1] == ',';
 }
 
-/* Names the two commonest slips, which json-c calls only an unexpected character. */
+/* Names the commonest slips, which json-c calls only an unexpected character. */
 static const char *describe(enum json_tokener_error error, struct bytes text, size_t offset)
 {
     uint8_t culprit = offset < text.len ? text.ptr[offset] : 0;
@@ -42,6 +42,8 @@ static const char *describe(enum json_tokener_error error, struct bytes text, si
         return "unexpected character; JSON has no comments";
     if ((culprit == '}' || culprit == ']') && follows_comma(text, offset))
         return "remove the comma before this bracket";
+    if (error == json_tokener_error_parse_string && offset && text.ptr[offset - 1] == '\\')
+        return "write a backslash as \\\\";
     if (error == json_tokener_error_parse_utf8_string)
         return "the text is not UTF-8";
     if (error == json_tokener_success)

@@ -28,6 +28,7 @@ static void syntax_errors_name_their_place(void **state)
         { BYTES("{} {}"), "line 1, column 4: " },
         { BYTES("{}\0{}"), "line 1, column 3: " },
         { BYTES("// note\n{}"), "line 1, column 1: unexpected character; JSON has no comments" },
+        { BYTES("\"D:\\mqtt\""), "line 1, column 5: write a backslash as \\\\" },
         { BYTES("\"\xE9\""), "not UTF-8" },
         { BYTES("\xFF\xFE{\0}\0"), "not UTF-8" },
         { BYTES("null"), "other than null" },

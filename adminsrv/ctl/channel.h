@@ -5,6 +5,8 @@
 
 /* Where the package or the installer keeps config.json. Released with free(). */
 char *ctl_installed_config(void);
+/* How a user gets the rights to read that, such as "sudo". */
+extern const char ctl_way_to_rights[];
 
 /* socket is from os_socket_path(), and is borrowed for the transfer. */
 void ctl_channel_use(CURL *curl, const char *socket);

@@ -5,6 +5,8 @@
 #include "common/config.h"
 #include "common/mem.h"
 
+const char ctl_way_to_rights[] = "sudo";
+
 char *ctl_installed_config(void)
 {
     return mem_strdup("/opt/elxmqttbroker/" CONFIG_FILE_NAME);

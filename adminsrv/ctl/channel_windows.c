@@ -18,6 +18,8 @@ struct meeting {
 
 static struct fault failure; /* of the latest attempt to connect */
 
+const char ctl_way_to_rights[] = "an administrator's prompt";
+
 char *ctl_installed_config(void)
 {
     wchar_t wide[MAX_PATH] = L"";

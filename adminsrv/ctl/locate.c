@@ -49,7 +49,8 @@ static char *search(struct ctl_call *call)
     };
     char *socket = NULL;
     fault_format(&call->fault, FAULT_NOT_FOUND,
-                 "found no config.json that this user may read; try sudo, or --config");
+                 "found no config.json that this user may read; try %s, or --config",
+                 ctl_way_to_rights);
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         if (!socket && (file_exists(places[i]) || (i == 0 && ctl_given(call, "data"))))
             socket = socket_of_config(call, places[i]);

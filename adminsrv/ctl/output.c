@@ -5,6 +5,7 @@
 #include <uv.h>
 
 #include "common/mem.h"
+#include "common/platform/os.h"
 
 static bool cannot_write(const struct ctl_output *output, const char *why, struct fault *fault)
 {
@@ -39,7 +40,13 @@ bool ctl_output_open(struct ctl_output *output, const char *path, struct fault *
     }
     uv_fs_req_cleanup(&request);
     free(pattern);
-    return file >= 0 || cannot_write(output, uv_strerror(file), fault);
+    if (file < 0)
+        return cannot_write(output, uv_strerror(file), fault);
+    /* It will hold keys and hashes, and on Windows has the rights of its folder so far. */
+    int error = os_make_private(output->draft);
+    if (error)
+        ctl_output_close(output, false, fault);
+    return !error || cannot_write(output, uv_strerror(error), fault);
 }
 
 bool ctl_output_write(struct ctl_output *output, struct bytes data)

@@ -88,7 +88,7 @@ static bool unpack_file(struct restore *restore, const char *name, uint64_t size
     struct fault *fault = &restore->call->fault;
     struct ctl_output output;
     char *directory = file_path_directory(staged(restore, name));
-    bool ok = file_make_directory(directory, fault) &&
+    bool ok = file_make_private_directory(directory, fault) &&
               ctl_output_open(&output, staged(restore, name), fault);
     free(directory);
     if (!ok)
@@ -184,13 +184,22 @@ static bool move_into_place(struct restore *restore)
     return ok;
 }
 
+/* On Windows, remove() takes no directory. */
+static void remove_entry(const char *path)
+{
+    uv_fs_t request = { 0 };
+    if (remove(path) != 0)
+        uv_fs_rmdir(NULL, &request, path, NULL);
+    uv_fs_req_cleanup(&request);
+}
+
 static void remove_stage(struct restore *restore)
 {
     for (size_t i = 0; i < ARRAY_LEN(members); i++)
-        (void)remove(staged(restore, members[i].name));
+        remove_entry(staged(restore, members[i].name));
     for (size_t i = 0; i < ARRAY_LEN(results); i++)
-        (void)remove(staged(restore, results[i]));
-    (void)remove(restore->stage);
+        remove_entry(staged(restore, results[i]));
+    remove_entry(restore->stage);
 }
 
 static bool check_target(struct ctl_call *call, const char *target)
@@ -211,7 +220,7 @@ static bool restore_from(struct ctl_call *call, FILE *archive, const char *targe
         call, archive, target, file_path_join(target, "restore.tmp"), { 0 }
     };
     remove_stage(&restore); /* an interrupted run may have left one */
-    bool ok = file_make_directory(restore.stage, &call->fault) && unpack(&restore) &&
+    bool ok = file_make_private_directory(restore.stage, &call->fault) && unpack(&restore) &&
               check_manifest(&restore) && adapt_config(&restore) && move_into_place(&restore);
     remove_stage(&restore);
     buf_deinit(&restore.path);

@@ -13,8 +13,7 @@ enum { BUFFER_SIZE = 64 * 1024, REST_MS = 100 };
 struct adm_local {
     char *name;
     char *signpost;
-    HANDLE
-    vacant; /* the instance that the next client gets; while there is one, the name is ours */
+    HANDLE vacant;  /* the next client's instance; while there is one, the name is ours */
     HANDLE closing; /* an event */
     struct MHD_Daemon *daemon;
     uv_thread_t thread;

@@ -13,7 +13,7 @@ int wmain(int argc, wchar_t **wide_argv);
 
 int wmain(int argc, wchar_t **wide_argv)
 {
-    /* A portable copy may lie in a folder of downloads, beside anybody's DLLs. */
+    /* Nothing is loaded later from beside a portable copy, or from the working directory. */
     SetDefaultDllDirectories(LOAD_LIBRARY_SEARCH_SYSTEM32);
     WSADATA winsock;
     WSAStartup(MAKEWORD(2, 2), &winsock);

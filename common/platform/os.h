@@ -26,8 +26,8 @@ void os_unlock(struct os_lock *lock); /* accepts NULL */
 
 /* These three return 0 or a libuv error. */
 
-/* Closes a directory, and whatever is put into it, to other users. */
-int os_make_private(const char *directory);
+/* Closes a file, or a directory and whatever is put into it, to other users. */
+int os_make_private(const char *path);
 /* A rename that atomically takes the place of an existing file. */
 int os_replace_file(const char *from, const char *to);
 /* Makes a rename within the directory durable. */

@@ -68,10 +68,12 @@ void os_unlock(struct os_lock *lock)
     free(lock);
 }
 
-int os_make_private(const char *directory)
+int os_make_private(const char *path)
 {
+    struct stat info;
+    bool done = stat(path, &info) == 0 && chmod(path, S_ISDIR(info.st_mode) ? 0700 : 0600) == 0;
     /* EPERM: a file system without modes, such as FAT. */
-    return chmod(directory, 0700) == 0 || errno == EPERM ? 0 : uv_translate_sys_error(errno);
+    return done || errno == EPERM ? 0 : uv_translate_sys_error(errno);
 }
 
 int os_replace_file(const char *from, const char *to)

@@ -55,17 +55,17 @@ SECURITY_ATTRIBUTES *windows_private(void)
     return &private;
 }
 
-int os_make_private(const char *directory)
+int os_make_private(const char *path)
 {
-    wchar_t *path = windows_widen(directory);
+    wchar_t *wide = windows_widen(path);
     BOOL present, defaulted;
     ACL *rules = NULL;
     GetSecurityDescriptorDacl(windows_private()->lpSecurityDescriptor, &present, &rules,
                               &defaulted);
     DWORD error = SetNamedSecurityInfoW(
-        path, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION, NULL,
+        wide, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION, NULL,
         NULL, rules, NULL);
-    free(path);
+    free(wide);
     /* FAT, as on a memory stick, knows no rights. */
     return error == ERROR_NOT_SUPPORTED ? 0 : uv_translate_sys_error((int)error);
 }

@@ -12,6 +12,13 @@ int winservice_main(const char *action, int argc, char **argv);
 
 /* Registers the service to run this program with these flags, and gives its account their files. */
 bool winservice_install(SC_HANDLE manager, const struct flags *flags, struct fault *fault);
+/* Creates what is missing. Fails on a directory or a config.json that another user owns. */
+bool winservice_provide_files(const char *program, const struct config *config,
+                              struct fault *fault);
+
+/* `-service protect`, for the installer: closes the directory of config.json to ordinary users. One
+ * that has been closed before keeps the rights that it has been given since. */
+bool winservice_protect(const char *config_path, struct fault *fault);
 
 /* `-service run`, which only the service manager may use. Returns when the service has stopped. */
 bool winservice_run(const struct flags *flags, int argc, char **argv, struct fault *fault);

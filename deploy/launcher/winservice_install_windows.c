@@ -1,17 +1,11 @@
-/* `-service install`. The service runs as NT SERVICE\ELXMQTTBroker, a virtual account that has no
- * password and no rights but those given here. */
+/* `-service install`. */
 #include "deploy/launcher/winservice.h"
 
-#include <aclapi.h>
-#include <sddl.h>
 #include <stdlib.h>
 
 #include "common/file.h"
 #include "common/mem.h"
 #include "deploy/launcher/executable.h"
-
-#define READING (FILE_GENERIC_READ | FILE_GENERIC_EXECUTE)
-#define CHANGING (FILE_GENERIC_READ | FILE_GENERIC_WRITE | FILE_GENERIC_EXECUTE | DELETE)
 
 enum { RESTART_SOON_MS = 5000, RESTART_LATER_MS = 60000, FORGET_FAILURES_S = 24 * 3600 };
 
@@ -58,50 +52,7 @@ static wchar_t *command_line(const char *program, const struct config *config,
     return wide;
 }
 
-static bool grant(const char *path, DWORD rights, DWORD inheritance, struct fault *fault)
-{
-    PSID account = NULL;
-    ConvertStringSidToSidA(WINDOWS_SERVICE_SID, &account);
-    EXPLICIT_ACCESSW rule = { rights, GRANT_ACCESS, inheritance, { 0 } };
-    BuildTrusteeWithSidW(&rule.Trustee, account);
-
-    wchar_t *wide = windows_widen(path);
-    PSECURITY_DESCRIPTOR storage = NULL;
-    ACL *before = NULL, *after = NULL;
-    DWORD error = GetNamedSecurityInfoW(wide, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION, NULL, NULL,
-                                        &before, NULL, &storage);
-    /* With no list at all, as on FAT, everyone has every right already. */
-    if (!error && before)
-        error = SetEntriesInAclW(1, &rule, before, &after);
-    if (!error && before)
-        error = SetNamedSecurityInfoW(wide, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION, NULL, NULL,
-                                      after, NULL);
-    LocalFree(after);
-    LocalFree(storage);
-    LocalFree(account);
-    free(wide);
-    return !error || windows_fail(fault, error, "cannot give the service its rights to %s", path);
-}
-
-static bool provide_directory(const char *path, DWORD inheritance, struct fault *fault)
-{
-    return file_make_private_directory(path, fault) && grant(path, CHANGING, inheritance, fault);
-}
-
-static bool provide_files(const char *program, const struct config *config, struct fault *fault)
-{
-    /* It replaces config.json, and writes its log beside that. */
-    char *home = file_path_directory(config->path);
-    bool ok = provide_directory(home, SUB_OBJECTS_ONLY_INHERIT | INHERIT_NO_PROPAGATE, fault) &&
-              provide_directory(config->data_dir, SUB_CONTAINERS_AND_OBJECTS_INHERIT, fault) &&
-              provide_directory(config->run_dir, SUB_CONTAINERS_AND_OBJECTS_INHERIT, fault) &&
-              grant(program, READING, NO_INHERITANCE, fault);
-    free(home);
-    return ok;
-}
-
-/* Recovery is for a launcher that dies. One that reports a bad config would only report it again.
- */
+/* Recovery is for a launcher that dies. One that reports a bad config would only repeat itself. */
 static bool describe(SC_HANDLE service, struct fault *fault)
 {
     SC_ACTION restarts[] = {
@@ -146,7 +97,8 @@ bool winservice_install(SC_HANDLE manager, const struct flags *flags, struct fau
     char *program = launcher_executable("elxmqttbroker");
     wchar_t *command = command_line(program, config, &flags->overrides);
     SC_HANDLE service = create(manager, command, fault);
-    bool ok = service && describe(service, fault) && provide_files(program, config, fault);
+    bool ok =
+        service && describe(service, fault) && winservice_provide_files(program, config, fault);
     if (service && !ok)
         DeleteService(service);
     if (service)

@@ -164,6 +164,8 @@ static bool dispatch(const char *name, int argc, char **argv, struct fault *faul
         return fault_set(fault, FAULT_INVALID_INPUT, "does not go with -check or -version");
     if (strcmp(name, "run") == 0)
         return winservice_run(&flags, argc, argv, fault);
+    if (strcmp(name, "protect") == 0 && flags.config)
+        return winservice_protect(flags.config, fault);
     for (size_t i = 0; i < ARRAY_LEN(actions); i++) {
         if (_stricmp(name, actions[i].name) != 0)
             continue;

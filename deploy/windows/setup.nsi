@@ -13,9 +13,6 @@ SetCompressor /SOLID lzma
 !define BROKER "$INSTDIR\elxmqttbroker.exe"
 !define HOME "$APPDATA\${PRODUCT}" ; C:\ProgramData, under `SetShellVarContext all`
 !define FIREWALL '"$SYSDIR\netsh.exe" advfirewall firewall'
-!define ICACLS '"$SYSDIR\icacls.exe" "${HOME}"'
-!define ADMINISTRATORS "*S-1-5-32-544" ; by number, since the names are translated
-!define SYSTEM "*S-1-5-18"
 
 Name "${PRODUCT}"
 OutFile "${BIN}/elxmqttbroker-setup.exe"
@@ -27,6 +24,8 @@ VIAddVersionKey /LANG=0 ProductName "${PRODUCT}"
 VIAddVersionKey /LANG=0 FileDescription "${PRODUCT} Setup"
 VIAddVersionKey /LANG=0 FileVersion "${VERSION}"
 VIAddVersionKey /LANG=0 LegalCopyright "The authors of elxmqttbroker"
+
+Var Installed ; the directory of an earlier installation, or empty
 
 !include FileFunc.nsh
 !include LogicLib.nsh
@@ -44,6 +43,7 @@ VIAddVersionKey /LANG=0 LegalCopyright "The authors of elxmqttbroker"
 !define MUI_UNCONFIRMPAGE_TEXT_TOP "$(DataIsKept)"
 !insertmacro MUI_PAGE_WELCOME
 !insertmacro MUI_PAGE_COMPONENTS
+!define MUI_PAGE_CUSTOMFUNCTION_PRE SkipOnUpgrade
 !insertmacro MUI_PAGE_DIRECTORY
 !insertmacro MUI_PAGE_INSTFILES
 !insertmacro MUI_PAGE_FINISH
@@ -62,13 +62,15 @@ VIAddVersionKey /LANG=0 LegalCopyright "The authors of elxmqttbroker"
 !insertmacro Text Firewall "Open ports 1883, 8883 and 8567 in the firewall" \
     "Открыть порты 1883, 8883 и 8567 в брандмауэре"
 !insertmacro Text Finished \
-    "The dashboard's first login is admin / admin.$\n$\nSettings and data are in ${HOME}." \
-    "Первый вход в панель управления: admin / admin.$\n$\nНастройки и данные находятся в ${HOME}."
+    "The dashboard's first login is admin / admin. Change it at once.$\n$\nSettings and data are in ${HOME}." \
+    "Первый вход в панель управления: admin / admin. Сразу смените пароль.$\n$\nНастройки и данные находятся в ${HOME}."
 !insertmacro Text DataIsKept "${PRODUCT} will be removed. Settings and data stay in ${HOME}." \
     "${PRODUCT} будет удалён. Настройки и данные останутся в ${HOME}."
 !insertmacro Text NeedsRights "Run this as administrator." "Запустите программу от имени администратора."
 !insertmacro Text InUse "The programs in $INSTDIR cannot be replaced. Is one of them running?" \
     "Не удалось заменить программы в $INSTDIR. Возможно, одна из них запущена."
+!insertmacro Text Elsewhere "${PRODUCT} is installed in $Installed. To move it, uninstall it first." \
+    "${PRODUCT} установлен в $Installed. Чтобы перенести его, сначала удалите программу."
 !insertmacro Text HomeFailed "${HOME} could not be closed to ordinary users." \
     "Не удалось закрыть обычным пользователям доступ к ${HOME}."
 !insertmacro Text ServiceFailed "A service command failed:" "Не удалось выполнить команду службы:"
@@ -120,18 +122,31 @@ VIAddVersionKey /LANG=0 LegalCopyright "The authors of elxmqttbroker"
     !insertmacro Run '${FIREWALL} delete rule name="${PRODUCT}"'
 !macroend
 
-; Any user may create a folder in ProgramData, so one that is there already is taken over. On an
-; upgrade it is ours, and keeps the rights that it has been given since.
-Function CloseHome
-    ReadRegStr $0 HKLM "${UNINSTALL_KEY}" InstallLocation
-    ${If} $0 == ""
-    ${OrIfNot} ${FileExists} "${HOME}\*"
-        CreateDirectory "${HOME}"
-        !insertmacro RunOrAbort '${ICACLS} /setowner ${ADMINISTRATORS} /T /L' "$(HomeFailed)"
-        !insertmacro RunOrAbort '${ICACLS} /reset /T /L' "$(HomeFailed)"
-        !insertmacro RunOrAbort \
-            '${ICACLS} /inheritance:r /grant ${ADMINISTRATORS}:(OI)(CI)F ${SYSTEM}:(OI)(CI)F' "$(HomeFailed)"
+Function SkipOnUpgrade
+    ${If} $Installed != ""
+        Abort
     ${EndIf}
+FunctionEnd
+
+; A program that is running cannot be opened for writing.
+!macro RequireReplaceable file
+    ${If} ${FileExists} "$INSTDIR\${file}"
+        ClearErrors
+        FileOpen $0 "$INSTDIR\${file}" a
+        ${If} ${Errors}
+            Call GiveUpInUse
+        ${EndIf}
+        FileClose $0
+    ${EndIf}
+!macroend
+
+; A failed upgrade must not leave the broker stopped.
+Function GiveUpInUse
+    ${If} ${OwnService}
+        !insertmacro Run '"${BROKER}" -service start'
+    ${EndIf}
+    !insertmacro Complain "$(InUse)"
+    Abort
 FunctionEnd
 
 Function Register
@@ -147,21 +162,27 @@ FunctionEnd
 
 Section "$(Programs)"
     SectionIn RO
+    ${If} $Installed != ""
+    ${AndIf} $Installed != $INSTDIR
+        !insertmacro Complain "$(Elsewhere)"
+        Abort
+    ${EndIf}
     ${If} ${OwnService}
     ${AndIf} ${FileExists} "${BROKER}"
         !insertmacro RunOrAbort '"${BROKER}" -service stop' "$(ServiceFailed)"
     ${EndIf}
-    Call CloseHome
+    !insertmacro RequireReplaceable elxmqttbroker.exe
+    !insertmacro RequireReplaceable elxmqttctl.exe
 
     SetOutPath "$INSTDIR"
     SetOverwrite try
     ClearErrors
     File "${BIN}/elxmqttbroker.exe" "${BIN}/elxmqttctl.exe" "${BIN}/LICENSES.txt"
     ${If} ${Errors}
-        !insertmacro Complain "$(InUse)"
-        Abort
+        Call GiveUpInUse
     ${EndIf}
     Call Register
+    !insertmacro RunOrAbort '"${BROKER}" -service protect -config "${HOME}\config.json"' "$(HomeFailed)"
 SectionEnd
 
 Section "$(Firewall)" FIREWALL_SECTION
@@ -172,27 +193,33 @@ SectionEnd
 
 ; The choices are acted on here, since an upgrade may also take one back.
 Section
-    !insertmacro RemoveFirewallRule
-    ${If} ${SectionIsSelected} ${FIREWALL_SECTION}
-        WriteRegDWORD HKLM "${UNINSTALL_KEY}" Firewall 1
+    ReadRegDWORD $2 HKLM "${UNINSTALL_KEY}" Firewall
+    ${IfNot} ${SectionIsSelected} ${FIREWALL_SECTION}
+        !insertmacro RemoveFirewallRule
+        WriteRegDWORD HKLM "${UNINSTALL_KEY}" Firewall 0
+    ${ElseIf} $2 != 1 ; a rule that is there may have been narrowed since
         !insertmacro Run '${FIREWALL} add rule name="${PRODUCT}" dir=in action=allow \
             program="${BROKER}" protocol=TCP localport=1883,8883,8567'
-        ${If} $0 != 0
+        ${If} $0 == 0
+            WriteRegDWORD HKLM "${UNINSTALL_KEY}" Firewall 1
+        ${Else}
             !insertmacro Complain "$(FirewallFailed)$\n$\n$1"
         ${EndIf}
-    ${Else}
-        WriteRegDWORD HKLM "${UNINSTALL_KEY}" Firewall 0
     ${EndIf}
 
     ${If} ${SectionIsSelected} ${SERVICE_SECTION}
+        WriteRegDWORD HKLM "${UNINSTALL_KEY}" Service 1
         ${IfNot} ${OwnService}
             !insertmacro RunOrAbort \
                 '"${BROKER}" -service install -config "${HOME}\config.json" -data "${HOME}\data"' \
                 "$(ServiceFailed)"
         ${EndIf}
         !insertmacro RunOrAbort '"${BROKER}" -service start' "$(ServiceFailed)"
-    ${ElseIf} ${OwnService}
-        !insertmacro RunOrAbort '"${BROKER}" -service uninstall' "$(ServiceFailed)"
+    ${Else}
+        WriteRegDWORD HKLM "${UNINSTALL_KEY}" Service 0
+        ${If} ${OwnService}
+            !insertmacro RunOrAbort '"${BROKER}" -service uninstall' "$(ServiceFailed)"
+        ${EndIf}
     ${EndIf}
 SectionEnd
 
@@ -205,13 +232,14 @@ SectionEnd
     ${EndIf}
 !macroend
 
-; An upgrade starts from what is installed.
+; An upgrade leaves out what was declined, unless the service has been installed by hand since.
 Function RecallChoices
     ReadRegDWORD $2 HKLM "${UNINSTALL_KEY}" Firewall
     ${If} $2 == 0
         !insertmacro UnselectSection ${FIREWALL_SECTION}
     ${EndIf}
-    ${If} $2 != ""
+    ReadRegDWORD $2 HKLM "${UNINSTALL_KEY}" Service
+    ${If} $2 == 0
     ${AndIfNot} ${OwnService}
         !insertmacro UnselectSection ${SERVICE_SECTION}
     ${EndIf}
@@ -220,6 +248,7 @@ FunctionEnd
 Function .onInit
     !insertmacro RequireRights
     !insertmacro MUI_LANGDLL_DISPLAY
+    ReadRegStr $Installed HKLM "${UNINSTALL_KEY}" InstallLocation
     Call RecallChoices
     !insertmacro UnselectOnFlag /NOSERVICE ${SERVICE_SECTION}
     !insertmacro UnselectOnFlag /NOFIREWALL ${FIREWALL_SECTION}

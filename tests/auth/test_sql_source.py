@@ -186,14 +186,19 @@ def test_the_test_says_what_is_wrong(broker, database):
         assert not report["ok"] and message in report["message"]
 
 
-def test_sockets_and_tls(make_broker, database):
+def test_unix_socket(broker, database):
+    dsn = f"mqtt:mqttpass@unix({database.socket})/mqtt?collation=utf8mb4_bin&timeout=9s"
+    broker.api.put("settings/auth", config(database, dsn=dsn))
+    broker.connect(**DEV)
+
+
+def test_tls(make_broker, database):
     broker = make_broker(env={"SSL_CERT_FILE": str(database.cert_path)})
     database.run("CREATE USER secure IDENTIFIED BY 'p@s/s:' REQUIRE SSL;"
                  "GRANT SELECT ON mqtt.* TO secure")
     secure = f"secure:p@s/s:@tcp(localhost:{database.port})/mqtt"
     assert not broker.api.post("settings/auth/test", config(database, dsn=secure))["ok"]
-    for dsn in (f"{secure}?tls=true", f"{secure}?tls=skip-verify", f"{secure}?tls=preferred",
-                f"mqtt:mqttpass@unix({database.socket})/mqtt?collation=utf8mb4_bin&timeout=9s"):
+    for dsn in (f"{secure}?tls=true", f"{secure}?tls=skip-verify", f"{secure}?tls=preferred"):
         broker.api.put("settings/auth", config(database, dsn=dsn))
         broker.connect(**DEV)
 

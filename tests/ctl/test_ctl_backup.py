@@ -11,11 +11,16 @@ import pytest
 from harness import LAUNCHER
 
 
+@pytest.mark.parametrize("command", ["export", "backup"])
+def test_only_its_owner_can_read_it(ctl, command):
+    ctl(command, "secrets")
+    assert stat.S_IMODE((ctl.broker.dir / "secrets").stat().st_mode) == 0o600
+
+
 def test_export_and_import(ctl):
     broker = ctl.broker
     kept = broker.add_user("kept")
     ctl("export", "all.json")
-    assert stat.S_IMODE((broker.dir / "all.json").stat().st_mode) == 0o600
     ctl("users", "delete", "kept")
     broker.add_user("extra")
 
@@ -58,6 +63,7 @@ def test_backup_under_load_restores_to_a_working_broker(ctl, make_broker):
     own = new.config
     new.config_path.unlink()
     ctl("restore", "backup.tar", new.dir)
+    assert not (new.dir / "restore.tmp").exists()
     assert "exists" in ctl("restore", "backup.tar", new.dir, status=1)
     assert new.config["tls"] == {"cert": "tls/cert.pem", "key": "tls/key.pem"}
     new.configure({"mqtt": own["mqtt"], "web": own["web"]})

@@ -92,11 +92,18 @@ def test_config_saved_by_notepad(exe, launch):
     assert (exe.parent / "данные/broker.db").exists()
 
 
-def test_bad_config_names_the_file(wine, exe):
-    (exe.parent / "config.json").write_text('{\n"dataDir": }')
+@pytest.mark.parametrize("text, encoding, complaint", [
+    ('{\n"dataDir": }', "utf-8", "line 2"),
+    (r'{"dataDir": "D:\mqtt"}', "utf-8", "write a backslash as"),
+    (r'{"dataDir": "D:\temp"}', "utf-8", "write a backslash as"),
+    ('{"dataDir": "данные"}', "cp1251", "not UTF-8"),
+    ("{}", "utf-16", "not UTF-8"),
+])
+def test_bad_config_names_the_file(wine, exe, text, encoding, complaint):
+    (exe.parent / "config.json").write_text(text, encoding)
     result = wine.run(exe)
     assert result.returncode == 78
-    assert AWKWARD_NAME in result.stderr and "line 2" in result.stderr
+    assert AWKWARD_NAME in result.stderr and complaint in result.stderr
 
 
 def test_taken_port(wine, exe, listeners):
@@ -104,6 +111,14 @@ def test_taken_port(wine, exe, listeners):
         result = wine.run(exe, *listeners)
     assert result.returncode == 78
     assert f"cannot listen on {listeners[1]}: address already in use" in result.stderr
+
+
+def test_a_port_taken_on_loopback_is_not_free_for_all_addresses(wine, exe, listeners):
+    port = int(listeners[1].partition(":")[2])
+    with socket.create_server(("127.0.0.1", port)):
+        result = wine.run(exe, *listeners, "-mqtt", f":{port}")
+    assert result.returncode == 78
+    assert f"cannot listen on :{port}: address already in use" in result.stderr
 
 
 def test_machine_figures(broker):

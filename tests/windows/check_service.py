@@ -1,8 +1,10 @@
 """The -service commands."""
 
+import hashlib
 import os
 import signal
 import socket
+import struct
 
 import pytest
 
@@ -85,6 +87,20 @@ def test_a_bad_config_is_not_installed(home, service):
     result = service("install", "-config", rf"{home.windows_path}\config.json")
     assert result.returncode == 1 and "logLevel" in result.stderr
     assert not home.registration()
+
+
+@pytest.mark.parametrize("name", [".", "config.json", "data"])
+def test_what_another_user_has_prepared_is_not_installed(home, service, give_away, name):
+    give_away(home.path / name)
+    result = service("install", "-config", rf"{home.windows_path}\config.json")
+    assert result.returncode == 1 and "belongs to another user" in result.stderr
+    assert not home.registration()
+
+
+def test_the_account_number_is_the_one_that_windows_derives():
+    digest = hashlib.sha1("ELXMQTTBroker".upper().encode("utf-16-le")).digest()
+    number = "S-1-5-80-" + "-".join(map(str, struct.unpack("<5I", digest)))
+    assert number.encode() + b"\0" in (BUILD / "bin/elxmqttbroker.exe").read_bytes()
 
 
 def test_a_full_log_is_set_aside(installed, service):

@@ -1,11 +1,12 @@
 """elxmqttbroker-setup.exe, in its silent mode."""
 
 import os
+import signal
 
 import pytest
 
-from harness import DAEMONS, LAUNCHER, wait_until
-from wine import BUILD
+from harness import DAEMONS, LAUNCHER, Process, wait_until
+from wine import BUILD, LOADER
 
 UNINSTALL_KEY = r"HKLM\Software\Microsoft\Windows\CurrentVersion\Uninstall\ELXMQTTBroker"
 
@@ -63,6 +64,37 @@ def test_an_upgrade_remembers_that_no_service_was_wanted(installer, home):
     assert installer.is_listed() and not home.registration()
 
 
-def test_a_service_that_cannot_start_fails_the_install(installer, home):
+def test_a_second_try_installs_the_service_that_the_first_could_not(installer, home):
+    config = home.config.read_text()
     home.config.write_text("{")
     assert installer.install() == 2
+    home.config.write_text(config)
+    assert installer.install() == 0
+    assert set(home.processes()) == {LAUNCHER, *DAEMONS}
+
+
+def test_an_upgrade_does_not_move(installer, home, wine):
+    assert installer.install("/NOSERVICE") == 0
+    assert installer.install(r"/D=C:\elsewhere") == 2
+    assert not (wine.drive_c / "elsewhere").exists()
+
+
+def test_an_upgrade_that_meets_a_running_program_changes_nothing(installer, home, tmp_path):
+    assert installer.install() == 0
+    (installer.programs / "LICENSES.txt").write_text("an older version")
+    follower = Process([LOADER, installer.programs / "elxmqttctl.exe", "events", "--follow"],
+                       tmp_path / "follower.log")
+    try:
+        home.connect().close()
+        follower.wait_for(lambda: "connect" in follower.log(), "an event")
+        os.kill(follower.pid, signal.SIGSTOP)  # or it would end with the service
+        assert installer.install() == 2
+    finally:
+        follower.kill()
+    assert (installer.programs / "LICENSES.txt").read_text() == "an older version"
+    assert set(home.processes()) == {LAUNCHER, *DAEMONS}
+
+
+def test_a_folder_that_another_user_has_prepared_is_refused(installer, home, give_away):
+    give_away(home.path)
+    assert installer.install("/NOSERVICE") == 2

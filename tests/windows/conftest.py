@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -58,3 +59,11 @@ def home(wine, free_port):
     yield made
     wine.run(BUILD / "bin/elxmqttbroker.exe", "-service", "uninstall")
     shutil.rmtree(made.path)
+
+
+@pytest.fixture
+def give_away():
+    """Makes a file another user's."""
+    if os.geteuid() != 0:
+        pytest.skip("Only root can give a file to another user.")
+    return lambda path: shutil.chown(path, "nobody")

@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -82,6 +83,20 @@ def adapt_processes(patch: pytest.MonkeyPatch, wine: Wine) -> None:
 
     patch.setattr(harness.Process, "children", children)
     patch.setattr(harness.Process, "terminate", press_ctrl_c)
+
+
+@pytest.fixture(autouse=True)
+def ssl_cert_file(wine: Wine, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+    """What a test names in a broker's SSL_CERT_FILE becomes a trusted root."""
+    start = harness.Broker.start
+    with ExitStack() as stack:
+        def start_trusting(self: harness.Broker, *names: str) -> None:
+            if path := self.env.pop("SSL_CERT_FILE", None):
+                stack.enter_context(wine.trusting(Path(path).read_text()))
+            start(self, *names)
+
+        monkeypatch.setattr(harness.Broker, "start", start_trusting)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,10 +1,15 @@
 """A private Wine installation, and what the tests need to see of it from outside."""
 
+import hashlib
 import os
 import shlex
 import shutil
+import ssl
+import struct
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Iterator
 
 from harness import DAEMONS, LAUNCHER, ROOT, TIMEOUT
 
@@ -13,6 +18,8 @@ BUILD = ROOT / "build-windows"
 LOADER = "/usr/lib/wine/wine64"
 SERVER = "/usr/lib/wine/wineserver"
 AWKWARD_NAME = "ELX ブローカー"
+ROOTS_KEY = r"HKLM\Software\Microsoft\SystemCertificates\Root\Certificates"
+HASH_PROPERTY, CERTIFICATE_PROPERTY = 3, 32
 
 
 class Wine:
@@ -42,6 +49,21 @@ class Wine:
                               stdin=subprocess.DEVNULL, capture_output=True, text=True,
                               errors="replace", timeout=4 * TIMEOUT)
 
+    @contextmanager
+    def trusting(self, pem: str) -> Iterator[None]:
+        """Has the certificate among Windows' trusted roots meanwhile."""
+        der = ssl.PEM_cert_to_DER_cert(pem)
+        thumbprint = hashlib.sha1(der).digest()
+        key = rf"{ROOTS_KEY}\{thumbprint.hex().upper()}"
+        blob = b"".join(struct.pack("<III", number, 1, len(value)) + value for number, value
+                        in [(HASH_PROPERTY, thumbprint), (CERTIFICATE_PROPERTY, der)])
+        self.run("reg", "add", key, "/v", "Blob", "/t", "REG_BINARY", "/d", blob.hex(),
+                 "/f").check_returncode()
+        try:
+            yield
+        finally:
+            self.run("reg", "delete", key, "/f").check_returncode()
+
     def processes(self, argument: str) -> dict[str, int]:
         """Our programs that have this in their command line, by name. Wine's have no parent."""
         found = {}
@@ -64,7 +86,9 @@ class Wine:
             exe = directory / f"{name}.exe"
             shutil.copy(BUILD / "bin" / f"{LAUNCHER if name in DAEMONS else name}.exe", exe)
             script = directory / name
-            script.write_text(f'#!/bin/sh\nexec {LOADER} {shlex.quote(str(exe))} "$@"\n')
+            # Tests fill the disk by RLIMIT_FSIZE, whose signal no Windows program can ignore.
+            script.write_text('#!/bin/sh\ntrap "" XFSZ\n'
+                              f'exec {LOADER} {shlex.quote(str(exe))} "$@"\n')
             script.chmod(0o755)
         return directory
 
