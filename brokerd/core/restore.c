@@ -305,6 +305,7 @@ void bk_restore_finish(struct bk_core *core)
     order_by_absence(core, &restore->sessions);
     end_loading(core, true);
     bk_persist_broker(core);
+    bk_session_each(core, bk_persist_release_session); /* one stored for a will that is lost */
     for (struct heap_node *node; (node = heap_take(&core->retained_timers, core->now_ms));)
         bk_retained_timeout(core, CONTAINER_OF(node, struct bk_retained, timer));
     /* Every session has its rights back before any will, or a member's queue, is passed on. */

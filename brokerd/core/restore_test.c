@@ -122,6 +122,14 @@ static void other_damaged_record_goes_alone(void **state)
     assert_int_equal(LOST_WITH(records[WILL].id = 3), 1);
 }
 
+/* Left on the disk, it would displace the client's next session at the start after this. */
+static void session_stored_for_a_damaged_will_goes(void **state)
+{
+    (void)state;
+    records[CLIENT].session.expiry_s = 0;
+    assert_int_equal(LOST_WITH(records[WILL].will.delay_s = -1), CLIENT_AND_ITS_GROUP);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -129,6 +137,7 @@ int main(void)
         cmocka_unit_test(damaged_message_goes),
         cmocka_unit_test(damaged_session_goes),
         cmocka_unit_test(other_damaged_record_goes_alone),
+        cmocka_unit_test(session_stored_for_a_damaged_will_goes),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }

@@ -14,7 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 FINDINGS = Path(__file__).parent / "findings"
-LIMITS = ["-max_len=4096", "-timeout=30", "-rss_limit_mb=2048", "-malloc_limit_mb=256"]
+# With the core's many edges, the entropic schedule takes more time than the targets do.
+OPTIONS = ["-max_len=4096", "-timeout=30", "-rss_limit_mb=2048", "-malloc_limit_mb=256",
+           "-print_final_stats=1", "-print_funcs=0", "-entropic=0"]
 
 
 def cpu_seconds(pid: int) -> float:
@@ -31,7 +33,7 @@ def fuzz(programs: Path, corpus: Path, seconds: float, target: str) -> bool:
     inputs, log_path = corpus / target, corpus / f"{target}.log"
     inputs.mkdir(parents=True, exist_ok=True)
     given = [path for path in (programs / "seeds" / target, FINDINGS / target) if path.exists()]
-    command = [programs / f"fuzz_{target}", *LIMITS, "-print_final_stats=1", "-print_funcs=0",
+    command = [programs / f"fuzz_{target}", *OPTIONS,
                f"-dict={programs}/seeds/{target}.dict", f"-artifact_prefix={inputs}-",
                inputs, *given]
     used = 0.0

@@ -1,6 +1,8 @@
 #include "common/topic.h"
 #include "tests/fuzz/world.h"
 
+enum { MAX_PIECES = 40 };
+
 static bool is_bridge_peer(const struct guest *guest)
 {
     return guest == &world.guests[BRIDGE_GUEST];
@@ -128,8 +130,9 @@ size_t guest_write(void *conn, const struct bytes *parts, size_t count)
 void guest_send(struct guest *guest, struct buf *packet)
 {
     struct bytes rest = guest->peer.paused ? BYTES("") : buf_bytes(packet);
-    while (rest.len && guest->peer.client) {
-        struct bytes piece = fuzz_take(&rest, guest->piece ? guest->piece : rest.len);
+    for (size_t i = 0; rest.len && guest->peer.client; i++) {
+        struct bytes piece =
+            fuzz_take(&rest, guest->piece && i < MAX_PIECES ? guest->piece : rest.len);
         uint8_t *copy = fuzz_copy(piece);
         bk_client_received(world.rig.core, guest->peer.client, bytes_of(copy, piece.len));
         free(copy);

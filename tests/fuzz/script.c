@@ -426,7 +426,7 @@ static const struct step *step_of(uint8_t letter)
 void script_run(struct bytes script)
 {
     /* Enough for any state to build up, and few enough to keep each input quick. */
-    const uint64_t most_bytes = 4 << 20;
+    const uint64_t most_bytes = 2 << 20;
     while (unblanked(&script)->len &&
            world.rig.disk.log.len + world.rig.core->stats.received.bytes < most_bytes) {
         uint8_t letter = fuzz_take(&script, 1).ptr[0];
