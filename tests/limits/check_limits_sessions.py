@@ -9,7 +9,8 @@ from pressure import MIB, subscribe_all
 def test_ordinary_sessions_stop_at_twice_the_quota_for_their_owner_alone(broker, pressure):
     broker.set(maxTotalQueuedBytes=64 * MIB)
     user, count = broker.add_user(), 0
-    with pressure(brokerd=400 * MIB, persistent=True), pytest.raises(Refused):
+    one_session = {"client_id": "same", "session_expiry": 60}
+    with pressure(brokerd=400 * MIB, **one_session), pytest.raises(Refused):
         for count in range(10_000):
             with broker.connect(user=user, persistent=True) as client:
                 subscribe_all(client, (f"{count}/{n}/".ljust(950, "x") for n in range(32)))

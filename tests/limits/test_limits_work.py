@@ -57,14 +57,15 @@ def test_one_subscribe_of_millions_of_filters(broker, pressure):
 @pytest.mark.parametrize("last", ["a", "z" * 60_000], ids=["short", "long"])
 def test_overlapping_wildcards(broker, pressure, last):
     """Every filter is looked at for every message."""
-    levels, count = sized((8, 20), (16, 1000))
-    reader, sender = broker.connect(), broker.connect()
+    levels, count = sized((8, 20), (16, 500))
+    sender, *readers = (broker.connect() for _ in range(5))
     stems = ["/".join(stem) for stem in itertools.product("a+", repeat=levels)]
-    assert set(subscribe_at_once(reader, [f"{stem}/a" for stem in stems])) == {0}
+    for number, reader in enumerate(readers):
+        assert set(subscribe_at_once(reader, [f"{stem}/a" for stem in stems[number::4]])) == {0}
     count = count if last == "a" else 20
     with pressure(brokerd=150 * MIB):
         send_and_wait(sender, packets.publish(V5, f"{stems[0]}/{last}") * count)
-    assert len(reader.drain()) == (count if last == "a" else 0)
+    assert {len(reader.drain()) for reader in readers} == {count if last == "a" else 0}
 
 
 def test_an_alias_for_a_long_topic(broker, pressure):
