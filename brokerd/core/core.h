@@ -5,10 +5,10 @@
  * bk_core_flush(). Times are monotonic milliseconds unless their name says UTC. */
 #pragma once
 
-#include "brokerd/core/index.h"
 #include "brokerd/core/login.h"
 #include "brokerd/core/pool.h"
 #include "brokerd/events.h"
+#include "brokerd/index.h"
 #include "brokerd/store/journal.h"
 #include "common/heap.h"
 #include "common/slab.h"

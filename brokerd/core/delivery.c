@@ -196,7 +196,9 @@ static void send_pubrel(struct bk_core *core, struct bk_session *session, uint16
     bk_output_ack(core, session->client, MQTT_PUBREL, packet_id, MQTT_SUCCESS);
 }
 
-void bk_delivery_release(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
+/* Lets go of the message of a QoS 2 delivery, which is in no list, and sends PUBREL if there is
+ * a client. */
+static void release_message(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
 {
     struct bk_message *message = d->message;
     d->message = NULL;
@@ -216,7 +218,7 @@ static void send_first(struct bk_core *core, struct bk_session *session, enum bk
         bk_session_deny(core, session, REASON_READ_DENIED, content.topic);
         /* The receiver may be holding the packet id. */
         if (d->packet_id && (d->flags & BK_DELIVERY_QOS) == 2)
-            bk_delivery_release(core, session, d);
+            release_message(core, session, d);
         else
             bk_delivery_free(core, session, d);
     } else if (!d->packet_id && content.expires_ms < core->now_ms) {
@@ -293,7 +295,7 @@ static void published(struct bk_core *core, struct bk_client *client, enum mqtt_
                          "the acknowledgement does not fit the message's QoS");
     } else if (type == MQTT_PUBREC && !rejected) {
         bk_bridging_answered(core, client, d, ack->code);
-        bk_delivery_release(core, session, d);
+        release_message(core, session, d);
     } else {
         if (!bk_bridging_answered(core, client, d, ack->code) && rejected)
             bk_session_drop(core, session, REASON_REJECTED_BY_CLIENT, bk_message_topic(d->message));

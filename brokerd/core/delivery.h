@@ -26,6 +26,3 @@ void bk_delivery_resume(struct bk_core *core, struct bk_session *session);
 /* PUBACK, PUBREC or PUBCOMP. */
 void bk_delivery_acknowledged(struct bk_core *core, struct bk_client *client,
                               const struct mqtt_frame *frame);
-/* Lets go of the message of a QoS 2 delivery, which is in no list, and sends PUBREL if there is
- * a client. */
-void bk_delivery_release(struct bk_core *core, struct bk_session *session, struct bk_delivery *d);

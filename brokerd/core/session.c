@@ -137,7 +137,8 @@ void bk_session_detach(struct bk_core *core, struct bk_session *session)
     bk_session_timeout(core, session);
 }
 
-void bk_session_schedule(struct bk_core *core, struct bk_session *session)
+/* Sets an offline session's timer for its will and its expiry. */
+static void schedule(struct bk_core *core, struct bk_session *session)
 {
     int64_t will_ms = bk_will_due_ms(session);
     int64_t expires_ms = bk_session_expires_ms(session);
@@ -162,7 +163,7 @@ void bk_session_timeout(struct bk_core *core, struct bk_session *session)
     }
     if (bk_will_due_ms(session) <= core->now_ms)
         bk_will_fire(core, session);
-    bk_session_schedule(core, session);
+    schedule(core, session);
 }
 
 void bk_session_enforce_limit(struct bk_core *core)

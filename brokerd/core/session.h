@@ -77,8 +77,6 @@ void bk_session_erase(struct bk_core *core, struct bk_session *session, enum rea
 void bk_session_attach(struct bk_core *core, struct bk_session *session, struct bk_client *client);
 /* Its connection has ended. May free it. */
 void bk_session_detach(struct bk_core *core, struct bk_session *session);
-/* Sets an offline session's timer for its will and its expiry. */
-void bk_session_schedule(struct bk_core *core, struct bk_session *session);
 void bk_session_timeout(struct bk_core *core, struct bk_session *session);
 /* Ends sessions until maxOfflineSessions holds. */
 void bk_session_enforce_limit(struct bk_core *core);

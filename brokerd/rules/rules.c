@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "brokerd/core/index.h"
+#include "brokerd/index.h"
 #include "brokerd/rules/template.h"
 #include "common/topic.h"
 #include "proto-ipc/model/model.h"
