@@ -53,6 +53,17 @@ static uint64_t stated_length(const struct exchange *exchange)
     return length ? strtoull(length, NULL, 10) : 0;
 }
 
+/* A proxy in front might see the request end elsewhere than we do (RFC 9112, section 6). */
+static bool check_framing(struct exchange *exchange)
+{
+    const struct adm_request *request = &exchange->request;
+    const char *coding = adm_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    return !coding ||
+           (strcasecmp(coding, "chunked") == 0 && !adm_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH)) ||
+           fault_set(&exchange->fault, FAULT_INVALID_INPUT,
+                     "Transfer-Encoding: must be chunked, and without Content-Length");
+}
+
 /* A change that passed over a mistyped dryRun or filter would do more than was meant. */
 static bool check_parameters(struct exchange *exchange)
 {
@@ -173,8 +184,10 @@ enum MHD_Result adm_exchange_advance(void *door, struct MHD_Connection *connecti
     struct exchange *exchange = *state;
     if (!exchange) {
         *state = exchange = begin(door, connection, url, method);
+        bool ambiguous = !check_framing(exchange);
+        exchange->refused |= ambiguous;
         /* An answer at this point ends the connection, so it is only worth a body's while. */
-        exchange->answered_early = exchange->refused && stated_length(exchange) > ADM_BODY_SMALL;
+        exchange->answered_early = ambiguous || (exchange->refused && stated_length(exchange) > ADM_BODY_SMALL);
         return exchange->answered_early ? answer(exchange, method) : MHD_YES;
     }
     if (*data_size == 0)

@@ -20,6 +20,7 @@ struct bk_database {
 
 struct column {
     char *name;
+    bool is_bits;
     my_bool is_null;
     unsigned long len;
     char value[MAX_VALUE_BYTES];
@@ -72,6 +73,10 @@ static void set_options(MYSQL *mysql, const struct dsn *dsn)
         mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
     if (dsn->tls == DSN_TLS_VERIFIED)
         mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+    /* Otherwise whoever answers could ask for the password in clear, and would get it. */
+    if (dsn->tls != DSN_TLS_VERIFIED && !dsn->socket)
+        mysql_options(mysql, MARIADB_OPT_RESTRICTED_AUTH,
+                      "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519");
 
     /* Inside a transaction, every login would see the tables as the first one did. */
     char *setup =
@@ -126,9 +131,11 @@ void bk_database_close(struct bk_database *database)
 
 static bool statement_failed(const struct bk_statement *statement, struct bk_verdict *verdict)
 {
-    return bk_verdict_explain(
-        verdict, reason_for(statement->database, mysql_stmt_errno(statement->prepared)), "%s: %s",
-        statement->name, mysql_stmt_error(statement->prepared));
+    /* An error among the rows is left on the connection. */
+    MYSQL *mysql = statement->database->mysql;
+    unsigned own = mysql_stmt_errno(statement->prepared);
+    return bk_verdict_explain(verdict, reason_for(statement->database, own ? own : mysql_errno(mysql)),
+        "%s: %s", statement->name, own ? mysql_stmt_error(statement->prepared) : mysql_error(mysql));
 }
 
 static bool read_column_names(struct bk_statement *statement, struct bk_verdict *verdict)
@@ -143,10 +150,12 @@ static bool read_column_names(struct bk_statement *statement, struct bk_verdict 
     statement->columns = mem_alloc(count * sizeof *statement->columns);
     statement->column_count = count;
     for (size_t i = 0; i < count; i++) {
-        char *name = mem_strdup(mysql_fetch_field_direct(metadata, (unsigned)i)->name);
+        const MYSQL_FIELD *field = mysql_fetch_field_direct(metadata, (unsigned)i);
+        char *name = mem_strdup(field->name);
         for (char *letter = name; *letter; letter++)
             *letter = (char)tolower((unsigned char)*letter);
         statement->columns[i].name = name;
+        statement->columns[i].is_bits = field->type == MYSQL_TYPE_BIT;
     }
     mysql_free_result(metadata);
     return true;
@@ -242,7 +251,10 @@ static bool add_row(const struct bk_statement *statement, struct json_object *ro
             return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
                                       "%s: %s is longer than %d bytes", statement->name,
                                       column->name, MAX_VALUE_BYTES);
-        jsonx_set(row, column->name, json_object_new_string_len(column->value, (int)column->len));
+        if (column->is_bits && column->len == 1 && (uint8_t)column->value[0] <= 1)
+            jsonx_set_text(row, column->name, column->value[0] ? "1" : "0");
+        else
+            jsonx_set(row, column->name, json_object_new_string_len(column->value, (int)column->len));
     }
     return true;
 }

@@ -28,8 +28,20 @@ struct connection {
     struct curl_slist *headers;
     char error[CURL_ERROR_SIZE];
     const struct bk_question *question;
+    bool head_ended;
     struct buf reply;
 };
+
+/* A head begins with its status line and ends with an empty one. Trailers come here too. */
+static size_t on_header(char *line, size_t size, size_t count, void *context)
+{
+    struct connection *connection = context;
+    if (bytes_starts_with(bytes_of(line, size * count), BYTES("HTTP/")))
+        connection->head_ended = false;
+    else if (*line == '\r' || *line == '\n')
+        connection->head_ended = true;
+    return size * count;
+}
 
 static size_t on_data(char *data, size_t size, size_t count, void *context)
 {
@@ -86,6 +98,8 @@ static struct connection *connection_new(const struct auth_config *config)
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)config->timeout_ms);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, connection->error);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, connection);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, connection);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
@@ -100,6 +114,27 @@ static struct connection *connection_new(const struct auth_config *config)
         curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
     }
     return connection;
+}
+
+static bool has_header(CURL *curl, const char *name)
+{
+    struct curl_header *header;
+    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
+}
+
+/* libcurl reports no error if the service dies within its head, or before a body of no stated
+ * length. Either would pass for an empty 200, which admits. */
+static bool broke_off(const struct connection *connection, long status)
+{
+    CURL *curl = connection->curl;
+    long version = 0;
+    char *type = NULL;
+    curl_easy_getinfo(curl, CURLINFO_HTTP_VERSION, &version);
+    curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
+    bool framed = version >= CURL_HTTP_VERSION_2_0 || has_header(curl, "Content-Length") ||
+                  has_header(curl, "Transfer-Encoding");
+    bool lacks_json = status == HTTP_OK && !connection->reply.len && type && strstr(type, "json");
+    return !connection->head_ended || (lacks_json && !framed);
 }
 
 /* Leaves the reply's body in the connection. */
@@ -122,6 +157,8 @@ static bool post(struct connection *connection, const struct bk_login *login, lo
     if (result == CURLE_WRITE_ERROR)
         return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
                                   "the reply is longer than %d bytes", MAX_REPLY_BYTES);
+    if (result == CURLE_OK && broke_off(connection, *status))
+        return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the reply broke off");
     return result == CURLE_OK ||
            bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "%s",
                               *connection->error ? connection->error : curl_easy_strerror(result));

@@ -61,6 +61,15 @@ def test_a_chunked_body_has_the_same_limit(shared_broker):
         assert connection.getresponse().status == 413
 
 
+@pytest.mark.parametrize("framing", ["Transfer-Encoding: chunked\r\nContent-Length: 3",
+                                     "Transfer-Encoding: gzip"])
+def test_a_request_with_no_clear_end_is_the_last(shared_broker, framing):
+    with open_socket(shared_broker.web_port) as raw:
+        raw.sendall(f"POST /api/login HTTP/1.1\r\nHost: x\r\n{framing}\r\n\r\n0\r\n\r\n"
+                    "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n".encode())
+        assert re.findall(rb"HTTP/1.1 (\d+)", raw.makefile("rb").read()) == [b"400"]
+
+
 def test_a_connection_is_kept_through_errors_and_head(shared_broker):
     viewer = shared_broker.token(read_only=True)
     with closing(viewer.connect()) as connection:

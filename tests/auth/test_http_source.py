@@ -54,6 +54,14 @@ def cut_short(handler):
     handler.close_connection = True
 
 
+def dies_after(start):
+    def answer(handler):
+        handler.wfile.write(start)
+        handler.close_connection = True
+
+    return answer
+
+
 def test_replies_that_refuse(broker, service):
     denied = (BAD_CREDENTIALS, "source_denied")
     odd, failed = (UNAVAILABLE, "source_bad_reply"), (UNAVAILABLE, "source_unavailable")
@@ -67,6 +75,9 @@ def test_replies_that_refuse(broker, service):
         ((200, b'{"result":"allow"} trailing'), odd), ((200, b"[" * 100000), odd), (endless, odd),
         ((200, {"result": "allow", "expire_at": 1}), (BAD_CREDENTIALS, "token_expired")),
         ((500, ALLOW[1]), failed), (cut_short, failed),
+        (dies_after(b"HTTP/1.1 200 OK\r\n"), failed),
+        (dies_after(b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 204 OK\r\nDa"), failed),
+        (dies_after(b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n"), failed),
     ]:
         name = unique()
         service.answers[name] = answer

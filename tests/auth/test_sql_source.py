@@ -1,12 +1,15 @@
 """Against a real MariaDB."""
 
 import hashlib
+import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from logins import (BAD_CREDENTIALS, UNAVAILABLE, may_publish, may_subscribe, refusal, why_refused)
 from mariadb_server import MariaDb
 
-from harness import V311, unique
+from harness import TIMEOUT, V311, unique
 from harness.broker import cheap_hash
 
 MANUAL_SCHEMA = """
@@ -162,6 +165,48 @@ def test_an_odd_reply_refuses(broker, database, sql, detail):
     code, event = refusal(broker, **DEV)
     assert (code, event["reason"]) == (UNAVAILABLE, "source_bad_reply")
     assert detail in event["detail"]
+
+
+def test_an_error_among_the_rows_is_named(broker, database):
+    database.run("CREATE TABLE twice (n INT); INSERT INTO twice VALUES (1), (1)")
+    query = ("SELECT (SELECT n FROM twice b WHERE b.n = a.n) AS password FROM twice a"
+             " WHERE ${username} = 'dev'")
+    broker.api.put("settings/auth", config(database, passwordQuery=query))
+    assert "more than 1 row" in refusal(broker, **DEV)[1]["detail"]
+
+
+def test_a_bit_column_is_a_flag(broker, database):
+    database.run("CREATE TABLE flagged (name TEXT, is_superuser BIT(1));"
+                 "INSERT INTO flagged VALUES ('high', 1), ('low', 0)")
+    query = "SELECT 'p' AS password, is_superuser FROM flagged WHERE name = ${username}"
+    broker.api.put("settings/auth", config(database, passwordQuery=query, passwordHash="plain"))
+    assert [may_publish(broker.connect(username=name, password="p"), "any")
+            for name in ("high", "low")] == [True, False]
+
+
+def test_an_unverified_server_gets_no_password_in_clear(module_broker):
+    def packet(number, body):
+        return struct.pack("<I", len(body) | number << 24) + body
+
+    def ask_in_clear(listener):
+        protocol_41, secure_connection, plugin_auth = 0x200, 0x8000, 0x80000
+        abilities = struct.pack("<HBHHB10x", protocol_41 | secure_connection | 1, 45, 2,
+                                plugin_auth >> 16, 21)
+        with listener.accept()[0] as peer:
+            peer.settimeout(TIMEOUT)
+            peer.sendall(packet(0, b"\x0a8.0.30\0\1\0\0\0aaaaaaaa\0" + abilities
+                                + b"bbbbbbbbbbbb\0mysql_native_password\0"))
+            heard = peer.recv(4096)
+            peer.sendall(packet(2, b"\xfemysql_clear_password\0"))
+            return heard + peer.recv(4096)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(TIMEOUT)
+        heard = pool.submit(ask_in_clear, listener)
+        dsn = f"account:secret@tcp(127.0.0.1:{listener.getsockname()[1]})/mqtt"
+        module_broker.api.post("settings/auth/test",
+                               {"backend": "mysql", "sql": {"dsn": dsn, **MANUAL_QUERIES}})
+        assert b"account" in heard.result() and b"secret" not in heard.result()
 
 
 def test_a_slow_query_times_out(broker, database):

@@ -22,6 +22,10 @@ commonName = supplied
 """
 
 
+def _asn1_time(seconds: int) -> str:
+    return time.strftime("%y%m%d%H%M%SZ", time.gmtime(seconds))
+
+
 class Authority:
     """Keeps its files in directory, which it makes."""
 
@@ -45,14 +49,17 @@ class Authority:
         if until:  # only "openssl ca" can end a certificate at a given second
             self._run("req", "-new", "-key", "issued.key", "-subj", subject, "-out", "issued.csr")
             self._manage("-batch", "-notext", "-outdir", ".", "-in", "issued.csr",
-                         "-enddate", time.strftime("%y%m%d%H%M%SZ", time.gmtime(until)),
-                         "-out", "issued.crt")
+                         "-enddate", _asn1_time(until), "-out", "issued.crt")
         return self._read("issued")
 
     def revoke(self, certificate: Certificate) -> None:
         """Also rewrites the file at crl_path."""
         self._manage("-revoke", str(certificate.write(self._dir, "revoked")[0]))
-        self._manage("-gencrl", "-out", "next.crl")
+        self.renew_list()
+
+    def renew_list(self, until: Optional[int] = None) -> None:
+        end = ("-crl_nextupdate", _asn1_time(until)) if until else ()
+        self._manage("-gencrl", *end, "-out", "next.crl")
         (self._dir / "next.crl").replace(self.crl_path)
 
     def _read(self, name: str) -> Certificate:

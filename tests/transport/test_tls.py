@@ -154,7 +154,8 @@ def test_revoking_an_authority_revokes_what_it_issued(tmp_path, listed):
         expect_failed_handshake(broker, "client_certificate_revoked", context_for(broker, device))
 
 
-def test_a_ticket_does_not_outlive_the_certificate(tmp_path):
+@pytest.mark.parametrize("ending", ["certificate", "list"])
+def test_a_ticket_does_not_outlive_what_it_was_given_for(tmp_path, ending):
     def resume(context, session):
         sock = context.wrap_socket(broker.open_plain("mqtt.tls").transport,
                                    server_hostname="localhost", session=session)
@@ -163,22 +164,26 @@ def test_a_ticket_does_not_outlive_the_certificate(tmp_path):
         return context, sock.session
 
     authority = Authority(tmp_path / "fleet")
-    with broker_trusting(authority, "require", usernameFromCn=True) as broker:
-        for seconds in (2, 8):  # a busy machine needs the longer
-            until = int(time.time()) + seconds
-            device = authority.issue("/CN=device", until)
+    for seconds in (3, 10, 30):  # a busy machine needs the longer
+        until = int(time.time()) + seconds
+        device = authority.issue("/CN=device", until if ending == "certificate" else None)
+        authority.renew_list(until if ending == "list" else None)
+        with broker_trusting(authority, "require", clientCrl=str(authority.crl_path),
+                             usernameFromCn=True) as broker:
             try:
                 renewed = [resume(*resume(context_for(broker, device, version), None))
                            for version in VERSIONS]
-                break
             except REFUSALS:
                 assert time.time() >= until
-        wait_until(lambda: time.time() > until + 0.1, "the certificate to expire")
-        for context, session in renewed:
-            with pytest.raises(REFUSALS):
-                resume(context, session)
-        wait_until(lambda: refusals(broker, "client_certificate_invalid") >= len(VERSIONS),
-                   "the refusals")
+                continue
+            wait_until(lambda: time.time() > until + 0.1, f"the {ending} to expire")
+            for context, session in renewed:
+                with pytest.raises(REFUSALS):
+                    resume(context, session)
+            wait_until(lambda: refusals(broker, "client_certificate_invalid") >= len(VERSIONS),
+                       "the refusals")
+            return
+    pytest.fail("no handshake was in time")
 
 
 def test_the_common_name_logs_in(tmp_path):
