@@ -71,6 +71,7 @@ void bk_core_free(struct bk_core *core)
     assert(!core->kept_bytes && !core->subscriptions.bytes && !core->buffers[false].bytes &&
            !core->buffers[true].bytes);
     bk_rules_free(core->rules);
+    bk_debts_clear(&core->debts);
     bk_path_forget_all(core);
     bk_index_deinit(&core->subscriptions);
     broker_settings_deinit(&core->settings);

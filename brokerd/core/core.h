@@ -5,6 +5,7 @@
  * bk_core_flush(). Times are monotonic milliseconds unless their name says UTC. */
 #pragma once
 
+#include "brokerd/core/debts.h"
 #include "brokerd/core/login.h"
 #include "brokerd/core/pool.h"
 #include "brokerd/events.h"
@@ -105,6 +106,7 @@ struct bk_core {
     struct tree delayed_by_due; /* keyed by a struct bk_delayed_key */
     struct bk_index subscriptions;
     struct table owners;
+    struct bk_debts debts;
     struct table addresses; /* connections by address, while that is limited */
     struct table replays;   /* by subscription */
 

@@ -142,6 +142,36 @@ static void hold_until_stored(struct bk_core *core, struct bk_session *session,
     bk_output_hold(core, session->client);
 }
 
+static void send_pubrel(struct bk_core *core, struct bk_session *session, uint16_t packet_id)
+{
+    /* Once the receiver has let go of the id, the PUBLISH must never go again. */
+    if (session->durable)
+        bk_output_hold(core, session->client);
+    bk_output_ack(core, session->client, MQTT_PUBREL, packet_id, MQTT_SUCCESS);
+}
+
+/* Lets go of the message of a QoS 2 delivery, which is in no list, and sends PUBREL if there is
+ * a client. */
+static void release_message(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
+{
+    struct bk_message *message = d->message;
+    d->message = NULL;
+    bk_queue_append(core, session, BK_STAGE_RELEASED, d);
+    bk_persist_delivery_moved(core, session, d, message);
+    bk_message_dequeue(core, message);
+    if (session->client)
+        send_pubrel(core, session, d->packet_id);
+}
+
+/* For one that will not be sent, or not again. The receiver may be holding its packet id. */
+static void give_up(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
+{
+    if (d->packet_id && (d->flags & BK_DELIVERY_QOS) == 2)
+        release_message(core, session, d);
+    else
+        bk_delivery_free(core, session, d);
+}
+
 /* d is the delivery that content has waited in, now in no list, or NULL. */
 static void launch(struct bk_core *core, struct bk_session *session, struct bk_content *content,
                    const struct bk_terms *terms, struct bk_delivery *d)
@@ -167,7 +197,7 @@ static void launch(struct bk_core *core, struct bk_session *session, struct bk_c
     if (composed)
         bk_output_publish(core, session->client, content, &out.packet, out.extra, out.size);
     if (d)
-        bk_delivery_free(core, session, d);
+        give_up(core, session, d);
 }
 
 void bk_delivery_start(struct bk_core *core, struct bk_session *session, struct bk_content *content,
@@ -188,27 +218,6 @@ void bk_deliver(struct bk_core *core, struct bk_session *session, struct bk_cont
         bk_queue_push(core, session, content, terms);
 }
 
-static void send_pubrel(struct bk_core *core, struct bk_session *session, uint16_t packet_id)
-{
-    /* Once the receiver has let go of the id, the PUBLISH must never go again. */
-    if (session->durable)
-        bk_output_hold(core, session->client);
-    bk_output_ack(core, session->client, MQTT_PUBREL, packet_id, MQTT_SUCCESS);
-}
-
-/* Lets go of the message of a QoS 2 delivery, which is in no list, and sends PUBREL if there is
- * a client. */
-static void release_message(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
-{
-    struct bk_message *message = d->message;
-    d->message = NULL;
-    bk_queue_append(core, session, BK_STAGE_RELEASED, d);
-    bk_persist_delivery_moved(core, session, d, message);
-    bk_message_dequeue(core, message);
-    if (session->client)
-        send_pubrel(core, session, d->packet_id);
-}
-
 /* Sends, or drops, the first delivery at a stage. Rights may have changed while it waited. */
 static void send_first(struct bk_core *core, struct bk_session *session, enum bk_stage stage)
 {
@@ -216,11 +225,7 @@ static void send_first(struct bk_core *core, struct bk_session *session, enum bk
     struct bk_content content = bk_message_content(d->message);
     if (!bk_session_may_read(core, session, content.topic, d->flags >> BK_DELIVERY_GRANTED_SHIFT)) {
         bk_session_deny(core, session, REASON_READ_DENIED, content.topic);
-        /* The receiver may be holding the packet id. */
-        if (d->packet_id && (d->flags & BK_DELIVERY_QOS) == 2)
-            release_message(core, session, d);
-        else
-            bk_delivery_free(core, session, d);
+        give_up(core, session, d);
     } else if (!d->packet_id && content.expires_ms < core->now_ms) {
         bk_session_drop(core, session, REASON_MESSAGE_EXPIRED, content.topic);
         bk_delivery_free(core, session, d);

@@ -44,6 +44,7 @@ static void forgive(struct bk_rates *rates)
 
 void bk_flood_reset(struct bk_core *core)
 {
+    bk_debts_clear(&core->debts);
     for (struct table_node *n = NULL; (n = table_walk(&core->owners, n));) {
         struct bk_owner *owner = CONTAINER_OF(n, struct bk_owner, by_identity);
         forgive(owner->rates);

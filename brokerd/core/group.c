@@ -167,6 +167,16 @@ static void drain(struct bk_core *core, struct bk_group *group)
     bk_queue_tidy(core, session);
 }
 
+void bk_group_rest(struct bk_session *session)
+{
+    LIST_EACH (node, &session->subscriptions) {
+        struct bk_subscription *member = CONTAINER_OF(node, struct bk_subscription, in_session);
+        if (!member->shared)
+            break;
+        place(member, true);
+    }
+}
+
 void bk_group_wake(struct bk_core *core, struct bk_session *session)
 {
     session->resting = false;

@@ -54,7 +54,7 @@ struct bk_authenticator {
     void (*cancel)(void *context, void *ticket);
     /* Whether new logins can come from source; a session from any other has lost its owner. */
     bool (*source_active)(void *context, enum bk_source source);
-    /* For restoring: false if the built-in user is gone; otherwise its rules, borrowed. */
-    bool (*find_user)(void *context, uint64_t user_id, struct acl **acl, bool *enabled);
+    /* False if the built-in user is gone or renamed; otherwise its rules, borrowed. */
+    bool (*find_user)(void *context, uint64_t user_id, struct bytes name, struct acl **acl, bool *enabled);
     void *context;
 };

@@ -31,7 +31,8 @@ struct bk_owner *bk_owner_ref(struct bk_core *core, const struct bk_identity *id
     struct bk_owner *owner = bk_owner_find(core, identity);
     if (!owner) {
         owner = mem_alloc(sizeof *owner + identity->name.len);
-        *owner = (struct bk_owner){ .user_id = identity->user_id,
+        *owner = (struct bk_owner){ .rates = bk_debts_take(&core->debts, hash_of(identity)),
+ .user_id = identity->user_id,
                                     .name_len = (uint16_t)identity->name.len,
                                     .source = (uint8_t)identity->source };
         bytes_put(owner->name, identity->name);
@@ -46,7 +47,7 @@ void bk_owner_unref(struct bk_core *core, struct bk_owner *owner)
     if (--owner->refs)
         return;
     table_remove(&core->owners, &owner->by_identity);
-    free(owner->rates);
+    bk_debts_keep(&core->debts, owner->by_identity.hash, owner->rates, core->now_ms);
     free(owner);
 }
 

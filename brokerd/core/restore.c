@@ -269,9 +269,10 @@ static bool find_rights(struct bk_core *core, struct bk_session *session)
 {
     struct acl *acl;
     bool enabled;
-    if (session->owner->source != BK_SOURCE_BUILTIN)
+    const struct bk_owner *owner = session->owner;
+    if (owner->source != BK_SOURCE_BUILTIN)
         return true;
-    if (!core->auth.find_user(core->auth.context, session->owner->user_id, &acl, &enabled))
+    if (!core->auth.find_user(core->auth.context, owner->user_id, bk_owner_name(owner), &acl, &enabled))
         return false;
     bk_session_set_acl(session, acl);
     return true;

@@ -3,6 +3,7 @@
 #include "brokerd/core/addresses.h"
 #include "brokerd/core/client.h"
 #include "brokerd/core/flood.h"
+#include "brokerd/core/group.h"
 #include "brokerd/core/output.h"
 #include "brokerd/core/queue.h"
 
@@ -23,8 +24,16 @@ static struct bk_owner *hold_owner(struct bk_core *core, enum bk_source source, 
     return bk_owner_find(core, &identity) ? bk_owner_ref(core, &identity) : NULL;
 }
 
+/* Otherwise what the first to go gives back to its groups would be served to the next. */
+static void rest_all(struct bk_owner *owner)
+{
+    LIST_EACH (node, &owner->online)
+        bk_group_rest(session_of(node));
+}
+
 static void dismiss_all(struct bk_core *core, struct bk_owner *owner, enum reason why)
 {
+    rest_all(owner);
     while (owner->online.first)
         dismiss(core, session_of(owner->online.first)->client, why);
 }
@@ -59,6 +68,7 @@ void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
     struct bk_owner *owner = hold_owner(core, BK_SOURCE_BUILTIN, user_id);
     if (!owner)
         return;
+    rest_all(owner);
     while (owner->online.first)
         bk_session_erase(core, session_of(owner->online.first), REASON_USER_DELETED);
     while (owner->offline.first)
@@ -69,18 +79,24 @@ void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
 void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
                            enum reason why)
 {
-    struct buf clients = bk_client_all(core);
-    for (size_t i = 0; i < BUF_COUNT(&clients, struct bk_client *); i++) {
-        struct bk_client *client = BUF_ITEMS(&clients, struct bk_client *)[i];
+    struct buf all = bk_client_all(core);
+    struct bk_client **clients = BUF_ITEMS(&all, struct bk_client *);
+    size_t chosen = 0;
+    for (size_t i = 0; i < BUF_COUNT(&all, struct bk_client *); i++) {
+        struct bk_client *client = clients[i];
         if (!client->session || client->session->kind != BK_SESSION_CLIENT)
             continue;
         struct bk_login login = { .client_id = bk_session_name(client->session),
                                   .username = bk_owner_name(client->session->owner),
                                   .peer = client->peer };
-        if (!test || test(context, &login))
-            dismiss(core, client, why);
+        if (!test || test(context, &login)) {
+            bk_group_rest(client->session);
+            clients[chosen++] = client;
+        }
     }
-    buf_deinit(&clients);
+    for (size_t i = 0; i < chosen; i++)
+        dismiss(core, clients[i], why);
+    buf_deinit(&all);
 }
 
 static void recount_address(struct bk_core *core, struct bk_session *session)

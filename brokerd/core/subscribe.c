@@ -73,6 +73,12 @@ static uint8_t code_for(enum reason refusal)
     }
 }
 
+/* Those that a 3.x bridge has no way to ask for. */
+static uint8_t implied_options(const struct bk_client *client)
+{
+    return client->bridge_level ? MQTT_OPTION_NO_LOCAL | MQTT_OPTION_RETAIN_AS_PUBLISHED : 0;
+}
+
 static uint8_t subscribe(struct bk_core *core, struct bk_client *client, struct bytes text,
                          uint8_t options, uint32_t identifier)
 {
@@ -80,8 +86,7 @@ static uint8_t subscribe(struct bk_core *core, struct bk_client *client, struct 
     struct acl_subject subject = bk_session_subject(core, session);
     uint8_t qos = options & MQTT_OPTION_QOS;
     struct bk_subscribe_check check = bk_subscription_check(core, core->rules, &subject, text, qos);
-    if (client->bridge_level)
-        options |= MQTT_OPTION_NO_LOCAL | MQTT_OPTION_RETAIN_AS_PUBLISHED;
+    options |= implied_options(client);
     if (check.refusal == REASON_NONE)
         check.refusal = bk_subscription_set(core, session, check.text, options, identifier);
     if (check.refusal == REASON_NONE) {
@@ -203,6 +208,17 @@ static uint8_t options_of(const struct autosubscribe_rule *rule)
                      rule->retain_handling << 4);
 }
 
+/* A resumed session keeps the QoS and the identifier that its client has asked for. */
+static enum reason apply_rule(struct bk_core *core, struct bk_session *session, struct bytes text,
+                              const struct autosubscribe_rule *rule)
+{
+    const struct bk_subscription *own = bk_subscription_find(core, session, text);
+    if (own && (own->options & MQTT_OPTION_QOS) > rule->qos)
+        return REASON_NONE;
+    return bk_subscription_set(core, session, text, options_of(rule) | implied_options(session->client),
+                               own ? own->identifier : 0);
+}
+
 void bk_subscribe_automatically(struct bk_core *core, struct bk_session *session)
 {
     const struct autosubscribe_rules *rules = bk_rules_autosubscribes(core->rules);
@@ -217,7 +233,7 @@ void bk_subscribe_automatically(struct bk_core *core, struct bk_session *session
         struct bytes group;
         enum reason refusal = REASON_INVALID_FILTER;
         if (result == BK_EXPANSION_DONE && text.len <= TOPIC_MAX_LEN && is_valid(text, &group))
-            refusal = bk_subscription_set(core, session, text, options_of(&rules->items[i]), 0);
+            refusal = apply_rule(core, session, text, &rules->items[i]);
         if (refusal == REASON_NONE)
             core->stats.auto_subscribed++;
         else

@@ -39,6 +39,17 @@ void bk_will_cancel(struct bk_core *core, struct bk_session *session)
     will->message = NULL;
 }
 
+static bool may_log_in(const struct bk_core *core, const struct bk_owner *owner)
+{
+    const struct bk_authenticator *auth = &core->auth;
+    if (!auth->source_active(auth->context, owner->source))
+        return false;
+    struct acl *acl;
+    bool enabled;
+    return owner->source != BK_SOURCE_BUILTIN ||
+           (auth->find_user(auth->context, owner->user_id, bk_owner_name(owner), &acl, &enabled) && enabled);
+}
+
 void bk_will_fire(struct bk_core *core, struct bk_session *session)
 {
     const struct bk_will *will = bk_will_of(session);
@@ -48,7 +59,11 @@ void bk_will_fire(struct bk_core *core, struct bk_session *session)
     content.message = NULL;
     if (will->expiry_s >= 0)
         content.expires_ms = core->now_ms + will->expiry_s * 1000;
-    bk_publish_will(core, session, &content);
+    /* Shutting a client out announces its going, but it may not leave a message for later. */
+    if (will->delay_s && core->now_ms > session->since_ms && !may_log_in(core, session->owner))
+        bk_session_deny(core, session, REASON_PUBLISH_DENIED, content.topic);
+    else
+        bk_publish_will(core, session, &content);
     bk_will_cancel(core, session);
 }
 

@@ -38,8 +38,17 @@ struct bk_rates *bk_rates_for(struct bk_rates **rates, uint64_t rules_serial, si
     if (bk_rates_get(rates)->rules_serial != rules_serial) {
         *rates = mem_realloc(*rates, sizeof **rates + count * sizeof(double));
         (*rates)->rules_serial = rules_serial;
+        (*rates)->limit_count = count;
         for (size_t i = 0; i < count; i++)
             (*rates)->limits[i] = 0;
     }
     return *rates;
+}
+
+int64_t bk_rates_full_ms(const struct bk_rates *rates)
+{
+    double full_ms = fmax(rates->messages, rates->bytes);
+    for (size_t i = 0; i < rates->limit_count; i++)
+        full_ms = fmax(full_ms, rates->limits[i]);
+    return (int64_t)ceil(full_ms);
 }

@@ -14,6 +14,7 @@ struct bk_rates {
     double messages; /* flood control */
     double bytes;
     uint64_t rules_serial; /* of the rules that limits belongs to */
+    size_t limit_count;
     double limits[];
 };
 
@@ -30,3 +31,5 @@ void bk_rate_spend(struct bk_rate rate, double *bucket, double cost, int64_t now
 struct bk_rates *bk_rates_get(struct bk_rates **rates);
 /* The same, with a bucket for each of count limits; those of other rules are forgotten. */
 struct bk_rates *bk_rates_for(struct bk_rates **rates, uint64_t rules_serial, size_t count);
+/* When every bucket will be full again. */
+int64_t bk_rates_full_ms(const struct bk_rates *rates);

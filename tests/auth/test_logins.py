@@ -72,6 +72,12 @@ def test_a_ban_closes_and_refuses_its_target_alone(module_broker, kind):
     broker.connect(client_id, **login())
 
 
+def test_a_ban_holds_for_a_name_that_looks_like_a_token(module_broker):
+    user = module_broker.add_user("eyJan.k")
+    module_broker.api.post("bans", {"kind": "username", "value": user.username})
+    assert why_refused(module_broker, user=user) == (BANNED, "banned")
+
+
 def test_a_ban_ends_by_itself(module_broker):
     user = module_broker.add_user()
     until = datetime.now(timezone.utc) + timedelta(seconds=2)

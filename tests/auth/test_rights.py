@@ -117,6 +117,41 @@ def test_a_will_is_checked_when_it_fires(broker, admin, root):
     admin.expect_nothing()
 
 
+def test_a_will_that_has_waited_needs_a_user_who_may_log_in(broker, admin, root):
+    admin.subscribe(f"{root}/#")
+    disabled, enabled = broker.add_user(), broker.add_user()
+    clients = [broker.connect(user=user, session_expiry=60,
+                              will=Will(f"{root}/{user.username}", properties={"will_delay": 1}))
+               for user in (disabled, enabled)]
+    broker.api.patch(f"users/{disabled.username}", {"enabled": False})
+    clients[1].drop()
+    assert admin.message().topic == f"{root}/{enabled.username}"
+    broker.wait_event(clientId=clients[0].client_id, reason="publish_denied")
+    admin.expect_nothing()
+
+
+@pytest.mark.parametrize("how", ["delete", "disable", "ban"])
+def test_clients_shut_out_together_do_not_inherit_from_each_other(broker, admin, root, how):
+    group, user = f"$share/g/{root}", broker.add_user()
+    worker = broker.connect(user=(staying := broker.add_user()), persistent=True)
+    worker.subscribe(group, 1)
+    worker.disconnect()
+    first = broker.connect(user=user)
+    first.subscribe(group, 1)
+    admin.publish_all([(root, "job")] * 5)
+    first.messages(5, ack=False)
+    second = broker.connect(user=user)
+    second.subscribe(group, 0)
+    second.ping()
+    if how == "delete":
+        broker.api.delete(f"users/{user.username}")
+    elif how == "disable":
+        broker.api.patch(f"users/{user.username}", {"enabled": False})
+    else:
+        broker.api.post("bans", {"kind": "username", "value": user.username})
+    assert len(broker.connect(worker.client_id, user=staying, persistent=True).drain()) == 5
+
+
 def test_shared_rules_come_after_a_clients_own_and_change_live(make_broker):
     broker = make_broker(settings={"sharedAcl": [rule("a"), rule("b"), rule("c", allow=False)]})
     client = client_with(broker, rule("a", allow=False), rule("c"))

@@ -106,9 +106,9 @@ static void cancel(void *context, void *ticket)
     free(ticket);
 }
 
-static bool find_user(void *context, uint64_t user_id, struct acl **acl, bool *enabled)
+static bool find_user(void *context, uint64_t user_id, struct bytes name, struct acl **acl, bool *enabled)
 {
-    (void)context;
+    (void)context, (void)name;
     *acl = acl_of(user_id % LOGIN_USERS);
     *enabled = true;
     return user_id && user_id == id_of(user_id % LOGIN_USERS);

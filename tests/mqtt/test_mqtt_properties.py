@@ -84,6 +84,14 @@ def test_the_size_limit_holds_for_resent_and_retained_messages(connect, listen, 
     reader.expect_nothing()
 
 
+def test_qos_2_that_cannot_be_resent_has_its_packet_id_released(connect, listen, topic):
+    reader = listen(topic, persistent=True)
+    connect().publish(topic, b"x" * 200, 2)
+    held = reader.message(ack=False).packet_id
+    reader = connect(reader.client_id, persistent=True, maximum_packet_size=100)
+    assert reader.expect(Type.PUBREL).packet_id == held
+
+
 @pytest.mark.parametrize("asked", [{"maximum_packet_size": 16}, {"request_problem_info": 0}])
 @clause(v5="3.1.2-29 3.2.2-19 3.2.2-20 3.4.2-2 3.4.2-3 3.5.2-2 3.5.2-3 3.6.2-2 3.6.2-3 3.7.2-2 "
            "3.7.2-3 3.9.2-1 3.9.2-2 3.9.3-2 3.11.2-1 3.11.2-2 3.14.2-3 3.14.2-4")

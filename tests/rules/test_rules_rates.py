@@ -41,6 +41,17 @@ def test_a_limit_is_shared_as_its_scope_says(open_broker):
         "connection": [2, 2, 2], "user": [2, 0, 2], "broker": [2, 0, 0]}
 
 
+def test_a_user_that_connects_for_each_message_is_limited_too(open_broker):
+    open_broker.api.put("rules/limits", [
+        {"filter": "#", "messagesPerSecond": NEVER, "burst": 2, "scope": "user"}])
+    user, counts = open_broker.add_user(), []
+    for _ in range(4):
+        client = open_broker.connect(user=user)
+        counts.append(passed(client, "t", 1))
+        client.disconnect()
+    assert counts == [1, 1, 0, 0]
+
+
 def test_a_limit_applies_to_the_rewritten_topic_and_refills(open_broker):
     open_broker.api.put("rules/rewrite", [
         {"action": "publish", "filter": "old", "regex": "old", "destination": "new"}])
@@ -79,7 +90,7 @@ def flooded(make_broker, **settings):
 
 
 def test_a_flood_keeps_to_its_rate_and_outlasts_a_short_keep_alive(make_broker):
-    """A busy machine can only slow it, so rate_test.c shows that it gets the whole of its rate."""
+    """A busy machine can only slow it, so flood_test.c shows that it gets the whole of its rate."""
     broker, reader = flooded(make_broker, messagesPerSecond=200, messageBurst=100)
     before = cpu_seconds(broker.pid())
     client = broker.connect(keep_alive=1)

@@ -142,6 +142,21 @@ def test_automatic_subscriptions_have_their_options_and_obey_the_acl(open_broker
     assert open_broker.stats()["rules"]["autoSubscribed"] == 11
 
 
+def test_an_automatic_subscription_takes_nothing_from_the_client(open_broker):
+    open_broker.api.put("rules/autosubscribe", [{"filter": "commands/%c", "qos": 0}])
+    device, sender = open_broker.connect("device", persistent=True), open_broker.connect()
+    device.subscribe("commands/device", 1)
+    for _ in range(2):
+        device.disconnect()
+        sender.publish("commands/device", "while away", 1)
+        device = open_broker.connect("device", persistent=True)
+        assert topics(device) == ["commands/device"]
+
+    bridge = open_broker.connect("bridge", version=V311, level=0x84)
+    bridge.publish("commands/bridge", "no echo", 1)
+    bridge.expect_nothing()
+
+
 def test_rules_hold_after_a_restart_without_adminsrv(rewriting):
     broker = rewriting(OLD_TO_NEW)
     broker.api.put("rules/autosubscribe", [{"filter": "new/%c"}])

@@ -118,6 +118,17 @@ def test_a_file_edited_under_a_running_adminsrv_is_never_overwritten(broker):
     assert len(stored(broker)["users"]) == 3
 
 
+def test_a_user_renamed_by_hand_has_the_new_names_rights(broker):
+    user = broker.add_user("before", [rule("$u/#")])
+    broker.connect(user=user, persistent=True).disconnect()
+    broker.stop()
+    path = broker.data_dir / "users.json"
+    path.write_text(path.read_text().replace('"before"', '"after"'))
+    broker.start()
+    client = broker.connect(user=User("after", user.password))
+    assert client.publish_all([("before/x", "x"), ("after/x", "x")]) == [0x87, 0]
+
+
 def test_a_change_that_cannot_be_written_is_not_in_force(broker):
     user = broker.add_user()
     client = broker.connect(user=user)
