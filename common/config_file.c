@@ -114,7 +114,7 @@ static struct os_lock *lock_directory_of(const char *path, struct fault *fault)
 {
     char *directory = file_path_directory(path);
     struct os_lock *lock =
-        file_make_directory(directory, fault) ? os_lock_directory(directory, fault) : NULL;
+        file_make_private_directory(directory, fault) ? os_lock_directory(directory, fault) : NULL;
     free(directory);
     return lock;
 }

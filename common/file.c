@@ -207,7 +207,10 @@ char *file_path_directory(const char *path)
     int separator = os_path_last_separator(path);
     if (separator < 0)
         return mem_strdup(".");
-    return bytes_dup(bytes_of(path, separator ? (size_t)separator : 1));
+    /* A root keeps its separator: "D:" alone is the working directory of that drive. */
+    bool is_root =
+        separator == 0 || (separator == 2 && path[1] == ':' && os_path_is_absolute(path));
+    return bytes_dup(bytes_of(path, (size_t)separator + is_root));
 }
 
 char *file_path_beside_program(const char *name)

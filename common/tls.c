@@ -77,7 +77,8 @@ static int64_t lists_end_ms(SSL *ssl, X509 *certificate)
 {
     X509_STORE_CTX *lookup = X509_STORE_CTX_new();
     STACK_OF(X509_CRL) *lists = NULL;
-    if (lookup && X509_STORE_CTX_init(lookup, SSL_CTX_get_cert_store(SSL_get_SSL_CTX(ssl)), NULL, NULL))
+    if (lookup &&
+        X509_STORE_CTX_init(lookup, SSL_CTX_get_cert_store(SSL_get_SSL_CTX(ssl)), NULL, NULL))
         lists = X509_STORE_CTX_get1_crls(lookup, X509_get_issuer_name(certificate));
     int64_t end_ms = sk_X509_CRL_num(lists) > 0 ? 0 : INT64_MAX;
     for (int i = 0; i < sk_X509_CRL_num(lists); i++) {
@@ -98,7 +99,8 @@ static int stamp_ticket(SSL *ssl, void *unused)
 {
     (void)unused;
     STACK_OF(X509) *chain = SSL_get0_verified_chain(ssl);
-    int64_t end_ms = sk_X509_num(chain) > 0 ? lists_end_ms(ssl, sk_X509_value(chain, 0)) : INT64_MAX;
+    int64_t end_ms =
+        sk_X509_num(chain) > 0 ? lists_end_ms(ssl, sk_X509_value(chain, 0)) : INT64_MAX;
     for (int i = 0; i < sk_X509_num(chain); i++) {
         int64_t own_ms = 0;
         clock_from_asn1(X509_get0_notAfter(sk_X509_value(chain, i)), &own_ms);

@@ -59,7 +59,8 @@ static bool check_framing(struct exchange *exchange)
     const struct adm_request *request = &exchange->request;
     const char *coding = adm_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING);
     return !coding ||
-           (strcasecmp(coding, "chunked") == 0 && !adm_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH)) ||
+           (strcasecmp(coding, "chunked") == 0 &&
+            !adm_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH)) ||
            fault_set(&exchange->fault, FAULT_INVALID_INPUT,
                      "Transfer-Encoding: must be chunked, and without Content-Length");
 }
@@ -187,7 +188,8 @@ enum MHD_Result adm_exchange_advance(void *door, struct MHD_Connection *connecti
         bool ambiguous = !check_framing(exchange);
         exchange->refused |= ambiguous;
         /* An answer at this point ends the connection, so it is only worth a body's while. */
-        exchange->answered_early = ambiguous || (exchange->refused && stated_length(exchange) > ADM_BODY_SMALL);
+        exchange->answered_early =
+            ambiguous || (exchange->refused && stated_length(exchange) > ADM_BODY_SMALL);
         return exchange->answered_early ? answer(exchange, method) : MHD_YES;
     }
     if (*data_size == 0)

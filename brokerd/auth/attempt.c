@@ -260,7 +260,8 @@ static enum progress decide(struct attempt *attempt)
     if (attempt->is_probe)
         return builtin ? admit(attempt, (struct bk_identity){ 0 }) : decide_outside(attempt);
 
-    const struct ban *ban = ban_on(attempt, login->certificate_name.len ? login->certificate_name : login->username);
+    const struct ban *ban =
+        ban_on(attempt, login->certificate_name.len ? login->certificate_name : login->username);
     if (ban)
         return refuse(attempt, REASON_BANNED, ban->value);
     if (login->username.len || login->password.len || login->certificate_name.len)

@@ -81,7 +81,8 @@ static bool source_active(void *context, enum bk_source source)
     return source == BK_SOURCE_BROKER || source == auth->type->source;
 }
 
-static bool find_user(void *context, uint64_t user_id, struct bytes name, struct acl **acl, bool *enabled)
+static bool find_user(void *context, uint64_t user_id, struct bytes name, struct acl **acl,
+                      bool *enabled)
 {
     const struct bk_auth *auth = context;
     const struct user *user = auth->users ? user_set_find_id(auth->users, user_id) : NULL;

@@ -134,8 +134,9 @@ static bool statement_failed(const struct bk_statement *statement, struct bk_ver
     /* An error among the rows is left on the connection. */
     MYSQL *mysql = statement->database->mysql;
     unsigned own = mysql_stmt_errno(statement->prepared);
-    return bk_verdict_explain(verdict, reason_for(statement->database, own ? own : mysql_errno(mysql)),
-        "%s: %s", statement->name, own ? mysql_stmt_error(statement->prepared) : mysql_error(mysql));
+    return bk_verdict_explain(
+        verdict, reason_for(statement->database, own ? own : mysql_errno(mysql)), "%s: %s",
+        statement->name, own ? mysql_stmt_error(statement->prepared) : mysql_error(mysql));
 }
 
 static bool read_column_names(struct bk_statement *statement, struct bk_verdict *verdict)
@@ -254,7 +255,8 @@ static bool add_row(const struct bk_statement *statement, struct json_object *ro
         if (column->is_bits && column->len == 1 && (uint8_t)column->value[0] <= 1)
             jsonx_set_text(row, column->name, column->value[0] ? "1" : "0");
         else
-            jsonx_set(row, column->name, json_object_new_string_len(column->value, (int)column->len));
+            jsonx_set(row, column->name,
+                      json_object_new_string_len(column->value, (int)column->len));
     }
     return true;
 }

@@ -55,6 +55,7 @@ struct bk_authenticator {
     /* Whether new logins can come from source; a session from any other has lost its owner. */
     bool (*source_active)(void *context, enum bk_source source);
     /* False if the built-in user is gone or renamed; otherwise its rules, borrowed. */
-    bool (*find_user)(void *context, uint64_t user_id, struct bytes name, struct acl **acl, bool *enabled);
+    bool (*find_user)(void *context, uint64_t user_id, struct bytes name, struct acl **acl,
+                      bool *enabled);
     void *context;
 };

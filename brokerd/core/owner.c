@@ -32,7 +32,7 @@ struct bk_owner *bk_owner_ref(struct bk_core *core, const struct bk_identity *id
     if (!owner) {
         owner = mem_alloc(sizeof *owner + identity->name.len);
         *owner = (struct bk_owner){ .rates = bk_debts_take(&core->debts, hash_of(identity)),
- .user_id = identity->user_id,
+                                    .user_id = identity->user_id,
                                     .name_len = (uint16_t)identity->name.len,
                                     .source = (uint8_t)identity->source };
         bytes_put(owner->name, identity->name);

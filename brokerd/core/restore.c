@@ -272,7 +272,8 @@ static bool find_rights(struct bk_core *core, struct bk_session *session)
     const struct bk_owner *owner = session->owner;
     if (owner->source != BK_SOURCE_BUILTIN)
         return true;
-    if (!core->auth.find_user(core->auth.context, owner->user_id, bk_owner_name(owner), &acl, &enabled))
+    if (!core->auth.find_user(core->auth.context, owner->user_id, bk_owner_name(owner), &acl,
+                              &enabled))
         return false;
     bk_session_set_acl(session, acl);
     return true;

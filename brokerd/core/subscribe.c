@@ -215,7 +215,8 @@ static enum reason apply_rule(struct bk_core *core, struct bk_session *session, 
     const struct bk_subscription *own = bk_subscription_find(core, session, text);
     if (own && (own->options & MQTT_OPTION_QOS) > rule->qos)
         return REASON_NONE;
-    return bk_subscription_set(core, session, text, options_of(rule) | implied_options(session->client),
+    return bk_subscription_set(core, session, text,
+                               options_of(rule) | implied_options(session->client),
                                own ? own->identifier : 0);
 }
 

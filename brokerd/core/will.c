@@ -47,7 +47,8 @@ static bool may_log_in(const struct bk_core *core, const struct bk_owner *owner)
     struct acl *acl;
     bool enabled;
     return owner->source != BK_SOURCE_BUILTIN ||
-           (auth->find_user(auth->context, owner->user_id, bk_owner_name(owner), &acl, &enabled) && enabled);
+           (auth->find_user(auth->context, owner->user_id, bk_owner_name(owner), &acl, &enabled) &&
+            enabled);
 }
 
 void bk_will_fire(struct bk_core *core, struct bk_session *session)

@@ -17,6 +17,8 @@ int wmain(int argc, wchar_t **wide_argv)
     SetDefaultDllDirectories(LOAD_LIBRARY_SEARCH_SYSTEM32);
     WSADATA winsock;
     WSAStartup(MAKEWORD(2, 2), &winsock);
+    /* Or OpenSSL's password prompt would read in the console's code page. */
+    SetEnvironmentVariableW(L"OPENSSL_WIN32_UTF8", L"1");
     _setmode(_fileno(stdin), _O_BINARY);
     _setmode(_fileno(stdout), _O_BINARY);
     _setmode(_fileno(stderr), _O_BINARY);

@@ -33,6 +33,26 @@ static const char *take_service_flag(int *argc, char **argv)
     return NULL;
 }
 
+static int run_in_console(int argc, char **argv)
+{
+    HANDLE input = GetStdHandle(STD_INPUT_HANDLE);
+    DWORD mode;
+    if (!GetConsoleMode(input, &mode))
+        return launcher_main(argc, argv);
+    /* With QuickEdit, a click in the window blocks the log, and so the broker, until a key. */
+    SetConsoleMode(input, (mode | ENABLE_EXTENDED_FLAGS) & ~(DWORD)ENABLE_QUICK_EDIT_MODE);
+    int status = launcher_main(argc, argv);
+    SetConsoleMode(input, mode | ENABLE_EXTENDED_FLAGS);
+
+    /* After a double-click the window is ours alone, and would take the message with it. */
+    DWORD process;
+    if (status && argc == 1 && GetConsoleProcessList(&process, 1) == 1) {
+        (void)fputs("Press Enter to close.\n", stderr);
+        (void)getchar();
+    }
+    return status;
+}
+
 int main(int argc, char **argv)
 {
     if (is_started_as(argv[0], "brokerd"))
@@ -48,5 +68,5 @@ int main(int argc, char **argv)
         puts("  -service ACTION     install (with the flags above), start, stop or uninstall");
         return status;
     }
-    return action ? winservice_main(action, argc, argv) : launcher_main(argc, argv);
+    return action ? winservice_main(action, argc, argv) : run_in_console(argc, argv);
 }

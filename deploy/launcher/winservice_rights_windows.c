@@ -62,21 +62,6 @@ static bool provide_directory(const char *path, struct fault *fault)
     return file_make_private_directory(path, fault) && check_owner(path, fault);
 }
 
-/* The service replaces config.json, and writes its log beside that. It could therefore name any
- * directory as runDir, and so gets no rights to one that exists. */
-bool winservice_provide_files(const char *program, const struct config *config, struct fault *fault)
-{
-    char *home = file_path_directory(config->path);
-    bool ok = provide_directory(home, fault) && check_owner(config->path, fault) &&
-              provide_directory(config->data_dir, fault) &&
-              provide_directory(config->run_dir, fault) &&
-              grant(home, CHANGING, SUB_OBJECTS_ONLY_INHERIT | INHERIT_NO_PROPAGATE, fault) &&
-              grant(config->data_dir, CHANGING, SUB_CONTAINERS_AND_OBJECTS_INHERIT, fault) &&
-              grant(program, READING, NO_INHERITANCE, fault);
-    free(home);
-    return ok;
-}
-
 static bool inherits_rights(const char *path)
 {
     wchar_t *wide = windows_widen(path);
@@ -91,13 +76,35 @@ static bool inherits_rights(const char *path)
     return !(control & SE_DACL_PROTECTED);
 }
 
+/* Rights that were set on the directory itself are somebody's choice, and stay. */
+static bool provide_closed_directory(const char *path, struct fault *fault)
+{
+    if (!provide_directory(path, fault))
+        return false;
+    int error = inherits_rights(path) ? os_make_private(path) : 0;
+    return !error ||
+           fault_set(fault, FAULT_UNAVAILABLE, "cannot protect %s: %s", path, uv_strerror(error));
+}
+
+/* The service replaces config.json, and writes its log beside that. It could therefore name any
+ * directory as runDir, and so gets no rights to one that exists. */
+bool winservice_provide_files(const char *program, const struct config *config, struct fault *fault)
+{
+    char *home = file_path_directory(config->path);
+    bool ok = provide_directory(home, fault) && check_owner(config->path, fault) &&
+              provide_closed_directory(config->data_dir, fault) &&
+              provide_directory(config->run_dir, fault) &&
+              grant(home, CHANGING, SUB_OBJECTS_ONLY_INHERIT | INHERIT_NO_PROPAGATE, fault) &&
+              grant(config->data_dir, CHANGING, SUB_CONTAINERS_AND_OBJECTS_INHERIT, fault) &&
+              grant(program, READING, NO_INHERITANCE, fault);
+    free(home);
+    return ok;
+}
+
 bool winservice_protect(const char *config_path, struct fault *fault)
 {
     char *home = file_path_directory(config_path);
-    bool ok = provide_directory(home, fault);
-    int error = ok && inherits_rights(home) ? os_make_private(home) : 0;
-    if (error)
-        ok = fault_set(fault, FAULT_UNAVAILABLE, "cannot protect %s: %s", home, uv_strerror(error));
+    bool ok = provide_closed_directory(home, fault) && check_owner(config_path, fault);
     free(home);
-    return ok && check_owner(config_path, fault);
+    return ok;
 }

@@ -67,8 +67,8 @@ Var Installed ; the directory of an earlier installation, or empty
 !insertmacro Text DataIsKept "${PRODUCT} will be removed. Settings and data stay in ${HOME}." \
     "${PRODUCT} будет удалён. Настройки и данные останутся в ${HOME}."
 !insertmacro Text NeedsRights "Run this as administrator." "Запустите программу от имени администратора."
-!insertmacro Text InUse "The programs in $INSTDIR cannot be replaced. Is one of them running?" \
-    "Не удалось заменить программы в $INSTDIR. Возможно, одна из них запущена."
+!insertmacro Text InUse "The programs in $INSTDIR cannot be changed. Is one of them running?" \
+    "Не удалось изменить программы в $INSTDIR. Возможно, одна из них запущена."
 !insertmacro Text Elsewhere "${PRODUCT} is installed in $Installed. To move it, uninstall it first." \
     "${PRODUCT} установлен в $Installed. Чтобы перенести его, сначала удалите программу."
 !insertmacro Text HomeFailed "${HOME} could not be closed to ordinary users." \
@@ -182,7 +182,9 @@ Section "$(Programs)"
         Call GiveUpInUse
     ${EndIf}
     Call Register
-    !insertmacro RunOrAbort '"${BROKER}" -service protect -config "${HOME}\config.json"' "$(HomeFailed)"
+    ${IfNot} ${OwnService} ; the folder of one that exists has passed, perhaps for another administrator
+        !insertmacro RunOrAbort '"${BROKER}" -service protect -config "${HOME}\config.json"' "$(HomeFailed)"
+    ${EndIf}
 SectionEnd
 
 Section "$(Firewall)" FIREWALL_SECTION
@@ -263,9 +265,15 @@ Section Uninstall
     ${If} ${OwnService}
         !insertmacro RunOrAbort '"${BROKER}" -service uninstall' "$(ServiceFailed)"
     ${EndIf}
+    ; Deleting at the next boot instead would also take the programs of a later install.
+    ClearErrors
+    Delete "${BROKER}"
+    Delete "$INSTDIR\elxmqttctl.exe"
+    ${If} ${Errors}
+        !insertmacro Complain "$(InUse)"
+        Abort
+    ${EndIf}
     !insertmacro RemoveFirewallRule
-    Delete /REBOOTOK "${BROKER}"
-    Delete /REBOOTOK "$INSTDIR\elxmqttctl.exe"
     Delete "$INSTDIR\LICENSES.txt"
     Delete "$INSTDIR\uninstall.exe"
     RMDir "$INSTDIR"

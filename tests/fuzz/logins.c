@@ -106,7 +106,8 @@ static void cancel(void *context, void *ticket)
     free(ticket);
 }
 
-static bool find_user(void *context, uint64_t user_id, struct bytes name, struct acl **acl, bool *enabled)
+static bool find_user(void *context, uint64_t user_id, struct bytes name, struct acl **acl,
+                      bool *enabled)
 {
     (void)context, (void)name;
     *acl = acl_of(user_id % LOGIN_USERS);

@@ -73,6 +73,13 @@ def test_a_second_try_installs_the_service_that_the_first_could_not(installer, h
     assert set(home.processes()) == {LAUNCHER, *DAEMONS}
 
 
+def test_another_administrator_can_upgrade(installer, home, give_away):
+    assert installer.install() == 0
+    give_away(home.config)
+    assert installer.install() == 0
+    assert set(home.processes()) == {LAUNCHER, *DAEMONS}
+
+
 def test_an_upgrade_does_not_move(installer, home, wine):
     assert installer.install("/NOSERVICE") == 0
     assert installer.install(r"/D=C:\elsewhere") == 2
