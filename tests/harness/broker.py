@@ -25,6 +25,7 @@ DAEMONS = ("brokerd", "adminsrv")
 LAUNCHER = "elxmqttbroker"
 ADMIN_PASSWORD = "test-admin-password"
 _LISTENING = "00010000"
+_LSAN_OPTIONS = f"suppressions='{Path(__file__).with_name('leaks.txt')}':print_suppressions=0"
 
 
 def binary(name: str) -> Path:
@@ -87,7 +88,8 @@ class Broker(Server):
         self.data_dir = self.dir / "data"
         self.run_dir = self.data_dir / "run"
         self.programs = tuple(programs)
-        self.env = {"UBSAN_OPTIONS": "print_stacktrace=1", **(env or {})}
+        self.env = {"UBSAN_OPTIONS": "print_stacktrace=1", "LSAN_OPTIONS": _LSAN_OPTIONS,
+                    **(env or {})}
         self.processes: dict[str, Process] = {}
         self.api = Rest(lambda: UnixConnection(self.run_dir / "ctl.sock"))
 
