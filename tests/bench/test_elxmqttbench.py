@@ -185,3 +185,8 @@ def test_the_runner_compares_with_mosquitto_and_other_peers(make_mosquitto):
     assert done.returncode == 0, done.stdout + done.stderr
     assert ("| Load | elxmqttbroker | Mosquitto, Nagle on | Mosquitto, Nagle off | Running "
             "| Started | Ratio |") in done.stdout
+
+
+def test_a_storm_keeps_to_its_rate(open_broker):
+    result = sound("storm", url=f"mqtt://localhost:{open_broker.port}", clients=21, rate=50)
+    assert result["connections"] == 21 and result["seconds"] >= 0.39

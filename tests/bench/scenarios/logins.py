@@ -9,6 +9,8 @@ from harness import Broker
 
 FLEET = 10_000
 CHOSEN, CHOSEN_PER_REQUEST = 500, 25
+# Attempts a second. 2,000 lets each client retry as often as it does in a wave.
+ARRIVALS = {"in waves": 0, "evenly": 2000}
 TRAFFIC = Load("pairs", qos=1, rate=10_000, prefix="bench/live", duration=5)
 
 
@@ -32,9 +34,9 @@ def add_chosen(broker: Broker) -> Path:
     return write_logins(broker, logins)
 
 
-def storm(clients: int, logins: Path | None) -> Load:
+def storm(clients: int, logins: Path | None, rate: int = 0) -> Load:
     return Load("storm", clients=clients, logins=logins, username=None, password=None, mqtt=5,
-                timeout=60)
+                timeout=60, rate=rate)
 
 
 def fleet_returns(bench: Bench, target: Target) -> None:
@@ -53,19 +55,20 @@ def latency_while_hashing(bench: Bench, target: Target) -> None:
     """The traffic runs in spans of a few seconds until the last login, and the worst one counts."""
     logins = add_chosen(target.broker)
     rows = []
-    for number in range(bench.rounds):
+    for arrivals, rate in list(ARRIVALS.items()) * bench.rounds:
         target.broker.restart("brokerd")
         quiet = target.run(TRAFFIC)["latencyMs"]["p99"]
-        arrival = target.spawn(storm(CHOSEN, logins))
+        arrival = target.spawn(storm(CHOSEN, logins, rate))
         spans = [target.run(TRAFFIC)["latencyMs"]["p99"]]
         while arrival.running:
             spans.append(target.run(TRAFFIC)["latencyMs"]["p99"])
         result = arrival.result()
-        rows.append([number + 1, quiet, max(spans), max(spans) - quiet, result["connections"],
-                     result["seconds"], result["retries"]])
+        rows.append([arrivals, quiet, statistics.median(spans), max(spans), max(spans) - quiet,
+                     result["connections"], result["seconds"], result["retries"]])
     bench.table(f"99th percentile at 10,000 messages a second, ms, while {CHOSEN} chosen passwords"
                 " are verified",
-                ["Round", "Quiet", "Hashing", "Rise", "Admitted", "Seconds", "Retries"], rows)
+                ["Attempts", "Quiet", "Median span", "Worst span", "Rise", "Admitted", "Seconds",
+                 "Retries"], rows)
 
 
 def run(bench: Bench) -> None:

@@ -40,7 +40,8 @@ void load_storm(struct run *run)
     uint32_t count = run->options->clients;
     struct fleet *fleet = fleet_new(run, count, count, &silent, NULL);
     struct sample from = run_sample(run);
-    if (fleet_connect(fleet, count)) {
+    uint32_t rate = run->options->rate;
+    if (rate ? fleet_connect_evenly(fleet, rate) : fleet_connect(fleet, count)) {
         struct sample to = run_sample(run);
         jsonx_set_int(run->result, "connections", count);
         run_report_cost(run, &from, &to, count, "Connection");

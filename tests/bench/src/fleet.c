@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "tests/bench/src/pacer.h"
+
 enum { RETRY_NS = 250000000, FILTERS_PER_PACKET = 100, FILTER_MAX = 1100 };
 
 struct member {
@@ -21,6 +23,8 @@ struct fleet {
     uint32_t connecting;
     uint32_t online; /* or leaving */
     uint64_t retries;
+    uint64_t gap_ns; /* between attempts */
+    uint64_t next_slot_ns;
     struct list waiting; /* to connect, soonest first */
     const char *last_refusal;
     struct histogram login_ns;
@@ -81,8 +85,13 @@ static void start_attempts(struct fleet *fleet, uint32_t at_once, bool persisten
     uint64_t now_ns = uv_hrtime();
     while (fleet->waiting.first && fleet->connecting < at_once && !fleet->run->failed) {
         struct member *member = CONTAINER_OF(fleet->waiting.first, struct member, waiting);
-        if (member->next_try_ns > now_ns)
+        if (member->next_try_ns > now_ns || fleet->next_slot_ns > now_ns)
             return;
+        /* Slots that went unused are not made up for, beyond the pacer's own coarseness. */
+        uint64_t earliest_ns = now_ns - 2 * (uint64_t)PACER_TICK_NS;
+        if (fleet->next_slot_ns < earliest_ns)
+            fleet->next_slot_ns = earliest_ns;
+        fleet->next_slot_ns += fleet->gap_ns;
         list_shift(&fleet->waiting);
         if (!member->first_try_ns)
             member->first_try_ns = now_ns;
@@ -112,6 +121,15 @@ static bool connect_all(struct fleet *fleet, uint32_t at_once, bool persistent)
 bool fleet_connect(struct fleet *fleet, uint32_t at_once)
 {
     return connect_all(fleet, at_once, fleet->run->options->persistent);
+}
+
+bool fleet_connect_evenly(struct fleet *fleet, uint32_t per_second)
+{
+    struct pacer *pacer = pacer_new(&fleet->run->loop, uv_hrtime());
+    fleet->gap_ns = (uint64_t)(NS_PER_S / per_second);
+    bool connected = fleet_connect(fleet, fleet->count);
+    pacer_free(pacer);
+    return connected;
 }
 
 void fleet_report_logins(const struct fleet *fleet)

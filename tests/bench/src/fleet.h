@@ -21,6 +21,8 @@ void *fleet_context(const struct client *client);
 
 /* With at most at_once attempts under way. A client that is turned away tries again. */
 bool fleet_connect(struct fleet *fleet, uint32_t at_once);
+/* The same, with the attempts spread out in time. */
+bool fleet_connect_evenly(struct fleet *fleet, uint32_t per_second);
 /* Adds how long each client took to get in, and how often any had to try again. */
 void fleet_report_logins(const struct fleet *fleet);
 

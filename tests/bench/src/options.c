@@ -49,7 +49,7 @@ static const struct spec specs[] = {
     { "size", "BYTES", COUNT, AT(size), "64", OPTIONS_MIN_SIZE, 1 << 27, "of a payload" },
     { "window", "N", COUNT, AT(window), "64", 1, 65535,
       "messages under way per publisher, when flat out" },
-    { "rate", "N", COUNT, AT(rate), "0", 0, 1e8, "messages a second in all; 0 is flat out" },
+    { "rate", "N", COUNT, AT(rate), "0", 0, 1e8, "messages, or a storm's attempts, a second; 0 is flat out" },
     { "persistent", "", FLAG, AT(persistent), NULL, 0, 0, "use persistent sessions" },
     { "keep", "", FLAG, AT(keep), NULL, 0, 0, "leave sessions and retained messages behind" },
     { "duration", "SECONDS", SECONDS, AT(duration_s), "5", 0, 86400, "of the measurement" },
