@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import socket
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -138,7 +139,12 @@ class _CommandServer(Server):
                             "cert": self.cert_path, "key": self.key_path, "dir": self.dir}.items():
             command = command.replace(f"{{{name}}}", str(value))
         self.process = Process(shlex.split(command), self.dir / "peer.log")
-        self.process.wait_for(lambda: is_listening(self.port), "the peer to listen")
+        self.process.wait_for(self._accepts, "the peer to listen")
+
+    def _accepts(self) -> bool:
+        """is_listening() would take the port from under a server without SO_REUSEADDR."""
+        with socket.socket() as probe:
+            return probe.connect_ex((self.host, self.port)) == 0
 
     def close(self) -> None:
         if self.process:
