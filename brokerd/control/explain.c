@@ -266,8 +266,8 @@ struct finding {
 
 static struct finding judge_publish(const struct question *q)
 {
-    struct bk_publish_check check =
-        bk_publish_check(q->core, q->rules, &q->who, q->topic, q->qos, q->retain);
+    struct bk_publish_check check;
+    bk_publish_check(q->core, q->rules, &q->who, q->topic, q->qos, q->retain, &check);
     return (struct finding){ check.refusal,      check.topic,      check.verdict,
                              check.rewrite_rule, check.limit_rule, false };
 }

@@ -70,8 +70,9 @@ static void explain_refusal(enum reason refusal, struct fault *fault)
 static void publish(struct bk_broker *broker, struct bk_content *content, struct ipc_call *call)
 {
     struct bk_core *core = broker->core;
-    struct bk_publish_check check =
-        bk_publish_check(core, core->rules, NULL, content->topic, content->qos, content->retain);
+    struct bk_publish_check check;
+    bk_publish_check(core, core->rules, NULL, content->topic, content->qos, content->retain,
+                     &check);
     struct json_object *result = json_object_new_object();
     jsonx_set_bytes(result, "topic", check.topic);
 
@@ -117,8 +118,8 @@ static bool import_content(struct import *import, struct bk_content *content, st
 {
     struct bk_core *core = import->job.broker->core;
     content->retain = true;
-    struct bk_publish_check check =
-        bk_publish_check(core, core->rules, NULL, content->topic, content->qos, true);
+    struct bk_publish_check check;
+    bk_publish_check(core, core->rules, NULL, content->topic, content->qos, true, &check);
     if (!import->overwrite && tree_find(&core->retained, &check.topic)) {
         import->kept++;
         return true;

@@ -180,9 +180,9 @@ static void launch(struct bk_core *core, struct bk_session *session, struct bk_c
     bool composed = compose(core, session->client, content, terms, d && d->packet_id, &out);
     if (composed && out.packet.qos) {
         bool fresh = !d;
+        uint16_t resent_id = fresh ? 0 : d->packet_id;
         if (fresh)
             d = bk_delivery_new(core, session, content, terms);
-        uint16_t resent_id = d->packet_id;
         d->packet_id = out.packet.packet_id = resent_id ? resent_id : take_packet_id(session);
         d->flags = (uint8_t)((d->flags & ~BK_DELIVERY_QOS) | out.packet.qos);
         if (fresh)

@@ -24,42 +24,40 @@ static bool too_deep(const struct bk_core *core, struct bytes topic)
     return bk_exceeds(topic.len + 1, limit) && topic_level_count(topic) > limit;
 }
 
-struct bk_publish_check bk_publish_check(struct bk_core *core, struct bk_rules *rules,
-                                         const struct acl_subject *who, struct bytes topic,
-                                         uint8_t qos, bool retain)
+void bk_publish_check(struct bk_core *core, struct bk_rules *rules, const struct acl_subject *who,
+                      struct bytes topic, uint8_t qos, bool retain, struct bk_publish_check *check)
 {
-    struct bk_publish_check check = {
+    *check = (struct bk_publish_check){
         .topic = topic, .rewrite_rule = SIZE_MAX, .limit_rule = SIZE_MAX, .verdict.allowed = !who
     };
-    if (!bk_delayed_split(topic, &check.delay_s, &check.topic)) {
-        check.refusal = REASON_INVALID_DELAY;
-        return check;
+    if (!bk_delayed_split(topic, &check->delay_s, &check->topic)) {
+        check->refusal = REASON_INVALID_DELAY;
+        return;
     }
     if (rules) {
         core->rewritten.len = 0;
         struct bk_ruling ruling =
-            bk_rules_apply(rules, REWRITE_PUBLISH, who, check.topic, &core->rewritten);
-        check.topic = ruling.topic;
-        check.rewrite_rule = ruling.rewrite_rule;
-        check.limit_rule = ruling.limit_rule;
+            bk_rules_apply(rules, REWRITE_PUBLISH, who, check->topic, &core->rewritten);
+        check->topic = ruling.topic;
+        check->rewrite_rule = ruling.rewrite_rule;
+        check->limit_rule = ruling.limit_rule;
         if (ruling.failed) {
-            check.refusal = REASON_REWRITE_FAILED;
-            return check;
+            check->refusal = REASON_REWRITE_FAILED;
+            return;
         }
     }
-    if (is_reserved(check.topic)) {
-        check.refusal = REASON_RESERVED_TOPIC;
-    } else if (too_deep(core, check.topic)) {
-        check.refusal = REASON_TOO_MANY_LEVELS;
+    if (is_reserved(check->topic)) {
+        check->refusal = REASON_RESERVED_TOPIC;
+    } else if (too_deep(core, check->topic)) {
+        check->refusal = REASON_TOO_MANY_LEVELS;
     } else if (who) {
-        check.verdict =
-            acl_check(who, &(struct acl_request){ ACL_WRITE, check.topic, qos, retain });
-        check.refusal = check.verdict.allowed ? REASON_NONE : REASON_PUBLISH_DENIED;
+        check->verdict =
+            acl_check(who, &(struct acl_request){ ACL_WRITE, check->topic, qos, retain });
+        check->refusal = check->verdict.allowed ? REASON_NONE : REASON_PUBLISH_DENIED;
     }
-    if (!check.refusal && !core->settings.allow_control_characters &&
-        mqtt_text_disallowed(check.topic))
-        check.refusal = REASON_DISALLOWED_CHARACTER;
-    return check;
+    if (!check->refusal && !core->settings.allow_control_characters &&
+        mqtt_text_disallowed(check->topic))
+        check->refusal = REASON_DISALLOWED_CHARACTER;
 }
 
 static bool within_limit(struct bk_core *core, struct bk_session *sender, size_t limit_rule)
@@ -110,8 +108,9 @@ static struct bk_outcome admit(struct bk_core *core, struct bk_session *sender,
         content->sender = bk_session_name(sender);
         content->sender_name = bk_owner_name(sender->owner);
     }
-    struct bk_publish_check check = bk_publish_check(core, core->rules, sender ? &subject : NULL,
-                                                     content->topic, content->qos, content->retain);
+    struct bk_publish_check check;
+    bk_publish_check(core, core->rules, sender ? &subject : NULL, content->topic, content->qos,
+                     content->retain, &check);
     content->topic = check.topic;
     content->created_utc_ms = core->utc_ms;
     if (check.refusal != REASON_NONE)

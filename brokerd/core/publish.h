@@ -17,9 +17,8 @@ struct bk_publish_check {
 
 /* who is NULL for the administrator, who has every right. topic is a valid name. Changes nothing.
  */
-struct bk_publish_check bk_publish_check(struct bk_core *core, struct bk_rules *rules,
-                                         const struct acl_subject *who, struct bytes topic,
-                                         uint8_t qos, bool retain);
+void bk_publish_check(struct bk_core *core, struct bk_rules *rules, const struct acl_subject *who,
+                      struct bytes topic, uint8_t qos, bool retain, struct bk_publish_check *check);
 
 /* Small enough to be passed in one register. */
 struct bk_outcome {

@@ -13,15 +13,13 @@ static struct mqtt_reader reader_of(const struct mqtt_frame *frame)
 }
 
 /* For every type but PUBLISH, whose flags carry meaning (MQTT-2.1.3-1). */
-static struct mqtt_reader open_frame(const struct mqtt_frame *frame, uint8_t version)
+static void check_flags(struct mqtt_reader *in, const struct mqtt_frame *frame, uint8_t version)
 {
-    struct mqtt_reader in = reader_of(frame);
     bool acknowledged = frame->type == MQTT_PUBREL || frame->type == MQTT_SUBSCRIBE ||
                         frame->type == MQTT_UNSUBSCRIBE;
     /* 3.1 sets DUP on these when it sends them again. */
     unsigned flags = version == MQTT_V31 && acknowledged ? frame->flags & 7U : frame->flags;
-    require(&in, flags == (acknowledged ? 2 : 0), MQTT_MALFORMED_PACKET, "reserved flags are set");
-    return in;
+    require(in, flags == (acknowledged ? 2 : 0), MQTT_MALFORMED_PACKET, "reserved flags are set");
 }
 
 static struct mqtt_status close_frame(struct mqtt_reader *in, const struct mqtt_frame *frame,
@@ -113,7 +111,8 @@ struct mqtt_status mqtt_decode_connect(const struct mqtt_frame *frame, struct mq
 struct mqtt_status mqtt_decode_connack(const struct mqtt_frame *frame, uint8_t version,
                                        struct mqtt_connack *out)
 {
-    struct mqtt_reader in = open_frame(frame, version);
+    struct mqtt_reader in = reader_of(frame);
+    check_flags(&in, frame, version);
     uint32_t flags = mqtt_read_number(&in, 1);
     require(&in, flags <= 1, MQTT_MALFORMED_PACKET, "reserved flags are set");
     *out = (struct mqtt_connack){ .session_present = flags };
@@ -155,7 +154,8 @@ static struct bytes codes_of(enum mqtt_type type)
 struct mqtt_status mqtt_decode_ack(const struct mqtt_frame *frame, uint8_t version,
                                    struct mqtt_ack *out)
 {
-    struct mqtt_reader in = open_frame(frame, version);
+    struct mqtt_reader in = reader_of(frame);
+    check_flags(&in, frame, version);
     *out = (struct mqtt_ack){ 0 };
     if (frame->type != MQTT_DISCONNECT)
         out->packet_id = read_packet_id(&in);
@@ -181,7 +181,8 @@ static void check_options(struct mqtt_reader *in, uint8_t version)
 struct mqtt_status mqtt_decode_list(const struct mqtt_frame *frame, uint8_t version,
                                     struct mqtt_list *out)
 {
-    struct mqtt_reader in = open_frame(frame, version);
+    struct mqtt_reader in = reader_of(frame);
+    check_flags(&in, frame, version);
     out->packet_id = read_packet_id(&in);
     out->properties = read_properties(&in, version, frame->type);
     out->items = in.rest;
@@ -199,7 +200,8 @@ struct mqtt_status mqtt_decode_list(const struct mqtt_frame *frame, uint8_t vers
 
 struct mqtt_status mqtt_decode_ping(const struct mqtt_frame *frame, uint8_t version)
 {
-    struct mqtt_reader in = open_frame(frame, version);
+    struct mqtt_reader in = reader_of(frame);
+    check_flags(&in, frame, version);
     return close_frame(&in, frame, version);
 }
 
