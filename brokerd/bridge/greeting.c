@@ -143,14 +143,22 @@ static void subscribe(struct bk_link *link)
     for (struct bytes filter; mqtt_filter_next(&obsolete, &filter, NULL);)
         if (!bk_mapping_subscribes(&link->mapping, BK_END_REMOTE, filter))
             send_filter(link, packet_id_after(link->first_packet_id, sent++), filter, NULL);
-    buf_deinit(&link->obsolete);
+    link->unsubscribing = sent - link->unanswered;
+    if (!link->unsubscribing)
+        buf_deinit(&link->obsolete);
+}
+
+void bk_greeting_unsuback(struct bk_link *link)
+{
+    if (link->unsubscribing && --link->unsubscribing == 0)
+        buf_deinit(&link->obsolete);
 }
 
 /* In 3.1.1 every SUBSCRIBE brings the retained messages again, so one that stands is left alone. */
 static bool subscriptions_stand(const struct bk_link *link, bool session_present)
 {
     return link->client->version == MQTT_V311 && session_present && link->subscribed &&
-           !link->unanswered && link->subscribed_plain == link->plain_level;
+           !link->unanswered && !link->unsubscribing && link->subscribed_plain == link->plain_level;
 }
 
 void bk_greeting_connack(struct bk_link *link, const struct mqtt_frame *frame)

@@ -214,6 +214,8 @@ static void on_packet(void *context, const struct mqtt_frame *frame)
         bk_greeting_connack(link, frame);
     else if (frame->type == MQTT_SUBACK)
         bk_greeting_suback(link, frame);
+    else if (frame->type == MQTT_UNSUBACK)
+        bk_greeting_unsuback(link);
     else if (frame->type == MQTT_PINGRESP)
         bk_suspect_ponged(link);
 }

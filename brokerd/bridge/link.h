@@ -49,6 +49,8 @@ struct bk_link {
     struct bk_echoes echoes;
     struct bk_suspect suspect;
     struct bk_refusals refusals;
+    uint64_t latest_taken;    /* the id of a message, on any connection */
+    bool dropped_since_taken; /* a suspect has been */
     uv_timer_t pause_timer;
 
     /* At most one of these two is set. */
@@ -67,6 +69,7 @@ struct bk_link {
     bool subscribed;       /* all were granted, if the peer still has our session */
     bool subscribed_plain; /* plain_level at that time */
     struct buf obsolete;   /* filters of earlier settings, as the items of an UNSUBSCRIBE */
+    size_t unsubscribing;  /* UNSUBACKs to come */
 
     struct bk_bridge_status status;
     char error[BK_LINK_ERROR_MAX];
@@ -96,6 +99,7 @@ void bk_link_set_window(struct bk_link *link);
 struct bk_client *bk_greeting_connect(struct bk_link *link, struct bk_conn *conn);
 void bk_greeting_connack(struct bk_link *link, const struct mqtt_frame *frame);
 void bk_greeting_suback(struct bk_link *link, const struct mqtt_frame *frame);
+void bk_greeting_unsuback(struct bk_link *link);
 void bk_greeting_goodbye(struct bk_link *link, bool for_good);
 
 /* refusal.c: the hook `answered` */

@@ -34,6 +34,9 @@ static void taken(struct bk_link *link, uint64_t message_id)
     struct bk_refusals *refusals = &link->refusals;
     if (message_id > refusals->latest_taken)
         refusals->latest_taken = message_id;
+    if (message_id > link->latest_taken)
+        link->latest_taken = message_id;
+    link->dropped_since_taken = false;
     if (!refusals->reported)
         return;
     refusals->reported = false;

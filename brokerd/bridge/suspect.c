@@ -22,13 +22,24 @@ void bk_suspect_closed(struct bk_link *link, bool by_peer)
     suspect->trial = BK_TRIAL_NONE;
 }
 
+/* A second one in a row may mean that the peer takes nothing for now, as with a full disk. */
+static void pass_over(struct bk_link *link)
+{
+    if (link->dropped_since_taken && link->suspect.message_id > link->latest_taken) {
+        bk_bridging_put_off_oldest(link->broker->core, &link->bridging);
+        return;
+    }
+    bk_bridging_drop_oldest(link->broker->core, &link->bridging, REASON_PEER_HANGS_UP);
+    link->dropped_since_taken = true;
+}
+
 void bk_suspect_before_dialling(struct bk_link *link)
 {
     struct bk_suspect *suspect = &link->suspect;
     if (!suspect->stuck || suspect->strikes < MAX_STRIKES)
         return;
     if (bk_bridging_oldest_unacknowledged(&link->bridging) == suspect->message_id)
-        bk_bridging_drop_oldest(link->broker->core, &link->bridging, REASON_PEER_HANGS_UP);
+        pass_over(link);
     suspect->strikes = 0;
     link->failures = 0;
 }

@@ -156,13 +156,9 @@ void bk_bridging_drop_oldest(struct bk_core *core, struct bk_bridging *bridging,
         bk_queue_drop_first(core, bridging->session, BK_STAGE_RESEND, why);
 }
 
-bool bk_bridging_answered(struct bk_core *core, struct bk_client *client,
-                          const struct bk_delivery *d, uint8_t code)
+static void queue_again(struct bk_core *core, struct bk_session *session,
+                        const struct bk_delivery *d)
 {
-    const struct bk_bridging *bridging = bk_client_bridging(client);
-    if (!bridging || !bridging->hooks->answered ||
-        !bridging->hooks->answered(bridging->bridge, d->message->id, code))
-        return false;
     struct bk_content content = bk_message_content(d->message);
     struct bk_terms terms = bk_delivery_terms(d);
     /* It may now come after a newer value, which it must not replace. */
@@ -170,7 +166,27 @@ bool bk_bridging_answered(struct bk_core *core, struct bk_client *client,
     if (node ? CONTAINER_OF(node, struct bk_retained, by_topic)->message->id != content.id
              : content.payload.len > 0)
         terms.flags &= (uint8_t)~BK_DELIVERY_RETAIN;
-    bk_queue_push(core, client->session, &content, &terms);
+    bk_queue_push(core, session, &content, &terms);
+}
+
+void bk_bridging_put_off_oldest(struct bk_core *core, struct bk_bridging *bridging)
+{
+    struct bk_session *session = bridging->session;
+    if (!bk_queue_first(session, BK_STAGE_RESEND))
+        return;
+    struct bk_delivery *d = bk_queue_take(core, session, BK_STAGE_RESEND, NULL);
+    queue_again(core, session, d);
+    bk_delivery_free(core, session, d);
+}
+
+bool bk_bridging_answered(struct bk_core *core, struct bk_client *client,
+                          const struct bk_delivery *d, uint8_t code)
+{
+    const struct bk_bridging *bridging = bk_client_bridging(client);
+    if (!bridging || !bridging->hooks->answered ||
+        !bridging->hooks->answered(bridging->bridge, d->message->id, code))
+        return false;
+    queue_again(core, client->session, d);
     return true;
 }
 

@@ -72,9 +72,10 @@ void bk_bridging_accepted(struct bk_core *core, struct bk_client *client,
 void bk_bridging_send(struct bk_core *core, struct bk_client *client, struct bytes packet);
 
 /* The id of the oldest message that was sent and not acknowledged, or 0; and, while there is no
- * client, giving up on it. */
+ * client, giving up on it or moving it to the back of the queue. */
 uint64_t bk_bridging_oldest_unacknowledged(const struct bk_bridging *bridging);
 void bk_bridging_drop_oldest(struct bk_core *core, struct bk_bridging *bridging, enum reason why);
+void bk_bridging_put_off_oldest(struct bk_core *core, struct bk_bridging *bridging);
 
 /* For the rest of the core. True if d's message has been queued again. */
 bool bk_bridging_answered(struct bk_core *core, struct bk_client *client,

@@ -81,6 +81,28 @@ def test_a_message_that_the_peer_always_hangs_up_on_is_dropped(open_broker, peer
     open_broker.wait_event(type="dropped", reason="peer_hangs_up")
 
 
+def test_a_peer_that_hangs_up_on_everything_for_a_while_costs_one_message(open_broker, peer):
+    add_bridge(open_broker, peer.port, OUT, wait=False, protocolVersion=V311)
+    open_broker.connect().publish_all([("data", payload) for payload in "abc"])
+    peer.accept(connack(V311))
+    while (message := peer.message(V311)).payload != b"c":
+        peer.accept(connack(V311, present=True))
+    peer.acknowledge(message)
+    peer.acknowledge(message := peer.message(V311))
+    assert message.payload == b"b"
+    assert drained(open_broker)["dropped"] == 1
+
+
+def test_a_removed_filter_is_unsubscribed_until_the_peer_answers(open_broker, peer):
+    add_bridge(open_broker, peer.port, bridge_rule(direction="in"), wait=False)
+    peer.accept(connack())
+    peer.expect(Type.SUBSCRIBE)
+    open_broker.api.patch("bridges/peer", {"rules": [OUT]})
+    for _ in range(2):
+        peer.accept(connack(present=True))
+        peer.expect(Type.UNSUBSCRIBE)
+
+
 @pytest.mark.parametrize("code", (0x80, 0x97))
 def test_a_peer_that_refuses_everything_for_a_while_costs_no_message(open_broker, peer, code):
     add_bridge(open_broker, peer.port, OUT, wait=False)
