@@ -28,6 +28,7 @@ struct adm_account {
     struct adm_db *db;
     atomic_int knowledge;
     atomic_int waiting;
+    atomic_bool unsaved;
 
     uv_mutex_t hashing; /* one hash at a time, so that guesses cannot take every core */
     char *password_hash;
@@ -79,7 +80,14 @@ static void save_logins(struct adm_account *account)
         adm_db_step(db, insert);
     }
     uv_mutex_unlock(&account->lock);
-    adm_db_end(db, NULL);
+    if (!adm_db_end(db, NULL))
+        account->unsaved = true;
+}
+
+void adm_account_catch_up(struct adm_account *account)
+{
+    if (atomic_exchange(&account->unsaved, false))
+        save_logins(account);
 }
 
 struct adm_account *adm_account_new(const struct config *config, struct adm_db *db)
@@ -96,6 +104,7 @@ struct adm_account *adm_account_new(const struct config *config, struct adm_db *
 
 void adm_account_free(struct adm_account *account)
 {
+    adm_account_catch_up(account);
     uv_mutex_destroy(&account->hashing);
     uv_mutex_destroy(&account->lock);
     free(account->password_hash);

@@ -31,6 +31,8 @@ bool adm_account_change_password(struct adm_account *account, struct adm_attempt
 
 bool adm_account_has_login(struct adm_account *account, const char *cookie);
 void adm_account_log_out(struct adm_account *account, const char *cookie);
+/* Stores what admin.db could not take at the time, or a restart would undo a logout. */
+void adm_account_catch_up(struct adm_account *account);
 
 /* Whether the password is known to be the default. It takes a hash to find out, which is left to
  * the first login or to adm_account_examine(). */

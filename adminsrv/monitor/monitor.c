@@ -118,6 +118,7 @@ static void tick(void *context)
         monitor->sample_due_ms = now_ms + SAMPLE_MS;
         if (now_ms - monitor->checks.started_ms >= EXAMINE_AFTER_MS)
             adm_account_examine(app->account);
+        adm_account_catch_up(app->account);
         struct json_object *stats = look(monitor, true);
         write_history(monitor, stats, now_ms);
         json_object_put(stats);

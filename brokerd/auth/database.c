@@ -73,7 +73,7 @@ static void set_options(MYSQL *mysql, const struct dsn *dsn)
         mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
     if (dsn->tls == DSN_TLS_VERIFIED)
         mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
-    /* Otherwise whoever answers could ask for the password in clear, and would get it. */
+    /* Otherwise the password could be asked for in clear, and cross the network so. */
     if (dsn->tls != DSN_TLS_VERIFIED && !dsn->socket)
         mysql_options(mysql, MARIADB_OPT_RESTRICTED_AUTH,
                       "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519");
@@ -84,6 +84,14 @@ static void set_options(MYSQL *mysql, const struct dsn *dsn)
                    dsn->collation ? dsn->collation : "");
     mysql_options(mysql, MYSQL_INIT_COMMAND, setup);
     free(setup);
+}
+
+/* The connector's own words for a restricted plugin hold rubbish in place of its name. */
+static const char *connect_error(MYSQL *mysql)
+{
+    return mysql_errno(mysql) == CR_PLUGIN_NOT_ALLOWED
+               ? "the server wants the password in clear, which needs tls=true or a Unix socket"
+               : mysql_error(mysql);
 }
 
 static bool connect_to(struct bk_database *database, const struct auth_config *config,
@@ -100,7 +108,7 @@ static bool connect_to(struct bk_database *database, const struct auth_config *c
     if (!mysql_real_connect(mysql, dsn->host, dsn->user, dsn->password,
                             *dsn->database ? dsn->database : NULL, dsn->port, dsn->socket, 0))
         return bk_verdict_explain(verdict, reason_for(database, mysql_errno(mysql)), "%s",
-                                  mysql_error(mysql));
+                                  connect_error(mysql));
     database->timeout_s = read_s;
 
     /* "Enforce" alone still falls back to plain text. */

@@ -234,6 +234,8 @@ static bool read_http(struct auth_config *config, struct json_object *section, s
     http->ca = copy_at(section, "ca");
     if (!is_web_address(http->url))
         return invalid(fault, "url: must be an http:// or https:// address without blanks");
+    if (auth_url_is_torn(http->url))
+        return invalid(fault, "url: a /, ? or # in its password must be percent-encoded");
     for (size_t i = 0; i < http->headers.count; i++) {
         const struct auth_pair *header = &http->headers.items[i];
         if (!header->name[0] || has_any(header->name, " :;") || has_any(header->value, ""))

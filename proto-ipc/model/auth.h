@@ -88,6 +88,9 @@ struct json_object *auth_config_mask(struct json_object *object);
 /* For a reader who cannot send it back: masks, in such a copy, what else of http.url may be a key,
  * which is its user name and its query. */
 void auth_config_mask_url(struct json_object *masked);
+/* Whether a /, ? or # in the password cuts the URL short, leaving the password's start as a port.
+ */
+bool auth_url_is_torn(const char *url);
 /* Puts stored's secrets where incoming, not yet validated, holds masks. Fails where there is no
  * such secret, or where it would be sent to another address than before. stored may be NULL. */
 bool auth_config_unmask(struct json_object *incoming, struct json_object *stored,

@@ -37,8 +37,21 @@ static const char *past_scheme(const char *url)
     return scheme_end ? scheme_end + 3 : url;
 }
 
+bool auth_url_is_torn(const char *url)
+{
+    const char *start = past_scheme(url);
+    const char *end = start + strcspn(start, "/?#");
+    const char *port = end;
+    while (port > start && !strchr(":]@", port[-1]))
+        port--;
+    bool is_number = port < end && port + strspn(port, "0123456789") == end;
+    return port > start && port[-1] == ':' && !is_number && strchr(end, '@');
+}
+
 static struct secret within_url(const char *text)
 {
+    if (auth_url_is_torn(text)) /* as only a section not in use can be */
+        return whole_text(text);
     const char *user = past_scheme(text);
     const char *host = user + strcspn(user, "/?#");
     while (host > user && host[-1] != '@')

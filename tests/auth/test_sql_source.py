@@ -204,8 +204,8 @@ def test_an_unverified_server_gets_no_password_in_clear(module_broker):
         listener.settimeout(TIMEOUT)
         heard = pool.submit(ask_in_clear, listener)
         dsn = f"account:secret@tcp(127.0.0.1:{listener.getsockname()[1]})/mqtt"
-        module_broker.api.post("settings/auth/test",
-                               {"backend": "mysql", "sql": {"dsn": dsn, **MANUAL_QUERIES}})
+        source = {"backend": "mysql", "sql": {"dsn": dsn, **MANUAL_QUERIES}}
+        assert "needs tls=true" in module_broker.api.post("settings/auth/test", source)["message"]
         assert b"account" in heard.result() and b"secret" not in heard.result()
 
 

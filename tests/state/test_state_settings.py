@@ -174,3 +174,13 @@ def test_an_address_range_is_banned_and_a_ban_that_has_ended_is_not(make_broker)
     ban = broker.api.post("bans", {"kind": "address", "value": "127.0.0.0/8"})
     client.expect_closed()
     assert broker.api.get("export")["bans"] == [ban]
+
+
+@pytest.mark.parametrize("character", "/?#")
+def test_a_password_that_breaks_its_url_is_refused_and_never_shown(broker, character):
+    http = {"url": f"https://name:top{character}secret@127.0.0.1/"}
+    reply = broker.api.request("PUT", "settings/auth", {"backend": "http", "http": http})
+    assert reply.status == 400 and "percent-encode" in reply.error["message"]
+    broker.api.put("settings/auth", {"backend": "builtin", "http": http})
+    for api in broker.api, broker.token(True):
+        assert api.get("settings/auth")["http"]["url"] == MASK

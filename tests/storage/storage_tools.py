@@ -42,14 +42,14 @@ def let_pass(seconds: float, since: float) -> None:
 
 
 @contextmanager
-def file_size_limit(broker: Broker, size: int) -> Iterator[None]:
-    pid = broker.pid()
+def file_size_limit(broker: Broker, size: int, daemon: str = "brokerd") -> Iterator[None]:
+    pid = broker.pid(daemon)
     before = resource.prlimit(pid, resource.RLIMIT_FSIZE)
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, before[1]))
     try:
         yield
     finally:
-        if broker.pid() == pid:
+        if broker.pid(daemon) == pid:
             resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
 
 

@@ -91,3 +91,11 @@ def test_pings_are_answered_while_qos_2_waits_for_the_store(open_broker, version
             assert reader.receive().type == Type.PINGRESP
     assert payloads([reader.message()]) == ["queued"]
     reader.expect_nothing()
+
+
+def test_a_logout_on_a_full_disk_is_not_undone_by_a_restart(broker):
+    login = broker.login()
+    with file_size_limit(broker, 1, "adminsrv"):
+        assert login.request("POST", "logout").status == 204
+    broker.restart("adminsrv")
+    assert login.request("GET", "users").status == 401
