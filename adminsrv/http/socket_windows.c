@@ -17,11 +17,12 @@ bool adm_socket_wait(struct MHD_Connection *connection, int duration_ms)
     WSAPOLLFD watch = { .fd = socket_of(connection), .events = POLLIN };
     int64_t end_ms = clock_monotonic_ms() + duration_ms;
     for (int64_t left_ms = duration_ms; left_ms > 0; left_ms = end_ms - clock_monotonic_ms()) {
-        WSAPoll(&watch, 1, left_ms < SLICE_MS ? (int)left_ms : SLICE_MS);
-        char discard[16384];
+        char discard[65536];
         int count = recv(watch.fd, discard, sizeof discard, 0);
         if (count == 0 || (count < 0 && WSAGetLastError() != WSAEWOULDBLOCK))
             return false;
+        if (count < 0)
+            WSAPoll(&watch, 1, left_ms < SLICE_MS ? (int)left_ms : SLICE_MS);
     }
     return true;
 }

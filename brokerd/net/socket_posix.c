@@ -13,13 +13,20 @@ static int last_error(void)
     return errno == EINTR ? UV_EAGAIN : uv_translate_sys_error(errno);
 }
 
+/* accept() passes on an error that the new connection has met already. */
+static bool concerns_one_peer(int error)
+{
+    return error == ECONNRESET || error == ENOTCONN || error == EPROTO || error == ENETDOWN ||
+           error == ENETUNREACH || error == EHOSTDOWN || error == EHOSTUNREACH;
+}
+
 int bk_socket_accept(uv_os_sock_t listener, uv_os_sock_t *out, struct address *peer)
 {
     struct sockaddr_storage from;
     socklen_t size = sizeof from;
     *out = accept4(listener, (struct sockaddr *)&from, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (*out < 0)
-        return last_error();
+        return concerns_one_peer(errno) ? UV_ECONNABORTED : last_error();
     if (!address_from_sockaddr(peer, (struct sockaddr *)&from))
         *peer = (struct address){ 0 };
     return 0;

@@ -10,8 +10,11 @@ int bk_socket_accept(uv_os_sock_t listener, uv_os_sock_t *out, struct address *p
     struct sockaddr_storage from;
     int size = sizeof from;
     *out = accept(listener, (struct sockaddr *)&from, &size); /* non-blocking, like its listener */
-    if (*out == INVALID_SOCKET)
-        return WSAGetLastError() == WSAECONNRESET ? UV_ECONNABORTED : windows_socket_error();
+    if (*out == INVALID_SOCKET) {
+        int error = WSAGetLastError();
+        return error == WSAECONNRESET || error == WSAENOTCONN ? UV_ECONNABORTED
+                                                              : windows_socket_error();
+    }
     if (!address_from_sockaddr(peer, (struct sockaddr *)&from))
         *peer = (struct address){ 0 };
     return 0;

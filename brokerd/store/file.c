@@ -1,6 +1,7 @@
 #include "brokerd/store/file.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <uv.h>
 
@@ -9,8 +10,15 @@
 bool bk_file_claim(const char *path, struct fault *fault)
 {
     uv_fs_t request;
-    int file = uv_fs_open(NULL, &request, path, UV_FS_O_RDWR | UV_FS_O_CREAT, 0600, NULL);
+    /* Windows would open a directory. */
+    bool is_directory =
+        uv_fs_stat(NULL, &request, path, NULL) == 0 && S_ISDIR(request.statbuf.st_mode);
     uv_fs_req_cleanup(&request);
+    int file = UV_EISDIR;
+    if (!is_directory) {
+        file = uv_fs_open(NULL, &request, path, UV_FS_O_RDWR | UV_FS_O_CREAT, 0600, NULL);
+        uv_fs_req_cleanup(&request);
+    }
     if (file < 0)
         return fault_set(fault, FAULT_UNAVAILABLE,
                          "cannot open %s: %s; it must be a file that the broker's user can read "

@@ -63,8 +63,8 @@ def proxied(make_broker):
     for pattern, replacement in [
             (r"listen \[::\].*", ""), ("listen 80", f"listen {broker.host}:{broker.ports.take()}"),
             ("listen 443", f"listen {broker.host}:{port}"), (":8567;", f":{broker.web_port};"),
-            (r"\S+fullchain.pem", str(broker.cert_path)),
-            (r"\S+privkey.pem", str(broker.key_path))]:
+            (r"\S+fullchain.pem", f'"{broker.cert_path}"'),
+            (r"\S+privkey.pem", f'"{broker.key_path}"')]:
         site = re.sub(pattern, replacement, site)
     scratch = "".join(f"{kind}_temp_path {kind};"
                       for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))

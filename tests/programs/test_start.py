@@ -160,7 +160,8 @@ def test_syntax_error_names_its_place_and_keeps_the_file(tmp_path, program):
 def test_check_writes_nothing(tmp_path):
     (tmp_path / "config.json").write_text('{"auth": {"password": "plain"}, "prot": 1}')
     result = run(LAUNCHER, "-check", "-config", "config.json", cwd=tmp_path)
-    assert result.returncode == 0 and result.stdout == f"{tmp_path}/config.json is valid\n"
+    assert result.returncode == 0
+    assert result.stdout.endswith(f"{tmp_path.name}/config.json is valid\n")
     assert result.stderr.count("unknown key prot") == 1
     assert os.listdir(tmp_path) == ["config.json"]
     assert "plain" in (tmp_path / "config.json").read_text()

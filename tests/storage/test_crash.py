@@ -60,7 +60,8 @@ class Stage:
         """What a dead broker had already sent counts as told."""
         for sock, actor in self.actors.items():
             sock.settimeout(TIMEOUT)
-            with sock, suppress(ConnectionResetError):
+            # Wine now and then leaves a socket of a killed process open.
+            with sock, suppress(ConnectionResetError, TimeoutError):
                 while data := sock.recv(1 << 16):
                     actor.feed(data)
 

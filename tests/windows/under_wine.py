@@ -12,7 +12,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -99,8 +99,8 @@ def ssl_cert_file(wine: Wine, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]
         yield
 
 
-@pytest.fixture(scope="session", autouse=True)
-def wine() -> Iterator[Wine]:
+@contextmanager
+def installed_wine() -> Iterator[Wine]:
     installation = Wine(Path(tempfile.mkdtemp(prefix="wine")))
     ports = harness.Ports()
     try:
@@ -125,3 +125,11 @@ def wine() -> Iterator[Wine]:
         installation.shut_down()
         ports.release()
         shutil.rmtree(installation.directory)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def wine(pytestconfig: pytest.Config) -> Wine:
+    """Ends after every fixture, since a session's broker may be stopped later than this one."""
+    stack = ExitStack()
+    pytestconfig.add_cleanup(stack.close)
+    return stack.enter_context(installed_wine())

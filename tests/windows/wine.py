@@ -9,6 +9,7 @@ import struct
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Iterator
 
 from harness import DAEMONS, LAUNCHER, ROOT, TIMEOUT
@@ -45,9 +46,15 @@ class Wine:
             subprocess.run([SERVER, flag], env={**os.environ, **self.env}, timeout=TIMEOUT)
 
     def run(self, *command: object) -> subprocess.CompletedProcess:
-        return subprocess.run([LOADER, *map(str, command)], env={**os.environ, **self.env},
-                              stdin=subprocess.DEVNULL, capture_output=True, text=True,
-                              errors="replace", timeout=4 * TIMEOUT)
+        """Output goes to files, since a helper that Wine starts would hold a pipe open."""
+        with TemporaryFile() as out, TemporaryFile() as err:
+            done = subprocess.run([LOADER, *map(str, command)], env={**os.environ, **self.env},
+                                  stdin=subprocess.DEVNULL, stdout=out, stderr=err,
+                                  timeout=4 * TIMEOUT)
+            out.seek(0)
+            err.seek(0)
+            done.stdout, done.stderr = (file.read().decode(errors="replace") for file in (out, err))
+        return done
 
     @contextmanager
     def trusting(self, pem: str) -> Iterator[None]:
