@@ -21,7 +21,6 @@ from harness import RestError, open_socket, unique, wait_until
     ("POST", "publish", None, 400, "topic:"),
     ("POST", "login", {"username": 1, "password": "x"}, 400, "username:"),
     ("POST", "login", b" " * 70_000, 413, "body:"),
-    ("POST", "login", b" " * 20_000_000, 413, "body:"),
     ("POST", "settings/smtp/test", {"to": "a@example.com"}, 400, "smtp.host:"),
     ("GET", "clients?limit=0", None, 400, "limit:"),
     ("GET", "clients?limit=ten", None, 400, "limit:"),
@@ -45,6 +44,13 @@ def test_a_bad_request_is_named(shared_broker, method, path, body, status, start
     reply = shared_broker.api.request(method, path, body)
     validate_as(reply.json, "Error")
     assert reply.status == status and reply.error["message"].startswith(start)
+
+
+@pytest.mark.parametrize("way", ["ctl", "web"])
+def test_a_caller_that_sends_all_first_still_hears_the_refusal(shared_broker, way):
+    api = shared_broker.api if way == "ctl" else shared_broker.web()
+    reply = api.request("POST", "login", b" " * 20_000_000)
+    assert reply.status == 413 and reply.error["message"].startswith("body:")
 
 
 def test_a_body_is_refused_unread(shared_broker):
