@@ -1,5 +1,5 @@
 /* The compiled form of a list, and the matcher that acl_check() and acl_reach() share. Private to
- * the acl*.c files. */
+ * the acl*.c files and their tests. */
 #pragma once
 
 #include "common/acl.h"

@@ -2,6 +2,7 @@
 #include "common/jsonx.h"
 
 #include <ctype.h>
+#include <json-c/json_visit.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -51,6 +52,17 @@ static const char *describe(enum json_tokener_error error, struct bytes text, si
     return json_tokener_error_desc(error);
 }
 
+/* json-c reads NaN and Infinity even when strict, and would write them where no browser can read.
+ */
+static int stop_unless_finite(struct json_object *value, int flags, struct json_object *parent,
+                              const char *key, size_t *index, void *context)
+{
+    (void)flags, (void)parent, (void)key, (void)index, (void)context;
+    return json_object_is_type(value, json_type_double) && !isfinite(json_object_get_double(value))
+               ? JSON_C_VISIT_RETURN_ERROR
+               : JSON_C_VISIT_RETURN_CONTINUE;
+}
+
 struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
 {
     if (bytes_starts_with(text, BYTES("\xEF\xBB\xBF")))
@@ -70,10 +82,13 @@ struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
     enum json_tokener_error error = json_tokener_get_error(tokener);
     json_tokener_free(tokener);
 
-    if (value && end == text.len)
+    if (!value || end != text.len)
+        fault_at(fault, text, end, describe(error, text, end));
+    else if (json_c_visit(value, 0, stop_unless_finite, NULL) == 0)
         return value;
+    else
+        fault_format(fault, FAULT_INVALID_INPUT, "a number is NaN, infinite or too large");
     json_object_put(value);
-    fault_at(fault, text, end, describe(error, text, end));
     return NULL;
 }
 

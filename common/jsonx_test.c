@@ -31,6 +31,9 @@ static void syntax_errors_name_their_place(void **state)
         { BYTES("\"D:\\mqtt\""), "line 1, column 5: write a backslash as \\\\" },
         { BYTES("\"\xE9\""), "not UTF-8" },
         { BYTES("\xFF\xFE{\0}\0"), "not UTF-8" },
+        { BYTES("{\"a\": [NaN]}"), "a number is NaN" },
+        { BYTES("[-Infinity]"), "a number is NaN" },
+        { BYTES("[1e999]"), "a number is NaN" },
         { BYTES("null"), "other than null" },
         { BYTES("[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[["), "too deep" },
     };
@@ -43,9 +46,8 @@ static void syntax_errors_name_their_place(void **state)
 static void numbers_must_be_whole_and_in_range(void **state)
 {
     (void)state;
-    struct json_object *object =
-        parse("{\"real\": 1e3, \"null\": null, \"bad\": "
-              "[-1, 0, 1.5, \"7\", true, 18446744073709551616, 1e300, NaN]}");
+    struct json_object *object = parse("{\"real\": 1e3, \"null\": null, \"bad\": "
+                                       "[-1, 0, 1.5, \"7\", true, 18446744073709551616, 1e300]}");
     uint64_t number = 7;
     assert_true(jsonx_read_uint(object, "null", 1, 9, &number, &fault));
     assert_true(jsonx_read_uint(object, "absent", 1, 9, &number, &fault));

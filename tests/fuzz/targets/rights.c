@@ -7,6 +7,7 @@
 
 #include "brokerd/auth/grants.h"
 #include "brokerd/auth/sql_password.h"
+#include "common/acl_compiled.h"
 #include "common/base64.h"
 #include "common/password.h"
 #include "common/topic.h"
@@ -101,6 +102,7 @@ static void claims(struct bytes input)
 
 /* libcurl makes no request: the reply is handed to the callback that it was given. */
 static struct {
+    curl_write_callback header;
     curl_write_callback write;
     void *context;
     long status;
@@ -114,6 +116,8 @@ CURLcode __wrap_curl_easy_setopt(CURL *curl, CURLoption option, ...)
     (void)curl;
     va_list arguments;
     va_start(arguments, option);
+    if (option == CURLOPT_HEADERFUNCTION)
+        service.header = va_arg(arguments, curl_write_callback);
     if (option == CURLOPT_WRITEFUNCTION)
         service.write = va_arg(arguments, curl_write_callback);
     if (option == CURLOPT_WRITEDATA)
@@ -140,6 +144,7 @@ CURLcode __wrap_curl_easy_perform(CURL *curl)
 {
     (void)curl;
     struct bytes body = service.body;
+    service.header("\r\n", 1, 2, service.context);
     return service.write((char *)body.ptr, 1, body.len, service.context) == body.len
                ? CURLE_OK
                : CURLE_WRITE_ERROR;
@@ -154,7 +159,18 @@ static void reply(struct bytes input)
         config = config_of("{\"backend\":\"http\",\"http\":{\"url\":\"http://service.invalid/\"}}");
     service.status = FUZZ_ANY(&input, statuses);
     service.body = input;
-    REQUIRE(!admits(&bk_http_source, config, BYTES("password")) || service.status < 300);
+    bool admitted = admits(&bk_http_source, config, BYTES("password"));
+    REQUIRE(admitted ? service.status < 300 : service.status != 204 || input.len > 1 << 20);
+}
+
+/* Such a rule lets through on delivery what it lets one filter, and no other, subscribe to. */
+static bool names_a_filter(const struct acl *acl)
+{
+    for (size_t i = 0; acl && i < acl->count; i++) {
+        if (acl->entries[i].names_filter)
+            return true;
+    }
+    return false;
 }
 
 /* The reach of a subscription is a promise about every topic that it matches. */
@@ -167,8 +183,10 @@ static void check_reach(const struct acl_subject *who, struct bytes filter, stru
         bool allowed = acl_check(who, &(struct acl_request){ ACL_READ, topic, qos, false }).allowed;
         acl_check(who, &(struct acl_request){ ACL_WRITE, topic, qos, true });
         REQUIRE(acl_reach_verdict(who, filter, qos).allowed || reach != ACL_REACH_ALL);
-        REQUIRE(!topic_matches(filter, topic) ||
-                reach != (allowed ? ACL_REACH_NONE : ACL_REACH_ALL));
+        if (!topic_matches(filter, topic))
+            continue;
+        REQUIRE(allowed || reach != ACL_REACH_ALL);
+        REQUIRE(!allowed || reach != ACL_REACH_NONE || names_a_filter(who->own));
     }
 }
 
