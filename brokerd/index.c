@@ -117,30 +117,43 @@ static void add_found(struct bk_index *index, struct bk_filter *filter)
 /* A '+' branch that is still to be walked. */
 struct branch {
     struct bk_filter *at;
-    struct bytes rest;
+    size_t depth;
 };
 
-static void walk(struct bk_index *index, struct bk_filter *at, struct bytes rest)
+/* The end of a level is looked for once, however many branches come to it. */
+static bool level_at(struct bk_index *index, size_t depth, struct bytes *level)
+{
+    if (depth < BUF_COUNT(&index->levels, struct bytes)) {
+        *level = BUF_ITEMS(&index->levels, struct bytes)[depth];
+        return true;
+    }
+    if (!topic_next_level(&index->unsplit, level))
+        return false;
+    *BUF_PUSH(&index->levels, struct bytes) = bytes_of(level->ptr, level->len);
+    return true;
+}
+
+static void walk(struct bk_index *index, struct bk_filter *at, size_t depth)
 {
     while (at) {
         /* MQTT-4.7.2-1 */
-        bool wildcards = at != index->root || !bytes_starts_with(rest, BYTES("$"));
+        bool wildcards = depth || !bytes_starts_with(index->unsplit, BYTES("$"));
         if (at->has_hash && wildcards)
             add_found(index, find_child(index, at, BYTES("#")));
         struct bytes level;
-        if (!topic_next_level(&rest, &level)) {
+        if (!level_at(index, depth++, &level)) {
             add_found(index, at);
             return;
         }
         if (at->has_plus && wildcards)
             *BUF_PUSH(&index->frontier, struct branch) =
-                (struct branch){ find_child(index, at, BYTES("+")), rest };
+                (struct branch){ find_child(index, at, BYTES("+")), depth };
         /* Rewrite rules match filters as though they were names; each branch is walked once. */
         bool wild = level.len == 1 && (level.ptr[0] == '+' || level.ptr[0] == '#');
         /* A long level would otherwise be hashed for each of many branches with short ones. */
         bool literals = at->children > (uint32_t)(at->has_plus + at->has_hash) &&
                         !(level.len >> at->longest_bits);
-        index->steps += 1 + level.len / BYTES_PER_STEP;
+        index->steps += 1 + (literals ? level.len / BYTES_PER_STEP : 0);
         at = literals && !wild ? find_child(index, at, level) : NULL;
     }
 }
@@ -151,12 +164,14 @@ struct bk_filters bk_index_match(struct bk_index *index, struct bytes topic)
     index->steps = 0;
     if (index->exact_count)
         add_found(index, find_child(index, NULL, topic));
-    walk(index, index->root, topic);
+    index->levels.len = 0;
+    index->unsplit = topic;
+    walk(index, index->root, 0);
     while (index->frontier.len) {
         index->frontier.len -= sizeof(struct branch);
         struct branch next =
             BUF_ITEMS(&index->frontier, struct branch)[BUF_COUNT(&index->frontier, struct branch)];
-        walk(index, next.at, next.rest);
+        walk(index, next.at, next.depth);
     }
     return (struct bk_filters){ BUF_ITEMS(&index->found, struct bk_filter *),
                                 BUF_COUNT(&index->found, struct bk_filter *) };
@@ -187,4 +202,5 @@ void bk_index_deinit(struct bk_index *index)
     table_deinit(&index->filters);
     buf_deinit(&index->found);
     buf_deinit(&index->frontier);
+    buf_deinit(&index->levels);
 }

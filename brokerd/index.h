@@ -30,6 +30,8 @@ struct bk_index {
     size_t steps; /* look-ups, or their worth in bytes, that the last match took */
     struct buf found;
     struct buf frontier;
+    struct buf levels;    /* of the topic being matched, as far as they were needed */
+    struct bytes unsplit; /* the rest of it */
 };
 
 struct bk_filters {
