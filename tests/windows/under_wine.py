@@ -81,6 +81,17 @@ def adapt_processes(patch: pytest.MonkeyPatch, wine: Wine) -> None:
         self._child.terminate = lambda: self._child.send_signal(signal.SIGINT)
         terminate(self)
 
+    kill = harness.Broker.kill
+
+    def kill_and_free_ports(self: harness.Broker, *names: str) -> None:
+        """Wine closes a dead program's listeners later, and they would pass for the next one's."""
+        own = "brokerd" in self.processes and "brokerd" in (names or self.processes)
+        kill(self, *names)
+        harness.wait_until(
+            lambda: not (own and any(map(harness.is_listening, (self.port, self.tls_port)))),
+            "Wine to close the listeners")
+
+    patch.setattr(harness.Broker, "kill", kill_and_free_ports)
     patch.setattr(harness.Process, "children", children)
     patch.setattr(harness.Process, "terminate", press_ctrl_c)
 
