@@ -11,7 +11,8 @@
 
 enum {
     MAX_ESTABLISHED = 4096,
-    MAX_SHAKING_HANDS = 1024, /* past it the oldest goes, so that silent ones lock nobody out */
+    MAX_SHAKING_HANDS = 1024, /* past it an old one goes, so that silent ones lock nobody out */
+    MAX_SPARED = 32,
     HANDSHAKE_TIMEOUT_MS = 10000,
     STALL_TIMEOUT_MS = 120000, /* for a client that reads nothing */
     LINGER_MS = 5000,
@@ -270,10 +271,34 @@ static bool start_session(struct relay *relay, SSL_CTX *context)
     return SSL_get_rbio(relay->ssl) && SSL_get_wbio(relay->ssl);
 }
 
+/* libuv accepts the whole backlog before it reads anything, so a hello may still be waiting. */
+static bool has_spoken(struct relay *relay)
+{
+    uv_os_fd_t socket;
+    char byte;
+    return !SSL_in_before(relay->ssl) ||
+           (uv_fileno((uv_handle_t *)&relay->client.tcp, &socket) == 0 &&
+            recv((uv_os_sock_t)(uintptr_t)socket, &byte, 1, MSG_PEEK) > 0);
+}
+
+/* The oldest silent one, if it is among the oldest few; otherwise the oldest. */
+static struct relay *least_promising(struct adm_relays *relays)
+{
+    size_t spared = 0;
+    LIST_EACH (node, &relays->shaking_hands) {
+        struct relay *relay = CONTAINER_OF(node, struct relay, node);
+        if (!has_spoken(relay))
+            return relay;
+        if (++spared == MAX_SPARED)
+            break;
+    }
+    return CONTAINER_OF(relays->shaking_hands.first, struct relay, node);
+}
+
 void adm_relays_accept(struct adm_relays *relays, uv_stream_t *listener, SSL_CTX *context)
 {
     if (relays->shaking_count >= adm_allowance(MAX_SHAKING_HANDS, 8))
-        relay_close(CONTAINER_OF(relays->shaking_hands.first, struct relay, node));
+        relay_close(least_promising(relays));
 
     struct relay *relay = mem_zalloc(sizeof *relay);
     relay->relays = relays;
