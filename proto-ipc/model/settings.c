@@ -6,6 +6,8 @@
 #define ANY ((UINT64_C(1) << 53) - 1)
 #define MAX_RATE UINT64_C(1000000000000)
 #define MAX_PACKET 268435460
+#define HOUR_S 3600
+#define DAY_S 86400
 
 #define SETTING(key, type, member) FIELD(key, type, broker_settings, member)
 #define NUMBER(key, member, standard, most) \
@@ -44,7 +46,10 @@ static const struct field fields[] = {
     { NUMBER("bytesPerSecond", bytes_per_second, 0, MAX_RATE) },
     { NUMBER("byteBurst", byte_burst, 0, MAX_RATE) },
     { SETTING("floodScope", CHOICE, flood_scope), .choices = flood_scopes },
-    { SETTING("durability", CHOICE, durability), .choices = durabilities },
+    { SETTING("durability", CHOICE, durability), .choices = durabilities,
+      .initial = DURABILITY_POWER },
+    { NUMBER("willGraceSeconds", will_grace_s, 30, DAY_S) },
+    { NUMBER("connectTimeoutSeconds", connect_timeout_s, 30, HOUR_S), .min = 1 },
     { 0 },
 };
 

@@ -41,6 +41,8 @@ struct broker_settings {
     uint64_t byte_burst;
     enum flood_scope flood_scope;
     enum durability durability;
+    uint64_t will_grace_s;      /* at most a day; 0: wills do not wait after a start */
+    uint64_t connect_timeout_s; /* from 1 to 3,600 */
 };
 
 extern const struct schema broker_settings_schema;
