@@ -57,6 +57,7 @@ static void place(struct bk_jobs *jobs, struct bk_job *job)
         list_append(&jobs->working, &job->in_jobs);
         uv_idle_start(&jobs->idle, work);
     } else if (bk_check_store(jobs->broker, &fault)) {
+        bk_persist_await(jobs->broker->core, job->mark);
         list_append(&jobs->waiting, &job->in_jobs);
         uv_check_start(&jobs->check, look_for_commits);
     } else {

@@ -42,6 +42,10 @@ struct bk_login_result {
     /* With a refusal only the name is read: what the event may show, so never a token. */
     struct bk_identity identity;
     int64_t expires_utc_ms; /* when to disconnect the client, or 0 */
+    /* Tokens without a name all have one owner. This digest of the claims tells them apart, and is
+     * empty for any other login. */
+    struct bytes binding;
+    bool bound_to_client_id; /* the token is good for this client id alone */
 };
 
 typedef void bk_login_done_fn(void *waiter, const struct bk_login_result *result);
@@ -57,5 +61,9 @@ struct bk_authenticator {
     /* False if the built-in user is gone or renamed; otherwise its rules, borrowed. */
     bool (*find_user)(void *context, uint64_t user_id, struct bytes name, struct acl **acl,
                       bool *enabled);
+    /* The id of the built-in user who logs in under this name at present, or 0. */
+    uint64_t (*find_user_id)(void *context, struct bytes name);
+    /* Whether a ban covers the client id, user name or address now. */
+    bool (*banned)(void *context, const struct bk_login *who);
     void *context;
 };

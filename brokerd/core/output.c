@@ -41,6 +41,7 @@ void bk_output_free_pending(struct bk_core *core, struct bk_client *client)
 void bk_output_await_store(struct bk_core *core, struct bk_client *client)
 {
     struct bk_pending *pending = bk_output_touch(core, client);
+    bk_persist_await(core, bk_persist_mark(core));
     if (!list_linked(&pending->in_holding))
         list_append(&core->holding, &pending->in_holding);
 }

@@ -20,6 +20,13 @@ static inline bool bk_persist_committed(const struct bk_core *core, uint64_t mar
     return !core->journal || core->journal->committed >= mark;
 }
 
+/* Somebody waits for this change, so the store must not take its time over it. */
+static inline void bk_persist_await(struct bk_core *core, uint64_t mark)
+{
+    if (core->journal && mark > core->journal->awaited)
+        core->journal->awaited = mark;
+}
+
 static inline bool bk_persist_failing(const struct bk_core *core)
 {
     return core->journal && core->journal->failing;
