@@ -209,6 +209,8 @@ void bk_restore_record(struct bk_core *core, const struct bk_record *record)
         [BK_RECORD_RECEIPT] = load_receipt,           [BK_RECORD_RETAINED] = load_retained,
         [BK_RECORD_DELAYED] = load_delayed,           [BK_RECORD_WILL] = load_will,
     };
+    if (record->kind == BK_RECORD_CLOCK)
+        return;
     struct bk_restore *restore = restore_of(core);
     uint64_t *last = record->kind == BK_RECORD_SESSION ? &core->last_session_id : &core->last_id;
     bool sane = bk_record_is_sane(record);

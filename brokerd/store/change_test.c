@@ -32,7 +32,7 @@ static void the_encoding_is_the_documented_one(void **state)
                       &(struct bk_record){ BK_RECORD_DELAYED, 300, .delayed.due_ms = 129 });
     bk_journal_delete(&journal, BK_RECORD_RETAINED, 5);
     assert_true(bytes_equal(buf_bytes(&journal.pending),
-                            BYTES("\x16\xac\x02\x02\x00\x00\x00\x81\x01\x35\x05")));
+                            BYTES("\x16\xac\x02\x06\x00\x00\x00\x81\x01\0\0\0\0\x35\x05")));
     assert_int_equal(journal.written, 2);
     buf_deinit(&journal.pending);
 }

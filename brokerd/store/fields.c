@@ -20,9 +20,10 @@ static const struct bk_field message[] = {
 };
 
 static const struct bk_field session[] = {
-    FIELD(session, name),     FIELD(session, username), FIELD(session, acl),
-    FIELD(session, kind),     FIELD(session, source),   FIELD(session, user_id),
-    FIELD(session, expiry_s), FIELD(session, left_ms),
+    FIELD(session, name),        FIELD(session, username), FIELD(session, acl),
+    FIELD(session, kind),        FIELD(session, source),   FIELD(session, user_id),
+    FIELD(session, expiry_s),    FIELD(session, left_ms),  FIELD(session, binding),
+    FIELD(session, certificate), FIELD(session, address),  FIELD(session, flags),
 };
 
 static const struct bk_field subscription[] = {
@@ -34,16 +35,23 @@ static const struct bk_field subscription[] = {
 static const struct bk_field delivery[] = {
     FIELD(delivery, identifiers), FIELD(delivery, session),   FIELD(delivery, message),
     FIELD(delivery, group),       FIELD(delivery, packet_id), FIELD(delivery, flags),
+    FIELD(delivery, topic),
 };
 
 static const struct bk_field delayed[] = {
-    FIELD(delayed, due_ms),
+    FIELD(delayed, due_ms),  FIELD(delayed, source),      FIELD(delayed, user_id),
+    FIELD(delayed, address), FIELD(delayed, certificate),
 };
 
 static const struct bk_field will[] = {
     FIELD(will, message),
     FIELD(will, delay_s),
     FIELD(will, expiry_s),
+};
+
+static const struct bk_field clock_fields[] = {
+    FIELD(clock, broker_ms), FIELD(clock, utc_ms),       FIELD(clock, latest_utc_ms),
+    FIELD(clock, uptime_ms), FIELD(clock, synchronized), FIELD(clock, boot_id),
 };
 
 const struct bk_layout bk_layouts[BK_RECORD_KIND_COUNT] = {
@@ -55,4 +63,5 @@ const struct bk_layout bk_layouts[BK_RECORD_KIND_COUNT] = {
     [BK_RECORD_RETAINED] = { "retained", NULL, 0 },
     [BK_RECORD_DELAYED] = { "delayed", delayed, ARRAY_LEN(delayed) },
     [BK_RECORD_WILL] = { "wills", will, ARRAY_LEN(will) },
+    [BK_RECORD_CLOCK] = { "clock", clock_fields, ARRAY_LEN(clock_fields) },
 };

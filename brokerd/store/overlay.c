@@ -148,7 +148,7 @@ static int compare_changes(const void *left, const void *right)
     const struct bk_change *a = left;
     const struct bk_change *b = right;
     if (a->kind != b->kind)
-        return a->kind < b->kind ? -1 : 1;
+        return bk_record_kind_place(a->kind) < bk_record_kind_place(b->kind) ? -1 : 1;
     return (a->id > b->id) - (a->id < b->id);
 }
 

@@ -5,7 +5,7 @@
 
 #include "common/bytes.h"
 
-/* In the order of loading: a record refers only to earlier kinds. */
+/* A record refers only to earlier kinds. */
 enum bk_record_kind {
     BK_RECORD_MESSAGE,
     BK_RECORD_SESSION,
@@ -15,8 +15,23 @@ enum bk_record_kind {
     BK_RECORD_RETAINED, /* id is the message's */
     BK_RECORD_DELAYED,  /* id is the message's */
     BK_RECORD_WILL,     /* id is the session's */
+    BK_RECORD_CLOCK,    /* id is BK_CLOCK_ID */
     BK_RECORD_KIND_COUNT,
 };
+
+enum { BK_CLOCK_ID = 1 };
+
+/* Kinds are loaded in the order above, except that the clock, by which the times of all others
+ * are read, comes first. These two turn a kind into its place in that order, and back. */
+static inline size_t bk_record_kind_place(enum bk_record_kind kind)
+{
+    return kind == BK_RECORD_CLOCK ? 0 : (size_t)kind + (kind < BK_RECORD_CLOCK);
+}
+
+static inline enum bk_record_kind bk_record_kind_at(size_t place)
+{
+    return place == 0 ? BK_RECORD_CLOCK : (enum bk_record_kind)(place - (place <= BK_RECORD_CLOCK));
+}
 
 /* Stored once, however many records refer to it. */
 struct bk_message_record {
@@ -42,6 +57,10 @@ struct bk_session_record {
     int64_t user_id;
     int64_t expiry_s;
     int64_t left_ms; /* 0 while connected */
+    struct bytes binding;
+    struct bytes certificate;
+    struct bytes address;
+    int64_t flags;
 };
 
 struct bk_subscription_record {
@@ -62,16 +81,30 @@ struct bk_delivery_record {
     int64_t group;     /* the shared group that it came from, or 0 */
     int64_t packet_id; /* 0 while waiting */
     int64_t flags;
+    struct bytes topic; /* under which it leaves, if not the message's own */
 };
 
 struct bk_delayed_record {
     int64_t due_ms;
+    int64_t source;
+    int64_t user_id;
+    struct bytes address;
+    struct bytes certificate;
 };
 
 struct bk_will_record {
     int64_t message;
     int64_t delay_s;
     int64_t expiry_s; /* of the message, counted from when it fires; -1 for none */
+};
+
+struct bk_clock_record {
+    int64_t broker_ms;
+    int64_t utc_ms;
+    int64_t latest_utc_ms;
+    int64_t uptime_ms;
+    int64_t synchronized;
+    struct bytes boot_id;
 };
 
 struct bk_record {
@@ -84,5 +117,6 @@ struct bk_record {
         struct bk_delivery_record delivery;
         struct bk_delayed_record delayed;
         struct bk_will_record will;
+        struct bk_clock_record clock;
     };
 };

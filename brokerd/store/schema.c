@@ -20,6 +20,14 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
     "CREATE TABLE retained (id INTEGER PRIMARY KEY);"
     "CREATE TABLE delayed (id INTEGER PRIMARY KEY, due_ms INT);"
     "CREATE TABLE wills (id INTEGER PRIMARY KEY, message INT, delay_s INT, expiry_s INT);",
+
+    "ALTER TABLE sessions ADD binding BLOB; ALTER TABLE sessions ADD certificate BLOB;"
+    "ALTER TABLE sessions ADD address BLOB; ALTER TABLE sessions ADD flags INT;"
+    "ALTER TABLE deliveries ADD topic BLOB;"
+    "ALTER TABLE delayed ADD source INT; ALTER TABLE delayed ADD user_id INT;"
+    "ALTER TABLE delayed ADD address BLOB; ALTER TABLE delayed ADD certificate BLOB;"
+    "CREATE TABLE clock (id INTEGER PRIMARY KEY, broker_ms INT, utc_ms INT, latest_utc_ms INT,"
+    " uptime_ms INT, synchronized INT, boot_id BLOB);",
 };
 
 /* Runs and frees text. */

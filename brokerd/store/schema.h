@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 
 enum {
-    BK_SCHEMA_VERSION = 1,
+    BK_SCHEMA_VERSION = 2,
     BK_SCHEMA_APPLICATION_ID = 0x454c5842, /* "ELXB" */
     BK_SCHEMA_PAGE_SIZE = 8192,
 };

@@ -170,7 +170,9 @@ int bk_tables_scan(struct bk_tables *tables, const struct bk_change *changes, si
 {
     struct scan scan = { changes, changes + count, visit, context };
     int result = SQLITE_OK;
-    for (size_t kind = 0; result == SQLITE_OK && kind < BK_RECORD_KIND_COUNT; kind++)
+    for (size_t place = 0; result == SQLITE_OK && place < BK_RECORD_KIND_COUNT; place++) {
+        enum bk_record_kind kind = bk_record_kind_at(place);
         result = scan_kind(&scan, kind, tables->of[kind].scan);
+    }
     return result;
 }

@@ -102,7 +102,8 @@ static inline bool model_check_seek(struct model_check *check)
 {
     const size_t end = (size_t)BK_RECORD_KIND_COUNT * MODEL_IDS;
     while (check->place < end &&
-           !check->model->versions[check->place / MODEL_IDS][check->place % MODEL_IDS])
+           !check->model
+                ->versions[bk_record_kind_at(check->place / MODEL_IDS)][check->place % MODEL_IDS])
         check->place++;
     return check->place < end;
 }
@@ -114,7 +115,7 @@ static inline void model_check_record(void *context, const struct bk_record *rec
         check->differs = true;
         return;
     }
-    size_t kind = check->place / MODEL_IDS;
+    size_t kind = bk_record_kind_at(check->place / MODEL_IDS);
     size_t index = check->place++ % MODEL_IDS;
     struct bk_record expected = model_record(kind, index, check->model->versions[kind][index]);
     check->differs |= !model_records_equal(record, &expected);
