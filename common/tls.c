@@ -8,11 +8,14 @@
 
 #include "common/clock.h"
 #include "common/mem.h"
+#include "common/tls_resume.h"
+#include "common/tls_revocation.h"
 
 struct tls_server {
     const struct config_tls *config;
     bool verify_clients;
     SSL_CTX *context;
+    struct tls_revocations *revocations; /* of context; NULL for none */
     uint64_t stamp; /* of the files as last tried, whether or not they loaded */
 };
 
@@ -72,60 +75,6 @@ static int check_authority(int verified, X509_STORE_CTX *chain)
     return !revoked;
 }
 
-/* When the last of its issuer's revocation lists expires; INT64_MAX if there is none that does. */
-static int64_t lists_end_ms(SSL *ssl, X509 *certificate)
-{
-    X509_STORE_CTX *lookup = X509_STORE_CTX_new();
-    STACK_OF(X509_CRL) *lists = NULL;
-    if (lookup &&
-        X509_STORE_CTX_init(lookup, SSL_CTX_get_cert_store(SSL_get_SSL_CTX(ssl)), NULL, NULL))
-        lists = X509_STORE_CTX_get1_crls(lookup, X509_get_issuer_name(certificate));
-    int64_t end_ms = sk_X509_CRL_num(lists) > 0 ? 0 : INT64_MAX;
-    for (int i = 0; i < sk_X509_CRL_num(lists); i++) {
-        const ASN1_TIME *next = X509_CRL_get0_nextUpdate(sk_X509_CRL_value(lists, i));
-        int64_t own_ms = INT64_MAX;
-        if (next)
-            clock_from_asn1(next, &own_ms);
-        end_ms = own_ms > end_ms ? own_ms : end_ms;
-    }
-    sk_X509_CRL_pop_free(lists, X509_CRL_free);
-    X509_STORE_CTX_free(lookup);
-    return end_ms;
-}
-
-/* Resuming verifies nothing and earns a fresh ticket, so a client could outlast its certificate for
- * ever. Each ticket therefore carries the end of the chain that the first one was given for. */
-static int stamp_ticket(SSL *ssl, void *unused)
-{
-    (void)unused;
-    STACK_OF(X509) *chain = SSL_get0_verified_chain(ssl);
-    int64_t end_ms =
-        sk_X509_num(chain) > 0 ? lists_end_ms(ssl, sk_X509_value(chain, 0)) : INT64_MAX;
-    for (int i = 0; i < sk_X509_num(chain); i++) {
-        int64_t own_ms = 0;
-        clock_from_asn1(X509_get0_notAfter(sk_X509_value(chain, i)), &own_ms);
-        end_ms = own_ms < end_ms ? own_ms : end_ms;
-    }
-    return end_ms == INT64_MAX ||
-           SSL_SESSION_set1_ticket_appdata(SSL_get_session(ssl), &end_ms, sizeof end_ms);
-}
-
-static SSL_TICKET_RETURN check_ticket(SSL *ssl, SSL_SESSION *session, const unsigned char *key_name,
-                                      size_t key_name_len, SSL_TICKET_STATUS status, void *unused)
-{
-    (void)ssl, (void)key_name, (void)key_name_len, (void)unused;
-    if (status != SSL_TICKET_SUCCESS && status != SSL_TICKET_SUCCESS_RENEW)
-        return SSL_TICKET_RETURN_IGNORE_RENEW;
-    void *stamp = NULL;
-    size_t len = 0;
-    int64_t end_ms = INT64_MAX;
-    if (SSL_SESSION_get0_ticket_appdata(session, &stamp, &len) && len == sizeof end_ms)
-        memcpy(&end_ms, stamp, len);
-    if (clock_utc_ms() >= end_ms)
-        return SSL_TICKET_RETURN_IGNORE_RENEW;
-    return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW;
-}
-
 static bool load_client_trust(SSL_CTX *context, const struct config_tls *config,
                               struct fault *fault)
 {
@@ -147,7 +96,6 @@ static bool load_client_trust(SSL_CTX *context, const struct config_tls *config,
     }
     int required = config->client_auth == CLIENT_AUTH_REQUIRE ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required, check_authority);
-    SSL_CTX_set_session_ticket_cb(context, stamp_ticket, check_ticket, NULL);
     return true;
 }
 
@@ -165,8 +113,9 @@ static SSL_CTX *context_new(const struct tls_server *server, struct fault *fault
 {
     ERR_clear_error();
     SSL_CTX *context = SSL_CTX_new(TLS_server_method());
-    if (!context) {
+    if (!context || !tls_resume_enable(context)) {
         fault_format(fault, FAULT_UNAVAILABLE, "cannot set up TLS: %s", tls_last_error());
+        SSL_CTX_free(context);
         return NULL;
     }
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -174,12 +123,6 @@ static SSL_CTX *context_new(const struct tls_server *server, struct fault *fault
                                      SSL_OP_PRIORITIZE_CHACHA);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
-    /* Clients resume by ticket, which costs us no memory. Tickets end with their context, so
-     * none outlives a new revocation list. */
-    const struct bytes name = BYTES("elxmqttbroker");
-    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_session_id_context(context, name.ptr, (unsigned)name.len);
-    SSL_CTX_set_num_tickets(context, 1);
 
     if (load_identity(context, server->config, fault) &&
         (!server->verify_clients || load_client_trust(context, server->config, fault)))
@@ -208,6 +151,15 @@ static uint64_t stamp_files(const struct config_tls *config)
     return stamp;
 }
 
+/* Takes context, which may be NULL. */
+static void use_context(struct tls_server *server, SSL_CTX *context)
+{
+    tls_revocations_free(server->revocations);
+    SSL_CTX_free(server->context);
+    server->context = context;
+    server->revocations = context ? tls_revocations_new(context) : NULL;
+}
+
 struct tls_server *tls_server_new(const struct config_tls *config, bool verify_clients,
                                   struct fault *fault)
 {
@@ -215,7 +167,7 @@ struct tls_server *tls_server_new(const struct config_tls *config, bool verify_c
     server->config = config;
     server->verify_clients = verify_clients && config->client_auth != CLIENT_AUTH_NONE;
     server->stamp = stamp_files(config);
-    server->context = context_new(server, fault);
+    use_context(server, context_new(server, fault));
     if (server->context)
         return server;
     free(server);
@@ -225,7 +177,7 @@ struct tls_server *tls_server_new(const struct config_tls *config, bool verify_c
 void tls_server_free(struct tls_server *server)
 {
     if (server)
-        SSL_CTX_free(server->context);
+        use_context(server, NULL);
     free(server);
 }
 
@@ -236,6 +188,7 @@ SSL_CTX *tls_server_context(const struct tls_server *server)
 
 enum tls_refresh tls_server_refresh(struct tls_server *server, struct fault *fault)
 {
+    tls_resume_expire(server->context);
     uint64_t stamp = stamp_files(server->config);
     if (stamp == server->stamp)
         return TLS_UNCHANGED;
@@ -243,9 +196,13 @@ enum tls_refresh tls_server_refresh(struct tls_server *server, struct fault *fau
     SSL_CTX *context = context_new(server, fault);
     if (!context)
         return TLS_KEPT_OLD;
-    SSL_CTX_free(server->context);
-    server->context = context;
+    use_context(server, context);
     return TLS_RELOADED;
+}
+
+bool tls_server_revoked(const struct tls_server *server, struct bytes certificate_id)
+{
+    return tls_revocations_cover(server->revocations, certificate_id);
 }
 
 int64_t tls_server_expiry_ms(const struct tls_server *server)

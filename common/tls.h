@@ -25,9 +25,11 @@ void tls_server_free(struct tls_server *server); /* accepts NULL */
 /* For SSL_new(), which takes its own reference; valid until the next refresh. Its modes are
  * partial writes, a moving write buffer, and buffers released while idle. */
 SSL_CTX *tls_server_context(const struct tls_server *server);
-/* Looks at the files' times and sizes, and reloads if they changed. It logs nothing; fault is set
- * for TLS_KEPT_OLD. */
+/* Rotates the ticket keys, looks at the files' times and sizes, and reloads if they changed. It
+ * logs nothing; fault is set for TLS_KEPT_OLD. */
 enum tls_refresh tls_server_refresh(struct tls_server *server, struct fault *fault);
+/* Whether the lists in force name any certificate of the id (common/tls_revocation.h). */
+bool tls_server_revoked(const struct tls_server *server, struct bytes certificate_id);
 /* When the certificate in use expires, in UTC. */
 int64_t tls_server_expiry_ms(const struct tls_server *server);
 

@@ -8,6 +8,7 @@
 #include "adminsrv/allowance.h"
 #include "common/log.h"
 #include "common/tls.h"
+#include "common/tls_resume.h"
 
 enum {
     MAX_ESTABLISHED = 4096,
@@ -56,7 +57,7 @@ static void on_handle_closed(uv_handle_t *handle)
     struct relay *relay = handle->data;
     if (--relay->open_handles)
         return;
-    SSL_free(relay->ssl);
+    tls_resume_free_ssl(relay->ssl);
     free(relay);
 }
 

@@ -5,7 +5,10 @@
 
 #include "common/config.h"
 
-enum { LINGER_MS = 5000 };
+enum {
+    LINGER_MS = 5000,
+    CROWDED_TIMEOUT_MS = 10000, /* a client's time to connect while descriptors are short */
+};
 
 static struct bk_layers *ensure_layers(struct bk_conn *conn)
 {
@@ -64,6 +67,25 @@ static void clear_deadline(struct bk_conn *conn)
     heap_remove(&conn->net->stuck_handshakes, &conn->layers->in_stuck);
 }
 
+static void stop_arriving(struct bk_conn *conn)
+{
+    if (conn->layers && list_linked(&conn->layers->in_arriving))
+        list_remove(&conn->net->arriving, &conn->layers->in_arriving);
+}
+
+static void free_unneeded_layers(struct bk_conn *conn)
+{
+    if (conn->transport == BK_TRANSPORT_TCP && conn->layers && !conn->layers->deadline.place &&
+        !list_linked(&conn->layers->in_arriving))
+        free_layers(conn);
+}
+
+void bk_conn_got_connect(struct bk_conn *conn)
+{
+    stop_arriving(conn);
+    free_unneeded_layers(conn);
+}
+
 static const struct bk_dial_handler *dialler_of(const struct bk_conn *conn)
 {
     return conn->layers ? conn->layers->dialler : NULL;
@@ -79,8 +101,7 @@ static void announce(struct bk_conn *conn)
     if (conn->phase != BK_PHASE_OPEN) /* the handler has closed it */
         return;
     conn->user = user;
-    if (conn->transport == BK_TRANSPORT_TCP && !conn->layers->deadline.place)
-        free_layers(conn);
+    free_unneeded_layers(conn);
 }
 
 void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase)
@@ -90,12 +111,48 @@ void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase)
         phase = BK_PHASE_UPGRADE;
     if (phase == BK_PHASE_UPGRADE && !bk_conn_is_websocket(conn))
         phase = BK_PHASE_OPEN;
+    /* Its handshake may have begun under older lists. */
+    if (phase == BK_PHASE_OPEN &&
+        bk_net_certificate_revoked(conn->net, bk_conn_certificate_id(conn))) {
+        bk_conn_fail(conn, (struct bk_ending){ .why = REASON_CLIENT_CERTIFICATE_REVOKED });
+        return;
+    }
     conn->phase = (uint8_t)phase;
 
     if (phase == BK_PHASE_OPEN)
         announce(conn);
     else if (!conn->layers->deadline.place) /* the first handshake sets the time for them all */
-        bk_conn_set_deadline(conn, BK_HANDSHAKE_TIMEOUT_MS);
+        bk_conn_set_deadline(conn, conn->net->connect_timeout_ms);
+}
+
+void bk_conn_arrive(struct bk_conn *conn, enum bk_phase phase)
+{
+    conn->layers->accepted_ms = (int64_t)uv_now(conn->net->loop);
+    list_append(&conn->net->arriving, &conn->layers->in_arriving);
+    bk_conn_advance(conn, phase);
+}
+
+/* A time-out long enough for slow modems must not let silent connections hold the last descriptors
+ * as long. */
+bool bk_conn_find_room(struct bk_net *net, uv_os_sock_t *socket)
+{
+    if (!bk_socket_is_surplus(*socket))
+        return true;
+    if (!net->arriving.first)
+        return false;
+    const struct bk_layers *oldest =
+        CONTAINER_OF(net->arriving.first, struct bk_layers, in_arriving);
+    if ((int64_t)uv_now(net->loop) - oldest->accepted_ms < CROWDED_TIMEOUT_MS)
+        return false;
+    struct bk_conn *conn = oldest->conn;
+    enum reason why =
+        conn->phase == BK_PHASE_OPEN ? REASON_CONNECT_TIMEOUT : REASON_HANDSHAKE_TIMEOUT;
+    bk_conn_fail(conn,
+                 (struct bk_ending){ .why = why, .detail = "a new client needed its descriptor" });
+    if (conn->phase != BK_PHASE_DEAD)
+        bk_conn_destroy(conn);
+    bk_socket_renumber(socket);
+    return !bk_socket_is_surplus(*socket);
 }
 
 static bool wants_input(const struct bk_conn *conn)
@@ -135,6 +192,7 @@ void bk_conn_destroy(struct bk_conn *conn)
 {
     bk_conn_drop_socket(conn);
     clear_deadline(conn);
+    stop_arriving(conn);
     conn->phase = BK_PHASE_DEAD;
     if (!conn->lent)
         bury(conn);
@@ -167,6 +225,7 @@ static void begin_closing(struct bk_conn *conn)
         return;
     }
     bk_output_goodbye(conn);
+    stop_arriving(conn);
     conn->phase = BK_PHASE_CLOSING;
     conn->paused = false;
     conn->owes_writable = false;
@@ -267,6 +326,11 @@ const struct address *bk_conn_peer(const struct bk_conn *conn)
 enum bk_transport bk_conn_transport(const struct bk_conn *conn)
 {
     return conn->transport;
+}
+
+struct bytes bk_conn_certificate_id(const struct bk_conn *conn)
+{
+    return bk_conn_has_tls(conn) ? bk_tls_peer_id(conn->layers->tls) : bytes_of(NULL, 0);
 }
 
 struct bytes bk_conn_certificate_name(const struct bk_conn *conn)

@@ -22,7 +22,7 @@
 
 enum {
     BK_READ_SIZE = 256 * 1024,
-    BK_HANDSHAKE_TIMEOUT_MS = 10000,
+    BK_HANDSHAKE_TIMEOUT_MS = 10000, /* of a dialled connection, and until the settings are known */
 };
 
 enum bk_phase {
@@ -47,7 +47,9 @@ struct bk_layers {
     struct buf backlog; /* wrapped for the wire, and not yet taken by the socket */
     int64_t handshake_serial;
     struct heap_node deadline;
-    struct heap_node in_stuck; /* of net->stuck_handshakes */
+    struct heap_node in_stuck;    /* of net->stuck_handshakes */
+    struct list_node in_arriving; /* of net->arriving */
+    int64_t accepted_ms;
     struct address peer;
 };
 
@@ -77,6 +79,8 @@ struct bk_net {
     struct bk_poller *poller;
     struct tls_server *tls; /* NULL without a TLS listener */
     struct list listeners;
+    struct list arriving; /* of struct bk_layers: clients before their CONNECT, oldest first */
+    int64_t connect_timeout_ms;
 
     struct heap deadlines; /* of struct bk_layers */
     uv_timer_t timer;
@@ -131,6 +135,10 @@ void bk_listeners_close(struct bk_net *net);
 /* conn.c */
 struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_transport transport,
                             enum bk_phase phase);
+/* Starts a client on its handshakes, at phase. */
+void bk_conn_arrive(struct bk_conn *conn, enum bk_phase phase);
+/* Whether a new client may keep *socket, which may be replaced by a copy with a lower number. */
+bool bk_conn_find_room(struct bk_net *net, uv_os_sock_t *socket);
 void bk_conn_set_deadline(struct bk_conn *conn, int64_t delay_ms);
 /* Moves on to phase, or to the first after it that the transport has. */
 void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase);

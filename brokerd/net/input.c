@@ -169,17 +169,18 @@ static void receive_handover(struct bk_conn *conn)
         return;
     }
     bk_conn_drop_socket(conn);
+    bool has_room = bk_conn_find_room(net, &socket);
     conn->watch.socket = socket;
     conn->layers->peer = handover.client;
     conn->heard = true;
-    if (bk_socket_is_surplus(socket)) {
+    if (!has_room) {
         bk_net_report(net, EVENT_REFUSED, REASON_OUT_OF_DESCRIPTORS, &conn->layers->peer, NULL);
         bk_conn_destroy(conn);
         return;
     }
     conn->transport = handover.over_tls ? BK_TRANSPORT_WSS : BK_TRANSPORT_WS;
     bk_socket_no_delay(socket);
-    bk_conn_advance(conn, BK_PHASE_OPEN);
+    bk_conn_arrive(conn, BK_PHASE_OPEN);
     bk_input_feed(conn, net->received + HANDOVER_HEADER_SIZE, handover.early.len);
 }
 

@@ -42,7 +42,7 @@ static void on_handle_closed(uv_handle_t *handle)
 static void admit(struct listener *listener, uv_os_sock_t socket, const struct address *peer)
 {
     struct bk_net *net = listener->net;
-    if (listener->address && bk_socket_is_surplus(socket)) {
+    if (listener->address && !bk_conn_find_room(net, &socket)) {
         bk_socket_close(socket);
         bk_net_report(net, EVENT_REFUSED, REASON_OUT_OF_DESCRIPTORS, peer, NULL);
         return;
@@ -55,7 +55,10 @@ static void admit(struct listener *listener, uv_os_sock_t socket, const struct a
 
     struct bk_conn *conn = bk_conn_new(net, socket, listener->transport, phase);
     conn->layers->peer = *peer;
-    bk_conn_advance(conn, phase);
+    if (listener->address)
+        bk_conn_arrive(conn, phase);
+    else
+        bk_conn_advance(conn, phase);
     bk_conn_watch(conn);
 }
 

@@ -60,10 +60,13 @@ static void refresh_certificate(struct bk_net *net)
 {
     struct fault fault;
     enum tls_refresh result = tls_server_refresh(net->tls, &fault);
-    if (result == TLS_RELOADED)
-        bk_net_report(net, EVENT_SYSTEM, REASON_CERTIFICATE_RELOADED, NULL, net->config->tls.cert);
-    else if (result == TLS_KEPT_OLD)
+    if (result == TLS_KEPT_OLD)
         bk_net_report(net, EVENT_SYSTEM, REASON_CERTIFICATE_UNUSABLE, NULL, fault.message);
+    if (result != TLS_RELOADED)
+        return;
+    bk_net_report(net, EVENT_SYSTEM, REASON_CERTIFICATE_RELOADED, NULL, net->config->tls.cert);
+    if (net->config->tls.client_crl[0] && net->handler->revocations_changed)
+        net->handler->revocations_changed(net->context);
 }
 
 static struct bk_conn *conn_of_deadline(struct heap_node *node)
@@ -129,6 +132,7 @@ struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config,
         .config = config,
         .handler = handler,
         .context = context,
+        .connect_timeout_ms = BK_HANDSHAKE_TIMEOUT_MS,
         .timer_due_ms = INT64_MAX,
         .max_running_handshakes = cores < MAX_HANDSHAKE_WORKERS ? cores : MAX_HANDSHAKE_WORKERS,
         .received = mem_alloc(BK_READ_SIZE),
@@ -165,6 +169,16 @@ void bk_net_close(struct bk_net *net)
     net->tls = NULL;
     drop_handshakes(net);
     bk_net_wake_by(net, 0); /* the batch that ends with no connection left frees net */
+}
+
+void bk_net_set_connect_timeout(struct bk_net *net, int64_t ms)
+{
+    net->connect_timeout_ms = ms;
+}
+
+bool bk_net_certificate_revoked(const struct bk_net *net, struct bytes id)
+{
+    return net->tls && tls_server_revoked(net->tls, id);
 }
 
 bool bk_net_certificate_expiry(const struct bk_net *net, int64_t *utc_ms)

@@ -39,6 +39,9 @@ struct bk_net_handler {
                    const char *detail);
     /* Before each batch of conn handler calls: the place to read the clock. */
     void (*awake)(void *context);
+    /* Revocation lists were loaded anew. From then on no certificate that they name is accepted;
+     * connections that were accepted before are the handler's to close. May be NULL. */
+    void (*revocations_changed)(void *context);
 };
 
 /* Binds the listeners of config, and the socket on which adminsrv hands WebSockets over. Borrows
@@ -49,6 +52,8 @@ struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config,
 /* Stops accepting, lets closed connections finish sending for a moment, and frees everything as
  * the loop runs out. Every accepted or dialled connection must have been closed first. */
 void bk_net_close(struct bk_net *net);
+/* The time for a client's PROXY, TLS and WebSocket handshakes together, from the next client on. */
+void bk_net_set_connect_timeout(struct bk_net *net, int64_t ms);
 
 /* Returns how many bytes were taken, with at most one system call in the usual case. After a
  * short count, the next write must start with the bytes that were left. A broken connection
@@ -59,6 +64,9 @@ void bk_conn_pause(struct bk_conn *conn, bool paused);
 /* No handler is called afterwards. What was written still reaches a peer that reads, even if it
  * has sent more than was read. */
 void bk_conn_close(struct bk_conn *conn);
+/* An accepted client's CONNECT has arrived whole. Until then a slow client may be closed to make
+ * room for a new one, when descriptors run out. */
+void bk_conn_got_connect(struct bk_conn *conn);
 
 /* The peer's real address, after PROXY or a hand-over. Only for the accepted and connected
  * handlers, which copy it. */
@@ -67,6 +75,12 @@ enum bk_transport bk_conn_transport(const struct bk_conn *conn);
 /* With tls.usernameFromCn, the common name of the verified client certificate; otherwise empty.
  * Valid until the connection ends. */
 struct bytes bk_conn_certificate_name(const struct bk_conn *conn);
+
+/* Names the verified client certificate and the authorities above it, in a few dozen bytes that
+ * keep their meaning across restarts; empty without one. Valid until the connection ends. */
+struct bytes bk_conn_certificate_id(const struct bk_conn *conn);
+/* Whether the revocation lists in force name any of them. False for an empty id. */
+bool bk_net_certificate_revoked(const struct bk_net *net, struct bytes id);
 
 struct bk_listener_status {
     const struct listen_address *address;

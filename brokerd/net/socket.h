@@ -20,6 +20,8 @@ void bk_socket_no_delay(uv_os_sock_t socket);
 /* Whether socket has taken one of the last descriptors, which are kept for the store, adminsrv and
  * the authentication sources. */
 bool bk_socket_is_surplus(uv_os_sock_t socket);
+/* Moves a socket that is not yet watched to the lowest free descriptor. */
+void bk_socket_renumber(uv_os_sock_t *socket);
 
 /* Both return a count of bytes. The end of the stream is UV_EOF. */
 ssize_t bk_socket_receive(uv_os_sock_t socket, uint8_t *buffer, size_t size);

@@ -1,6 +1,7 @@
 #include "brokerd/net/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -71,6 +72,15 @@ bool bk_socket_is_surplus(uv_os_sock_t socket)
         reserved = MAX_RESERVED_DESCRIPTORS;
     /* A new descriptor has the lowest free number, so all below it are in use. */
     return (rlim_t)socket >= limit.rlim_cur - reserved;
+}
+
+void bk_socket_renumber(uv_os_sock_t *socket)
+{
+    int lowest = fcntl(*socket, F_DUPFD_CLOEXEC, 0);
+    if (lowest < 0)
+        return;
+    close(*socket);
+    *socket = lowest;
 }
 
 ssize_t bk_socket_receive(uv_os_sock_t socket, uint8_t *buffer, size_t size)

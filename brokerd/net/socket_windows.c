@@ -56,6 +56,11 @@ bool bk_socket_is_surplus(uv_os_sock_t socket)
     return false;
 }
 
+void bk_socket_renumber(uv_os_sock_t *socket)
+{
+    (void)socket;
+}
+
 ssize_t bk_socket_receive(uv_os_sock_t socket, uint8_t *buffer, size_t size)
 {
     int got = recv(socket, (char *)buffer, (int)size, 0);

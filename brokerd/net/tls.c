@@ -9,14 +9,16 @@
 
 #include "common/address.h"
 #include "common/mem.h"
+#include "common/tls_resume.h"
 
 struct bk_tls {
     SSL *ssl;
     struct bytes in;
     struct buf *wire;
-    uint8_t *peer_name; /* OpenSSL's allocation */
-    bool spoke;         /* we have sent our part of the handshake */
-    bool heard;         /* the peer has sent application data */
+    struct bytes peer_id; /* allocated */
+    uint8_t *peer_name;   /* OpenSSL's allocation */
+    bool spoke;           /* we have sent our part of the handshake */
+    bool heard;           /* the peer has sent application data */
     bool failed;
 };
 
@@ -116,7 +118,8 @@ void bk_tls_free(struct bk_tls *tls)
 {
     if (!tls)
         return;
-    SSL_free(tls->ssl);
+    tls_resume_free_ssl(tls->ssl);
+    free((void *)tls->peer_id.ptr);
     OPENSSL_free(tls->peer_name);
     free(tls);
 }
@@ -210,6 +213,16 @@ static void read_peer_name(struct bk_tls *tls)
         OPENSSL_free(name);
 }
 
+static void read_peer_id(struct bk_tls *tls)
+{
+    struct buf id = { 0 };
+    if (SSL_is_server(tls->ssl))
+        tls_resume_certificate_id(tls->ssl, &id);
+    if (id.len)
+        tls->peer_id = bytes_of(bytes_dup(buf_bytes(&id)), id.len);
+    buf_deinit(&id);
+}
+
 enum bk_parse bk_tls_handshake(struct bk_tls *tls, struct bytes *in, struct buf *wire,
                                struct bk_ending *ending)
 {
@@ -220,6 +233,7 @@ enum bk_parse bk_tls_handshake(struct bk_tls *tls, struct bytes *in, struct buf 
     *in = tls->in;
     if (result == 1) {
         read_peer_name(tls);
+        read_peer_id(tls);
         return BK_PARSE_DONE;
     }
     if (SSL_get_error(tls->ssl, result) == SSL_ERROR_WANT_READ)
@@ -285,6 +299,11 @@ struct bk_ending bk_tls_explain_hangup(const struct bk_tls *tls)
         return (struct bk_ending){ .why = REASON_TLS_ABANDONED };
     return (struct bk_ending){ .why = REASON_CERTIFICATE_REJECTED,
                                .detail = "it hung up on seeing the certificate" };
+}
+
+struct bytes bk_tls_peer_id(const struct bk_tls *tls)
+{
+    return tls->peer_id;
 }
 
 struct bytes bk_tls_peer_name(const struct bk_tls *tls)
