@@ -9,6 +9,7 @@
     X(FAULT_INVALID_INPUT, "invalid_input", 400)                       \
     X(FAULT_RESERVED, "reserved", 400)                                 \
     X(FAULT_UNAUTHORIZED, "unauthorized", 401)                         \
+    X(FAULT_SETUP_CODE_REQUIRED, "setup_code_required", 401)           \
     X(FAULT_READ_ONLY, "read_only", 403)                               \
     X(FAULT_FORBIDDEN, "forbidden", 403)                               \
     X(FAULT_PASSWORD_CHANGE_REQUIRED, "password_change_required", 403) \

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "adminsrv/http/etag.h"
 #include "common/jsonx.h"
 #include "common/mem.h"
 #include "proto-ipc/upgrade.h"
@@ -97,8 +96,7 @@ static void describe(struct MHD_Response *response, const struct adm_reply *repl
         add_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (reply->refuses_upgrade)
         add_header(response, "Sec-WebSocket-Version", UPGRADE_VERSION);
-    if (reply->tagged)
-        add_header(response, MHD_HTTP_HEADER_ETAG, adm_etag_of(reply->json).text);
+    add_header(response, MHD_HTTP_HEADER_ETAG, reply->etag);
     if (reply->retry_after_s) {
         (void)snprintf(text, sizeof text, "%u", reply->retry_after_s);
         add_header(response, MHD_HTTP_HEADER_RETRY_AFTER, text);

@@ -60,6 +60,7 @@ struct adm_reply {
     char *cookie;             /* a Set-Cookie value; released with free() */
     unsigned retry_after_s;   /* sent with a fault too */
     bool tagged;              /* json gets an ETag; see etag.h */
+    char etag[68];            /* with its quotes, or empty; see etag.h */
     bool refuses_upgrade;     /* names the WebSocket version that would do */
 };
 
