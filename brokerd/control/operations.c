@@ -19,7 +19,7 @@ struct bk_operations *bk_operations_open(struct bk_broker *broker)
         .jobs = bk_jobs_open(broker),
         .watches = bk_watches_open(broker),
         .sys = bk_sys_open(broker),
-        .started_ms = clock_monotonic_ms(),
+        .started_ms = broker->core->now_ms,
     };
     (void)snprintf(operations->boot, sizeof operations->boot, "%016" PRIx64, boot);
     return operations;
