@@ -2,6 +2,7 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/tally.h"
 #include "adminsrv/app.h"
+#include "adminsrv/state/deleted_users.h"
 #include "adminsrv/state/secrets.h"
 #include "common/config.h"
 #include "common/mem.h"
@@ -195,6 +196,8 @@ static bool edit(struct adm_change *change, void *context, struct fault *fault)
     struct import *import = context;
     change->dry_run = import->dry_run;
     import_users(change, import);
+    /* Even a replace only adds: an older export must not let a certificate back in. */
+    adm_deleted_users_merge(change, import->given.sections[SECTION_DELETED_USERS]);
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         if (!import_section(change, import, parts[i].section, fault))
             return false;

@@ -1,5 +1,6 @@
 /* The transaction: brokerd prepares, the file is written, brokerd switches. The file is the truth.
  * Whenever brokerd misses a step its digest differs from ours, and it is told to read the file. */
+#include "adminsrv/state/deleted_users.h"
 #include "adminsrv/state/internal.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -228,8 +229,11 @@ bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
     bool done = adm_file_follow(state, fault);
     if (done) {
         change.last_user_id = state->document.last_user_id;
-        done = edit(&change, context, fault) &&
-               (change.dry_run || transact(state, &change.delta, fault));
+        done = edit(&change, context, fault);
+    }
+    if (done && !change.dry_run) {
+        adm_deleted_users_update(&change);
+        done = transact(state, &change.delta, fault);
     }
     uv_mutex_unlock(&state->changing);
     delta_deinit(&change.delta);

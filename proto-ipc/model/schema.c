@@ -47,7 +47,7 @@ static bool check_text(const struct field *field, const char *text, uint64_t max
     if (len > max)
         return fault_set(fault, FAULT_INVALID_INPUT, "must be at most %llu bytes long",
                          (unsigned long long)max);
-    if (field->type != FIELD_TEXT && !schema_check_line(text, fault))
+    if (field->type != FIELD_TEXT && field->type != FIELD_TEXTS && !schema_check_line(text, fault))
         return false;
     return len == 0 || !field->check || field->check(text, fault);
 }
@@ -138,6 +138,7 @@ static bool read_lines(const struct field *field, struct json_object *object, vo
         return fault_within(fault, "%s", field->key);
 
     struct text_list *lines = place;
+    uint64_t max_bytes = field->type == FIELD_TEXTS ? UINT16_MAX : MAX_LINE_BYTES;
     lines->items = mem_zalloc((count + 1) * sizeof *lines->items);
     for (size_t i = 0; i < count; i++) {
         struct bytes text = jsonx_bytes(json_object_array_get_idx(array, i));
@@ -145,7 +146,7 @@ static bool read_lines(const struct field *field, struct json_object *object, vo
             return fault_set(fault, FAULT_INVALID_INPUT, "%s[%zu]: must be text that is not empty",
                              field->key, i);
         lines->items[lines->count++] = bytes_dup(text);
-        if (!check_text(field, lines->items[i], MAX_LINE_BYTES, fault))
+        if (!check_text(field, lines->items[i], max_bytes, fault))
             return fault_within(fault, "%s[%zu]: ", field->key, i);
     }
     return true;
@@ -248,6 +249,7 @@ static const struct {
     [FIELD_TEXT] = { read_text, write_text, free_text },
     [FIELD_ACL] = { read_acl, write_acl, free_acl },
     [FIELD_LINES] = { read_lines, write_lines, free_lines },
+    [FIELD_TEXTS] = { read_lines, write_lines, free_lines },
     [FIELD_LIST] = { read_list, write_list, free_list },
 };
 

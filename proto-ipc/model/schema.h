@@ -15,6 +15,7 @@ enum field_type {
     FIELD_TEXT,   /* char *: min to max bytes */
     FIELD_ACL,    /* struct acl * */
     FIELD_LINES,  /* { char **items; size_t count; }: at most max, each checked */
+    FIELD_TEXTS,  /* the same, of texts that may hold whatever an MQTT string does */
     FIELD_LIST,   /* { T *items; size_t count; }: at most max objects of the schema `item` */
 };
 

@@ -4,6 +4,7 @@
 
 #include "proto-ipc/model/ban.h"
 #include "proto-ipc/model/bridge.h"
+#include "proto-ipc/model/deleted_users.h"
 #include "proto-ipc/model/mail.h"
 #include "proto-ipc/model/rules.h"
 #include "proto-ipc/model/settings.h"
@@ -40,6 +41,7 @@ static const struct {
     [SECTION_BRIDGES] = { TOP("bridges"), &bridge_schema, 1000 },
     [SECTION_BANS] = { TOP("bans"), &ban_schema, 10000 },
     [SECTION_TOKENS] = { TOP("tokens"), &token_schema, 1000 },
+    [SECTION_DELETED_USERS] = { TOP("deletedUsers"), &deleted_users_schema, 0 },
 };
 
 static void deinit_auth(void *model)
