@@ -6,18 +6,23 @@
 #include "brokerd/core/client.h"
 #include "brokerd/core/persist.h"
 #include "brokerd/core/restore.h"
+#include "brokerd/core/rights.h"
 #include "common/clock.h"
 #include "common/platform/os.h"
 
 enum {
     SURVEY_MS = 500,
+    PAUSE_MS = SURVEY_MS + 250, /* the loop turns more often than this unless it is held up */
     QUIET_ACTIVITY = 500,   /* packets and KiB between two surveys */
     RELEASES_PER_BURST = 3, /* the pool and the events let go of theirs a little later */
 };
 
 static void tell_time(struct bk_core *core)
 {
+    int64_t before_ms = core->now_ms;
     bk_core_set_time(core, clock_monotonic_ms(), clock_utc_ms());
+    if (core->now_ms - before_ms > PAUSE_MS)
+        bk_core_resumed(core);
 }
 
 void bk_broker_wake(struct bk_broker *broker)
@@ -52,7 +57,21 @@ static struct bytes io_certificate_name(void *conn)
     return bk_conn_certificate_name(conn);
 }
 
-static const struct bk_io io = { io_write, io_pause, io_close, io_certificate_name, tell_time };
+static void io_got_connect(void *conn)
+{
+    bk_conn_got_connect(conn);
+}
+
+static struct bytes io_certificate_id(void *conn)
+{
+    return bk_conn_certificate_id(conn);
+}
+
+static bool io_revoked(void *context, struct bytes certificate_id)
+{
+    const struct bk_broker *broker = context;
+    return broker->net && bk_net_certificate_revoked(broker->net, certificate_id);
+}
 
 static void on_received(void *user, struct bytes data)
 {
@@ -94,11 +113,24 @@ static void on_awake(void *context)
         tell_time(driver->broker.core);
 }
 
+static bool is_revoked(void *net, const struct bk_login *client)
+{
+    return bk_net_certificate_revoked(net, client->certificate_id);
+}
+
+static void on_revocations_changed(void *context)
+{
+    const struct bk_driver *driver = context;
+    if (driver->broker.core)
+        bk_core_disconnect_if(awake_core(context), is_revoked, driver->broker.net, REASON_CLIENT_CERTIFICATE_REVOKED);
+}
+
 const struct bk_net_handler bk_driver_net_handler = {
     .conn = { on_received, on_writable, on_closed },
     .accepted = on_accepted,
     .report = on_report,
     .awake = on_awake,
+    .revocations_changed = on_revocations_changed,
 };
 
 static void on_loaded(void *context, const struct bk_record *record)
@@ -182,9 +214,19 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
     if (RAND_bytes((unsigned char *)&id, sizeof id) != 1)
         return fault_set(fault, FAULT_UNAVAILABLE, "the system gives no random numbers");
     struct bk_authenticator auth = bk_auth_authenticator(broker->auth);
+    struct bk_io io = { .write = io_write,
+                        .pause = io_pause,
+                        .close = io_close,
+                        .certificate_name = io_certificate_name,
+                        .wake = tell_time,
+                        .got_connect = io_got_connect,
+                        .certificate_id = io_certificate_id,
+                        .revoked = io_revoked,
+                        .clock_synchronized = os_clock_synchronized,
+                        .context = broker };
     broker->events = bk_events_new();
     broker->core = bk_core_new(&io, &auth, broker->events, id >> 1 | 1);
-    tell_time(broker->core);
+    bk_clock_start(broker->core, clock_monotonic_ms(), clock_utc_ms(), os_boot());
 
     driver->alarm_ms = BK_NEVER;
     uv_timer_init(broker->loop, &driver->alarm);

@@ -3,6 +3,7 @@
 #include "brokerd/auth/auth.h"
 #include "brokerd/broker.h"
 #include "brokerd/core/rights.h"
+#include "brokerd/net/net.h"
 #include "brokerd/rules/rules.h"
 #include "brokerd/store/store.h"
 #include "common/clock.h"
@@ -13,11 +14,13 @@ void bk_enforce_source(struct bk_broker *broker, const struct auth_section *auth
         bk_core_disconnect_if(broker->core, NULL, NULL, REASON_SOURCE_CHANGED);
 }
 
-void bk_enforce_durability(struct bk_broker *broker, const struct document *document)
+void bk_enforce_io(struct bk_broker *broker, const struct document *document)
 {
     const struct broker_settings *settings = document->sections[SECTION_BROKER];
     if (broker->store)
         bk_store_set_durability(broker->store, settings->durability);
+    if (broker->net)
+        bk_net_set_connect_timeout(broker->net, (int64_t)settings->connect_timeout_s * 1000);
 }
 
 static void enforce_settings(struct bk_broker *broker, const struct document *document)
@@ -25,7 +28,7 @@ static void enforce_settings(struct bk_broker *broker, const struct document *do
     const struct broker_settings *settings = document->sections[SECTION_BROKER];
     bk_auth_allow_anonymous(broker->auth, settings->allow_anonymous);
     bk_core_configure(broker->core, settings);
-    bk_enforce_durability(broker, document);
+    bk_enforce_io(broker, document);
 }
 
 static void enforce_rules(struct bk_broker *broker, const struct document *document)

@@ -17,4 +17,5 @@ void bk_enforce_change(struct bk_broker *broker, const struct document *document
 
 /* If it is another source than the one in use, every client must log in again. */
 void bk_enforce_source(struct bk_broker *broker, const struct auth_section *auth);
-void bk_enforce_durability(struct bk_broker *broker, const struct document *document);
+/* The settings of the store and the listeners, which open after the document is in force. */
+void bk_enforce_io(struct bk_broker *broker, const struct document *document);

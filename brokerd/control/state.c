@@ -112,7 +112,7 @@ bool bk_state_start(struct bk_state *state, struct fault *fault)
         bk_bridges_prepare(bridges, state->document.sections[SECTION_BRIDGES], fault);
     if (!change)
         return fault_within(fault, "%s: ", state->path);
-    bk_enforce_durability(state->broker, &state->document);
+    bk_enforce_io(state->broker, &state->document);
     bk_bridges_switch(bridges, change);
     return true;
 }

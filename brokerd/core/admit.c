@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "brokerd/core/addresses.h"
+#include "brokerd/core/connect.h"
 #include "brokerd/core/delivery.h"
 #include "brokerd/core/output.h"
 #include "brokerd/core/path.h"
@@ -16,6 +17,7 @@ enum { MAX_SHOWN_NAME = 128 };
 /* What a CONNECT comes to. */
 struct admission {
     const struct mqtt_connect *connect;
+    const struct bk_login_result *login;
     const struct bk_identity *identity;
     struct bk_session *old; /* that has the client id now */
     bool foreign;           /* old has another owner */
@@ -30,17 +32,28 @@ uint32_t bk_admit_expiry_s(const struct bk_core *core, uint32_t asked_s)
     return bk_exceeds(asked_s, limit) ? (uint32_t)limit : asked_s;
 }
 
-static struct admission assess(struct bk_core *core, const struct mqtt_connect *connect,
-                               const struct bk_identity *identity)
+/* Tokens without a name share an owner, but not their sessions. A session that was stored without
+ * a binding goes to the first that asks. */
+static bool is_own(const struct bk_core *core, const struct bk_session *session,
+                   const struct bk_login_result *login)
 {
-    struct admission a = { .connect = connect, .identity = identity };
+    struct bytes binding = bk_credentials_binding(bk_session_credentials(session));
+    return session->owner == bk_owner_find(core, &login->identity) &&
+           (!binding.len || login->bound_to_client_id || bytes_equal(binding, login->binding));
+}
+
+static struct admission assess(struct bk_core *core, const struct mqtt_connect *connect,
+                               const struct bk_login_result *login)
+{
+    const struct bk_identity *identity = &login->identity;
+    struct admission a = { .connect = connect, .login = login, .identity = identity };
     a.old = bk_session_find(core, BK_SESSION_CLIENT, connect->client_id);
     if (a.old && !a.old->client) {
         bk_session_timeout(core, a.old); /* its timer may be due in this very turn */
         a.old = bk_session_find(core, BK_SESSION_CLIENT, connect->client_id);
     }
     a.foreign = a.old && a.old->owner != bk_owner_find(core, identity);
-    a.resumes = a.old && !a.foreign && !connect->clean_start && a.old->expiry_s;
+    a.resumes = a.old && !connect->clean_start && a.old->expiry_s && is_own(core, a.old, login);
     if (connect->version == MQTT_V5)
         a.asked_expiry_s = mqtt_number(&connect->properties, MQTT_PROP_SESSION_EXPIRY, 0);
     else
@@ -145,8 +158,11 @@ static void encode_connack(struct bk_core *core, const struct bk_client *client,
         mqtt_add_number(p, MQTT_PROP_SESSION_EXPIRY, a->expiry_s);
     if (client->receive_maximum)
         mqtt_add_number(p, MQTT_PROP_RECEIVE_MAXIMUM, client->receive_maximum);
-    if (core->settings.max_packet_size)
-        mqtt_add_number(p, MQTT_PROP_MAXIMUM_PACKET_SIZE, (uint32_t)core->settings.max_packet_size);
+    /* The standard allows five bytes more, but Paho throws at them. */
+    uint64_t max_size = core->settings.max_packet_size;
+    if (max_size)
+        mqtt_add_number(p, MQTT_PROP_MAXIMUM_PACKET_SIZE,
+                        max_size < MQTT_MAX_REMAINING ? (uint32_t)max_size : MQTT_MAX_REMAINING);
     if (client->alias_maximum)
         mqtt_add_number(p, MQTT_PROP_TOPIC_ALIAS_MAXIMUM, client->alias_maximum);
     if (client->keep_alive_s != a->connect->keep_alive_s)
@@ -179,9 +195,30 @@ static void take_over(struct bk_core *core, const struct bk_client *client, stru
     bk_client_close(core, rival, REASON_TAKEN_OVER, MQTT_SESSION_TAKEN_OVER, detail);
 }
 
+/* A client that is back in time has not died. If another has its id now, it will not be back. */
+static void settle_deferred_will(struct bk_core *core, const struct admission *a)
+{
+    struct bk_session *holder = bk_session_find(core, BK_SESSION_WILL, a->connect->client_id);
+    if (!holder)
+        return;
+    if (is_own(core, holder, a->login) && bk_will_due_ms(holder) > core->now_ms)
+        bk_will_cancel(core, holder);
+    bk_session_end(core, holder, REASON_SESSION_ENDED);
+}
+
+static struct bk_credentials *credentials_of(const struct bk_client *client,
+                                             const struct admission *a)
+{
+    struct bytes certificate = bk_connect_certificate(client);
+    return a->connect->has_will || certificate.len || a->login->binding.len
+               ? bk_credentials_new(&client->peer, certificate, a->login->binding)
+               : NULL;
+}
+
 static struct bk_session *open_session(struct bk_core *core, struct bk_client *client,
                                        const struct admission *a)
 {
+    settle_deferred_will(core, a);
     struct bk_session *session = a->old;
     if (session && session->client) {
         take_over(core, client, session->client);
@@ -196,6 +233,7 @@ static struct bk_session *open_session(struct bk_core *core, struct bk_client *c
         session = bk_session_new(core, BK_SESSION_CLIENT, a->connect->client_id, a->identity, 0);
     }
     session->expiry_s = a->expiry_s;
+    bk_session_set_credentials(session, credentials_of(client, a));
     bk_session_attach(core, session, client);
     if (session->durable && a->expiry_s)
         bk_persist_session(core, session);
@@ -209,7 +247,7 @@ bool bk_admit(struct bk_core *core, struct bk_client *client, const struct mqtt_
               bool assigned, const struct bk_login_result *login)
 {
     uint64_t mark = bk_persist_mark(core);
-    struct admission a = assess(core, connect, &login->identity);
+    struct admission a = assess(core, connect, login);
     negotiate(core, client, connect);
     if (!connack_fits(core, client, &a, assigned))
         bk_client_close(core, client, REASON_PACKET_TOO_LARGE, MQTT_PACKET_TOO_LARGE,
@@ -222,7 +260,7 @@ bool bk_admit(struct bk_core *core, struct bk_client *client, const struct mqtt_
     bool promises = needs_store(core, &a);
     struct bk_session *session = open_session(core, client, &a);
     if (login->expires_utc_ms)
-        bk_client_extra(client)->expires_ms = bk_core_monotonic(core, login->expires_utc_ms);
+        bk_client_extra(client)->expires_utc_ms = login->expires_utc_ms;
     bk_addresses_add(core, &client->peer);
     core->stats.accepted++;
     bk_session_report(core, session, (struct bk_event){ .type = EVENT_CONNECTED });

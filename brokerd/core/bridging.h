@@ -59,7 +59,7 @@ void bk_bridging_release(struct bk_bridging *bridging);
 void bk_bridging_prune(struct bk_core *core);
 
 /* Sends CONNECT on a new connection; in 5.0 the core adds the user property that says who we are.
- * The peer has ten seconds to answer. */
+ * The peer has connectTimeoutSeconds to answer. */
 struct bk_client *bk_bridging_connect(struct bk_core *core, struct bk_bridging *bridging,
                                       void *conn, const struct address *peer,
                                       const struct mqtt_connect *connect);

@@ -11,7 +11,7 @@
 #include "brokerd/core/input.h"
 #include "brokerd/core/output.h"
 
-enum { CONNECT_TIMEOUT_MS = 10000, CLOSE_TIMEOUT_MS = 2000 };
+enum { CLOSE_TIMEOUT_MS = 2000, CATCH_UP_MS = 10000 };
 
 struct bk_client *bk_client_open(struct bk_core *core, void *conn, const struct address *peer)
 {
@@ -30,17 +30,15 @@ struct bk_client *bk_client_open(struct bk_core *core, void *conn, const struct 
 
 struct bk_client_extra *bk_client_extra(struct bk_client *client)
 {
-    if (!client->extra) {
+    if (!client->extra)
         client->extra = mem_zalloc(sizeof *client->extra);
-        client->extra->expires_ms = BK_NEVER;
-    }
     return client->extra;
 }
 
 void bk_client_shed_extra(struct bk_client *client)
 {
     const struct bk_client_extra *extra = client->extra;
-    if (extra->peer_id || extra->hang_up || extra->rates || extra->expires_ms != BK_NEVER)
+    if (extra->peer_id || extra->hang_up || extra->rates || extra->expires_utc_ms)
         return;
     free(client->extra);
     client->extra = NULL;
@@ -69,25 +67,42 @@ void bk_client_free(struct bk_core *core, struct bk_client *client)
     slab_give(&core->slab, client, sizeof *client);
 }
 
+/* The end of a span of silence. After a pause of the process there is time to read what came. */
+static int64_t silent_until_ms(const struct bk_client *client, int64_t span_ms)
+{
+    int64_t due_ms = client->heard_ms + span_ms;
+    int64_t caught_up_ms =
+        client->core->clock.resumed_ms + (span_ms < CATCH_UP_MS ? span_ms : CATCH_UP_MS);
+    return due_ms > caught_up_ms ? due_ms : caught_up_ms;
+}
+
 /* While we are the ones who keep a client waiting, its silence is not held against it. */
 static int64_t silence_deadline_ms(const struct bk_client *client)
 {
     if (!client->keep_alive_s || client->stalls & (BK_STALL_FLOOD | BK_STALL_STORE | BK_STALL_TURN))
         return BK_NEVER;
-    return client->heard_ms + (int64_t)client->keep_alive_s * 1500;
+    return silent_until_ms(client, (int64_t)client->keep_alive_s * 1500);
+}
+
+static int64_t token_deadline_ms(const struct bk_client *client)
+{
+    const struct bk_core *core = client->core;
+    return client->extra && client->extra->expires_utc_ms
+               ? client->extra->expires_utc_ms - core->utc_ms + core->now_ms
+               : BK_NEVER;
 }
 
 static int64_t deadline_ms(const struct bk_client *client)
 {
     if (client->state == BK_CLIENT_NEW)
-        return client->heard_ms + CONNECT_TIMEOUT_MS;
+        return silent_until_ms(client, (int64_t)client->core->settings.connect_timeout_s * 1000);
     if (client->state == BK_CLIENT_CLOSING)
-        return client->heard_ms + CLOSE_TIMEOUT_MS;
+        return silent_until_ms(client, CLOSE_TIMEOUT_MS);
     if (client->state == BK_CLIENT_LOGGING_IN)
         return BK_NEVER; /* authentication has time-outs of its own */
     int64_t due_ms = silence_deadline_ms(client);
-    if (client->extra && client->extra->expires_ms < due_ms)
-        due_ms = client->extra->expires_ms;
+    if (token_deadline_ms(client) < due_ms)
+        due_ms = token_deadline_ms(client);
     if (client->extra && client->stalls & BK_STALL_FLOOD && client->extra->resume_ms < due_ms)
         due_ms = client->extra->resume_ms;
     return due_ms;
@@ -109,7 +124,7 @@ void bk_client_timeout(struct bk_core *core, struct bk_client *client)
         bk_client_close(core, client, REASON_CONNECT_TIMEOUT, 0, NULL);
     else if (silence_deadline_ms(client) <= core->now_ms)
         bk_client_close(core, client, REASON_KEEPALIVE_TIMEOUT, MQTT_KEEP_ALIVE_TIMEOUT, NULL);
-    else if (client->extra->expires_ms <= core->now_ms)
+    else if (token_deadline_ms(client) <= core->now_ms)
         bk_client_close(core, client, REASON_TOKEN_EXPIRED, MQTT_NOT_AUTHORIZED, NULL);
     else
         bk_input_unstall(core, client, BK_STALL_FLOOD);
@@ -155,6 +170,7 @@ enum mqtt_code bk_client_dismissal(enum reason why)
         return MQTT_SHUTTING_DOWN;
     case REASON_USER_DISABLED:
     case REASON_USER_DELETED:
+    case REASON_CLIENT_CERTIFICATE_REVOKED:
     case REASON_ANONYMOUS_NOT_ALLOWED:
         return MQTT_NOT_AUTHORIZED;
     default:

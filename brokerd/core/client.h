@@ -33,7 +33,7 @@ struct bk_client_extra {
     size_t skipping;     /* what is still to come of a packet that is passed over */
     uint64_t peer_id;    /* of the broker at the other end, if it is one of ours */
     int64_t resume_ms;   /* under BK_STALL_FLOOD */
-    int64_t expires_ms;  /* of its token, or BK_NEVER */
+    int64_t expires_utc_ms; /* of its token, or 0 */
     enum reason hang_up; /* how the connection ended, while its last packets are still handled */
 };
 

@@ -16,6 +16,7 @@
 struct bk_handshake {
     struct mqtt_connect connect; /* borrows from packet and assigned_id */
     struct bytes shown_name;     /* for the event, once authentication has said what is safe */
+    struct bytes certificate;    /* follows packet: the connection may end before the login */
     void *ticket;
     char assigned_id[40];
     size_t size;
@@ -25,6 +26,11 @@ struct bk_handshake {
 static struct bk_handshake *handshake_of(const struct bk_client *client)
 {
     return client->extra ? client->extra->handshake : NULL;
+}
+
+struct bytes bk_connect_certificate(const struct bk_client *client)
+{
+    return handshake_of(client)->certificate;
 }
 
 static void end_handshake(struct bk_core *core, struct bk_client *client)
@@ -108,6 +114,10 @@ static void login_done(void *waiter, const struct bk_login_result *result)
         bk_client_close(core, client, result->refusal, result->code, result->detail);
         return;
     }
+    if (handshake->certificate.len && core->io.revoked(core->io.context, handshake->certificate)) {
+        bk_client_close(core, client, REASON_CLIENT_CERTIFICATE_REVOKED, MQTT_NOT_AUTHORIZED, NULL);
+        return;
+    }
     if (!bk_admit(core, client, &handshake->connect, *handshake->assigned_id, result))
         return;
     end_handshake(core, client);
@@ -148,10 +158,14 @@ static void check_connect(struct bk_core *core, struct bk_client *client,
 void bk_connect_handle(struct bk_core *core, struct bk_client *client,
                        const struct mqtt_frame *frame)
 {
-    struct bk_handshake *handshake = mem_zalloc(sizeof *handshake + frame->body.len);
+    core->io.got_connect(client->conn);
+    struct bytes certificate = core->io.certificate_id(client->conn);
+    struct bk_handshake *handshake =
+        mem_zalloc(sizeof *handshake + frame->body.len + certificate.len);
     bk_client_extra(client)->handshake = handshake;
     handshake->size = frame->body.len;
-    bytes_put(handshake->packet, frame->body);
+    bytes_put(bytes_put(handshake->packet, frame->body), certificate);
+    handshake->certificate = bytes_of(handshake->packet + handshake->size, certificate.len);
     if (handshake->size > BK_UNCOUNTED_BYTES)
         bk_output_touch(core, client)->copied_bytes = (uint32_t)handshake->size;
     struct mqtt_frame copy = *frame;
@@ -171,7 +185,7 @@ void bk_connect_handle(struct bk_core *core, struct bk_client *client,
     client->state = BK_CLIENT_LOGGING_IN;
     client->stalls |= BK_STALL_LOGIN;
     struct bk_login login = { connect->client_id, connect->username, connect->password,
-                              core->io.certificate_name(client->conn), client->peer };
+                              core->io.certificate_name(client->conn), client->peer, handshake->certificate };
     void *ticket = core->auth.begin(core->auth.context, &login, login_done, client);
     if (ticket)
         handshake->ticket = ticket;

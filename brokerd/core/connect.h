@@ -5,6 +5,8 @@
 
 void bk_connect_handle(struct bk_core *core, struct bk_client *client,
                        const struct mqtt_frame *frame);
+/* The id of its certificate, while it logs in. */
+struct bytes bk_connect_certificate(const struct bk_client *client);
 /* The part of bk_client_close() for a client that has not been let in. */
 void bk_connect_refuse(struct bk_core *core, struct bk_client *client, enum reason why,
                        enum mqtt_code code, const char *detail);

@@ -17,6 +17,9 @@
 enum {
     TIMERS_PER_TURN = 1024, /* of each kind, so that a mass expiry does not stall traffic */
     CHORE_INTERVAL_MS = 1000,
+    /* After a power cut the clock goes on from its record, so durations grow by that one's age. */
+    CLOCK_BUSY_INTERVAL_MS = 1000,
+    CLOCK_IDLE_INTERVAL_MS = 300000,
 };
 
 struct bk_core *bk_core_new(const struct bk_io *io, const struct bk_authenticator *auth,
@@ -94,10 +97,15 @@ void bk_core_free(struct bk_core *core)
     free(core);
 }
 
-void bk_core_set_time(struct bk_core *core, int64_t now_ms, int64_t utc_ms)
+void bk_core_set_time(struct bk_core *core, int64_t monotonic_ms, int64_t utc_ms)
 {
-    core->now_ms = now_ms;
+    core->now_ms = monotonic_ms + core->clock.offset_ms;
     core->utc_ms = utc_ms;
+}
+
+void bk_core_resumed(struct bk_core *core)
+{
+    core->clock.resumed_ms = core->now_ms;
 }
 
 void bk_core_set_rules(struct bk_core *core, struct bk_rules *rules)
@@ -148,6 +156,29 @@ static void do_chores(struct bk_core *core)
     bk_pool_trim(&core->pool);
 }
 
+/* A token expires by the wall clock. */
+static void reschedule(struct bk_core *core, struct bk_session *session)
+{
+    if (session->client)
+        bk_client_schedule(core, session->client);
+}
+
+/* The clock is stored along with other changes, and by itself only while something counts down. */
+static void keep_time(struct bk_core *core)
+{
+    bool stepped = bk_clock_stepped(core);
+    if (stepped)
+        bk_session_each_of(core, BK_SESSION_CLIENT, reschedule);
+    int64_t age_ms = core->now_ms - core->clock.stored_ms;
+    bool busy = bk_persist_mark(core) != core->turn_start;
+    bool counting = core->session_timers.count || core->retained_timers.count || core->delayed.root;
+    if (stepped || (busy && age_ms >= CLOCK_BUSY_INTERVAL_MS) ||
+        (counting && age_ms >= CLOCK_IDLE_INTERVAL_MS))
+        bk_persist_clock(core);
+    if (stepped)
+        bk_persist_await(core, bk_persist_mark(core));
+}
+
 static int64_t earlier(int64_t a, int64_t b)
 {
     return a < b ? a : b;
@@ -168,6 +199,8 @@ int64_t bk_core_flush(struct bk_core *core)
     core->effort = 0;
     if (core->now_ms >= core->chores_ms)
         do_chores(core);
+    if (!core->stopping)
+        keep_time(core);
     core->turn_start = bk_persist_mark(core);
 
     if (core->dirty.first)
@@ -220,10 +253,13 @@ void bk_core_store_progressed(struct bk_core *core)
 
 void bk_core_stop(struct bk_core *core)
 {
+    if (core->stopping)
+        return;
     core->stopping = true;
     struct buf clients = bk_client_all(core);
     for (size_t i = 0; i < BUF_COUNT(&clients, struct bk_client *); i++)
         bk_client_close(core, BUF_ITEMS(&clients, struct bk_client *)[i], REASON_SHUTDOWN,
                         MQTT_SHUTTING_DOWN, NULL);
     buf_deinit(&clients);
+    bk_persist_clock(core);
 }

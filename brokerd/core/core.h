@@ -2,9 +2,10 @@
  * One thread owns all of it. Outside core/, the structures of its headers are only read.
  *
  * Whoever drives it sets the time, feeds clients (client.h), and ends each turn of its loop with
- * bk_core_flush(). Times are monotonic milliseconds unless their name says UTC. */
+ * bk_core_flush(). Times are milliseconds of the broker's clock (clock.h) unless they say UTC. */
 #pragma once
 
+#include "brokerd/core/clock.h"
 #include "brokerd/core/debts.h"
 #include "brokerd/core/login.h"
 #include "brokerd/core/pool.h"
@@ -31,6 +32,13 @@ struct bk_io {
     struct bytes (*certificate_name)(void *conn);
     /* Asks for bk_core_set_time(), when the core is entered by a login that has ended. */
     void (*wake)(struct bk_core *core);
+    /* Its CONNECT has arrived whole. */
+    void (*got_connect)(void *conn);
+    /* Names its certificate, if it has one, in a way that revoked() understands. */
+    struct bytes (*certificate_id)(void *conn);
+    bool (*revoked)(void *context, struct bytes certificate_id);
+    bool (*clock_synchronized)(void);
+    void *context;
 };
 
 /* Stored in broker.db: the values never change. */
@@ -38,6 +46,7 @@ enum bk_session_kind {
     BK_SESSION_CLIENT = 0,
     BK_SESSION_GROUP = 1,
     BK_SESSION_BRIDGE = 2,
+    BK_SESSION_WILL = 3, /* see will.h */
     BK_SESSION_KIND_COUNT,
 };
 
@@ -88,6 +97,7 @@ typedef void bk_tap_fn(void *context, const struct bk_content *content);
 struct bk_core {
     int64_t now_ms;
     int64_t utc_ms;
+    struct bk_clock clock;
     struct broker_settings settings;
     struct bk_stats stats;
     struct bk_io io;
@@ -157,7 +167,10 @@ void bk_core_free(struct bk_core *core);
 /* Forgets all sessions and messages, without a record or an event. No client is connected. */
 void bk_core_clear(struct bk_core *core);
 
-void bk_core_set_time(struct bk_core *core, int64_t now_ms, int64_t utc_ms);
+void bk_core_set_time(struct bk_core *core, int64_t monotonic_ms, int64_t utc_ms);
+/* The process has been standing still. What clients sent meanwhile is still to be read, so nobody
+ * is closed for silence just yet. */
+void bk_core_resumed(struct bk_core *core);
 /* Runs the timers that are due and writes to every client that has output. Returns when it wants
  * to be called again at the latest: BK_NEVER, or now if it left work for the next turn. */
 int64_t bk_core_flush(struct bk_core *core);
@@ -168,14 +181,9 @@ void bk_core_stop(struct bk_core *core);
 
 void bk_core_report(struct bk_core *core, const struct bk_event *event);
 
-static inline int64_t bk_core_utc(const struct bk_core *core, int64_t monotonic_ms)
+static inline int64_t bk_core_utc(const struct bk_core *core, int64_t time_ms)
 {
-    return monotonic_ms - core->now_ms + core->utc_ms;
-}
-
-static inline int64_t bk_core_monotonic(const struct bk_core *core, int64_t utc_ms)
-{
-    return utc_ms - core->utc_ms + core->now_ms;
+    return time_ms - core->now_ms + core->utc_ms;
 }
 
 /* Has every subscription ask the ACL afresh. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "brokerd/core/client.h"
 #include "brokerd/core/persist.h"
 #include "brokerd/core/publish.h"
 #include "common/topic.h"
@@ -56,10 +57,13 @@ bool bk_delayed_fits(const struct bk_core *core, const struct bk_content *conten
                        core->settings.max_total_queued_bytes);
 }
 
-struct bk_delayed *bk_delayed_add(struct bk_core *core, struct bk_message *message, int64_t due_ms)
+struct bk_delayed *bk_delayed_add(struct bk_core *core, struct bk_message *message, int64_t due_ms,
+                                  const struct bk_identity *sender,
+                                  struct bk_credentials *credentials)
 {
     struct bk_delayed *delayed = mem_alloc(sizeof *delayed);
-    *delayed = (struct bk_delayed){ .message = message, .due_ms = due_ms };
+    *delayed = (struct bk_delayed){ .message = message, .due_ms = due_ms, .owner = bk_owner_ref(core, sender), .credentials = credentials };
+    list_append(&delayed->owner->delayed, &delayed->in_owner);
     tree_insert(&core->delayed, &message->id, &delayed->by_id);
     tree_insert(&core->delayed_by_due, &(struct bk_delayed_key){ due_ms, message->id },
                 &delayed->by_due);
@@ -67,11 +71,25 @@ struct bk_delayed *bk_delayed_add(struct bk_core *core, struct bk_message *messa
     return delayed;
 }
 
-void bk_delayed_hold(struct bk_core *core, struct bk_content *content, uint32_t delay_s)
+static struct bk_credentials *credentials_of(const struct bk_session *sender)
 {
+    const struct bk_credentials *kept = bk_session_credentials(sender);
+    const struct address *peer = sender->client ? &sender->client->peer : kept ? &kept->peer : NULL;
+    return peer ? bk_credentials_new(peer, bk_credentials_certificate(kept), BYTES("")) : NULL;
+}
+
+void bk_delayed_hold(struct bk_core *core, const struct bk_session *sender,
+                     struct bk_content *content, uint32_t delay_s)
+{
+    struct bk_identity identity = { .source = BK_SOURCE_BROKER };
+    if (sender)
+        identity = (struct bk_identity){ sender->owner->source, sender->owner->user_id,
+                                         bk_owner_name(sender->owner), NULL };
     content->id = ++core->last_id;
-    int64_t due_ms = core->now_ms + (int64_t)delay_s * 1000;
-    bk_persist_delayed(core, bk_delayed_add(core, bk_message_new(core, content), due_ms), true);
+    struct bk_delayed *delayed =
+        bk_delayed_add(core, bk_message_new(core, content), core->now_ms + (int64_t)delay_s * 1000,
+                       &identity, sender ? credentials_of(sender) : NULL);
+    bk_persist_delayed(core, delayed, true);
 }
 
 void bk_delayed_remove(struct bk_core *core, struct bk_delayed *delayed)
@@ -82,7 +100,24 @@ void bk_delayed_remove(struct bk_core *core, struct bk_delayed *delayed)
                 &(struct bk_delayed_key){ delayed->due_ms, delayed->message->id });
     core->stats.delayed_bytes -= bk_message_size(delayed->message);
     bk_message_unref(core, delayed->message);
+    list_remove(&delayed->owner->delayed, &delayed->in_owner);
+    bk_owner_unref(core, delayed->owner);
+    free(delayed->credentials);
     free(delayed);
+}
+
+void bk_delayed_drop(struct bk_core *core, struct bk_delayed *delayed, enum reason why)
+{
+    struct bk_content content = bk_message_content(delayed->message);
+    core->stats.dropped++;
+    core->stats.drops[why]++;
+    bk_core_report(core, &(struct bk_event){ .type = EVENT_DROPPED,
+                                             .reason = why,
+                                             .client_id = content.sender,
+                                             .username = content.sender_name,
+                                             .topic = content.topic,
+                                             .detail = "a delayed message" });
+    bk_delayed_remove(core, delayed);
 }
 
 static struct bk_delayed *first(const struct bk_core *core)
@@ -102,9 +137,14 @@ void bk_delayed_release_first(struct bk_core *core)
     content.message = NULL;
     content.path = BYTES("");
     content.created_utc_ms = core->utc_ms;
-    if (content.expires_ms < core->now_ms)
-        bk_session_drop(core, NULL, REASON_MESSAGE_EXPIRED, content.topic);
-    else
-        bk_publish_due(core, &content);
+    enum reason refusal =
+        content.expires_ms < core->now_ms
+            ? REASON_MESSAGE_EXPIRED
+            : bk_credentials_refusal(core, delayed->owner, content.sender, delayed->credentials);
+    if (refusal != REASON_NONE) {
+        bk_delayed_drop(core, delayed, refusal);
+        return;
+    }
+    bk_publish_due(core, &content);
     bk_delayed_remove(core, delayed);
 }

@@ -32,6 +32,7 @@ struct bk_login {
     struct bytes password;
     struct bytes certificate_name;
     struct address peer;
+    struct bytes certificate_id; /* as io.certificate_id gives it */
 };
 
 /* Borrowed for the call that it is passed to. */

@@ -42,6 +42,7 @@ struct bk_content bk_message_content(struct bk_message *message)
     content.expires_ms = message->expires_ms;
     content.qos = message->qos;
     content.retain = message->retain;
+    content.deferred_will = message->deferred_will;
     content.message = message;
     return content;
 }
@@ -60,6 +61,7 @@ struct bk_message *bk_message_new(struct bk_core *core, const struct bk_content 
         .path_len = (uint16_t)content->path.len,
         .qos = content->qos,
         .retain = content->retain,
+        .deferred_will = content->deferred_will,
         .id = content->id,
         .created_utc_ms = content->created_utc_ms,
         .expires_ms = content->expires_ms,

@@ -18,6 +18,7 @@ struct bk_content {
     int64_t expires_ms; /* or BK_NEVER */
     uint8_t qos;
     bool retain;
+    bool deferred_will;         /* see will.h; not stored */
     struct bk_message *message; /* the copy, once there is one */
 };
 
@@ -33,6 +34,7 @@ struct bk_message {
     uint16_t path_len;
     uint8_t qos;
     bool retain;
+    bool deferred_will;
     uint64_t id;
     int64_t created_utc_ms;
     int64_t expires_ms;

@@ -1,4 +1,4 @@
-/* Who sessions belong to. An owner lasts as long as it has any. */
+/* Who sessions belong to. An owner lasts as long as it has any, or a delayed message. */
 #pragma once
 
 #include "brokerd/core/core.h"
@@ -8,6 +8,8 @@ struct bk_owner {
     struct table_node by_identity;
     struct list online;     /* sessions */
     struct list offline;    /* the longest absent first */
+    struct list wills;      /* sessions of the kind BK_SESSION_WILL */
+    struct list delayed;
     struct bk_rates *rates; /* for limits of user scope, once one has applied */
     uint64_t user_id;
     struct heap_node by_offline_count;

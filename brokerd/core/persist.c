@@ -48,7 +48,7 @@ static void refer(struct bk_core *core, struct bk_message *message)
         .sender_name = c.sender_name,
         .path = c.path,
         .created_ms = c.created_utc_ms,
-        .expires_ms = c.expires_ms == BK_NEVER ? 0 : bk_core_utc(core, c.expires_ms),
+        .expires_ms = c.expires_ms == BK_NEVER ? 0 : c.expires_ms,
         .qos = c.qos,
         .retain = c.retain,
     };
@@ -83,6 +83,7 @@ void bk_persist_session(struct bk_core *core, struct bk_session *session)
     bool outside =
         source != BK_SOURCE_ANONYMOUS && source != BK_SOURCE_BUILTIN && source != BK_SOURCE_BROKER;
     char *acl = outside ? acl_serialize(session->acl) : NULL;
+    const struct bk_credentials *credentials = bk_session_credentials(session);
     struct bk_record record = { .kind = BK_RECORD_SESSION, .id = session->id };
     record.session = (struct bk_session_record){
         .name = bk_session_name(session),
@@ -92,7 +93,10 @@ void bk_persist_session(struct bk_core *core, struct bk_session *session)
         .source = source,
         .user_id = (int64_t)session->owner->user_id,
         .expiry_s = session->expiry_s,
-        .left_ms = session->client ? 0 : bk_core_utc(core, session->since_ms),
+        .left_ms = session->client ? 0 : session->since_ms,
+        .binding = bk_credentials_binding(credentials),
+        .certificate = bk_credentials_certificate(credentials),
+        .address = bk_credentials_ip(credentials),
     };
     put(core, &record, !session->recorded);
     session->recorded = true;
@@ -282,12 +286,30 @@ void bk_persist_retained(struct bk_core *core, struct bk_message *message, bool 
                       message, present);
 }
 
-void bk_persist_delayed(struct bk_core *core, const struct bk_delayed *delayed, bool present)
+static struct bk_record delayed_record(const struct bk_delayed *delayed)
 {
     struct bk_record record = { .kind = BK_RECORD_DELAYED, .id = delayed->message->id };
-    record.delayed.due_ms = bk_core_utc(core, delayed->due_ms);
+    record.delayed = (struct bk_delayed_record){
+        .due_ms = delayed->due_ms,
+        .source = delayed->owner->source,
+        .user_id = (int64_t)delayed->owner->user_id,
+        .address = bk_credentials_ip(delayed->credentials),
+        .certificate = bk_credentials_certificate(delayed->credentials),
+    };
+    return record;
+}
+
+void bk_persist_delayed(struct bk_core *core, const struct bk_delayed *delayed, bool present)
+{
+    struct bk_record record = delayed_record(delayed);
     if (core->journal)
         set_referring(core, &record, delayed->message, present);
+}
+
+void bk_persist_delayed_changed(struct bk_core *core, const struct bk_delayed *delayed)
+{
+    struct bk_record record = delayed_record(delayed);
+    put(core, &record, false);
 }
 
 void bk_persist_will(struct bk_core *core, struct bk_session *session, bool present)
@@ -312,6 +334,16 @@ void bk_persist_broker(struct bk_core *core)
                                                  .user_id = (int64_t)core->broker_id };
     if (core->journal)
         put(core, &record, false);
+}
+
+void bk_persist_clock(struct bk_core *core)
+{
+    if (!core->journal || core->restore)
+        return;
+    struct bk_record record = { .kind = BK_RECORD_CLOCK, .id = BK_CLOCK_ID };
+    record.clock = bk_clock_read(core);
+    put(core, &record, false);
+    core->clock.stored_ms = core->now_ms;
 }
 
 static void forget_session(struct bk_core *core, struct bk_session *session)
@@ -357,4 +389,5 @@ void bk_persist_everything(struct bk_core *core)
     }
     bk_session_each(core, rewrite_session);
     bk_persist_broker(core);
+    bk_persist_clock(core);
 }

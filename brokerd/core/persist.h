@@ -66,8 +66,10 @@ void bk_persist_receipt(struct bk_core *core, const struct bk_session *session, 
                         bool present);
 void bk_persist_retained(struct bk_core *core, struct bk_message *message, bool present);
 void bk_persist_delayed(struct bk_core *core, const struct bk_delayed *delayed, bool present);
+void bk_persist_delayed_changed(struct bk_core *core, const struct bk_delayed *delayed);
 void bk_persist_will(struct bk_core *core, struct bk_session *session, bool present);
 void bk_persist_broker(struct bk_core *core);
+void bk_persist_clock(struct bk_core *core);
 
 /* The store has been replaced by an empty one: writes all that should be in it. */
 void bk_persist_everything(struct bk_core *core);

@@ -131,7 +131,7 @@ static struct bk_outcome admit(struct bk_core *core, struct bk_session *sender,
         return (struct bk_outcome){ .refusal = REASON_DELAYED_FULL };
     if (!promised && bk_persist_refusing(core))
         return (struct bk_outcome){ .refusal = REASON_STORE_FAILING };
-    bk_delayed_hold(core, content, check.delay_s);
+    bk_delayed_hold(core, sender, content, check.delay_s);
     return (struct bk_outcome){ .stored = true };
 }
 

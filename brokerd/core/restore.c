@@ -19,7 +19,10 @@ struct loaded {
 struct bk_restore {
     struct buf messages; /* struct loaded, by id; each holds a reference */
     struct buf sessions;
+    struct buf cut_off; /* struct bk_session *: those that were connected at the stop */
     size_t rejected;
+    bool clocked;      /* the store has a clock; otherwise its times are UTC */
+    int64_t latest_ms; /* of those times that were past when they were written */
 };
 
 static int compare_loaded(const void *key, const void *element)
@@ -51,6 +54,19 @@ static struct bk_message *claim(struct bk_message *message)
     return message;
 }
 
+static void note_past(struct bk_restore *restore, int64_t time_ms)
+{
+    if (time_ms > restore->latest_ms)
+        restore->latest_ms = time_ms;
+}
+
+static bool load_clock(struct bk_core *core, const struct bk_record *record)
+{
+    bk_clock_restore(core, &record->clock);
+    core->restore->clocked = true;
+    return true;
+}
+
 static bool load_message(struct bk_core *core, const struct bk_record *record)
 {
     const struct bk_message_record *r = &record->message;
@@ -63,10 +79,12 @@ static bool load_message(struct bk_core *core, const struct bk_record *record)
         .path = r->path,
         .id = record->id,
         .created_utc_ms = r->created_ms,
-        .expires_ms = r->expires_ms ? bk_core_monotonic(core, r->expires_ms) : BK_NEVER,
+        .expires_ms = r->expires_ms ? r->expires_ms : BK_NEVER,
         .qos = (uint8_t)r->qos,
         .retain = r->retain,
     };
+    if (!core->restore->clocked)
+        note_past(core->restore, r->created_ms);
     *BUF_PUSH(&core->restore->messages, struct loaded) =
         (struct loaded){ record->id, bk_message_new(core, &content) };
     return true;
@@ -89,10 +107,12 @@ static bool load_session(struct bk_core *core, const struct bk_record *record)
     session->expiry_s = (uint32_t)r->expiry_s;
     session->recorded = true;
     session->durable = r->expiry_s != 0;
-    if (r->left_ms && r->left_ms < core->utc_ms)
-        session->since_ms = bk_core_monotonic(core, r->left_ms);
-    else
-        bk_persist_session(core, session); /* its absence counts from now, also after a crash */
+    bk_session_set_credentials(session,
+                               bk_credentials_restore(r->address, r->certificate, r->binding));
+    session->since_ms = r->left_ms;
+    note_past(core->restore, r->left_ms);
+    if (!r->left_ms)
+        *BUF_PUSH(&core->restore->cut_off, struct bk_session *) = session;
     if (r->kind == BK_SESSION_GROUP)
         bk_group_new(core, session);
     *BUF_PUSH(&core->restore->sessions, struct loaded) = (struct loaded){ record->id, session };
@@ -176,20 +196,34 @@ static bool load_retained(struct bk_core *core, const struct bk_record *record)
 
 static bool load_delayed(struct bk_core *core, const struct bk_record *record)
 {
+    const struct bk_delayed_record *r = &record->delayed;
     struct bk_message *message = find(&core->restore->messages, record->id);
-    if (message)
-        bk_delayed_add(core, claim(message), bk_core_monotonic(core, record->delayed.due_ms));
-    return message;
+    if (!message)
+        return false;
+    struct bk_identity sender = { r->source, (uint64_t)r->user_id,
+                                  bk_message_content(message).sender_name, NULL };
+    /* Version 1 kept only the sender's name. */
+    bool unattributed = r->source == BK_SOURCE_ANONYMOUS && sender.name.len;
+    if (unattributed) {
+        sender.user_id = core->auth.find_user_id(core->auth.context, sender.name);
+        sender.source = sender.user_id ? BK_SOURCE_BUILTIN : BK_SOURCE_CERTIFICATE;
+    }
+    struct bk_delayed *delayed =
+        bk_delayed_add(core, claim(message), r->due_ms, &sender,
+                       bk_credentials_restore(r->address, r->certificate, BYTES("")));
+    if (unattributed)
+        bk_persist_delayed_changed(core, delayed);
+    return true;
 }
 
 static bool load_will(struct bk_core *core, const struct bk_record *record)
 {
     struct bk_session *session = find(&core->restore->sessions, record->id);
     struct bk_message *message = find(&core->restore->messages, (uint64_t)record->will.message);
-    if (!session || session->kind != BK_SESSION_CLIENT || !message)
+    if (!session || session->owner->source == BK_SOURCE_BROKER || !message)
         return false;
     bk_session_extra(session)->will = (struct bk_will){ claim(message), record->will.expiry_s,
-                                                        (uint32_t)record->will.delay_s, true };
+                                                        (uint32_t)record->will.delay_s, true, 0 };
     core->kept_bytes += bk_message_size(message);
     return true;
 }
@@ -208,9 +242,8 @@ void bk_restore_record(struct bk_core *core, const struct bk_record *record)
         [BK_RECORD_SUBSCRIPTION] = load_subscription, [BK_RECORD_DELIVERY] = load_delivery,
         [BK_RECORD_RECEIPT] = load_receipt,           [BK_RECORD_RETAINED] = load_retained,
         [BK_RECORD_DELAYED] = load_delayed,           [BK_RECORD_WILL] = load_will,
+        [BK_RECORD_CLOCK] = load_clock,
     };
-    if (record->kind == BK_RECORD_CLOCK)
-        return;
     struct bk_restore *restore = restore_of(core);
     uint64_t *last = record->kind == BK_RECORD_SESSION ? &core->last_session_id : &core->last_id;
     bool sane = bk_record_is_sane(record);
@@ -233,6 +266,7 @@ static void end_loading(struct bk_core *core, bool delete_unclaimed)
     }
     buf_deinit(&restore->messages);
     buf_deinit(&restore->sessions);
+    buf_deinit(&restore->cut_off);
     free(restore);
     core->restore = NULL;
 }
@@ -266,16 +300,20 @@ static void order_by_absence(struct bk_core *core, struct buf *sessions)
     }
 }
 
+/* False if it is a built-in user who has been deleted. *acl is set only for one who has not. */
+static bool find_user(const struct bk_core *core, const struct bk_owner *owner, struct acl **acl)
+{
+    bool enabled;
+    return owner->source != BK_SOURCE_BUILTIN ||
+           core->auth.find_user(core->auth.context, owner->user_id, bk_owner_name(owner), acl,
+                                &enabled);
+}
+
 /* False if its user has been deleted. */
 static bool find_rights(struct bk_core *core, struct bk_session *session)
 {
-    struct acl *acl;
-    bool enabled;
-    const struct bk_owner *owner = session->owner;
-    if (owner->source != BK_SOURCE_BUILTIN)
-        return true;
-    if (!core->auth.find_user(core->auth.context, owner->user_id, bk_owner_name(owner), &acl,
-                              &enabled))
+    struct acl *acl = session->acl;
+    if (!find_user(core, session->owner, &acl))
         return false;
     bk_session_set_acl(session, acl);
     return true;
@@ -288,17 +326,64 @@ static void restore_rights(struct bk_core *core, struct bk_session *session)
 
 static void end_if_abandoned(struct bk_core *core, struct bk_session *session)
 {
-    if (session->kind == BK_SESSION_GROUP && !session->extra->group->members)
+    if (session->kind == BK_SESSION_GROUP && !session->extra->group->members) {
         bk_group_end(core, session->extra->group);
-    else if (!find_rights(core, session))
+    } else if (!find_rights(core, session)) {
+        bk_will_review(core, session);
         bk_session_erase(core, session, REASON_USER_DELETED);
+    }
+}
+
+static void drop_delayed_of_deleted_users(struct bk_core *core)
+{
+    for (size_t i = tree_count(&core->delayed); i-- > 0;) {
+        struct bk_delayed *delayed =
+            CONTAINER_OF(tree_at(&core->delayed, i), struct bk_delayed, by_id);
+        struct acl *acl;
+        if (!find_user(core, delayed->owner, &acl))
+            bk_delayed_drop(core, delayed, REASON_USER_DELETED);
+    }
+}
+
+static void grant_grace(struct bk_core *core, struct bk_session *holder)
+{
+    struct bk_will *will = bk_will_of(holder);
+    if (will)
+        will->not_before_ms = core->now_ms + (int64_t)core->settings.will_grace_s * 1000;
+}
+
+static bool can_defer(const struct bk_core *core, const struct bk_session *session)
+{
+    return session->kind == BK_SESSION_CLIENT && bk_will_of(session) &&
+           !bk_session_find(core, BK_SESSION_WILL, bk_session_name(session));
+}
+
+/* Those that were connected at the stop count as having left now, also after another crash. */
+static void mark_absent(struct bk_core *core, const struct buf *cut_off)
+{
+    for (size_t i = 0; i < BUF_COUNT(cut_off, struct bk_session *); i++) {
+        struct bk_session *session = BUF_ITEMS(cut_off, struct bk_session *)[i];
+        session->since_ms = core->now_ms;
+        bk_persist_session(core, session);
+        if (core->settings.will_grace_s && can_defer(core, session))
+            bk_will_defer(core, session);
+    }
 }
 
 static void catch_up(struct bk_core *core, struct bk_session *session)
 {
     bk_queue_suspend(core, session);
-    if (session->kind == BK_SESSION_CLIENT)
+    if (session->kind == BK_SESSION_WILL && !bk_will_of(session)) {
+        bk_session_end(core, session, REASON_SESSION_ENDED);
+    } else if (session->kind == BK_SESSION_WILL) {
+        bk_session_schedule(core, session);
+    } else if (session->kind == BK_SESSION_CLIENT) {
+        /* A will that is due waits for the first turn, when the revocation lists are loaded. */
+        if (can_defer(core, session) && (bk_will_due_ms(session) <= core->now_ms ||
+                                         bk_session_expires_ms(session) <= core->now_ms))
+            bk_will_defer(core, session);
         bk_session_timeout(core, session);
+    }
 }
 
 void bk_restore_finish(struct bk_core *core)
@@ -306,14 +391,19 @@ void bk_restore_finish(struct bk_core *core)
     struct bk_restore *restore = restore_of(core);
     if (restore->rejected)
         log_warn("%zu records of broker.db made no sense and were deleted", restore->rejected);
+    bk_clock_reach(core, restore->latest_ms);
+    mark_absent(core, &restore->cut_off);
     order_by_absence(core, &restore->sessions);
     end_loading(core, true);
     bk_persist_broker(core);
+    bk_persist_clock(core);
     bk_session_each(core, bk_persist_release_session); /* one stored for a will that is lost */
     for (struct heap_node *node; (node = heap_take(&core->retained_timers, core->now_ms));)
         bk_retained_timeout(core, CONTAINER_OF(node, struct bk_retained, timer));
     /* Every session has its rights back before any will, or a member's queue, is passed on. */
     bk_session_each(core, restore_rights);
     bk_session_each(core, end_if_abandoned);
+    drop_delayed_of_deleted_users(core);
+    bk_session_each_of(core, BK_SESSION_WILL, grant_grace);
     bk_session_each(core, catch_up);
 }

@@ -2,10 +2,12 @@
 
 #include "brokerd/core/addresses.h"
 #include "brokerd/core/client.h"
+#include "brokerd/core/delayed.h"
 #include "brokerd/core/flood.h"
 #include "brokerd/core/group.h"
 #include "brokerd/core/output.h"
 #include "brokerd/core/queue.h"
+#include "brokerd/core/will.h"
 
 static void dismiss(struct bk_core *core, struct bk_client *client, enum reason why)
 {
@@ -38,6 +40,14 @@ static void dismiss_all(struct bk_core *core, struct bk_owner *owner, enum reaso
         dismiss(core, session_of(owner->online.first)->client, why);
 }
 
+static void review_wills(struct bk_core *core, struct bk_owner *owner)
+{
+    LIST_EACH (node, &owner->offline)
+        bk_will_review(core, session_of(node));
+    LIST_EACH (node, &owner->wills)
+        bk_will_review(core, session_of(node));
+}
+
 void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *acl, enum reason why)
 {
     struct bk_owner *owner = hold_owner(core, BK_SOURCE_BUILTIN, user_id);
@@ -48,7 +58,10 @@ void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *ac
         bk_session_set_acl(session_of(node), acl);
     LIST_EACH (node, &owner->offline)
         bk_session_set_acl(session_of(node), acl);
+    LIST_EACH (node, &owner->wills)
+        bk_session_set_acl(session_of(node), acl);
     dismiss_all(core, owner, why);
+    review_wills(core, owner);
     bk_owner_unref(core, owner);
 }
 
@@ -68,12 +81,42 @@ void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
     struct bk_owner *owner = hold_owner(core, BK_SOURCE_BUILTIN, user_id);
     if (!owner)
         return;
+    review_wills(core, owner);
     rest_all(owner);
+    while (owner->delayed.first)
+        bk_delayed_drop(core, CONTAINER_OF(owner->delayed.first, struct bk_delayed, in_owner),
+                        REASON_USER_DELETED);
+    while (owner->wills.first)
+        bk_session_erase(core, session_of(owner->wills.first), REASON_USER_DELETED);
     while (owner->online.first)
         bk_session_erase(core, session_of(owner->online.first), REASON_USER_DELETED);
     while (owner->offline.first)
         bk_session_erase(core, session_of(owner->offline.first), REASON_USER_DELETED);
     bk_owner_unref(core, owner);
+}
+
+static struct bk_login login_of(const struct bk_session *session)
+{
+    const struct bk_credentials *kept = bk_session_credentials(session);
+    struct bk_login login = { .client_id = bk_session_name(session),
+                              .username = bk_owner_name(session->owner),
+                              .certificate_id = bk_credentials_certificate(kept) };
+    if (session->client || kept)
+        login.peer = session->client ? session->client->peer : kept->peer;
+    return login;
+}
+
+/* Every waiting will has a timer, and dropping one leaves the timers as they are. */
+static void drop_wills_if(struct bk_core *core, bk_client_test_fn *test, void *context,
+                          enum reason why)
+{
+    for (size_t i = 0; i < core->session_timers.count; i++) {
+        struct bk_session *session =
+            CONTAINER_OF(core->session_timers.slots[i].node, struct bk_session, timer);
+        struct bk_login login = login_of(session);
+        if (bk_will_of(session) && test(context, &login))
+            bk_will_drop(core, session, why);
+    }
 }
 
 void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
@@ -86,9 +129,7 @@ void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *
         struct bk_client *client = clients[i];
         if (!client->session || client->session->kind != BK_SESSION_CLIENT)
             continue;
-        struct bk_login login = { .client_id = bk_session_name(client->session),
-                                  .username = bk_owner_name(client->session->owner),
-                                  .peer = client->peer };
+        struct bk_login login = login_of(client->session);
         if (!test || test(context, &login)) {
             bk_group_rest(client->session);
             clients[chosen++] = client;
@@ -97,6 +138,8 @@ void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *
     for (size_t i = 0; i < chosen; i++)
         dismiss(core, clients[i], why);
     buf_deinit(&all);
+    if (test)
+        drop_wills_if(core, test, context, why);
 }
 
 static void recount_address(struct bk_core *core, struct bk_session *session)

@@ -14,11 +14,12 @@ void bk_core_configure(struct bk_core *core, const struct broker_settings *setti
 void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *acl, enum reason why);
 /* Closes the connections that a certificate made under this name while no user had it. */
 void bk_core_user_created(struct bk_core *core, struct bytes name);
-/* Closes its connections, and erases its sessions and wills. */
+/* Closes its connections, and erases its sessions, wills and delayed messages. */
 void bk_core_user_deleted(struct bk_core *core, uint64_t user_id);
 
-/* Picks among connected clients; the login's password is empty. */
+/* Picks among clients; the login's password and certificate_name are empty. */
 typedef bool bk_client_test_fn(void *context, const struct bk_login *client);
-/* Disconnects the clients that test picks, or all of them if it is NULL. */
+/* Disconnects the clients that test picks, and drops their waiting wills. If it is NULL, only
+ * disconnects everyone. */
 void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
                            enum reason why);

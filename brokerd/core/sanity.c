@@ -58,8 +58,9 @@ static bool is_session(uint64_t id, const struct bk_session_record *r)
         return false;
     return id <= MAX_SESSION_ID && within(r->kind, BK_SESSION_KIND_COUNT - 1) && is_name(r->name) &&
            is_name(r->username) && within(r->source, BK_SOURCE_BROKER) && is_time(r->left_ms) &&
-           (r->kind == BK_SESSION_CLIENT
-                ? within(r->expiry_s, UINT32_MAX)
+           (r->kind == BK_SESSION_CLIENT || r->kind == BK_SESSION_WILL
+                ? within(r->expiry_s, r->kind == BK_SESSION_CLIENT ? UINT32_MAX : 0) &&
+                      r->source != BK_SOURCE_BROKER
                 : r->expiry_s == BK_SESSION_FOR_EVER && r->source == BK_SOURCE_BROKER);
 }
 
@@ -79,6 +80,13 @@ static bool is_delivery(const struct bk_delivery_record *r)
            are_properties(r->identifiers, PROPERTY(SUBSCRIPTION_ID));
 }
 
+static bool is_clock(const struct bk_clock_record *r)
+{
+    const int64_t max_ms = MAX_NUMBER >> 2;
+    return r->broker_ms && within(r->broker_ms, max_ms) && within(r->utc_ms, max_ms) &&
+           within(r->latest_utc_ms, max_ms) && within(r->uptime_ms, max_ms);
+}
+
 bool bk_record_is_sane(const struct bk_record *record)
 {
     if (record->kind <= BK_RECORD_DELIVERY && record->id > MAX_NUMBER)
@@ -95,7 +103,9 @@ bool bk_record_is_sane(const struct bk_record *record)
     case BK_RECORD_RECEIPT:
         return (uint16_t)record->id != 0;
     case BK_RECORD_DELAYED:
-        return is_time(record->delayed.due_ms);
+        return is_time(record->delayed.due_ms) && within(record->delayed.source, BK_SOURCE_BROKER);
+    case BK_RECORD_CLOCK:
+        return record->id == BK_CLOCK_ID && is_clock(&record->clock);
     case BK_RECORD_WILL:
         return within(record->will.delay_s, UINT32_MAX) &&
                (record->will.expiry_s == -1 || within(record->will.expiry_s, UINT32_MAX));

@@ -42,7 +42,7 @@ struct bk_session *bk_session_new(struct bk_core *core, enum bk_session_kind kin
     struct bk_session *session = slab_take(&core->slab, sizeof *session + name.len);
     *session = (struct bk_session){
         .owner = bk_owner_ref(core, identity),
-        .acl = kind == BK_SESSION_CLIENT ? acl_ref(identity->acl) : acl_superuser(),
+        .acl = identity->source == BK_SOURCE_BROKER ? acl_superuser() : acl_ref(identity->acl),
         .id = id ? id : ++core->last_session_id,
         .since_ms = core->now_ms,
         .expiry_s = BK_SESSION_FOR_EVER,
@@ -54,6 +54,8 @@ struct bk_session *bk_session_new(struct bk_core *core, enum bk_session_kind kin
     tree_insert(&core->sessions[kind], &name, &session->by_name);
     if (kind == BK_SESSION_CLIENT)
         bk_owner_add(core, session->owner, &session->in_owner, false);
+    if (kind == BK_SESSION_WILL)
+        list_append(&session->owner->wills, &session->in_owner);
     return session;
 }
 
@@ -79,6 +81,8 @@ void bk_session_end(struct bk_core *core, struct bk_session *session, enum reaso
     heap_remove(&core->session_timers, &session->timer);
     if (session->kind == BK_SESSION_CLIENT)
         bk_owner_remove(core, session->owner, &session->in_owner, false);
+    if (session->kind == BK_SESSION_WILL)
+        list_remove(&session->owner->wills, &session->in_owner);
     bk_owner_unref(core, session->owner);
     acl_unref(session->acl);
     core->kept_bytes -= sizeof *session + name.len;
@@ -86,6 +90,7 @@ void bk_session_end(struct bk_core *core, struct bk_session *session, enum reaso
         core->kept_bytes -= session->extra->receipts.cap;
         buf_deinit(&session->extra->receipts);
         buf_deinit(&session->extra->drops);
+        free(session->extra->credentials);
         free(session->extra);
     }
     slab_give(&core->slab, session, sizeof *session + session->name_len);
@@ -93,6 +98,12 @@ void bk_session_end(struct bk_core *core, struct bk_session *session, enum reaso
 
 void bk_session_erase(struct bk_core *core, struct bk_session *session, enum reason why)
 {
+    struct bk_session *deferred =
+        session->kind == BK_SESSION_CLIENT
+            ? bk_session_find(core, BK_SESSION_WILL, bk_session_name(session))
+            : NULL;
+    if (deferred)
+        bk_will_cancel(core, deferred);
     bk_will_cancel(core, session);
     if (session->client) {
         session->expiry_s = BK_SESSION_FOR_EVER; /* so that closing does not free it */
@@ -137,11 +148,11 @@ void bk_session_detach(struct bk_core *core, struct bk_session *session)
     bk_session_timeout(core, session);
 }
 
-/* Sets an offline session's timer for its will and its expiry. */
-static void schedule(struct bk_core *core, struct bk_session *session)
+void bk_session_schedule(struct bk_core *core, struct bk_session *session)
 {
     int64_t will_ms = bk_will_due_ms(session);
-    int64_t expires_ms = bk_session_expires_ms(session);
+    int64_t expires_ms =
+        session->kind == BK_SESSION_WILL ? BK_NEVER : bk_session_expires_ms(session);
     int64_t due_ms = will_ms < expires_ms ? will_ms : expires_ms;
     if (due_ms != BK_NEVER)
         heap_set(&core->session_timers, &session->timer, due_ms);
@@ -156,6 +167,10 @@ static void end_absent(struct bk_core *core, struct bk_session *session, enum re
 
 void bk_session_timeout(struct bk_core *core, struct bk_session *session)
 {
+    if (session->kind == BK_SESSION_WILL) {
+        bk_session_end(core, session, REASON_SESSION_ENDED);
+        return;
+    }
     if (bk_session_expires_ms(session) <= core->now_ms) {
         core->stats.sessions_expired += session->expiry_s > 0;
         end_absent(core, session, REASON_SESSION_EXPIRED);
@@ -163,7 +178,7 @@ void bk_session_timeout(struct bk_core *core, struct bk_session *session)
     }
     if (bk_will_due_ms(session) <= core->now_ms)
         bk_will_fire(core, session);
-    schedule(core, session);
+    bk_session_schedule(core, session);
 }
 
 void bk_session_enforce_limit(struct bk_core *core)
@@ -181,6 +196,14 @@ void bk_session_enforce_limit(struct bk_core *core)
         end_absent(core, CONTAINER_OF(owner->offline.first, struct bk_session, in_owner),
                    REASON_SESSION_EVICTED);
     }
+}
+
+void bk_session_set_credentials(struct bk_session *session, struct bk_credentials *credentials)
+{
+    if (!credentials && !session->extra)
+        return;
+    free(bk_session_extra(session)->credentials);
+    session->extra->credentials = credentials;
 }
 
 void bk_session_set_acl(struct bk_session *session, struct acl *acl)

@@ -1,8 +1,8 @@
 /* A session is anything that subscribes and has a queue: a client's, a shared group or a bridge. */
 #pragma once
 
+#include "brokerd/core/credentials.h"
 #include "brokerd/core/message.h"
-#include "brokerd/core/owner.h"
 
 #define BK_SESSION_FOR_EVER UINT32_MAX
 
@@ -11,6 +11,7 @@ struct bk_will {
     int64_t expiry_s;           /* of the message, from when it fires; -1 for none */
     uint32_t delay_s;
     bool stored;
+    int64_t not_before_ms; /* the end of its grace after a start */
 };
 
 struct bk_drop_count {
@@ -21,6 +22,7 @@ struct bk_drop_count {
 /* What most sessions never need. */
 struct bk_session_extra {
     struct bk_will will;
+    struct bk_credentials *credentials; /* with a will, a certificate or a token without a name */
     struct buf receipts; /* sorted uint16_t: the QoS 2 packet ids that await PUBREL */
     struct buf drops;    /* struct bk_drop_count */
     struct list replays;
@@ -77,10 +79,14 @@ void bk_session_erase(struct bk_core *core, struct bk_session *session, enum rea
 void bk_session_attach(struct bk_core *core, struct bk_session *session, struct bk_client *client);
 /* Its connection has ended. May free it. */
 void bk_session_detach(struct bk_core *core, struct bk_session *session);
+/* Sets an offline session's timer for its will and its expiry. */
+void bk_session_schedule(struct bk_core *core, struct bk_session *session);
 void bk_session_timeout(struct bk_core *core, struct bk_session *session);
 /* Ends sessions until maxOfflineSessions holds. */
 void bk_session_enforce_limit(struct bk_core *core);
 
+/* Takes credentials, which may be NULL. */
+void bk_session_set_credentials(struct bk_session *session, struct bk_credentials *credentials);
 void bk_session_set_acl(struct bk_session *session, struct acl *acl);
 /* Made on first use. */
 struct bk_session_extra *bk_session_extra(struct bk_session *session);
@@ -98,6 +104,12 @@ void bk_session_deny(struct bk_core *core, struct bk_session *session, enum reas
 static inline struct bytes bk_session_name(const struct bk_session *session)
 {
     return bytes_of(session->name, session->name_len);
+}
+
+/* NULL if none were worth keeping. */
+static inline const struct bk_credentials *bk_session_credentials(const struct bk_session *session)
+{
+    return session->extra ? session->extra->credentials : NULL;
 }
 
 /* Of an offline session; BK_NEVER if it does not expire. */

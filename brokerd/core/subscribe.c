@@ -42,7 +42,7 @@ static bool decode(struct bk_core *core, struct bk_client *client, const struct 
             bk_client_close(core, client, REASON_INVALID_FILTER, MQTT_INVALID_FILTER, shown);
             return false;
         }
-        if (group.len && options & MQTT_OPTION_NO_LOCAL) { /* MQTT-3.8.3-4 */
+        if (group.len && client->version == MQTT_V5 && options & MQTT_OPTION_NO_LOCAL) { /* MQTT-3.8.3-4 */
             bk_client_reject(core, client, MQTT_PROTOCOL_ERROR,
                              "No Local is set on a shared subscription");
             return false;
@@ -86,7 +86,7 @@ static uint8_t subscribe(struct bk_core *core, struct bk_client *client, struct 
     struct acl_subject subject = bk_session_subject(core, session);
     uint8_t qos = options & MQTT_OPTION_QOS;
     struct bk_subscribe_check check = bk_subscription_check(core, core->rules, &subject, text, qos);
-    options |= implied_options(client);
+    options = (client->version == MQTT_V5 ? options : qos) | implied_options(client);
     if (check.refusal == REASON_NONE)
         check.refusal = bk_subscription_set(core, session, check.text, options, identifier);
     if (check.refusal == REASON_NONE) {

@@ -29,7 +29,8 @@ static inline void assert_disk_is_whole(struct rig *rig)
             assert_int_equal(a.delivery.packet_id, b.delivery.packet_id);
         } else if (a.kind == BK_RECORD_SESSION && a.session.kind == BK_SESSION_BRIDGE) {
             assert_true(bytes_equal(a.session.name, b.session.name)); /* its absence is not kept */
-        } else if (a.kind != BK_RECORD_SUBSCRIPTION) { /* its cursor may have skipped ahead */
+        } else if (a.kind != BK_RECORD_SUBSCRIPTION && /* its cursor may have skipped ahead */
+                   a.kind != BK_RECORD_CLOCK) {
             assert_true(bytes_equal(held[i].body, wanted[i].body));
         }
     }

@@ -62,6 +62,30 @@ static inline struct bytes rig_no_certificate(void *conn)
     return BYTES("");
 }
 
+static inline void rig_got_connect(void *conn)
+{
+    (void)conn;
+}
+
+static inline bool rig_unsynchronized(void)
+{
+    return false;
+}
+
+static inline bool rig_banned(void *context, const struct bk_login *who)
+{
+    (void)context;
+    (void)who;
+    return false;
+}
+
+static inline uint64_t rig_no_user_id(void *context, struct bytes name)
+{
+    (void)context;
+    (void)name;
+    return 0;
+}
+
 /* Everyone is let in at once, with every right, under the user name given. */
 static inline void *rig_login(void *context, const struct bk_login *login, bk_login_done_fn *done,
                               void *waiter)
@@ -91,7 +115,7 @@ static inline void rig_flush(struct rig *rig)
 static inline void rig_pass(struct rig *rig, int64_t ms)
 {
     rig->now_ms += ms;
-    bk_core_set_time(rig->core, rig->now_ms, rig->now_ms + 1700000000000);
+    bk_core_set_time(rig->core, rig->now_ms, rig->now_ms + 1800000000000);
     rig_flush(rig);
 }
 
@@ -109,14 +133,22 @@ static inline void rig_commit(struct rig *rig)
 /* Starts a core on what the disk holds. A zeroed rig has an empty one. */
 static inline void rig_start(struct rig *rig)
 {
-    static const struct bk_io io = { rig_write, rig_pause, rig_close, rig_no_certificate, NULL };
+    static const struct bk_io io = { .write = rig_write,
+                                     .pause = rig_pause,
+                                     .close = rig_close,
+                                     .certificate_name = rig_no_certificate,
+                                     .got_connect = rig_got_connect,
+                                     .certificate_id = rig_no_certificate,
+                                     .clock_synchronized = rig_unsynchronized };
     static const struct bk_authenticator auth = { .begin = rig_login,
-                                                  .source_active = rig_source_active };
+                                                  .source_active = rig_source_active,
+                                                  .find_user_id = rig_no_user_id,
+                                                  .banned = rig_banned };
     log_setup("test", LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
     rig->events = bk_events_new();
     rig->core = bk_core_new(&io, &auth, rig->events, 7);
-    rig->core->journal = &rig->journal;
     rig_pass(rig, 1);
+    rig->core->journal = &rig->journal;
     if (rig->prepare)
         rig->prepare(rig);
     struct bk_change *changes = bk_overlay_sorted(&rig->disk);

@@ -2,6 +2,7 @@
 
 #include "brokerd/core/persist.h"
 #include "brokerd/core/publish.h"
+#include "brokerd/core/retained.h"
 
 void bk_will_set(struct bk_core *core, struct bk_session *session, const struct mqtt_publish *will)
 {
@@ -39,16 +40,43 @@ void bk_will_cancel(struct bk_core *core, struct bk_session *session)
     will->message = NULL;
 }
 
-static bool may_log_in(const struct bk_core *core, const struct bk_owner *owner)
+static enum reason refusal_of(const struct bk_core *core, const struct bk_session *session)
 {
-    const struct bk_authenticator *auth = &core->auth;
-    if (!auth->source_active(auth->context, owner->source))
+    enum reason refusal = bk_credentials_refusal(core, session->owner, bk_session_name(session),
+                                                 bk_session_credentials(session));
+    if (!refusal && !core->auth.source_active(core->auth.context, session->owner->source))
+        return session->owner->source == BK_SOURCE_ANONYMOUS ? REASON_ANONYMOUS_NOT_ALLOWED
+                                                             : REASON_SOURCE_CHANGED;
+    return refusal;
+}
+
+void bk_will_drop(struct bk_core *core, struct bk_session *session, enum reason why)
+{
+    bk_session_drop(core, session, why, bk_message_topic(bk_will_of(session)->message));
+    bk_will_cancel(core, session);
+}
+
+void bk_will_review(struct bk_core *core, struct bk_session *session)
+{
+    enum reason refusal = bk_will_of(session) ? refusal_of(core, session) : REASON_NONE;
+    if (refusal != REASON_NONE)
+        bk_will_drop(core, session, refusal);
+}
+
+/* A device that is back under another client id has said "online", and that must stand. Deferred
+ * wills that share a topic replace each other, as they would have without the wait. */
+static bool is_superseded(struct bk_core *core, const struct bk_session *session,
+                          const struct bk_content *will)
+{
+    if (!will->deferred_will || !will->retain)
         return false;
-    struct acl *acl;
-    bool enabled;
-    return owner->source != BK_SOURCE_BUILTIN ||
-           (auth->find_user(auth->context, owner->user_id, bk_owner_name(owner), &acl, &enabled) &&
-            enabled);
+    struct acl_subject subject = bk_session_subject(core, session);
+    struct bk_publish_check check;
+    bk_publish_check(core, core->rules, &subject, will->topic, will->qos, true, &check);
+    const struct tree_node *node = check.refusal ? NULL : tree_find(&core->retained, &check.topic);
+    const struct bk_message *value =
+        node ? CONTAINER_OF(node, struct bk_retained, by_topic)->message : NULL;
+    return value && value->id > will->id && !value->deferred_will;
 }
 
 void bk_will_fire(struct bk_core *core, struct bk_session *session)
@@ -56,20 +84,58 @@ void bk_will_fire(struct bk_core *core, struct bk_session *session)
     const struct bk_will *will = bk_will_of(session);
     if (!will)
         return;
+    /* Shutting a client out announces its going, but it may not leave a message for later. */
+    if (session->kind == BK_SESSION_WILL || (will->delay_s && core->now_ms > session->since_ms))
+        bk_will_review(core, session);
+    if (!will->message)
+        return;
     struct bk_content content = bk_message_content(will->message);
     content.message = NULL;
+    content.deferred_will = session->kind == BK_SESSION_WILL;
     if (will->expiry_s >= 0)
         content.expires_ms = core->now_ms + will->expiry_s * 1000;
-    /* Shutting a client out announces its going, but it may not leave a message for later. */
-    if (will->delay_s && core->now_ms > session->since_ms && !may_log_in(core, session->owner))
-        bk_session_deny(core, session, REASON_PUBLISH_DENIED, content.topic);
-    else
-        bk_publish_will(core, session, &content);
+    if (is_superseded(core, session, &content)) {
+        bk_will_drop(core, session, REASON_WILL_SUPERSEDED);
+        return;
+    }
+    bk_publish_will(core, session, &content);
     bk_will_cancel(core, session);
+}
+
+struct bk_session *bk_will_defer(struct bk_core *core, struct bk_session *session)
+{
+    const struct bk_owner *owner = session->owner;
+    struct bk_identity identity = { owner->source, owner->user_id, bk_owner_name(owner),
+                                    session->acl };
+    struct bk_session *holder =
+        bk_session_new(core, BK_SESSION_WILL, bk_session_name(session), &identity, 0);
+    const struct bk_credentials *credentials = bk_session_credentials(session);
+    bk_session_set_credentials(holder,
+                               bk_credentials_restore(bk_credentials_ip(credentials),
+                                                      bk_credentials_certificate(credentials),
+                                                      bk_credentials_binding(credentials)));
+    holder->expiry_s = 0;
+    holder->since_ms = session->since_ms;
+
+    struct bk_will will = *bk_will_of(session);
+    /* With a new id, so that the values retained from now on can be told by theirs. */
+    struct bk_content content = bk_message_content(will.message);
+    content.id = ++core->last_id;
+    will.message = bk_message_new(core, &content);
+    will.delay_s = will.delay_s < session->expiry_s ? will.delay_s : session->expiry_s;
+    will.stored = false;
+    bk_session_extra(holder)->will = will;
+    core->kept_bytes += bk_message_size(will.message);
+    bk_persist_will(core, holder, true);
+    bk_will_cancel(core, session);
+    return holder;
 }
 
 int64_t bk_will_due_ms(const struct bk_session *session)
 {
     const struct bk_will *will = bk_will_of(session);
-    return will ? session->since_ms + (int64_t)will->delay_s * 1000 : BK_NEVER;
+    if (!will)
+        return BK_NEVER;
+    int64_t due_ms = session->since_ms + (int64_t)will->delay_s * 1000;
+    return due_ms > will->not_before_ms ? due_ms : will->not_before_ms;
 }

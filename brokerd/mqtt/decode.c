@@ -12,14 +12,14 @@ static struct mqtt_reader reader_of(const struct mqtt_frame *frame)
     return (struct mqtt_reader){ .rest = bytes_of(frame->body.ptr, frame->body.len) };
 }
 
-/* For every type but PUBLISH, whose flags carry meaning (MQTT-2.1.3-1). */
+/* For every type but PUBLISH, whose flags carry meaning (MQTT-2.1.3-1). 3.1 only calls them
+ * unused, as it does the bits that later versions reserve, and so they may hold anything. */
 static void check_flags(struct mqtt_reader *in, const struct mqtt_frame *frame, uint8_t version)
 {
     bool acknowledged = frame->type == MQTT_PUBREL || frame->type == MQTT_SUBSCRIBE ||
                         frame->type == MQTT_UNSUBSCRIBE;
-    /* 3.1 sets DUP on these when it sends them again. */
-    unsigned flags = version == MQTT_V31 && acknowledged ? frame->flags & 7U : frame->flags;
-    require(in, flags == (acknowledged ? 2 : 0), MQTT_MALFORMED_PACKET, "reserved flags are set");
+    require(in, version == MQTT_V31 || frame->flags == (acknowledged ? 2 : 0),
+            MQTT_MALFORMED_PACKET, "reserved flags are set");
 }
 
 static struct mqtt_status close_frame(struct mqtt_reader *in, const struct mqtt_frame *frame,
@@ -66,6 +66,8 @@ static void read_protocol(struct mqtt_reader *in, struct mqtt_connect *out)
 static void read_connect_flags(struct mqtt_reader *in, struct mqtt_connect *out)
 {
     uint32_t flags = mqtt_read_number(in, 1);
+    if (out->version == MQTT_V31)
+        flags &= flags & 0x04 ? ~0x01U : ~0x39U;
     out->clean_start = flags & 0x02;
     out->has_will = flags & 0x04;
     out->will.qos = flags >> 3 & 3;
@@ -74,7 +76,7 @@ static void read_connect_flags(struct mqtt_reader *in, struct mqtt_connect *out)
     out->has_username = flags & 0x80;
     require(in, !(flags & 0x01), MQTT_MALFORMED_PACKET, "the reserved connect flag is set");
     require(in, out->will.qos < 3, MQTT_MALFORMED_PACKET, "the will's QoS is 3");
-    require(in, out->has_will || out->version == MQTT_V31 || !(flags & 0x38), MQTT_MALFORMED_PACKET,
+    require(in, out->has_will || !(flags & 0x38), MQTT_MALFORMED_PACKET,
             "will flags are set without a will");
     require(in, out->has_username || !out->has_password || out->version == MQTT_V5,
             MQTT_MALFORMED_PACKET, "a password is given without a user name");
@@ -85,7 +87,7 @@ struct mqtt_status mqtt_decode_connect(const struct mqtt_frame *frame, struct mq
     *out = (struct mqtt_connect){ 0 };
     struct mqtt_reader in = reader_of(frame);
     read_protocol(&in, out);
-    require(&in, frame->flags == 0, MQTT_MALFORMED_PACKET, "reserved flags are set");
+    check_flags(&in, frame, out->version);
     read_connect_flags(&in, out);
     out->keep_alive_s = (uint16_t)mqtt_read_number(&in, 2);
     out->properties = read_properties(&in, out->version, MQTT_CONNECT);
@@ -172,6 +174,8 @@ struct mqtt_status mqtt_decode_ack(const struct mqtt_frame *frame, uint8_t versi
 static void check_options(struct mqtt_reader *in, uint8_t version)
 {
     uint32_t options = mqtt_read_number(in, 1);
+    if (version == MQTT_V31)
+        options &= MQTT_OPTION_QOS;
     require(in, options <= (version == MQTT_V5 ? 0x3FU : 2U), MQTT_MALFORMED_PACKET,
             "reserved subscription options are set");
     require(in, (options & MQTT_OPTION_QOS) != 3, MQTT_PROTOCOL_ERROR, "the QoS is 3");

@@ -44,6 +44,14 @@ char *os_socket_path(const char *directory, const char *name, struct fault *faul
 int64_t os_available_memory_bytes(void);
 /* Over a minute; negative if unknown. */
 double os_load_average(void);
+/* Tells one run of the machine from the next. The id is empty where the system has none. */
+struct os_boot {
+    char id[40];
+    int64_t uptime_ms;
+};
+struct os_boot os_boot(void);
+/* Whether the system is known to have set its wall clock from a time server since it booted. */
+bool os_clock_synchronized(void);
 /* Gives free heap pages back to the system, where the allocator does not by itself. */
 void os_release_memory(void);
 /* Has all threads allocate from one heap, the only one that os_release_memory() empties fully.

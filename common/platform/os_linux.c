@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -41,6 +42,27 @@ int64_t os_available_memory_bytes(void)
     int64_t bytes = line ? strtoll(line + strlen(label), NULL, 10) * 1024 : -1;
     buf_deinit(&text);
     return bytes;
+}
+
+struct os_boot os_boot(void)
+{
+    struct os_boot boot = { 0 };
+    struct buf id = { 0 };
+    struct fault ignored;
+    struct timespec uptime;
+    if (clock_gettime(CLOCK_BOOTTIME, &uptime) == 0 &&
+        file_read("/proc/sys/kernel/random/boot_id", sizeof boot.id, &id, &ignored)) {
+        bytes_copy_text(boot.id, sizeof boot.id, bytes_of(id.ptr, strcspn((char *)id.ptr, "\n")));
+        boot.uptime_ms = (int64_t)uptime.tv_sec * 1000 + uptime.tv_nsec / 1000000;
+    }
+    buf_deinit(&id);
+    return boot;
+}
+
+/* adjtimex() would know of other time daemons too, but the service's sandbox forbids it. */
+bool os_clock_synchronized(void)
+{
+    return file_exists("/run/systemd/timesync/synchronized");
 }
 
 void os_release_memory(void)

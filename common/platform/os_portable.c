@@ -34,6 +34,16 @@ void os_use_one_heap(void)
 {
 }
 
+struct os_boot os_boot(void)
+{
+    return (struct os_boot){ 0 };
+}
+
+bool os_clock_synchronized(void)
+{
+    return false;
+}
+
 void os_notify(const char *state)
 {
     (void)state;

@@ -219,6 +219,16 @@ void os_use_one_heap(void)
 {
 }
 
+struct os_boot os_boot(void)
+{
+    return (struct os_boot){ 0 };
+}
+
+bool os_clock_synchronized(void)
+{
+    return false;
+}
+
 /* Windows aligns these to 64 KiB. */
 void *os_map_chunk(void)
 {
