@@ -167,7 +167,7 @@ static void tls_reloads_only_a_matching_pair(void **state)
     assert_true(selfsigned_ensure(&first, &fault) && selfsigned_ensure(&second, &fault));
     struct tls_server *server = tls_server_new(&first, true, &fault);
     assert_non_null(server);
-    assert_int_equal((tls_server_expiry_ms(server) - clock_utc_ms() + 3600000) / 86400000, 3650);
+    assert_int_equal(tls_server_expiry_ms(server), 253402300799000); /* the end of 9999 */
     assert_true(selfsigned_ensure(&first, &fault));
     assert_int_equal(tls_server_refresh(server, &fault), TLS_UNCHANGED);
 

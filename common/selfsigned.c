@@ -1,20 +1,35 @@
+/* Clients are given the certificate itself to trust, so a new one locks them all out. Its dates are
+ * therefore fixed, and whatever the clock says it stays valid.
+ *
+ * Version 1.0.0 dated it from the day before it was made, for ten years. Such a one is replaced only
+ * while it is invalid. Since the clock may be what is wrong, it is set aside for a day, and comes
+ * back if a corrected clock finds it valid. */
 #include "common/selfsigned.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
+#include <stdio.h>
+#include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/mem.h"
+#include "common/platform/os.h"
 #include "common/tls.h"
 
 #define ORGANISATION "ELX MQTT Broker"
+#define VALID_FROM "19700101000000Z"
+#define VALID_UNTIL "99991231235959Z" /* no end: RFC 5280, 4.1.2.5 */
+#define ASIDE_SUFFIX ".replaced"
+/* 2026 began. A clock that says less has not been set. */
+#define KNOWN_PAST_MS INT64_C(1767225600000)
 
 enum {
     KEY_BITS = 2048, /* RSA: some devices accept nothing else */
     SERIAL_BITS = 127,
-    VALID_DAYS = 3650,
-    CLOCK_SLACK_DAYS = 1, /* for clients whose clocks run behind */
+    DAY_MS = 24 * 60 * 60 * 1000,
+    MAX_FILE_SIZE = 1 << 20,
 };
 
 static GENERAL_NAMES *alternative_names(const struct text_list *hosts)
@@ -51,15 +66,40 @@ static bool is_ours(const X509 *certificate)
     return strcmp(issuer, ORGANISATION) == 0;
 }
 
-static bool needs_issuing(const char *path, const EVP_PKEY *key, const GENERAL_NAMES *names)
+static bool fits(const X509 *certificate, const EVP_PKEY *key, const GENERAL_NAMES *names)
 {
-    struct fault ignored;
-    X509 *old = tls_read_certificate(path, &ignored);
-    bool needed = !old || (is_ours(old) && (!key || X509_check_private_key(old, key) != 1 ||
-                                            X509_cmp_current_time(X509_get0_notAfter(old)) <= 0 ||
-                                            !has_names(old, names)));
-    X509_free(old);
-    return needed;
+    return key && X509_check_private_key(certificate, key) == 1 && has_names(certificate, names);
+}
+
+struct dates {
+    int64_t from_ms;
+    int64_t until_ms;
+};
+
+static struct dates dates_of(const X509 *certificate)
+{
+    struct dates dates = { 0 };
+    clock_from_asn1(X509_get0_notBefore(certificate), &dates.from_ms);
+    clock_from_asn1(X509_get0_notAfter(certificate), &dates.until_ms);
+    return dates;
+}
+
+static bool is_out_of_date(const X509 *certificate)
+{
+    struct dates dates = dates_of(certificate);
+    int64_t now_ms = clock_utc_ms();
+    if (now_ms < KNOWN_PAST_MS)
+        return dates.until_ms < KNOWN_PAST_MS;
+    return now_ms < dates.from_ms || now_ms >= dates.until_ms;
+}
+
+/* Not on its first day, which passed before it was made: one that was dated ahead must not come
+ * back merely because its time has come. */
+static bool was_dated_rightly(const X509 *certificate)
+{
+    struct dates dates = dates_of(certificate);
+    int64_t now_ms = clock_utc_ms();
+    return now_ms >= KNOWN_PAST_MS && now_ms >= dates.from_ms + DAY_MS && now_ms < dates.until_ms;
 }
 
 static bool set_subject(X509 *certificate, const char *host)
@@ -111,8 +151,8 @@ static bool write_certificate(BIO *pem, EVP_PKEY *key, const char *host, GENERAL
     X509 *certificate = X509_new();
     bool ok = certificate && X509_set_version(certificate, X509_VERSION_3) &&
               set_serial(certificate) && set_subject(certificate, host) &&
-              X509_time_adj_ex(X509_getm_notBefore(certificate), -CLOCK_SLACK_DAYS, 0, NULL) &&
-              X509_time_adj_ex(X509_getm_notAfter(certificate), VALID_DAYS, 0, NULL) &&
+              ASN1_TIME_set_string_X509(X509_getm_notBefore(certificate), VALID_FROM) &&
+              ASN1_TIME_set_string_X509(X509_getm_notAfter(certificate), VALID_UNTIL) &&
               X509_set_pubkey(certificate, key) && add_extensions(certificate, names) &&
               X509_sign(certificate, key, EVP_sha256()) && PEM_write_bio_X509(pem, certificate);
     X509_free(certificate);
@@ -162,7 +202,7 @@ static bool issue(const struct config_tls *config, EVP_PKEY **key, GENERAL_NAMES
 static bool read_key(const char *path, EVP_PKEY **key, struct fault *fault)
 {
     struct buf text = { 0 };
-    bool found = file_read(path, 1 << 20, &text, fault);
+    bool found = file_read(path, MAX_FILE_SIZE, &text, fault);
     if (found) {
         BIO *pem = BIO_new_mem_buf(text.ptr, (int)text.len);
         *key = PEM_read_bio_PrivateKey(pem, NULL, NULL, "");
@@ -172,19 +212,102 @@ static bool read_key(const char *path, EVP_PKEY **key, struct fault *fault)
     return found || fault->code == FAULT_NOT_FOUND;
 }
 
-bool selfsigned_ensure(const struct config_tls *config, struct fault *fault)
+static char *aside_path(const struct config_tls *config)
+{
+    return mem_printf("%s" ASIDE_SUFFIX, config->cert);
+}
+
+static bool copy_file(const char *from, const char *to, struct fault *fault)
+{
+    struct buf text = { 0 };
+    bool ok = file_read(from, MAX_FILE_SIZE, &text, fault) && file_replace(to, buf_bytes(&text), fault);
+    buf_deinit(&text);
+    return ok;
+}
+
+static void remove_file(const char *path)
+{
+    uv_fs_t request;
+    uv_fs_unlink(NULL, &request, path, NULL);
+    uv_fs_req_cleanup(&request);
+}
+
+/* For a certificate of ours that fits the key and the names. */
+static bool mend_dates(const struct config_tls *config, const X509 *current, EVP_PKEY **key,
+                       GENERAL_NAMES *names, struct fault *fault)
+{
+    char *aside = aside_path(config);
+    struct fault ignored;
+    X509 *replaced = tls_read_certificate(aside, &ignored);
+    bool ok = true;
+    if (replaced && fits(replaced, *key, names) && was_dated_rightly(replaced)) {
+        ok = copy_file(aside, config->cert, fault);
+        if (ok) {
+            remove_file(aside);
+            log_info("the clock was corrected, so the earlier %s is back in use", config->cert);
+        }
+    } else if (is_out_of_date(current)) {
+        ok = copy_file(config->cert, aside, fault) && issue(config, key, names, fault);
+        if (ok)
+            log_warn("%s was not valid at this date; give clients the new one", config->cert);
+    }
+    X509_free(replaced);
+    free(aside);
+    return ok;
+}
+
+/* At a start, dates that cannot be mended stop nothing: selfsigned_review() tries again. */
+static bool provide(const struct config_tls *config, bool starting, struct fault *fault)
 {
     GENERAL_NAMES *names = alternative_names(&config->hosts);
     if (!names)
         return openssl_failed(fault);
+    struct fault ignored;
+    X509 *current = tls_read_certificate(config->cert, &ignored);
     EVP_PKEY *key = NULL;
     bool ok = read_key(config->key, &key, fault);
-    if (ok && needs_issuing(config->cert, key, names)) {
+    if (ok && (!current || is_ours(current))) {
+        bool usable = current && fits(current, key, names);
         ERR_clear_error();
-        ok = issue(config, &key, names, fault);
+        if (usable)
+            ok = mend_dates(config, current, &key, names, fault) || starting;
+        else if (starting)
+            ok = issue(config, &key, names, fault);
     }
     ERR_clear_error();
+    X509_free(current);
     EVP_PKEY_free(key);
     GENERAL_NAMES_free(names);
     return ok;
+}
+
+bool selfsigned_ensure(const struct config_tls *config, struct fault *fault)
+{
+    return provide(config, true, fault);
+}
+
+void selfsigned_review(struct selfsigned_review *review, const struct config *config,
+                       const struct tls_server *server)
+{
+    if (!config->tls.self_signed)
+        return;
+    char *aside = aside_path(&config->tls);
+    int64_t now_ms = clock_monotonic_ms();
+    bool has_aside = file_exists(aside);
+    if (!has_aside || !review->aside_until_ms)
+        review->aside_until_ms = has_aside ? now_ms + DAY_MS : 0;
+    else if (now_ms >= review->aside_until_ms)
+        remove_file(aside);
+    free(aside);
+
+    const X509 *in_use = SSL_CTX_get0_certificate(tls_server_context(server));
+    if (!has_aside && !(is_out_of_date(in_use) && is_ours(in_use)))
+        return;
+    struct fault fault;
+    struct os_lock *lock = os_lock_directory(config->data_dir, &fault);
+    bool ok = lock && provide(&config->tls, false, &fault);
+    os_unlock(lock);
+    if (!ok && !review->failing)
+        log_warn("cannot renew the self-signed certificate: %s", fault.message);
+    review->failing = !ok;
 }

@@ -7,11 +7,14 @@
 #include "adminsrv/front/relay.h"
 #include "common/log.h"
 #include "common/platform/listen.h"
+#include "common/selfsigned.h"
 #include "common/tls.h"
 
 struct adm_front {
+    const struct config *config;
     const struct listen_address *address;
     struct tls_server *tls;
+    struct selfsigned_review review;
     uv_thread_t thread;
     uv_loop_t loop;
     uv_async_t stop;
@@ -55,6 +58,7 @@ static void on_refresh(uv_timer_t *timer)
 {
     struct adm_front *front = timer->loop->data;
     struct fault fault;
+    selfsigned_review(&front->review, front->config, front->tls);
     enum tls_refresh result = tls_server_refresh(front->tls, &fault);
     if (result == TLS_RELOADED)
         log_info("%s: loaded the changed certificate", front->address->key);
@@ -104,6 +108,7 @@ struct adm_front *adm_front_open(const struct config *config, struct MHD_Daemon 
                                  struct fault *fault)
 {
     struct adm_front *front = mem_zalloc(sizeof *front);
+    front->config = config;
     front->address = &config->web.tls_addr;
     front->relays.daemon = daemon;
     int error = uv_loop_init(&front->loop);

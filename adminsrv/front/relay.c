@@ -17,6 +17,8 @@ enum {
     HANDSHAKE_TIMEOUT_MS = 10000,
     STALL_TIMEOUT_MS = 120000, /* for a client that reads nothing */
     LINGER_MS = 5000,
+    CROWDED_TIMEOUT_MS = 10000, /* a WebSocket's time to log in while every place is taken */
+    WEBSOCKET_BINARY_FRAME = 0x82,
 };
 
 struct side {
@@ -28,6 +30,8 @@ struct side {
 
 struct relay {
     struct list_node node;
+    struct list_node in_upgraded;
+    uint64_t upgraded_ms;
     struct adm_relays *relays;
     struct side client;
     struct side server;
@@ -35,6 +39,7 @@ struct relay {
     SSL *ssl;
     unsigned open_handles;
     bool established;
+    bool is_websocket;
 };
 
 struct parcel {
@@ -73,6 +78,8 @@ static void relay_close(struct relay *relay)
     if (is_closed(relay))
         return;
     leave_list(relay);
+    if (list_linked(&relay->in_upgraded))
+        list_remove(&relay->relays->upgraded, &relay->in_upgraded);
     uv_close((uv_handle_t *)&relay->client.tcp, on_handle_closed);
     uv_close((uv_handle_t *)&relay->server.tcp, on_handle_closed);
     uv_close((uv_handle_t *)&relay->timer, on_handle_closed);
@@ -133,15 +140,22 @@ static void shut(struct side *side)
     side->shut = true;
 }
 
-/* Those that only wait for their client to hang up are first in the list, and give way. */
+/* Those that only wait for their client to hang up are first in the list, and give way. After them
+ * does the WebSocket that is slowest to log in. */
 static bool make_room(struct adm_relays *relays)
 {
     if (relays->established_count < adm_allowance(MAX_ESTABLISHED, 4))
         return true;
-    struct relay *first = CONTAINER_OF(relays->established.first, struct relay, node);
-    if (first->server.ended)
-        relay_close(first);
-    return is_closed(first);
+    struct relay *relay = CONTAINER_OF(relays->established.first, struct relay, node);
+    if (!relay->server.ended) {
+        if (!relays->upgraded.first)
+            return false;
+        relay = CONTAINER_OF(relays->upgraded.first, struct relay, in_upgraded);
+        if (uv_now(relay->timer.loop) - relay->upgraded_ms < CROWDED_TIMEOUT_MS)
+            return false;
+    }
+    relay_close(relay);
+    return true;
 }
 
 static bool join_server(struct relay *relay)
@@ -202,9 +216,24 @@ static void on_client_data(uv_stream_t *stream, ssize_t len, const uv_buf_t *dat
     settle(relay);
 }
 
+/* Keeps a WebSocket in relays->upgraded from its 101 to its first MQTT packet, the CONNACK. */
+static void follow_upgrade(struct relay *relay, struct bytes from_server)
+{
+    struct list *upgraded = &relay->relays->upgraded;
+    if (bytes_starts_with(from_server, BYTES("HTTP/1.1 101 ")) && !relay->is_websocket) {
+        relay->is_websocket = true;
+        relay->upgraded_ms = uv_now(relay->timer.loop);
+        list_append(upgraded, &relay->in_upgraded);
+    }
+    if (list_linked(&relay->in_upgraded) && bytes_has(from_server, WEBSOCKET_BINARY_FRAME))
+        list_remove(upgraded, &relay->in_upgraded);
+}
+
 static void on_server_data(uv_stream_t *stream, ssize_t len, const uv_buf_t *data)
 {
     struct relay *relay = stream->data;
+    if (len > 0)
+        follow_upgrade(relay, bytes_of(data->base, (size_t)len));
     if (len < 0) {
         relay->server.ended = true;
         list_remove(&relay->relays->established, &relay->node);

@@ -16,6 +16,7 @@ struct adm_relays {
     struct MHD_Daemon *daemon;
     struct list shaking_hands; /* oldest first */
     struct list established;
+    struct list upgraded; /* of those, the WebSockets that have had no CONNACK; oldest first */
     size_t shaking_count;
     size_t established_count;
     char buffer[ADM_RELAY_BUFFER_SIZE];

@@ -189,10 +189,14 @@ static bool check_password(struct attempt *attempt, const struct user *user, enu
     return true;
 }
 
-static enum progress admit_certificate(struct attempt *attempt)
+/* For a name that the source cannot be asked about, or does not know. */
+static enum progress decide_certificate(struct attempt *attempt)
 {
-    return admit(attempt, (struct bk_identity){ .source = BK_SOURCE_CERTIFICATE,
-                                                .name = attempt->login.certificate_name });
+    struct bytes name = attempt->login.certificate_name;
+    enum reason refusal = bk_auth_certificate_refusal(attempt->auth, name);
+    if (refusal != REASON_NONE)
+        return refuse(attempt, refusal, NULL);
+    return admit(attempt, (struct bk_identity){ .source = BK_SOURCE_CERTIFICATE, .name = name });
 }
 
 static enum progress decide_builtin(struct attempt *attempt)
@@ -203,7 +207,7 @@ static enum progress decide_builtin(struct attempt *attempt)
     const struct user *user =
         users ? user_set_find(users, certified ? login->certificate_name : login->username) : NULL;
     if (!user)
-        return certified ? admit_certificate(attempt) : refuse(attempt, REASON_UNKNOWN_USER, NULL);
+        return certified ? decide_certificate(attempt) : refuse(attempt, REASON_UNKNOWN_USER, NULL);
 
     enum reason refusal = user->enabled ? REASON_NONE : REASON_USER_DISABLED;
     if (user->enabled && !certified && !check_password(attempt, user, &refusal))
@@ -220,7 +224,7 @@ static enum progress decide_outside(struct attempt *attempt)
     const struct bk_login *login = &attempt->login;
     enum bk_source source = auth->type->source;
     if (login->certificate_name.len && source != BK_SOURCE_SQL)
-        return admit_certificate(attempt);
+        return decide_certificate(attempt);
 
     /* Only what the source reads goes into the key: many clients make up a new id every time. */
     bool reads_client_id = source != BK_SOURCE_SQL || auth->config->sql.reads_client_id;
@@ -249,7 +253,10 @@ static enum progress decide_outside(struct attempt *attempt)
         return refuse_as(attempt, name, REASON_BANNED, ban->value);
     return end(attempt, &(struct bk_login_result){
                             .identity = { .source = source, .name = name, .acl = verdict->acl },
-                            .expires_utc_ms = verdict->expires_utc_ms });
+                            .expires_utc_ms = verdict->expires_utc_ms,
+                            .binding = bytes_of(verdict->binding,
+                                                verdict->binding ? BK_CLAIMS_DIGEST_SIZE : 0),
+                            .bound_to_client_id = verdict->bound_to_client_id });
 }
 
 static enum progress decide(struct attempt *attempt)

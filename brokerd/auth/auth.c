@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "brokerd/auth/state.h"
+#include "common/clock.h"
 #include "proto-ipc/model/model.h"
 
 /* Until a real one has been timed. */
@@ -56,6 +57,7 @@ static void on_closed(uv_handle_t *timer)
     struct bk_auth *auth = timer->data;
     model_unref(auth->config);
     model_unref(auth->bans);
+    model_unref(auth->deleted_users);
     bk_fingerprinter_free(auth->fingerprinter);
     heap_deinit(&auth->deadlines);
     free(auth);
@@ -93,6 +95,29 @@ static bool find_user(void *context, uint64_t user_id, struct bytes name, struct
     return true;
 }
 
+static uint64_t find_user_id(void *context, struct bytes name)
+{
+    const struct bk_auth *auth = context;
+    bool in_use = auth->users && auth->config->backend == AUTH_BUILTIN;
+    const struct user *user = in_use ? user_set_find(auth->users, name) : NULL;
+    return user ? user->id : 0;
+}
+
+static bool banned(void *context, const struct bk_login *who)
+{
+    const struct bk_auth *auth = context;
+    return auth->bans &&
+           bans_match(auth->bans, who->client_id, who->username, &who->peer, clock_utc_ms());
+}
+
+enum reason bk_auth_certificate_refusal(const struct bk_auth *auth, struct bytes name)
+{
+    const struct user *user = auth->users ? user_set_find(auth->users, name) : NULL;
+    if (user)
+        return user->enabled ? REASON_NONE : REASON_USER_DISABLED;
+    return deleted_users_cover(auth->deleted_users, name) ? REASON_USER_DELETED : REASON_NONE;
+}
+
 struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth)
 {
     return (struct bk_authenticator){
@@ -100,6 +125,8 @@ struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth)
         .cancel = bk_attempt_cancel,
         .source_active = source_active,
         .find_user = find_user,
+        .find_user_id = find_user_id,
+        .banned = banned,
         .context = auth,
     };
 }
@@ -113,6 +140,13 @@ void bk_auth_set_bans(struct bk_auth *auth, const struct bans *bans)
 {
     const struct bans *old = auth->bans;
     auth->bans = model_ref(bans);
+    model_unref(old);
+}
+
+void bk_auth_set_deleted_users(struct bk_auth *auth, const struct deleted_users *deleted)
+{
+    const struct deleted_users *old = auth->deleted_users;
+    auth->deleted_users = model_ref(deleted);
     model_unref(old);
 }
 

@@ -10,6 +10,7 @@
 #include "brokerd/core/login.h"
 #include "proto-ipc/model/auth.h"
 #include "proto-ipc/model/ban.h"
+#include "proto-ipc/model/deleted_users.h"
 #include "proto-ipc/model/user.h"
 
 struct bk_auth;
@@ -24,9 +25,14 @@ struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth);
 /* Borrowed until bk_auth_close(). No user is kept from one call to the next, so the set may change
  * in place without notice. */
 void bk_auth_set_users(struct bk_auth *auth, const struct user_set *users);
-/* Takes a reference. */
+/* Both take a reference. */
+void bk_auth_set_deleted_users(struct bk_auth *auth, const struct deleted_users *deleted);
 void bk_auth_set_bans(struct bk_auth *auth, const struct bans *bans);
 void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed);
+
+/* Why a certificate with this name may not log in as BK_SOURCE_CERTIFICATE: the built-in user of
+ * that name is disabled or was deleted. Otherwise REASON_NONE. */
+enum reason bk_auth_certificate_refusal(const struct bk_auth *auth, struct bytes name);
 
 /* Switches to config, untested, and takes a reference to it. Cannot fail. Returns true if it
  * differs from the one in use: connected clients must then log in again. */

@@ -51,15 +51,14 @@ static void tell_callers(struct bk_lookup *lookup, const struct bk_answer *answe
 static void remember(struct bk_desk *desk, const struct bk_fingerprint *key,
                      const struct bk_verdict *verdict)
 {
+    /* A verdict of expiry rests on our clock, which may be about to be corrected. */
     if (!desk->remember_ms || verdict->refusal == REASON_SERVER_BUSY ||
-        bk_refusal_is_failure(verdict->refusal))
+        verdict->refusal == REASON_TOKEN_EXPIRED || bk_refusal_is_failure(verdict->refusal))
         return;
-    int64_t span_ms = desk->remember_ms;
-    if (verdict->expires_utc_ms && verdict->expires_utc_ms - clock_utc_ms() < span_ms)
-        span_ms = verdict->expires_utc_ms - clock_utc_ms();
     bk_cache_put(verdict->refusal == REASON_NONE ? &desk->admitted : &desk->refused, key, verdict,
-                 desk->remember_ms == BK_REMEMBER_FOR_GOOD ? INT64_MAX
-                                                           : clock_monotonic_ms() + span_ms);
+                 desk->remember_ms == BK_REMEMBER_FOR_GOOD
+                     ? INT64_MAX
+                     : clock_monotonic_ms() + desk->remember_ms);
 }
 
 static void on_answered(struct bk_inquiry *inquiry)
@@ -103,6 +102,8 @@ const struct bk_verdict *bk_desk_recall(struct bk_desk *desk, const struct bk_fi
 {
     int64_t now_ms = clock_monotonic_ms();
     const struct bk_verdict *verdict = bk_cache_get(&desk->admitted, key, now_ms);
+    if (verdict && verdict->expires_utc_ms && verdict->expires_utc_ms <= clock_utc_ms())
+        verdict = NULL;
     return verdict ? verdict : bk_cache_get(&desk->refused, key, now_ms);
 }
 

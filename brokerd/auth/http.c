@@ -116,25 +116,30 @@ static struct connection *connection_new(const struct auth_config *config)
     return connection;
 }
 
-static bool has_header(CURL *curl, const char *name)
+/* libcurl holds the reply to whichever of these says where its body ends. */
+static bool is_framed(CURL *curl)
 {
-    struct curl_header *header;
-    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
+    long version = 0;
+    curl_off_t length = -1;
+    struct curl_header *coding = NULL;
+    curl_easy_getinfo(curl, CURLINFO_HTTP_VERSION, &version);
+    curl_easy_getinfo(curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    return version >= CURL_HTTP_VERSION_2_0 || length >= 0 ||
+           (curl_easy_header(curl, "Transfer-Encoding", 0, CURLH_HEADER, -1, &coding) ==
+                CURLHE_OK &&
+            strcasecmp(coding->value, "chunked") == 0);
 }
 
 /* libcurl reports no error if the service dies within its head, or before a body of no stated
  * length. Either would pass for an empty 200, which admits. */
-static bool broke_off(const struct connection *connection, long status)
+static bool check_complete(const struct connection *connection, long status,
+                           struct bk_verdict *verdict)
 {
-    CURL *curl = connection->curl;
-    long version = 0;
-    char *type = NULL;
-    curl_easy_getinfo(curl, CURLINFO_HTTP_VERSION, &version);
-    curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
-    bool framed = version >= CURL_HTTP_VERSION_2_0 || has_header(curl, "Content-Length") ||
-                  has_header(curl, "Transfer-Encoding");
-    bool lacks_json = status == HTTP_OK && !connection->reply.len && type && strstr(type, "json");
-    return !connection->head_ended || (lacks_json && !framed);
+    if (!connection->head_ended)
+        return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the reply broke off");
+    return status != HTTP_OK || connection->reply.len || is_framed(connection->curl) ||
+           bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE,
+                              "the reply broke off, or is an empty 200 without Content-Length: 0");
 }
 
 /* Leaves the reply's body in the connection. */
@@ -157,10 +162,9 @@ static bool post(struct connection *connection, const struct bk_login *login, lo
     if (result == CURLE_WRITE_ERROR)
         return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
                                   "the reply is longer than %d bytes", MAX_REPLY_BYTES);
-    if (result == CURLE_OK && broke_off(connection, *status))
-        return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the reply broke off");
-    return result == CURLE_OK ||
-           bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "%s",
+    if (result == CURLE_OK)
+        return check_complete(connection, *status, verdict);
+    return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "%s",
                               *connection->error ? connection->error : curl_easy_strerror(result));
 }
 

@@ -9,25 +9,46 @@
 #include "common/jsonx.h"
 #include "common/mem.h"
 
+/* Takes text, which libjwt allocated. Its own readers miss arrays, fractions, nulls and numbers
+ * written as strings. NULL for anything but an object. */
+static struct json_object *parse_part(char *text)
+{
+    struct fault fault;
+    struct json_object *part = jsonx_parse(bytes_str(text), &fault);
+    free(text);
+    if (json_object_is_type(part, json_type_object))
+        return part;
+    json_object_put(part);
+    return NULL;
+}
+
 /* Reads the header without trusting it, to tell a foreign algorithm from a wrong signature. */
-static bool check_algorithm(const struct auth_jwt *config, const char *token,
-                            struct bk_verdict *verdict)
+static bool check_header(const struct auth_jwt *config, const char *token,
+                         struct bk_verdict *verdict)
 {
     jwt_t *unverified = NULL;
     if (jwt_decode(&unverified, token, NULL, 0) != 0)
         return bk_verdict_refuse(verdict, REASON_TOKEN_MALFORMED);
-    const char *algorithm = jwt_get_header(unverified, "alg");
-    bool expected = algorithm && strcmp(algorithm, config->algorithm) == 0;
+    struct json_object *header = parse_part(jwt_get_headers_json(unverified, NULL));
     jwt_free(unverified);
-    return expected || bk_verdict_explain(verdict, REASON_TOKEN_WRONG_ALGORITHM, "expected %s",
-                                          config->algorithm);
+    bool passes = false;
+    if (!header)
+        bk_verdict_refuse(verdict, REASON_TOKEN_MALFORMED);
+    else if (!bytes_equal(jsonx_bytes(jsonx_get(header, "alg")), bytes_str(config->algorithm)))
+        bk_verdict_explain(verdict, REASON_TOKEN_WRONG_ALGORITHM, "expected %s", config->algorithm);
+    else if (json_object_object_get_ex(header, "crit", NULL)) /* RFC 7515, 4.1.11 */
+        bk_verdict_explain(verdict, REASON_TOKEN_MALFORMED, "crit: no extension is supported");
+    else
+        passes = true;
+    json_object_put(header);
+    return passes;
 }
 
 /* The claims, if the token is signed with the configured key and algorithm. */
 static struct json_object *verified_claims(const struct auth_jwt *config, const char *token,
                                            struct bk_verdict *verdict)
 {
-    if (!check_algorithm(config, token, verdict))
+    if (!check_header(config, token, verdict))
         return NULL;
     jwt_t *jwt = NULL;
     if (jwt_decode(&jwt, token, config->key.ptr, (int)config->key.len) != 0 ||
@@ -37,17 +58,20 @@ static struct json_object *verified_claims(const struct auth_jwt *config, const 
         return NULL;
     }
 
-    /* libjwt's own readers miss arrays, fractions and numbers written as strings. */
-    struct fault fault;
-    char *text = jwt_get_grants_json(jwt, NULL);
-    struct json_object *claims = jsonx_parse(bytes_str(text), &fault);
-    free(text);
+    struct json_object *claims = parse_part(jwt_get_grants_json(jwt, NULL));
     jwt_free(jwt);
-    if (json_object_is_type(claims, json_type_object))
-        return claims;
-    json_object_put(claims);
-    bk_verdict_refuse(verdict, REASON_TOKEN_MALFORMED);
-    return NULL;
+    if (!claims)
+        bk_verdict_refuse(verdict, REASON_TOKEN_MALFORMED);
+    return claims;
+}
+
+/* An issuer writes null where it failed to work a value out, as JavaScript does for NaN. Taken as
+ * absent, that would lift a limit or a deny rule, or change whose token it is. */
+static bool check_not_null(struct json_object *claims, const char *key, struct bk_verdict *verdict)
+{
+    struct json_object *value = NULL;
+    return !json_object_object_get_ex(claims, key, &value) || value ||
+           bk_verdict_explain(verdict, REASON_TOKEN_MALFORMED, "%s: must not be null", key);
 }
 
 static bool check_times(struct json_object *claims, struct bk_verdict *verdict)
@@ -56,6 +80,8 @@ static bool check_times(struct json_object *claims, struct bk_verdict *verdict)
     char text[CLOCK_TEXT_MAX];
     int64_t not_before_ms = 0;
     int64_t now_ms = clock_utc_ms();
+    if (!check_not_null(claims, "exp", verdict) || !check_not_null(claims, "nbf", verdict))
+        return false;
     if (!bk_grants_read_time(claims, "exp", &verdict->expires_utc_ms, &fault) ||
         !bk_grants_read_time(claims, "nbf", &not_before_ms, &fault))
         return bk_verdict_explain(verdict, REASON_TOKEN_MALFORMED, "%s", fault.message);
@@ -118,6 +144,13 @@ static void expand(struct buf *out, const char *template, const struct bk_login 
     }
 }
 
+/* Beside the user name, which the client chooses too, the id could be made to fit another token. */
+static bool binds_client_id(const char *template)
+{
+    return strcmp(template, "$c") == 0 || strcmp(template, "%c") == 0 ||
+           (strstr(template, "${clientid}") && !strstr(template, "${username}"));
+}
+
 static bool check_expected(const struct bk_question *question, struct json_object *claims,
                            struct bk_verdict *verdict)
 {
@@ -135,21 +168,37 @@ static bool check_expected(const struct bk_question *question, struct json_objec
         buf_deinit(&expected);
         if (!equal)
             return bk_verdict_explain(verdict, REASON_TOKEN_WRONG_CLAIM, "%s", claim->name);
+        verdict->bound_to_client_id |= binds_client_id(claim->value);
     }
     return true;
+}
+
+/* Leaves *name alone if the claim is absent. */
+static bool read_name(struct json_object *claims, const char *key, struct bytes *name,
+                      struct bk_verdict *verdict)
+{
+    struct json_object *value = NULL;
+    if (!json_object_object_get_ex(claims, key, &value))
+        return true;
+    *name = scalar_text(value);
+    return (name->ptr && bytes_is_text(*name) && !json_object_is_type(value, json_type_boolean)) ||
+           bk_verdict_explain(verdict, REASON_TOKEN_MALFORMED, "%s: must be a name", key);
 }
 
 static bool read_identity(const struct auth_jwt *config, struct json_object *claims,
                           struct bk_verdict *verdict)
 {
     const char *key = config->username_claim;
-    if (!key)
-        key = scalar_text(jsonx_get(claims, "username")).len ? "username" : "sub";
-    struct json_object *value = jsonx_get(claims, key);
-    struct bytes name = scalar_text(value);
-    if (value && (!name.ptr || !bytes_is_text(name)))
-        return bk_verdict_explain(verdict, REASON_TOKEN_MALFORMED, "%s: must be a name", key);
+    struct bytes name = { 0 };
+    if (!read_name(claims, key ? key : "username", &name, verdict) ||
+        (!key && !name.len && !read_name(claims, "sub", &name, verdict)) ||
+        !check_not_null(claims, "acl", verdict))
+        return false;
     verdict->name = bytes_dup(name);
+    if (!name.len) {
+        verdict->binding = mem_alloc(BK_CLAIMS_DIGEST_SIZE);
+        bk_claims_digest(claims, verdict->binding);
+    }
 
     struct fault fault;
     return bk_grants_read(claims, &verdict->acl, &fault) ||

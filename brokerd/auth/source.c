@@ -42,6 +42,8 @@ struct bk_verdict bk_verdict_copy(const struct bk_verdict *verdict)
     struct bk_verdict copy = *verdict;
     copy.detail = verdict->detail ? mem_strdup(verdict->detail) : NULL;
     copy.name = verdict->name ? mem_strdup(verdict->name) : NULL;
+    if (verdict->binding)
+        copy.binding = (uint8_t *)bytes_dup(bytes_of(verdict->binding, BK_CLAIMS_DIGEST_SIZE));
     copy.acl = acl_ref(verdict->acl);
     return copy;
 }
@@ -50,6 +52,7 @@ void bk_verdict_deinit(struct bk_verdict *verdict)
 {
     free(verdict->detail);
     free(verdict->name);
+    free(verdict->binding);
     acl_unref(verdict->acl);
     *verdict = (struct bk_verdict){ 0 };
 }

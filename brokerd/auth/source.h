@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "brokerd/auth/claims_digest.h"
 #include "brokerd/core/login.h"
 #include "proto-ipc/model/auth.h"
 
@@ -23,6 +24,8 @@ struct bk_verdict {
     char *name;
     struct acl *acl;
     int64_t expires_utc_ms; /* or 0 */
+    uint8_t *binding; /* of a token without a name, BK_CLAIMS_DIGEST_SIZE bytes; otherwise NULL */
+    bool bound_to_client_id;
 };
 
 struct bk_source_type {

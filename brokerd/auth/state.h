@@ -8,6 +8,7 @@
 struct bk_auth {
     uv_loop_t *loop;
     const struct user_set *users;
+    const struct deleted_users *deleted_users;
     const struct bans *bans;
     bool allow_anonymous;
     const struct auth_config *config;

@@ -18,6 +18,7 @@
 #include "common/buf.h"
 #include "common/heap.h"
 #include "common/list.h"
+#include "common/selfsigned.h"
 #include "common/slab.h"
 
 enum {
@@ -78,6 +79,7 @@ struct bk_net {
     void *context;
     struct bk_poller *poller;
     struct tls_server *tls; /* NULL without a TLS listener */
+    struct selfsigned_review review;
     struct list listeners;
     struct list arriving; /* of struct bk_layers: clients before their CONNECT, oldest first */
     int64_t connect_timeout_ms;

@@ -59,6 +59,7 @@ void bk_net_end(struct bk_net *net)
 static void refresh_certificate(struct bk_net *net)
 {
     struct fault fault;
+    selfsigned_review(&net->review, net->config, net->tls);
     enum tls_refresh result = tls_server_refresh(net->tls, &fault);
     if (result == TLS_KEPT_OLD)
         bk_net_report(net, EVENT_SYSTEM, REASON_CERTIFICATE_UNUSABLE, NULL, fault.message);

@@ -115,8 +115,31 @@ static bool find_user(void *context, uint64_t user_id, struct bytes name, struct
     return user_id && user_id == id_of(user_id % LOGIN_USERS);
 }
 
-const struct bk_authenticator logins_authenticator = { begin, cancel, source_active, find_user,
-                                                       NULL };
+static uint64_t find_user_id(void *context, struct bytes name)
+{
+    (void)context;
+    for (size_t user = 0; user < LOGIN_USERS; user++) {
+        if (bytes_equal(name, bytes_str(people[user].name)))
+            return id_of(user);
+    }
+    return 0;
+}
+
+/* A ban here ends connections, and is lifted at once. */
+static bool banned(void *context, const struct bk_login *who)
+{
+    (void)context, (void)who;
+    return false;
+}
+
+const struct bk_authenticator logins_authenticator = {
+    .begin = begin,
+    .cancel = cancel,
+    .source_active = source_active,
+    .find_user = find_user,
+    .find_user_id = find_user_id,
+    .banned = banned,
+};
 
 void logins_finish(void)
 {
