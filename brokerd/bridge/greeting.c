@@ -45,7 +45,9 @@ struct bk_client *bk_greeting_connect(struct bk_link *link, struct bk_conn *conn
     mqtt_add_number(&properties, MQTT_PROP_SESSION_EXPIRY, SESSION_EXPIRY_S);
     uint64_t max_packet_size = link->broker->core->settings.max_packet_size;
     if (max_packet_size)
-        mqtt_add_number(&properties, MQTT_PROP_MAXIMUM_PACKET_SIZE, (uint32_t)max_packet_size);
+        mqtt_add_number(&properties, MQTT_PROP_MAXIMUM_PACKET_SIZE,
+                        max_packet_size < MQTT_MAX_REMAINING ? (uint32_t)max_packet_size
+                                                             : MQTT_MAX_REMAINING);
     struct mqtt_connect connect = {
         .version = (uint8_t)config->protocol_version,
         .bridge = config->protocol_version == MQTT_V311 && !link->plain_level,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "brokerd/bridge/forward.h"
 #include "brokerd/core/queue.h"
 
 enum {
@@ -220,52 +221,13 @@ static void on_packet(void *context, const struct mqtt_frame *frame)
         bk_suspect_ponged(link);
 }
 
-static bool on_outgoing(void *context, struct mqtt_publish *packet)
-{
-    struct bk_link *link = context;
-    const struct bk_mapping_rule *rule =
-        bk_mapping_cross(&link->mapping, BK_END_LOCAL, &packet->topic);
-    if (!rule)
-        return false;
-    packet->retain &= link->config->forward_retain;
-    if (packet->dup)
-        return true;
-    if (packet->qos > rule->qos)
-        packet->qos = rule->qos;
-    link->status.sent++;
-    if (link->plain_level && bk_mapping_hears(&link->mapping, BK_END_REMOTE, packet->topic))
-        bk_echoes_expect(&link->echoes, packet->topic, packet->payload, link->broker->core->now_ms);
-    return true;
-}
-
-static bool on_incoming(void *context, struct bk_content *content)
-{
-    struct bk_link *link = context;
-    if (link->plain_level) {
-        /* Such a peer sets the retain flag only on what it replays. */
-        if (content->retain && !link->config->forward_retain)
-            return false;
-        if (bk_echoes_cancel(&link->echoes, content->topic, content->payload,
-                             link->broker->core->now_ms))
-            return false;
-    }
-    const struct bk_mapping_rule *rule =
-        bk_mapping_cross(&link->mapping, BK_END_REMOTE, &content->topic);
-    if (!rule)
-        return false;
-    content->retain &= link->config->forward_retain;
-    if (content->qos > rule->qos)
-        content->qos = rule->qos;
-    link->status.received++;
-    return true;
-}
-
 struct bk_link *bk_link_new(struct bk_broker *broker, const char *name)
 {
     static const struct bk_bridging_hooks hooks = {
         .packet = on_packet,
-        .outgoing = on_outgoing,
-        .incoming = on_incoming,
+        .outgoing = bk_forward_outgoing,
+        .sending = bk_forward_sending,
+        .incoming = bk_forward_incoming,
         .answered = bk_refusal_answered,
         .closed = on_closed,
     };
@@ -329,6 +291,7 @@ void bk_link_configure(struct bk_link *link, const struct bridge_config *config,
     link->config = config;
     link->tls = tls;
     replace_mapping(link);
+    bk_bridging_map_queued(link->broker->core, &link->bridging, bk_forward_stored);
     subscribe_locally(link);
 
     link->suspect = (struct bk_suspect){ 0 };

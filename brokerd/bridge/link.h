@@ -1,7 +1,8 @@
 /* One bridge: what the files of bridge/ share.
  *
  *   bridge.c     the set, and changes to it
- *   link.c       dialling, back-off, state, messages
+ *   link.c       dialling, back-off, state
+ *   forward.c    messages, as they cross
  *   greeting.c   CONNECT and SUBSCRIBE
  *   refusal.c    messages that the peer refuses
  *   suspect.c    a message that the peer hangs up on
@@ -58,7 +59,7 @@ struct bk_link {
     struct bk_client *client;
     uv_timer_t timer; /* for the next attempt, or the next ping */
     unsigned failures;
-    uint16_t full_window; /* the peer's Receive Maximum */
+    uint16_t full_window; /* how many messages the peer takes in flight */
     int64_t accepted_ms;  /* when the peer accepted client; 0 before that */
     bool plain_level;     /* this attempt at 3.1.1 does without Mosquitto's bridge level */
     bool has_history;     /* the peer may have been sent retained messages before */

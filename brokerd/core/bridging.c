@@ -67,6 +67,47 @@ void bk_bridging_subscribe(struct bk_core *core, struct bk_bridging *bridging,
                             (uint8_t)(options | qos_among(filters[i].filter, filters, count)), 0);
 }
 
+static bool lacks_topic(const struct bk_session *session, enum bk_stage stage)
+{
+    const struct bk_delivery *d = bk_queue_first(session, stage);
+    while (d && d->has_topic)
+        d = d->next;
+    return d;
+}
+
+/* Every delivery is made anew, since their ids give the stored order. */
+static void map_stage(struct bk_core *core, struct bk_bridging *bridging, enum bk_stage stage,
+                      bk_bridging_map_fn *map)
+{
+    struct bk_session *session = bridging->session;
+    for (size_t left = bk_queue_count(session, stage); left; left--) {
+        struct bk_delivery *old = bk_queue_take(core, session, stage, NULL);
+        struct bk_content content = bk_message_content(old->message);
+        struct bk_terms terms = bk_delivery_terms(old);
+        if (!old->has_topic && !map(bridging->bridge, &content, &terms)) {
+            bk_delivery_give_up(core, session, old);
+            continue;
+        }
+        if (old->packet_id) /* its exchange has begun */
+            terms.flags = (terms.flags & ~BK_DELIVERY_QOS) | (old->flags & BK_DELIVERY_QOS);
+        struct bk_delivery *d = bk_delivery_new(core, session, &content, &terms);
+        d->packet_id = old->packet_id;
+        bk_queue_append(core, session, stage, d);
+        bk_persist_delivery(core, session, d);
+        bk_delivery_free(core, session, old);
+    }
+}
+
+void bk_bridging_map_queued(struct bk_core *core, struct bk_bridging *bridging,
+                            bk_bridging_map_fn *map)
+{
+    if (lacks_topic(bridging->session, BK_STAGE_RESEND))
+        map_stage(core, bridging, BK_STAGE_RESEND, map);
+    if (lacks_topic(bridging->session, BK_STAGE_WAITING))
+        map_stage(core, bridging, BK_STAGE_WAITING, map);
+    bk_queue_tidy(core, bridging->session);
+}
+
 static const struct bk_delivery *oldest_at(const struct bk_session *session, enum bk_stage first,
                                            enum bk_stage second)
 {
@@ -82,8 +123,10 @@ void bk_bridging_replay(struct bk_core *core, struct bk_bridging *bridging)
         struct bk_subscription *sub = CONTAINER_OF(node, struct bk_subscription, in_session);
         bk_replay_begin(core, sub);
         struct bk_replay *replay = bk_replay_find(core, sub);
-        if (replay && queued)
+        if (replay && queued) {
             replay->queued_from = queued->message->id;
+            replay->queued_before = replay->before;
+        }
         bk_persist_subscription(core, sub, false);
     }
 }

@@ -9,18 +9,20 @@
 #pragma once
 
 #include "brokerd/core/client.h"
-
-struct bk_delivery;
+#include "brokerd/core/queue.h"
 
 struct bk_bridging_hooks {
     /* CONNACK, SUBACK, UNSUBACK or PINGRESP, still to be decoded. May close the client. */
     void (*packet)(void *bridge, const struct mqtt_frame *frame);
-    /* A message is leaving, perhaps again (dup). May set packet->topic to storage of its own, clear
-     * packet->retain, and lower packet->qos unless it is dup. False drops it silently. Must not
-     * call the core. */
-    bool (*outgoing)(void *bridge, struct mqtt_publish *packet);
-    /* A message has arrived. May do the same to content, and lower its qos; the new topic must be
-     * a valid name. False acknowledges it and lets it go. Must not call the core. */
+    /* A message is for the bridge. Sets terms->topic, to storage of its own, and may lower the QoS
+     * and clear the retain flag; the message is queued and stored on those terms. False lets it go.
+     * May call bk_session_drop(), and nothing else of the core. */
+    bool (*outgoing)(void *bridge, const struct bk_content *content, struct bk_terms *terms);
+    /* A message is leaving, perhaps again (dup). May lower client->window. Must not call the core.
+     */
+    void (*sending)(void *bridge, const struct mqtt_publish *packet);
+    /* A message has arrived. May do to content what outgoing does to terms; the new topic must be a
+     * valid name. False acknowledges it and lets it go. May call bk_session_drop() too. */
     bool (*incoming)(void *bridge, struct bk_content *content);
     /* The client has closed, for whatever reason, and must not be used to send. The socket's events
      * must still reach it until the core calls io.close, which is bk_conn_close(), so make the
@@ -50,6 +52,12 @@ void bk_bridging_claim(struct bk_core *core, struct bk_bridging *bridging, struc
 void bk_bridging_subscribe(struct bk_core *core, struct bk_bridging *bridging,
                            const struct bk_bridging_filter *filters, size_t count,
                            bool with_retained);
+/* Gives a topic to each queued message that has none: those that were queued while no bridge ran
+ * the session, or stored by version 1. map stands in for the hook outgoing. */
+typedef bool bk_bridging_map_fn(void *bridge, const struct bk_content *content,
+                                struct bk_terms *terms);
+void bk_bridging_map_queued(struct bk_core *core, struct bk_bridging *bridging,
+                            bk_bridging_map_fn *map);
 /* Owes every filter the retained messages again: for a peer that has lost its session. */
 void bk_bridging_replay(struct bk_core *core, struct bk_bridging *bridging);
 /* Lets go of the session, after its client has been closed. It stays stored, and goes on queuing.
@@ -77,7 +85,16 @@ uint64_t bk_bridging_oldest_unacknowledged(const struct bk_bridging *bridging);
 void bk_bridging_drop_oldest(struct bk_core *core, struct bk_bridging *bridging, enum reason why);
 void bk_bridging_put_off_oldest(struct bk_core *core, struct bk_bridging *bridging);
 
-/* For the rest of the core. True if d's message has been queued again. */
+/* For the rest of the core: has session's bridge, if any, set the terms. False if it declines. */
+static inline bool bk_bridging_map(const struct bk_session *session,
+                                   const struct bk_content *content, struct bk_terms *terms)
+{
+    const struct bk_bridging *bridging =
+        session->kind == BK_SESSION_BRIDGE && session->extra ? session->extra->bridging : NULL;
+    return !bridging || bridging->hooks->outgoing(bridging->bridge, content, terms);
+}
+
+/* True if d's message has been queued again. */
 bool bk_bridging_answered(struct bk_core *core, struct bk_client *client,
                           const struct bk_delivery *d, uint8_t code);
 /* Refuses a PUBLISH that is too large without keeping it; closing would only make the peer send it

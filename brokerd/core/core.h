@@ -117,8 +117,9 @@ struct bk_core {
     struct bk_index subscriptions;
     struct table owners;
     struct bk_debts debts;
-    struct table addresses; /* connections by address, while that is limited */
-    struct table replays;   /* by subscription */
+    struct table addresses;               /* connections by address, while that is limited */
+    struct table replays;                 /* by subscription */
+    struct bk_retained_log *retained_log; /* while there are replays; see retained_log.h */
 
     struct heap client_timers; /* holds every client, if only at BK_NEVER */
     struct heap session_timers;

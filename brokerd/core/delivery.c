@@ -99,22 +99,23 @@ static bool compose(struct bk_core *core, struct bk_client *client,
 {
     uint8_t qos = terms->flags & BK_DELIVERY_QOS;
     out->packet = (struct mqtt_publish){
-        .topic = content->topic,
+        .topic = terms->topic.len ? terms->topic : content->topic,
         .payload = content->payload,
         .properties.encoded = content->properties,
         .qos = qos < client->max_qos ? qos : client->max_qos,
         .retain = terms->flags & BK_DELIVERY_RETAIN && !client->no_retain,
     };
     out->packet.dup = dup && out->packet.qos;
-    const struct bk_bridging *bridging = bk_client_bridging(client);
-    if (bridging && !bridging->hooks->outgoing(bridging->bridge, &out->packet))
-        return false;
     out->extra = extra_properties(core, client, content, terms->identifiers);
     out->size = mqtt_publish_size(client->version, &out->packet, out->extra);
-    if (out->size <= client->max_packet_size)
-        return true;
-    bk_session_drop(core, client->session, REASON_TOO_LARGE_FOR_CLIENT, content->topic);
-    return false; /* MQTT-3.1.2-25 */
+    if (out->size > client->max_packet_size) { /* MQTT-3.1.2-25 */
+        bk_session_drop(core, client->session, REASON_TOO_LARGE_FOR_CLIENT, content->topic);
+        return false;
+    }
+    const struct bk_bridging *bridging = bk_client_bridging(client);
+    if (bridging)
+        bridging->hooks->sending(bridging->bridge, &out->packet);
+    return true;
 }
 
 /* d has waited, and has just been given its packet id. Ids give the order of sending again after a
@@ -163,8 +164,7 @@ static void release_message(struct bk_core *core, struct bk_session *session, st
         send_pubrel(core, session, d->packet_id);
 }
 
-/* For one that will not be sent, or not again. The receiver may be holding its packet id. */
-static void give_up(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
+void bk_delivery_give_up(struct bk_core *core, struct bk_session *session, struct bk_delivery *d)
 {
     if (d->packet_id && (d->flags & BK_DELIVERY_QOS) == 2)
         release_message(core, session, d);
@@ -197,7 +197,7 @@ static void launch(struct bk_core *core, struct bk_session *session, struct bk_c
     if (composed)
         bk_output_publish(core, session->client, content, &out.packet, out.extra, out.size);
     if (d)
-        give_up(core, session, d);
+        bk_delivery_give_up(core, session, d);
 }
 
 void bk_delivery_start(struct bk_core *core, struct bk_session *session, struct bk_content *content,
@@ -218,6 +218,14 @@ void bk_deliver(struct bk_core *core, struct bk_session *session, struct bk_cont
         bk_queue_push(core, session, content, terms);
 }
 
+void bk_delivery_withhold(struct bk_core *core, const struct bk_session *session,
+                          struct bytes topic)
+{
+    bk_session_report(
+        core, session,
+        (struct bk_event){ .type = EVENT_DENIED, .reason = REASON_READ_DENIED, .topic = topic });
+}
+
 /* Sends, or drops, the first delivery at a stage. Rights may have changed while it waited. */
 static void send_first(struct bk_core *core, struct bk_session *session, enum bk_stage stage)
 {
@@ -225,7 +233,7 @@ static void send_first(struct bk_core *core, struct bk_session *session, enum bk
     struct bk_content content = bk_message_content(d->message);
     if (!bk_session_may_read(core, session, content.topic, d->flags >> BK_DELIVERY_GRANTED_SHIFT)) {
         bk_session_deny(core, session, REASON_READ_DENIED, content.topic);
-        give_up(core, session, d);
+        bk_delivery_give_up(core, session, d);
     } else if (!d->packet_id && content.expires_ms < core->now_ms) {
         bk_session_drop(core, session, REASON_MESSAGE_EXPIRED, content.topic);
         bk_delivery_free(core, session, d);
@@ -246,10 +254,12 @@ static bool pump_once(struct bk_core *core, struct bk_session *session, size_t *
     }
     const struct bk_delivery *waiting = bk_queue_first(session, BK_STAGE_WAITING);
     struct bk_replay *replay = bk_replay_first(session);
-    if (replay && !(waiting && waiting->message->id < replay->before))
+    if (replay && !(waiting && waiting->message->id <= replay->before))
         return bk_replay_run(core, replay, budget);
     if (!waiting || !bk_delivery_has_room(core, session, waiting->flags & BK_DELIVERY_QOS))
         return false;
+    if (replay)
+        bk_replay_sent_live(core, session, waiting->message->id);
     send_first(core, session, BK_STAGE_WAITING);
     return true;
 }

@@ -117,8 +117,19 @@ static struct bk_subscription *find_reader(struct bk_core *core, struct bk_group
     return absent;
 }
 
+/* No member may read content. That is a loss only if it had been queued for one who might. */
+static void deny(struct bk_core *core, struct bk_group *group, const struct bk_content *content,
+                 bool was_queued)
+{
+    if (was_queued)
+        bk_session_deny(core, group->session, REASON_READ_DENIED, content->topic);
+    else
+        bk_delivery_withhold(core, group->session, content->topic);
+}
+
 /* Hands content to a member, or drops it. False if nobody has room, and it should wait. */
-static bool serve(struct bk_core *core, struct bk_group *group, struct bk_content *content)
+static bool serve(struct bk_core *core, struct bk_group *group, struct bk_content *content,
+                  bool was_queued)
 {
     struct bk_subscription *member = pick_ready(core, group, content->topic);
     if (!member && !group->ready.first)
@@ -128,7 +139,7 @@ static bool serve(struct bk_core *core, struct bk_group *group, struct bk_conten
     if (!member)
         member = find_reader(core, group, content->topic, true);
     if (!member) {
-        bk_session_deny(core, group->session, REASON_READ_DENIED, content->topic);
+        deny(core, group, content, was_queued);
         return true;
     }
     place(member, member->resting);
@@ -138,19 +149,30 @@ static bool serve(struct bk_core *core, struct bk_group *group, struct bk_conten
     return true;
 }
 
-void bk_group_offer(struct bk_core *core, struct bk_group *group, struct bk_content *content)
+static void offer(struct bk_core *core, struct bk_group *group, struct bk_content *content,
+                  bool was_queued)
 {
     struct bk_session *session = group->session;
-    if (!bk_queue_first(session, BK_STAGE_WAITING) && serve(core, group, content))
+    if (!bk_queue_first(session, BK_STAGE_WAITING) && serve(core, group, content, was_queued))
         return;
     const struct bk_subscription *reader = find_reader(core, group, content->topic, !content->qos);
     if (!reader)
-        bk_session_deny(core, session, REASON_READ_DENIED, content->topic);
+        deny(core, group, content, was_queued);
     else if (!content->qos && !reader->session->client)
         bk_session_drop(core, session, REASON_OFFLINE_QOS0, content->topic);
     else
         bk_queue_push(core, session, content,
                       &(struct bk_terms){ .flags = bk_delivery_flags(content->qos, 2, false) });
+}
+
+void bk_group_offer(struct bk_core *core, struct bk_group *group, struct bk_content *content)
+{
+    offer(core, group, content, false);
+}
+
+void bk_group_take_back(struct bk_core *core, struct bk_group *group, struct bk_content *content)
+{
+    offer(core, group, content, true);
 }
 
 static void drain(struct bk_core *core, struct bk_group *group)
@@ -160,7 +182,7 @@ static void drain(struct bk_core *core, struct bk_group *group)
         struct bk_content content = bk_message_content(d->message);
         if (content.expires_ms < core->now_ms)
             bk_session_drop(core, session, REASON_MESSAGE_EXPIRED, content.topic);
-        else if (!serve(core, group, &content))
+        else if (!serve(core, group, &content, true))
             break;
         bk_delivery_free(core, session, bk_queue_take(core, session, BK_STAGE_WAITING, NULL));
     }

@@ -27,6 +27,8 @@ void bk_group_leave(struct bk_core *core, struct bk_subscription *member);
 void bk_group_lose_durable(struct bk_core *core, struct bk_group *group);
 
 void bk_group_offer(struct bk_core *core, struct bk_group *group, struct bk_content *content);
+/* The same for a message that a member leaves unacknowledged. */
+void bk_group_take_back(struct bk_core *core, struct bk_group *group, struct bk_content *content);
 /* Has its groups pass over session, until it wakes. */
 void bk_group_rest(struct bk_session *session);
 /* session has room again: serves it, among others, from its groups' backlogs. */

@@ -117,7 +117,7 @@ static bool holds(const struct generation *g, uint64_t key)
 
 bool bk_path_known(const struct bk_core *core, const struct bk_content *content)
 {
-    if (!bk_path_fits(content->path) || bk_path_visits(content->path, core->broker_id))
+    if (bk_path_visits(content->path, core->broker_id))
         return true;
     uint64_t key = key_of(content);
     return core->seen && (holds(&core->seen->newer, key) || holds(&core->seen->older, key));

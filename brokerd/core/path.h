@@ -22,7 +22,7 @@ bool bk_path_fits(struct bytes path);
 /* False for the broker id 0. */
 bool bk_path_visits(struct bytes path, uint64_t broker_id);
 
-/* Whether content, which has a path, has been here before. */
+/* Whether content, which has a path that fits, has been here before. */
 bool bk_path_known(const struct bk_core *core, const struct bk_content *content);
 /* The latest 500,000 at least are remembered, in memory. */
 void bk_path_remember(struct bk_core *core, const struct bk_content *content);

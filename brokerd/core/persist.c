@@ -162,6 +162,7 @@ static void put_delivery(struct bk_core *core, const struct bk_session *session,
     struct bk_record record = { .kind = BK_RECORD_DELIVERY, .id = d->id };
     record.delivery = (struct bk_delivery_record){
         .identifiers = bytes_of(d->identifiers, d->on_loan ? 0 : d->identifiers_len),
+        .topic = bk_delivery_topic(d),
         .session = d->on_loan ? group : (int64_t)session->id,
         .message = d->message ? (int64_t)d->message->id : 0,
         .group = group,

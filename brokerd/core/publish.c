@@ -119,6 +119,8 @@ static struct bk_outcome admit(struct bk_core *core, struct bk_session *sender,
         mqtt_properties_disallowed(content->properties))
         return (struct bk_outcome){ .refusal = REASON_DISALLOWED_CHARACTER };
     core->stats.rewritten += check.rewrite_rule != SIZE_MAX;
+    if (content->path.len && !bk_path_fits(content->path))
+        return (struct bk_outcome){ .refusal = REASON_TOO_MANY_HOPS };
     /* Its first copy may still be on its way to the disk. */
     if (content->path.len && bk_path_known(core, content))
         return (struct bk_outcome){ .stored = !bk_persist_failing(core) };

@@ -31,37 +31,43 @@ static struct bk_queue *queue_of(struct bk_core *core, struct bk_session *sessio
 }
 
 /* Blocks double as the queue goes on growing, so a single delivery takes no more than it needs. */
-static struct bk_delivery_block *block_with_room(struct bk_core *core, struct bk_queue *queue,
-                                                 size_t room)
+static struct bk_delivery_block *block_with_room(struct bk_core *core,
+                                                 struct bk_delivery_block **current, size_t room)
 {
-    struct bk_delivery_block *old = queue->block;
+    struct bk_delivery_block *old = *current;
     if (old && old->used + room <= old->size)
         return old;
     size_t grown = !old ? 0 : old->size < MAX_BLOCK / 2 ? (size_t)old->size * 2 : MAX_BLOCK;
     size_t size = sizeof *old + room > grown ? sizeof *old + room : grown;
     block_unref(core, old);
-    queue->block = bk_pool_take(&core->pool, size);
-    *queue->block = (struct bk_delivery_block){ (uint32_t)size, sizeof *old, 1 };
+    *current = bk_pool_take(&core->pool, size);
+    **current = (struct bk_delivery_block){ (uint32_t)size, sizeof *old, 1 };
     core->stats.queued_bytes += size;
-    return queue->block;
+    return *current;
 }
 
 struct bk_delivery *bk_delivery_new(struct bk_core *core, struct bk_session *session,
                                     struct bk_content *content, const struct bk_terms *terms)
 {
-    size_t size = (sizeof(struct bk_delivery) + terms->identifiers.len + ALIGNMENT - 1) /
-                  ALIGNMENT * ALIGNMENT;
-    struct bk_delivery_block *block = block_with_room(core, queue_of(core, session), size);
+    uint16_t topic_len = (uint16_t)terms->topic.len;
+    size_t tail = terms->identifiers.len + (topic_len ? sizeof topic_len + topic_len : 0);
+    size_t size = (sizeof(struct bk_delivery) + tail + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    bool has_qos = terms->flags & BK_DELIVERY_QOS;
+    struct bk_delivery_block *block =
+        block_with_room(core, &queue_of(core, session)->blocks[has_qos], size);
     struct bk_delivery *d = (void *)((uint8_t *)block + block->used);
     *d = (struct bk_delivery){
         .message = content ? bk_content_enqueue(core, content) : NULL,
         .group = terms->group,
         .id = ++core->last_id,
         .identifiers_len = (uint32_t)terms->identifiers.len,
+        .has_topic = topic_len > 0,
         .flags = terms->flags,
         .block_offset = (uint8_t)(block->used / ALIGNMENT),
     };
-    bytes_put(d->identifiers, terms->identifiers);
+    uint8_t *end = bytes_put(d->identifiers, terms->identifiers);
+    if (topic_len)
+        bytes_put(bytes_put(end, bytes_of(&topic_len, sizeof topic_len)), terms->topic);
     block->used += (uint32_t)size;
     block->refs++;
     if (d->group)
@@ -90,16 +96,45 @@ void bk_delivery_free(struct bk_core *core, struct bk_session *session, struct b
 
 static size_t size_of(const struct bk_delivery *d)
 {
-    return d->message ? bk_message_size(d->message) + d->identifiers_len : 0;
+    return d->message ? bk_message_size(d->message) + d->identifiers_len + bk_delivery_topic(d).len
+                      : 0;
 }
 
+/* Any queue in which QoS 0 waits comes before all the others. */
 static void rank(struct bk_core *core, struct bk_queue *queue)
 {
     size_t bytes = queue->stages[BK_STAGE_WAITING].bytes;
-    if (bytes)
+    if (queue->qos0.count)
+        heap_set(&core->largest_queues, &queue->by_size,
+                 INT64_MIN / 2 - (int64_t)queue->qos0.bytes);
+    else if (bytes)
         heap_set(&core->largest_queues, &queue->by_size, -(int64_t)bytes);
     else
         heap_remove(&core->largest_queues, &queue->by_size);
+}
+
+static void begin_waiting(struct bk_core *core, struct bk_queue *queue, const struct bk_delivery *d)
+{
+    if (!(d->flags & BK_DELIVERY_QOS)) {
+        queue->qos0.count++;
+        queue->qos0.bytes += size_of(d);
+    }
+    rank(core, queue);
+}
+
+static void end_waiting(struct bk_core *core, struct bk_queue *queue, const struct bk_delivery *d,
+                        struct bk_delivery *previous)
+{
+    if (queue->qos0.after == d)
+        queue->qos0.after = previous;
+    if (!(d->flags & BK_DELIVERY_QOS)) {
+        queue->qos0.bytes -= size_of(d);
+        if (--queue->qos0.count == 0) {
+            block_unref(core, queue->blocks[false]);
+            queue->blocks[false] = NULL;
+        }
+    }
+    rank(core, queue);
 }
 
 void bk_queue_append(struct bk_core *core, struct bk_session *session, enum bk_stage stage,
@@ -112,7 +147,7 @@ void bk_queue_append(struct bk_core *core, struct bk_session *session, enum bk_s
     list->count++;
     list->bytes += size_of(d);
     if (stage == BK_STAGE_WAITING)
-        rank(core, session->queue);
+        begin_waiting(core, session->queue, d);
 }
 
 struct bk_delivery *bk_queue_take(struct bk_core *core, struct bk_session *session,
@@ -127,7 +162,7 @@ struct bk_delivery *bk_queue_take(struct bk_core *core, struct bk_session *sessi
     list->count--;
     list->bytes -= size_of(d);
     if (stage == BK_STAGE_WAITING)
-        rank(core, session->queue);
+        end_waiting(core, session->queue, d, previous);
     return d;
 }
 
@@ -162,7 +197,8 @@ void bk_queue_tidy(struct bk_core *core, struct bk_session *session)
     if (!session->queue || bk_queue_count(session, BK_STAGE_WAITING) ||
         bk_queue_flight_count(session))
         return;
-    block_unref(core, session->queue->block);
+    block_unref(core, session->queue->blocks[false]);
+    block_unref(core, session->queue->blocks[true]);
     bk_pool_give(&core->pool, session->queue, sizeof *session->queue);
     session->queue = NULL;
 }
@@ -205,42 +241,78 @@ void bk_queue_suspend(struct bk_core *core, struct bk_session *session)
     bk_queue_tidy(core, session);
 }
 
-static bool is_full(const struct bk_core *core, const struct bk_session *session, size_t size)
+/* Drops the oldest that waits at QoS 0 or, without any, the oldest. Each search goes on from where
+ * the last one ended, so a delivery is passed over once however many are evicted behind it. */
+static void evict(struct bk_core *core, struct bk_session *session, enum reason why)
 {
+    struct bk_waiting_qos0 *qos0 = &session->queue->qos0;
+    struct bk_delivery *previous = NULL;
+    if (qos0->count) {
+        struct bk_delivery *d =
+            qos0->after ? qos0->after->next : bk_queue_first(session, BK_STAGE_WAITING);
+        for (; d->flags & BK_DELIVERY_QOS; d = d->next)
+            qos0->after = d;
+        previous = qos0->after;
+    }
+    drop(core, session, bk_queue_take(core, session, BK_STAGE_WAITING, previous), why);
+    bk_queue_tidy(core, session);
+}
+
+static void drop_expired_first(struct bk_core *core, struct bk_session *session)
+{
+    for (const struct bk_delivery *d;
+         (d = bk_queue_first(session, BK_STAGE_WAITING)) && d->message->expires_ms < core->now_ms;)
+        bk_queue_drop_first(core, session, BK_STAGE_WAITING, REASON_MESSAGE_EXPIRED);
+}
+
+/* Whether one more of this size breaks the session's limits, even if its QoS 0 were evicted. */
+static bool is_full(const struct bk_core *core, const struct bk_session *session, size_t size,
+                    bool without_qos0)
+{
+    size_t count = bk_queue_count(session, BK_STAGE_WAITING);
     size_t bytes = bk_queue_flight_bytes(session) + bk_queue_bytes(session, BK_STAGE_WAITING);
-    return bk_exceeds(bk_queue_count(session, BK_STAGE_WAITING) + 1,
-                      core->settings.max_queued_messages) ||
+    if (without_qos0 && count) {
+        count -= session->queue->qos0.count;
+        bytes -= session->queue->qos0.bytes;
+    }
+    return bk_exceeds(count + 1, core->settings.max_queued_messages) ||
            bk_exceeds(bytes + size, core->settings.max_queued_bytes);
 }
 
 /* Returns why the new message must be the one to go, if it must. */
-static enum reason make_room(struct bk_core *core, struct bk_session *session, size_t size)
+static enum reason make_room(struct bk_core *core, struct bk_session *session, size_t size,
+                             bool has_qos)
 {
     bool keep_old = core->settings.queue_overflow == OVERFLOW_DROP_NEWEST;
     if (bk_exceeds(bk_queue_flight_bytes(session) + size, core->settings.max_queued_bytes))
         return REASON_QUEUE_FULL;
-    for (const struct bk_delivery *first; (first = bk_queue_first(session, BK_STAGE_WAITING));) {
-        if (first->message->expires_ms < core->now_ms)
-            bk_queue_drop_first(core, session, BK_STAGE_WAITING, REASON_MESSAGE_EXPIRED);
-        else if (!is_full(core, session, size))
+    bool evicts_any = has_qos && !keep_old;
+    bool evicts_qos0 = has_qos || !keep_old;
+    for (;;) {
+        drop_expired_first(core, session);
+        if (!is_full(core, session, size, false))
             break;
-        else if (keep_old)
+        if (!evicts_any && is_full(core, session, size, evicts_qos0))
             return REASON_QUEUE_FULL;
-        else
-            bk_queue_drop_first(core, session, BK_STAGE_WAITING, REASON_QUEUE_FULL);
+        evict(core, session, REASON_QUEUE_FULL);
     }
+    if (!keep_old)
+        return REASON_NONE;
+    size += sizeof(struct bk_delivery);
+    if (has_qos)
+        bk_queue_evict_qos0(core, size);
     bool largest = session->queue && heap_first(&core->largest_queues) == &session->queue->by_size;
-    size_t total = core->stats.queued_bytes + size + sizeof(struct bk_delivery);
-    if (keep_old && largest && bk_exceeds(total, core->settings.max_total_queued_bytes))
-        return REASON_TOTAL_QUEUE_FULL;
-    return REASON_NONE;
+    return largest && bk_exceeds(core->stats.queued_bytes + size,
+                                 core->settings.max_total_queued_bytes)
+               ? REASON_TOTAL_QUEUE_FULL
+               : REASON_NONE;
 }
 
 void bk_queue_push(struct bk_core *core, struct bk_session *session, struct bk_content *content,
                    const struct bk_terms *terms)
 {
-    enum reason refusal =
-        make_room(core, session, bk_content_size(content) + terms->identifiers.len);
+    size_t size = bk_content_size(content) + terms->identifiers.len + terms->topic.len;
+    enum reason refusal = make_room(core, session, size, terms->flags & BK_DELIVERY_QOS);
     if (refusal != REASON_NONE) {
         bk_session_drop(core, session, refusal, content->topic);
         return;
@@ -250,14 +322,25 @@ void bk_queue_push(struct bk_core *core, struct bk_session *session, struct bk_c
     bk_persist_delivery(core, session, d);
 }
 
+/* The queue that must give way for size more bytes, or NULL. */
+static struct bk_queue *over_total(const struct bk_core *core, size_t size)
+{
+    if (!bk_exceeds(core->stats.queued_bytes + size, core->settings.max_total_queued_bytes) ||
+        !core->largest_queues.count)
+        return NULL;
+    return CONTAINER_OF(heap_first(&core->largest_queues), struct bk_queue, by_size);
+}
+
+void bk_queue_evict_qos0(struct bk_core *core, size_t size)
+{
+    for (struct bk_queue *queue; (queue = over_total(core, size)) && queue->qos0.count;)
+        evict(core, queue->session, REASON_TOTAL_QUEUE_FULL);
+}
+
 void bk_queue_enforce_total(struct bk_core *core)
 {
-    while (bk_exceeds(core->stats.queued_bytes, core->settings.max_total_queued_bytes) &&
-           core->largest_queues.count) {
-        struct bk_queue *largest =
-            CONTAINER_OF(heap_first(&core->largest_queues), struct bk_queue, by_size);
-        bk_queue_drop_first(core, largest->session, BK_STAGE_WAITING, REASON_TOTAL_QUEUE_FULL);
-    }
+    for (struct bk_queue *queue; (queue = over_total(core, 0));)
+        evict(core, queue->session, REASON_TOTAL_QUEUE_FULL);
 }
 
 void bk_queue_discard(struct bk_core *core, struct bk_session *session, enum reason why)
@@ -269,7 +352,7 @@ void bk_queue_discard(struct bk_core *core, struct bk_session *session, enum rea
             struct bk_delivery *d = bk_queue_take(core, session, oldest_first[i], NULL);
             if (bk_delivery_can_return(d)) {
                 struct bk_content content = bk_message_content(d->message);
-                bk_group_offer(core, d->group, &content);
+                bk_group_take_back(core, d->group, &content);
             } else if (d->message) {
                 bk_session_drop(core, session, why, bk_message_topic(d->message));
             }

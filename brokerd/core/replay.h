@@ -1,17 +1,28 @@
 /* The retained messages that a subscription is owed. They are read from the tree as the client
  * has room, so any number of them costs the session one cursor and no place in its queue. Live
- * messages wait behind them, and a topic that is written meanwhile arrives as a live one. */
+ * messages wait behind them.
+ *
+ * A topic that is written meanwhile is passed over, since older live messages for it may be
+ * waiting. But its new value may never come live: QoS 0 is not kept for an absent client, and a
+ * queue can overflow. So a replay that has passed over a topic then catches up. It follows the
+ * values retained since it began, by id, in step with the queue, and sends each that is not there.
+ * If 11, 12 and 14 are retained and 12 and 13 wait, it sends 11, lets 12 and 13 go, and sends 14.
+ */
 #pragma once
 
 #include "brokerd/core/subscription.h"
 
 struct bk_replay {
-    struct list_node in_session;
+    struct tree_node by_due;
     struct table_node by_subscription;
     struct bk_subscription *subscription;
-    uint64_t before;      /* the messages with lower ids are owed */
-    uint64_t queued_from; /* if not 0, those from here on that have a QoS are in the queue */
+    /* The messages with lower ids are owed; when it catches up, those from here on. Either way it
+     * runs once the waiting messages up to this id have gone. */
+    uint64_t before;
+    uint64_t queued_from; /* of these ids, those with a QoS were in the queue when it began */
+    uint64_t queued_before;
     struct buf cursor;
+    bool passed_over; /* or may have, before a restart */
 };
 
 /* Owes it all that is retained now, from the start. */
@@ -23,11 +34,15 @@ void bk_replay_restore(struct bk_core *core, struct bk_subscription *sub, uint64
 struct bk_replay *bk_replay_find(const struct bk_core *core, const struct bk_subscription *sub);
 void bk_replay_cancel(struct bk_core *core, struct bk_subscription *sub);
 
-/* Sends while there is room and budget. True if it is over, and freed. */
+/* Sends while there is room and budget. False if it waits for either. May free replay. */
 bool bk_replay_run(struct bk_core *core, struct bk_replay *replay, size_t *budget);
+/* The message with this id is leaving session's queue, so no replay need make up for it. */
+void bk_replay_sent_live(struct bk_core *core, struct bk_session *session, uint64_t id);
 
+/* The one that is due first. */
 static inline struct bk_replay *bk_replay_first(const struct bk_session *session)
 {
-    struct list_node *first = session->extra ? session->extra->replays.first : NULL;
-    return first ? CONTAINER_OF(first, struct bk_replay, in_session) : NULL;
+    if (!session->extra || !session->extra->replays_by_due.root)
+        return NULL;
+    return CONTAINER_OF(tree_at(&session->extra->replays_by_due, 0), struct bk_replay, by_due);
 }

@@ -157,7 +157,7 @@ static bool load_delivery(struct bk_core *core, const struct bk_record *record)
     const struct bk_session *group =
         on_loan ? NULL : find(&core->restore->sessions, (uint64_t)r->group);
     struct bk_terms terms = { (uint8_t)r->flags, r->identifiers,
-                              group && group->extra ? group->extra->group : NULL };
+                              group && group->extra ? group->extra->group : NULL, r->topic };
     struct bk_content content;
     if (message) {
         content = bk_message_content(message);

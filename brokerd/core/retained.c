@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "brokerd/core/persist.h"
+#include "brokerd/core/retained_log.h"
 #include "common/topic.h"
 
 static struct bk_retained *retained_of(const struct tree_node *node)
@@ -34,7 +35,8 @@ bool bk_retained_fits(struct bk_core *core, const struct bk_content *content)
 {
     uint64_t limit = core->settings.max_retained_bytes;
     size_t size = bk_content_size(content);
-    if (!content->payload.len || !bk_exceeds(core->stats.retained_bytes + size, limit))
+    if (!content->payload.len || !bk_exceeds(core->stats.retained_bytes + size, limit) ||
+        tree_for(core, content->topic) == &core->retained_sys)
         return true;
     const struct bk_retained *old = retained_of(tree_find(&core->retained, &content->topic));
     size_t freed = old ? bk_message_size(old->message) : 0;
@@ -44,6 +46,8 @@ bool bk_retained_fits(struct bk_core *core, const struct bk_content *content)
 static void hold(struct bk_core *core, struct bk_retained *retained, struct bk_message *message)
 {
     retained->message = message;
+    if (core->retained_log)
+        bk_retained_log_add(core->retained_log, message);
     if (tree_for(core, bk_message_topic(message)) == &core->retained)
         core->stats.retained_bytes += bk_message_size(message);
     if (message->expires_ms != BK_NEVER)
@@ -56,6 +60,8 @@ static void let_go(struct bk_core *core, struct bk_retained *retained)
         core->stats.retained_bytes -= bk_message_size(retained->message);
         bk_persist_retained(core, retained->message, false);
     }
+    if (core->retained_log)
+        bk_retained_log_remove(core->retained_log, retained->message);
     heap_remove(&core->retained_timers, &retained->timer);
     bk_message_unref(core, retained->message);
 }

@@ -1,5 +1,6 @@
 #include "brokerd/core/route.h"
 
+#include "brokerd/core/bridging.h"
 #include "brokerd/core/delivery.h"
 #include "brokerd/core/effort.h"
 #include "brokerd/core/group.h"
@@ -79,19 +80,27 @@ static struct bytes identifiers_of(struct bk_core *core, const struct bk_target 
 size_t bk_route_deliver(struct bk_core *core, struct bk_plan plan, struct bk_content *content)
 {
     size_t receivers = 0;
+    bool any_qos = false;
     for (const struct bk_target *t = plan.targets; plan.count--; t++) {
         receivers += t->allowed;
         if (!t->allowed) {
-            bk_session_deny(core, t->session, REASON_READ_DENIED, content->topic);
+            bk_delivery_withhold(core, t->session, content->topic);
         } else if (t->session->kind == BK_SESSION_GROUP) {
+            any_qos |= content->qos > 0;
             bk_group_offer(core, t->session->extra->group, content);
         } else {
             bool retain = content->retain && t->retain_as_published;
-            struct bk_terms terms = { bk_delivery_flags(content->qos, t->granted, retain),
-                                      identifiers_of(core, t), NULL };
+            struct bk_terms terms = { .flags = bk_delivery_flags(content->qos, t->granted, retain),
+                                      .identifiers = identifiers_of(core, t) };
+            if (!bk_bridging_map(t->session, content, &terms))
+                continue;
+            any_qos |= (terms.flags & BK_DELIVERY_QOS) > 0;
             bk_deliver(core, t->session, content, &terms);
         }
     }
-    bk_queue_enforce_total(core);
+    if (any_qos)
+        bk_queue_enforce_total(core);
+    else
+        bk_queue_evict_qos0(core, 0);
     return receivers;
 }

@@ -77,6 +77,7 @@ static bool is_delivery(const struct bk_delivery_record *r)
     return within(r->flags, UINT8_MAX) && r->flags >> BK_DELIVERY_GRANTED_SHIFT <= 2 &&
            (qos == 1 || qos == 2) && within(r->packet_id, UINT16_MAX) &&
            (r->message || r->packet_id) && within(r->group, MAX_SESSION_ID) &&
+           (!r->topic.len || (is_name(r->topic) && topic_name_valid(r->topic))) &&
            are_properties(r->identifiers, PROPERTY(SUBSCRIPTION_ID));
 }
 

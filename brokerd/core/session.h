@@ -25,7 +25,7 @@ struct bk_session_extra {
     struct bk_credentials *credentials; /* with a will, a certificate or a token without a name */
     struct buf receipts; /* sorted uint16_t: the QoS 2 packet ids that await PUBREL */
     struct buf drops;    /* struct bk_drop_count */
-    struct list replays;
+    struct tree replays_by_due;
     size_t large_filter_bytes;
     struct bk_group *group;       /* of BK_SESSION_GROUP */
     struct bk_bridging *bridging; /* of BK_SESSION_BRIDGE, while a bridge runs it */

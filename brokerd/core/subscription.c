@@ -235,6 +235,9 @@ struct bk_terms bk_subscription_terms(struct bk_core *core, const struct bk_subs
     core->identifiers.len = 0;
     if (sub->identifier)
         mqtt_add_number(&core->identifiers, MQTT_PROP_SUBSCRIPTION_ID, sub->identifier);
-    return (struct bk_terms){ bk_delivery_flags(qos, sub->options & MQTT_OPTION_QOS, retain),
-                              buf_bytes(&core->identifiers), sub->shared ? sub->group : NULL };
+    return (struct bk_terms){
+        .flags = bk_delivery_flags(qos, sub->options & MQTT_OPTION_QOS, retain),
+        .identifiers = buf_bytes(&core->identifiers),
+        .group = sub->shared ? sub->group : NULL,
+    };
 }

@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+import pytest
+
 from harness import ROOT, TIMEOUT, make_certificate, rule, wait_until
 
 
@@ -87,3 +89,22 @@ def test_the_manual_lists_exactly_the_reasons_that_exist():
     defined = re.findall(r'REASON\(\w+,\s*"(\w+)"', tables)
     reasons = (ROOT / "docs/events.md").read_text().partition("\n## Reasons\n")[2]
     assert sorted(re.findall(r"^\| `(\w+)` \|", reasons, re.M)) == sorted(defined)
+
+
+@pytest.mark.parametrize("topic_filter", ["#", "$share/g/#"])
+def test_what_the_acl_filters_out_is_no_loss_but_what_it_withdraws_is(open_broker, topic_filter):
+    user, writer = open_broker.add_user(acl=[rule("open"), rule("later")]), open_broker.connect()
+    writer.publish("secret", "retained", 1, retain=True)
+    reader = open_broker.connect(user=user, persistent=True)
+    reader.subscribe(topic_filter, 1)
+    writer.publish("secret", "live", 1)
+    reader.expect_nothing()
+    reader.disconnect()
+    writer.publish("secret", "while away", 1)
+    open_broker.wait_event(type="denied", reason="read_denied")
+    assert open_broker.stats()["drops"] == {}
+
+    writer.publish("later", "queued", 1)
+    open_broker.api.patch(f"users/{user.username}", {"acl": [rule("open")]})
+    open_broker.connect(reader.client_id, user=user, persistent=True).expect_nothing()
+    assert open_broker.stats()["drops"] == {"read_denied": 1}

@@ -1,9 +1,11 @@
 """Retained messages."""
 
+import random
+
 import pytest
 
 from clauses import clause
-from harness import wait_until
+from harness import V5, Closed, packets, wait_until
 
 
 def seen(client):
@@ -94,3 +96,71 @@ def test_the_feed_goes_on_after_a_reconnect(connect, topic):
     reader.message(ack=False)
     reader.drop()
     assert {m.topic for m in connect(reader.client_id, persistent=True).drain()} == names
+
+
+def retain_all(writer, names, payload):
+    """At QoS 0."""
+    writer.send(*(packets.publish(V5, name, payload, retain=True) for name in names))
+    writer.ping()
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("away", [True, False], ids=["written while away", "waiting as it left"])
+def test_topics_written_at_qos_0_in_mid_feed_reach_a_reader_that_left(open_broker, away, restart):
+    names, writer = [f"t/{number}" for number in range(5000)], open_broker.connect()
+    writer.publish_all(((name, "old") for name in names), retain=True)
+    reader = open_broker.connect(persistent=True)
+    reader.subscribe("t/+", 1)
+    reader.messages(1024, ack=False)
+    if away:
+        reader.drop()
+    retain_all(writer, names, "new")
+    if not away:
+        reader.drop()
+    if restart:
+        writer.publish("stored", "by now", 1, retain=True)
+        open_broker.restart("brokerd", kill=True)
+    received = open_broker.connect(reader.client_id, persistent=True).drain()
+    assert {m.topic: m.payload for m in received} == dict.fromkeys(names, b"new")
+    assert len(received) == 1024 + 5000
+
+
+@pytest.mark.parametrize("overflow", ["dropOldest", "dropNewest"])
+@pytest.mark.parametrize("seed", range(40))
+def test_the_feed_makes_up_for_lost_messages_in_order(make_broker, overflow, seed):
+    """Topics change, with and without the flag, while a reader comes, goes and overflows."""
+    broker = make_broker(anonymous=True,
+                         settings={"maxQueuedMessages": 15, "queueOverflow": overflow})
+    chance, names = random.Random(seed), [f"{branch}/{n}" for branch in "ab" for n in range(30)]
+    writer, reader = broker.connect(), broker.connect("reader", persistent=True, receive_maximum=1)
+    writer.publish_all(((name, "0") for name in names), retain=True)
+    for branch in "ab":
+        reader.subscribe(f"{branch}/+", 1)
+    received, number = [], 0
+    for _ in range(6):
+        for number in range(number + 1, number + 30):
+            writer.publish(chance.choice(names), str(number), chance.randrange(2),
+                           retain=chance.random() < 0.7)
+        writer.publish("stored", "by now", 1, retain=True)
+        received += reader.messages(chance.randrange(12))
+        reader.send(packets.disconnect())
+        with pytest.raises(Closed):
+            while True:
+                received.append(reader.message(ack=False))
+        if chance.random() < 0.3:
+            broker.restart("brokerd")
+            writer = broker.connect()
+        reader = broker.connect("reader", persistent=True, receive_maximum=1)
+    received += reader.drain()
+
+    for name in names:
+        values = [int(m.payload) for m in received if m.topic == name and not m.dup]
+        assert values and values == sorted(set(values)), name
+
+
+def test_sys_values_do_not_count_towards_the_limit(make_broker):
+    broker = make_broker(anonymous=True, settings={"maxRetainedBytes": 1})
+    reader = broker.connect()
+    reader.subscribe("$SYS/broker/version")
+    assert [message.retain for message in reader.drain()] == [True]
+    assert broker.stats()["drops"] == {}
