@@ -177,9 +177,12 @@ static void print_head(const struct delta *delta, const struct document *base, s
     struct json_object *head = json_object_new_object();
     jsonx_set_int(head, "version", DOCUMENT_VERSION);
     jsonx_set_int(head, "lastUserId", (int64_t)last_user_id(delta, base));
+    if (*base->etag_key)
+        jsonx_set_text(head, "etagKey", base->etag_key);
     for (enum section s = 0; s < SECTION_COUNT; s++)
         section_place(
-            s, head, section_write(s, delta->sections[s] ? delta->sections[s] : base->sections[s]));
+            s, head,
+            section_write_stored(s, delta->sections[s] ? delta->sections[s] : base->sections[s]));
     buf_append(out, jsonx_print_pretty(head));
     while (out->ptr[--out->len] != '}')
         continue;

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #include "common/file.h"
+#include "common/log.h"
+#include "proto-ipc/model/version1.h"
 
 struct reader {
     struct bytes text;
@@ -39,6 +41,7 @@ void document_deinit(struct document *document)
 {
     sections_release(document->sections);
     user_set_deinit(&document->users);
+    json_object_put(document->upgrade_notes);
 }
 
 static bool syntax_error(const struct reader *r, const char *what, struct fault *fault)
@@ -188,10 +191,10 @@ static bool read_root(struct reader *r, struct fault *fault)
     return r->rest.len == 0 || syntax_error(r, "more text follows the end", fault);
 }
 
-bool document_read_head(struct json_object *root, const void *models[SECTION_COUNT],
-                        struct fault *fault)
+bool document_read_head(struct document *document, struct json_object *root, struct fault *fault)
 {
-    static const char *const others[] = { "version", "lastUserId", "users", NULL };
+    static const char *const others[] = { "version", "lastUserId", "etagKey", "users", NULL };
+    const char *etag_key = "";
     uint64_t version = 0;
     struct json_object *users = NULL;
     if (!jsonx_require(root, "version", fault) ||
@@ -201,14 +204,28 @@ bool document_read_head(struct json_object *root, const void *models[SECTION_COU
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "version: format %llu is from a newer release; this one reads up to %d",
                          (unsigned long long)version, DOCUMENT_VERSION);
+    if (version == 1) {
+        document->upgrade_notes = json_object_new_array();
+        version1_upgrade(root, document->upgrade_notes);
+    }
+    if (!jsonx_read_text(root, "etagKey", &etag_key, fault))
+        return false;
+    bytes_copy_text(document->etag_key, sizeof document->etag_key, bytes_str(etag_key));
     return jsonx_read_array(root, "users", &users, fault) &&
-           sections_read(root, others, models, fault);
+           sections_read(root, others, document->sections, fault);
+}
+
+void document_log_upgrade(const struct document *document, const char *source)
+{
+    struct json_object *notes = document->upgrade_notes;
+    for (size_t i = 0; notes && i < json_object_array_length(notes); i++)
+        log_warn("%s: %s", source, json_object_get_string(json_object_array_get_idx(notes, i)));
 }
 
 static bool finish(struct reader *r, struct fault *fault)
 {
     uint64_t last_user_id = 0;
-    if (!document_read_head(r->head, r->document->sections, fault) ||
+    if (!document_read_head(r->document, r->head, fault) ||
         !jsonx_read_uint(r->head, "lastUserId", 0, USER_MAX_ID, &last_user_id, fault))
         return false;
     if (r->has_bad_user) {
@@ -252,6 +269,8 @@ bool document_load(struct document *document, const char *path, enum document_us
     else
         fault_format(fault, FAULT_UNAVAILABLE, "%s cannot be used, and is left as it is: %s", path,
                      fault->message);
+    if (loaded)
+        document_log_upgrade(document, path);
     buf_deinit(&text);
     return loaded;
 }

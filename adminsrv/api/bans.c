@@ -1,6 +1,7 @@
 /* /api/bans. A ban that has run out is no longer listed, and leaves the file with the next one. */
 #include "adminsrv/api/collection.h"
 #include "adminsrv/api/routes.h"
+#include "adminsrv/api/white_space.h"
 #include "adminsrv/app.h"
 #include "proto-ipc/model/ban.h"
 
@@ -29,15 +30,27 @@ static bool bans_list(struct adm_request *request, struct adm_reply *reply, stru
     return adm_collection_list(&bans, request, reply, fault);
 }
 
+/* A client may really use an id with white space around it, and "exact" says that this is one. */
+static bool check_value(struct json_object *ban, struct fault *fault)
+{
+    bool exact = false;
+    if (!jsonx_read_bool(ban, "exact", &exact, fault))
+        return false;
+    return exact || adm_check_trimmed(jsonx_bytes(jsonx_get(ban, "value")), fault) ||
+           fault_set(fault, FAULT_INVALID_INPUT,
+                     "value: %s, or say exact if the name really has it", fault->message);
+}
+
 static bool bans_create(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
-    static const char *const keys[] = { "kind", "value", "until", "note", NULL };
+    static const char *const keys[] = { "kind", "value", "until", "note", "exact", NULL };
     if (!jsonx_expect(request->body, json_type_object, "body", fault) ||
-        !jsonx_check_keys(request->body, keys, fault) ||
+        !jsonx_check_keys(request->body, keys, fault) || !check_value(request->body, fault) ||
         !adm_collection_check_future(request->body, "until", fault))
         return false;
+    json_object_object_del(request->body, "exact");
     adm_collection_stamp(request->body);
-    struct json_object *ban = adm_collection_add(&bans, request, request->body, fault);
+    struct json_object *ban = adm_collection_add(&bans, request, request->body, reply, fault);
     if (!ban)
         return false;
     audit(request, REASON_BAN_CREATED, ban);

@@ -1,9 +1,11 @@
 /* /api/bridges: what users.json holds, together with what brokerd reports of each. */
 #include "adminsrv/api/collection.h"
 #include "adminsrv/api/routes.h"
+#include "adminsrv/api/white_space.h"
 #include "adminsrv/app.h"
 #include "adminsrv/state/secrets.h"
 #include "proto-ipc/model/bridge.h"
+#include "proto-ipc/model/chosen.h"
 
 enum { STATUS_TIMEOUT_MS = 3000 };
 
@@ -83,6 +85,9 @@ static struct json_object *merge_body(const struct adm_request *request, struct 
     }
     for (const char *const *key = reported_keys; *key; key++)
         json_object_object_del(request->body, *key);
+    if (!adm_check_new_names(request->body, stored, fault))
+        return NULL;
+    chosen_drop_echoed_defaults(&bridge_schema, stored, request->body);
     return adm_secrets_patch(&adm_bridge_secrets, stored, request->body, fault);
 }
 
@@ -100,14 +105,15 @@ static bool bridges_list(struct adm_request *request, struct adm_reply *reply, s
 
 static bool bridges_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
-    return reply_bridge(request, reply, 200, adm_collection_get(&bridges, request, fault));
+    return reply_bridge(request, reply, 200, adm_collection_get(&bridges, request, reply, fault));
 }
 
 static bool bridges_create(struct adm_request *request, struct adm_reply *reply,
                            struct fault *fault)
 {
     struct json_object *given = merge_body(request, NULL, fault);
-    struct json_object *bridge = given ? adm_collection_add(&bridges, request, given, fault) : NULL;
+    struct json_object *bridge =
+        given ? adm_collection_add(&bridges, request, given, reply, fault) : NULL;
     json_object_put(given);
     if (bridge)
         adm_audit(request, REASON_BRIDGE_CREATED, "bridge %s", name_of(bridge));
@@ -117,7 +123,7 @@ static bool bridges_create(struct adm_request *request, struct adm_reply *reply,
 static bool bridges_update(struct adm_request *request, struct adm_reply *reply,
                            struct fault *fault)
 {
-    struct json_object *bridge = adm_collection_revise(&bridges, request, merge_body, fault);
+    struct json_object *bridge = adm_collection_revise(&bridges, request, merge_body, reply, fault);
     if (bridge)
         adm_audit(request, REASON_BRIDGE_UPDATED, "bridge %s", request->id);
     return reply_bridge(request, reply, 200, bridge);

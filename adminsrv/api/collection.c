@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 #include "adminsrv/app.h"
+#include "adminsrv/http/etag.h"
 #include "common/clock.h"
 #include "common/mem.h"
+#include "proto-ipc/model/chosen.h"
 
 struct edit {
     const struct adm_collection *collection;
@@ -15,6 +17,7 @@ struct edit {
     adm_revise_fn *revise;
     struct json_object *given;
     struct json_object *result;
+    struct adm_etag tag; /* of the result */
 };
 
 /* An item beside its key, for sorting. */
@@ -82,10 +85,15 @@ static bool find(const struct adm_collection *collection, struct json_object *it
 
 static struct json_object *shown(const struct adm_collection *collection, struct json_object *item)
 {
-    struct json_object *copy = jsonx_copy(item);
+    struct json_object *copy = chosen_with_defaults(collection->schema, item);
     if (collection->show)
         collection->show(copy);
     return copy;
+}
+
+static struct adm_etag tag_of(const struct adm_request *request, struct json_object *item)
+{
+    return adm_etag_of(request, json_object_get(item));
 }
 
 static bool matches(const struct adm_collection *collection, const struct adm_page *page,
@@ -120,43 +128,52 @@ bool adm_collection_list(const struct adm_collection *collection, const struct a
     qsort(entries, count, sizeof *entries, compare_entries);
 
     struct json_object *items = json_object_new_array();
+    struct json_object *tags = json_object_new_object();
     size_t at = 0;
     for (; at < count && json_object_array_length(items) < page.limit; at++) {
-        if (bytes_compare(entries[at].key, bytes_str(page.cursor)) >= 0)
-            json_object_array_add(items, shown(collection, entries[at].item));
+        const struct entry *entry = &entries[at];
+        if (bytes_compare(entry->key, bytes_str(page.cursor)) < 0)
+            continue;
+        json_object_array_add(items, shown(collection, entry->item));
+        struct adm_etag tag = tag_of(request, entry->item);
+        jsonx_set_text(tags, (const char *)entry->key.ptr, tag.text);
     }
     adm_reply_page(reply, items, count, (const char *)entries[at].key.ptr);
+    jsonx_set(reply->json, "etags", tags);
     free(entries);
     json_object_put(all);
     return true;
 }
 
 struct json_object *adm_collection_get(const struct adm_collection *collection,
-                                       const struct adm_request *request, struct fault *fault)
+                                       const struct adm_request *request, struct adm_reply *reply,
+                                       struct fault *fault)
 {
     struct json_object *items = load(collection, request);
     struct json_object *item = NULL;
     size_t index = 0;
-    if (find(collection, items, bytes_str(request->id), &index, fault))
+    if (find(collection, items, bytes_str(request->id), &index, fault)) {
         item = shown(collection, json_object_array_get_idx(items, index));
+        adm_etag_reply(reply, tag_of(request, json_object_array_get_idx(items, index)));
+    }
     json_object_put(items);
     return item;
 }
 
 /* Checked alone, so that a fault names the request's field and not a place in the list. */
-static struct json_object *complete(const struct adm_collection *collection,
-                                    struct json_object *item, struct fault *fault)
+static struct json_object *checked(const struct adm_collection *collection,
+                                   struct json_object *item, struct fault *fault)
 {
     const void *model = model_read(collection->schema, item, fault);
-    struct json_object *whole = model ? schema_write(collection->schema, model) : NULL;
+    struct json_object *stored = model ? schema_write_stored(collection->schema, model) : NULL;
     model_unref(model);
-    return whole;
+    return stored;
 }
 
 static bool add(struct edit *edit, struct json_object *items, struct fault *fault)
 {
     const struct adm_collection *collection = edit->collection;
-    struct json_object *item = complete(collection, edit->given, fault);
+    struct json_object *item = checked(collection, edit->given, fault);
     if (!item)
         return false;
     size_t index = 0;
@@ -164,30 +181,42 @@ static bool add(struct edit *edit, struct json_object *items, struct fault *faul
     bool exists = find(collection, items, key, &index, fault);
     json_object_array_add(items, item);
     edit->result = shown(collection, item);
+    edit->tag = tag_of(edit->request, item);
     return !exists || fault_set(fault, FAULT_DUPLICATE, "%s: \"%.*s\" exists already",
                                 collection->schema->unique, BYTES_ARG(key));
+}
+
+/* The item that the request names, provided that it passes If-Match. */
+static bool find_unchanged(const struct edit *edit, struct json_object *items, size_t *index,
+                           struct fault *fault)
+{
+    const struct adm_request *request = edit->request;
+    return find(edit->collection, items, bytes_str(request->id), index, fault) &&
+           adm_etag_check(request, tag_of(request, json_object_array_get_idx(items, *index)),
+                          fault);
 }
 
 static bool replace(struct edit *edit, struct json_object *items, struct fault *fault)
 {
     size_t index = 0;
-    if (!find(edit->collection, items, bytes_str(edit->request->id), &index, fault))
+    if (!find_unchanged(edit, items, &index, fault))
         return false;
     struct json_object *revised =
         edit->revise(edit->request, json_object_array_get_idx(items, index), fault);
-    struct json_object *item = revised ? complete(edit->collection, revised, fault) : NULL;
+    struct json_object *item = revised ? checked(edit->collection, revised, fault) : NULL;
     json_object_put(revised);
     if (!item)
         return false;
     json_object_array_put_idx(items, index, item);
     edit->result = shown(edit->collection, item);
+    edit->tag = tag_of(edit->request, item);
     return true;
 }
 
 static bool drop(struct edit *edit, struct json_object *items, struct fault *fault)
 {
     size_t index = 0;
-    if (!find(edit->collection, items, bytes_str(edit->request->id), &index, fault))
+    if (!find_unchanged(edit, items, &index, fault))
         return false;
     edit->result = shown(edit->collection, json_object_array_get_idx(items, index));
     json_object_array_del_idx(items, index, 1);
@@ -205,30 +234,35 @@ static bool edit_list(struct adm_change *change, void *context, struct fault *fa
     return edited;
 }
 
-static struct json_object *run(struct edit edit, struct fault *fault)
+/* reply is NULL where there is no item left to tag. */
+static struct json_object *run(struct edit edit, struct adm_reply *reply, struct fault *fault)
 {
-    if (adm_state_change(edit.request->app->state, edit_list, &edit, fault))
-        return edit.result;
-    json_object_put(edit.result);
-    return NULL;
+    if (!adm_state_change(edit.request->app->state, edit_list, &edit, fault)) {
+        json_object_put(edit.result);
+        return NULL;
+    }
+    if (reply)
+        adm_etag_reply(reply, edit.tag);
+    return edit.result;
 }
 
 struct json_object *adm_collection_add(const struct adm_collection *collection,
                                        const struct adm_request *request, struct json_object *item,
-                                       struct fault *fault)
+                                       struct adm_reply *reply, struct fault *fault)
 {
-    return run((struct edit){ collection, request, .apply = add, .given = item }, fault);
+    return run((struct edit){ collection, request, .apply = add, .given = item }, reply, fault);
 }
 
 struct json_object *adm_collection_revise(const struct adm_collection *collection,
                                           const struct adm_request *request, adm_revise_fn *revise,
-                                          struct fault *fault)
+                                          struct adm_reply *reply, struct fault *fault)
 {
-    return run((struct edit){ collection, request, .apply = replace, .revise = revise }, fault);
+    return run((struct edit){ collection, request, .apply = replace, .revise = revise }, reply,
+               fault);
 }
 
 struct json_object *adm_collection_remove(const struct adm_collection *collection,
                                           const struct adm_request *request, struct fault *fault)
 {
-    return run((struct edit){ collection, request, .apply = drop }, fault);
+    return run((struct edit){ collection, request, .apply = drop }, NULL, fault);
 }

@@ -12,7 +12,7 @@ struct adm_collection {
     const char *searched[4];     /* the keys that q is looked for in; ends with NULL */
     /* Optional: whether an item still counts. Those that do not go at the next change. */
     bool (*is_current)(struct json_object *item);
-    /* Optional: turns a stored item into what the API shows. */
+    /* Optional: hides what the API does not show of an item. */
     void (*show)(struct json_object *item);
 };
 
@@ -21,16 +21,18 @@ void adm_collection_stamp(struct json_object *item);
 /* Checks that a time, if there is one under key, is yet to come. */
 bool adm_collection_check_future(struct json_object *item, const char *key, struct fault *fault);
 
-/* Answers a page in the order of the keys. */
+/* Answers a page in the order of the keys, with each item's ETag. */
 bool adm_collection_list(const struct adm_collection *collection, const struct adm_request *request,
                          struct adm_reply *reply, struct fault *fault);
 
-/* These return the item as it is shown, which the caller owns, or NULL. */
+/* These return the item as it is shown, which the caller owns, or NULL. reply gets its ETag.
+ * Removing and revising honour If-Match. */
 struct json_object *adm_collection_get(const struct adm_collection *collection,
-                                       const struct adm_request *request, struct fault *fault);
+                                       const struct adm_request *request, struct adm_reply *reply,
+                                       struct fault *fault);
 struct json_object *adm_collection_add(const struct adm_collection *collection,
                                        const struct adm_request *request, struct json_object *item,
-                                       struct fault *fault);
+                                       struct adm_reply *reply, struct fault *fault);
 struct json_object *adm_collection_remove(const struct adm_collection *collection,
                                           const struct adm_request *request, struct fault *fault);
 
@@ -39,4 +41,4 @@ typedef struct json_object *adm_revise_fn(const struct adm_request *request,
                                           struct json_object *stored, struct fault *fault);
 struct json_object *adm_collection_revise(const struct adm_collection *collection,
                                           const struct adm_request *request, adm_revise_fn *revise,
-                                          struct fault *fault);
+                                          struct adm_reply *reply, struct fault *fault);

@@ -2,10 +2,14 @@
  * stays, with a note, unless the request says to overwrite it. */
 #include <stdlib.h>
 
+#include "adminsrv/api/preview.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/tally.h"
 #include "adminsrv/app.h"
 #include "adminsrv/mosquitto/mosquitto.h"
+#include "common/mem.h"
+#include "proto-ipc/model/bridge.h"
+#include "proto-ipc/model/chosen.h"
 
 /* For a user who logs in by certificate. Nobody can find a password whose key is all zeros. */
 #define NO_PASSWORD \
@@ -145,7 +149,7 @@ static void import_rule_list(struct mosq_import *import, struct json_object *set
                        true);
     struct json_object *present = jsonx_get(settings, key);
     size_t others = 0;
-    for (size_t i = 0; i < json_object_array_length(present); i++) {
+    for (size_t i = 0; present && i < json_object_array_length(present); i++) {
         struct json_object *rule = json_object_array_get_idx(present, i);
         if (jsonx_get(seen, (const char *)jsonx_print(rule).ptr))
             continue;
@@ -222,7 +226,8 @@ static void import_bridge(struct mosq_import *import, struct json_object *bridge
            !json_object_equal(name, jsonx_get(json_object_array_get_idx(bridges, at), "name")))
         at++;
     struct json_object *old = json_object_array_get_idx(bridges, at);
-    if (json_object_equal(old, bridge))
+    if (old && schema_same_output(chosen_with_defaults(&bridge_schema, old),
+                                  chosen_with_defaults(&bridge_schema, bridge)))
         return;
     if (old && !import->overwrite) {
         adm_mosq_note(import, MOSQ_SKIPPED, &line,
@@ -250,10 +255,31 @@ static bool import_bridges(struct adm_change *change, struct mosq_import *import
     return imported;
 }
 
+struct exchange {
+    const struct adm_request *request;
+    struct adm_reply *reply;
+    struct mosq_import *import;
+};
+
+/* skipInvalid is no part of it: a dry run reports what the other lines do either way. */
+static bool check_preview(const struct adm_change *change, const struct exchange *exchange,
+                          struct fault *fault)
+{
+    static const char *const keys[] = { "passwordFile", "aclFile", "config", "includes", "files" };
+    struct json_object *input = json_object_new_array();
+    json_object_array_add(input, json_object_new_boolean(exchange->import->overwrite));
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        json_object_array_add(input, json_object_get(jsonx_get(exchange->request->body, keys[i])));
+    return adm_preview_check(exchange->request, exchange->reply, change, input, fault);
+}
+
 static bool edit(struct adm_change *change, void *context, struct fault *fault)
 {
-    struct mosq_import *import = context;
+    const struct exchange *exchange = context;
+    struct mosq_import *import = exchange->import;
     change->dry_run = import->dry_run;
+    if (!check_preview(change, exchange, fault))
+        return false;
     const struct auth_section *auth = change->before->sections[SECTION_AUTH];
     if (import->accounts.len && auth->config->backend != AUTH_BUILTIN)
         adm_mosq_note(import, MOSQ_WARNING, &whole_config,
@@ -262,7 +288,8 @@ static bool edit(struct adm_change *change, void *context, struct fault *fault)
            import_bridges(change, import, fault);
 }
 
-static bool run(struct adm_request *request, struct mosq_import *import, struct fault *fault)
+static bool run(struct adm_request *request, struct adm_reply *reply, struct mosq_import *import,
+                struct fault *fault)
 {
     if (!read_request(request->body, import, fault))
         return false;
@@ -273,7 +300,8 @@ static bool run(struct adm_request *request, struct mosq_import *import, struct 
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "%s (bad lines: %zu; dryRun lists them, skipInvalid leaves them out)",
                          import->first_error.message, import->errors);
-    if (!adm_state_change(request->app->state, edit, import, fault))
+    if (!adm_state_change(request->app->state, edit, &(struct exchange){ request, reply, import },
+                          fault))
         return false;
     if (!import->dry_run)
         adm_audit(request, REASON_IMPORTED, "from Mosquitto: %zu users and %d bridges read",
@@ -294,7 +322,7 @@ static bool import_mosquitto(struct adm_request *request, struct adm_reply *repl
     jsonx_set(import.report, "notes", json_object_new_array());
     import.config_json = jsonx_set(import.report, "configJson", json_object_new_object());
 
-    bool done = run(request, &import, fault);
+    bool done = run(request, reply, &import, fault);
     jsonx_set_bool(import.report, "dryRun", import.dry_run);
     jsonx_set_bool(import.report, "applied", !import.dry_run);
     jsonx_set_int(import.report, "notesOmitted", (int64_t)import.notes_omitted);

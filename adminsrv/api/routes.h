@@ -7,6 +7,7 @@ extern const struct adm_route adm_backup_routes[];
 extern const struct adm_route adm_bans_routes[];
 extern const struct adm_route adm_bridges_routes[];
 extern const struct adm_route adm_clients_routes[];
+extern const struct adm_route adm_deleted_users_routes[];
 extern const struct adm_route adm_events_routes[];
 extern const struct adm_route adm_login_routes[];
 extern const struct adm_route adm_messages_routes[];

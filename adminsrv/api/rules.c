@@ -1,5 +1,6 @@
 /* /api/rules: three ordered lists, each read and replaced whole. */
 #include "adminsrv/api/routes.h"
+#include "adminsrv/api/white_space.h"
 #include "adminsrv/app.h"
 #include "adminsrv/http/etag.h"
 #include "adminsrv/state/change.h"
@@ -10,31 +11,44 @@ struct replacement {
     const void *model;
 };
 
+/* Takes rules. */
+static bool reply_rules(const struct adm_request *request, struct adm_reply *reply,
+                        struct json_object *rules)
+{
+    adm_etag_reply(reply, adm_etag_of(request, json_object_get(rules)));
+    return adm_reply_json(reply, 200, rules);
+}
+
 static bool get_rules(enum section section, struct adm_request *request, struct adm_reply *reply)
 {
-    reply->tagged = true;
-    return adm_reply_json(reply, 200, adm_state_section_json(request->app->state, section));
+    return reply_rules(request, reply, adm_state_section_json(request->app->state, section));
 }
 
 static bool replace(struct adm_change *change, void *context, struct fault *fault)
 {
-    const struct replacement *rules = context;
-    adm_change_set_model(change, rules->section, rules->model);
-    return adm_etag_check(rules->request, adm_change_json(change, rules->section), fault);
+    struct replacement *rules = context;
+    const struct adm_request *request = rules->request;
+    struct json_object *stored = adm_change_json(change, rules->section);
+    if (adm_etag_check(request, adm_etag_of(request, json_object_get(stored)), fault) &&
+        adm_check_new_names(request->body, stored, fault))
+        rules->model = section_read(rules->section, request->body, "", fault);
+    json_object_put(stored);
+    if (rules->model)
+        adm_change_set_model(change, rules->section, rules->model);
+    return rules->model != NULL;
 }
 
 static bool put_rules(enum section section, struct adm_request *request, struct adm_reply *reply,
                       struct fault *fault)
 {
-    const void *model = section_read(section, request->body, "", fault);
-    struct replacement rules = { request, section, model };
-    bool replaced = model && adm_state_change(request->app->state, replace, &rules, fault);
+    struct replacement rules = { .request = request, .section = section };
+    bool replaced = adm_state_change(request->app->state, replace, &rules, fault);
     if (replaced) {
         adm_audit(request, REASON_RULES_CHANGED, "%s: %zu in all", section_path(section),
                   json_object_array_length(request->body));
-        adm_reply_json(reply, 200, section_write(section, model));
+        reply_rules(request, reply, section_write_stored(section, rules.model));
     }
-    model_unref(model);
+    model_unref(rules.model);
     return replaced;
 }
 

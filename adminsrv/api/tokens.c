@@ -1,6 +1,7 @@
 /* /api/tokens. A token is shown once; only its hash is kept. */
 #include "adminsrv/api/collection.h"
 #include "adminsrv/api/routes.h"
+#include "adminsrv/api/white_space.h"
 #include "adminsrv/app.h"
 
 static void hide_hash(struct json_object *token)
@@ -31,7 +32,7 @@ static bool tokens_create(struct adm_request *request, struct adm_reply *reply, 
     static const char *const keys[] = { "name", "readOnly", "expiresAt", NULL };
     struct json_object *body = request->body;
     if (!jsonx_expect(body, json_type_object, "body", fault) ||
-        !jsonx_check_keys(body, keys, fault) ||
+        !jsonx_check_keys(body, keys, fault) || !adm_check_new_names(body, NULL, fault) ||
         !adm_collection_check_future(body, "expiresAt", fault))
         return false;
 
@@ -41,7 +42,7 @@ static bool tokens_create(struct adm_request *request, struct adm_reply *reply, 
     password_hash_token(bytes_str(secret), hash);
     jsonx_set_text(body, "hash", hash);
     adm_collection_stamp(body);
-    struct json_object *token = adm_collection_add(&tokens, request, body, fault);
+    struct json_object *token = adm_collection_add(&tokens, request, body, reply, fault);
     if (!token)
         return false;
     adm_audit(request, REASON_TOKEN_CREATED, "token %s%s", name_of(token),

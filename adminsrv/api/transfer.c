@@ -1,4 +1,5 @@
 /* /api/export and /api/import: all of users.json, out and in. */
+#include "adminsrv/api/preview.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/tally.h"
 #include "adminsrv/app.h"
@@ -9,6 +10,7 @@
 
 struct import {
     const struct adm_request *request;
+    struct adm_reply *reply;
     bool replace;
     bool dry_run;
     struct document given; /* the defaults stand for what the body leaves out */
@@ -73,8 +75,10 @@ static bool read_import(struct import *import, struct fault *fault)
     struct json_object *body = import->request->body;
     if (!adm_query_flag(import->request, "dryRun", &import->dry_run, fault) ||
         !jsonx_expect(body, json_type_object, "body", fault) ||
-        !document_read_head(body, import->given.sections, fault))
+        !document_read_head(&import->given, body, fault))
         return false;
+    if (import->given.upgrade_notes)
+        jsonx_set(import->report, "warnings", jsonx_copy(import->given.upgrade_notes));
     struct json_object *users = jsonx_get(body, "users");
     for (size_t i = 0; users && i < json_object_array_length(users); i++) {
         if (!read_user(json_object_array_get_idx(users, i), i, &import->given.users, fault))
@@ -138,7 +142,7 @@ static const void *merge_section(const struct adm_change *change, const struct i
         return model;
     }
     struct json_object *items = adm_change_json(change, section);
-    struct json_object *given = section_write(section, import->given.sections[section]);
+    struct json_object *given = section_write_stored(section, import->given.sections[section]);
     merge_items(items, given, section_schema(section)->unique);
     const void *model = section_read(section, items, section_path(section), fault);
     json_object_put(given);
@@ -191,10 +195,21 @@ static bool revokes_caller(const struct adm_change *change, const struct adm_cal
            !tokens_find(adm_change_section(change, SECTION_TOKENS), bytes_str(caller->credential));
 }
 
+static bool check_preview(const struct adm_change *change, const struct import *import,
+                          struct fault *fault)
+{
+    struct json_object *input = json_object_new_array();
+    json_object_array_add(input, json_object_new_boolean(import->replace));
+    json_object_array_add(input, json_object_get(import->request->body));
+    return adm_preview_check(import->request, import->reply, change, input, fault);
+}
+
 static bool edit(struct adm_change *change, void *context, struct fault *fault)
 {
     struct import *import = context;
     change->dry_run = import->dry_run;
+    if (!check_preview(change, import, fault))
+        return false;
     import_users(change, import);
     /* Even a replace only adds: an older export must not let a certificate back in. */
     adm_deleted_users_merge(change, import->given.sections[SECTION_DELETED_USERS]);
@@ -210,7 +225,9 @@ static bool edit(struct adm_change *change, void *context, struct fault *fault)
 
 static bool import_all(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
-    struct import import = { .request = request, .report = json_object_new_object() };
+    struct import import = { .request = request,
+                             .reply = reply,
+                             .report = json_object_new_object() };
     reply->json = import.report;
     jsonx_set(import.report, "warnings", json_object_new_array());
     document_init(&import.given);
@@ -219,9 +236,11 @@ static bool import_all(struct adm_request *request, struct adm_reply *reply, str
     const char *mode = import.replace ? "replace" : "merge";
     jsonx_set_text(import.report, "mode", mode);
     jsonx_set_bool(import.report, "dryRun", import.dry_run);
-    if (imported && !import.dry_run)
+    if (imported && !import.dry_run) {
+        document_log_upgrade(&import.given, "import");
         adm_audit(request, REASON_IMPORTED, "%s, from a file of %zu users", mode,
                   user_set_count(&import.given.users));
+    }
     document_deinit(&import.given);
     return imported;
 }

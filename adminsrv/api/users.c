@@ -5,6 +5,7 @@
 
 #include "adminsrv/api/credentials.h"
 #include "adminsrv/api/routes.h"
+#include "adminsrv/api/white_space.h"
 #include "adminsrv/app.h"
 #include "adminsrv/http/etag.h"
 #include "adminsrv/state/change.h"
@@ -23,16 +24,24 @@ struct draft {
 };
 
 struct creation {
+    const struct adm_request *request;
     struct draft *drafts;
     size_t count;
     bool is_array;
+    struct adm_etag tag; /* of the user, unless is_array */
 };
 
 struct update {
     const struct adm_request *request;
     struct draft draft;
     enum adm_effect effect;
+    struct adm_etag tag;
 };
+
+static struct adm_etag tag_of(const struct adm_request *request, const struct user *user)
+{
+    return adm_etag_of(request, user_to_stored_json(user));
+}
 
 static void draft_deinit(struct draft *draft)
 {
@@ -130,7 +139,7 @@ static bool read_creation(const struct adm_request *request, struct creation *cr
 
 static bool add_users(struct adm_change *change, void *context, struct fault *fault)
 {
-    const struct creation *creation = context;
+    struct creation *creation = context;
     for (size_t i = 0; i < creation->count; i++) {
         const struct user *fields = &creation->drafts[i].fields;
         bool exists = user_set_find(&change->before->users, fields->name);
@@ -141,6 +150,8 @@ static bool add_users(struct adm_change *change, void *context, struct fault *fa
         }
         adm_change_put_user(change, fields);
     }
+    if (!creation->is_array)
+        creation->tag = tag_of(creation->request, user_set_at(&change->delta.put, 0));
     return true;
 }
 
@@ -162,7 +173,8 @@ static char *print_created(const struct creation *creation)
 static bool create(struct adm_request *request, struct creation *creation, struct adm_reply *reply,
                    struct fault *fault)
 {
-    if (!read_creation(request, creation, fault))
+    if (!adm_check_new_names(request->body, NULL, fault) ||
+        !read_creation(request, creation, fault))
         return false;
     for (size_t i = 0; i < creation->count; i++)
         hash_draft(&creation->drafts[i]);
@@ -176,16 +188,19 @@ static bool create(struct adm_request *request, struct creation *creation, struc
         adm_audit(request, REASON_USER_CREATED, "user %.*s and %zu more",
                   BYTES_ARG(first->fields.name), creation->count - 1);
     reply->status = 201;
-    if (creation->is_array)
+    if (creation->is_array) {
         reply->text = print_created(creation);
-    else
+    } else {
         reply->json = show_draft(first);
+        adm_etag_reply(reply, creation->tag);
+    }
     return true;
 }
 
 static bool users_create(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
-    struct creation creation = { .is_array = json_object_is_type(request->body, json_type_array) };
+    struct creation creation = { .request = request,
+                                 .is_array = json_object_is_type(request->body, json_type_array) };
     creation.count = creation.is_array ? json_object_array_length(request->body) : 1;
     if (creation.count > MAX_USERS_AT_ONCE)
         return fault_set(fault, FAULT_TOO_LARGE, "body: one request carries at most %d users",
@@ -211,18 +226,37 @@ static bool users_get(struct adm_request *request, struct adm_reply *reply, stru
 {
     const struct user *user =
         find_user(adm_state_lock(request->app->state), bytes_str(request->id), fault);
-    reply->json = user ? user_to_json(user) : NULL;
-    reply->tagged = true;
+    if (user) {
+        reply->json = user_to_json(user);
+        adm_etag_reply(reply, tag_of(request, user));
+    }
     adm_state_unlock(request->app->state);
     return reply->json != NULL;
+}
+
+/* The user that the request names, provided that it passes If-Match. */
+static const struct user *find_unchanged(const struct adm_change *change,
+                                         const struct adm_request *request, struct fault *fault)
+{
+    const struct user *user = find_user(change->before, bytes_str(request->id), fault);
+    return user && adm_etag_check(request, tag_of(request, user), fault) ? user : NULL;
+}
+
+static bool check_new_names(const struct adm_request *request, const struct user *old,
+                            struct fault *fault)
+{
+    struct json_object *stored = user_to_json(old);
+    bool valid = adm_check_new_names(request->body, stored, fault);
+    json_object_put(stored);
+    return valid;
 }
 
 static bool update_user(struct adm_change *change, void *context, struct fault *fault)
 {
     struct update *update = context;
     struct user *fields = &update->draft.fields;
-    const struct user *old = find_user(change->before, fields->name, fault);
-    if (!old || !adm_etag_check(update->request, user_to_json(old), fault))
+    const struct user *old = find_unchanged(change, update->request, fault);
+    if (!old || !check_new_names(update->request, old, fault))
         return false;
     if (!jsonx_get(update->request->body, "enabled"))
         fields->enabled = old->enabled;
@@ -231,7 +265,9 @@ static bool update_user(struct adm_change *change, void *context, struct fault *
 
     struct user next = *fields;
     next.password_hash = update->draft.hash ? update->draft.hash : old->password_hash;
+    next.id = old->id;
     update->effect = adm_change_put_user(change, &next);
+    update->tag = tag_of(update->request, &next);
     return true;
 }
 
@@ -268,16 +304,17 @@ static bool users_update(struct adm_request *request, struct adm_reply *reply, s
     }
     if (updated && update.effect != ADM_UNCHANGED)
         audit_update(request, &update);
-    if (updated)
+    if (updated) {
         reply->json = show_draft(&update.draft);
+        adm_etag_reply(reply, update.tag);
+    }
     draft_deinit(&update.draft);
     return updated;
 }
 
 static bool remove_user(struct adm_change *change, void *context, struct fault *fault)
 {
-    const struct adm_request *request = context;
-    const struct user *user = find_user(change->before, bytes_str(request->id), fault);
+    const struct user *user = find_unchanged(change, context, fault);
     if (user)
         adm_change_remove_user(change, user);
     return user != NULL;
@@ -293,10 +330,11 @@ static bool users_delete(struct adm_request *request, struct adm_reply *reply, s
 }
 
 /* The cursor is the name that the next page starts with, so paging survives changes. */
-static void reply_page(const struct user_set *users, const struct adm_page *page,
-                       struct adm_reply *reply)
+static void reply_page(const struct adm_request *request, const struct user_set *users,
+                       const struct adm_page *page, struct adm_reply *reply)
 {
     struct json_object *items = json_object_new_array();
+    struct json_object *tags = json_object_new_object();
     struct bytes cursor = bytes_str(page->cursor);
     size_t first = tree_rank(&users->by_name, &cursor);
     size_t matched = 0;
@@ -309,12 +347,16 @@ static void reply_page(const struct user_set *users, const struct adm_page *page
         matched++;
         if (i < first || next)
             continue;
-        if (json_object_array_length(items) < page->limit)
+        if (json_object_array_length(items) < page->limit) {
+            struct adm_etag tag = tag_of(request, user);
             json_object_array_add(items, user_to_json(user));
-        else
+            jsonx_set_text(tags, (const char *)user->name.ptr, tag.text);
+        } else {
             next = (const char *)user->name.ptr;
+        }
     }
     adm_reply_page(reply, items, page->q ? matched : user_set_count(users), next);
+    jsonx_set(reply->json, "etags", tags);
 }
 
 static bool users_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
@@ -322,7 +364,7 @@ static bool users_list(struct adm_request *request, struct adm_reply *reply, str
     struct adm_page page;
     if (!adm_page_read(request, &page, fault))
         return false;
-    reply_page(&adm_state_lock(request->app->state)->users, &page, reply);
+    reply_page(request, &adm_state_lock(request->app->state)->users, &page, reply);
     adm_state_unlock(request->app->state);
     return true;
 }

@@ -35,6 +35,7 @@ static const struct ctl_option token_options[] = {
 static const struct ctl_option ban_options[] = {
     { "--until TIME", CTL_FUTURE, "until", "such as 12h or 2030-01-31T12:00:00Z" },
     { "--note TEXT", CTL_TEXT, "note", "why" },
+    { "--exact", CTL_SWITCH, "exact", "VALUE really starts or ends with white space" },
     { 0 },
 };
 

@@ -57,7 +57,8 @@ static bool run(struct ctl_call *call, ctl_edit_fn *apply)
     const struct acl_edit edit = { choose_place(call, apply ? 1 : 0), apply };
     if (!edit.place)
         return false;
-    const struct ctl_revision revision = { "PATCH", edit.place->path, make_patch, &edit };
+    const struct ctl_revision revision = { "PATCH", edit.place->path, make_patch,
+                                           .context = &edit };
     struct json_object *reply;
     if (!(apply ? ctl_request_revision(call, &revision, &reply)
                 : ctl_request(call, "GET", revision.path, NULL, &reply)))

@@ -94,6 +94,8 @@ static void print_report(const struct ctl_call *call, struct json_object *report
                 (long long)ctl_number(retained, "kept"));
     if (!ctl_true(report, "applied"))
         ctl_say("Nothing was changed.");
+    if (ctl_given(call, "dry-run"))
+        ctl_print_preview_tag(report);
 }
 
 /* If lines stop the import, a dry run follows, since only its report lists them all. */
@@ -102,7 +104,7 @@ static bool send_files(struct ctl_call *call, struct json_object *body, struct j
     jsonx_set_bool(body, "skipInvalid", ctl_given(call, "skip-invalid"));
     jsonx_set_bool(body, "overwrite", ctl_given(call, "overwrite"));
     jsonx_set_bool(body, "dryRun", ctl_given(call, "dry-run"));
-    if (ctl_request(call, "POST", "import/mosquitto", body, report))
+    if (ctl_request_import(call, "import/mosquitto", body, report))
         return true;
     struct fault refusal = call->fault;
     jsonx_set_bool(body, "dryRun", true);
@@ -164,6 +166,7 @@ static bool run_import(struct ctl_call *call)
 
 static const struct ctl_option options[] = {
     { "--dry-run", CTL_SWITCH, NULL, "only report what would come over" },
+    { CTL_IF_MATCH_OPTION },
     { "--skip-invalid", CTL_SWITCH, NULL, "leave out lines that are not understood" },
     { "--overwrite", CTL_SWITCH, NULL, "replace users, bridges and retained messages that exist" },
     { "--password-file FILE", CTL_TEXT, NULL, "in place of the configuration's password_file" },

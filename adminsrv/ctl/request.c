@@ -170,6 +170,27 @@ bool ctl_request(struct ctl_call *call, const char *method, const char *path,
     return perform(call, &exchange, reply);
 }
 
+bool ctl_request_import(struct ctl_call *call, const char *path, struct json_object *body,
+                        struct json_object **reply)
+{
+    if (!ctl_given(call, "if-match"))
+        return ctl_request(call, "POST", path, body, reply);
+    *reply = NULL;
+    /* The report of --json has it in quotes. */
+    const char *tag = ctl_text(call->options, "if-match");
+    tag += *tag == '"';
+    size_t len = strspn(tag, "0123456789ABCDEF");
+    if (!len || tag[len + (tag[len] == '"')])
+        return ctl_misuse(call, "--if-match: takes the tag that --dry-run prints");
+    char *condition = mem_printf("If-Match: \"%.*s\"", (int)len, tag);
+    struct exchange exchange = {
+        .method = "POST", .path = path, .body = body, .condition = condition
+    };
+    bool ok = perform(call, &exchange, reply);
+    free(condition);
+    return ok;
+}
+
 static bool revise_once(struct ctl_call *call, const struct ctl_revision *revision,
                         struct json_object **reply)
 {
@@ -196,7 +217,7 @@ bool ctl_request_revision(struct ctl_call *call, const struct ctl_revision *revi
     *reply = NULL;
     /* Each refusal means that another caller got through, so there is no need to wait. */
     for (int tries = 1; !revise_once(call, revision, reply); tries++) {
-        if (call->fault.code != FAULT_CHANGED || tries == MAX_TRIES)
+        if (call->fault.code != FAULT_CHANGED || revision->once || tries == MAX_TRIES)
             return false;
     }
     return true;

@@ -9,6 +9,13 @@
 bool ctl_request(struct ctl_call *call, const char *method, const char *path,
                  struct json_object *body, struct json_object **reply);
 
+/* POSTs an import, on the condition of the option --if-match where that is given. */
+bool ctl_request_import(struct ctl_call *call, const char *path, struct json_object *body,
+                        struct json_object **reply);
+
+#define CTL_IF_MATCH_OPTION \
+    "--if-match TAG", CTL_TEXT, NULL, "do what the dry run that printed TAG reported, or nothing"
+
 struct ctl_revision {
     const char *method;
     const char *path;
@@ -16,6 +23,7 @@ struct ctl_revision {
     struct json_object *(*revise)(struct ctl_call *call, struct json_object *current,
                                   const void *context);
     const void *context;
+    bool once; /* revise reads input, so it cannot start over */
 };
 
 /* Reads, revises and writes, and starts over if somebody else has written meanwhile. */

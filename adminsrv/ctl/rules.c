@@ -80,7 +80,7 @@ static struct json_object *edit_list(struct ctl_call *call, struct json_object *
 static bool run_edit(struct ctl_call *call, const struct rule_list *list, ctl_edit_fn *apply)
 {
     const struct ctl_revision revision = { "PUT", call->command->path, edit_list,
-                                           (const void *)&apply };
+                                           .context = (const void *)&apply };
     struct json_object *stored;
     bool ok = ctl_request_revision(call, &revision, &stored);
     if (ok)

@@ -53,10 +53,21 @@ static struct json_object *changed_source(struct ctl_call *call)
     return NULL;
 }
 
+static struct json_object *revise_source(struct ctl_call *call, struct json_object *source,
+                                         const void *context)
+{
+    (void)context;
+    return ctl_read_assignments(call, 0, "MqttAuth", source) ? json_object_get(source) : NULL;
+}
+
 static bool run_auth_set(struct ctl_call *call)
 {
-    struct json_object *source = ctl_require_assignments(call, 0) ? changed_source(call) : NULL;
-    bool ok = source && ctl_change(call, "PUT", source);
+    const struct ctl_revision revision = { "PUT", call->command->path, revise_source,
+                                           .once = true };
+    struct json_object *source = NULL;
+    bool ok = ctl_require_assignments(call, 0) && ctl_request_revision(call, &revision, &source);
+    if (ok && call->json)
+        ctl_print_json(source);
     json_object_put(source);
     return ok;
 }

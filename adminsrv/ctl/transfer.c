@@ -46,6 +46,14 @@ void ctl_print_sections(const struct ctl_call *call, struct json_object *section
     json_object_put(rows);
 }
 
+void ctl_print_preview_tag(struct json_object *report)
+{
+    const char *tag = ctl_text(report, "etag");
+    if (*tag)
+        ctl_say("To import exactly this, put --if-match %.*s in place of --dry-run.",
+                (int)strcspn(tag + 1, "\""), tag + 1);
+}
+
 static void print_report(const struct ctl_call *call, struct json_object *report)
 {
     struct json_object *warnings = jsonx_get(report, "warnings");
@@ -54,6 +62,7 @@ static void print_report(const struct ctl_call *call, struct json_object *report
         ctl_warn("%s", json_object_get_string(json_object_array_get_idx(warnings, i)));
     if (ctl_true(report, "dryRun"))
         ctl_say("Dry run: nothing was changed.");
+    ctl_print_preview_tag(report);
 }
 
 static bool run_import(struct ctl_call *call)
@@ -63,7 +72,7 @@ static bool run_import(struct ctl_call *call)
                ctl_given(call, "dry-run") ? "true" : "false");
     struct json_object *document = ctl_read_json(call, call->operands[0]);
     struct json_object *report = NULL;
-    bool ok = document && ctl_request(call, "POST", (const char *)path.ptr, document, &report);
+    bool ok = document && ctl_request_import(call, (const char *)path.ptr, document, &report);
     if (ok && call->json)
         ctl_print_json(report);
     else if (ok)
@@ -77,6 +86,7 @@ static bool run_import(struct ctl_call *call)
 static const struct ctl_option import_options[] = {
     { "--replace", CTL_SWITCH, NULL, "also remove what the file lacks (default: merge)" },
     { "--dry-run", CTL_SWITCH, NULL, "only report what would change" },
+    { CTL_IF_MATCH_OPTION },
     { 0 },
 };
 

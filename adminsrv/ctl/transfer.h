@@ -8,3 +8,5 @@ bool ctl_run_restore(struct ctl_call *call);
 
 /* A table of what an import adds, changes and removes in each section. */
 void ctl_print_sections(const struct ctl_call *call, struct json_object *sections);
+/* Says how to apply a dry run's report. Prints nothing for any other. */
+void ctl_print_preview_tag(struct json_object *report);

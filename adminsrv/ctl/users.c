@@ -49,6 +49,28 @@ static bool run_passwd(struct ctl_call *call)
     return send_with_password(call, "PATCH");
 }
 
+static bool run_deleted(struct ctl_call *call)
+{
+    struct json_object *page;
+    if (!ctl_request(call, "GET", "deleted-users?limit=1", NULL, &page))
+        return false;
+    if (ctl_true(page, "overflowed"))
+        ctl_warn("more users were deleted than can be listed, so every certificate without a user "
+                 "is refused until \"users forget --all\"");
+    json_object_put(page);
+    return ctl_run_list(call);
+}
+
+static bool run_forget(struct ctl_call *call)
+{
+    if (ctl_given(call, "all") == (call->operand_count > 0))
+        return ctl_misuse(call, "give either a name or --all");
+    struct json_object *none;
+    return ctl_request(call, "DELETE",
+                       call->operand_count ? "deleted-users/{}" : "deleted-users?all=true", NULL,
+                       &none);
+}
+
 #define GENERATE_OPTION \
     "--generate", CTL_SWITCH, "generatePassword", "make a password, and print it once"
 
@@ -62,6 +84,13 @@ static const struct ctl_option add_options[] = {
 };
 
 static const struct ctl_option passwd_options[] = { { GENERATE_OPTION }, { 0 } };
+
+static const struct ctl_option forget_options[] = {
+    { "--all", CTL_SWITCH, NULL, "every deleted user" },
+    { 0 },
+};
+
+static const struct ctl_column deleted_columns[] = { { "USER", "username" }, { 0 } };
 
 static const struct ctl_column columns[] = {
     { "USER", "username" },
@@ -129,6 +158,23 @@ const struct ctl_command ctl_user_commands[] = {
         .example = "users delete sensor-42",
         .run = ctl_run_delete,
         .path = "users/{}",
+    },
+    {
+        .name = "users deleted",
+        .summary = "List deleted users, whose certificates are refused",
+        .example = "users deleted --search sensor",
+        .options = ctl_paging_options,
+        .run = run_deleted,
+        .path = "deleted-users",
+        .columns = deleted_columns,
+    },
+    {
+        .name = "users forget",
+        .operands = "[NAME]",
+        .summary = "Let a deleted user's certificate log in again, without a user",
+        .example = "users forget sensor-42",
+        .options = forget_options,
+        .run = run_forget,
     },
     { 0 },
 };

@@ -2,24 +2,39 @@
 
 #include <stdio.h>
 
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+
+#include "adminsrv/app.h"
+#include "adminsrv/state/state.h"
 #include "common/jsonx.h"
 
-struct adm_etag adm_etag_of(struct json_object *shown)
+enum { TAG_BYTES = 16 };
+
+struct adm_etag adm_etag_of(const struct adm_request *request, struct json_object *stored)
 {
-    char hash[PASSWORD_TOKEN_HASH_SIZE];
+    struct bytes key = bytes_str(adm_state_etag_key(request->app->state));
+    struct bytes text = jsonx_print(stored);
+    unsigned char mac[EVP_MAX_MD_SIZE] = { 0 };
+    HMAC(EVP_sha256(), key.ptr, (int)key.len, text.ptr, text.len, mac, NULL);
+    json_object_put(stored);
+
+    char hex[2 * TAG_BYTES + 1];
     struct adm_etag tag;
-    password_hash_token(jsonx_print(shown), hash);
-    (void)snprintf(tag.text, sizeof tag.text, "\"%s\"", hash);
+    OPENSSL_buf2hexstr_ex(hex, sizeof hex, NULL, mac, TAG_BYTES, '\0');
+    (void)snprintf(tag.text, sizeof tag.text, "\"%s\"", hex);
     return tag;
 }
 
 /* A tag counts even as W/"...", which is what a proxy that compresses makes of it. */
-bool adm_etag_check(const struct adm_request *request, struct json_object *shown,
-                    struct fault *fault)
+bool adm_etag_check(const struct adm_request *request, struct adm_etag tag, struct fault *fault)
 {
     const char *tags = adm_header(request, "If-Match");
-    bool matches = !tags || strcmp(tags, "*") == 0 || strstr(tags, adm_etag_of(shown).text);
-    json_object_put(shown);
-    return matches ||
+    return !tags || strcmp(tags, "*") == 0 || strstr(tags, tag.text) ||
            fault_set(fault, FAULT_CHANGED, "If-Match: this has been changed since it was read");
+}
+
+void adm_etag_reply(struct adm_reply *reply, struct adm_etag tag)
+{
+    bytes_copy_text(reply->etag, sizeof reply->etag, bytes_str(tag.text));
 }

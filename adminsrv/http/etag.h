@@ -1,15 +1,16 @@
-/* ETag and If-Match, for what callers read, edit and send back whole. */
+/* ETag and If-Match. A tag stands for a resource as it is stored, secrets included. It is made
+ * with a key, so that whoever may only read cannot test guesses of a secret against it. */
 #pragma once
 
 #include "adminsrv/http/route.h"
-#include "common/password.h"
 
 struct adm_etag {
-    char text[PASSWORD_TOKEN_HASH_SIZE + 2]; /* with its quotes */
+    char text[36]; /* with its quotes */
 };
 
-struct adm_etag adm_etag_of(struct json_object *shown);
-/* Takes shown, which is what a GET would answer now. Call it within the change, so that no other
- * comes between. True without If-Match. */
-bool adm_etag_check(const struct adm_request *request, struct json_object *shown,
-                    struct fault *fault);
+/* Takes stored. */
+struct adm_etag adm_etag_of(const struct adm_request *request, struct json_object *stored);
+/* tag is the resource's present one. Call it within the change, so that no other comes between.
+ * True without If-Match. */
+bool adm_etag_check(const struct adm_request *request, struct adm_etag tag, struct fault *fault);
+void adm_etag_reply(struct adm_reply *reply, struct adm_etag tag);

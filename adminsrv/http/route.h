@@ -59,7 +59,6 @@ struct adm_reply {
     char *file_name;          /* makes the reply a download; released with free() */
     char *cookie;             /* a Set-Cookie value; released with free() */
     unsigned retry_after_s;   /* sent with a fault too */
-    bool tagged;              /* json gets an ETag; see etag.h */
     char etag[68];            /* with its quotes, or empty; see etag.h */
     bool refuses_upgrade;     /* names the WebSocket version that would do */
 };

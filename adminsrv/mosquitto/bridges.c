@@ -268,7 +268,7 @@ static void keep(struct mosq_import *import, const struct mosq_bridge *bridge)
     } else {
         struct json_object *entry =
             jsonx_set(import->bridges, config->name, json_object_new_object());
-        jsonx_set(entry, "bridge", schema_write(&bridge_schema, config));
+        jsonx_set(entry, "bridge", schema_write_stored(&bridge_schema, config));
         jsonx_set_text(entry, "file", bridge->line.file);
         jsonx_set_int(entry, "line", (int64_t)bridge->line.number);
     }

@@ -15,7 +15,7 @@ enum {
 
 struct json_object *adm_change_json(const struct adm_change *change, enum section section)
 {
-    return section_write(section, change->before->sections[section]);
+    return section_write_stored(section, change->before->sections[section]);
 }
 
 bool adm_change_set_model(struct adm_change *change, enum section section, const void *model)
@@ -238,23 +238,4 @@ bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
     uv_mutex_unlock(&state->changing);
     delta_deinit(&change.delta);
     return done;
-}
-
-struct replacement {
-    enum section section;
-    const void *model;
-};
-
-static bool replace(struct adm_change *change, void *context, struct fault *fault)
-{
-    (void)fault;
-    const struct replacement *replacement = context;
-    adm_change_set_model(change, replacement->section, replacement->model);
-    return true;
-}
-
-bool adm_state_replace(struct adm_state *state, enum section section, const void *model,
-                       struct fault *fault)
-{
-    return adm_state_change(state, replace, &(struct replacement){ section, model }, fault);
 }

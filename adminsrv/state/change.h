@@ -7,7 +7,8 @@
 /* The document stands still between these two. Do nothing slow meanwhile. */
 const struct document *adm_state_lock(struct adm_state *state);
 void adm_state_unlock(struct adm_state *state);
-/* The caller releases the first with model_unref(), and owns the second. */
+/* The caller releases the first with model_unref(), and owns the second, which is the section as it
+ * is stored. */
 const void *adm_state_section(struct adm_state *state, enum section section);
 struct json_object *adm_state_section_json(struct adm_state *state, enum section section);
 
@@ -25,9 +26,6 @@ typedef bool adm_edit_fn(struct adm_change *change, void *context, struct fault 
  * changed. */
 bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
                       struct fault *fault);
-/* The same for a change of one section to model, which is borrowed. */
-bool adm_state_replace(struct adm_state *state, enum section section, const void *model,
-                       struct fault *fault);
 
 /* Has brokerd try an authentication source: "auth.test", as adm_state_call() would send it. */
 struct json_object *adm_state_test_source(struct adm_state *state, struct json_object *args,
@@ -36,7 +34,7 @@ struct json_object *adm_state_test_source(struct adm_state *state, struct json_o
 bool adm_state_check_source(struct adm_state *state, const struct auth_section *auth,
                             struct fault *fault);
 
-/* The section as it was before the change. The caller owns it. */
+/* The section as it was stored before the change. The caller owns it. */
 struct json_object *adm_change_json(const struct adm_change *change, enum section section);
 /* Replaces a section with json, which is borrowed; name is as for section_read(). */
 bool adm_change_set(struct adm_change *change, enum section section, struct json_object *json,

@@ -26,21 +26,43 @@ static void adopt(struct adm_state *state, struct document *found)
         log_warn("%s was changed from outside, and has been read again", state->path);
     if (found->last_user_id < old.last_user_id)
         found->last_user_id = old.last_user_id;
+    if (*state->etag_key)
+        memcpy(found->etag_key, state->etag_key, sizeof state->etag_key);
     uv_mutex_lock(&state->reading);
     state->document = *found;
     uv_mutex_unlock(&state->reading);
     *found = old;
 }
 
+static bool rewrite(struct adm_state *state, struct fault *fault)
+{
+    struct delta none;
+    delta_init(&none);
+    return adm_file_write(state, &none, fault);
+}
+
+bool adm_file_open(struct adm_state *state, struct fault *fault)
+{
+    uv_stat_t found;
+    bool missing = stat_file(state->path, &found) == UV_ENOENT;
+    if (!missing && !adm_file_follow(state, fault))
+        return false;
+    if (!*state->document.etag_key)
+        password_new_token(state->document.etag_key);
+    memcpy(state->etag_key, state->document.etag_key, sizeof state->etag_key);
+
+    struct fault failure;
+    if ((missing || state->document.upgrade_notes) && !rewrite(state, &failure))
+        log_warn("users.json will be written with the next change: %s", failure.message);
+    return true;
+}
+
 bool adm_file_follow(struct adm_state *state, struct fault *fault)
 {
     uv_stat_t now;
     int status = stat_file(state->path, &now);
-    if (status == UV_ENOENT) {
-        struct delta none;
-        delta_init(&none);
-        return adm_file_write(state, &none, fault);
-    }
+    if (status == UV_ENOENT)
+        return rewrite(state, fault);
     if (status == 0 && same_file(&now, &state->file))
         return true;
 

@@ -10,6 +10,7 @@
 
 struct adm_state {
     char *path;
+    char etag_key[PASSWORD_SECRET_SIZE]; /* stands still once the state is open */
     /* The document changes only with both locks held, so either is enough for reading it. */
     uv_mutex_t changing; /* held through a whole transaction; taken first */
     uv_mutex_t reading;  /* held briefly */
@@ -26,6 +27,9 @@ struct adm_state {
 
 /* file.c. The caller of each holds `changing`. */
 
+/* The first reading. A file that is missing or of an older version is written, if the disk allows.
+ */
+bool adm_file_open(struct adm_state *state, struct fault *fault);
 /* Reads users.json if it is not what was last read or written, and writes it if it is missing. */
 bool adm_file_follow(struct adm_state *state, struct fault *fault);
 /* Writes the document as it will be after delta, and only then applies delta. */

@@ -1,15 +1,19 @@
 #include "adminsrv/state/secrets.h"
 
 #include "adminsrv/state/change.h"
+#include "proto-ipc/model/bridge.h"
+#include "proto-ipc/model/chosen.h"
 
 #define MASK "********"
 
 const struct adm_secrets adm_smtp_secrets = {
+    .schema = &smtp_schema,
     .keys = (const char *const[]){ "password", NULL },
     .address = (const char *const[]){ "host", "port", NULL },
 };
 
 const struct adm_secrets adm_bridge_secrets = {
+    .schema = &bridge_schema,
     .keys = (const char *const[]){ "password", "key", NULL },
     .address = (const char *const[]){ "address", NULL },
 };
@@ -27,14 +31,18 @@ void adm_secrets_mask(const struct adm_secrets *secrets, struct json_object *obj
     }
 }
 
-static const char *changed_key(const char *const *keys, struct json_object *a,
+/* The first part of the address that differs, or NULL. A default counts as its value. */
+static const char *changed_key(const struct adm_secrets *secrets, struct json_object *a,
                                struct json_object *b)
 {
-    for (; *keys; keys++) {
-        if (!json_object_equal(jsonx_get(a, *keys), jsonx_get(b, *keys)))
-            return *keys;
-    }
-    return NULL;
+    struct json_object *first = chosen_with_defaults(secrets->schema, a);
+    struct json_object *second = chosen_with_defaults(secrets->schema, b);
+    const char *const *key = secrets->address;
+    while (*key && json_object_equal(jsonx_get(first, *key), jsonx_get(second, *key)))
+        key++;
+    json_object_put(second);
+    json_object_put(first);
+    return *key;
 }
 
 /* The host that an object names, without any port. */
@@ -51,7 +59,7 @@ static struct bytes host_of(const struct adm_secrets *secrets, struct json_objec
 static bool unmask(const struct adm_secrets *secrets, struct json_object *merged,
                    struct json_object *stored, struct json_object *patch, struct fault *fault)
 {
-    const char *moved = changed_key(secrets->address, merged, stored);
+    const char *moved = changed_key(secrets, merged, stored);
     bool other_host = !bytes_equal(host_of(secrets, merged), host_of(secrets, stored));
     for (const char *const *key = secrets->keys; *key; key++) {
         bool masked = bytes_equal(jsonx_bytes(jsonx_get(patch, *key)), BYTES(MASK));
@@ -89,7 +97,7 @@ const void *adm_settings_patch(enum section section, const void *stored, struct 
     if (!sent)
         return model_ref(stored);
 
-    struct json_object *before = section_write(section, stored);
+    struct json_object *before = section_write_stored(section, stored);
     struct json_object *after =
         adm_secrets_patch(section == SECTION_SMTP ? &adm_smtp_secrets : NULL, before, sent, fault);
     const void *model = after ? section_read(section, after, key, fault) : NULL;

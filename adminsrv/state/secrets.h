@@ -6,6 +6,7 @@
 
 /* Keys of one kind of object. Each list ends with NULL. */
 struct adm_secrets {
+    const struct schema *schema;
     const char *const *keys;
     const char *const *address; /* those that say where the secrets go, the host first */
 };

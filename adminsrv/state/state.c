@@ -4,6 +4,7 @@
 #include "adminsrv/ticker.h"
 #include "common/clock.h"
 #include "common/config.h"
+#include "common/log.h"
 #include "common/mem.h"
 
 /* brokerd answers within twice the longest time-out that a source may have. */
@@ -12,10 +13,14 @@ enum { AUTH_TEST_TIMEOUT_MS = 65000 };
 static bool start(struct adm_state *state, const struct config *config, struct fault *fault)
 {
     state->client = ipc_client_open(config->sockets.ipc, fault);
-    if (!state->client || !adm_file_follow(state, fault))
+    if (!state->client || !adm_file_open(state, fault))
         return false;
-    if (!adm_change_record_config(state, config->mqtt_auth, fault))
-        return fault_within(fault, "%s: ", config->path);
+    if (!adm_change_record_config(state, config->mqtt_auth, fault)) {
+        if (fault->code != FAULT_UNAVAILABLE)
+            return fault_within(fault, "%s: ", config->path);
+        /* As on a full disk. brokerd runs that source all the same, and the watcher tries again. */
+        log_warn("cannot record mqttAuth of config.json: %s", fault->message);
+    }
     state->watcher = adm_watcher_start(state);
     return true;
 }
@@ -68,7 +73,7 @@ const void *adm_state_section(struct adm_state *state, enum section section)
 struct json_object *adm_state_section_json(struct adm_state *state, enum section section)
 {
     const void *model = adm_state_section(state, section);
-    struct json_object *json = section_write(section, model);
+    struct json_object *json = section_write_stored(section, model);
     model_unref(model);
     return json;
 }
@@ -119,6 +124,11 @@ void adm_state_copy(struct adm_state *state, struct buf *out)
     uv_mutex_lock(&state->changing);
     delta_print_document(&none, &state->document, out);
     uv_mutex_unlock(&state->changing);
+}
+
+const char *adm_state_etag_key(const struct adm_state *state)
+{
+    return state->etag_key;
 }
 
 bool adm_state_broker_up(struct adm_state *state)

@@ -41,6 +41,8 @@ const char *adm_state_auth_backend(struct adm_state *state);
 size_t adm_state_user_count(struct adm_state *state);
 /* Appends the text of users.json as it stands between two changes. */
 void adm_state_copy(struct adm_state *state, struct buf *out);
+/* A secret that users.json keeps, so that ETags outlast a restart. */
+const char *adm_state_etag_key(const struct adm_state *state);
 
 /* Whether brokerd answered when last asked, at most a second ago. Never blocks. */
 bool adm_state_broker_up(struct adm_state *state);

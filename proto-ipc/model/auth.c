@@ -13,7 +13,8 @@
 #include "proto-ipc/model/model.h"
 
 enum {
-    DEFAULT_TIMEOUT_MS = 5000,
+    DEFAULT_TIMEOUT_S = 5,
+    DEFAULT_CACHE_S = 0,
     MAX_TIMEOUT_S = 30,
     MAX_CACHE_S = 86400,
     EMQX_ITERATIONS = 4096,
@@ -51,7 +52,7 @@ static bool read_choice(struct json_object *section, const char *key, const char
 static bool read_timing(struct auth_config *config, struct json_object *section,
                         struct fault *fault)
 {
-    uint64_t cache_s = 0;
+    uint64_t cache_s = DEFAULT_CACHE_S;
     if (!jsonx_read_uint(section, "cacheSeconds", 0, MAX_CACHE_S, &cache_s, fault))
         return false;
     config->cache_ms = (uint32_t)cache_s * 1000;
@@ -372,11 +373,19 @@ static void config_deinit(void *model)
 const struct auth_config *auth_config_from_json(struct json_object *object, struct fault *fault)
 {
     struct auth_config *config = model_new(sizeof *config, config_deinit);
-    config->timeout_ms = DEFAULT_TIMEOUT_MS;
+    config->timeout_ms = DEFAULT_TIMEOUT_S * 1000;
     if (!object || read_config(config, object, fault))
         return config;
     model_unref(config);
     return NULL;
+}
+
+struct json_object *auth_timing_defaults(void)
+{
+    struct json_object *defaults = json_object_new_object();
+    jsonx_set_int(defaults, "timeoutSeconds", DEFAULT_TIMEOUT_S);
+    jsonx_set_int(defaults, "cacheSeconds", DEFAULT_CACHE_S);
+    return defaults;
 }
 
 bool auth_config_equal(const struct auth_config *a, const struct auth_config *b)

@@ -81,6 +81,8 @@ struct auth_config {
 const struct auth_config *auth_config_from_json(struct json_object *object, struct fault *fault);
 bool auth_config_equal(const struct auth_config *a, const struct auth_config *b);
 const char *auth_backend_name(enum auth_backend backend);
+/* timeoutSeconds and cacheSeconds, as "sql" and "http" have them unless they say otherwise. */
+struct json_object *auth_timing_defaults(void);
 
 /* A copy of a valid object for showing, which the caller owns. Masked are the passwords inside
  * sql.dsn and http.url, jwt.secret, jwt.secretBase64 and the values of http.headers. */

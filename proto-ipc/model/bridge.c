@@ -151,6 +151,7 @@ static const struct field bridge_fields[] = {
 const struct schema bridge_schema = {
     .fields = bridge_fields,
     .size = sizeof(struct bridge_config),
+    KEEPS_CHOICES(bridge_config),
     .finish = finish_bridge,
     .release = release_bridge,
     .unique = "name",

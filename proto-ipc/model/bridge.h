@@ -38,6 +38,7 @@ struct bridge_config {
     uint64_t keep_alive_s;
     bool forward_retain;
     struct bridge_rules rules;
+    uint64_t chosen; /* see KEEPS_CHOICES */
 };
 
 struct bridge_configs {

@@ -34,6 +34,7 @@ static const struct field smtp_fields[] = {
 const struct schema smtp_schema = {
     .fields = smtp_fields,
     .size = sizeof(struct smtp_settings),
+    KEEPS_CHOICES(smtp_settings),
 };
 
 #define ALERT(key, type, member) FIELD(key, type, alert_settings, member)
@@ -54,4 +55,5 @@ static const struct field alert_fields[] = {
 const struct schema alerts_schema = {
     .fields = alert_fields,
     .size = sizeof(struct alert_settings),
+    KEEPS_CHOICES(alert_settings),
 };

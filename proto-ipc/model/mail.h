@@ -16,6 +16,7 @@ struct smtp_settings {
     char *username;
     char *password;
     char *from;
+    uint64_t chosen; /* see KEEPS_CHOICES */
 };
 
 struct alert_settings {
@@ -28,6 +29,7 @@ struct alert_settings {
     uint64_t certificate_days; /* how long before expiry to warn */
     uint64_t refused_per_minute;
     uint64_t delay_s; /* how long an outage must last to be mailed */
+    uint64_t chosen;  /* see KEEPS_CHOICES */
 };
 
 extern const struct schema smtp_schema;

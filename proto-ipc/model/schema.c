@@ -1,5 +1,6 @@
 #include "proto-ipc/model/schema.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/acl.h"
@@ -263,6 +264,24 @@ static bool check_keys(const struct schema *schema, struct json_object *object, 
     return true;
 }
 
+static uint64_t bit_of(const struct schema *schema, const struct field *field)
+{
+    assert(field - schema->fields < 64);
+    return UINT64_C(1) << (field - schema->fields);
+}
+
+static bool is_stored(const struct schema *schema, const struct field *field, const void *value)
+{
+    const void *chosen = (const char *)value + schema->chosen_offset;
+    return !schema->keeps_choices || (*(const uint64_t *)chosen & bit_of(schema, field));
+}
+
+static void choose(const struct schema *schema, const struct field *field, void *value)
+{
+    void *chosen = (char *)value + schema->chosen_offset;
+    *(uint64_t *)chosen |= bit_of(schema, field);
+}
+
 bool schema_read(const struct schema *schema, struct json_object *object, void *value,
                  struct fault *fault)
 {
@@ -273,6 +292,8 @@ bool schema_read(const struct schema *schema, struct json_object *object, void *
             return false;
         if (!types[field->type].read(field, object, (char *)value + field->offset, fault))
             return false;
+        if (schema->keeps_choices && jsonx_get(object, field->key))
+            choose(schema, field, value);
     }
     return !schema->finish || schema->finish(value, fault);
 }
@@ -282,6 +303,30 @@ struct json_object *schema_write(const struct schema *schema, const void *value)
     struct json_object *object = json_object_new_object();
     for (const struct field *field = schema->fields; field->key; field++)
         types[field->type].write(field, object, (const char *)value + field->offset);
+    return object;
+}
+
+struct json_object *schema_write_stored(const struct schema *schema, const void *value)
+{
+    struct json_object *object = json_object_new_object();
+    for (const struct field *field = schema->fields; field->key; field++) {
+        if (is_stored(schema, field, value))
+            types[field->type].write(field, object, (const char *)value + field->offset);
+    }
+    return object;
+}
+
+struct json_object *schema_defaults(const struct schema *schema)
+{
+    struct json_object *object = json_object_new_object();
+    char *value = mem_zalloc(schema->size);
+    for (const struct field *field = schema->fields; field->key; field++) {
+        struct fault none;
+        if (!field->required && types[field->type].read(field, NULL, value + field->offset, &none))
+            types[field->type].write(field, object, value + field->offset);
+    }
+    schema_deinit(schema, value);
+    free(value);
     return object;
 }
 
@@ -332,13 +377,25 @@ bool schema_read_list(const struct schema *item, struct json_object *array, size
     return !item->unique || check_unique(item, read, fault);
 }
 
-struct json_object *schema_write_list(const struct schema *item, const void *list)
+static struct json_object *write_each(const struct schema *item, const void *list,
+                                      struct json_object *(*write_item)(const struct schema *,
+                                                                        const void *))
 {
     struct schema_list all = list_at(list);
     struct json_object *array = json_object_new_array();
     for (size_t i = 0; i < all.count; i++)
-        json_object_array_add(array, schema_write(item, all.items + i * item->size));
+        json_object_array_add(array, write_item(item, all.items + i * item->size));
     return array;
+}
+
+struct json_object *schema_write_list(const struct schema *item, const void *list)
+{
+    return write_each(item, list, schema_write);
+}
+
+struct json_object *schema_write_stored_list(const struct schema *item, const void *list)
+{
+    return write_each(item, list, schema_write_stored);
 }
 
 void schema_deinit_list(const struct schema *item, void *list)

@@ -41,7 +41,14 @@ struct schema {
     void (*release)(void *value);
     /* Optional: the key of a text field that no two items of a list may share. */
     const char *unique;
+    /* Optional, through KEEPS_CHOICES: only the fields that were given are stored, so the others
+     * follow the default of each release. Without it, all are stored and keep their meaning. */
+    bool keeps_choices;
+    size_t chosen_offset;
 };
+
+/* For a struct with a member `uint64_t chosen`, which gets a bit for each of at most 64 fields. */
+#define KEEPS_CHOICES(owner) .keeps_choices = true, .chosen_offset = offsetof(struct owner, chosen)
 
 /* The layout that every list shares. */
 struct schema_list {
@@ -59,6 +66,10 @@ bool schema_read(const struct schema *schema, struct json_object *object, void *
                  struct fault *fault);
 /* Every field, in the table's order. */
 struct json_object *schema_write(const struct schema *schema, const void *value);
+/* The same without the fields that were not chosen. */
+struct json_object *schema_write_stored(const struct schema *schema, const void *value);
+/* Every field that is not required, with its default. */
+struct json_object *schema_defaults(const struct schema *schema);
 void schema_deinit(const struct schema *schema, void *value);
 /* Whether two values were written alike. Takes both. */
 bool schema_same_output(struct json_object *first, struct json_object *second);
@@ -68,6 +79,7 @@ bool schema_same_output(struct json_object *first, struct json_object *second);
 bool schema_read_list(const struct schema *item, struct json_object *array, size_t max, void *list,
                       struct fault *fault);
 struct json_object *schema_write_list(const struct schema *item, const void *list);
+struct json_object *schema_write_stored_list(const struct schema *item, const void *list);
 void schema_deinit_list(const struct schema *item, void *list);
 
 /* The check of FIELD_LINE: no control characters. */

@@ -94,9 +94,18 @@ struct json_object *section_write(enum section section, const void *model)
     return schema_write(sections[section].schema, model);
 }
 
+struct json_object *section_write_stored(enum section section, const void *model)
+{
+    if (section == SECTION_AUTH)
+        return section_write(section, model);
+    if (sections[section].max_items)
+        return schema_write_stored_list(sections[section].schema, model);
+    return schema_write_stored(sections[section].schema, model);
+}
+
 bool section_equal(enum section section, const void *a, const void *b)
 {
-    return schema_same_output(section_write(section, a), section_write(section, b));
+    return schema_same_output(section_write_stored(section, a), section_write_stored(section, b));
 }
 
 const char *section_path(enum section section)
@@ -177,7 +186,7 @@ void sections_write(struct json_object *root, const void *const models[SECTION_C
 {
     for (enum section s = 0; s < SECTION_COUNT; s++) {
         if (models[s])
-            section_place(s, root, section_write(s, models[s]));
+            section_place(s, root, section_write_stored(s, models[s]));
     }
 }
 

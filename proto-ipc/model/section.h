@@ -35,7 +35,10 @@ struct applied_config {
  * says where the JSON stands: "" for the whole of a request's body. */
 const void *section_read(enum section section, struct json_object *json, const char *name,
                          struct fault *fault);
+/* With every value in force, and as users.json has it: with only those that were chosen. */
 struct json_object *section_write(enum section section, const void *model);
+struct json_object *section_write_stored(enum section section, const void *model);
+/* Whether both are stored alike. */
 bool section_equal(enum section section, const void *a, const void *b);
 
 /* Its place in users.json, such as "settings.broker", and the last key of that. */
@@ -52,6 +55,6 @@ void section_place(enum section section, struct json_object *root, struct json_o
  * failure. Refuses any key that is neither a section's nor among others, which ends with NULL. */
 bool sections_read(struct json_object *root, const char *const others[],
                    const void *models[SECTION_COUNT], struct fault *fault);
-/* Puts the models that are not NULL into root. */
+/* Puts the models that are not NULL into root, as they are stored. */
 void sections_write(struct json_object *root, const void *const models[SECTION_COUNT]);
 void sections_release(const void *models[SECTION_COUNT]);

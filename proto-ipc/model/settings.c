@@ -56,6 +56,7 @@ static const struct field fields[] = {
 const struct schema broker_settings_schema = {
     .fields = fields,
     .size = sizeof(struct broker_settings),
+    KEEPS_CHOICES(broker_settings),
 };
 
 void broker_settings_init(struct broker_settings *s)

@@ -43,6 +43,7 @@ struct broker_settings {
     enum durability durability;
     uint64_t will_grace_s;      /* at most a day; 0: wills do not wait after a start */
     uint64_t connect_timeout_s; /* from 1 to 3,600 */
+    uint64_t chosen;            /* see KEEPS_CHOICES */
 };
 
 extern const struct schema broker_settings_schema;

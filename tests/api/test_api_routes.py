@@ -36,7 +36,7 @@ class Scene:
         }
         for name, rules in self.rules.items():
             self.api.put(f"rules/{name}", rules)
-        for make in (self.new_bridge, self.new_ban, self.new_delayed):
+        for make in (self.new_bridge, self.new_ban, self.new_delayed, self.new_deleted_user):
             make()
 
     def new_client(self):
@@ -61,6 +61,11 @@ class Scene:
     def new_ban(self):
         return self.api.post("bans", {"kind": "clientId", "value": unique()})["id"]
 
+    def new_deleted_user(self):
+        name = self.broker.add_user().username
+        self.api.delete(f"users/{name}")
+        return name
+
     def new_delayed(self):
         self.api.post("publish", {"topic": "$delayed/3600/later", "payload": "x"})
         return self.api.get("delayed")["items"][0]["id"]
@@ -70,6 +75,7 @@ class Scene:
         make = {
             "/api/clients/": self.new_client,
             "/api/users/": lambda: self.broker.add_user().username,
+            "/api/deleted-users/": self.new_deleted_user,
             "/api/tokens/": lambda: self.api.post("tokens", {"name": unique()})["id"],
             "/api/bridges/": self.new_bridge,
             "/api/bans/": self.new_ban,
@@ -114,7 +120,8 @@ class Scene:
     def call(self, caller, operation):
         path, body = self.target(operation.path), self.body(operation)
         check_request(operation, body)
-        query = {"filter": "kept/binary"} if str(operation) == "DELETE /api/retained" else {}
+        query = {"DELETE /api/retained": {"filter": "kept/binary"},
+                 "DELETE /api/deleted-users": {"all": True}}.get(str(operation), {})
         if "text/event-stream" not in operation.spec["responses"].get("200", {}).get("content", ()):
             return caller.request(operation.method, path, body, **query)
         try:
@@ -145,6 +152,8 @@ def refusal(caller, operation):
         return 401, "unauthorized"
     if caller == "viewer" and (operation.method != "GET" or operation.path in HOLD_SECRETS):
         return 403, "read_only"
+    if operation.path == "/api/setup-code":
+        return (403, "read_only") if caller == "viewer" else (404, "not_found")
     if operation.path == "/api/settings/smtp/test":
         return 503, "unavailable"
     return None

@@ -1,17 +1,14 @@
-"""users.json: each daemon without the other, resynchronisation, damage, and the first format."""
+"""users.json: each daemon without the other, resynchronisation and damage."""
 
 import json
-import shutil
 import socket
 import ssl
 import subprocess
-from pathlib import Path
 
+import jwt
 import pytest
 
 from harness import DAEMONS, Refused, User, rule, wait_until
-
-VERSION_1 = Path(__file__).parent / "data/users-v1.json"
 
 
 def jwt_source(secret):
@@ -147,7 +144,7 @@ def test_a_change_that_cannot_be_written_is_not_in_force(broker):
     ("", "ends too early"),
     ('{"version": 1,\n "users": [{"id": 1, "usern', "line 2"),
     ('{"version": 1, "settings": {"broker": {"maxInflight": -1}}}', "settings.broker.maxInflight"),
-    ('{"version": 2, "people": []}', "newer release"),
+    ('{"version": 3, "people": []}', "newer release"),
 ])
 def test_a_damaged_or_newer_file_stops_the_start_and_stays(make_broker, text, cause):
     broker = make_broker(start=False)
@@ -160,21 +157,6 @@ def test_a_damaged_or_newer_file_stops_the_start_and_stays(make_broker, text, ca
         assert str(path) in broker.log(name)
         assert cause in broker.log(name)
     assert path.read_text() == text
-
-
-def test_a_file_of_format_1_opens_whole(make_broker):
-    broker = make_broker(start=False)
-    broker.data_dir.mkdir(0o700)
-    shutil.copy(VERSION_1, broker.data_dir / "users.json")
-    broker.start()
-    assert broker.api.get("export") == json.loads(VERSION_1.read_text())
-
-    client = broker.connect(user=User("sensor", "sensor password"))
-    client.publish("old/temp", "21", qos=1)
-    assert client.message().topic == "sensor/temp"
-    assert broker.web({"Authorization": "Bearer format-1-token"}).get("users")["total"] == 2
-    with pytest.raises(Refused):
-        broker.connect("intruder", user=User("sensor", "sensor password"))
 
 
 def test_an_id_is_not_given_again_even_if_the_file_is_lost(broker):
@@ -200,3 +182,17 @@ def test_mqtt_auth_of_the_config_applies_once_for_each_edit(make_broker):
     with pytest.raises(Refused):
         broker.connect(user=user)
     wait_until(lambda: stored(broker)["mqttAuth"] == jwt_source("b"), "adminsrv to record it")
+
+
+@pytest.mark.parametrize("state", [None, {"users": []}], ids=["no file", "a file"])
+def test_a_start_does_not_depend_on_writing_the_file(make_broker, state):
+    broker = make_broker(start=False, state=state, config={"mqttAuth": jwt_source("a")})
+    obstacle = broker.data_dir / "users.json.tmp"
+    broker.data_dir.mkdir(0o700, exist_ok=True)
+    obstacle.mkdir()
+    broker.start()
+    broker.connect(user=User("dev", jwt.encode({"sub": "dev"}, "a" * 32)))
+
+    obstacle.rmdir()
+    broker.restart("brokerd")
+    wait_until(lambda: broker.api.get("settings/auth")["backend"] == "jwt", "it to be recorded")

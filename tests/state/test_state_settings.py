@@ -124,25 +124,6 @@ def test_a_damaged_certificate_is_refused_wherever_it_stands(shared_broker):
         assert shared_broker.api.request("PATCH", "settings", {"smtp": {"ca": text}}).status == 400
 
 
-@pytest.mark.parametrize("method, path, first, second", [
-    ("PUT", "rules/autosubscribe", [{"filter": "a"}], [{"filter": "b"}]),
-    ("PATCH", "users/dev", {"acl": []}, {"enabled": False}),
-    ("PATCH", "settings", {"broker": {"maxInflight": 1}}, {"broker": {"maxInflight": 2}})])
-def test_if_match_refuses_a_change_to_what_has_changed(broker, method, path, first, second):
-    def change(body, tag):
-        return broker.api.request(method, path, body, headers={"If-Match": tag})
-
-    broker.add_user("dev")
-    broker.api.patch("settings", {"smtp": {"password": "shown as a mask"}})
-    tag = broker.api.request("GET", path).headers["ETag"]
-    changed = change(first, tag).json
-    refused = change(second, tag)
-    assert (refused.status, refused.error["code"]) == (412, "changed")
-    assert broker.api.get(path) == changed
-    assert change(second, broker.api.request("GET", path).headers["ETag"]).status == 200
-    assert change(first, "*").status == 200
-
-
 def test_rules_come_back_in_order_with_their_defaults(broker):
     rules = [{"filter": "b/#", "messagesPerSecond": 0.5}, {"filter": "a", "messagesPerSecond": 10}]
     whole = [{**each, "burst": 0, "scope": "connection"} for each in rules]

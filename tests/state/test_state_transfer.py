@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from harness import Refused, User
+from state_documents import assert_in_force
 
 SAMPLE = json.loads((Path(__file__).parent / "data/users-v1.json").read_text())
 SENSOR = User("sensor", "sensor password")
 
 
-def without_ids(document):
-    users = [{**user, "id": None} for user in document["users"]]
-    return {**document, "lastUserId": None, "users": users}
+def users_without_ids(document):
+    return [{**user, "id": None} for user in document["users"]]
 
 
 def counts(added=0, changed=0, removed=0, unchanged=0):
@@ -31,13 +31,16 @@ def test_replace_makes_a_copy_and_its_dry_run_says_so_beforehand(broker):
     assert broker.api.get("export") == before
     client.ping()
 
-    assert broker.api.post("import", SAMPLE, mode="replace") == {**preview, "dryRun": False}
+    report = broker.api.request("POST", "import", SAMPLE, mode="replace",
+                                headers={"If-Match": preview.pop("etag")}).json
+    assert report == {**preview, "dryRun": False}
     client.expect_closed()
     with pytest.raises(Refused):
         broker.connect(user=local)
     broker.connect(user=SENSOR)
     after = broker.api.get("export")
-    assert without_ids(after) == without_ids(SAMPLE)
+    assert users_without_ids(after) == users_without_ids(SAMPLE)
+    assert_in_force(broker, SAMPLE)
     assert all(user["id"] > before["lastUserId"] for user in after["users"])
 
 
@@ -68,14 +71,15 @@ def test_an_old_export_does_not_bring_back_a_deleted_users_id(broker):
 def test_a_bom_crlf_and_another_order_of_keys_read_the_same(shared_broker):
     clean = shared_broker.api.post("import", SAMPLE, dryRun=True)
     text = json.dumps(SAMPLE, indent="\t", sort_keys=True).replace("\n", " \r\n")
-    assert shared_broker.api.post("import", f"\ufeff{text}\r\n".encode(), dryRun=True) == clean
+    report = shared_broker.api.post("import", f"\ufeff{text}\r\n".encode(), dryRun=True)
+    assert report == {**clean, "etag": report["etag"]}
 
 
 @pytest.mark.parametrize("spoil, message", [
     (lambda d: d["users"][1].update(passwordHash="plain"), "users[1].passwordHash:"),
     (lambda d: d["users"].append(d["users"][0]), "users[2].username:"),
     (lambda d: d["rules"]["rewrite"][0].update(regex="("), "rules.rewrite[0].regex:"),
-    (lambda d: d.update(version=2), "version:"),
+    (lambda d: d.update(version=3), "version:"),
     (lambda d: d.clear(), "version:"),
 ])
 def test_an_import_is_all_or_nothing(shared_broker, spoil, message):
