@@ -183,3 +183,23 @@ scenario(
     await ui.shows("No users yet");
   },
 );
+
+scenario("the names of deleted users are listed, and forgotten", {}, async ({ ui, product }) => {
+  const remembered = async () =>
+    (await product.api("GET", "deleted-users")).items.map(({ username }) => username);
+  for (const name of ["first", "second"]) {
+    await product.addUser(name);
+    await product.api("DELETE", `users/${name}`);
+  }
+  await ui.open("users");
+  await ui.shows("Deleted users");
+  await ui.picture("deleted-users");
+  assert.deepEqual(await ui.barriers(), []);
+  await ui.page.getByRole("row", { name: "first" }).getByRole("button", { name: "Forget" }).click();
+  await ui.confirm("Forget");
+  assert.deepEqual(await remembered(), ["second"]);
+  await ui.press("Forget all");
+  await ui.confirm("Forget");
+  await ui.lacks("Deleted users");
+  assert.deepEqual(await remembered(), []);
+});

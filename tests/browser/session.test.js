@@ -50,6 +50,36 @@ scenario(
 );
 
 scenario(
+  "the first login from another machine takes the setup code",
+  {
+    fresh: true,
+    provokes: /status of 401/,
+    browser: { extraHTTPHeaders: { "X-Forwarded-For": "192.168.1.20" } },
+  },
+  async ({ ui, product }) => {
+    await ui.open();
+    await ui.shows("elxmqttctl setup-code");
+    await ui.logIn({ username: "admin", password: "admin" });
+    assert.equal(await ui.problem("Setup code"), "Enter the setup code.");
+    await ui.fill({ "Setup code": "AAAA-AAAA-AAAA" });
+    await ui.press("Log in");
+    await ui.shows("The setup code is wrong.");
+    assert.deepEqual(await ui.barriers(), []);
+    await ui.picture("setup-code");
+
+    await ui.fill({ "Setup code": (await product.api("GET", "setup-code")).setupCode });
+    await ui.press("Log in");
+    await ui.fill({ "New password": ADMIN.password, "Repeat the password": ADMIN.password });
+    await ui.press("Save and continue");
+    await ui.press("Log out");
+    await ui.shows("Use the administrator’s account");
+    await ui.lacks("Setup code");
+    await ui.logIn(ADMIN);
+    await ui.shows("Get started");
+  },
+);
+
+scenario(
   "an expired login returns to the same view, with what was typed",
   { provokes: /status of 401/ },
   async ({ ui, page, product }) => {

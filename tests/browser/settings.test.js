@@ -43,7 +43,7 @@ async function download(ui, name) {
 
 scenario(
   "a broker limit is in force once saved, and other changes are left alone",
-  BAD_INPUT,
+  { provokes: /status of 4(00|12)/ },
   async ({ ui, product }) => {
     const login = await product.addUser("device");
     await ui.open("settings");
@@ -52,6 +52,8 @@ scenario(
     assert.notEqual(await ui.problem("Connections in all"), "");
     await product.api("PATCH", "settings", { broker: { maxTopicLevels: 7 } });
     await ui.fill({ "Connections in all": "1" });
+    await ui.press("Save");
+    await ui.shows("Levels in a topic: was 128, now 7");
     await ui.save();
     await product.connect(login);
     await assert.rejects(product.connect(login));

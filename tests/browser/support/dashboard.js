@@ -32,6 +32,31 @@ class Dashboard {
     return this.page.goto(`${this.url}#/${view}`);
   }
 
+  /** Another tab of the same browser, on the view. */
+  async newTab(view) {
+    const tab = new Dashboard(await this.page.context().newPage(), this.url);
+    await tab.open(view);
+    return tab;
+  }
+
+  /** Resolves to the body of the write that `action` causes. */
+  async sent(action) {
+    const isWrite = (request) => request.method() !== "GET" && !request.url().endsWith("/explain");
+    const [request] = await Promise.all([this.page.waitForRequest(isWrite), action()]);
+    return request.postDataJSON();
+  }
+
+  /** With ELX_SCREENSHOTS=DIR, saves the page there as it is now, wide and narrow. */
+  async picture(name) {
+    if (!process.env.ELX_SCREENSHOTS) return;
+    const size = this.page.viewportSize();
+    for (const width of [380, size.width]) {
+      await this.page.setViewportSize({ ...size, width });
+      const path = join(process.env.ELX_SCREENSHOTS, `${name}-${width}.png`);
+      await this.page.screenshot({ path, fullPage: true });
+    }
+  }
+
   field(label) {
     return this.scope.getByLabel(label, { exact: true });
   }
@@ -124,8 +149,8 @@ export function scenario(name, { fresh, provokes, browser }, body) {
       context.setDefaultTimeout(TIMEOUT_MS);
       const page = await context.newPage();
       const errors = [];
-      page.on("pageerror", (error) => errors.push(error.stack));
-      page.on("console", (message) => {
+      context.on("weberror", (fault) => errors.push(fault.error().stack));
+      context.on("console", (message) => {
         if (message.type() === "error" && !provokes?.test(message.text()))
           errors.push(`${message.text()} ${message.location().url}`);
       });

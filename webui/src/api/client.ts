@@ -44,6 +44,7 @@ export function url(segments: string | readonly string[], query: Query = {}): st
 }
 
 async function readError(response: Response): Promise<ApiError> {
+  if (response.status === 412) return new ApiError("changed", t("error.changed"));
   // A proxy in between answers in words of its own, not in JSON.
   const body = await response.json().catch(() => null);
   return body?.error
@@ -51,24 +52,43 @@ async function readError(response: Response): Promise<ApiError> {
     : new ApiError("unreachable", t("error.status", { status: response.status }));
 }
 
+export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
+interface Options {
+  readonly signal?: AbortSignal;
+  /** The ETag of what the user saw. If that has changed since, the request fails as "changed". */
+  readonly ifMatch?: string;
+}
+
+export interface Tagged<T> {
+  readonly data: T;
+  readonly etag: string | undefined;
+}
+
 /** Fails with an ApiError only. A Blob is sent as it is, any other body as JSON. */
-export async function request<T>(
-  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE",
+export async function requestTagged<T>(
+  method: Method,
   address: string,
   body?: unknown,
-  signal?: AbortSignal,
-): Promise<T> {
+  { signal, ifMatch }: Options = {},
+): Promise<Tagged<T>> {
   // A browser resolves a segment of "." or ".." however it is escaped, and would ask another route.
   if (/^[^?]*\/\.\.?(\?|$)/.test(address)) throw new ApiError("invalid_input", t("error.dots"));
+  const headers = new Headers();
+  if (body !== undefined) headers.set("Content-Type", "application/json");
+  if (ifMatch) headers.set("If-Match", ifMatch);
   let error: ApiError;
   try {
     const response = await fetch(address, {
       method,
       signal,
-      headers: body === undefined ? {} : { "Content-Type": "application/json" },
+      headers,
       body: body instanceof Blob ? body : JSON.stringify(body),
     });
-    if (response.ok) return response.status === 204 ? (undefined as T) : await response.json();
+    if (response.ok) {
+      const data = response.status === 204 ? undefined : await response.json();
+      return { data, etag: response.headers.get("ETag") ?? undefined };
+    }
     error = await readError(response);
   } catch {
     throw new ApiError("unreachable", t("error.unreachable"));
@@ -76,4 +96,8 @@ export async function request<T>(
   const loginLapsed = error.code === "unauthorized" || error.code === "password_change_required";
   if (loginLapsed && isActive(session.value)) await refreshSession();
   throw error;
+}
+
+export async function request<T>(...what: Parameters<typeof requestTagged>): Promise<T> {
+  return (await requestTagged<T>(...what)).data;
 }

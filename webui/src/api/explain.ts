@@ -21,12 +21,9 @@ export function useExplanation(question: Question): Trial {
     }
     const abort = new AbortController();
     const timer = setTimeout(async () => {
-      const answer = await request<Explanation>(
-        "POST",
-        url("explain"),
-        JSON.parse(text),
-        abort.signal,
-      ).then(
+      const answer = await request<Explanation>("POST", url("explain"), JSON.parse(text), {
+        signal: abort.signal,
+      }).then(
         (explanation) => ({ explanation }),
         (error: ApiError) => ({ error }),
       );

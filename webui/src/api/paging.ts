@@ -13,6 +13,8 @@ export interface Paged<T> extends Resource<List<T>> {
   readonly next: (() => void) | null;
   /** A search has found nothing yet, and is going on. */
   readonly searching: boolean;
+  /** The ETag of an item as it is shown, by its name or id. */
+  etagOf(key: string): string | undefined;
 }
 
 /** One page of a list at a time, however long the list. A new query starts at the first page. */
@@ -42,5 +44,6 @@ export function usePaged<T>(path: string | null, query: Query, source?: Source):
     previous: earlier.length > 0 ? go(earlier) : null,
     next: onward === null ? null : go([...cursors, onward]),
     searching: data?.items.length === 0 && data.next !== null,
+    etagOf: (key) => data?.etags?.[key],
   };
 }

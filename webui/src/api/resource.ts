@@ -3,7 +3,7 @@
 
 import { useEffect, useRef, useState } from "preact/hooks";
 import { Store, useStore } from "../lib/store";
-import { type ApiError, isActive, request, session } from "./client";
+import { type ApiError, isActive, requestTagged, session, type Tagged } from "./client";
 import type { Stats } from "./types";
 
 export const LIVE_MS = 2000;
@@ -33,19 +33,24 @@ export interface Source {
 export const FROM_BROKER: Source = { everyMs: LIVE_MS, broker: true };
 
 export interface Resource<T> {
+  readonly address: string | null;
   /** The latest answer; it stays while that of a new address is awaited. */
   readonly data: T | undefined;
+  readonly etag: string | undefined;
   readonly error: ApiError | undefined;
   readonly brokerDown: boolean;
   /** Asks again, after the answer that is awaited: giving that one up could starve the view. */
   reload(): void;
+  /** Takes a version that was learnt elsewhere, such as from a save. An awaited answer may be older, and is dropped. */
+  replace(version: Tagged<T>): void;
 }
 
 /** A null address asks nothing. */
 export function useResource<T>(address: string | null, source: Source = {}): Resource<T> {
   const { everyMs } = source;
-  const [answer, setAnswer] = useState<{ data?: T; error?: ApiError }>({});
+  const [answer, setAnswer] = useState<{ data?: T; etag?: string; error?: ApiError }>({});
   const askAgain = useRef<(() => void) | null>(null);
+  const replacements = useRef(0);
   const brokerDown = !useStore(brokerUp) && source.broker === true;
   const wanted = useAttended() && !brokerDown;
 
@@ -60,13 +65,14 @@ export function useResource<T>(address: string | null, source: Source = {}): Res
       if (awaiting) return;
       clearTimeout(timer);
       awaiting = true;
-      const news = await request<T>("GET", address, undefined, abort.signal).then(
-        (data) => ({ data, error: undefined }),
+      const replaced = replacements.current;
+      const news = await requestTagged<T>("GET", address, undefined, { signal: abort.signal }).then(
+        (tagged) => ({ ...tagged, error: undefined }),
         (error: ApiError) => ({ error }),
       );
       if (abort.signal.aborted) return;
       awaiting = false;
-      setAnswer((last) => ({ ...last, ...news }));
+      if (replaced === replacements.current) setAnswer((last) => ({ ...last, ...news }));
       if (outdated) void ask();
       else if (everyMs && news.error?.code !== "not_found") timer = window.setTimeout(ask, everyMs);
     };
@@ -80,5 +86,10 @@ export function useResource<T>(address: string | null, source: Source = {}): Res
   }, [address, wanted, everyMs]);
 
   const reload = (): void => askAgain.current?.();
-  return { data: answer.data, error: answer.error, brokerDown, reload };
+  const replace = (version: Tagged<T>): void => {
+    replacements.current++;
+    setAnswer(version);
+  };
+  const { data, etag, error } = answer;
+  return { address, data, etag, error, brokerDown, reload, replace };
 }

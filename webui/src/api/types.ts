@@ -6,12 +6,16 @@ export interface List<T> {
   items: T[];
   total: number;
   next: string | null;
+  /** Of items that can be changed or deleted, by name or id. */
+  etags?: Record<string, string>;
 }
 
 export interface Session {
   authenticated: boolean;
   username: string;
   passwordChangeRequired: boolean;
+  /** The password is still the default, and this browser is on another machine. */
+  setupCodeRequired?: boolean;
 }
 
 export type Drops = Record<string, number>;
@@ -221,6 +225,11 @@ export interface User {
   generatedPassword?: string;
 }
 
+export interface DeletedUsers extends List<{ username: string }> {
+  /** Too many were deleted to remember, so every certificate without a user is refused. */
+  overflowed: boolean;
+}
+
 export interface Token {
   id: string;
   name: string;
@@ -247,6 +256,8 @@ export type BrokerLimit =
   | "maxSessionExpiry"
   | "maxKeepAlive"
   | "maxTopicAliases"
+  | "connectTimeoutSeconds"
+  | "willGraceSeconds"
   | "messagesPerSecond"
   | "messageBurst"
   | "bytesPerSecond"
@@ -403,7 +414,12 @@ export type Sections = Record<
   Record<"added" | "changed" | "removed" | "unchanged", number>
 >;
 
-export interface ImportReport {
+export interface Preview {
+  /** Stands for the files and for all that is stored, as they were at the preview. */
+  etag?: string;
+}
+
+export interface ImportReport extends Preview {
   dryRun: boolean;
   sections: Sections;
   warnings: string[];
@@ -417,7 +433,7 @@ export interface MosquittoNote {
   message: string;
 }
 
-export interface MosquittoReport {
+export interface MosquittoReport extends Preview {
   applied: boolean;
   sections: Sections;
   notes: MosquittoNote[];

@@ -2,6 +2,7 @@
 
 import type { Backend, HttpSource, JwtSource, MqttAuth, NamedValue, SqlSource } from "../api/types";
 import { withoutBlanks } from "./binding";
+import { sameJson } from "./changes";
 
 export interface AuthDraft {
   backend: Backend;
@@ -10,18 +11,30 @@ export interface AuthDraft {
   http: Omit<HttpSource, "headers"> & { headers: NamedValue[] };
 }
 
+/** What the broker assumes for a key that a source leaves out. */
+const TIMING_DEFAULTS = { timeoutSeconds: 5, cacheSeconds: 0 };
+const HASH_DEFAULTS = {
+  passwordHash: "sha256",
+  saltPosition: "prefix",
+  iterations: 4096,
+  digest: "sha256",
+};
+const DEFAULTS: Record<string, unknown> = {
+  ...TIMING_DEFAULTS,
+  ...HASH_DEFAULTS,
+  from: "password",
+  claims: {},
+  headers: {},
+};
+
 const SQL: SqlSource = {
   dsn: "",
   // biome-ignore-start lint/suspicious/noTemplateCurlyInString: the broker's placeholders
   passwordQuery: "SELECT password FROM mqtt_user WHERE username = ${username} LIMIT 1",
   aclQuery: "SELECT action, permission, topic FROM mqtt_acl WHERE username = ${username}",
   // biome-ignore-end lint/suspicious/noTemplateCurlyInString: the broker's placeholders
-  passwordHash: "sha256",
-  saltPosition: "prefix",
-  iterations: 4096,
-  digest: "sha256",
-  timeoutSeconds: 5,
-  cacheSeconds: 0,
+  ...HASH_DEFAULTS,
+  ...TIMING_DEFAULTS,
 };
 const JWT = {
   from: "password",
@@ -32,7 +45,7 @@ const JWT = {
   audience: "",
   usernameClaim: "",
 } as const;
-const HTTP = { url: "", ca: "", timeoutSeconds: 5, cacheSeconds: 0 };
+const HTTP = { url: "", ca: "", ...TIMING_DEFAULTS };
 
 const toPairs = (map: Record<string, unknown> = {}): NamedValue[] =>
   Object.entries(map).map(([name, value]) => ({ name, value: String(value) }));
@@ -56,13 +69,21 @@ export function toAuthDraft({ backend, sql, jwt = {}, http = {} }: MqttAuth): Au
   };
 }
 
+/** A source is stored as it is sent, so a default that nobody chose is left out. */
+function chosen<T extends object>(source: T, stored: object = {}): Partial<T> {
+  const entries = Object.entries(withoutBlanks(source)).filter(
+    ([key, value]) => key in stored || !sameJson(value, DEFAULTS[key]),
+  );
+  return Object.fromEntries(entries) as Partial<T>;
+}
+
 function jwtSource(draft: AuthDraft["jwt"], stored: MqttAuth["jwt"]): Partial<JwtSource> {
   const { secret, isBase64, publicKey, claims, ...rest } = draft;
   // A base64 secret has two spellings, and a mask is understood only where it came from.
   const encoded =
     stored?.secretBase64 === true ? { secret, secretBase64: true } : { secretBase64: secret };
   const key = usesSecret(draft.algorithm) ? (isBase64 ? encoded : { secret }) : { publicKey };
-  return withoutBlanks({ ...rest, ...key, claims: toMap(claims) });
+  return chosen({ ...rest, ...key, claims: toMap(claims) }, stored);
 }
 
 /** The chosen source from the draft; the others stay as they are stored. */
@@ -73,8 +94,12 @@ export function fromAuthDraft({ backend, sql, jwt, http }: AuthDraft, stored: Mq
     case "jwt":
       return { ...stored, backend, jwt: jwtSource(jwt, stored.jwt) };
     case "http":
-      return { ...stored, backend, http: withoutBlanks({ ...http, headers: toMap(http.headers) }) };
+      return {
+        ...stored,
+        backend,
+        http: chosen({ ...http, headers: toMap(http.headers) }, stored.http),
+      };
     default:
-      return { ...stored, backend, sql: withoutBlanks(sql) };
+      return { ...stored, backend, sql: chosen(sql, stored.sql) };
   }
 }

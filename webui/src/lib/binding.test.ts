@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Binding, changedMembers, moved } from "./binding";
+import { Binding, moved } from "./binding";
 
 test("a binding changes its own place, in a copy, and knows its path", () => {
   const before = { name: "a", acl: [{ filter: "x" }, { filter: "y" }] };
@@ -34,8 +34,4 @@ test("an error finds its field, and no other", () => {
 test("moving shifts what lies between", () => {
   assert.deepEqual(moved([1, 2, 3, 4], 0, 2), [2, 3, 1, 4]);
   assert.deepEqual(moved([1, 2, 3, 4], 3, 1), [1, 4, 2, 3]);
-});
-
-test("only changed members are sent", () => {
-  assert.deepEqual(changedMembers({ a: [1], b: 1 }, { a: [1], b: 2 }), { b: 2 });
 });

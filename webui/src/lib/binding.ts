@@ -62,17 +62,6 @@ export function moved<T>(list: readonly T[], from: number, to: number): T[] {
   return result;
 }
 
-export const sameJson = (a: unknown, b: unknown): boolean =>
-  JSON.stringify(a) === JSON.stringify(b);
-
-/** The members of `draft` that differ from `saved`: a PATCH that leaves others' changes alone. */
-export function changedMembers<T extends object>(saved: T, draft: T): Partial<T> {
-  const entries = Object.entries(draft).filter(
-    ([key, value]) => !sameJson(value, saved[key as keyof T]),
-  );
-  return Object.fromEntries(entries) as Partial<T>;
-}
-
 /** Without the members that are "", which the API would take for values. */
 export function withoutBlanks<T extends object>(value: T): Partial<T> {
   return Object.fromEntries(

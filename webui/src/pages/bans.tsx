@@ -24,7 +24,10 @@ export function Bans() {
       title: t("bans.lift.title"),
       text: t("bans.lift.text", { name: ban.value }),
       action: t("bans.lift"),
-      run: () => request("DELETE", url(["bans", ban.id])).then(list.reload),
+      run: () =>
+        request("DELETE", url(["bans", ban.id]), undefined, {
+          ifMatch: list.etagOf(ban.id),
+        }).finally(list.reload),
     });
 
   const add = (

@@ -33,7 +33,7 @@ function PasswordCard() {
   );
   return (
     <Card title={t("label.password")} description={t("profile.password.text")}>
-      <Form form={form} onSubmit={change} footer={footer}>
+      <Form form={form} onSubmit={change} footer={footer} once>
         <TextField
           bind={form.draft.at("currentPassword")}
           type="password"

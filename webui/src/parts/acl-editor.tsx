@@ -1,7 +1,8 @@
 import { useExplanation } from "../api/explain";
 import type { AclRule } from "../api/types";
 import { t } from "../i18n";
-import { type Binding, sameJson } from "../lib/binding";
+import type { Binding } from "../lib/binding";
+import { sameJson } from "../lib/changes";
 import { OWN_BRANCH } from "../lib/mqtt";
 import { Button } from "../ui/button";
 import { FilterField, SelectField, TextField } from "../ui/fields";
@@ -34,6 +35,7 @@ function RuleFields({ rule }: { rule: Binding<AclRule> }) {
 
 interface AclEditorProps {
   bind: Binding<AclRule[]>;
+  label?: string;
   /** Whose rules they are. Left out, the trial asks. */
   username?: string;
   /** They are for clients without a name, who have no branch of their own. */
@@ -43,7 +45,7 @@ interface AclEditorProps {
 }
 
 /** An ordered list of rights, with a box that tries a topic against it as it stands, unsaved. */
-export function AclEditor({ bind, username, nameless, emptyText }: AclEditorProps) {
+export function AclEditor({ bind, label, username, nameless, emptyText }: AclEditorProps) {
   const probe = useForm(BLANK_PROBE).draft;
   const anyone = useForm("").draft;
   const trial = useExplanation({
@@ -70,7 +72,7 @@ export function AclEditor({ bind, username, nameless, emptyText }: AclEditorProp
     <>
       <ListEditor
         bind={bind}
-        label={t("acl.title")}
+        label={label ?? t("acl.title")}
         blank={{ ...OWN_BRANCH, filter: "" }}
         ordered
         highlight={

@@ -1,9 +1,10 @@
 import { request, url } from "../api/client";
 import type { Ban } from "../api/types";
 import { t } from "../i18n";
+import { trim } from "../lib/text";
 import { FormDialog } from "../ui/dialog";
 import { ExpiryFields, expiryTime, NO_EXPIRY } from "../ui/expiry";
-import { SelectField, TextField } from "../ui/fields";
+import { CheckField, SelectField, TextField } from "../ui/fields";
 import { useForm } from "../ui/form";
 import { toast } from "../ui/toast";
 
@@ -21,14 +22,17 @@ export function BanDialog({ subject, onBanned, onClose }: BanDialogProps) {
   const form = useForm({
     kind: "clientId" as Ban["kind"],
     values: subject ?? { clientId: "", username: "", address: "" },
+    exact: subject !== undefined && Object.values(subject).some((value) => value !== trim(value)),
     until: NO_EXPIRY,
     note: "",
   });
   const { draft } = form;
   const { kind } = draft.value;
+  const exact = draft.value.exact && kind !== "address";
 
   const ban = async ({ values, until, note }: typeof draft.value): Promise<void> => {
-    const body = { kind, value: values[kind], until: expiryTime(until, "until"), note };
+    const value = exact ? values[kind] : trim(values[kind]);
+    const body = { kind, value, exact, until: expiryTime(until, "until"), note };
     await request("POST", url("bans"), body);
     toast(t("bans.added"));
     onBanned();
@@ -55,7 +59,11 @@ export function BanDialog({ subject, onBanned, onClose }: BanDialogProps) {
         label={t(`label.${kind}`)}
         hint={kind === "address" ? t("bans.address.hint") : undefined}
         mono
+        verbatim
       />
+      {kind !== "address" && (
+        <CheckField bind={draft.at("exact")} label={t("bans.exact")} hint={t("bans.exact.hint")} />
+      )}
       <ExpiryFields bind={draft.at("until")} periods={PERIODS_S} />
       <TextField bind={draft.at("note")} label={t("bans.note")} />
     </FormDialog>

@@ -21,7 +21,7 @@ export function PairsEditor(props: { bind: Binding<NamedValue[]>; label: string;
         {(pair) => (
           <>
             <TextField bind={pair.at("name")} label={t("label.name")} mono />
-            <TextField bind={pair.at("value")} label={t("label.value")} mono />
+            <TextField bind={pair.at("value")} label={t("label.value")} mono verbatim />
           </>
         )}
       </ListEditor>

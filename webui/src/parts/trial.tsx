@@ -5,6 +5,7 @@ import type { Trial } from "../api/explain";
 import type { Explanation, Question } from "../api/types";
 import { reasonText, t } from "../i18n";
 import type { Binding } from "../lib/binding";
+import { FormCaptions } from "../ui/conflict";
 import { SelectField, TextField } from "../ui/fields";
 import { FormError } from "../ui/form";
 import { Notice } from "../ui/status";
@@ -35,27 +36,29 @@ export function TrialBox({ bind, trial, extra, children }: TrialBoxProps) {
     <fieldset class="trial stack tight" aria-label={t("trial.title")} onKeyDown={holdEnter}>
       <div class="rule-fields">
         <FormError.Provider value={null}>
-          <TextField
-            bind={bind.at("topic")}
-            label={t("trial.title")}
-            placeholder="sensor-42/temp"
-            mono
-            wide
-          />
-          <SelectField
-            bind={bind.at("action")}
-            label={t("label.action")}
-            options={[
-              ["publish", t("action.publish")],
-              ["subscribe", t("action.subscribe")],
-            ]}
-          />
-          {extra}
-          <TextField
-            bind={bind.at("clientId")}
-            label={t("label.clientId")}
-            placeholder={t("label.optional")}
-          />
+          <FormCaptions.Provider value={null}>
+            <TextField
+              bind={bind.at("topic")}
+              label={t("trial.title")}
+              placeholder="sensor-42/temp"
+              mono
+              wide
+            />
+            <SelectField
+              bind={bind.at("action")}
+              label={t("label.action")}
+              options={[
+                ["publish", t("action.publish")],
+                ["subscribe", t("action.subscribe")],
+              ]}
+            />
+            {extra}
+            <TextField
+              bind={bind.at("clientId")}
+              label={t("label.clientId")}
+              placeholder={t("label.optional")}
+            />
+          </FormCaptions.Provider>
         </FormError.Provider>
       </div>
       {error && <Notice tone="warn">{error.message}</Notice>}

@@ -1,7 +1,7 @@
 // What stands before the dashboard: the login, and the first change of password.
 
-import { useEffect, useRef } from "preact/hooks";
-import { ApiError, refreshSession, request, url } from "../api/client";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { ApiError, invalid, refreshSession, request, url } from "../api/client";
 import type { Session } from "../api/types";
 import { t } from "../i18n";
 import {
@@ -11,6 +11,7 @@ import {
   type PasswordChange,
 } from "../parts/account";
 import { Button } from "../ui/button";
+import { Copyable } from "../ui/copy";
 import { useModal } from "../ui/dialog";
 import { TextField } from "../ui/fields";
 import { Form, useForm } from "../ui/form";
@@ -20,11 +21,18 @@ import { Brand } from "./brand";
 /** A change is demanded only while the password is this one, so we need not ask for it again. */
 const DEFAULT_PASSWORD = "admin";
 
-function Login({ lapsed }: { lapsed: boolean }) {
-  const form = useForm({ username: "", password: "" });
-  const logIn = async (credentials: object): Promise<void> => {
-    await request("POST", url("login"), credentials).catch((error: ApiError) => {
-      throw error.code === "unauthorized" ? new ApiError(error.code, t("login.wrong")) : error;
+const BLANK_LOGIN = { username: "", password: "", setupCode: "" };
+
+function Login({ state, lapsed }: { state: Session; lapsed: boolean }) {
+  const form = useForm(BLANK_LOGIN);
+  const [needsCode, setNeedsCode] = useState(state.setupCodeRequired);
+  const logIn = async ({ setupCode, ...credentials }: typeof BLANK_LOGIN): Promise<void> => {
+    const body = { ...credentials, setupCode: setupCode || undefined };
+    await request("POST", url("login"), body).catch((error: ApiError) => {
+      if (error.code === "unauthorized") throw new ApiError(error.code, t("login.wrong"));
+      if (error.code !== "setup_code_required") throw error;
+      setNeedsCode(true);
+      throw invalid("setupCode", t(setupCode ? "login.code.wrong" : "login.code.missing"));
     });
     await refreshSession();
   };
@@ -50,6 +58,13 @@ function Login({ lapsed }: { lapsed: boolean }) {
         type="password"
         autoComplete="current-password"
       />
+      {needsCode && (
+        <div class="stack tight">
+          <TextField bind={form.draft.at("setupCode")} label={t("login.code")} mono />
+          <p class="muted small">{t("login.code.text")}</p>
+          <Copyable text="elxmqttctl setup-code" />
+        </div>
+      )}
     </Form>
   );
 }
@@ -81,7 +96,7 @@ function Panel({ state, lapsed }: { state: Session; lapsed: boolean }) {
     <>
       <Brand />
       <div ref={panel} class="card gate-panel">
-        {authenticated ? <FirstPassword /> : <Login lapsed={lapsed} />}
+        {authenticated ? <FirstPassword /> : <Login state={state} lapsed={lapsed} />}
       </div>
     </>
   );

@@ -1,6 +1,7 @@
 // Controls that act at once, outside any form.
 
 import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { trim } from "../lib/text";
 import type { Option } from "./fields";
 import { Icon } from "./icon";
 
@@ -12,16 +13,18 @@ interface Control<T> {
   onChange: (value: T) => void;
 }
 
-/** Reports what was typed once the typing pauses. */
+/** Reports what was typed, trimmed, once the typing pauses. */
 export function Search({ label, value, onChange }: Control<string>) {
   const [typed, setTyped] = useState<string | null>(null);
+  const [reported, setReported] = useState(value);
   const report = useRef(onChange);
   report.current = onChange;
 
   useEffect(() => {
     if (typed === null) return undefined;
     const timer = setTimeout(() => {
-      report.current(typed);
+      report.current(trim(typed));
+      setReported(typed);
       setTyped(null);
     }, SEARCH_PAUSE_MS);
     return () => clearTimeout(timer);
@@ -37,7 +40,7 @@ export function Search({ label, value, onChange }: Control<string>) {
         placeholder={label}
         spellcheck={false}
         autocapitalize="off"
-        value={typed ?? value}
+        value={typed ?? (trim(reported) === value ? reported : value)}
         onInput={(event) => setTyped(event.currentTarget.value)}
       />
     </div>

@@ -70,7 +70,7 @@ export function FormDialog<T>(props: FormDialogProps<T>) {
   );
   return (
     <Dialog title={props.title} onClose={props.onClose}>
-      <Form form={props.form} onSubmit={props.onSubmit} footer={footer}>
+      <Form form={props.form} onSubmit={props.onSubmit} footer={footer} once>
         {props.children}
       </Form>
     </Dialog>

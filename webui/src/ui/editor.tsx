@@ -1,14 +1,13 @@
-// Forms over something stored: they know when there are unsaved changes, and protect them.
+// Forms that know when there are unsaved changes, and protect them.
 
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { t } from "../i18n";
-import { sameJson } from "../lib/binding";
+import { sameJson } from "../lib/changes";
 import { guardLeaving } from "../lib/router";
-import { Button } from "./button";
+import { Button, LinkButton } from "./button";
 import { confirm } from "./dialog";
 import { Form, type FormState, useForm } from "./form";
-import { toast } from "./toast";
 
 const askToLeave = (): Promise<boolean> =>
   confirm({ title: t("form.leave.title"), text: t("form.leave.text"), action: t("form.leave") });
@@ -16,7 +15,8 @@ const askToLeave = (): Promise<boolean> =>
 export interface Editor<T> extends FormState<T> {
   readonly saved: T;
   readonly dirty: boolean;
-  accept(stored: T): void;
+  /** Takes note of what the server holds now, and goes on from `draft`. */
+  accept(saved: T, draft?: T): void;
 }
 
 export function useEditor<T>(initial: T): Editor<T> {
@@ -26,47 +26,57 @@ export function useEditor<T>(initial: T): Editor<T> {
 
   useLayoutEffect(() => (dirty ? guardLeaving(askToLeave) : undefined), [dirty]);
 
-  const accept = (stored: T): void => {
+  const accept = (stored: T, draft = stored): void => {
     setSaved(stored);
-    form.reset(stored);
+    form.reset(draft);
   };
   return { ...form, saved, dirty, accept };
 }
 
-interface EditorFormProps<T> {
+/** Stays in view while there are unsaved changes. */
+export function SaveBar({ dirty, children }: { dirty: boolean; children: ComponentChildren }) {
+  return (
+    <div class={dirty ? "save-bar row dirty" : "save-bar row"}>
+      <span class="muted">{dirty && t("form.unsaved")}</span>
+      {children}
+    </div>
+  );
+}
+
+export function CancelLink({ href }: { href: string }) {
+  return (
+    <LinkButton variant="quiet" href={href}>
+      {t("action.cancel")}
+    </LinkButton>
+  );
+}
+
+interface CreateFormProps<T> {
   editor: Editor<T>;
-  /** Resolves to what the server now holds, or to null if the user thought better of it. */
-  save: (value: T) => Promise<T | null>;
-  /** Further buttons, before Save. */
-  actions?: ComponentChildren;
+  create: (value: T) => Promise<unknown>;
+  /** The label of the button that submits. */
+  action: string;
+  cancelHref: string;
   children: ComponentChildren;
 }
 
-/** A form with a bar that stays in view while there are unsaved changes. */
-export function EditorForm<T>({ editor, save, actions, children }: EditorFormProps<T>) {
+/** A page that makes something new. */
+export function CreateForm<T>({ editor, create, action, ...props }: CreateFormProps<T>) {
   const submit = async (value: T): Promise<void> => {
-    const stored = editor.dirty ? await save(value) : null;
-    if (stored === null) return;
-    editor.accept(stored);
-    toast(t("form.saved"));
+    await create(value);
+    editor.accept(value);
   };
   const bar = (
-    <div class={editor.dirty ? "save-bar row dirty" : "save-bar row"}>
-      <span class="muted">{editor.dirty && t("form.unsaved")}</span>
-      {editor.dirty && (
-        <Button variant="quiet" onClick={() => editor.reset(editor.saved)}>
-          {t("action.discard")}
-        </Button>
-      )}
-      {actions}
-      <Button type="submit" variant="primary" busy={editor.busy} disabled={!editor.dirty}>
-        {t("action.save")}
+    <SaveBar dirty={editor.dirty}>
+      <CancelLink href={props.cancelHref} />
+      <Button type="submit" variant="primary" busy={editor.busy}>
+        {action}
       </Button>
-    </div>
+    </SaveBar>
   );
   return (
-    <Form form={editor} onSubmit={submit} footer={bar}>
-      {children}
+    <Form form={editor} onSubmit={submit} footer={bar} once>
+      {props.children}
     </Form>
   );
 }

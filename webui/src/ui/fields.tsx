@@ -4,6 +4,8 @@ import type { ComponentChildren } from "preact";
 import { useContext, useId, useState } from "preact/hooks";
 import { t } from "../i18n";
 import type { Binding } from "../lib/binding";
+import { trim } from "../lib/text";
+import { useCaption } from "./conflict";
 import { FormError } from "./form";
 
 export interface FieldProps<T> {
@@ -24,11 +26,14 @@ interface ControlProps {
 
 interface FrameProps<T> extends FieldProps<T> {
   kind?: "check";
+  options?: readonly Option<T>[];
   children: (control: ControlProps) => ComponentChildren;
 }
 
 /** The label, hint and error around any control. */
-export function Field<T>({ bind, label, hint, wide, disabled, kind, children }: FrameProps<T>) {
+export function Field<T>(props: FrameProps<T>) {
+  const { bind, label, hint, wide, disabled, kind, options, children } = props;
+  useCaption(bind.path, { label, options });
   const id = useId();
   const error = useContext(FormError);
   const problem = error && bind.isNamedBy(error.field) ? error.problem : "";
@@ -72,19 +77,27 @@ interface TextProps extends FieldProps<string> {
   mono?: boolean;
   /** Makes it a text area. */
   rows?: number;
+  /** White space at its ends counts, as it does in a password and in a text area. */
+  verbatim?: boolean;
 }
 
-export function TextField({ type, autoComplete, placeholder, mono, rows, ...field }: TextProps) {
+/** What is typed or pasted reaches the draft trimmed. A value that is not touched stays as it is. */
+export function TextField(props: TextProps) {
+  const { type, autoComplete, placeholder, mono, rows, verbatim, ...field } = props;
+  const text = useTyped(
+    field.bind,
+    String,
+    verbatim || rows || type === "password" ? String : trim,
+  );
   const shared = {
     class: mono ? "input mono" : "input",
-    value: field.bind.value,
+    value: text.value,
     placeholder,
     spellcheck: false,
     autocapitalize: "off" as const,
     // "off" does not stop a browser from filling a device's password with the administrator's.
     autoComplete: autoComplete ?? (type === "password" ? "new-password" : "off"),
-    onInput: (event: { currentTarget: { value: string } }) =>
-      field.bind.set(event.currentTarget.value),
+    onInput: (event: { currentTarget: { value: string } }) => text.set(event.currentTarget.value),
   };
   return (
     <Field {...field}>
@@ -145,7 +158,7 @@ export function WordsField({ bind, ...field }: FieldProps<string[]> & { placehol
     (words) => words.join(", "),
     (typed) => typed.split(/[\s,;]+/).filter(Boolean),
   );
-  return <TextField bind={text} {...field} />;
+  return <TextField bind={text} verbatim {...field} />;
 }
 
 export type Option<T> = readonly [value: T, label: string];
@@ -185,7 +198,7 @@ export function SelectField<T extends string | number | boolean>({
 }: FieldProps<T> & { options: readonly Option<NoInfer<T>>[] }) {
   const { bind } = field;
   return (
-    <Field {...field}>
+    <Field {...field} options={options}>
       {(control) => (
         <Select value={bind.value} options={options} onChange={(v) => bind.set(v)} {...control} />
       )}

@@ -15,16 +15,21 @@ export interface FormState<T> {
   run(request: (value: T) => Promise<unknown>): Promise<void>;
   /** Replaces the draft and forgets the error. */
   reset(value: T): void;
+  /** The draft as it is now, with whatever was typed while a request ran. */
+  current(): T;
 }
 
 export const FormError = createContext<ApiError | null>(null);
 
 export function useForm<T>(initial: T): FormState<T> {
   const [value, setValue] = useState(initial);
+  // State reaches a handler only with the next render, and a second press can come before that.
+  const now = useRef({ value, busy: false }).current;
   const [error, setError] = useState<ApiError | null>(null);
   const [busy, setBusy] = useState(false);
   const update = (change: (value: T) => T): void => {
-    setValue(change);
+    now.value = change(now.value);
+    setValue(now.value);
     setError(null);
   };
   return {
@@ -32,16 +37,19 @@ export function useForm<T>(initial: T): FormState<T> {
     error,
     busy,
     reset: (next) => update(() => next),
+    current: () => now.value,
     async run(request) {
-      if (busy) return;
+      if (now.busy) return;
+      now.busy = true;
       setBusy(true);
       setError(null);
       try {
-        await request(value);
+        await request(now.value);
       } catch (failure) {
         if (!(failure instanceof ApiError)) throw failure;
         setError(failure);
       } finally {
+        now.busy = false;
         setBusy(false);
       }
     },
@@ -53,17 +61,21 @@ interface FormProps<T> {
   onSubmit: (value: T) => Promise<unknown>;
   /** The buttons, which come after an error that names no field. */
   footer?: ComponentChildren;
+  /** Success closes or empties the form, so nothing can be typed into it while it is sent. */
+  once?: boolean;
   children: ComponentChildren;
 }
 
-export function Form<T>({ form, onSubmit, footer, children }: FormProps<T>) {
+export function Form<T>({ form, onSubmit, footer, once, children }: FormProps<T>) {
   const element = useRef<HTMLFormElement>(null);
+  const lastFocused = useRef<Element | null>(null);
   const [unplaced, setUnplaced] = useState<ApiError | null>(null);
 
   useLayoutEffect(() => {
     const field = element.current?.querySelector<HTMLElement>("[aria-invalid=true]");
     field?.closest("details")?.setAttribute("open", "");
-    field?.focus();
+    const focused = field ?? (form.error && once && lastFocused.current);
+    if (focused instanceof HTMLElement) focused.focus();
     setUnplaced(field ? null : form.error);
   }, [form.error]);
 
@@ -74,12 +86,15 @@ export function Form<T>({ form, onSubmit, footer, children }: FormProps<T>) {
 
   const submit = (event: Event): void => {
     event.preventDefault();
+    if (!form.busy) lastFocused.current = document.activeElement;
     void form.run(onSubmit);
   };
 
   return (
     <form ref={element} class="stack" onSubmit={submit}>
-      <FormError.Provider value={form.error}>{children}</FormError.Provider>
+      <fieldset class="stack" disabled={once && form.busy}>
+        <FormError.Provider value={form.error}>{children}</FormError.Provider>
+      </fieldset>
       {unplaced && <Notice tone="bad">{unplaced.message}</Notice>}
       {footer}
     </form>

@@ -6,6 +6,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { t } from "../i18n";
 import { type Binding, moved } from "../lib/binding";
 import { Button, IconButton } from "./button";
+import { useCaption } from "./conflict";
 import { Icon } from "./icon";
 import type { Tone } from "./status";
 
@@ -54,6 +55,7 @@ export function ListEditor<T>(props: ListEditorProps<T>) {
   const focusNext = useRef("");
   const [dragged, setDragged] = useState<number | null>(null);
   const [announcement, announce] = useState("");
+  useCaption(bind.path, { label: props.label });
 
   // Rows are keyed by position, so the focus has to follow a rule that moves.
   useLayoutEffect(() => {

@@ -1,14 +1,13 @@
 // The three ordered lists of rules. Each is edited whole, and replaced whole.
 
 import type { ComponentChildren } from "preact";
-import { request, url } from "../../api/client";
+import { url } from "../../api/client";
 import { useExplanation } from "../../api/explain";
 import { useResource } from "../../api/resource";
 import type { AutoSubscribeRule, LimitRule, RewriteRule } from "../../api/types";
 import { reasonText, t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { BLANK_PROBE, RewriteSentence, TrialBox } from "../../parts/trial";
-import { EditorForm, useEditor } from "../../ui/editor";
 import {
   CheckField,
   FilterField,
@@ -20,30 +19,25 @@ import {
 import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
 import { ListEditor } from "../../ui/list-editor";
-import { Loaded } from "../../ui/loaded";
 import { Notice } from "../../ui/status";
+import { asItIs, StoredForm } from "../../ui/stored-form";
 
 interface RuleSetProps<T> {
   name: "rewrite" | "autosubscribe" | "limits";
   children: (rules: Binding<T[]>) => ComponentChildren;
 }
 
-function RuleSetForm<T>({ name, children, stored }: RuleSetProps<T> & { stored: T[] }) {
-  const editor = useEditor(stored);
+function RuleSet<T>({ name, children }: RuleSetProps<T>) {
+  const resource = useResource<T[]>(url(["rules", name]));
   return (
-    <EditorForm editor={editor} save={(rules) => request<T[]>("PUT", url(["rules", name]), rules)}>
-      <Card title={t(`rules.${name}`)} description={t(`rules.${name}.text`)}>
-        {editor.draft.value.length === 0 && <p class="placeholder">{t(`rules.${name}.empty`)}</p>}
-        {children(editor.draft)}
-      </Card>
-    </EditorForm>
-  );
-}
-
-function RuleSet<T>(props: RuleSetProps<T>) {
-  const resource = useResource<T[]>(url(["rules", props.name]));
-  return (
-    <Loaded resource={resource}>{(stored) => <RuleSetForm {...props} stored={stored} />}</Loaded>
+    <StoredForm<T[], T[]> resource={resource} method="PUT" toDraft={asItIs} toBody={asItIs}>
+      {({ draft }) => (
+        <Card title={t(`rules.${name}`)} description={t(`rules.${name}.text`)}>
+          {draft.value.length === 0 && <p class="placeholder">{t(`rules.${name}.empty`)}</p>}
+          {children(draft)}
+        </Card>
+      )}
+    </StoredForm>
   );
 }
 
@@ -84,6 +78,7 @@ function RewriteEditor({ rules }: { rules: Binding<RewriteRule[]> }) {
               bind={rule.at("regex")}
               label={t("rewrite.regex")}
               placeholder="^old/(.+)$"
+              verbatim
               mono
               wide
             />

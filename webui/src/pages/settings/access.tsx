@@ -10,7 +10,11 @@ function Rights({ broker }: { broker: Binding<BrokerSettings> }) {
   return (
     <>
       <Card title={t("access.shared")} description={t("access.shared.text")}>
-        <AclEditor bind={broker.at("sharedAcl")} emptyText={t("access.shared.empty")} />
+        <AclEditor
+          bind={broker.at("sharedAcl")}
+          label={t("access.shared")}
+          emptyText={t("access.shared.empty")}
+        />
       </Card>
       <Card title={t("access.anonymous")} description={t("access.anonymous.text")}>
         <CheckField
@@ -18,9 +22,10 @@ function Rights({ broker }: { broker: Binding<BrokerSettings> }) {
           label={t("access.allowAnonymous")}
           hint={t("access.allowAnonymous.hint")}
         />
-        {broker.value.allowAnonymous && (
+        {(broker.value.allowAnonymous || broker.value.anonymousAcl.length > 0) && (
           <AclEditor
             bind={broker.at("anonymousAcl")}
+            label={t("access.anonymous")}
             username=""
             nameless
             emptyText={t("users.acl.empty")}

@@ -6,21 +6,24 @@ import { reasonText, t } from "../../i18n";
 import { type AuthDraft, fromAuthDraft, toAuthDraft } from "../../lib/auth-draft";
 import type { Binding } from "../../lib/binding";
 import { Button } from "../../ui/button";
+import { useCaption } from "../../ui/conflict";
 import { confirm } from "../../ui/dialog";
-import { type Editor, EditorForm, useEditor } from "../../ui/editor";
+import type { Editor } from "../../ui/editor";
 import { Fields, TextField } from "../../ui/fields";
 import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
-import { Loaded } from "../../ui/loaded";
 import { Badge, Notice } from "../../ui/status";
+import { StoredForm } from "../../ui/stored-form";
 import { HttpFields, JwtFields, SqlFields } from "./auth-sources";
 
 const BACKENDS: readonly Backend[] = ["builtin", "mysql", "mariadb", "jwt", "http"];
 
 function BackendChoice({ bind, active }: { bind: Binding<Backend>; active: Backend }) {
+  const options = BACKENDS.map((backend) => [backend, t(`auth.${backend}`)] as const);
+  useCaption(bind.path, { label: t("auth.source"), options });
   return (
     <div class="choices" role="radiogroup" aria-label={t("auth.source")}>
-      {BACKENDS.map((backend) => (
+      {options.map(([backend, label]) => (
         <label key={backend}>
           <input
             type="radio"
@@ -28,7 +31,7 @@ function BackendChoice({ bind, active }: { bind: Binding<Backend>; active: Backe
             checked={backend === bind.value}
             onChange={() => bind.set(backend)}
           />
-          <strong>{t(`auth.${backend}`)}</strong>
+          <strong>{label}</strong>
           {backend === active && <Badge tone="good">{t("auth.active")}</Badge>}
         </label>
       ))}
@@ -95,44 +98,38 @@ function TestCard({ editor, stored }: { editor: Editor<AuthDraft>; stored: MqttA
   );
 }
 
-function AuthForm({ loaded }: { loaded: MqttAuth }) {
-  const [stored, setStored] = useState(loaded);
-  const editor = useEditor(toAuthDraft(loaded));
-  const { draft } = editor;
+function SourceCard({ draft, active }: { draft: Binding<AuthDraft>; active: Backend }) {
   const { backend } = draft.value;
-
-  // The switch runs after the dialog has closed, so that a fault can stand beside its field.
-  const save = async (value: AuthDraft): Promise<AuthDraft | null> => {
-    const agreed = await confirm({
-      title: t("auth.switch.title"),
-      text: t("auth.switch.text"),
-      action: t("auth.switch"),
-    });
-    if (!agreed) return null;
-    const switched = await request<MqttAuth>(
-      "PUT",
-      url("settings/auth"),
-      fromAuthDraft(value, stored),
-    );
-    setStored(switched);
-    return toAuthDraft(switched);
-  };
-
   return (
-    <EditorForm editor={editor} save={save}>
-      <Card title={t("auth.source")} description={t("auth.source.text")} beside>
-        <BackendChoice bind={draft.at("backend")} active={stored.backend} />
-        <p class="muted">{t(`auth.${backend === "mariadb" ? "mysql" : backend}.text`)}</p>
-        {(backend === "mysql" || backend === "mariadb") && <SqlFields sql={draft.at("sql")} />}
-        {backend === "jwt" && <JwtFields jwt={draft.at("jwt")} />}
-        {backend === "http" && <HttpFields http={draft.at("http")} />}
-      </Card>
-      <TestCard editor={editor} stored={stored} />
-    </EditorForm>
+    <Card title={t("auth.source")} description={t("auth.source.text")} beside>
+      <BackendChoice bind={draft.at("backend")} active={active} />
+      <p class="muted">{t(`auth.${backend === "mariadb" ? "mysql" : backend}.text`)}</p>
+      {(backend === "mysql" || backend === "mariadb") && <SqlFields sql={draft.at("sql")} />}
+      {backend === "jwt" && <JwtFields jwt={draft.at("jwt")} />}
+      {backend === "http" && <HttpFields http={draft.at("http")} />}
+    </Card>
   );
 }
 
+// The switch runs after the dialog has closed, so that a fault can stand beside its field.
+const askToSwitch = (): Promise<boolean> =>
+  confirm({ title: t("auth.switch.title"), text: t("auth.switch.text"), action: t("auth.switch") });
+
 export function Authentication() {
-  const resource = useResource<MqttAuth>(url("settings/auth"));
-  return <Loaded resource={resource}>{(loaded) => <AuthForm loaded={loaded} />}</Loaded>;
+  return (
+    <StoredForm
+      resource={useResource<MqttAuth>(url("settings/auth"))}
+      method="PUT"
+      toDraft={toAuthDraft}
+      toBody={fromAuthDraft}
+      agree={askToSwitch}
+    >
+      {(editor, stored) => (
+        <>
+          <SourceCard draft={editor.draft} active={stored.backend} />
+          <TestCard editor={editor} stored={stored} />
+        </>
+      )}
+    </StoredForm>
+  );
 }

@@ -3,10 +3,10 @@ import { useResource } from "../../api/resource";
 import type { Bridge, BridgeConfig, BridgeRule } from "../../api/types";
 import { t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
+import { changedMembers } from "../../lib/changes";
 import { href, navigate } from "../../lib/router";
 import { TrustFields } from "../../parts/trust";
-import { LinkButton } from "../../ui/button";
-import { EditorForm, useEditor } from "../../ui/editor";
+import { CreateForm, useEditor } from "../../ui/editor";
 import {
   CheckField,
   Fields,
@@ -19,7 +19,8 @@ import {
 } from "../../ui/fields";
 import { Card } from "../../ui/layout";
 import { ListEditor } from "../../ui/list-editor";
-import { Loaded } from "../../ui/loaded";
+import { StoredForm } from "../../ui/stored-form";
+import { toast } from "../../ui/toast";
 
 const LIST = href(["settings", "bridges"]);
 const DIRECTIONS = ["out", "in", "both"] as const;
@@ -30,6 +31,7 @@ const BLANK_RULE: BridgeRule = {
   localPrefix: "",
   remotePrefix: "",
 };
+/** The broker's defaults: a new bridge is sent without those that were left alone. */
 const BLANK: BridgeConfig = {
   name: "",
   enabled: true,
@@ -48,7 +50,8 @@ const BLANK: BridgeConfig = {
   rules: [BLANK_RULE],
 };
 
-function Connection({ draft, isNew }: { draft: Binding<BridgeConfig>; isNew: boolean }) {
+function Connection({ draft, isNew }: { draft: Binding<BridgeConfig>; isNew?: boolean }) {
+  const { tls, ca, cert, key } = draft.value;
   return (
     <Card title={isNew ? t("bridges.new") : draft.value.name} description={t("bridge.text")} beside>
       <Fields>
@@ -88,7 +91,7 @@ function Connection({ draft, isNew }: { draft: Binding<BridgeConfig>; isNew: boo
       </Fields>
       <CheckField bind={draft.at("enabled")} label={t("label.enabled")} />
       <CheckField bind={draft.at("tls")} label={t("bridge.tls")} />
-      {draft.value.tls && (
+      {(tls || ca + cert + key !== "") && (
         <Folded title={t("certificate.title")}>
           <TrustFields ca={draft.at("ca")} insecure={draft.at("insecure")} />
           <TextField bind={draft.at("cert")} label={t("tls.cert")} rows={3} mono />
@@ -122,32 +125,42 @@ function Forwarding({ draft }: { draft: Binding<BridgeConfig> }) {
   );
 }
 
-function BridgeForm({ stored }: { stored?: BridgeConfig }) {
-  const editor = useEditor(stored ?? BLANK);
-  const save = async (bridge: BridgeConfig): Promise<BridgeConfig> => {
-    if (stored) await request("PATCH", url(["bridges", stored.name]), bridge);
-    else await request("POST", url("bridges"), bridge);
+export function NewBridge() {
+  const editor = useEditor(BLANK);
+  const create = async (bridge: BridgeConfig): Promise<void> => {
+    await request("POST", url("bridges"), {
+      ...changedMembers(BLANK, bridge),
+      rules: bridge.rules,
+    });
+    toast(t("form.saved"));
     navigate(LIST);
-    return bridge;
   };
-  const back = (
-    <LinkButton variant="quiet" href={LIST}>
-      {t("action.cancel")}
-    </LinkButton>
-  );
   return (
-    <EditorForm editor={editor} save={save} actions={back}>
-      <Connection draft={editor.draft} isNew={!stored} />
+    <CreateForm editor={editor} create={create} action={t("action.save")} cancelHref={LIST}>
+      <Connection draft={editor.draft} isNew />
       <Forwarding draft={editor.draft} />
-    </EditorForm>
+    </CreateForm>
   );
 }
 
-export function NewBridge() {
-  return <BridgeForm />;
-}
+const toConfig = ({ state, lastError, since, counters, ...config }: Bridge): BridgeConfig => config;
 
 export function BridgeEditor({ name }: { name: string }) {
-  const resource = useResource<Bridge>(url(["bridges", name]));
-  return <Loaded resource={resource}>{(bridge) => <BridgeForm stored={bridge} />}</Loaded>;
+  return (
+    <StoredForm
+      resource={useResource<Bridge>(url(["bridges", name]))}
+      method="PATCH"
+      toDraft={toConfig}
+      toBody={(draft, stored) => changedMembers(toConfig(stored), draft)}
+      onSaved={(_, dirty) => dirty || navigate(LIST)}
+      cancelHref={LIST}
+    >
+      {({ draft }) => (
+        <>
+          <Connection draft={draft} />
+          <Forwarding draft={draft} />
+        </>
+      )}
+    </StoredForm>
+  );
 }

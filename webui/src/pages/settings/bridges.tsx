@@ -63,13 +63,18 @@ function BridgeList() {
   const list = usePaged<Bridge>("bridges", {}, { everyMs: LIVE_MS });
 
   const setEnabled = (name: string, enabled: boolean) =>
-    request("PATCH", url(["bridges", name]), { enabled }).then(list.reload, toastFailure);
+    request("PATCH", url(["bridges", name]), { enabled }, { ifMatch: list.etagOf(name) })
+      .catch(toastFailure)
+      .then(list.reload);
   const remove = (name: string) =>
     confirm({
       title: t("bridges.delete.title"),
       text: t("bridges.delete.text", { name }),
       action: t("action.delete"),
-      run: () => request("DELETE", url(["bridges", name])).then(list.reload),
+      run: () =>
+        request("DELETE", url(["bridges", name]), undefined, {
+          ifMatch: list.etagOf(name),
+        }).finally(list.reload),
     });
 
   const add = (

@@ -15,8 +15,15 @@ const GROUPS = {
     "maxKeepAlive",
     "receiveMaximum",
     "maxTopicAliases",
+    "connectTimeoutSeconds",
   ],
-  sessions: ["maxSessionExpiry", "maxOfflineSessions", "maxSubscriptions", "maxTopicLevels"],
+  sessions: [
+    "maxSessionExpiry",
+    "maxOfflineSessions",
+    "maxSubscriptions",
+    "maxTopicLevels",
+    "willGraceSeconds",
+  ],
   queues: ["maxInflight", "maxQueuedMessages", "maxQueuedBytes", "maxTotalQueuedBytes"],
   flood: ["messagesPerSecond", "messageBurst", "bytesPerSecond", "byteBurst"],
   storage: ["maxRetainedBytes", "maxDelayedMessages"],
@@ -32,12 +39,14 @@ const UNITS: Partial<Record<BrokerLimit, (value: number) => string>> = {
   byteBurst: formatBytes,
   maxKeepAlive: formatDuration,
   maxSessionExpiry: formatDuration,
+  connectTimeoutSeconds: formatDuration,
+  willGraceSeconds: formatDuration,
 };
 
 function meaning(limit: BrokerLimit, value: number): string | undefined {
   if (value > 0) return UNITS[limit]?.(value);
-  if (value < 0) return undefined;
-  if (limit === "maxTopicAliases") return t("state.off");
+  if (value < 0 || limit === "connectTimeoutSeconds") return undefined;
+  if (limit === "maxTopicAliases" || limit === "willGraceSeconds") return t("state.off");
   return t(
     limit === "messageBurst" || limit === "byteBurst" ? "broker.oneSecond" : "broker.noLimit",
   );
@@ -116,8 +125,8 @@ function Groups({ broker }: { broker: Binding<BrokerSettings> }) {
           bind={broker.at("durability")}
           label={t("broker.durability")}
           options={[
-            ["crash", t("broker.crash")],
             ["power", t("broker.power")],
+            ["crash", t("broker.crash")],
           ]}
           wide
         />

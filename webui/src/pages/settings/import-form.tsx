@@ -1,5 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { ApiError } from "../../api/client";
+import type { Preview } from "../../api/types";
 import { t } from "../../i18n";
 import { Button } from "../../ui/button";
 import { confirm } from "../../ui/dialog";
@@ -8,7 +10,8 @@ import { Notice } from "../../ui/status";
 
 interface ImportFormProps<T, R> {
   form: FormState<T>;
-  send: (value: T, dryRun: boolean) => Promise<R>;
+  /** `ifMatch` is the preview's ETag. */
+  send: (value: T, dryRun: boolean, ifMatch?: string) => Promise<R>;
   /** What to be sure of before importing. */
   warning: string;
   /** The report says that the import cannot go ahead, or did not. */
@@ -17,19 +20,29 @@ interface ImportFormProps<T, R> {
   children: ComponentChildren;
 }
 
-/** Imports only what was previewed: any change to the form asks for a new preview. */
-export function ImportForm<T, R>({ form, send, stops, ...props }: ImportFormProps<T, R>) {
+/** Imports only what was previewed: a change to the form, or on the server, asks for a new preview. */
+export function ImportForm<T, R extends Preview>({
+  form,
+  send,
+  stops,
+  ...props
+}: ImportFormProps<T, R>) {
   const [last, setLast] = useState<{ of: T; report: R; dryRun: boolean } | null>(null);
   const result = last?.of === form.draft.value ? last : null;
   const stopped = result !== null && stops?.(result.report) === true;
 
-  const attempt = async (value: T, dryRun: boolean): Promise<void> => {
+  const attempt = async (value: T, dryRun: boolean, ifMatch?: string): Promise<void> => {
     setLast(null);
-    setLast({ of: value, report: await send(value, dryRun), dryRun });
+    setLast({ of: value, report: await send(value, dryRun, ifMatch), dryRun });
   };
   const apply = async (value: T): Promise<void> => {
     const question = { title: t("import.confirm"), text: props.warning, action: t("import.apply") };
-    if (await confirm(question)) await attempt(value, false);
+    if (!(await confirm(question))) return;
+    await attempt(value, false, result?.report.etag).catch(async (error: ApiError) => {
+      if (error.code !== "changed") throw error;
+      await attempt(value, true);
+      throw new ApiError(error.code, t("import.outdated"));
+    });
   };
 
   const footer = (

@@ -60,7 +60,11 @@ function byConfiguredPath(files: NamedText[], configuration: string): Record<str
   return Object.fromEntries(entries);
 }
 
-async function send(draft: typeof BLANK, dryRun: boolean): Promise<MosquittoReport> {
+async function send(
+  draft: typeof BLANK,
+  dryRun: boolean,
+  ifMatch?: string,
+): Promise<MosquittoReport> {
   const { skipInvalid, overwrite } = draft;
   if ([draft.config, draft.includes, draft.passwordFile, draft.aclFile].flat().length === 0) {
     throw invalid("config", t("import.noFile"));
@@ -71,7 +75,7 @@ async function send(draft: typeof BLANK, dryRun: boolean): Promise<MosquittoRepo
     a.name.localeCompare(b.name, "en"),
   );
   const configuration = [config, ...includes.map(({ text }) => text)].join("\n");
-  return request("POST", url("import/mosquitto"), {
+  const body = {
     config,
     // An empty list would say that the include_dir is empty, and silence the warning about it.
     includes: includes.length > 0 ? includes : undefined,
@@ -81,7 +85,8 @@ async function send(draft: typeof BLANK, dryRun: boolean): Promise<MosquittoRepo
     skipInvalid,
     overwrite,
     dryRun,
-  });
+  };
+  return request("POST", url("import/mosquitto"), body, { ifMatch });
 }
 
 /** The report calls the three main files by their keys in the request. */

@@ -82,7 +82,10 @@ export function Tokens() {
       title: t("tokens.revoke.title"),
       text: t("tokens.revoke.text", { name }),
       action: t("tokens.revoke"),
-      run: () => request("DELETE", url(["tokens", id])).then(list.reload),
+      run: () =>
+        request("DELETE", url(["tokens", id]), undefined, { ifMatch: list.etagOf(id) }).finally(
+          list.reload,
+        ),
     });
 
   const actions = (

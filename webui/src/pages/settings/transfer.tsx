@@ -17,9 +17,13 @@ const MODES = ["merge", "replace"] as const;
 const BLANK = { file: [] as File[], mode: "merge" as (typeof MODES)[number] };
 
 /** The file goes as it is, so that the server's line numbers are the file's. */
-async function send({ file: [file], mode }: typeof BLANK, dryRun: boolean): Promise<ImportReport> {
+async function send(
+  { file: [file], mode }: typeof BLANK,
+  dryRun: boolean,
+  ifMatch?: string,
+): Promise<ImportReport> {
   if (!file) throw invalid("file", t("import.noFile"));
-  return request("POST", url("import", { mode, dryRun }), file);
+  return request("POST", url("import", { mode, dryRun }), file, { ifMatch });
 }
 
 function Report({ sections, warnings }: ImportReport) {

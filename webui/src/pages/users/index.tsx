@@ -1,6 +1,6 @@
 import { request, url } from "../../api/client";
 import { usePaged } from "../../api/paging";
-import { stats } from "../../api/resource";
+import { LIVE_MS, stats } from "../../api/resource";
 import type { AclRule, User } from "../../api/types";
 import { t } from "../../i18n";
 import { href, route, useParam } from "../../lib/router";
@@ -12,6 +12,7 @@ import { Card, Empty, Page, Toolbar } from "../../ui/layout";
 import { Badge, Notice } from "../../ui/status";
 import { actionsColumn, PagedTable } from "../../ui/table";
 import { toastFailure } from "../../ui/toast";
+import { DeletedUsersCard } from "./deleted";
 import { deleteUser, NewUserPage, UserPage } from "./user";
 
 const RULES_SHOWN = 3;
@@ -46,10 +47,13 @@ function OtherSourceNotice() {
 
 function UserList() {
   const [q, setQ] = useParam("q");
-  const list = usePaged<User>("users", { q });
+  const list = usePaged<User>("users", { q }, { everyMs: LIVE_MS });
 
   const setEnabled = (name: string, enabled: boolean): void => {
-    const run = () => request("PATCH", url(["users", name]), { enabled }).then(list.reload);
+    const run = () =>
+      request("PATCH", url(["users", name]), { enabled }, { ifMatch: list.etagOf(name) }).finally(
+        list.reload,
+      );
     if (enabled) run().catch(toastFailure);
     else
       void confirm({
@@ -101,13 +105,14 @@ function UserList() {
               <IconButton
                 icon="trash"
                 label={t("action.deleteNamed", { name: username })}
-                onClick={() => deleteUser(username, list.reload)}
+                onClick={() => deleteUser(username, list.etagOf(username), list.reload)}
               />
             )),
           ]}
           empty={<Empty icon="users" title={t("users.empty")} text={t("users.empty.text")} />}
         />
       </Card>
+      <DeletedUsersCard q={q} />
     </Page>
   );
 }

@@ -1,21 +1,21 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
-import { useResource } from "../../api/resource";
+import { LIVE_MS, useResource } from "../../api/resource";
 import type { AclRule, User } from "../../api/types";
 import { t } from "../../i18n";
-import { type Binding, changedMembers } from "../../lib/binding";
+import type { Binding } from "../../lib/binding";
+import { changedMembers } from "../../lib/changes";
 import { href, navigate } from "../../lib/router";
 import { AclEditor } from "../../parts/acl-editor";
 import { PublishCommand } from "../../parts/connect";
 import { Button, LinkButton } from "../../ui/button";
 import { Copyable } from "../../ui/copy";
 import { confirm, Dialog, DoneButton } from "../../ui/dialog";
-import { EditorForm, useEditor } from "../../ui/editor";
+import { CreateForm, useEditor } from "../../ui/editor";
 import { CheckField, Fields, TextField } from "../../ui/fields";
-import { Form } from "../../ui/form";
 import { Card, Empty, type Link, Page } from "../../ui/layout";
-import { Loaded } from "../../ui/loaded";
 import { Notice } from "../../ui/status";
+import { StoredForm } from "../../ui/stored-form";
 
 interface Draft {
   username: string;
@@ -31,17 +31,19 @@ function toDraft({ username, enabled, acl }: User): Draft {
   return { username, enabled, acl, password: "", generatePassword: false };
 }
 
+const BLANK = toDraft({ username: "", enabled: true, acl: [] });
+
 /** The API takes a password or the wish for one, not both. */
 function toRequest({ password, generatePassword, ...rest }: Partial<Draft>): object {
   return generatePassword ? { ...rest, generatePassword } : { ...rest, password };
 }
 
-export function deleteUser(name: string, onDeleted: () => void): void {
+export function deleteUser(name: string, ifMatch: string | undefined, onDeleted: () => void): void {
   void confirm({
     title: t("users.delete.title"),
     text: t("users.delete.text", { name }),
     action: t("action.delete"),
-    run: () => request("DELETE", url(["users", name])).then(onDeleted),
+    run: () => request("DELETE", url(["users", name]), undefined, { ifMatch }).then(onDeleted),
   });
 }
 
@@ -103,27 +105,23 @@ function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }
 }
 
 export function NewUserPage() {
-  const form = useEditor(toDraft({ username: "", enabled: true, acl: [] }));
+  const editor = useEditor(BLANK);
   const [created, setCreated] = useState<User | null>(null);
   const create = async (draft: Draft): Promise<void> => {
-    setCreated(await request<User>("POST", url("users"), toRequest(draft)));
-    form.accept(draft);
+    const { username, password } = draft;
+    const body = toRequest({ username, password, ...changedMembers(BLANK, draft) });
+    setCreated(await request<User>("POST", url("users"), body));
   };
-  const footer = (
-    <div class={form.dirty ? "save-bar row dirty" : "save-bar row"}>
-      <LinkButton variant="quiet" href={toList().href}>
-        {t("action.cancel")}
-      </LinkButton>
-      <Button type="submit" variant="primary" busy={form.busy}>
-        {t("users.create")}
-      </Button>
-    </div>
-  );
   return (
     <Page title={t("users.new")} back={toList()}>
-      <Form form={form} onSubmit={create} footer={footer}>
-        <UserFields draft={form.draft} isNew />
-      </Form>
+      <CreateForm
+        editor={editor}
+        create={create}
+        action={t("users.create")}
+        cancelHref={toList().href}
+      >
+        <UserFields draft={editor.draft} isNew />
+      </CreateForm>
       {created && (
         <CredentialsDialog
           title={t("users.created", { name: created.username })}
@@ -135,33 +133,9 @@ export function NewUserPage() {
   );
 }
 
-function UserEditor({ user }: { user: User }) {
-  const editor = useEditor(toDraft(user));
-  const [renewed, setRenewed] = useState<User | null>(null);
-  const save = async (draft: Draft): Promise<Draft> => {
-    const changes = toRequest(changedMembers(editor.saved, draft));
-    const stored = await request<User>("PATCH", url(["users", user.username]), changes);
-    if (stored.generatedPassword) setRenewed(stored);
-    return toDraft(stored);
-  };
-  return (
-    <>
-      <EditorForm editor={editor} save={save}>
-        <UserFields draft={editor.draft} />
-      </EditorForm>
-      {renewed && (
-        <CredentialsDialog
-          title={t("password.new")}
-          user={renewed}
-          onClose={() => setRenewed(null)}
-        />
-      )}
-    </>
-  );
-}
-
 export function UserPage({ name }: { name: string }) {
-  const resource = useResource<User>(url(["users", name]));
+  const resource = useResource<User>(url(["users", name]), { everyMs: LIVE_MS });
+  const [renewed, setRenewed] = useState<User | null>(null);
   const actions = resource.data && (
     <>
       <LinkButton icon="clients" href={href(["clients"], { username: name })}>
@@ -173,7 +147,7 @@ export function UserPage({ name }: { name: string }) {
       <Button
         variant="danger"
         icon="trash"
-        onClick={() => deleteUser(name, () => navigate(toList().href))}
+        onClick={() => deleteUser(name, resource.etag, () => navigate(toList().href))}
       >
         {t("action.delete")}
       </Button>
@@ -181,9 +155,23 @@ export function UserPage({ name }: { name: string }) {
   );
   return (
     <Page title={name} back={toList()} actions={actions}>
-      <Loaded resource={resource} missing={<Empty icon="users" title={t("users.missing")} />}>
-        {(user) => <UserEditor user={user} />}
-      </Loaded>
+      <StoredForm
+        resource={resource}
+        method="PATCH"
+        toDraft={toDraft}
+        toBody={(draft, stored) => toRequest(changedMembers(toDraft(stored), draft))}
+        onSaved={(stored) => setRenewed(stored.generatedPassword ? stored : null)}
+        missing={<Empty icon="users" title={t("users.missing")} />}
+      >
+        {({ draft }) => <UserFields draft={draft} />}
+      </StoredForm>
+      {renewed && (
+        <CredentialsDialog
+          title={t("password.new")}
+          user={renewed}
+          onClose={() => setRenewed(null)}
+        />
+      )}
     </Page>
   );
 }
