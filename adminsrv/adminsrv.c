@@ -11,8 +11,10 @@
 #include "adminsrv/db/db.h"
 #include "adminsrv/db/events.h"
 #include "adminsrv/http/server.h"
+#include "adminsrv/http/stream.h"
 #include "adminsrv/monitor/monitor.h"
 #include "adminsrv/monitor/problems.h"
+#include "adminsrv/monitor/timeline.h"
 #include "adminsrv/state/state.h"
 #include "common/log.h"
 #include "common/platform/os.h"
@@ -36,6 +38,7 @@ static bool app_open(struct adm_app *app, struct fault *fault)
     uv_mutex_init(&app->backup_lock);
     app->problems = adm_problems_new();
     app->events = adm_events_new(app->db);
+    app->timeline = adm_timeline_new(app->db);
     app->account = adm_account_new(app->config, app->db);
     app->monitor = adm_monitor_start(app);
     return true;
@@ -46,6 +49,7 @@ static void app_close(struct adm_app *app)
     if (app->db) {
         adm_monitor_stop(app->monitor);
         adm_account_free(app->account);
+        adm_timeline_free(app->timeline);
         adm_events_free(app->events);
         adm_problems_free(app->problems);
         uv_mutex_destroy(&app->backup_lock);
@@ -59,6 +63,10 @@ static void stop(void *context)
     struct run *run = context;
     if (!run->service)
         return;
+    if (run->server) {
+        adm_monitor_collect_last(run->app.monitor);
+        adm_streams_drain(&run->app);
+    }
     adm_server_close(run->server);
     service_close(run->service);
     run->service = NULL;

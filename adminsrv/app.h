@@ -14,6 +14,7 @@ struct adm_app {
     struct adm_db *db;           /* admin.db */
     struct adm_account *account; /* the administrator's password and logins */
     struct adm_events *events;
+    struct adm_timeline *timeline; /* of the history */
     struct adm_problems *problems;
     struct adm_monitor *monitor;
 
@@ -22,6 +23,7 @@ struct adm_app {
     const char *const *(*route_parameters)(const struct adm_route *route);
 
     atomic_bool web_listening; /* web.addr is bound, and no longer waited for */
+    atomic_bool draining;      /* streams should end once they have sent what there is */
     atomic_bool stopping;      /* whatever is slow should give up */
     atomic_int open_streams;
     uv_mutex_t backup_lock; /* the copies share one scratch file */

@@ -5,6 +5,7 @@
 
 #include "brokerd/auth/auth.h"
 #include "brokerd/bridge/bridge.h"
+#include "brokerd/control/events.h"
 #include "brokerd/control/operations.h"
 #include "brokerd/control/state.h"
 #include "brokerd/core/restore.h"
@@ -72,6 +73,7 @@ static void stop(void *context)
 {
     struct daemon *daemon = context;
     struct bk_broker *broker = &daemon->driver.broker;
+    bool served = broker->operations != NULL;
     bk_control_close(broker->control);
     bk_operations_close(broker->operations);
     bk_bridges_close(broker->bridges);
@@ -79,6 +81,10 @@ static void stop(void *context)
         log_error("the last changes could not be written to broker.db; none was acknowledged");
         daemon->status = daemon->status ? daemon->status : EXIT_FAILURE;
     }
+    if (served)
+        bk_control_leave_events(broker);
+    if (broker->events)
+        bk_events_free(broker->events);
     if (broker->net)
         bk_net_close(broker->net);
     bk_auth_close(broker->auth);

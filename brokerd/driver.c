@@ -252,7 +252,6 @@ bool bk_driver_stop(struct bk_driver *driver)
 
     bk_core_free(broker->core);
     broker->core = NULL;
-    bk_events_free(broker->events);
     buf_deinit(&driver->journal.pending);
     uv_close((uv_handle_t *)&driver->turn_end, NULL);
     uv_close((uv_handle_t *)&driver->alarm, NULL);

@@ -1,5 +1,6 @@
 #include "brokerd/events.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -45,6 +46,7 @@ struct run {
 };
 
 struct bk_events {
+    char boot[17];
     struct list chunks;
     size_t chunk_count;
     struct kept *oldest;
@@ -141,7 +143,7 @@ static struct bk_event_entry *append(struct bk_events *events, const struct bk_e
     return &kept->entry;
 }
 
-/* Comings and goings that are nobody's fault. They are many, and each counts on its own. */
+/* Comings and goings that are nobody's fault. */
 static bool is_routine(const struct bk_event *event)
 {
     return event->type == EVENT_CONNECTED ||
@@ -255,8 +257,9 @@ static uint64_t key_of(const struct bk_event *event)
 
 void bk_events_add(struct bk_events *events, const struct bk_event *event, int64_t utc_ms)
 {
-    /* Alerts follow the order of changes of state, so those are never folded. */
-    bool folds = !is_routine(event) && event->type != EVENT_SYSTEM && event->type != EVENT_BRIDGE;
+    /* Alerts and followers go by the order of changes of state, so those are never folded. */
+    bool folds = event->type != EVENT_CONNECTED && event->type != EVENT_DISCONNECTED &&
+                 event->type != EVENT_SYSTEM && event->type != EVENT_BRIDGE;
     uint64_t key = folds ? key_of(event) : 0;
     struct table_node *found = folds ? table_find(&events->runs, key) : NULL;
     if (found) {
@@ -286,13 +289,19 @@ bool bk_events_tick(struct bk_events *events, int64_t utc_ms)
         LIST_EACH (node, &events->runs_by_age) {
             struct run *run = CONTAINER_OF(node, struct run, by_age);
             if (llabs(utc_ms - run->last_ms) > RUN_QUIET_MS ||
-                utc_ms - run->first->entry.time_ms > RUN_LIFETIME_MS)
+                llabs(utc_ms - run->first->entry.time_ms) > RUN_LIFETIME_MS)
                 end_run(events, run);
             else
                 report_total(events, run);
         }
     }
     return events->runs.count > 0;
+}
+
+void bk_events_end_runs(struct bk_events *events)
+{
+    LIST_EACH (node, &events->runs_by_age)
+        end_run(events, CONTAINER_OF(node, struct run, by_age));
 }
 
 const struct bk_event_entry *bk_events_after(struct bk_events *events, uint64_t serial)
@@ -310,7 +319,15 @@ const struct bk_event_entry *bk_events_next(const struct bk_event_entry *entry)
 
 struct bk_events *bk_events_new(void)
 {
-    return mem_zalloc(sizeof(struct bk_events));
+    struct bk_events *events = mem_zalloc(sizeof *events);
+    /* The hash has a new random seed in each process. */
+    (void)snprintf(events->boot, sizeof events->boot, "%016" PRIx64, bytes_hash(BYTES("boot"), 0));
+    return events;
+}
+
+const char *bk_events_boot(const struct bk_events *events)
+{
+    return events->boot;
 }
 
 void bk_events_free(struct bk_events *events)

@@ -31,10 +31,14 @@ struct bk_event_entry {
 
 struct bk_events *bk_events_new(void);
 void bk_events_free(struct bk_events *events);
+/* Tells this run of brokerd, and so its serials, from every other. */
+const char *bk_events_boot(const struct bk_events *events);
 
 void bk_events_add(struct bk_events *events, const struct bk_event *event, int64_t utc_ms);
 /* Publishes the totals of folded runs. Returns whether any run is still open. */
 bool bk_events_tick(struct bk_events *events, int64_t utc_ms);
+/* Publishes them for the last time, before a stop. */
+void bk_events_end_runs(struct bk_events *events);
 
 /* Frees the entries up to and including serial, and returns the one after it, or NULL. Serials
  * start at 1 and have no holes, so a jump tells how many were overwritten. */

@@ -74,19 +74,11 @@ struct address address_network(const struct address *a)
     return network;
 }
 
-#define IPV4_RANGE(a, b, bits)                                       \
-    {                                                                \
-        { [10] = 0xFF, 0xFF, (a), (b) }, MAPPED_PREFIX_BITS + (bits) \
-    }
-
-bool address_is_private(const struct address *a)
+bool address_is_loopback(const struct address *a)
 {
-    static const struct cidr ranges[] = {
-        IPV4_RANGE(127, 0, 8),    IPV4_RANGE(10, 0, 8),     IPV4_RANGE(172, 16, 12),
-        IPV4_RANGE(192, 168, 16), IPV4_RANGE(169, 254, 16), { { [15] = 1 }, 128 },
-        { { 0xFC }, 7 },          { { 0xFE, 0x80 }, 10 },
-    };
-    return cidr_contains(ranges, ARRAY_LEN(ranges), a);
+    static const uint8_t ipv6_loopback[16] = { [15] = 1 };
+    return is_ipv4(a) ? a->ip[sizeof mapped_prefix] == 127
+                      : memcmp(a->ip, ipv6_loopback, sizeof a->ip) == 0;
 }
 
 bool cidr_parse(struct cidr *out, const char *text)

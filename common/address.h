@@ -28,8 +28,8 @@ const char *address_format_ip(const struct address *a, char out[ADDRESS_TEXT_MAX
 const char *address_format(const struct address *a, char out[ADDRESS_TEXT_MAX]);
 /* What one sender is taken to control: an IPv4 address, or the /64 of an IPv6 one. Port 0. */
 struct address address_network(const struct address *a);
-/* Loopback, link-local and the private ranges. */
-bool address_is_private(const struct address *a);
+/* 127.0.0.0/8 and ::1. */
+bool address_is_loopback(const struct address *a);
 
 /* "10.0.0.0/8", "fd00::/8" or one IP. */
 bool cidr_parse(struct cidr *out, const char *text);

@@ -27,26 +27,21 @@ static void prints_ipv4_plain(void **state)
     assert_string_equal(address_format(&v6, text), "[2001:db8::]:0");
 }
 
-static void knows_the_edges_of_the_private_ranges(void **state)
+static void knows_the_edges_of_loopback(void **state)
 {
     (void)state;
     static const char *const pairs[][2] = {
         /* inside, outside */
         { "127.255.0.1", "128.0.0.0" },
-        { "10.255.255.255", "11.0.0.0" },
-        { "172.16.0.0", "172.15.255.255" },
-        { "172.31.255.255", "172.32.0.0" },
-        { "192.168.9.9", "192.169.0.0" },
-        { "169.254.0.1", "169.255.0.1" },
+        { "127.0.0.0", "126.255.255.255" },
+        { "::ffff:127.0.0.1", "::7f00:1" },
         { "::1", "::2" },
-        { "fdff::1", "fe00::1" },
-        { "febf::1", "fec0::1" },
     };
     for (size_t i = 0; i < ARRAY_LEN(pairs); i++) {
         struct address inside = ip(pairs[i][0]);
         struct address outside = ip(pairs[i][1]);
-        assert_true(address_is_private(&inside));
-        assert_false(address_is_private(&outside));
+        assert_true(address_is_loopback(&inside));
+        assert_false(address_is_loopback(&outside));
     }
 }
 
@@ -94,7 +89,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prints_ipv4_plain),
-        cmocka_unit_test(knows_the_edges_of_the_private_ranges),
+        cmocka_unit_test(knows_the_edges_of_loopback),
         cmocka_unit_test(refuses_malformed_ranges),
         cmocka_unit_test(ranges_agree_with_arithmetic),
     };

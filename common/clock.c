@@ -11,6 +11,10 @@
 
 /* 9999-12-31T23:59:59.999Z, the last time that RFC 3339 can write. */
 #define LATEST_MS INT64_C(253402300799999)
+/* 2020-01-01. An earlier date is from a clock that had not been set. */
+#define EARLIEST_SET_MS INT64_C(1577836800000)
+
+enum { DAY_MS = 24 * 60 * 60 * 1000 };
 
 int64_t clock_monotonic_ms(void)
 {
@@ -24,6 +28,12 @@ int64_t clock_utc_ms(void)
     return now.tv_sec * 1000 + now.tv_usec / 1000;
 }
 
+int64_t clock_since_ms(int64_t utc_ms)
+{
+    int64_t now_ms = clock_utc_ms();
+    return utc_ms >= EARLIEST_SET_MS && now_ms > utc_ms ? now_ms - utc_ms : 0;
+}
+
 const char *clock_format(int64_t utc_ms, char out[CLOCK_TEXT_MAX])
 {
     utc_ms = utc_ms < 0 ? 0 : utc_ms > LATEST_MS ? LATEST_MS : utc_ms;
@@ -35,14 +45,15 @@ const char *clock_format(int64_t utc_ms, char out[CLOCK_TEXT_MAX])
     return out;
 }
 
-/* Reads text of the given shape, in which '0' stands for a digit, and collects the digits. */
+/* Reads text of the given shape, in which '0' stands for a digit and 'T' for what may part a date
+ * from its time, and collects the digits. */
 static bool read_shape(const char **text, const char *shape, char *digits)
 {
     for (; *shape; shape++, ++*text) {
         unsigned char c = (unsigned char)**text;
         if (*shape == '0' && isdigit(c))
             *digits++ = (char)c;
-        else if (*shape == '0' || toupper(c) != *shape)
+        else if (*shape == 'T' ? toupper(c) != 'T' && c != ' ' : *shape == '0' || c != *shape)
             return false;
     }
     return true;
@@ -92,11 +103,20 @@ bool clock_parse(const char *text, int64_t *utc_ms)
         !read_offset(text, &offset_minutes))
         return false;
 
+    /* OpenSSL knows no leap second. */
+    char *seconds = compact + strlen("YYYYMMDDhhmm");
+    bool leap = strcmp(seconds, "60Z") == 0;
+    if (leap)
+        memcpy(seconds, "59Z", sizeof "59Z");
+    int64_t whole_ms = 0;
     ASN1_GENERALIZEDTIME *time = ASN1_GENERALIZEDTIME_new();
     bool ok =
-        time && ASN1_GENERALIZEDTIME_set_string(time, compact) && clock_from_asn1(time, utc_ms);
+        time && ASN1_GENERALIZEDTIME_set_string(time, compact) && clock_from_asn1(time, &whole_ms);
     ASN1_GENERALIZEDTIME_free(time);
-    if (ok)
-        *utc_ms += fraction_ms - offset_minutes * 60000;
-    return ok;
+    whole_ms += (leap ? 1000 : 0) - offset_minutes * 60000;
+    /* A leap second is the last of a day in UTC. */
+    if (!ok || (leap && whole_ms % DAY_MS))
+        return false;
+    *utc_ms = whole_ms + fraction_ms;
+    return true;
 }

@@ -9,6 +9,10 @@
 #include "common/jsonx.h"
 #include "common/mem.h"
 #include "common/password.h"
+#include "common/text.h"
+
+/* A name this close to a key is taken for a misspelling of it. */
+enum { SLIP_DISTANCE = 2 };
 
 /* One member of one layer, on its way into a field of struct config. */
 struct member {
@@ -301,6 +305,59 @@ void config_add_warning(struct config *config, char *warning)
     text_list_add(&config->warnings, warning);
 }
 
+struct suggestion {
+    struct bytes name;
+    size_t distance;
+};
+
+/* Takes name if written is nearer to spelling than to any before. */
+static void consider(struct suggestion *best, const char *written, struct bytes spelling,
+                     struct bytes name)
+{
+    char *text = bytes_dup(spelling);
+    size_t distance = text_distance(written, text);
+    free(text);
+    if (distance < best->distance)
+        *best = (struct suggestion){ name, distance };
+}
+
+/* Among the keys and the sections. The last part is also compared alone, as a key may stand in the
+ * wrong section. */
+static struct suggestion find_nearest(const char *name, const char *own_name, bool is_object)
+{
+    struct suggestion best = { .distance = SIZE_MAX };
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        struct bytes key = bytes_str(keys[i].name);
+        struct bytes section = bytes_of(key.ptr, strcspn(keys[i].name, "."));
+        consider(&best, name, is_object ? section : key, is_object ? section : key);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        const char *dot = strchr(keys[i].name, '.');
+        struct suggestion moved = { .distance = SLIP_DISTANCE };
+        consider(&moved, own_name, bytes_str(dot ? dot + 1 : keys[i].name),
+                 bytes_str(keys[i].name));
+        if (moved.name.len && moved.distance < best.distance)
+            best = moved;
+    }
+    return best;
+}
+
+/* A key that is not read leaves its default in force, such as the password admin or a listener on
+ * every address. So only two kinds are passed over: one marked as a note, and a plain value at the
+ * top that resembles no key. */
+static bool judge_unknown(struct config *config, const struct member *member, const char *own_name,
+                          struct fault *fault)
+{
+    bool is_object = json_object_is_type(member->value, json_type_object);
+    struct suggestion nearest = find_nearest(member->name, own_name, is_object);
+    bool is_note = strspn(own_name, "_/#$") > 0;
+    if (!is_note && (is_object || strchr(member->name, '.') || nearest.distance <= SLIP_DISTANCE))
+        return invalid(member, fault, "unknown key; the nearest is %.*s", BYTES_ARG(nearest.name));
+    if (!is_note)
+        config_add_warning(config, mem_printf("%s: unknown key %s", config->path, member->name));
+    return true;
+}
+
 /* Reads the members of object, whose names continue section. */
 static bool read_members(struct config *config, struct json_object *object, const char *section,
                          const char *directory, struct fault *fault)
@@ -312,7 +369,7 @@ static bool read_members(struct config *config, struct json_object *object, cons
         if (strchr(own_name, '.') && member.key)
             ok = invalid(&member, fault, "write it as nested objects, not as one dotted key");
         else if (!member.key && !is_section(name))
-            config_add_warning(config, mem_printf("%s: unknown key %s", config->path, name));
+            ok = judge_unknown(config, &member, own_name, fault);
         else if (value && member.key)
             ok = member.key->kind->read(&member, field_of(config, member.key), fault);
         else if (value)

@@ -91,7 +91,7 @@ static void config_layers_defaults_file_and_flags(void **state)
     const struct config_overrides flags = { .data_dir = "here", .web = "" };
     struct config *config =
         load("{\"mqtt\": {\"ws\": \"[::1]:80\", \"tls\": null}, \"LogLevel\": \"WARN\","
-             " \"runDir\": \"./run\", \"web\": {\"port\": 1}}",
+             " \"runDir\": \"./run\", \"owner\": 1, \"web\": {\"_port\": 1}}",
              &flags);
     assert_non_null(config);
     assert_path(config->data_dir, "here");
@@ -102,7 +102,7 @@ static void config_layers_defaults_file_and_flags(void **state)
     assert_false(listen_address_on(&config->web.addr));
     assert_int_equal(config->log_level, LOG_LEVEL_WARN);
     assert_int_equal(config->warnings.count, 1);
-    assert_contains(config->warnings.items[0], "unknown key web.port");
+    assert_contains(config->warnings.items[0], "unknown key owner");
     config_free(config);
 }
 
@@ -113,6 +113,21 @@ static void config_faults_name_the_key(void **state)
         { "[]", "config.json: must be an object" },
         { "{\"mqtt\": \":1883\"}", "mqtt: must be an object" },
         { "{\"mqtt.tcp\": \":1\"}", "mqtt.tcp: write it as nested objects" },
+        { "{\"auth\": {\"passwordFil\": \"x\"}}",
+          "auth.passwordFil: unknown key; the nearest is auth.password" },
+        { "{\"tls\": {\"clientAuht\": null}}",
+          "tls.clientAuht: unknown key; the nearest is tls.clientAuth" },
+        { "{\"mqtt\": {\"tpc\": \"\"}}", "mqtt.tpc: unknown key; the nearest is mqtt.tcp" },
+        { "{\"web\": {\"address\": \"\"}}", "web.address: unknown key; the nearest is web.addr" },
+        { "{\"mqtt\": {\"clientAuth\": \"require\"}}",
+          "mqtt.clientAuth: unknown key; the nearest is tls.clientAuth" },
+        { "{\"authentication\": {}}", "authentication: unknown key; the nearest is auth" },
+        { "{\"tsl\": {}}", "tsl: unknown key; the nearest is tls" },
+        { "{\"mqtt_auth\": {}}", "mqtt_auth: unknown key; the nearest is mqttAuth" },
+        { "{\"mqtt\": {\"mqttAuth\": {}}}", "mqtt.mqttAuth: unknown key; the nearest is mqttAuth" },
+        { "{\"password\": \"x\"}", "password: unknown key; the nearest is auth.password" },
+        { "{\"web.adr\": \"\"}", "web.adr: unknown key; the nearest is web.addr" },
+        { "{\"dataDir \": \"x\"}", "dataDir : unknown key; the nearest is dataDir" },
         { "{\"mqtt\": {\"tcp\": 1883}}", "mqtt.tcp: must be a string" },
         { "{\"mqtt\": {\"tcp\": \"1883\"}}", "mqtt.tcp: \"1883\" is not an address" },
         { "{\"mqtt\": {\"tcp\": \":65536\"}}", "mqtt.tcp: \":65536\" is not" },

@@ -41,6 +41,8 @@ static const char *describe(enum json_tokener_error error, struct bytes text, si
     uint8_t culprit = offset < text.len ? text.ptr[offset] : 0;
     if (culprit == '/' || culprit == '#')
         return "unexpected character; JSON has no comments";
+    if (culprit == '\'' && error != json_tokener_error_parse_string)
+        return "JSON has double quotes, not single ones";
     if ((culprit == '}' || culprit == ']') && follows_comma(text, offset))
         return "remove the comma before this bracket";
     if (error == json_tokener_error_parse_string && offset && text.ptr[offset - 1] == '\\')
@@ -63,6 +65,55 @@ static int stop_unless_finite(struct json_object *value, int flags, struct json_
                : JSON_C_VISIT_RETURN_CONTINUE;
 }
 
+/* The end of the string that opens at start, past its closing quote. Sets *plain if it holds only
+ * printable ASCII. */
+static size_t string_end(struct bytes text, size_t start, bool *plain)
+{
+    bool escaped = false;
+    *plain = true;
+    for (size_t i = start + 1; i < text.len; i++) {
+        if (text.ptr[i] == '"' && !escaped)
+            return i + 1;
+        escaped = text.ptr[i] == '\\' && !escaped;
+        *plain = *plain && text.ptr[i] >= ' ' && text.ptr[i] < 0x80;
+    }
+    return text.len;
+}
+
+struct parser {
+    struct json_tokener *tokener;
+    struct bytes text;
+    size_t offset;
+    struct json_object *value;
+};
+
+/* Parses up to end, and returns whether the tokener wants more. */
+static bool feed(struct parser *parser, size_t end, int flags)
+{
+    const char *start = parser->text.len ? (const char *)parser->text.ptr + parser->offset : "";
+    json_tokener_set_flags(parser->tokener, flags | JSON_TOKENER_VALIDATE_UTF8);
+    parser->value = json_tokener_parse_ex(parser->tokener, start, (int)(end - parser->offset));
+    parser->offset += json_tokener_get_parse_end(parser->tokener);
+    return json_tokener_get_error(parser->tokener) == json_tokener_continue;
+}
+
+/* Versions of json-c differ in what their strict mode takes within a string: 0.18 refuses every
+ * byte above 127. Nothing else about a string depends on the mode, so the inside of one that is not
+ * plain is parsed without it. Versions differ on single quotes too; parsing stops at one. */
+static void feed_all(struct parser *parser)
+{
+    struct bytes text = parser->text;
+    size_t at = 0;
+    while (at < text.len && text.ptr[at] != '\'') {
+        bool plain = true;
+        size_t end = text.ptr[at] == '"' ? string_end(text, at, &plain) : at + 1;
+        if (!plain && !(feed(parser, at + 1, JSON_TOKENER_STRICT) && feed(parser, end, 0)))
+            return;
+        at = end;
+    }
+    feed(parser, at, JSON_TOKENER_STRICT);
+}
+
 struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
 {
     if (bytes_starts_with(text, BYTES("\xEF\xBB\xBF")))
@@ -72,10 +123,12 @@ struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
         return NULL;
     }
     struct json_tokener *tokener = json_tokener_new_ex(JSONX_MAX_DEPTH);
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-    struct json_object *value =
-        json_tokener_parse_ex(tokener, text.len ? (const char *)text.ptr : "", (int)text.len);
-    size_t end = json_tokener_get_parse_end(tokener);
+    struct parser parser = { .tokener = tokener, .text = text };
+    feed_all(&parser);
+    struct json_object *value = parser.value;
+    size_t end = parser.offset;
+    while (value && end < text.len && text.ptr[end] && strchr(" \t\r\n", text.ptr[end]))
+        end++;
     /* json-c learns from a NUL that the input is over. */
     if (json_tokener_get_error(tokener) == json_tokener_continue)
         value = json_tokener_parse_ex(tokener, "", 1);

@@ -39,12 +39,16 @@ static bool login(struct adm_request *request, struct adm_reply *reply, struct f
 {
     const char *username = NULL;
     const char *password = NULL;
+    const char *setup_code = NULL;
     if (!read_required(request->body, "username", &username, fault) ||
-        !read_required(request->body, "password", &password, fault))
+        !read_required(request->body, "password", &password, fault) ||
+        !jsonx_read_text(request->body, "setupCode", &setup_code, fault))
         return false;
 
     struct adm_caller *caller = &request->caller;
-    struct adm_attempt attempt = { .caller = caller, .password = bytes_str(password) };
+    struct adm_attempt attempt = { .caller = caller,
+                                   .password = bytes_str(password),
+                                   .setup_code = setup_code };
     char cookie[PASSWORD_SECRET_SIZE];
     bool ok =
         adm_account_log_in(request->app->account, &attempt, bytes_str(username), cookie, fault);
@@ -54,7 +58,7 @@ static bool login(struct adm_request *request, struct adm_reply *reply, struct f
     bool named = strcmp(username, request->app->config->auth.username) == 0;
     bytes_copy_text(caller->name, sizeof caller->name, bytes_str(named ? username : ""));
     if (!ok) {
-        if (fault->code == FAULT_UNAUTHORIZED)
+        if (fault->code != FAULT_RATE_LIMITED)
             adm_audit(request, REASON_ADMIN_LOGIN_FAILED, "dashboard: %s", fault->message);
         return false;
     }
@@ -84,7 +88,21 @@ static bool session_get(struct adm_request *request, struct adm_reply *reply, st
     jsonx_set_bool(session, "readOnly", caller->read_only);
     jsonx_set_bool(session, "passwordChangeRequired",
                    caller->way == ADM_WAY_COOKIE && adm_account_is_default(request->app->account));
+    jsonx_set_bool(session, "setupCodeRequired",
+                   !caller->local && adm_account_setup_code(request->app->account));
     return adm_reply_json(reply, 200, session);
+}
+
+static bool setup_code_get(struct adm_request *request, struct adm_reply *reply,
+                           struct fault *fault)
+{
+    const char *code = adm_account_setup_code(request->app->account);
+    if (!code)
+        return fault_set(fault, FAULT_NOT_FOUND,
+                         "there is no setup code, as the default password has been changed");
+    adm_reply_json(reply, 200, json_object_new_object());
+    jsonx_set_text(reply->json, "setupCode", code);
+    return true;
 }
 
 static bool profile_patch(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
@@ -113,6 +131,7 @@ const struct adm_route adm_login_routes[] = {
     { "POST", "/api/login", ADM_ROLE_ANYONE, ADM_BODY_SMALL, login },
     { "POST", "/api/logout", ADM_ROLE_NEWCOMER, ADM_BODY_NONE, logout },
     { "GET", "/api/session", ADM_ROLE_ANYONE, ADM_BODY_NONE, session_get },
+    { "GET", "/api/setup-code", ADM_ROLE_ADMIN, ADM_BODY_NONE, setup_code_get },
     { "GET", "/api/profile", ADM_ROLE_NEWCOMER, ADM_BODY_NONE, profile_get },
     { "PATCH", "/api/profile", ADM_ROLE_NEWCOMER, ADM_BODY_SMALL, profile_patch },
     { 0 },

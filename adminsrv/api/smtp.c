@@ -33,7 +33,7 @@ static bool send_test(struct adm_app *app, const struct smtp_settings *smtp,
     if (!to->count)
         return fault_set(fault, FAULT_INVALID_INPUT, "alerts.to: names nobody to send to");
     struct adm_mail mail = { to, "Test", "Mail works: the broker's alerts can reach you.\r\n" };
-    return adm_mail_send(smtp, &mail, &app->stopping, fault);
+    return adm_mail_send(smtp, &mail, &app->stopping, fault) == ADM_MAIL_SENT;
 }
 
 static bool smtp_test(struct adm_request *request, struct adm_reply *reply, struct fault *fault)

@@ -5,8 +5,8 @@
 #include "adminsrv/app.h"
 #include "adminsrv/db/history.h"
 #include "adminsrv/monitor/monitor.h"
+#include "adminsrv/monitor/timeline.h"
 #include "adminsrv/state/state.h"
-#include "common/clock.h"
 #include "common/jsonx.h"
 
 enum { HEALTH_TIMEOUT_MS = 2000 };
@@ -39,7 +39,8 @@ static bool history_get(struct adm_request *request, struct adm_reply *reply, st
     if (!parse_range(range, &range_s, fault))
         return false;
     struct json_object *items = json_object_new_array();
-    bool ok = adm_history_read(request->app->db, clock_utc_ms() / 1000, range_s, items, fault);
+    struct adm_timeline_now now = adm_timeline_now(request->app->timeline);
+    bool ok = adm_history_read(request->app->db, now.time_s, now.ahead_s, range_s, items, fault);
     adm_reply_page(reply, items, json_object_array_length(items), NULL);
     jsonx_set_text(reply->json, "range", range);
     jsonx_set_int(reply->json, "stepSeconds", adm_history_step_s(range_s));

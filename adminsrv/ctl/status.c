@@ -77,12 +77,31 @@ static bool run_status(struct ctl_call *call)
     return true;
 }
 
+static bool run_setup_code(struct ctl_call *call)
+{
+    struct json_object *reply;
+    if (!ctl_request(call, "GET", "setup-code", NULL, &reply))
+        return false;
+    if (call->json)
+        ctl_print_json(reply);
+    else
+        ctl_say("%s", ctl_text(reply, "setupCode"));
+    json_object_put(reply);
+    return true;
+}
+
 const struct ctl_command ctl_status_commands[] = {
     {
         .name = "status",
         .summary = "Show whether the broker is up, and its main figures",
         .example = "status",
         .run = run_status,
+    },
+    {
+        .name = "setup-code",
+        .summary = "Show the code for the first login from another machine",
+        .example = "setup-code",
+        .run = run_setup_code,
     },
     { 0 },
 };

@@ -95,7 +95,7 @@ static char *read_history(struct scene *scene, int64_t now_s, int64_t range_s)
 {
     struct fault fault;
     struct json_object *items = json_object_new_array();
-    assert_true(adm_history_read(scene->db, now_s, range_s, items, &fault));
+    assert_true(adm_history_read(scene->db, now_s, 0, range_s, items, &fault));
     assert_in_range(json_object_array_length(items), 360, 721);
     char *text = bytes_dup(jsonx_print(items));
     json_object_put(items);

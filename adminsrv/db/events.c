@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "adminsrv/db/db.h"
+#include "common/clock.h"
 #include "common/jsonx.h"
 #include "common/mem.h"
 #include "proto-ipc/reason.h"
@@ -82,7 +83,7 @@ static bool fold_own(struct adm_db *db, const struct adm_event *event)
     sqlite3_stmt *update = adm_db_prepare(
         db, "UPDATE events SET count = count + ?8, revision = (" LAST_REVISION ") + 1"
             " WHERE id = (SELECT max(id) FROM (SELECT * FROM events WHERE type = ?2"
-            " ORDER BY id DESC LIMIT ?10) WHERE time > ?1 - ?11 AND reason = ?3"
+            " ORDER BY id DESC LIMIT ?10) WHERE abs(time - ?1) < ?11 AND reason = ?3"
             " AND username = ?5 AND address = ?6 AND detail = ?7) RETURNING id");
     sqlite3_bind_int(update, 10, FOLD_LOOK_BACK);
     sqlite3_bind_int(update, 11, FOLD_WINDOW_MS);
@@ -96,6 +97,28 @@ void adm_events_add(struct adm_events *events, const struct adm_event *event)
     if (!event->folds || !fold_own(db, event))
         adm_db_step(db, bind_event(prepare_insert(db), event));
     end_change(events, 1);
+}
+
+/* After a crash, brokerd has told nobody that its connections ended. That is made up for when its
+ * next run is first heard of, for each connection whose last event is `connected`. */
+static void end_open_connections(struct adm_db *db, const struct adm_event_cursor *cursor)
+{
+    sqlite3_stmt *before =
+        adm_db_prepare(db, "SELECT last_id_before FROM event_cursor WHERE boot != ?");
+    adm_db_bind_text(before, 1, cursor->boot);
+    if (!adm_db_step(db, before))
+        return;
+    sqlite3_stmt *insert = adm_db_prepare(
+        db, "INSERT INTO events (" COLUMNS ") SELECT NULL, ?1, ?2, ?3, client_id, username,"
+            " address, '', 1 FROM (SELECT max(id), type, client_id, username, address FROM events"
+            " WHERE id > ?4 AND type IN (?2, ?5) GROUP BY client_id, address) WHERE type = ?5");
+    sqlite3_bind_int64(insert, 1, clock_utc_ms());
+    adm_db_bind_text(insert, 2, event_type_name(EVENT_DISCONNECTED));
+    adm_db_bind_text(insert, 3, reason_name(REASON_BROKER_RESTARTED));
+    sqlite3_bind_int64(insert, 4, sqlite3_column_int64(before, 0));
+    adm_db_bind_text(insert, 5, event_type_name(EVENT_CONNECTED));
+    sqlite3_reset(before);
+    adm_db_step(db, insert);
 }
 
 /* Serials start again with each run of brokerd. Returns the last id before this run's events. */
@@ -114,6 +137,7 @@ bool adm_events_add_batch(struct adm_events *events, const struct adm_event *bat
 {
     struct adm_db *db = events->db;
     adm_db_begin(db);
+    end_open_connections(db, cursor);
     sqlite3_stmt *insert = prepare_insert(db);
     sqlite3_stmt *recount =
         adm_db_prepare(db, "UPDATE events SET count = ?8, revision = (" LAST_REVISION ") + 1"

@@ -1,10 +1,17 @@
 #include "adminsrv/db/history.h"
 
 #include "adminsrv/db/db.h"
+#include "common/clock.h"
 #include "common/jsonx.h"
 #include "common/mem.h"
 
-enum { HOUR_S = 60 * 60, DAY_S = 24 * HOUR_S };
+enum {
+    HOUR_S = 60 * 60,
+    DAY_S = 24 * HOUR_S,
+    /* What the tiers hold after 30 days. So many points are kept whatever their age, or a clock
+     * that is far ahead for a moment would erase them all. */
+    FULL_COUNT = 361 + 5 * 60 + 42 * 12 + 28 * 24,
+};
 
 /* A point's key, which is also its column, and where the figure stands in the stats. */
 #define FIGURES(X)                                   \
@@ -75,10 +82,35 @@ void adm_history_thin(struct adm_db *db, int64_t now_s)
             adm_db_step(db, both[j]);
         }
     }
-    sqlite3_stmt *expired = adm_db_prepare(db, "DELETE FROM history WHERE time < ?");
+    sqlite3_stmt *expired = adm_db_prepare(
+        db, "DELETE FROM history WHERE time < ?1 AND time <= (SELECT time FROM history"
+            " ORDER BY time DESC LIMIT 1 OFFSET ?2)");
+    sqlite3_bind_int(expired, 2, FULL_COUNT);
     sqlite3_bind_int64(expired, 1, now_s - ADM_HISTORY_KEPT_S);
     adm_db_step(db, expired);
     adm_db_end(db, NULL);
+}
+
+int64_t adm_history_newest_s(struct adm_db *db)
+{
+    adm_db_begin(db);
+    int64_t newest_s = adm_db_number(db, adm_db_prepare(db, "SELECT max(time) FROM history"));
+    adm_db_end(db, NULL);
+    return newest_s;
+}
+
+bool adm_history_move(struct adm_db *db, int64_t after_s, int64_t by_s)
+{
+    adm_db_begin(db);
+    /* By way of negative times, so that no point lands on one that has yet to move. */
+    sqlite3_stmt *out = adm_db_prepare(db, "UPDATE history SET time = -1 - time WHERE time > ?");
+    sqlite3_bind_int64(out, 1, after_s);
+    adm_db_step(db, out);
+    sqlite3_stmt *back = adm_db_prepare(
+        db, "UPDATE OR REPLACE history SET time = max(0, -1 - time + ?) WHERE time < 0");
+    sqlite3_bind_int64(back, 1, by_s);
+    adm_db_step(db, back);
+    return adm_db_end(db, NULL);
 }
 
 int64_t adm_history_step_s(int64_t range_s)
@@ -89,8 +121,8 @@ int64_t adm_history_step_s(int64_t range_s)
     return tiers[i].step_s;
 }
 
-bool adm_history_read(struct adm_db *db, int64_t now_s, int64_t range_s, struct json_object *items,
-                      struct fault *fault)
+bool adm_history_read(struct adm_db *db, int64_t now_s, int64_t ahead_s, int64_t range_s,
+                      struct json_object *items, struct fault *fault)
 {
     adm_db_begin(db);
     sqlite3_stmt *rows =
@@ -100,7 +132,8 @@ bool adm_history_read(struct adm_db *db, int64_t now_s, int64_t range_s, struct 
     sqlite3_bind_int64(rows, 3, now_s);
     while (adm_db_step(db, rows)) {
         struct json_object *point = json_object_new_object();
-        jsonx_set_time(point, "time", sqlite3_column_int64(rows, 0) * 1000);
+        int64_t time_s = sqlite3_column_int64(rows, 0) - ahead_s;
+        jsonx_set_text(point, "time", clock_format(time_s * 1000, (char[CLOCK_TEXT_MAX]){ 0 }));
         for (int i = 0; i < (int)ARRAY_LEN(figures); i++) {
             if (sqlite3_column_type(rows, i + 1) == SQLITE_NULL)
                 jsonx_set(point, figures[i].key, NULL);

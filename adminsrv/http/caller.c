@@ -81,48 +81,38 @@ static const char *proxy_header(const struct adm_request *request, const char *n
     return trusted ? adm_header(request, name) : NULL;
 }
 
-/* A proxy that sets one of X-Real-IP and X-Forwarded-For passes the other on as the client wrote
- * it, and there is no telling which. So a caller is local only if neither says otherwise. */
-static bool real_ip_is_private(const struct adm_request *request)
+static bool is_loopback_ip(const char *text)
 {
-    struct bytes list = bytes_str(adm_header(request, "X-Real-IP"));
-    struct address named;
-    return !list.len || (take_last_hop(&list, &named) && address_is_private(&named));
-}
-
-/* Whether no outsider can make host lead here: an address, a name that public DNS does not serve,
- * or one that the configuration gives as ours. */
-static bool is_own_host(const struct config *config, const char *host)
-{
-    static const char *const private_endings[] = { ".localhost", ".local", ".localdomain",
-                                                   ".lan",       ".home",  ".internal",
-                                                   ".home.arpa" };
     struct address ip;
-    bool own = !strchr(host, '.') || address_parse_ip(&ip, host);
-    size_t len = strlen(host);
-    for (size_t i = 0; i < ARRAY_LEN(private_endings); i++) {
-        size_t ending = strlen(private_endings[i]);
-        own |= len > ending && strcasecmp(host + len - ending, private_endings[i]) == 0;
-    }
-    for (size_t i = 0; i < config->tls.hosts.count; i++)
-        own |= strcasecmp(host, config->tls.hosts.items[i]) == 0;
-    return own;
+    return address_parse_ip(&ip, text) && address_is_loopback(&ip);
 }
 
-/* A site can point its own name at a private address once its page is loaded (DNS rebinding). That
- * page then calls from the visitor's network, and as the same origin. Over TLS it would need our
- * certificate to be for its name. */
-static bool is_rebindable(const struct adm_request *request)
+/* authority is a host with or without a port. */
+static bool names_loopback(const char *authority)
 {
-    static const char scheme[] = "http://";
-    const char *origin = adm_header(request, "Origin");
-    if (!origin || strncasecmp(origin, scheme, strlen(scheme)) != 0)
-        return false;
-    const char *authority = origin + strlen(scheme);
-    char *host = bytes_dup(bytes_of(authority, strcspn(authority, ":")));
-    bool own = *host == '[' || is_own_host(request->app->config, host);
+    bool bracketed = *authority == '[';
+    authority += bracketed;
+    char *host = bytes_dup(bytes_of(authority, strcspn(authority, bracketed ? "]" : ":")));
+    bool loopback = strcasecmp(host, "localhost") == 0 || is_loopback_ip(host);
     free(host);
-    return !own;
+    return loopback;
+}
+
+/* A private address proves nothing, as NAT and port mappings give one to anybody. Nor does
+ * loopback by itself:
+ * - A proxy on this machine calls from there. Trusted or not, it may pass on what the client wrote,
+ *   so no forwarded request counts. nginx adds no header unless told to, but then speaks HTTP/1.0.
+ * - A site can point its own name at loopback once its page is loaded (DNS rebinding). The
+ *   browser then sends that name as the Host. */
+static bool is_local(const struct adm_request *request, const char *version)
+{
+    struct address peer;
+    const char *host = adm_header(request, MHD_HTTP_HEADER_HOST);
+    const char *origin = adm_header(request, "Origin");
+    const char *authority = origin ? strstr(origin, "://") : NULL;
+    return find_peer(request, &peer) && address_is_loopback(&peer) && !was_forwarded(request) &&
+           strcmp(version, MHD_HTTP_VERSION_1_0) != 0 && host && names_loopback(host) &&
+           (!origin || (authority && names_loopback(authority + strlen("://"))));
 }
 
 static void locate(struct adm_request *request, enum adm_door_kind door)
@@ -133,15 +123,9 @@ static void locate(struct adm_request *request, enum adm_door_kind door)
     struct buf list = { 0 };
     MHD_get_connection_values(request->connection, MHD_HEADER_KIND, join_forwarded_for, &list);
     struct bytes hops = list.len ? buf_bytes(&list) : bytes_str(adm_header(request, "X-Real-IP"));
-    /* Behind a proxy that is unknown, or that names nobody, the caller could be anywhere. */
-    bool traced = hops.len ? adm_follow_proxies(&request->app->config->web.trusted_proxies, hops,
-                                                &caller->address)
-                           : !was_forwarded(request);
+    adm_follow_proxies(&request->app->config->web.trusted_proxies, hops, &caller->address);
     buf_deinit(&list);
-    caller->local = traced && caller->has_address && address_is_private(&caller->address) &&
-                    real_ip_is_private(request);
 
-    caller->rebindable = is_rebindable(request);
     const char *scheme = proxy_header(request, "X-Forwarded-Proto");
     caller->secure = door == ADM_DOOR_TLS || (scheme && strncasecmp(scheme, "https", 5) == 0);
 }
@@ -170,7 +154,7 @@ static bool find_token(struct adm_app *app, const char *token, struct adm_token_
     return adm_state_find_token(app->state, bytes_of(token, strcspn(token, " \t")), grant);
 }
 
-void adm_caller_identify(struct adm_request *request, enum adm_door_kind door)
+void adm_caller_identify(struct adm_request *request, enum adm_door_kind door, const char *version)
 {
     struct adm_app *app = request->app;
     struct adm_caller *caller = &request->caller;
@@ -180,6 +164,7 @@ void adm_caller_identify(struct adm_request *request, enum adm_door_kind door)
         return;
     }
     locate(request, door);
+    caller->local = is_local(request, version);
 
     const char *token = bearer_token(request);
     const char *cookie =

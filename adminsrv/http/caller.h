@@ -9,8 +9,9 @@ struct cidr_list;
 
 enum adm_door_kind { ADM_DOOR_WEB, ADM_DOOR_TLS, ADM_DOOR_CTL };
 
-/* Fills in request->caller. Credentials that are not valid leave it as nobody. */
-void adm_caller_identify(struct adm_request *request, enum adm_door_kind door);
+/* Fills in request->caller. Credentials that are not valid leave it as nobody. version is
+ * the request's, of HTTP. */
+void adm_caller_identify(struct adm_request *request, enum adm_door_kind door, const char *version);
 bool adm_caller_admit(const struct adm_request *request, enum adm_role role, const char *method,
                       struct fault *fault);
 /* Whether the credential that identified the caller is valid still. */

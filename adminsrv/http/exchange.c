@@ -101,11 +101,11 @@ static bool admit_to_api(struct exchange *exchange, const char *url, const char 
 }
 
 static struct exchange *begin(const struct adm_door *door, struct MHD_Connection *connection,
-                              const char *url, const char *method)
+                              const char *url, const char *method, const char *version)
 {
     struct exchange *exchange = mem_zalloc(sizeof *exchange);
     exchange->request = (struct adm_request){ .app = door->app, .connection = connection };
-    adm_caller_identify(&exchange->request, door->kind);
+    adm_caller_identify(&exchange->request, door->kind, version);
     exchange->handover = (struct adm_upgrade){ door->app->config, exchange->request.caller.address,
                                                door->kind == ADM_DOOR_TLS };
 
@@ -181,10 +181,9 @@ enum MHD_Result adm_exchange_advance(void *door, struct MHD_Connection *connecti
                                      const char *method, const char *version, const char *data,
                                      size_t *data_size, void **state)
 {
-    (void)version;
     struct exchange *exchange = *state;
     if (!exchange) {
-        *state = exchange = begin(door, connection, url, method);
+        *state = exchange = begin(door, connection, url, method, version);
         bool ambiguous = !check_framing(exchange);
         exchange->refused |= ambiguous;
         /* An answer at this point ends the connection, so it is only worth a body's while. */

@@ -25,8 +25,7 @@ struct adm_caller {
     const char *credential; /* the cookie's value or the token; NULL for the other ways */
     bool has_address;       /* false on the ctl socket */
     struct address address; /* the real one, after web.trustedProxies */
-    bool local;             /* from a loopback or private address, through no unknown proxy */
-    bool rebindable;        /* a web page, under a name that anyone might have pointed at us */
+    bool local;             /* on this machine, with no sign of a proxy or a foreign page */
     bool secure;            /* the browser speaks TLS, to us or to a trusted proxy */
 };
 

@@ -10,7 +10,13 @@
 #include "common/jsonx.h"
 #include "common/mem.h"
 
-enum { MAX_STREAMS = 128, POLL_MS = 100, HEARTBEAT_MS = 15000 };
+enum {
+    MAX_STREAMS = 128,
+    POLL_MS = 100,
+    HEARTBEAT_MS = 15000,
+    DRAIN_MS = 5000,
+    DRAIN_POLL_MS = 10
+};
 
 struct stream {
     struct adm_app *app;
@@ -43,7 +49,10 @@ static void refill(struct stream *stream)
         if ((stream->state == ADM_FEED_IDLE && !adm_socket_wait(stream->connection, POLL_MS)) ||
             !adm_caller_confirm(stream->app, &stream->caller, &ignored))
             return;
+        bool last = stream->app->draining;
         stream->state = stream->feed.poll(stream->feed.context, &stream->pending);
+        if (last && stream->state == ADM_FEED_IDLE)
+            stream->state = ADM_FEED_ENDED;
         if (clock_monotonic_ms() >= heartbeat_ms)
             buf_append(&stream->pending, BYTES(":\n\n"));
     }
@@ -87,4 +96,12 @@ bool adm_stream_open(const struct adm_request *request, struct adm_feed feed,
     reply->source = (struct adm_source){ stream, stream_read, stream_close, 0 };
     return ++request->app->open_streams <= MAX_STREAMS ||
            fault_set(fault, FAULT_RATE_LIMITED, "%d streams are open already", MAX_STREAMS);
+}
+
+void adm_streams_drain(struct adm_app *app)
+{
+    app->draining = true;
+    int64_t until_ms = clock_monotonic_ms() + DRAIN_MS;
+    while (app->open_streams && clock_monotonic_ms() < until_ms)
+        uv_sleep(DRAIN_POLL_MS);
 }

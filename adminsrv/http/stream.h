@@ -20,6 +20,8 @@ struct adm_feed {
 /* Takes feed, also on failure: the number of streams is limited. */
 bool adm_stream_open(const struct adm_request *request, struct adm_feed feed,
                      struct adm_reply *reply, struct fault *fault);
+/* Before a stop: gives the open streams a few seconds to send what there is, and end. */
+void adm_streams_drain(struct adm_app *app);
 
 /* Appends one event. name may be NULL, and id 0, for none. */
 void adm_stream_put(struct buf *out, const char *name, int64_t id, struct json_object *data);

@@ -18,6 +18,8 @@ struct adm_alerts {
     struct adm_ticker *ticker;
     int64_t retry_pause_ms; /* 0 unless the last mail failed */
     int64_t retry_ms;
+    /* The settings under which the last mail missed some recipients, or NULL. */
+    const struct alert_settings *partly_refused;
 };
 
 /* What has been mailed is kept in admin.db, so that a restart in mid-outage neither repeats the
@@ -33,6 +35,8 @@ static void restore(struct adm_app *app)
             struct adm_problem problem =
                 adm_problem_make(kind, adm_db_text(rows, 0), "%s", adm_db_text(rows, 1));
             problem.since_utc_ms = sqlite3_column_int64(rows, 2);
+            problem.since_ms -= clock_since_ms(problem.since_utc_ms);
+            problem.restored = true;
             adm_problems_report(app->problems, problem, 0);
             adm_problems_mailed(app->problems, &problem, false);
         }
@@ -70,9 +74,9 @@ static unsigned wanted_kinds(const struct smtp_settings *smtp,
            (unsigned)settings->refused_logins << ADM_PROBLEM_REFUSED_LOGINS;
 }
 
-static bool send_notice(struct adm_app *app, const struct smtp_settings *smtp,
-                        const struct text_list *to, const struct adm_problem *due, size_t count,
-                        bool cleared, struct fault *fault)
+static enum adm_mail_outcome send_notice(struct adm_app *app, const struct smtp_settings *smtp,
+                                         const struct text_list *to, const struct adm_problem *due,
+                                         size_t count, bool cleared, struct fault *fault)
 {
     struct buf subject = { 0 };
     buf_printf(&subject, "%s: %s", cleared ? "All clear" : "ALERT", adm_problem_title(due->kind));
@@ -85,10 +89,10 @@ static bool send_notice(struct adm_app *app, const struct smtp_settings *smtp,
                    due[i].message, clock_format(due[i].since_utc_ms, since));
     }
     struct adm_mail mail = { to, (const char *)subject.ptr, (const char *)body.ptr };
-    bool sent = adm_mail_send(smtp, &mail, &app->stopping, fault);
+    enum adm_mail_outcome outcome = adm_mail_send(smtp, &mail, &app->stopping, fault);
     buf_deinit(&subject);
     buf_deinit(&body);
-    return sent;
+    return outcome;
 }
 
 static void back_off(struct adm_alerts *alerts, const struct fault *fault)
@@ -127,9 +131,22 @@ static bool mail_due(struct adm_alerts *alerts, const struct smtp_settings *smtp
     if (!count || now_ms < alerts->retry_ms)
         return !count;
     struct fault fault;
-    if (!send_notice(app, smtp, &settings->to, due, count, cleared, &fault)) {
+    enum adm_mail_outcome outcome =
+        send_notice(app, smtp, &settings->to, due, count, cleared, &fault);
+    if (outcome == ADM_MAIL_FAILED) {
         back_off(alerts, &fault);
         return false;
+    }
+    model_unref(alerts->partly_refused);
+    alerts->partly_refused = NULL;
+    /* It is not sent again, as the others would get it twice. */
+    if (outcome == ADM_MAIL_SENT_TO_SOME) {
+        alerts->partly_refused = model_ref(settings);
+        adm_events_raise(app->events, EVENT_SYSTEM, REASON_MAIL_FAILED, "%s", fault.message);
+        adm_problems_report(app->problems,
+                            adm_problem_make(ADM_PROBLEM_MAIL_FAILING, "recipients",
+                                             "Alerts do not reach everybody: %s", fault.message),
+                            now_ms);
     }
     for (size_t i = 0; i < count; i++) {
         settle(app, &due[i], cleared);
@@ -138,6 +155,14 @@ static bool mail_due(struct adm_alerts *alerts, const struct smtp_settings *smtp
                          due[i].message);
     }
     return true;
+}
+
+static bool same_recipients(const struct text_list *a, const struct text_list *b)
+{
+    bool same = a->count == b->count;
+    for (size_t i = 0; same && i < a->count; i++)
+        same = strcmp(a->items[i], b->items[i]) == 0;
+    return same;
 }
 
 static void tick(void *context)
@@ -151,6 +176,9 @@ static void tick(void *context)
         adm_problems_resolve(alerts->app->problems, ADM_PROBLEM_MAIL_FAILING, "",
                              clock_monotonic_ms());
     }
+    if (!alerts->partly_refused || !same_recipients(&alerts->partly_refused->to, &settings->to))
+        adm_problems_resolve(alerts->app->problems, ADM_PROBLEM_MAIL_FAILING, "recipients",
+                             clock_monotonic_ms());
     model_unref(settings);
     model_unref(smtp);
 }
@@ -167,5 +195,6 @@ struct adm_alerts *adm_alerts_start(struct adm_app *app)
 void adm_alerts_stop(struct adm_alerts *alerts)
 {
     adm_ticker_stop(alerts->ticker);
+    model_unref(alerts->partly_refused);
     free(alerts);
 }

@@ -9,7 +9,6 @@
 #include "adminsrv/monitor/figures.h"
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/state/state.h"
-#include "common/clock.h"
 #include "common/jsonx.h"
 
 enum {
@@ -127,7 +126,7 @@ static void check_own_store(const struct look *look)
         free(corruption);
     }
     adm_problems_expire(app->problems, ADM_PROBLEM_STORE_CORRUPT,
-                        clock_utc_ms() - CORRUPTION_SHOWN_MS, look->now_ms);
+                        look->now_ms - CORRUPTION_SHOWN_MS, look->now_ms);
 }
 
 void adm_checks_run(struct adm_checks *checks, struct adm_app *app, struct json_object *stats,

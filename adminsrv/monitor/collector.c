@@ -7,20 +7,26 @@
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/state/state.h"
 #include "common/clock.h"
+#include "common/config.h"
+#include "common/file.h"
 #include "common/jsonx.h"
+#include "common/log.h"
 #include "common/mem.h"
+#include "proto-ipc/leftover.h"
 
-enum { BATCH = 500, TIMEOUT_MS = 2000 };
+enum { BATCH = 500, TIMEOUT_MS = 2000, MAX_LEFTOVER_SIZE = 256 << 20 };
 
 void adm_collector_init(struct adm_collector *collector, struct adm_app *app)
 {
     collector->app = app;
     collector->cursor = adm_events_cursor(app->events);
+    collector->leftover_path = file_path_join(app->config->data_dir, IPC_LEFTOVER_FILE);
     uv_mutex_init(&collector->lock);
 }
 
 void adm_collector_deinit(struct adm_collector *collector)
 {
+    free(collector->leftover_path);
     uv_mutex_destroy(&collector->lock);
 }
 
@@ -95,12 +101,79 @@ static bool store(struct adm_collector *collector, struct json_object *result)
     return true;
 }
 
+static bool is_same_run(const struct adm_collector *collector, struct json_object *result)
+{
+    return bytes_equal(jsonx_print(jsonx_get(result, "boot")), bytes_str(collector->cursor.boot));
+}
+
+/* The file was written without knowing how far we had got, and may be read twice. */
+static void start_at_cursor(const struct adm_collector *collector, struct json_object *result,
+                            struct json_object *items)
+{
+    int64_t after = is_same_run(collector, result) ? collector->cursor.serial : 0;
+    size_t count = json_object_array_length(items);
+    size_t known = 0;
+    while (known < count && number_of(json_object_array_get_idx(items, known), "serial") <= after)
+        known++;
+    if (known)
+        json_object_array_del_idx(items, 0, known);
+    struct json_object *first = json_object_array_get_idx(items, 0);
+    jsonx_set_int(result, "lost", first ? number_of(first, "serial") - after - 1 : 0);
+}
+
+static bool store_line(struct adm_collector *collector, struct bytes line)
+{
+    struct fault fault;
+    struct json_object *result = jsonx_parse(line, &fault);
+    struct json_object *items = jsonx_get(result, "items");
+    bool ok = true;
+    if (json_object_is_type(items, json_type_array)) {
+        start_at_cursor(collector, result, items);
+        ok = store(collector, result);
+    } else {
+        log_warn("%s has a damaged line", collector->leftover_path);
+    }
+    json_object_put(result);
+    return ok;
+}
+
+/* False while admin.db cannot take them. */
+static bool take_leftover(struct adm_collector *collector)
+{
+    struct buf text = { 0 };
+    struct fault fault;
+    bool found = file_read(collector->leftover_path, MAX_LEFTOVER_SIZE, &text, &fault);
+    bool ok = true;
+    for (struct bytes rest = found ? buf_bytes(&text) : BYTES(""); ok && rest.len;) {
+        const uint8_t *end = memchr(rest.ptr, '\n', rest.len);
+        size_t len = end ? (size_t)(end - rest.ptr) + 1 : rest.len;
+        ok = store_line(collector, bytes_of(rest.ptr, len));
+        rest = bytes_skip(rest, len);
+    }
+    buf_deinit(&text);
+    if (found && ok) {
+        uv_fs_t request;
+        uv_fs_unlink(NULL, &request, collector->leftover_path, NULL);
+        uv_fs_req_cleanup(&request);
+    }
+    return ok;
+}
+
+void adm_collector_take_leftover(struct adm_collector *collector)
+{
+    uv_mutex_lock(&collector->lock);
+    take_leftover(collector);
+    uv_mutex_unlock(&collector->lock);
+}
+
 bool adm_collector_step(struct adm_collector *collector)
 {
     uv_mutex_lock(&collector->lock);
     struct json_object *result = ask(collector);
-    bool more =
-        result && store(collector, result) && json_object_get_boolean(jsonx_get(result, "more"));
+    /* What the last run left comes before the first events of this one. */
+    bool ready = (result && is_same_run(collector, result)) || take_leftover(collector);
+    bool more = ready && result && store(collector, result) &&
+                json_object_get_boolean(jsonx_get(result, "more"));
     uv_mutex_unlock(&collector->lock);
     json_object_put(result);
     return more;

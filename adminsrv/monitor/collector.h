@@ -10,6 +10,7 @@ struct adm_app;
 
 struct adm_collector {
     struct adm_app *app;
+    char *leftover_path;
     uv_mutex_t lock;
     struct adm_event_cursor cursor;
 };
@@ -18,3 +19,5 @@ void adm_collector_init(struct adm_collector *collector, struct adm_app *app);
 void adm_collector_deinit(struct adm_collector *collector);
 /* Collects one batch, and returns whether more is waiting. Any thread. */
 bool adm_collector_step(struct adm_collector *collector);
+/* Collects what brokerd left at its stop, if anything. A step does so too. Any thread. */
+void adm_collector_take_leftover(struct adm_collector *collector);

@@ -1,5 +1,6 @@
 #include "adminsrv/monitor/mail.h"
 
+#include <ctype.h>
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <uv.h>
@@ -79,6 +80,10 @@ static void set_server(CURL *curl, const struct smtp_settings *smtp, const char 
     if (*smtp->username) {
         curl_easy_setopt(curl, CURLOPT_USERNAME, smtp->username);
         curl_easy_setopt(curl, CURLOPT_PASSWORD, smtp->password);
+        /* Those that take a password. libcurl would prefer GSSAPI, and not fall back from it. */
+        curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS,
+                         "AUTH=PLAIN;AUTH=LOGIN;AUTH=CRAM-MD5;AUTH=DIGEST-MD5;AUTH=NTLM;"
+                         "AUTH=SCRAM-SHA-1;AUTH=SCRAM-SHA-256");
     }
 }
 
@@ -92,12 +97,57 @@ static curl_mime *make_body(CURL *curl, const char *text)
     return body;
 }
 
-bool adm_mail_send(const struct smtp_settings *smtp, const struct adm_mail *mail,
-                   atomic_bool *cancel, struct fault *fault)
+/* libcurl does not tell which recipients were refused, except in its trace of the dialogue. */
+struct dialogue {
+    const struct text_list *to;
+    size_t named; /* recipients so far */
+    bool awaits_answer;
+    struct buf refusals;
+};
+
+static int trace(CURL *curl, curl_infotype type, char *data, size_t size, void *context)
+{
+    (void)curl;
+    struct dialogue *dialogue = context;
+    struct bytes line = bytes_of(data, size);
+    if (type == CURLINFO_HEADER_OUT && bytes_starts_with(line, BYTES("RCPT TO:")) &&
+        dialogue->named < dialogue->to->count) {
+        dialogue->named++;
+        dialogue->awaits_answer = true;
+    } else if (type == CURLINFO_HEADER_IN && dialogue->awaits_answer && size) {
+        dialogue->awaits_answer = false;
+        while (line.len && isspace(line.ptr[line.len - 1]))
+            line.len--;
+        if (data[0] != '2')
+            buf_printf(&dialogue->refusals, "%s%s (%.*s)", dialogue->refusals.len ? ", " : "",
+                       dialogue->to->items[dialogue->named - 1], BYTES_ARG(line));
+    }
+    return 0;
+}
+
+static enum adm_mail_outcome judge(CURLcode result, const char *error, struct bytes refusals,
+                                   struct fault *fault)
+{
+    if (result != CURLE_OK) {
+        fault_format(fault, FAULT_UNAVAILABLE, "smtp: %s%s%.*s",
+                     *error ? error : curl_easy_strerror(result),
+                     refusals.len ? "; the server refused " : "", BYTES_ARG(refusals));
+        return ADM_MAIL_FAILED;
+    }
+    if (!refusals.len)
+        return ADM_MAIL_SENT;
+    fault_format(fault, FAULT_UNAVAILABLE,
+                 "smtp: the mail went to the other recipients, but the server refused %.*s",
+                 BYTES_ARG(refusals));
+    return ADM_MAIL_SENT_TO_SOME;
+}
+
+enum adm_mail_outcome adm_mail_send(const struct smtp_settings *smtp, const struct adm_mail *mail,
+                                    atomic_bool *cancel, struct fault *fault)
 {
     CURL *curl = curl_easy_init();
     if (!curl)
-        return fault_set(fault, FAULT_UNAVAILABLE, "smtp: libcurl cannot start");
+        return judge(CURLE_FAILED_INIT, "libcurl cannot start", BYTES(""), fault);
     char host[UV_MAXHOSTNAMESIZE] = "localhost";
     size_t host_size = sizeof host;
     uv_os_gethostname(host, &host_size);
@@ -120,6 +170,10 @@ bool adm_mail_send(const struct smtp_settings *smtp, const struct adm_mail *mail
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_cancel);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, cancel);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    struct dialogue dialogue = { .to = mail->to };
+    curl_easy_setopt(curl, CURLOPT_DEBUGFUNCTION, trace);
+    curl_easy_setopt(curl, CURLOPT_DEBUGDATA, &dialogue);
+    curl_easy_setopt(curl, CURLOPT_VERBOSE, 1L);
     CURLcode result = curl_easy_perform(curl);
 
     curl_easy_cleanup(curl);
@@ -127,6 +181,7 @@ bool adm_mail_send(const struct smtp_settings *smtp, const struct adm_mail *mail
     curl_slist_free_all(recipients);
     curl_slist_free_all(headers);
     free(from);
-    return result == CURLE_OK || fault_set(fault, FAULT_UNAVAILABLE, "smtp: %s",
-                                           *error ? error : curl_easy_strerror(result));
+    enum adm_mail_outcome outcome = judge(result, error, buf_bytes(&dialogue.refusals), fault);
+    buf_deinit(&dialogue.refusals);
+    return outcome;
 }

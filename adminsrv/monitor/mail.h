@@ -12,6 +12,9 @@ struct adm_mail {
     const char *body;    /* UTF-8, with CRLF */
 };
 
-/* Gives up soon after *cancel is set. */
-bool adm_mail_send(const struct smtp_settings *smtp, const struct adm_mail *mail,
-                   atomic_bool *cancel, struct fault *fault);
+enum adm_mail_outcome { ADM_MAIL_FAILED, ADM_MAIL_SENT_TO_SOME, ADM_MAIL_SENT };
+
+/* Gives up soon after *cancel is set. Unless all got the mail, fault says why, and who was refused.
+ */
+enum adm_mail_outcome adm_mail_send(const struct smtp_settings *smtp, const struct adm_mail *mail,
+                                    atomic_bool *cancel, struct fault *fault);

@@ -11,9 +11,12 @@
 #include "adminsrv/monitor/collector.h"
 #include "adminsrv/monitor/figures.h"
 #include "adminsrv/monitor/problems.h"
+#include "adminsrv/monitor/timeline.h"
 #include "adminsrv/state/state.h"
 #include "adminsrv/ticker.h"
 #include "common/clock.h"
+#include "common/config.h"
+#include "common/file.h"
 #include "common/jsonx.h"
 #include "common/mem.h"
 #include "common/platform/os.h"
@@ -23,8 +26,13 @@ enum {
     SAMPLE_MS = 2000,
     THIN_MS = 60 * 60 * 1000,
     /* The hash that finds out whether the password is the default waits until start-up is over. */
-    EXAMINE_AFTER_MS = 5000,
+    EXAMINE_AFTER_MS = 1000,
     BATCHES_PER_REQUEST = 4,
+    CLOCK_STEP_MS = 2000,
+    /* systemd and Ctrl-C signal both daemons at once, but either may be the first to notice. */
+    SIGNAL_SKEW_MS = 250,
+    BROKER_STOP_MS = 10000,
+    BROKER_STOP_POLL_MS = 20,
 };
 
 /* Rates and the CPU's load are means between two readings, so each reader has its own. */
@@ -51,6 +59,7 @@ struct adm_monitor {
     int64_t sample_due_ms;
     int64_t thin_due_ms;
     int64_t history_step;
+    int64_t clock_offset_ms; /* of the date from the monotonic clock */
     struct gauge past;
 };
 
@@ -77,7 +86,7 @@ static struct json_object *look(struct adm_monitor *monitor, bool measure)
 static void write_history(struct adm_monitor *monitor, struct json_object *stats, int64_t now_ms)
 {
     struct adm_app *app = monitor->app;
-    int64_t now_s = clock_utc_ms() / 1000;
+    int64_t now_s = adm_timeline_now(app->timeline).time_s;
     if (now_s / ADM_HISTORY_STEP_S == monitor->history_step)
         return;
     /* A step is tried again until brokerd is there to fill it. */
@@ -107,12 +116,23 @@ static void catch_up(struct adm_monitor *monitor)
     monitor->had_backlog = backlog;
 }
 
+static void notice_clock_step(struct adm_monitor *monitor)
+{
+    int64_t offset_ms = clock_utc_ms() - clock_monotonic_ms();
+    if (llabs(offset_ms - monitor->clock_offset_ms) < CLOCK_STEP_MS)
+        return;
+    monitor->clock_offset_ms = offset_ms;
+    adm_problems_redate(monitor->app->problems);
+    monitor->sample_due_ms = 0;
+}
+
 static void tick(void *context)
 {
     struct adm_monitor *monitor = context;
     struct adm_app *app = monitor->app;
     int64_t now_ms = clock_monotonic_ms();
     bool up = adm_state_broker_up(app->state);
+    notice_clock_step(monitor);
     if (now_ms >= monitor->sample_due_ms || up != monitor->was_up) {
         monitor->was_up = up;
         monitor->sample_due_ms = now_ms + SAMPLE_MS;
@@ -125,6 +145,8 @@ static void tick(void *context)
     }
     if (up)
         catch_up(monitor);
+    else
+        adm_collector_take_leftover(&monitor->collector);
 }
 
 struct adm_monitor *adm_monitor_start(struct adm_app *app)
@@ -143,7 +165,6 @@ void adm_monitor_stop(struct adm_monitor *monitor)
 {
     adm_ticker_stop(monitor->ticker);
     adm_alerts_stop(monitor->alerts);
-    adm_monitor_collect(monitor);
     adm_collector_deinit(&monitor->collector);
     json_object_put(monitor->rates);
     json_object_put(monitor->machine);
@@ -159,6 +180,43 @@ struct json_object *adm_monitor_stats(struct adm_monitor *monitor)
 void adm_monitor_collect(struct adm_monitor *monitor)
 {
     bool more = adm_state_broker_up(monitor->app->state);
+    if (!more)
+        adm_collector_take_leftover(&monitor->collector);
     for (int i = 0; more && i < BATCHES_PER_REQUEST; i++)
         more = adm_collector_step(&monitor->collector);
+}
+
+/* brokerd holds its lock until its process ends. */
+static bool broker_runs(const struct config *config)
+{
+    struct fault fault;
+    char *path = file_path_join(config->data_dir, "brokerd.lock");
+    bool exists = file_exists(path);
+    struct os_lock *lock = exists ? os_lock_file(path, &fault) : NULL;
+    bool held = exists && !lock && fault.code == FAULT_DUPLICATE;
+    os_unlock(lock);
+    free(path);
+    return held;
+}
+
+static bool broker_answers(struct adm_app *app)
+{
+    struct fault ignored;
+    struct json_object *answer = adm_state_call(app->state, "stats", NULL, SAMPLE_MS, &ignored);
+    bool answers = answer != NULL;
+    json_object_put(answer);
+    return answers;
+}
+
+void adm_monitor_collect_last(struct adm_monitor *monitor)
+{
+    struct adm_app *app = monitor->app;
+    if (app->open_streams && adm_state_broker_up(app->state))
+        uv_sleep(SIGNAL_SKEW_MS);
+    /* A brokerd that runs but no longer answers is stopping too, and will leave its last events. */
+    int64_t until_ms = clock_monotonic_ms() + BROKER_STOP_MS;
+    while (clock_monotonic_ms() < until_ms && broker_runs(app->config) && !broker_answers(app))
+        uv_sleep(BROKER_STOP_POLL_MS);
+    adm_collector_take_leftover(&monitor->collector);
+    adm_monitor_collect(monitor);
 }

@@ -47,7 +47,9 @@ const char *adm_problem_title(enum adm_problem_kind kind)
 struct adm_problem adm_problem_make(enum adm_problem_kind kind, const char *subject,
                                     const char *format, ...)
 {
-    struct adm_problem problem = { .kind = kind, .since_utc_ms = clock_utc_ms() };
+    struct adm_problem problem = { .kind = kind,
+                                   .since_utc_ms = clock_utc_ms(),
+                                   .since_ms = clock_monotonic_ms() };
     char raw[2 * sizeof problem.message];
     va_list arguments;
     va_start(arguments, format);
@@ -110,8 +112,7 @@ void adm_problems_report(struct adm_problems *problems, struct adm_problem probl
 {
     uv_mutex_lock(&problems->lock);
     struct entry *entry = find_or_add(problems, &problem);
-    problem.since_utc_ms = entry->problem.since_utc_ms;
-    entry->problem = problem;
+    memcpy(entry->problem.message, problem.message, sizeof problem.message);
     entry->reported_ms = now_ms;
     set_present(entry, true, now_ms);
     uv_mutex_unlock(&problems->lock);
@@ -133,15 +134,26 @@ void adm_problems_resolve(struct adm_problems *problems, enum adm_problem_kind k
 }
 
 void adm_problems_expire(struct adm_problems *problems, enum adm_problem_kind kind,
-                         int64_t before_utc_ms, int64_t now_ms)
+                         int64_t before_ms, int64_t now_ms)
 {
     uv_mutex_lock(&problems->lock);
     LIST_EACH (node, &problems->entries) {
         struct entry *entry = entry_of(node);
-        if (entry->problem.kind == kind && entry->problem.since_utc_ms < before_utc_ms) {
+        if (entry->problem.kind == kind && entry->problem.since_ms < before_ms) {
             set_present(entry, false, now_ms);
             drop_if_done(problems, entry);
         }
+    }
+    uv_mutex_unlock(&problems->lock);
+}
+
+void adm_problems_redate(struct adm_problems *problems)
+{
+    uv_mutex_lock(&problems->lock);
+    LIST_EACH (node, &problems->entries) {
+        struct adm_problem *problem = &entry_of(node)->problem;
+        if (!problem->restored)
+            problem->since_utc_ms = clock_utc_ms() - (clock_monotonic_ms() - problem->since_ms);
     }
     uv_mutex_unlock(&problems->lock);
 }

@@ -34,6 +34,8 @@ struct adm_problem {
     char subject[272]; /* the bridge or file concerned, or "" */
     char message[512];
     int64_t since_utc_ms;
+    int64_t since_ms; /* the same moment, by the monotonic clock */
+    bool restored;    /* it began in an earlier run */
 };
 
 const char *adm_problem_name(enum adm_problem_kind kind);
@@ -54,7 +56,9 @@ void adm_problems_resolve(struct adm_problems *problems, enum adm_problem_kind k
                           const char *subject, int64_t now_ms);
 /* Ends those of a kind that began before then. */
 void adm_problems_expire(struct adm_problems *problems, enum adm_problem_kind kind,
-                         int64_t before_utc_ms, int64_t now_ms);
+                         int64_t before_ms, int64_t now_ms);
+/* The clock has been set: moves the dates that it gave in this run. */
+void adm_problems_redate(struct adm_problems *problems);
 /* Those present, as `attention` in the stats. The caller owns the result. */
 struct json_object *adm_problems_to_json(struct adm_problems *problems);
 

@@ -4,6 +4,7 @@
 
 #include "brokerd/broker.h"
 #include "brokerd/control/auth.h"
+#include "brokerd/control/events.h"
 #include "brokerd/control/links.h"
 #include "brokerd/control/operations.h"
 #include "brokerd/control/state.h"

@@ -9,7 +9,6 @@ struct bk_operations {
     struct bk_watches *watches;
     struct bk_sys *sys;
     int64_t started_ms;
-    char boot[17]; /* tells this run of brokerd from every other */
 };
 
 /* Once the core and the bridges exist. Borrows broker. */
@@ -19,7 +18,6 @@ struct bk_operations *bk_operations_open(struct bk_broker *broker);
 void bk_operations_close(struct bk_operations *operations);
 
 bk_command_fn bk_command_stats;
-bk_command_fn bk_command_events_read;
 bk_command_fn bk_command_clients_get;
 bk_command_fn bk_command_explain;
 bk_command_fn bk_command_watch_open;

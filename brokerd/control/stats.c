@@ -1,4 +1,4 @@
-/* stats and events.read, which adminsrv asks for all the time. */
+/* stats, which adminsrv asks for all the time. */
 #include <math.h>
 
 #include "brokerd/broker.h"
@@ -6,8 +6,6 @@
 #include "brokerd/core/persist.h"
 #include "common/jsonx.h"
 #include "common/platform/machine.h"
-
-enum { DEFAULT_EVENTS = 500, MAX_EVENTS = 5000 };
 
 struct figure {
     const char *group; /* NULL for the top level */
@@ -81,50 +79,4 @@ struct json_object *bk_command_stats(struct bk_broker *broker, struct json_objec
     if (bk_persist_failing(broker->core))
         jsonx_set_bytes(store, "error", bytes_str(broker->store_error));
     return stats;
-}
-
-static struct json_object *event_to_json(const struct bk_event_entry *entry)
-{
-    const struct bk_event *event = &entry->event;
-    char peer[ADDRESS_TEXT_MAX];
-    struct json_object *item = json_object_new_object();
-    jsonx_set_int(item, "serial", (int64_t)entry->serial);
-    jsonx_set_int(item, "fold", (int64_t)entry->fold);
-    jsonx_set_int(item, "time", entry->time_ms);
-    jsonx_set_text(item, "type", event_type_name(event->type));
-    jsonx_set_text(item, "reason", reason_name(event->reason));
-    jsonx_set_bytes(item, "clientId", event->client_id);
-    jsonx_set_bytes(item, "username", event->username);
-    jsonx_set_text(item, "address", event->peer ? address_format(event->peer, peer) : "");
-    jsonx_set_text(item, "detail", event->detail);
-    jsonx_set_int(item, "count", (int64_t)event->count);
-    return item;
-}
-
-/* Asking for what follows an event frees it, so a reply that is lost can be asked for again. */
-struct json_object *bk_command_events_read(struct bk_broker *broker, struct json_object *args,
-                                           struct fault *fault)
-{
-    const char *boot = "";
-    uint64_t after = 0;
-    uint64_t limit = DEFAULT_EVENTS;
-    if (!jsonx_read_text(args, "boot", &boot, fault) ||
-        !jsonx_read_uint(args, "after", 0, INT64_MAX, &after, fault) ||
-        !jsonx_read_uint(args, "limit", 1, MAX_EVENTS, &limit, fault))
-        return NULL;
-    if (strcmp(boot, broker->operations->boot) != 0)
-        after = 0;
-
-    const struct bk_event_entry *entry = bk_events_after(broker->events, after);
-    struct json_object *result = json_object_new_object();
-    jsonx_set_text(result, "boot", broker->operations->boot);
-    jsonx_set_int(result, "lost", entry ? (int64_t)(entry->serial - after - 1) : 0);
-    struct json_object *items = jsonx_set(result, "items", json_object_new_array());
-    for (; entry && limit; entry = bk_events_next(entry), limit--) {
-        json_object_array_add(items, event_to_json(entry));
-        after = entry->serial;
-    }
-    jsonx_set_int(result, "next", (int64_t)after);
-    jsonx_set_bool(result, "more", entry != NULL);
-    return result;
 }

@@ -18,6 +18,7 @@ enum {
     STOP_GRACE_MS = 30000,
 };
 
+/* In the order of stopping: adminsrv is to record the last events of brokerd. */
 static const char *const daemon_names[] = { "brokerd", "adminsrv" };
 
 /* What the daemons are given: the launcher's own flags. It is a global only because the hook for
@@ -32,6 +33,7 @@ struct daemon {
     uint64_t started_ms;
     unsigned failures; /* in a row */
     bool has_served;
+    bool told_to_stop;
 };
 
 struct launcher {
@@ -58,6 +60,22 @@ static void on_grace_over(uv_timer_t *timer)
     launcher_child_kill(daemon->child);
 }
 
+/* Tells the first daemon that still runs to stop. */
+static void stop_next(struct launcher *launcher)
+{
+    for (size_t i = 0; i < ARRAY_LEN(launcher->daemons); i++) {
+        struct daemon *daemon = &launcher->daemons[i];
+        if (!daemon->child)
+            continue;
+        if (!daemon->told_to_stop) {
+            daemon->told_to_stop = true;
+            launcher_child_stop(daemon->child);
+            uv_timer_start(&daemon->timer, on_grace_over, STOP_GRACE_MS, 0);
+        }
+        return;
+    }
+}
+
 static void stop_all(void *context)
 {
     struct launcher *launcher = context;
@@ -65,14 +83,10 @@ static void stop_all(void *context)
         return;
     launcher->stopping = true;
     for (size_t i = 0; i < ARRAY_LEN(launcher->daemons); i++) {
-        struct daemon *daemon = &launcher->daemons[i];
-        if (daemon->child) {
-            launcher_child_stop(daemon->child);
-            uv_timer_start(&daemon->timer, on_grace_over, STOP_GRACE_MS, 0);
-        } else {
-            retire(daemon);
-        }
+        if (!launcher->daemons[i].child)
+            retire(&launcher->daemons[i]);
     }
+    stop_next(launcher);
 }
 
 static void give_up(struct daemon *daemon)
@@ -136,6 +150,7 @@ static void on_ended(void *context, int status, int signal_number)
         if (!clean && launcher->status == EXIT_SUCCESS)
             launcher->status = EXIT_FAILURE;
         retire(daemon);
+        stop_next(launcher);
     } else if (status != EXIT_CANNOT_START) {
         restart_later(daemon);
     } else if (is_dispensable(daemon)) {
