@@ -13,8 +13,8 @@
 enum {
     SURVEY_MS = 500,
     PAUSE_MS = SURVEY_MS + 250, /* the loop turns more often than this unless it is held up */
-    QUIET_ACTIVITY = 500,   /* packets and KiB between two surveys */
-    RELEASES_PER_BURST = 3, /* the pool and the events let go of theirs a little later */
+    QUIET_ACTIVITY = 500,       /* packets and KiB between two surveys */
+    RELEASES_PER_BURST = 3,     /* the pool and the events let go of theirs a little later */
 };
 
 static void tell_time(struct bk_core *core)
@@ -122,7 +122,8 @@ static void on_revocations_changed(void *context)
 {
     const struct bk_driver *driver = context;
     if (driver->broker.core)
-        bk_core_disconnect_if(awake_core(context), is_revoked, driver->broker.net, REASON_CLIENT_CERTIFICATE_REVOKED);
+        bk_core_disconnect_if(awake_core(context), is_revoked, driver->broker.net,
+                              REASON_CLIENT_CERTIFICATE_REVOKED);
 }
 
 const struct bk_net_handler bk_driver_net_handler = {

@@ -1,9 +1,9 @@
 /* Clients are given the certificate itself to trust, so a new one locks them all out. Its dates are
  * therefore fixed, and whatever the clock says it stays valid.
  *
- * Version 1.0.0 dated it from the day before it was made, for ten years. Such a one is replaced only
- * while it is invalid. Since the clock may be what is wrong, it is set aside for a day, and comes
- * back if a corrected clock finds it valid. */
+ * Version 1.0.0 dated it from the day before it was made, for ten years. Such a one is replaced
+ * only while it is invalid. Since the clock may be what is wrong, it is set aside for a day, and
+ * comes back if a corrected clock finds it valid. */
 #include "common/selfsigned.h"
 
 #include <openssl/err.h>
@@ -220,7 +220,8 @@ static char *aside_path(const struct config_tls *config)
 static bool copy_file(const char *from, const char *to, struct fault *fault)
 {
     struct buf text = { 0 };
-    bool ok = file_read(from, MAX_FILE_SIZE, &text, fault) && file_replace(to, buf_bytes(&text), fault);
+    bool ok =
+        file_read(from, MAX_FILE_SIZE, &text, fault) && file_replace(to, buf_bytes(&text), fault);
     buf_deinit(&text);
     return ok;
 }

@@ -66,6 +66,7 @@ static void enforce_user(struct bk_broker *broker, const struct user_set *users,
 void bk_enforce_document(struct bk_broker *broker, const struct document *document)
 {
     bk_auth_set_users(broker->auth, &document->users);
+    bk_auth_set_deleted_users(broker->auth, document->sections[SECTION_DELETED_USERS]);
     bk_auth_set_bans(broker->auth, document->sections[SECTION_BANS]);
     enforce_settings(broker, document);
     enforce_rules(broker, document);
@@ -87,6 +88,8 @@ void bk_enforce_change(struct bk_broker *broker, const struct document *document
         enforce_rules(broker, document);
     if (changed[SECTION_BANS])
         enforce_bans(broker, document->sections[SECTION_BANS], changed[SECTION_BANS]);
+    if (changed[SECTION_DELETED_USERS])
+        bk_auth_set_deleted_users(broker->auth, document->sections[SECTION_DELETED_USERS]);
     for (size_t i = 0; i < user_set_count(&displaced->removed); i++)
         enforce_user(broker, &document->users, user_set_at(&displaced->removed, i));
 }

@@ -29,12 +29,12 @@ struct bk_client_extra {
     struct bk_handshake *handshake; /* while logging in */
     struct bk_bridging *bridging;   /* for a bridge's own connection */
     struct bk_rates *rates;
-    struct buf aliases;  /* char *, by alias - 1 */
-    size_t skipping;     /* what is still to come of a packet that is passed over */
-    uint64_t peer_id;    /* of the broker at the other end, if it is one of ours */
-    int64_t resume_ms;   /* under BK_STALL_FLOOD */
+    struct buf aliases;     /* char *, by alias - 1 */
+    size_t skipping;        /* what is still to come of a packet that is passed over */
+    uint64_t peer_id;       /* of the broker at the other end, if it is one of ours */
+    int64_t resume_ms;      /* under BK_STALL_FLOOD */
     int64_t expires_utc_ms; /* of its token, or 0 */
-    enum reason hang_up; /* how the connection ended, while its last packets are still handled */
+    enum reason hang_up;    /* how the connection ended, while its last packets are still handled */
 };
 
 /* What a connection holds only while something is under way. */

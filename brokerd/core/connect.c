@@ -184,8 +184,9 @@ void bk_connect_handle(struct bk_core *core, struct bk_client *client,
 
     client->state = BK_CLIENT_LOGGING_IN;
     client->stalls |= BK_STALL_LOGIN;
-    struct bk_login login = { connect->client_id, connect->username, connect->password,
-                              core->io.certificate_name(client->conn), client->peer, handshake->certificate };
+    struct bk_login login = { connect->client_id, connect->username,
+                              connect->password,  core->io.certificate_name(client->conn),
+                              client->peer,       handshake->certificate };
     void *ticket = core->auth.begin(core->auth.context, &login, login_done, client);
     if (ticket)
         handshake->ticket = ticket;

@@ -32,9 +32,9 @@ struct bytes bk_credentials_certificate(const struct bk_credentials *credentials
 
 struct bytes bk_credentials_binding(const struct bk_credentials *credentials)
 {
-    return credentials
-               ? bytes_of(credentials->data + credentials->certificate_len, credentials->binding_len)
-               : BYTES("");
+    return credentials ? bytes_of(credentials->data + credentials->certificate_len,
+                                  credentials->binding_len)
+                       : BYTES("");
 }
 
 enum reason bk_credentials_refusal(const struct bk_core *core, const struct bk_owner *owner,

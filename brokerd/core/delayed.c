@@ -62,7 +62,10 @@ struct bk_delayed *bk_delayed_add(struct bk_core *core, struct bk_message *messa
                                   struct bk_credentials *credentials)
 {
     struct bk_delayed *delayed = mem_alloc(sizeof *delayed);
-    *delayed = (struct bk_delayed){ .message = message, .due_ms = due_ms, .owner = bk_owner_ref(core, sender), .credentials = credentials };
+    *delayed = (struct bk_delayed){ .message = message,
+                                    .due_ms = due_ms,
+                                    .owner = bk_owner_ref(core, sender),
+                                    .credentials = credentials };
     list_append(&delayed->owner->delayed, &delayed->in_owner);
     tree_insert(&core->delayed, &message->id, &delayed->by_id);
     tree_insert(&core->delayed_by_due, &(struct bk_delayed_key){ due_ms, message->id },

@@ -6,9 +6,9 @@
 
 struct bk_owner {
     struct table_node by_identity;
-    struct list online;     /* sessions */
-    struct list offline;    /* the longest absent first */
-    struct list wills;      /* sessions of the kind BK_SESSION_WILL */
+    struct list online;  /* sessions */
+    struct list offline; /* the longest absent first */
+    struct list wills;   /* sessions of the kind BK_SESSION_WILL */
     struct list delayed;
     struct bk_rates *rates; /* for limits of user scope, once one has applied */
     uint64_t user_id;

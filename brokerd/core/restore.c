@@ -238,10 +238,14 @@ static struct bk_restore *restore_of(struct bk_core *core)
 void bk_restore_record(struct bk_core *core, const struct bk_record *record)
 {
     static bool (*const load[BK_RECORD_KIND_COUNT])(struct bk_core *, const struct bk_record *) = {
-        [BK_RECORD_MESSAGE] = load_message,           [BK_RECORD_SESSION] = load_session,
-        [BK_RECORD_SUBSCRIPTION] = load_subscription, [BK_RECORD_DELIVERY] = load_delivery,
-        [BK_RECORD_RECEIPT] = load_receipt,           [BK_RECORD_RETAINED] = load_retained,
-        [BK_RECORD_DELAYED] = load_delayed,           [BK_RECORD_WILL] = load_will,
+        [BK_RECORD_MESSAGE] = load_message,
+        [BK_RECORD_SESSION] = load_session,
+        [BK_RECORD_SUBSCRIPTION] = load_subscription,
+        [BK_RECORD_DELIVERY] = load_delivery,
+        [BK_RECORD_RECEIPT] = load_receipt,
+        [BK_RECORD_RETAINED] = load_retained,
+        [BK_RECORD_DELAYED] = load_delayed,
+        [BK_RECORD_WILL] = load_will,
         [BK_RECORD_CLOCK] = load_clock,
     };
     struct bk_restore *restore = restore_of(core);

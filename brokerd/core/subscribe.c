@@ -42,7 +42,8 @@ static bool decode(struct bk_core *core, struct bk_client *client, const struct 
             bk_client_close(core, client, REASON_INVALID_FILTER, MQTT_INVALID_FILTER, shown);
             return false;
         }
-        if (group.len && client->version == MQTT_V5 && options & MQTT_OPTION_NO_LOCAL) { /* MQTT-3.8.3-4 */
+        if (group.len && client->version == MQTT_V5 &&
+            options & MQTT_OPTION_NO_LOCAL) { /* MQTT-3.8.3-4 */
             bk_client_reject(core, client, MQTT_PROTOCOL_ERROR,
                              "No Local is set on a shared subscription");
             return false;
