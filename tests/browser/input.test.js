@@ -73,7 +73,10 @@ scenario("names and filters are trimmed, passwords and payloads not", {}, async 
   assert.equal((await pump.expect("plant/a")).text, " on ");
 });
 
-scenario("a pasted ban is trimmed, and one can still be exact", {}, async ({ ui, product }) => {
+// The page of a banned client goes on asking for it.
+const GONE = { provokes: /status of 404/ };
+
+scenario("a pasted ban is trimmed, and one can still be exact", GONE, async ({ ui, product }) => {
   const login = await product.addUser("fleet");
   const connect = (clientId) => product.connect({ ...login, clientId });
   await ui.open("bans");
