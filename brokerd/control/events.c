@@ -8,9 +8,10 @@
 #include "common/file.h"
 #include "common/jsonx.h"
 #include "common/log.h"
+#include "common/mem.h"
 #include "proto-ipc/leftover.h"
 
-enum { DEFAULT_EVENTS = 500, MAX_EVENTS = 5000 };
+enum { DEFAULT_EVENTS = 500, MAX_EVENTS = 5000, MAX_EARLIER_SIZE = 16 << 20 };
 
 static struct json_object *event_to_json(const struct bk_event_entry *entry)
 {
@@ -62,6 +63,20 @@ struct json_object *bk_command_events_read(struct bk_broker *broker, struct json
     return read_batch(broker->events, after, limit);
 }
 
+/* The file is still there if adminsrv has been down since an earlier stop. */
+static void add_to_leftover(const char *path, struct bytes text)
+{
+    struct fault fault;
+    struct buf earlier = { 0 };
+    bool kept = file_read(path, MAX_EARLIER_SIZE, &earlier, &fault);
+    if (!kept && fault.code != FAULT_NOT_FOUND)
+        log_warn("the uncollected events of earlier runs are lost: %s", fault.message);
+    const struct bytes parts[] = { kept ? buf_bytes(&earlier) : BYTES(""), text };
+    if (!file_replace_parts(path, parts, ARRAY_LEN(parts), &fault))
+        log_warn("the last events are lost: %s", fault.message);
+    buf_deinit(&earlier);
+}
+
 void bk_control_leave_events(struct bk_broker *broker)
 {
     struct buf text = { 0 };
@@ -73,10 +88,9 @@ void bk_control_leave_events(struct bk_broker *broker)
         buf_append(&text, BYTES("\n"));
         json_object_put(batch);
     }
-    struct fault fault;
     char *path = file_path_join(broker->config->data_dir, IPC_LEFTOVER_FILE);
-    if (text.len && !file_replace(path, buf_bytes(&text), &fault))
-        log_warn("the last events are lost: %s", fault.message);
+    if (text.len)
+        add_to_leftover(path, buf_bytes(&text));
     free(path);
     buf_deinit(&text);
 }

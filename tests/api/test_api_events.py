@@ -27,6 +27,20 @@ def test_events_are_filtered_and_paged_newest_first(broker):
     assert broker.api.get("events", type="refused", limit=2)["total"] == 5
 
 
+def test_times_are_taken_in_every_spelling_of_rfc_3339(broker):
+    for number, written in enumerate((
+            "2099-01-01T00:00:00Z", "2099-01-01t00:00:00z", "2099-01-01 00:00:00-00:00",
+            "2099-01-01T09:00:00.000000000000+09:00", "2098-12-31T23:59:60Z",
+            "2098-12-31T15:59:60-08:00")):
+        ban = broker.api.post("bans", {"kind": "clientId", "value": f"c{number}", "until": written})
+        assert ban["until"] == "2099-01-01T00:00:00.000Z", written
+        assert broker.api.items("events", until=written) and not broker.api.items(
+            "events", since=written)
+    assert broker.api.get("events?until=2099-01-01T09:00:00+09:00")["items"]
+    assert not broker.api.items("events", until="1970-01-01T00:00:00Z")
+    assert broker.ctl("events", "--since", "2016-12-31 23:59:60Z").returncode == 0
+
+
 def test_the_stream_reports_new_events_and_growing_counts(broker):
     be_refused(broker, "earlier")
     with broker.api.stream("events/stream", type="refused") as stream:

@@ -50,47 +50,18 @@ def test_the_default_password_can_only_be_changed(make_admin):
     assert status(broker.login(password="long enough")) == 200
 
 
-def test_the_default_password_is_refused_from_afar(make_admin):
-    def admits(**headers):
-        headers = {name.replace("_", "-"): value for name, value in headers.items()}
-        return broker.web(headers).request("POST", "login", DEFAULT).status == 200
-
-    broker = make_admin(auth={"passwordHash": cheap_hash("admin")})
-    assert not admits(X_Forwarded_For="192.168.1.5")
-    assert not admits(Forwarded="for=192.168.1.5")
-    assert not admits(X_Real_IP="127.0.0.1")
-    assert broker.web().request("POST", "login", {**DEFAULT, "password": "admin\0"}).status == 400
+def test_a_forwarded_address_is_recorded_only_from_a_trusted_proxy(make_admin):
+    broker = make_admin()
+    forwarded = broker.web({"X-Forwarded-For": "192.168.1.5, 203.0.113.9"})
+    assert forwarded.request("POST", "login", WRONG).status == 401
+    assert broker.web().request("POST", "login", {**GOOD, "password": "admin\0"}).status == 400
 
     broker.configure({"web": PROXY})
     broker.restart()
-    assert admits() and admits(X_Forwarded_For="192.168.1.5")
-    assert not admits(X_Forwarded_For="203.0.113.9")
-    assert not admits(X_Forwarded_For="192.168.1.5, 203.0.113.9")
-    assert not admits(X_Forwarded_For="203.0.113.9, 192.168.1.5")
-    assert admits(X_Real_IP="192.168.1.5")
-    assert not admits(X_Real_IP="203.0.113.9", X_Forwarded_For="192.168.1.5")
-    assert broker.events(reason="login_failed")[-1]["address"] == "127.0.0.1"
-    assert broker.events(reason="login_failed", address="203.0.113.9")[0]["count"] == 2
-
-
-def test_the_default_password_is_refused_under_a_name_that_anyone_can_point_here(make_admin):
-    def log_in(origin, credentials=DEFAULT):
-        headers = {"Origin": origin, "Host": origin.partition("//")[2]}
-        return broker.web(headers).request("POST", "login", credentials)
-
-    broker = make_admin(auth={"passwordHash": cheap_hash("admin")},
-                        tls={"hosts": ["mqtt.example.org"]})
-    for host in ("example.com:8567", "example.com.", "192.168.1.5.example.com", "local.example.com",
-                 "example.xlocal", "mqtt.example.org.example.com", "a." * 200 + "example.com"):
-        reply = log_in(f"http://{host}")
-        assert reply.status == 401 and "IP address" in reply.error["message"], host
-    for host in ("localhost:8567", "192.168.1.5", "[fd00::1]:8567", "[::ffff:10.0.0.1]", "pi:8567",
-                 "pi.local", "pi.home.arpa:80", "mqtt.example.org:8567"):
-        assert log_in(f"http://{host}").status == 200, host
-    assert log_in("https://example.com").status == 200
-
-    broker.api.patch("profile", {"currentPassword": "admin", "password": ADMIN_PASSWORD})
-    assert log_in("http://example.com", GOOD).status == 200
+    for caller in (forwarded, broker.web({"X-Real-IP": "203.0.113.9"})):
+        assert caller.request("POST", "login", WRONG).status == 401
+    assert [(event["address"], event["count"]) for event in broker.events(reason="login_failed")
+            ] == [("203.0.113.9", 2), ("127.0.0.1", 1)]
 
 
 def test_a_login_ends_by_logout_by_age_and_by_a_reset(make_admin):

@@ -21,6 +21,8 @@ class Mailbox:
 
     def __init__(self, port, directory, security):
         self.mails = queue.Queue()
+        self.login = dict(LOGIN)
+        self.refused = []
         self.settings = {"host": "127.0.0.1", "port": port, "security": security,
                          "ca": shared_certificate().cert, "from": "broker@example.com", **LOGIN}
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -32,12 +34,23 @@ class Mailbox:
                                  auth_required=True, auth_require_tls=security == "starttls")
 
     def authenticate(self, server, session, envelope, mechanism, given):
-        right = [given.login.decode(), given.password.decode()] == list(LOGIN.values())
+        right = [given.login.decode(), given.password.decode()] == list(self.login.values())
         return AuthResult(success=right, handled=False)
+
+    async def auth_GSSAPI(self, server, arguments):
+        """Offered, as by Exchange, but nobody here has a ticket."""
+        return AuthResult(success=False, handled=False)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.refused:
+            return "550 No such mailbox"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
-        assert [address.addr_spec for address in mail["To"].addresses] == envelope.rcpt_tos
+        assert [address.addr_spec for address in mail["To"].addresses
+                if address.addr_spec not in self.refused] == envelope.rcpt_tos
         assert mail["Date"].datetime and mail["Message-ID"]
         self.mails.put(mail)
         return "250 OK"
@@ -89,6 +102,33 @@ def test_the_test_mail(shared_broker, make_mailbox, security):
     else:
         assert "certificate" in send(ca="").error["message"]
         assert send(ca="", insecure=True).status == 200
+
+
+def test_a_password_is_used_where_the_server_offers_gssapi(shared_broker, make_mailbox):
+    mailbox = make_mailbox()
+    # libcurl takes a name with a domain for one of Kerberos.
+    mailbox.login["username"] = "mailer@example.com"
+    shared_broker.api.post("settings/smtp/test", {"smtp": {**mailbox.settings, **mailbox.login},
+                                                  "to": "one@example.com"})
+    mailbox.expect("Test")
+
+
+def test_a_refused_recipient_is_named_and_the_others_are_reached(broker, make_mailbox):
+    mailbox = make_mailbox()
+    mailbox.refused.append("one@example.com")
+    turn_alerts_on(broker, mailbox)
+    reply = broker.api.request("POST", "settings/smtp/test")
+    assert reply.status == 503
+    assert reply.error["message"].endswith("refused one@example.com (550 No such mailbox)")
+    mailbox.expect("Test")
+
+    broker.kill("brokerd")
+    mailbox.expect("ALERT: broker down")
+    assert "one@example.com" in broker.wait_event(reason="mail_failed")["detail"]
+    wait_until(lambda: "mail_failing" in attention(broker), "the refusal to be shown")
+    broker.api.patch("settings", {"alerts": {"to": ["two@example.com"]}})
+    wait_until(lambda: "mail_failing" not in attention(broker), "the refusal to be cleared")
+    assert mailbox.mails.empty()
 
 
 def test_one_outage_is_one_alert_and_one_all_clear(broker, make_mailbox):

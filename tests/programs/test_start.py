@@ -172,6 +172,11 @@ def test_check_writes_nothing(tmp_path):
     ({"tls": {"cert": "absent.pem"}}, "tls.cert: cannot read .*absent.pem"),
     ({"tls": {"clientAuth": "require", "clientCa": "other.key"}}, "tls.clientCa: .* not a usable"),
     ({"mqttAuth": {"backend": "ldap"}}, "mqttAuth.*backend"),
+    ({"mqttAuth": {"bakend": "jwt"}}, "mqttAuth.*bakend"),
+    ({"auth": {"passwordFil": "secret.txt"}}, "auth.passwordFil: unknown key"),
+    ({"tls": {"clientAuht": "require"}}, "tls.clientAuht: unknown key; .* is tls.clientAuth"),
+    ({"web": {"address": "127.0.0.1:1"}}, "web.address: unknown key; the nearest is web.addr"),
+    ({"tsl": {"clientAuth": "require"}}, "tsl: unknown key; the nearest is tls"),
 ])
 def test_check_refuses_what_a_start_would(make_broker, config, message):
     broker = make_broker(config=config, start=False)
