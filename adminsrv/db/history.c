@@ -99,6 +99,18 @@ int64_t adm_history_newest_s(struct adm_db *db)
     return newest_s;
 }
 
+bool adm_history_has(struct adm_db *db, int64_t after_s, int64_t until_s)
+{
+    adm_db_begin(db);
+    sqlite3_stmt *any =
+        adm_db_prepare(db, "SELECT 1 FROM history WHERE time > ? AND time <= ? LIMIT 1");
+    sqlite3_bind_int64(any, 1, after_s);
+    sqlite3_bind_int64(any, 2, until_s);
+    bool found = adm_db_number(db, any);
+    adm_db_end(db, NULL);
+    return found;
+}
+
 bool adm_history_move(struct adm_db *db, int64_t after_s, int64_t by_s)
 {
     adm_db_begin(db);

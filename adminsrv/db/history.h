@@ -17,6 +17,7 @@ void adm_history_add(struct adm_db *db, int64_t now_s, struct json_object *stats
 void adm_history_thin(struct adm_db *db, int64_t now_s);
 /* 0 without a point. */
 int64_t adm_history_newest_s(struct adm_db *db);
+bool adm_history_has(struct adm_db *db, int64_t after_s, int64_t until_s);
 /* Changes the times of the points that are later than after_s. */
 bool adm_history_move(struct adm_db *db, int64_t after_s, int64_t by_s);
 

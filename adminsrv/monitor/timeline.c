@@ -28,8 +28,20 @@ static int64_t origin_for(const struct adm_timeline *timeline, int64_t start_s)
                                              : start_s;
 }
 
+/* Where the clock agrees with older points, and the newer ones begin far ahead of it, those are
+ * from a run whose clock was wrong to its end. They are moved back, to end now. */
+static void move_back_misdated(struct adm_db *db)
+{
+    int64_t now_s = clock_utc_ms() / 1000;
+    int64_t newest_s = adm_history_newest_s(db);
+    if (newest_s > now_s && adm_history_has(db, now_s - ADM_HISTORY_KEPT_S, now_s) &&
+        !adm_history_has(db, now_s, now_s + ADM_HISTORY_KEPT_S))
+        adm_history_move(db, now_s, now_s - now_s % ADM_HISTORY_STEP_S - newest_s);
+}
+
 struct adm_timeline *adm_timeline_new(struct adm_db *db)
 {
+    move_back_misdated(db);
     struct adm_timeline *timeline = mem_zalloc(sizeof *timeline);
     timeline->db = db;
     timeline->started_ms = clock_monotonic_ms();
@@ -41,6 +53,7 @@ struct adm_timeline *adm_timeline_new(struct adm_db *db)
 
 void adm_timeline_free(struct adm_timeline *timeline)
 {
+    adm_timeline_now(timeline); /* the clock may have been set since the last point */
     uv_mutex_destroy(&timeline->lock);
     free(timeline);
 }

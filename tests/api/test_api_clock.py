@@ -96,6 +96,7 @@ def test_history_outlives_a_start_with_a_wrong_clock(admin, shift):
     wait_until(lambda: any(abs(seconds(point["time"]) - time.time() - shift) < 60
                            for point in history(admin)), "a point of this run")
     assert is_shown() == (shift < 0)
+    admin.stop()
     admin.clock.shift(0)
-    admin.restart()
+    admin.start()
     assert is_shown()
