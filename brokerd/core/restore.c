@@ -369,6 +369,13 @@ static void mark_absent(struct bk_core *core, const struct buf *cut_off)
         struct bk_session *session = BUF_ITEMS(cut_off, struct bk_session *)[i];
         session->since_ms = core->now_ms;
         bk_persist_session(core, session);
+    }
+}
+
+static void defer_wills(struct bk_core *core, const struct buf *cut_off)
+{
+    for (size_t i = 0; i < BUF_COUNT(cut_off, struct bk_session *); i++) {
+        struct bk_session *session = BUF_ITEMS(cut_off, struct bk_session *)[i];
         if (core->settings.will_grace_s && can_defer(core, session))
             bk_will_defer(core, session);
     }
@@ -396,9 +403,13 @@ void bk_restore_finish(struct bk_core *core)
     if (restore->rejected)
         log_warn("%zu records of broker.db made no sense and were deleted", restore->rejected);
     bk_clock_reach(core, restore->latest_ms);
-    mark_absent(core, &restore->cut_off);
+    struct buf cut_off = restore->cut_off;
+    restore->cut_off = (struct buf){ 0 };
+    mark_absent(core, &cut_off);
     order_by_absence(core, &restore->sessions);
     end_loading(core, true);
+    defer_wills(core, &cut_off);
+    buf_deinit(&cut_off);
     bk_persist_broker(core);
     bk_persist_clock(core);
     bk_session_each(core, bk_persist_release_session); /* one stored for a will that is lost */

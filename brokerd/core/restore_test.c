@@ -24,23 +24,29 @@ static void write_sound_records(void)
         { BK_RECORD_DELIVERY, 14, .delivery = { .session = 3, .message = 10, .flags = 1 } },
         { .kind = BK_RECORD_RECEIPT, .id = 2 << 16 | 1 },
         { .kind = BK_RECORD_RETAINED, .id = 10 },
-        { BK_RECORD_DELAYED, 10, .delayed = { 1800000000000 } },
+        { BK_RECORD_DELAYED, 10, .delayed = { 1800000060000 } },
         { BK_RECORD_WILL, 2, .will = { 10, 30, -1 } },
     };
     memcpy(records, sound, sizeof records);
 }
 
+/* A deferred will would move to records of its own. */
+static void without_grace(struct rig *rig)
+{
+    rig->core->settings.will_grace_s = 0;
+}
+
 /* How many of the records a start deletes. Afterwards they are sound again. */
 static size_t lost(void)
 {
-    struct rig rig = { 0 };
+    struct rig rig = { .prepare = without_grace };
     struct buf changes = { 0 };
     for (size_t i = 0; i < RECORDS; i++)
         bk_change_write_record(&changes, BK_ACTION_CREATE, &records[i]);
     assert_true(bk_overlay_add(&rig.disk, buf_bytes(&changes)));
     buf_deinit(&changes);
     rig_start(&rig);
-    size_t kept = rig.disk.net_count - 1; /* one is the broker's own */
+    size_t kept = rig.disk.net_count - 2; /* less the broker's id and its clock */
     assert_all_given_back(&rig);
     rig_end(&rig);
     write_sound_records();

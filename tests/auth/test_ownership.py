@@ -98,6 +98,7 @@ def test_a_namesake_inherits_nothing(module_broker):
 
 
 def test_changes_made_while_brokerd_was_down_reach_stored_sessions_and_wills(broker):
+    broker.set(willGraceSeconds=0)
     deleted, narrowed, watcher = broker.add_user(), broker.add_user(), broker.add_user()
     ids = {deleted: leave_queue(broker, deleted, "a/#", "a/1"),
            narrowed: leave_queue(broker, narrowed, "b/#", "b/kept", "b/withdrawn"),

@@ -126,7 +126,7 @@ def test_a_will_that_has_waited_needs_a_user_who_may_log_in(broker, admin, root)
     broker.api.patch(f"users/{disabled.username}", {"enabled": False})
     clients[1].drop()
     assert admin.message().topic == f"{root}/{enabled.username}"
-    broker.wait_event(clientId=clients[0].client_id, reason="publish_denied")
+    broker.wait_event(clientId=clients[0].client_id, type="dropped", reason="user_disabled")
     admin.expect_nothing()
 
 

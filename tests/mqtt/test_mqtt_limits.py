@@ -46,7 +46,8 @@ def test_the_defaults(broker):
         "maxOfflineSessions": 1_000_000, "maxSubscriptions": 100_000, "maxTopicLevels": 128,
         "maxSessionExpiry": 0, "maxKeepAlive": 0, "maxTopicAliases": 64, "takeover": "sameUser",
         "messagesPerSecond": 0, "messageBurst": 0, "bytesPerSecond": 0, "byteBurst": 0,
-        "floodScope": "connection", "durability": "crash", "allowControlCharacters": False}
+        "floodScope": "connection", "durability": "power", "allowControlCharacters": False,
+        "willGraceSeconds": 30, "connectTimeoutSeconds": 30}
 
 
 def test_anonymous_clients_follow_their_own_rules_and_then_the_shared_ones(broker):

@@ -133,7 +133,8 @@ def test_expiry_keeps_counting_while_the_broker_is_down(brokerd):
 
 
 @both_ways
-def test_wills_of_connected_clients_fire_at_the_next_start(brokerd, kill):
+def test_without_a_grace_wills_of_connected_clients_fire_at_the_next_start(make_broker, kill):
+    brokerd = make_broker(anonymous=True, programs=["brokerd"], settings={"willGraceSeconds": 0})
     leave_subscribed(brokerd, "watcher", "will/#")
     brokerd.connect(will=Will("will/polite", "polite", qos=1)).disconnect()
     brokerd.connect(version=V311, will=Will("will/clean", "clean", qos=1, retain=True))
