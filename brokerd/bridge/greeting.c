@@ -122,10 +122,11 @@ static uint8_t subscription_options(const struct bk_link *link, struct bk_mappin
         return filter.qos;
     /* No Local on a shared subscription is a protocol error (MQTT-3.8.3-4). */
     bool shared = bytes_starts_with(filter.text, BYTES("$share/"));
-    return filter.qos | (shared ? 0 : MQTT_OPTION_NO_LOCAL) |
-           (link->config->forward_retain
-                ? MQTT_OPTION_RETAIN_AS_PUBLISHED | MQTT_OPTION_RETAINED_IF_NEW
-                : MQTT_OPTION_NO_RETAINED);
+    uint8_t options = filter.qos | (shared ? 0 : MQTT_OPTION_NO_LOCAL);
+    if (!link->config->forward_retain)
+        return options | MQTT_OPTION_NO_RETAINED;
+    return options | MQTT_OPTION_RETAIN_AS_PUBLISHED |
+           (filter.renamed ? 0 : MQTT_OPTION_RETAINED_IF_NEW);
 }
 
 static void subscribe(struct bk_link *link)
@@ -206,6 +207,7 @@ void bk_greeting_suback(struct bk_link *link, const struct mqtt_frame *frame)
         status = (struct mqtt_status){ MQTT_PROTOCOL_ERROR, "a SUBACK that was not asked for" };
     if (!bk_client_decoded(link->broker->core, link->client, status))
         return;
+    link->mapping.filters[BK_END_REMOTE][index].renamed = false;
     if (suback.items.ptr[0] >= MQTT_UNSPECIFIED_ERROR) {
         link->subscribed = false;
         bk_link_report(

@@ -261,8 +261,9 @@ static void subscribe_locally(struct bk_link *link)
     size_t count = link->config->enabled ? link->mapping.filter_count[BK_END_LOCAL] : 0;
     struct bk_bridging_filter *filters = mem_alloc(count * sizeof *filters);
     for (size_t i = 0; i < count; i++) {
-        struct bk_mapping_filter filter = link->mapping.filters[BK_END_LOCAL][i];
-        filters[i] = (struct bk_bridging_filter){ filter.text, filter.qos };
+        struct bk_mapping_filter *filter = &link->mapping.filters[BK_END_LOCAL][i];
+        filters[i] = (struct bk_bridging_filter){ filter->text, filter->qos, filter->renamed };
+        filter->renamed = false;
     }
     /* Without earlier filters, all that is retained is owed from here on anyway. */
     link->has_history = link->bridging.session->subscription_count > 0;
@@ -275,6 +276,7 @@ static void replace_mapping(struct bk_link *link)
 {
     struct bk_mapping next;
     bk_mapping_init(&next, &link->config->rules);
+    bk_mapping_mark_renamed(&next, &link->mapping);
     for (size_t i = 0; i < link->mapping.filter_count[BK_END_REMOTE]; i++) {
         struct bytes filter = link->mapping.filters[BK_END_REMOTE][i].text;
         if (!bk_mapping_subscribes(&next, BK_END_REMOTE, filter))

@@ -80,7 +80,8 @@ void bk_mapping_init(struct bk_mapping *mapping, const struct bridge_rules *rule
         for (size_t i = 0; i < rules->count; i++) {
             const struct bk_mapping_rule *rule = &mapping->rules[i];
             if (rule->leaves[end])
-                add_filter(mapping, end, (struct bk_mapping_filter){ rule->text[end], rule->qos });
+                add_filter(mapping, end,
+                           (struct bk_mapping_filter){ .text = rule->text[end], .qos = rule->qos });
         }
     }
 }
@@ -95,6 +96,51 @@ void bk_mapping_deinit(struct bk_mapping *mapping)
     }
     free(mapping->rules);
     *mapping = (struct bk_mapping){ 0 };
+}
+
+static const struct bk_mapping_rule *first_covering(const struct bk_mapping *mapping,
+                                                    enum bk_end end, struct bytes text)
+{
+    for (size_t i = 0; i < mapping->rule_count; i++)
+        if (mapping->rules[i].leaves[end] && covers(mapping->rules[i].text[end], text))
+            return &mapping->rules[i];
+    return NULL;
+}
+
+static bool same_prefix(const struct bk_mapping_rule *a, const struct bk_mapping_rule *b,
+                        enum bk_end end)
+{
+    return bytes_equal(bytes_of(a->filter[end].ptr, a->prefix_len[end]),
+                       bytes_of(b->filter[end].ptr, b->prefix_len[end]));
+}
+
+static void mark_covering(struct bk_mapping *mapping, enum bk_end end, struct bytes text)
+{
+    for (size_t i = 0; i < mapping->filter_count[end]; i++)
+        mapping->filters[end][i].renamed |= covers(mapping->filters[end][i].text, text);
+}
+
+static void mark_if_renamed(struct bk_mapping *mapping, const struct bk_mapping *old,
+                            enum bk_end end, struct bytes text)
+{
+    const struct bk_mapping_rule *before = first_covering(old, end, text);
+    const struct bk_mapping_rule *now = first_covering(mapping, end, text);
+    if (before && now &&
+        !(same_prefix(before, now, BK_END_LOCAL) && same_prefix(before, now, BK_END_REMOTE)))
+        mark_covering(mapping, end, text);
+}
+
+void bk_mapping_mark_renamed(struct bk_mapping *mapping, const struct bk_mapping *old)
+{
+    for (enum bk_end end = BK_END_LOCAL; end <= BK_END_REMOTE; end++) {
+        for (size_t i = 0; i < mapping->rule_count; i++)
+            mark_if_renamed(mapping, old, end, mapping->rules[i].text[end]);
+        for (size_t i = 0; i < old->rule_count; i++)
+            mark_if_renamed(mapping, old, end, old->rules[i].text[end]);
+        for (size_t i = 0; i < old->filter_count[end]; i++)
+            if (old->filters[end][i].renamed)
+                mark_covering(mapping, end, old->filters[end][i].text);
+    }
 }
 
 static bool rename_topic(const struct bk_mapping_rule *rule, enum bk_end from, struct buf *storage,

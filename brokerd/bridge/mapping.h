@@ -18,6 +18,7 @@ struct bk_mapping_rule {
 struct bk_mapping_filter {
     struct bytes text;
     uint8_t qos;
+    bool renamed; /* by an edit, so its retained messages have yet to cross under their new names */
 };
 
 struct bk_mapping {
@@ -33,6 +34,8 @@ struct bk_mapping {
 /* Copies what it needs from rules. */
 void bk_mapping_init(struct bk_mapping *mapping, const struct bridge_rules *rules);
 void bk_mapping_deinit(struct bk_mapping *mapping);
+/* Marks the filters whose topics old named otherwise, and those that were still marked in old. */
+void bk_mapping_mark_renamed(struct bk_mapping *mapping, const struct bk_mapping *old);
 
 /* Renames a topic that leaves from one end, by the first rule that matches, and returns that rule.
  * NULL if there is none, or the new name would be invalid. The name lasts until the next call for

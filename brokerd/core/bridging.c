@@ -62,9 +62,15 @@ void bk_bridging_subscribe(struct bk_core *core, struct bk_bridging *bridging,
     }
     int options = MQTT_OPTION_NO_LOCAL | MQTT_OPTION_RETAIN_AS_PUBLISHED |
                   (with_retained ? MQTT_OPTION_RETAINED_IF_NEW : MQTT_OPTION_NO_RETAINED);
-    for (size_t i = 0; i < count; i++)
-        bk_subscription_set(core, bridging->session, filters[i].filter,
-                            (uint8_t)(options | qos_among(filters[i].filter, filters, count)), 0);
+    for (size_t i = 0; i < count; i++) {
+        struct bytes filter = filters[i].filter;
+        struct bk_subscription *old =
+            filters[i].anew ? bk_subscription_find(core, bridging->session, filter) : NULL;
+        if (old)
+            bk_subscription_remove(core, old);
+        bk_subscription_set(core, bridging->session, filter,
+                            (uint8_t)(options | qos_among(filter, filters, count)), 0);
+    }
 }
 
 static bool lacks_topic(const struct bk_session *session, enum bk_stage stage)
@@ -124,7 +130,8 @@ void bk_bridging_replay(struct bk_core *core, struct bk_bridging *bridging)
         bk_replay_begin(core, sub);
         struct bk_replay *replay = bk_replay_find(core, sub);
         if (replay && queued) {
-            replay->queued_from = queued->message->id;
+            /* What is older than the subscription was not queued by it. */
+            replay->queued_from = queued->message->id > sub->id ? queued->message->id : sub->id;
             replay->queued_before = replay->before;
         }
         bk_persist_subscription(core, sub, false);

@@ -43,6 +43,7 @@ struct bk_bridging {
 struct bk_bridging_filter {
     struct bytes filter;
     uint8_t qos;
+    bool anew; /* counts as new, even if the session has it */
 };
 
 /* Finds the stored session of that name, or makes one. From then on it queues what its filters

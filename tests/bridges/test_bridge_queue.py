@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from bridging import (Cable, ScriptedPeer, add_bridge, bridge_rule, connack, listen_to, payloads,
-                      status)
+                      settle, status)
 from harness import ROOT, V5, V311, Type, packets, wait_until
 
 FIRST = bridge_rule("data/#", "out", 2, localPrefix="here/", remotePrefix="there/")
@@ -43,6 +43,43 @@ def test_what_was_queued_crosses_under_the_rule_that_queued_it(make_broker, free
     counters = emptied(near)
     assert [(message.topic, message.qos) for message in reader.drain()] == sent
     assert (counters["sent"], counters["dropped"]) == (len(sent), 0)
+
+
+def test_a_queue_does_not_hide_the_retained_messages_of_a_new_rule(make_broker, free_port):
+    near, far = make_broker(anonymous=True), make_broker(anonymous=True)
+    add_bridge(near, free_port(), bridge_rule("old", "out"), wait=False)
+    writer, reader = near.connect(), listen_to(far)
+    for topic in "old", "new":
+        writer.publish(topic, topic, 1, retain=True)
+    near.api.patch("bridges/peer", {"address": address(far), "rules": [
+        bridge_rule("old", "out"), bridge_rule("new", "out")]})
+    assert payloads(reader.messages(2)) == [b"old", b"new"]
+    assert emptied(near)["sent"] == 2
+
+
+@pytest.mark.parametrize("direction, prefix", [("out", "remotePrefix"), ("in", "localPrefix")])
+def test_retained_messages_cross_again_when_an_edit_renames_them(make_broker, direction, prefix):
+    near, far = make_broker(anonymous=True), make_broker(anonymous=True)
+    source, sink = (near, far) if direction == "out" else (far, near)
+    source.connect().publish("door", "open", 1, retain=True)
+    readers, marker = [listen_to(sink), listen_to(source, "marker")], bridge_rule("marker")
+    add_bridge(near, far.port, marker, bridge_rule("door", direction, **{prefix: "a/"}))
+    assert readers[0].message().topic == "a/door"
+    for qos, topics in (2, ["b/door"]), (1, []):
+        settle(*readers)
+        connects = status(near)["counters"]["connects"]
+        near.api.patch("bridges/peer", {"rules": [
+            marker, bridge_rule("door", direction, qos, **{prefix: "b/"})]})
+        wait_until(lambda: status(near)["counters"]["connects"] > connects, "a new connection")
+        assert [m.topic for m in settle(*readers)[0] if not m.dup] == topics
+
+
+@pytest.mark.parametrize("limit, announced", [(1000, 1000), (268_435_460, 268_435_455)])
+def test_the_announced_packet_size_is_one_that_peers_take(make_broker, free_port, limit, announced):
+    broker = make_broker(anonymous=True, settings={"maxPacketSize": limit})
+    with ScriptedPeer(free_port()) as peer:
+        add_bridge(broker, peer.port, wait=False)
+        assert b"\x27" + announced.to_bytes(4, "big") in peer.accept(connack())
 
 
 @pytest.mark.parametrize("prefix, crossing", [

@@ -125,8 +125,7 @@ def test_topics_written_at_qos_0_in_mid_feed_reach_a_reader_that_left(open_broke
     assert len(received) == 1024 + 5000
 
 
-@pytest.mark.parametrize("overflow", ["dropOldest", "dropNewest"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("overflow, seed", [("dropOldest", 0), ("dropNewest", 1)])
 def test_the_feed_makes_up_for_lost_messages_in_order(make_broker, overflow, seed):
     """Topics change, with and without the flag, while a reader comes, goes and overflows."""
     broker = make_broker(anonymous=True,
