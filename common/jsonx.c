@@ -103,7 +103,7 @@ static bool feed(struct parser *parser, size_t end, int flags)
 static void feed_all(struct parser *parser)
 {
     struct bytes text = parser->text;
-    size_t at = 0;
+    size_t at = parser->offset;
     while (at < text.len && text.ptr[at] != '\'') {
         bool plain = true;
         size_t end = text.ptr[at] == '"' ? string_end(text, at, &plain) : at + 1;
@@ -114,20 +114,20 @@ static void feed_all(struct parser *parser)
     feed(parser, at, JSON_TOKENER_STRICT);
 }
 
-struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
+/* The one value between start and limit. A fault counts its line from the beginning of text. */
+static struct json_object *parse_range(struct bytes text, size_t start, size_t limit,
+                                       struct fault *fault)
 {
-    if (bytes_starts_with(text, BYTES("\xEF\xBB\xBF")))
-        text = bytes_skip(text, 3);
-    if (text.len >= INT_MAX) {
+    if (limit >= INT_MAX) {
         fault_format(fault, FAULT_TOO_LARGE, "too large to read as JSON");
         return NULL;
     }
     struct json_tokener *tokener = json_tokener_new_ex(JSONX_MAX_DEPTH);
-    struct parser parser = { .tokener = tokener, .text = text };
+    struct parser parser = { tokener, bytes_of(text.ptr, limit), .offset = start };
     feed_all(&parser);
     struct json_object *value = parser.value;
     size_t end = parser.offset;
-    while (value && end < text.len && text.ptr[end] && strchr(" \t\r\n", text.ptr[end]))
+    while (value && end < limit && text.ptr[end] && strchr(" \t\r\n", text.ptr[end]))
         end++;
     /* json-c learns from a NUL that the input is over. */
     if (json_tokener_get_error(tokener) == json_tokener_continue)
@@ -135,7 +135,7 @@ struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
     enum json_tokener_error error = json_tokener_get_error(tokener);
     json_tokener_free(tokener);
 
-    if (!value || end != text.len)
+    if (!value || end != limit)
         fault_at(fault, text, end, describe(error, text, end));
     else if (json_c_visit(value, 0, stop_unless_finite, NULL) == 0)
         return value;
@@ -143,6 +143,38 @@ struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
         fault_format(fault, FAULT_INVALID_INPUT, "a number is NaN, infinite or too large");
     json_object_put(value);
     return NULL;
+}
+
+struct json_object *jsonx_parse(struct bytes text, struct fault *fault)
+{
+    if (bytes_starts_with(text, BYTES("\xEF\xBB\xBF")))
+        text = bytes_skip(text, 3);
+    return parse_range(text, 0, text.len, fault);
+}
+
+/* Where the value that begins at start ends, if it is sound. */
+static size_t value_end(struct bytes text, size_t start)
+{
+    size_t depth = 0;
+    size_t at = start;
+    while (at < text.len && (depth || !bytes_has(BYTES(",:]} \t\r\n"), text.ptr[at]))) {
+        uint8_t sign = text.ptr[at];
+        bool plain = true;
+        depth += sign == '{' || sign == '[';
+        depth -= sign == '}' || sign == ']';
+        at = sign == '"' ? string_end(text, at, &plain) : at + 1;
+    }
+    return at;
+}
+
+bool jsonx_parse_next(struct bytes text, size_t *offset, struct json_object **value,
+                      struct fault *fault)
+{
+    size_t start = *offset;
+    *offset = value_end(text, start);
+    bool is_null = bytes_equal(bytes_of(text.ptr + start, *offset - start), BYTES("null"));
+    *value = is_null ? NULL : parse_range(text, start, *offset, fault);
+    return is_null || *value;
 }
 
 static struct bytes print_with(struct json_object *value, int flags)

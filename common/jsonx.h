@@ -13,6 +13,10 @@ enum { JSONX_MAX_DEPTH = 32 };
 /* One JSON value in UTF-8, after an optional BOM. NULL on failure, with "line L, column C: ..."
  * in the fault; a bare null is a failure too. */
 struct json_object *jsonx_parse(struct bytes text, struct fault *fault);
+/* The same for the one value that begins at *offset of a longer text, and *offset moves past it.
+ * *value is NULL for null. */
+bool jsonx_parse_next(struct bytes text, size_t *offset, struct json_object **value,
+                      struct fault *fault);
 /* The text of value, on one line or indented. NUL-terminated; valid until value is changed,
  * printed again or released. */
 struct bytes jsonx_print(struct json_object *value);

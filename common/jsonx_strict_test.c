@@ -46,6 +46,15 @@ static void any_text_is_read_as_a_key_and_as_a_value(void **state)
         assert_non_null(array);
         assert_int_equal(json_object_get_int(json_object_array_get_idx(array, 0)), 12);
         assert_bytes_equal(jsonx_bytes(json_object_array_get_idx(array, 1)), buf_bytes(&meant));
+
+        char *twice = mem_printf("%s,%s", text, text);
+        size_t offset = strlen(text) + 1;
+        struct json_object *second = NULL;
+        assert_true(jsonx_parse_next(bytes_str(twice), &offset, &second, &fault));
+        assert_int_equal(offset, strlen(twice) - 1);
+        assert_true(json_object_equal(second, object));
+        json_object_put(second);
+        free(twice);
         json_object_put(object);
         free(text);
         buf_deinit(&written);

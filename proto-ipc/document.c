@@ -12,7 +12,6 @@
 struct reader {
     struct bytes text;
     struct bytes rest;
-    struct json_tokener *tokener;
     struct document *document;
     enum document_use use;
     struct json_object *head; /* the members other than the users */
@@ -81,14 +80,14 @@ static bool read_value(struct reader *r, struct json_object **value, struct byte
                        struct fault *fault)
 {
     skip_blanks(r);
-    json_tokener_reset(r->tokener);
-    *value = json_tokener_parse_ex(r->tokener, (const char *)r->rest.ptr, (int)r->rest.len);
-    *text = bytes_of(r->rest.ptr, json_tokener_get_parse_end(r->tokener));
+    if (!r->rest.len)
+        return syntax_error(r, "", fault);
+    size_t start = r->text.len - r->rest.len;
+    size_t end = start;
+    bool parsed = jsonx_parse_next(r->text, &end, value, fault);
+    *text = bytes_of(r->rest.ptr, end - start);
     r->rest = bytes_skip(r->rest, text->len);
-    while (text->len && is_blank(text->ptr[text->len - 1]))
-        text->len--;
-    enum json_tokener_error error = json_tokener_get_error(r->tokener);
-    return error == json_tokener_success || syntax_error(r, json_tokener_error_desc(error), fault);
+    return parsed;
 }
 
 /* Reads what stands between commas, up to the closing sign. */
@@ -244,16 +243,12 @@ bool document_parse(struct document *document, struct bytes text, enum document_
     struct reader r = {
         .text = text,
         .rest = text,
-        .tokener = json_tokener_new_ex(JSONX_MAX_DEPTH),
         .document = document,
         .use = use,
         .head = json_object_new_object(),
     };
-    json_tokener_set_flags(r.tokener, JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS |
-                                          JSON_TOKENER_VALIDATE_UTF8);
     bool parsed = read_root(&r, fault) && finish(&r, fault);
     json_object_put(r.head);
-    json_tokener_free(r.tokener);
     return parsed;
 }
 

@@ -51,6 +51,8 @@ static void damage_is_named(void **state)
         { "", "line 1, column 1: the text ends too early" },
         { "{}", "version:" },
         { "{\"version\":1,\n \"users\":[" USER(1, "a") ",]}", "line 2" },
+        { "{\"version\":1,\n \"bans\":[\n// none\n]}", "line 3, column 1: unexpected character" },
+        { "{\"version\":1,\"温度\":1}", "温度: unknown key" },
         { "{\"version\":1} {}", "more text follows" },
         { "{\"version\":1,\"users\":[],\"users\":[]}", "used twice" },
         { "{\"version\":1,\"users\":{}}", "users:" },
@@ -63,8 +65,8 @@ static void damage_is_named(void **state)
         { "{\"version\":1,\"rules\":{\"limit\":[]}}", "rules.limit: unknown key" },
         { "{\"version\":1,\"rules\":{\"limits\":[{\"filter\":\"a\"}]}}",
           "rules.limits[0].messagesPerSecond:" },
-        { "{\"users\":[{\"shape\":\"new\"}],\"more\":1,\"version\":2}",
-          "format 2 is from a newer release" },
+        { "{\"users\":[{\"shape\":\"new\"}],\"more\":1,\"version\":3}",
+          "format 3 is from a newer release" },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct fault fault;

@@ -159,6 +159,15 @@ def test_a_damaged_or_newer_file_stops_the_start_and_stays(make_broker, text, ca
     assert path.read_text() == text
 
 
+def test_text_beyond_ascii_is_read_back(broker):
+    user = broker.add_user("温度計", [rule("温度/#")])
+    broker.set(sharedAcl=[rule("température/#")])
+    broker.restart()
+    client = broker.connect(user=user)
+    assert [client.publish(topic, qos=1) < 0x80
+            for topic in ("温度/1", "température/1", "other")] == [True, True, False]
+
+
 def test_an_id_is_not_given_again_even_if_the_file_is_lost(broker):
     broker.add_user()
     first = stored(broker)["users"][0]["id"]
