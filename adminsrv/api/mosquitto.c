@@ -314,6 +314,7 @@ static bool import_mosquitto(struct adm_request *request, struct adm_reply *repl
                              struct fault *fault)
 {
     struct mosq_import import = {
+        .serves_loopback_only = adm_mosq_serves_loopback_only(request->app->config),
         .settings = json_object_new_object(),
         .bridges = json_object_new_object(),
         .report = json_object_new_object(),

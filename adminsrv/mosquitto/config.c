@@ -404,6 +404,7 @@ static void end_listeners(struct reader *r)
 /* The listeners, by what a client without a login meets there. */
 struct doors {
     size_t open;
+    size_t local;   /* open, but only this machine can reach it */
     size_t guarded; /* it needs a certificate or a key */
     size_t closed;
 };
@@ -415,6 +416,9 @@ static void count_door(const struct reader *r, const struct mosq_listener *liste
         doors->closed++;
     else if (listener->pre_shared_keys || (listener->cert.len && listener->require_certificate))
         doors->guarded++;
+    else if (!r->import->serves_loopback_only &&
+             (listener->port == 0 || adm_mosq_is_loopback(listener->host)))
+        doors->local++;
     else
         doors->open++;
 }
@@ -435,10 +439,16 @@ static void decide_anonymous(struct reader *r)
         adm_mosq_note(import, MOSQ_CHANGED, line,
                       "allowAnonymous is true, at once and on every address that this broker "
                       "listens on, /mqtt on web.addr included");
-    else if (doors.closed && (doors.open || doors.guarded))
+    else if (doors.closed && (doors.open || doors.local || doors.guarded))
         adm_mosq_note(import, MOSQ_CHANGED, line,
                       "only some listeners admitted anonymous clients; here none does, since it "
                       "would be all");
+    else if (doors.local)
+        adm_mosq_note(
+            import, MOSQ_WARNING, line,
+            "Mosquitto admitted anonymous clients only from its own machine, and this "
+            "broker listens to others too, so allowAnonymous is false; give those clients "
+            "a login, or bind every mqtt and web address to 127.0.0.1 and import again");
     else if (doors.guarded)
         adm_mosq_note(import, MOSQ_CHANGED, line,
                       "every listener demanded a certificate or a key, so allowAnonymous is false; "

@@ -1,8 +1,11 @@
 /* Listeners and their certificates belong in config.json, which no request changes: the report
  * gives the keys to put there. */
 #include <stdlib.h>
+#include <strings.h>
 
 #include "adminsrv/mosquitto/mosquitto.h"
+#include "common/address.h"
+#include "common/config.h"
 #include "common/mem.h"
 
 #define OPTION(key, member)                         \
@@ -26,6 +29,29 @@ static const struct option flags[] = {
     OPTION("require_certificate", require_certificate),
     OPTION("use_identity_as_username", name_from_certificate),
 };
+
+bool adm_mosq_is_loopback(struct bytes host)
+{
+    char *text = bytes_dup(host);
+    struct address ip;
+    bool loopback = address_parse_ip(&ip, text) ? address_is_loopback(&ip)
+                                                : strcasecmp(text, "localhost") == 0 ||
+                                                      strcasecmp(text, "ip6-localhost") == 0;
+    free(text);
+    return loopback;
+}
+
+bool adm_mosq_serves_loopback_only(const struct config *config)
+{
+    const struct listen_address *all[] = { &config->mqtt.tcp, &config->mqtt.tls,
+                                           &config->mqtt.ws,  &config->mqtt.wss,
+                                           &config->web.addr, &config->web.tls_addr };
+    for (size_t i = 0; i < ARRAY_LEN(all); i++) {
+        if (listen_address_on(all[i]) && !adm_mosq_is_loopback(bytes_str(all[i]->host)))
+            return false;
+    }
+    return true;
+}
 
 bool adm_mosq_listener_option(struct mosq_import *import, struct mosq_listener *listener,
                               struct bytes key, const struct mosq_line *line)

@@ -45,6 +45,7 @@ struct mosq_import {
     bool dry_run;
     bool skip_invalid;
     bool overwrite;
+    bool serves_loopback_only; /* this broker, by its config.json */
 
     /* From the configuration. */
     struct json_object *settings; /* a patch of settings.broker */
@@ -92,6 +93,8 @@ void adm_mosq_read_config(struct mosq_import *import);
 
 /* listeners.c: the listeners, as config.json would have them. */
 
+struct config;
+
 struct mosq_listener {
     struct mosq_line line; /* that began it */
     bool defined;
@@ -107,6 +110,9 @@ struct mosq_listener {
     struct bytes cert, key, ca, crl;
 };
 
+bool adm_mosq_is_loopback(struct bytes host);
+/* Whether no other machine can reach any of this broker's own listeners. */
+bool adm_mosq_serves_loopback_only(const struct config *config);
 /* False if key is not an option of listeners. */
 bool adm_mosq_listener_option(struct mosq_import *import, struct mosq_listener *listener,
                               struct bytes key, const struct mosq_line *line);

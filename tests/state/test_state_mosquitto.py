@@ -143,7 +143,8 @@ def test_the_report_says_what_came_over_and_a_second_run_changes_nothing(broker)
     empty = broker.api.get("export")
     preview = send(broker, **FILES, dryRun=True)
     assert broker.api.get("export") == empty
-    report = send(broker, **FILES)
+    report = broker.api.request("POST", "import/mosquitto", FILES,
+                                headers={"If-Match": preview.pop("etag")}).json
     assert report == {**preview, "dryRun": False, "applied": True}
     assert report["configJson"] == {
         "mqtt": {"tcp": "192.0.2.1:1884", "tls": ":8884", "ws": ":9001"},
@@ -154,7 +155,7 @@ def test_the_report_says_what_came_over_and_a_second_run_changes_nothing(broker)
 
     after = broker.api.get("export")
     assert after["settings"]["broker"] == {
-        **empty["settings"]["broker"], "allowAnonymous": True, "takeover": "anyUser",
+        "maxConnections": 0, "allowAnonymous": True, "takeover": "anyUser",
         "maxInflight": 20, "maxSessionExpiry": 2 * 86400,
         "anonymousAcl": [rule("public/#", "read")], "sharedAcl": [rule("log/$c", "write")]}
     assert [user["acl"] for user in after["users"]] == [
@@ -260,6 +261,19 @@ def test_strangers_are_admitted_only_where_mosquitto_did(shared_broker, config, 
     report = send(shared_broker, config=config, includes=files, dryRun=True)
     said = [note["message"] for note in report["notes"]]
     assert any(each.startswith("allowAnonymous is true") for each in said) == admitted
+
+
+def test_anonymous_clients_of_one_machine_do_not_become_those_of_the_network(make_broker):
+    # brokerd is not started, so nothing listens on this address.
+    broker = make_broker(programs=["adminsrv"], config={"mqtt": {"tcp": ":1883"}})
+    for listeners in ("", "listener 1 127.0.0.1", "listener 1 ::1", "bind_address localhost",
+                      "listener 0 /run/mqtt.sock",
+                      "listener 1 localhost\nlistener 2\ncertfile c\nrequire_certificate true"):
+        report = send(broker, config=f"allow_anonymous true\n{listeners}")
+        assert not broker.api.get("settings")["broker"]["allowAnonymous"], listeners
+        assert ("config", 1) in notes(report, "warning")
+    send(broker, config="allow_anonymous true\nlistener 1 127.0.0.1\nlistener 2")
+    assert broker.api.get("settings")["broker"]["allowAnonymous"]
 
 
 def test_a_listener_with_pre_shared_keys_does_not_become_a_plain_one(shared_broker):
