@@ -22,8 +22,8 @@ static const struct {
 };
 
 static const char *const name_keys[] = {
-    "username",     "name", "clientId", "filter", "destination", "localPrefix",
-    "remotePrefix", "from", "to",       "issuer", "audience",    "usernameClaim",
+    "username", "name", "clientId", "filter",   "destination",   "localPrefix", "remotePrefix",
+    "from",     "to",   "issuer",   "audience", "usernameClaim", "host",        "address",
 };
 
 bool adm_check_trimmed(struct bytes text, struct fault *fault)

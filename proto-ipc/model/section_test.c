@@ -113,10 +113,15 @@ static void every_section_reads_back_what_it_writes(void **state)
             section == SECTION_LIMITS
                 ? read_text(section, "[{'filter':'a','messagesPerSecond':0.016666}]", &fault)
                 : section_read(section, NULL, "", &fault);
-        struct json_object *json = section_write(section, first);
-        const void *second = read_text(section, (const char *)jsonx_print(json).ptr, &fault);
+        struct json_object *stored = section_write_stored(section, first);
+        const void *second = read_text(section, (const char *)jsonx_print(stored).ptr, &fault);
         assert_true(section_equal(section, first, second));
-        json_object_put(json);
+
+        struct json_object *shown = section_write(section, first);
+        const void *third = read_text(section, (const char *)jsonx_print(shown).ptr, &fault);
+        assert_true(schema_same_output(shown, section_write(section, third)));
+        json_object_put(stored);
+        model_unref(third);
         model_unref(second);
         model_unref(first);
     }

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from harness import LAUNCHER
+from harness import LAUNCHER, ROOT, User
 
 
 @pytest.mark.parametrize("command", ["export", "backup"])
@@ -74,6 +74,22 @@ def test_backup_under_load_restores_to_a_working_broker(ctl, make_broker):
     assert queued and queued == list(range(len(queued)))
     assert new.api.get("retained")["items"][0]["payload"] == "value"
     assert new.login().get("users")["total"] == 1
+
+
+def test_a_backup_with_version_1_of_users_json_restores(shared_ctl, make_broker, tmp_path):
+    old = (ROOT / "tests/state/data/users-v1.json").read_bytes()
+    archive = shared_ctl.broker.api.request("GET", "backup").body
+    (tmp_path / "old.tar").write_bytes(
+        repack(archive, lambda files: files.update({"data/users.json": old})))
+    new = make_broker(start=False)
+    own = new.config
+    new.config_path.unlink()
+    shared_ctl("restore", tmp_path / "old.tar", new.dir)
+    new.configure({"mqtt": own["mqtt"], "web": own["web"]})
+    new.start()
+    new.connect(user=User("sensor", "sensor password")).ping()
+    document = new.api.get("export")
+    assert (document["version"], document["users"]) == (2, json.loads(old)["users"])
 
 
 def repack(archive, change):

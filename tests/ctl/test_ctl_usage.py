@@ -40,7 +40,8 @@ def test_the_help_of_a_group_names_all_its_commands():
 
 
 @pytest.mark.parametrize("line, words", [
-    ("ret", "retained"), ("users d", "delete disable"), ("--config x acl ''", "add list remove"),
+    ("ret", "retained"), ("users d", "delete deleted disable"),
+    ("--config x acl ''", "add list remove"),
     ("kick boiler --s", "--session --socket"), ("users add x --ge", "--generate"),
 ])
 def test_bash_completion(line, words):

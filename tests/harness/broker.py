@@ -99,7 +99,9 @@ class Broker(Server):
                     **(settings or {})}
         if settings or state:
             self.data_dir.mkdir(0o700)
-            document = merged({"version": 1, "settings": {"broker": settings}}, state or {})
+            # Every release reads version 1, but there "crash" is a default and not a choice.
+            version = 2 if settings.get("durability") == "crash" else 1
+            document = merged({"version": version, "settings": {"broker": settings}}, state or {})
             (self.data_dir / "users.json").write_text(json.dumps(document))
 
     def _default_config(self) -> Json:

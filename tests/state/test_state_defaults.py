@@ -81,6 +81,11 @@ def test_an_import_from_mosquitto_chooses_only_what_its_files_say(broker):
     assert "forwardRetain" not in stored(broker)["bridges"][0]
 
 
+def test_the_settings_that_a_test_starts_with_count_as_chosen(make_broker):
+    broker = make_broker(programs=["adminsrv"], settings={"durability": "crash"})
+    assert broker.api.get("settings")["broker"]["durability"] == "crash"
+
+
 def test_version_1_opens_whole(make_broker):
     broker = with_file(make_broker, CHOICES)
     broker.start()

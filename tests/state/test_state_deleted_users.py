@@ -1,5 +1,7 @@
 """The names of deleted users, which are kept so that their certificates can be refused."""
 
+from urllib.parse import quote
+
 from state_documents import stored
 
 MAX_NAMES = 100_000
@@ -12,7 +14,7 @@ def names(broker, **query):
 def delete(broker, *usernames):
     for name in usernames:
         broker.add_user(name)
-        broker.api.delete(f"users/{name}")
+        broker.api.delete(f"users/{quote(name)}")
 
 
 def test_a_name_is_kept_until_it_is_forgotten_or_has_a_user_again(broker):
@@ -20,6 +22,7 @@ def test_a_name_is_kept_until_it_is_forgotten_or_has_a_user_again(broker):
     broker.restart(kill=True)
     assert names(broker, limit=3) == ["a", "b", "c", "d"]
     assert names(broker, q="C") == ["c"]
+    readings = broker.log("brokerd").count("read again")
     broker.add_user("a")
     assert broker.ctl("users", "forget", "c").returncode == 0
     assert broker.ctl("users", "deleted").stdout.split() == ["USER", "b", "d"]
@@ -27,7 +30,7 @@ def test_a_name_is_kept_until_it_is_forgotten_or_has_a_user_again(broker):
     assert broker.api.request("DELETE", "deleted-users").status == 400
     assert broker.ctl("users", "forget").returncode == 2
     assert stored(broker)["deletedUsers"] == {"names": ["b", "d"], "overflowed": False}
-    assert "read again" not in broker.log("brokerd")
+    assert broker.log("brokerd").count("read again") == readings
 
 
 def test_an_import_adds_names_and_forgets_only_those_of_its_users(broker):

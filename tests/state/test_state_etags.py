@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import unique
+from harness import Broker, unique
 
 BRIDGE = {"name": "up", "address": "127.0.0.1:1", "username": "edge", "password": "first"}
 RULE = {"regex": "a", "destination": "b"}
@@ -30,12 +30,13 @@ def assert_refused(broker, *request, **query):
 
 
 @pytest.fixture(scope="module")
-def furnished(shared_broker):
-    shared_broker.add_user("dev")
-    shared_broker.api.post("bridges", BRIDGE)
-    shared_broker.api.patch("settings", {"smtp": {"password": "first"}})
-    shared_broker.api.put("settings/auth", source("first"))
-    return shared_broker
+def furnished():
+    with Broker() as broker:
+        broker.add_user("dev")
+        broker.api.post("bridges", BRIDGE)
+        broker.api.patch("settings", {"smtp": {"password": "first"}})
+        broker.api.put("settings/auth", source("first"))
+        yield broker
 
 
 @pytest.mark.parametrize("method, path, first, second", [

@@ -85,7 +85,7 @@ def test_a_bridge_can_be_sent_back_as_it_was_shown(broker):
     down = broker.api.patch(path, {"enabled": True})
     assert (down["state"], down["lastError"]) == ("connecting", "the broker is down")
     broker.api.delete(path)
-    assert broker.api.get("bridges") == {"items": [], "total": 0, "next": None}
+    assert broker.api.get("bridges") == {"items": [], "total": 0, "next": None, "etags": {}}
 
 
 def test_a_masked_source_can_be_tested_and_saved_again(broker):

@@ -23,6 +23,8 @@ SPACES = [chr(code) for code in range(sys.maxunicode)
     ("POST", "bans", {"kind": "address", "value": "192.0.2.1 "}, "value"),
     ("PATCH", "settings", {"broker": {"sharedAcl": [rule("x ")]}}, "broker.sharedAcl[0].filter"),
     ("PATCH", "settings", {"smtp": {"username": "x "}}, "smtp.username"),
+    ("PATCH", "settings", {"smtp": {"host": "x "}}, "smtp.host"),
+    ("POST", "bridges", {**BRIDGE, "address": "127.0.0.1:1 "}, "address"),
     ("PATCH", "settings", {"alerts": {"to": ["a@example.com "]}}, "alerts.to[0]"),
     ("PUT", "settings/auth", {"backend": "builtin", "jwt": {"issuer": "x "}}, "jwt.issuer"),
     ("PUT", "rules/autosubscribe", [{"filter": "a/# "}], "[0].filter"),
