@@ -305,6 +305,11 @@ void config_add_warning(struct config *config, char *warning)
     text_list_add(&config->warnings, warning);
 }
 
+bool config_is_note(const char *key)
+{
+    return strspn(key, "_/#$") > 0;
+}
+
 struct suggestion {
     struct bytes name;
     size_t distance;
@@ -350,7 +355,7 @@ static bool judge_unknown(struct config *config, const struct member *member, co
 {
     bool is_object = json_object_is_type(member->value, json_type_object);
     struct suggestion nearest = find_nearest(member->name, own_name, is_object);
-    bool is_note = strspn(own_name, "_/#$") > 0;
+    bool is_note = config_is_note(own_name);
     if (!is_note && (is_object || strchr(member->name, '.') || nearest.distance <= SLIP_DISTANCE))
         return invalid(member, fault, "unknown key; the nearest is %.*s", BYTES_ARG(nearest.name));
     if (!is_note)

@@ -28,6 +28,36 @@ static const char default_text[] =
     "  \"persistence\": true\n"
     "}\n";
 
+/* Of a key that stands twice in one object, json-c keeps the last. A second "auth" or "tls" would
+ * silently undo the first. text is sound JSON, and ends with a NUL. */
+static bool check_repeats(const char *text, struct fault *fault)
+{
+    struct json_object *seen = json_object_new_array(); /* the keys of each open object */
+    bool ok = true;
+    for (const char *c = text; ok && *c; c++) {
+        size_t depth = json_object_array_length(seen);
+        if (*c == '{') {
+            json_object_array_add(seen, json_object_new_object());
+        } else if (*c == '}') {
+            json_object_array_del_idx(seen, depth - 1, 1);
+        } else if (*c == '"') {
+            const char *start = ++c;
+            while (*c != '"')
+                c += *c == '\\' ? 2 : 1;
+            if (c[1 + strspn(c + 1, " \t\r\n")] != ':' || config_is_note(start))
+                continue;
+            struct json_object *keys = json_object_array_get_idx(seen, depth - 1);
+            char *key = bytes_dup(bytes_of(start, (size_t)(c - start)));
+            ok = !jsonx_get(keys, key) ||
+                 fault_set(fault, FAULT_INVALID_INPUT, "%s: is given twice; merge the two", key);
+            jsonx_set_bool(keys, key, true);
+            free(key);
+        }
+    }
+    json_object_put(seen);
+    return ok;
+}
+
 /* A missing file reads as the default one. */
 static struct json_object *read_document(const char *path, struct fault *fault)
 {
@@ -35,8 +65,11 @@ static struct json_object *read_document(const char *path, struct fault *fault)
     struct json_object *document = NULL;
     if (file_read(path, MAX_FILE_SIZE, &text, fault)) {
         document = jsonx_parse(buf_bytes(&text), fault);
-        if (!document)
+        if (!document || !check_repeats((const char *)text.ptr, fault)) {
             fault_prepend(fault, "%s: ", path);
+            json_object_put(document);
+            document = NULL;
+        }
     } else if (fault->code == FAULT_NOT_FOUND) {
         document = jsonx_parse(bytes_str(default_text), fault);
     }

@@ -7,4 +7,6 @@
 struct config *config_from_json(struct json_object *defaults, struct json_object *document,
                                 const char *path, const struct config_overrides *overrides,
                                 struct fault *fault);
+/* Whether a key begins with one of the signs that mark it as a note. */
+bool config_is_note(const char *key);
 void config_add_warning(struct config *config, char *warning); /* takes warning */

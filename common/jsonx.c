@@ -45,7 +45,9 @@ static const char *describe(enum json_tokener_error error, struct bytes text, si
         return "JSON has double quotes, not single ones";
     if ((culprit == '}' || culprit == ']') && follows_comma(text, offset))
         return "remove the comma before this bracket";
-    if (error == json_tokener_error_parse_string && offset && text.ptr[offset - 1] == '\\')
+    bool in_string =
+        error == json_tokener_error_parse_string || error == json_tokener_error_parse_utf8_string;
+    if (in_string && offset && text.ptr[offset - 1] == '\\')
         return "write a backslash as \\\\";
     if (error == json_tokener_error_parse_utf8_string)
         return "the text is not UTF-8";
@@ -97,6 +99,28 @@ static bool feed(struct parser *parser, size_t end, int flags)
     return json_tokener_get_error(parser->tokener) == json_tokener_continue;
 }
 
+/* Whether a number ends here whose digits may not fit 64 bits. */
+static bool ends_long_number(struct bytes text, size_t end)
+{
+    if (end < text.len && (isdigit(text.ptr[end]) || strchr(".eE", text.ptr[end])))
+        return false;
+    size_t start = end;
+    while (start && isdigit(text.ptr[start - 1]))
+        start--;
+    return end - start >= strlen("9223372036854775808") && text.ptr[start] != '0';
+}
+
+/* Strict json-c 0.18 refuses an integer beyond 64 bits, where 0.16 takes the nearest one. It judges
+ * at the byte after the number, so a space is put there, without the strict mode. */
+static bool feed_long_number(struct parser *parser, size_t end)
+{
+    if (!feed(parser, end, JSON_TOKENER_STRICT))
+        return false;
+    json_tokener_set_flags(parser->tokener, 0);
+    parser->value = json_tokener_parse_ex(parser->tokener, " ", 1);
+    return json_tokener_get_error(parser->tokener) == json_tokener_continue;
+}
+
 /* Versions of json-c differ in what their strict mode takes within a string: 0.18 refuses every
  * byte above 127. Nothing else about a string depends on the mode, so the inside of one that is not
  * plain is parsed without it. Versions differ on single quotes too; parsing stops at one. */
@@ -108,6 +132,8 @@ static void feed_all(struct parser *parser)
         bool plain = true;
         size_t end = text.ptr[at] == '"' ? string_end(text, at, &plain) : at + 1;
         if (!plain && !(feed(parser, at + 1, JSON_TOKENER_STRICT) && feed(parser, end, 0)))
+            return;
+        if (ends_long_number(text, end) && !feed_long_number(parser, end))
             return;
         at = end;
     }

@@ -188,6 +188,13 @@ def test_check_refuses_what_a_start_would(make_broker, config, message):
         (broker.dir / f"{LAUNCHER}.log").unlink()
 
 
+def test_a_second_section_cannot_undo_the_first(tmp_path):
+    path = tmp_path / "config.json"
+    path.write_text('{"auth": {"password": "chosen one"}, "auth": {"username": "admin"}}')
+    result = run(LAUNCHER, "-check", "-config", path)
+    assert result.returncode == CANNOT_START and "auth: is given twice" in result.stderr
+
+
 def test_one_instance_per_directory(open_broker):
     seconds = [subprocess.Popen([binary(name), "-config", open_broker.config_path, "-mqtt=",
                                  "-mqtts=", "-web="], stderr=subprocess.PIPE, text=True)
