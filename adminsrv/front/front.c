@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "adminsrv/front/relay.h"
+#include "adminsrv/state/state.h"
 #include "common/log.h"
 #include "common/platform/listen.h"
 #include "common/selfsigned.h"
@@ -12,6 +13,7 @@
 
 struct adm_front {
     const struct config *config;
+    struct adm_state *state;
     const struct listen_address *address;
     struct tls_server *tls;
     struct selfsigned_review review;
@@ -28,7 +30,8 @@ static void on_connection(uv_stream_t *listener, int status)
 {
     struct adm_front *front = listener->loop->data;
     if (status == 0)
-        adm_relays_accept(&front->relays, listener, tls_server_context(front->tls));
+        adm_relays_accept(&front->relays, listener, tls_server_context(front->tls),
+                          adm_state_connect_timeout_s(front->state));
 }
 
 static enum listen_result try_listening(struct adm_front *front, struct fault *fault)
@@ -104,11 +107,12 @@ static void front_free(struct adm_front *front)
     free(front);
 }
 
-struct adm_front *adm_front_open(const struct config *config, struct MHD_Daemon *daemon,
-                                 struct fault *fault)
+struct adm_front *adm_front_open(const struct config *config, struct adm_state *state,
+                                 struct MHD_Daemon *daemon, struct fault *fault)
 {
     struct adm_front *front = mem_zalloc(sizeof *front);
     front->config = config;
+    front->state = state;
     front->address = &config->web.tls_addr;
     front->relays.daemon = daemon;
     int error = uv_loop_init(&front->loop);

@@ -11,11 +11,12 @@
 
 struct config;
 struct adm_front;
+struct adm_state;
 
-/* Listens on web.tlsAddr and feeds daemon from a thread of its own. Borrows config and
+/* Listens on web.tlsAddr and feeds daemon from a thread of its own. Borrows config, state and
  * daemon until adm_front_close(), which must come before MHD_stop_daemon(). */
-struct adm_front *adm_front_open(const struct config *config, struct MHD_Daemon *daemon,
-                                 struct fault *fault);
+struct adm_front *adm_front_open(const struct config *config, struct adm_state *state,
+                                 struct MHD_Daemon *daemon, struct fault *fault);
 /* Accepts NULL. */
 void adm_front_close(struct adm_front *front);
 

@@ -14,7 +14,6 @@ enum {
     MAX_ESTABLISHED = 4096,
     MAX_SHAKING_HANDS = 1024, /* past it an old one goes, so that silent ones lock nobody out */
     MAX_SPARED = 32,
-    HANDSHAKE_TIMEOUT_MS = 10000,
     STALL_TIMEOUT_MS = 120000, /* for a client that reads nothing */
     LINGER_MS = 5000,
     CROWDED_TIMEOUT_MS = 10000, /* a WebSocket's time to log in while every place is taken */
@@ -325,7 +324,8 @@ static struct relay *least_promising(struct adm_relays *relays)
     return CONTAINER_OF(relays->shaking_hands.first, struct relay, node);
 }
 
-void adm_relays_accept(struct adm_relays *relays, uv_stream_t *listener, SSL_CTX *context)
+void adm_relays_accept(struct adm_relays *relays, uv_stream_t *listener, SSL_CTX *context,
+                       unsigned handshake_timeout_s)
 {
     if (relays->shaking_count >= adm_allowance(MAX_SHAKING_HANDS, 8))
         relay_close(least_promising(relays));
@@ -345,7 +345,7 @@ void adm_relays_accept(struct adm_relays *relays, uv_stream_t *listener, SSL_CTX
         return;
     }
     uv_tcp_nodelay(&relay->client.tcp, 1);
-    uv_timer_start(&relay->timer, on_timeout, HANDSHAKE_TIMEOUT_MS, 0);
+    uv_timer_start(&relay->timer, on_timeout, (uint64_t)handshake_timeout_s * 1000, 0);
     settle(relay);
 }
 

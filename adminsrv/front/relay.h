@@ -23,6 +23,7 @@ struct adm_relays {
 };
 
 /* Takes the connection that listener has announced. */
-void adm_relays_accept(struct adm_relays *relays, uv_stream_t *listener, SSL_CTX *context);
+void adm_relays_accept(struct adm_relays *relays, uv_stream_t *listener, SSL_CTX *context,
+                       unsigned handshake_timeout_s);
 /* They are freed as the loop runs. */
 void adm_relays_close(struct adm_relays *relays);

@@ -5,6 +5,7 @@
 
 #include "adminsrv/allowance.h"
 #include "adminsrv/http/socket.h"
+#include "adminsrv/state/state.h"
 #include "adminsrv/ticker.h"
 #include "common/clock.h"
 #include "common/list.h"
@@ -22,9 +23,11 @@ struct deadline {
     struct adm_deadlines *all;
     struct MHD_Connection *connection;
     int64_t due_ms;
+    bool idles_longer; /* than ADM_IDLE_TIMEOUT_S, until its first request */
 };
 
 struct adm_deadlines {
+    struct adm_state *state;
     struct adm_ticker *ticker;
     uv_mutex_t lock;       /* a connection leaves the list before its socket is closed */
     struct list strangers; /* oldest first */
@@ -49,9 +52,10 @@ static void sweep(void *context)
     uv_mutex_unlock(&deadlines->lock);
 }
 
-struct adm_deadlines *adm_deadlines_new(void)
+struct adm_deadlines *adm_deadlines_new(struct adm_state *state)
 {
     struct adm_deadlines *deadlines = mem_zalloc(sizeof *deadlines);
+    deadlines->state = state;
     uv_mutex_init(&deadlines->lock);
     deadlines->ticker = adm_ticker_start(SWEEP_MS, sweep, deadlines);
     return deadlines;
@@ -90,11 +94,16 @@ void adm_deadlines_notify(void *deadlines, struct MHD_Connection *connection, vo
 {
     struct adm_deadlines *all = deadlines;
     struct deadline *deadline = *state;
+    unsigned seconds = adm_state_connect_timeout_s(all->state);
+    bool idles_longer = what == MHD_CONNECTION_NOTIFY_STARTED && seconds > ADM_IDLE_TIMEOUT_S;
+    if (idles_longer)
+        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
     uv_mutex_lock(&all->lock);
     if (what == MHD_CONNECTION_NOTIFY_STARTED) {
         *state = deadline = mem_alloc(sizeof *deadline);
-        *deadline = (struct deadline){ .all = all, .connection = connection };
-        join(deadline, ADM_FIRST_REQUEST_TIMEOUT_S);
+        *deadline =
+            (struct deadline){ .all = all, .connection = connection, .idles_longer = idles_longer };
+        join(deadline, seconds);
     } else if (deadline) {
         leave(deadline);
         free(deadline);
@@ -110,6 +119,9 @@ static struct deadline *deadline_of(struct MHD_Connection *connection)
 void adm_deadline_lift(struct MHD_Connection *connection, bool known)
 {
     struct deadline *deadline = deadline_of(connection);
+    if (deadline->idles_longer)
+        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, ADM_IDLE_TIMEOUT_S);
+    deadline->idles_longer = false;
     uv_mutex_lock(&deadline->all->lock);
     deadline->due_ms = NEVER;
     if (known)

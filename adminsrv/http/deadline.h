@@ -8,12 +8,14 @@
 #include <microhttpd.h>
 #include <stdbool.h>
 
-enum { ADM_FIRST_REQUEST_TIMEOUT_S = 10, ADM_IDLE_TIMEOUT_S = 30 };
+enum { ADM_IDLE_TIMEOUT_S = 30 };
 
 struct adm_deadlines;
+struct adm_state;
 
-/* Starts a thread that cuts off the connections that are late. */
-struct adm_deadlines *adm_deadlines_new(void);
+/* Starts a thread that cuts off the connections that are late. A first request may be an MQTT
+ * client's upgrade, so its time is the connectTimeoutSeconds of state, which is borrowed. */
+struct adm_deadlines *adm_deadlines_new(struct adm_state *state);
 /* After the daemons have stopped. */
 void adm_deadlines_free(struct adm_deadlines *deadlines);
 /* For MHD_OPTION_NOTIFY_CONNECTION. A new connection's time runs at once. */

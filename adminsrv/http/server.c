@@ -126,7 +126,7 @@ static bool open_tls(struct adm_server *server, struct fault *fault)
     if (!listen_address_on(&config->web.tls_addr))
         return true;
     if (door_open(&server->tls, MHD_INVALID_SOCKET, fault))
-        server->front = adm_front_open(config, server->tls.daemon, fault);
+        server->front = adm_front_open(config, server->app->state, server->tls.daemon, fault);
     return server->front != NULL;
 }
 
@@ -143,7 +143,7 @@ struct adm_server *adm_server_open(uv_loop_t *loop, struct adm_app *app,
                                    void *context, struct fault *fault)
 {
     struct adm_server *server = mem_alloc(sizeof *server);
-    struct adm_deadlines *deadlines = adm_deadlines_new();
+    struct adm_deadlines *deadlines = adm_deadlines_new(app->state);
     *server = (struct adm_server){
         .app = app,
         .deadlines = deadlines,

@@ -6,6 +6,7 @@
 #include "common/config.h"
 #include "common/log.h"
 #include "common/mem.h"
+#include "proto-ipc/model/settings.h"
 
 /* brokerd answers within twice the longest time-out that a source may have. */
 enum { AUTH_TEST_TIMEOUT_MS = 65000 };
@@ -100,6 +101,14 @@ const struct smtp_settings *adm_state_smtp(struct adm_state *state)
 const struct alert_settings *adm_state_alerts(struct adm_state *state)
 {
     return adm_state_section(state, SECTION_ALERTS);
+}
+
+unsigned adm_state_connect_timeout_s(struct adm_state *state)
+{
+    const struct broker_settings *settings = adm_state_section(state, SECTION_BROKER);
+    unsigned seconds = (unsigned)settings->connect_timeout_s;
+    model_unref(settings);
+    return seconds;
 }
 
 const char *adm_state_auth_backend(struct adm_state *state)

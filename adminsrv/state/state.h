@@ -38,6 +38,8 @@ bool adm_state_try_mail(struct adm_state *state, struct json_object *patch,
 
 /* The name of mqttAuth.backend; a static string. */
 const char *adm_state_auth_backend(struct adm_state *state);
+/* settings.broker.connectTimeoutSeconds */
+unsigned adm_state_connect_timeout_s(struct adm_state *state);
 size_t adm_state_user_count(struct adm_state *state);
 /* Appends the text of users.json as it stands between two changes. */
 void adm_state_copy(struct adm_state *state, struct buf *out);

@@ -118,6 +118,11 @@ enum reason bk_auth_certificate_refusal(const struct bk_auth *auth, struct bytes
     return deleted_users_cover(auth->deleted_users, name) ? REASON_USER_DELETED : REASON_NONE;
 }
 
+static enum reason certificate_refusal(void *context, struct bytes name)
+{
+    return bk_auth_certificate_refusal(context, name);
+}
+
 struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth)
 {
     return (struct bk_authenticator){
@@ -126,6 +131,7 @@ struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth)
         .source_active = source_active,
         .find_user = find_user,
         .find_user_id = find_user_id,
+        .certificate_refusal = certificate_refusal,
         .banned = banned,
         .context = auth,
     };

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "common/address.h"
 #include "common/clock.h"
 #include "common/jsonx.h"
 #include "common/mem.h"
@@ -59,34 +58,6 @@ static unsigned set_timeout(MYSQL *mysql, enum mysql_option option, unsigned giv
     return seconds;
 }
 
-/* Whether nobody on the network can answer in the server's place, or the DSN says not to mind. */
-static bool trusts_any_key(const struct dsn *dsn)
-{
-    struct address ip;
-    struct cidr loopback[2];
-    cidr_parse(&loopback[0], "127.0.0.0/8");
-    cidr_parse(&loopback[1], "::1");
-    return dsn->tls == DSN_TLS_UNVERIFIED || strcasecmp(dsn->host, "localhost") == 0 ||
-           (address_parse_ip(&ip, dsn->host) && cidr_contains(loopback, ARRAY_LEN(loopback), &ip));
-}
-
-/* The server chooses how we log in. One that has not proved who it is may ask for proof that we
- * know the password, but not for the password: neither in clear, nor, as MySQL's SHA-256 methods
- * do, encrypted with a key of its choice. */
-static void restrict_methods(MYSQL *mysql, const struct dsn *dsn)
-{
-    if (dsn->tls == DSN_TLS_VERIFIED || dsn->socket)
-        return;
-    if (trusts_any_key(dsn)) {
-        mysql_options(mysql, MARIADB_OPT_RESTRICTED_AUTH,
-                      "mysql_native_password,client_ed25519,caching_sha2_password,sha256_password");
-        return;
-    }
-    mysql_options(mysql, MARIADB_OPT_RESTRICTED_AUTH, "mysql_native_password,client_ed25519");
-    /* MySQL 8 greets with its own default method, whatever the account's is. */
-    mysql_options(mysql, MYSQL_DEFAULT_AUTH, "mysql_native_password");
-}
-
 static void set_options(MYSQL *mysql, const struct dsn *dsn)
 {
     const my_bool yes = 1;
@@ -102,7 +73,10 @@ static void set_options(MYSQL *mysql, const struct dsn *dsn)
         mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
     if (dsn->tls == DSN_TLS_VERIFIED)
         mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
-    restrict_methods(mysql, dsn);
+    /* Otherwise the password could be asked for in clear, and cross the network so. */
+    if (dsn->tls != DSN_TLS_VERIFIED && !dsn->socket)
+        mysql_options(mysql, MARIADB_OPT_RESTRICTED_AUTH,
+                      "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519");
 
     /* Inside a transaction, every login would see the tables as the first one did. */
     char *setup =
@@ -113,14 +87,11 @@ static void set_options(MYSQL *mysql, const struct dsn *dsn)
 }
 
 /* The connector's own words for a restricted plugin hold rubbish in place of its name. */
-static const char *connect_error(MYSQL *mysql, const struct dsn *dsn)
+static const char *connect_error(MYSQL *mysql)
 {
-    if (mysql_errno(mysql) != CR_PLUGIN_NOT_ALLOWED)
-        return mysql_error(mysql);
-    return trusts_any_key(dsn)
+    return mysql_errno(mysql) == CR_PLUGIN_NOT_ALLOWED
                ? "the server wants the password in clear, which needs tls=true or a Unix socket"
-               : "the server wants the password itself, as MySQL 8 does, which needs tls=true; "
-                 "tls=skip-verify gives it to whoever answers";
+               : mysql_error(mysql);
 }
 
 static bool connect_to(struct bk_database *database, const struct auth_config *config,
@@ -137,7 +108,7 @@ static bool connect_to(struct bk_database *database, const struct auth_config *c
     if (!mysql_real_connect(mysql, dsn->host, dsn->user, dsn->password,
                             *dsn->database ? dsn->database : NULL, dsn->port, dsn->socket, 0))
         return bk_verdict_explain(verdict, reason_for(database, mysql_errno(mysql)), "%s",
-                                  connect_error(mysql, dsn));
+                                  connect_error(mysql));
     database->timeout_s = read_s;
 
     /* "Enforce" alone still falls back to plain text. */

@@ -131,15 +131,14 @@ static bool is_framed(CURL *curl)
 }
 
 /* libcurl reports no error if the service dies within its head, or before a body of no stated
- * length. Either would pass for an empty 200, which admits. */
-static bool check_complete(const struct connection *connection, long status,
-                           struct bk_verdict *verdict)
+ * length. Either would pass for an empty 200, which admits. A whole head and then a clean close is
+ * a complete reply (RFC 9112, 8), unless that head promised JSON. */
+static bool broke_off(const struct connection *connection, long status)
 {
-    if (!connection->head_ended)
-        return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the reply broke off");
-    return status != HTTP_OK || connection->reply.len || is_framed(connection->curl) ||
-           bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE,
-                              "the reply broke off, or is an empty 200 without Content-Length: 0");
+    char *type = NULL;
+    curl_easy_getinfo(connection->curl, CURLINFO_CONTENT_TYPE, &type);
+    bool lacks_json = status == HTTP_OK && !connection->reply.len && type && strstr(type, "json");
+    return !connection->head_ended || (lacks_json && !is_framed(connection->curl));
 }
 
 /* Leaves the reply's body in the connection. */
@@ -162,9 +161,10 @@ static bool post(struct connection *connection, const struct bk_login *login, lo
     if (result == CURLE_WRITE_ERROR)
         return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
                                   "the reply is longer than %d bytes", MAX_REPLY_BYTES);
-    if (result == CURLE_OK)
-        return check_complete(connection, *status, verdict);
-    return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "%s",
+    if (result == CURLE_OK && broke_off(connection, *status))
+        return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the reply broke off");
+    return result == CURLE_OK ||
+           bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "%s",
                               *connection->error ? connection->error : curl_easy_strerror(result));
 }
 

@@ -61,6 +61,7 @@ static void enforce_user(struct bk_broker *broker, const struct user_set *users,
     else
         bk_core_user_changed(broker->core, user->id, user->acl,
                              user->enabled ? REASON_USER_CHANGED : REASON_USER_DISABLED);
+    bk_core_review_certificate(broker->core, old->name);
 }
 
 void bk_enforce_document(struct bk_broker *broker, const struct document *document)
@@ -74,8 +75,10 @@ void bk_enforce_document(struct bk_broker *broker, const struct document *docume
 
 void bk_enforce_names(struct bk_broker *broker, const struct user_set *put)
 {
-    for (size_t i = 0; i < user_set_count(put); i++)
-        bk_core_user_created(broker->core, user_set_at(put, i)->name);
+    for (size_t i = 0; i < user_set_count(put); i++) {
+        const struct user *user = user_set_at(put, i);
+        bk_core_user_created(broker->core, user->name, user->enabled);
+    }
 }
 
 void bk_enforce_change(struct bk_broker *broker, const struct document *document,

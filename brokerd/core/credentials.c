@@ -51,6 +51,11 @@ enum reason bk_credentials_refusal(const struct bk_core *core, const struct bk_o
         return REASON_USER_DELETED;
     if (!enabled)
         return REASON_USER_DISABLED;
+    enum reason of_name = owner->source == BK_SOURCE_CERTIFICATE
+                              ? auth->certificate_refusal(auth->context, name)
+                              : REASON_NONE;
+    if (of_name != REASON_NONE)
+        return of_name;
     struct bk_login who = { .client_id = client_id, .username = name };
     if (credentials)
         who.peer = credentials->peer;

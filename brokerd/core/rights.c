@@ -65,22 +65,19 @@ void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *ac
     bk_owner_unref(core, owner);
 }
 
-void bk_core_user_created(struct bk_core *core, struct bytes name)
+void bk_core_user_created(struct bk_core *core, struct bytes name, bool enabled)
 {
     struct bk_identity identity = { .source = BK_SOURCE_CERTIFICATE, .name = name };
     if (!bk_owner_find(core, &identity) ||
-        !core->auth.source_active(core->auth.context, BK_SOURCE_BUILTIN))
+        (enabled && !core->auth.source_active(core->auth.context, BK_SOURCE_BUILTIN)))
         return;
     struct bk_owner *owner = bk_owner_ref(core, &identity);
-    dismiss_all(core, owner, REASON_USER_CHANGED);
+    dismiss_all(core, owner, enabled ? REASON_USER_CHANGED : REASON_USER_DISABLED);
     bk_owner_unref(core, owner);
 }
 
-void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
+static void erase_all(struct bk_core *core, struct bk_owner *owner)
 {
-    struct bk_owner *owner = hold_owner(core, BK_SOURCE_BUILTIN, user_id);
-    if (!owner)
-        return;
     review_wills(core, owner);
     rest_all(owner);
     while (owner->delayed.first)
@@ -92,6 +89,30 @@ void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
         bk_session_erase(core, session_of(owner->online.first), REASON_USER_DELETED);
     while (owner->offline.first)
         bk_session_erase(core, session_of(owner->offline.first), REASON_USER_DELETED);
+}
+
+void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
+{
+    struct bk_owner *owner = hold_owner(core, BK_SOURCE_BUILTIN, user_id);
+    if (!owner)
+        return;
+    erase_all(core, owner);
+    bk_owner_unref(core, owner);
+}
+
+void bk_core_review_certificate(struct bk_core *core, struct bytes name)
+{
+    struct bk_identity identity = { .source = BK_SOURCE_CERTIFICATE, .name = name };
+    if (!bk_owner_find(core, &identity))
+        return;
+    struct bk_owner *owner = bk_owner_ref(core, &identity);
+    enum reason refusal = core->auth.certificate_refusal(core->auth.context, name);
+    if (refusal == REASON_USER_DELETED) {
+        erase_all(core, owner);
+    } else if (refusal != REASON_NONE) {
+        dismiss_all(core, owner, refusal);
+        review_wills(core, owner);
+    }
     bk_owner_unref(core, owner);
 }
 

@@ -13,9 +13,12 @@ void bk_core_configure(struct bk_core *core, const struct broker_settings *setti
 /* Closes a built-in user's connections for the given reason; its sessions follow acl. */
 void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *acl, enum reason why);
 /* Closes the connections that a certificate made under this name while no user had it. */
-void bk_core_user_created(struct bk_core *core, struct bytes name);
+void bk_core_user_created(struct bk_core *core, struct bytes name, bool enabled);
 /* Closes its connections, and erases its sessions, wills and delayed messages. */
 void bk_core_user_deleted(struct bk_core *core, uint64_t user_id);
+/* Does as for a disabled or deleted user to what came in by a certificate of this name alone, if
+ * the name is now refused. */
+void bk_core_review_certificate(struct bk_core *core, struct bytes name);
 
 /* Picks among clients; the login's password and certificate_name are empty. */
 typedef bool bk_client_test_fn(void *context, const struct bk_login *client);

@@ -79,6 +79,12 @@ static inline bool rig_banned(void *context, const struct bk_login *who)
     return false;
 }
 
+static inline enum reason rig_any_certificate(void *context, struct bytes name)
+{
+    (void)context, (void)name;
+    return REASON_NONE;
+}
+
 static inline uint64_t rig_no_user_id(void *context, struct bytes name)
 {
     (void)context;
@@ -143,6 +149,7 @@ static inline void rig_start(struct rig *rig)
     static const struct bk_authenticator auth = { .begin = rig_login,
                                                   .source_active = rig_source_active,
                                                   .find_user_id = rig_no_user_id,
+                                                  .certificate_refusal = rig_any_certificate,
                                                   .banned = rig_banned };
     log_setup("test", LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
     rig->events = bk_events_new();

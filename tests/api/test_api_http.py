@@ -133,9 +133,9 @@ def test_streams_and_silent_connections_hold_nobody_up(broker):
         assert list(stream) == []
 
 
-def test_a_request_that_trickles_in_is_cut_off_unless_its_caller_is_known(shared_broker):
+def test_a_request_that_trickles_in_is_cut_off_unless_its_caller_is_known(make_broker):
     def begin(text):
-        raw = held.enter_context(open_socket(shared_broker.web_port))
+        raw = held.enter_context(open_socket(broker.web_port))
         raw.sendall(text.encode())
         return raw
 
@@ -154,7 +154,8 @@ def test_a_request_that_trickles_in_is_cut_off_unless_its_caller_is_known(shared
                 strangers.remove(raw)
         return not strangers
 
-    token, topic, left = shared_broker.token(), unique(), 10_000
+    broker = make_broker(settings={"connectTimeoutSeconds": 2})
+    token, topic, left = broker.token(), unique(), 10_000
     with ExitStack() as held:
         stream = held.enter_context(token.stream("watch", filter=topic))
         upload = begin(f"POST /api/publish HTTP/1.1\r\nHost: x\r\nContent-Length: {left}\r\n"

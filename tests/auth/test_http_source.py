@@ -38,7 +38,9 @@ def test_replies_that_allow(broker, service):
     for answer, has_rules in [(ALLOW, True), ((200, {"result": "allow", "acl": emqx}), True),
                               ((200, {"result": "allow", "is_superuser": True}), True),
                               ((200, {"result": "allow"}), False), ((200,), False),
-                              ((204,), False)]:
+                              ((204,), False),
+                              (dies_after(b"HTTP/1.0 200 OK\r\n\r\n"), False),
+                              ((200, b"", {"Content-Type": "application/json"}), False)]:
         service.answers["dev"] = answer
         assert may_publish(broker.connect(**DEV), "dev/x") == has_rules, answer
 

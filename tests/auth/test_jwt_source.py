@@ -203,3 +203,70 @@ def test_rules_are_stored_with_the_session_and_replaced_at_login(make_broker):
     writer = broker.connect(password=token(sub="writer"))
     assert all(may_publish(writer, topic) for topic in ("t/a", "t/b", "t/c"))
     assert topics(resume("t/b", "t/c")) == ["t/b"]
+
+
+def test_a_token_that_is_not_understood_in_full_is_refused(broker):
+    use(broker)
+    for crit in (["exp"], ["unknown"], [], None, "b64"):
+        signed = ".".join(unpadded(json.dumps(part).encode())
+                          for part in ({"alg": "HS256", "crit": crit, "unknown": 1}, {"sub": "d"}))
+        signature = unpadded(hmac.digest(SECRET.encode(), signed.encode(), "sha256"))
+        assert rejects(broker, f"{signed}.{signature}") == "token_malformed", crit
+    broker.connect(password=jwt.encode({}, SECRET, headers={"unknown": 1})).ping()
+
+
+@pytest.mark.parametrize("claim", ["exp", "nbf", "acl", "sub", "username"])
+def test_null_does_not_pass_for_an_absent_claim(broker, claim):
+    use(broker)
+    assert rejects(broker, token(**{claim: None})) == "token_malformed"
+
+
+def leave_queue(broker, client_id, **claims):
+    """Leaves a session with one message, under a token without a name."""
+    client = broker.connect(client_id, password=token(**claims), persistent=True)
+    assert may_subscribe(client, f"both/{client_id}", 1)
+    client.disconnect()
+    assert may_publish(broker.connect(password=token(acl=OBJECT_FORM)), f"both/{client_id}")
+
+
+def resumes(broker, client_id, **claims):
+    client = broker.connect(client_id, password=token(**claims), persistent=True)
+    assert len(client.drain()) == client.connack.session_present
+    return client.connack.session_present
+
+
+def test_a_token_without_a_name_resumes_only_its_own_session(make_broker):
+    broker = make_broker()
+    use(broker)
+    now = int(time.time())
+    for client_id in ("refreshed", "other"):
+        leave_queue(broker, client_id, home=1, acl=OBJECT_FORM, exp=now + 600, iat=now, jti="a")
+    broker.restart("brokerd", kill=True)
+
+    assert resumes(broker, "refreshed", jti="b", exp=now + 900, nbf=now, home=1,
+                   acl=dict(reversed(OBJECT_FORM.items())))
+    assert broker.stats()["messages"]["dropped"] == 0
+    assert not resumes(broker, "other", home=2, acl=OBJECT_FORM, exp=now + 600, iat=now, jti="a")
+    assert broker.stats()["messages"]["dropped"] == 1
+    broker.wait_event(type="dropped", clientId="other")
+
+
+def test_a_token_bound_to_its_client_id_resumes_whatever_else_changed(broker):
+    use(broker, claims={"device": "${clientid}"})
+    client_id = unique()
+
+    def connect(**claims):
+        return broker.connect(client_id, persistent=True,
+                              password=token(device=client_id, **claims))
+
+    connect(plan="free").disconnect()
+    assert connect(plan="paid").connack.session_present
+
+
+def test_the_delayed_will_of_an_expired_token_is_published(broker):
+    use(broker)
+    watcher = broker.connect(password=token(is_superuser=True))
+    watcher.subscribe("both/late")
+    broker.connect(password=token(exp=time.time() + 1.5, acl=OBJECT_FORM), persistent=True,
+                   will=Will("both/late", "x", properties={"will_delay": 1})).expect_closed()
+    assert watcher.message().topic == "both/late"

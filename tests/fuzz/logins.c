@@ -125,6 +125,12 @@ static uint64_t find_user_id(void *context, struct bytes name)
     return 0;
 }
 
+static enum reason certificate_refusal(void *context, struct bytes name)
+{
+    (void)context, (void)name;
+    return REASON_NONE;
+}
+
 /* A ban here ends connections, and is lifted at once. */
 static bool banned(void *context, const struct bk_login *who)
 {
@@ -138,6 +144,7 @@ const struct bk_authenticator logins_authenticator = {
     .source_active = source_active,
     .find_user = find_user,
     .find_user_id = find_user_id,
+    .certificate_refusal = certificate_refusal,
     .banned = banned,
 };
 
@@ -163,7 +170,7 @@ void logins_change(struct bytes *in)
     if (change == 0) {
         bk_core_user_changed(core, id_of(user), acl_of(user), REASON_USER_DISABLED);
     } else if (change == 1) {
-        bk_core_user_created(core, bytes_str(people[user].name));
+        bk_core_user_created(core, bytes_str(people[user].name), true);
     } else if (change == 2) {
         bk_core_disconnect_if(core, has_name, (void *)people[user].name, REASON_BANNED);
     } else {

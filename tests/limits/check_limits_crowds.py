@@ -23,8 +23,9 @@ def opening(way):
 @pytest.mark.parametrize("way, proxied", [(way, False) for way in WAYS] +
                          [(way, True) for way in WAYS if way.startswith("mqtt")])
 @pytest.mark.parametrize("manner", ["silent", "dribbling"])
-def test_a_crowd_is_timed_out(pressure, make_crowd, way, proxied, manner):
+def test_a_crowd_is_timed_out(broker, pressure, make_crowd, way, proxied, manner):
     """Through the proxy, half of the dribbling ones get past its header."""
+    broker.set(connectTimeoutSeconds=10)
     crowd = make_crowd(way)
     with pressure(way, brokerd=200 * MIB, adminsrv=250 * MIB):
         scripts = []

@@ -113,13 +113,14 @@ def test_connect_may_take_256_kib(shared_broker):
     assert excessive.expect_closed() is None
 
 
-def test_connect_must_be_whole_in_time(shared_broker):
-    silent, unfinished = shared_broker.open(), shared_broker.open()
-    patient = shared_broker.connect()
+def test_connect_must_be_whole_in_time(limited):
+    broker = limited(connectTimeoutSeconds=2)
+    patient = broker.connect()
+    silent, unfinished = broker.open(), broker.open()
     unfinished.send(packets.connect(V5, "unfinished")[:-1])
     assert (silent.expect_closed(), unfinished.expect_closed()) == (None, None)
     patient.ping()
-    shared_broker.wait_event(reason="connect_timeout")
+    broker.wait_event(reason="connect_timeout")
 
 
 def test_inflight_is_the_lower_of_the_setting_and_the_clients_wish(limited):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness import TIMEOUT, V5, Closed, Refused, make_certificate, packets, rule, wait_until
+from harness import TIMEOUT, V5, Refused, make_certificate, packets, rule, wait_until
 from harness.authority import Authority
 from harness.ways import TLS_WAYS, EveryWayBroker
 from harness.wsclient import WebSocket
@@ -90,16 +90,6 @@ def test_mosquitto_pub_rejecting_the_name_in_our_certificate_is_named(make_broke
 def test_a_client_that_leaves_after_the_handshake_is_named(every_way):
     expect_refusal(every_way, "tls_abandoned",
                    lambda: every_way.socket("mqtt.tls").unwrap().close())
-
-
-def test_handshakes_that_never_finish_time_out(every_way):
-    stalled = {way: every_way.open_plain(way) for way in ("mqtt.tls", "mqtt.ws", "web.tlsAddr")}
-    for way, client in stalled.items():
-        client.send(b"GET /" if way == "mqtt.ws" else b"\x16\x03")
-    for client in stalled.values():
-        with pytest.raises(Closed):
-            client.receive()
-    every_way.wait_event(type="refused", reason="handshake_timeout")
 
 
 def broker_trusting(authority, client_auth, **tls):
