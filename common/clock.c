@@ -53,7 +53,7 @@ static bool read_shape(const char **text, const char *shape, char *digits)
         unsigned char c = (unsigned char)**text;
         if (*shape == '0' && isdigit(c))
             *digits++ = (char)c;
-        else if (*shape == 'T' ? toupper(c) != 'T' && c != ' ' : *shape == '0' || c != *shape)
+        else if (*shape == 'T' ? toupper(c) != 'T' && c != ' ' : *shape == '0' || **text != *shape)
             return false;
     }
     return true;
