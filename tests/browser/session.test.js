@@ -2,10 +2,11 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { findProgram, scenario } from "./support/dashboard.js";
+import { scenario } from "./support/dashboard.js";
+import { runNginx } from "./support/nginx.js";
 import { ADMIN, freePorts } from "./support/product.js";
 import { until } from "./support/wait.js";
 
@@ -188,28 +189,7 @@ scenario(
     const [port] = await freePorts(1);
     const manual = readFileSync(new URL("../../docs/dashboard.md", import.meta.url), "utf8");
     const [, documented] = /```nginx\n([^`]+)```/.exec(manual);
-    const temporaries = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
-      (kind) => `${kind}_temp_path ${kind};`,
-    );
-    writeFileSync(
-      join(product.dir, "nginx.conf"),
-      `daemon off; master_process off; pid nginx.pid; events {}
-     http {
-       access_log off; ${temporaries.join(" ")}
-       server {
-         listen 127.0.0.1:${port};
-         ${documented.replace("127.0.0.1:8567", new URL(product.url).host)}
-       }
-     }`,
-    );
-    product.run("nginx", findProgram("nginx"), [
-      "-p",
-      product.dir,
-      "-c",
-      "nginx.conf",
-      "-e",
-      "stderr",
-    ]);
+    runNginx(product, `server { listen 127.0.0.1:${port}; ${documented} }`);
     ui.url = `http://127.0.0.1:${port}/tools/mqtt/`;
     await until(async () => (await fetch(ui.url)).ok);
 
@@ -228,6 +208,38 @@ scenario(
     await ui.follow("Clients");
     await ui.follow("hall/lamp 1%");
     await ui.shows("Ends with the connection");
+  },
+);
+
+scenario(
+  "the login works behind the shipped nginx site, with TLS",
+  { browser: { ignoreHTTPSErrors: true } },
+  async ({ ui, page, product }) => {
+    const [plainPort, tlsPort] = await freePorts(2);
+    const file = (name) => join(product.dir, `${name}.pem`);
+    const selfSigned =
+      "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test";
+    const files = ["-keyout", file("privkey"), "-out", file("fullchain")];
+    await promisify(execFile)("openssl", [...selfSigned.split(" "), ...files]);
+    const shipped = new URL("../../deploy/nginx/elxmqttbroker.conf", import.meta.url);
+    const site = readFileSync(shipped, "utf8")
+      .replace(/listen \[::\].*/g, "")
+      .replace("listen 80", `listen 127.0.0.1:${plainPort}`)
+      .replace("listen 443", `listen 127.0.0.1:${tlsPort}`)
+      .replaceAll("/etc/letsencrypt/live/mqtt.example.com", product.dir);
+    runNginx(product, site);
+    ui.url = `https://127.0.0.1:${tlsPort}/`;
+    await until(async () => (await page.request.get(ui.url)).ok());
+
+    await page.context().clearCookies();
+    await ui.open("topics/watch");
+    await ui.logIn(ADMIN);
+    await ui.shows(/^Live$/);
+    const [{ secure, httpOnly }] = await page.context().cookies();
+    assert.deepEqual({ secure, httpOnly }, { secure: true, httpOnly: true });
+    await ui.fill({ Topic: "a/b", Payload: "over TLS" });
+    await ui.press("Publish");
+    await page.getByRole("button", { name: /a\/b over TLS/ }).waitFor();
   },
 );
 

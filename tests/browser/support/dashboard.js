@@ -6,7 +6,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { after, test } from "node:test";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import playwright from "playwright-core";
 import { ADMIN, Product } from "./product.js";
 import { TIMEOUT_MS } from "./wait.js";
 
@@ -16,6 +16,16 @@ export function findProgram(name) {
   assert.ok(found, `${name} is not installed`);
   return found;
 }
+
+const LAUNCHERS = {
+  chromium: () =>
+    playwright.chromium.launch({
+      executablePath: process.env.CHROMIUM ?? findProgram("chromium"),
+      args: ["--disable-gpu", "--disable-quic"],
+    }),
+  // playwright.firefox needs a patched build. This one speaks WebDriver BiDi to a stock one.
+  firefox: () => playwright._bidiFirefox.launch({ executablePath: findProgram("firefox-esr") }),
+};
 
 let launched;
 after(async () => (await launched)?.close());
@@ -123,14 +133,12 @@ class Dashboard {
 
 /**
  * Options: `fresh` is a first start, with nobody logged in; `provokes` matches the console errors
- * that the scenario causes on purpose; `browser` holds Playwright's context options.
+ * that the scenario causes on purpose; `browser` holds Playwright's context options;
+ * `engine` must be the same throughout a file.
  */
-export function scenario(name, { fresh, provokes, browser }, body) {
+export function scenario(name, { fresh, provokes, browser, engine = "chromium" }, body) {
   test(name, async (t) => {
-    launched ??= chromium.launch({
-      executablePath: process.env.CHROMIUM ?? findProgram("chromium"),
-      args: ["--disable-gpu", "--disable-quic"],
-    });
+    launched ??= LAUNCHERS[engine]();
     const products = [];
     const install = async (options) => {
       const product = new Product();

@@ -72,6 +72,13 @@ export class Product {
     this.#processes.set(name, { child, closed: once(child, "close") });
   }
 
+  /** Runs `body` while the program hangs. */
+  async whileHung(name, body) {
+    const { child } = this.#processes.get(name);
+    child.kill("SIGSTOP");
+    await body().finally(() => child.kill("SIGCONT"));
+  }
+
   /** Resolves to its exit status. */
   async stop(name, signal = "SIGTERM") {
     const { child, closed } = this.#processes.get(name);

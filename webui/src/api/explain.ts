@@ -1,39 +1,48 @@
 import { useEffect, useState } from "preact/hooks";
+import { useStore } from "../lib/store";
 import { type ApiError, request, url } from "./client";
+import { brokerUp, LIVE_MS, useActive } from "./resource";
 import type { Explanation, Question } from "./types";
 
 const PAUSE_MS = 200;
+const OUTAGES = ["unreachable", "unavailable"];
 
 export interface Trial {
   readonly explanation?: Explanation;
   readonly error?: ApiError;
 }
 
-/** What the broker would do, asked again whenever the question changes. No topic, no question. */
+/**
+ * What the broker would do, asked again whenever the question changes, and through an outage until
+ * it answers. No topic, no question. The answer to an earlier question is never given.
+ */
 export function useExplanation(question: Question): Trial {
-  const [trial, setTrial] = useState<Trial>({});
+  const [last, setLast] = useState<{ text: string; trial: Trial } | null>(null);
   const text = question.topic === "" ? null : JSON.stringify(question);
+  const up = useStore(brokerUp);
+  const active = useActive();
 
   useEffect(() => {
-    if (text === null) {
-      setTrial({});
-      return undefined;
-    }
+    if (text === null || !active) return undefined;
     const abort = new AbortController();
-    const timer = setTimeout(async () => {
-      const answer = await request<Explanation>("POST", url("explain"), JSON.parse(text), {
-        signal: abort.signal,
+    const { signal } = abort;
+    const ask = async (): Promise<void> => {
+      const trial: Trial = await request<Explanation>("POST", url("explain"), JSON.parse(text), {
+        signal,
       }).then(
         (explanation) => ({ explanation }),
         (error: ApiError) => ({ error }),
       );
-      if (!abort.signal.aborted) setTrial(answer);
-    }, PAUSE_MS);
+      if (signal.aborted) return;
+      setLast({ text, trial });
+      if (trial.error && OUTAGES.includes(trial.error.code)) timer = setTimeout(ask, LIVE_MS);
+    };
+    let timer = setTimeout(ask, PAUSE_MS);
     return () => {
       clearTimeout(timer);
       abort.abort();
     };
-  }, [text]);
+  }, [text, up, active]);
 
-  return trial;
+  return last?.text === text ? last.trial : {};
 }

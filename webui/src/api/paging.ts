@@ -1,10 +1,14 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { isReturning } from "../lib/router";
 import type { Query } from "../lib/url";
 import { url } from "./client";
 import { type Resource, type Source, useResource } from "./resource";
 import type { List } from "./types";
 
 const PAGE_SIZE = 50;
+
+/** The cursors of each list that was left on a later page, for a return to it. */
+const leftAt = new Map<string, string[]>();
 
 export interface Paged<T> extends Resource<List<T>> {
   /** From 0. */
@@ -20,7 +24,10 @@ export interface Paged<T> extends Resource<List<T>> {
 /** One page of a list at a time, however long the list. A new query starts at the first page. */
 export function usePaged<T>(path: string | null, query: Query, source?: Source): Paged<T> {
   const list = url(path ?? "", query);
-  const [trail, setTrail] = useState({ list, cursors: [""] });
+  const [trail, setTrail] = useState({
+    list,
+    cursors: (isReturning() && leftAt.get(list)) || [""],
+  });
   const cursors = trail.list === list ? trail.cursors : [""];
   const resource = useResource<List<T>>(
     path && url(path, { limit: PAGE_SIZE, ...query, cursor: cursors.at(-1) }),
@@ -29,6 +36,11 @@ export function usePaged<T>(path: string | null, query: Query, source?: Source):
   const { data } = resource;
   const earlier = cursors.slice(0, -1);
   const go = (to: string[]) => () => setTrail({ list, cursors: to });
+
+  useLayoutEffect(() => {
+    if (cursors.length > 1) leftAt.set(list, cursors);
+    else leftAt.delete(list);
+  }, [list, cursors.length]);
 
   // An empty page is no place to stay: a search goes on from it, and past the end we step back.
   useEffect(() => {

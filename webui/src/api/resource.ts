@@ -1,12 +1,15 @@
 // Reading from the API in components. Nothing is asked while the login has lapsed or the tab is
 // hidden, and a repeat starts only after the last answer, so a slow server is never piled on.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { t } from "../i18n";
 import { Store, useStore } from "../lib/store";
-import { type ApiError, isActive, requestTagged, session, type Tagged } from "./client";
+import { ApiError, isActive, requestTagged, session, type Tagged } from "./client";
 import type { Stats } from "./types";
 
 export const LIVE_MS = 2000;
+/** After this long a server counts as unreachable, though its answer is still awaited. */
+const OVERDUE_MS = 8000;
 
 const visible = new Store(!document.hidden);
 document.addEventListener("visibilitychange", () => visible.set(!document.hidden));
@@ -14,6 +17,7 @@ document.addEventListener("visibilitychange", () => visible.set(!document.hidden
 /** Kept fresh by the shell for every page. */
 export const stats = new Store<Stats | undefined>(undefined);
 export const brokerUp = new Store(true);
+export const serverAnswers = new Store(true);
 
 export const useActive = (): boolean => isActive(useStore(session));
 
@@ -66,11 +70,15 @@ export function useResource<T>(address: string | null, source: Source = {}): Res
       clearTimeout(timer);
       awaiting = true;
       const replaced = replacements.current;
+      timer = window.setTimeout(() => {
+        setAnswer((last) => ({ ...last, error: new ApiError("unreachable", t("error.overdue")) }));
+      }, OVERDUE_MS);
       const news = await requestTagged<T>("GET", address, undefined, { signal: abort.signal }).then(
         (tagged) => ({ ...tagged, error: undefined }),
         (error: ApiError) => ({ error }),
       );
       if (abort.signal.aborted) return;
+      clearTimeout(timer);
       awaiting = false;
       if (replaced === replacements.current) setAnswer((last) => ({ ...last, ...news }));
       if (outdated) void ask();
@@ -84,6 +92,11 @@ export function useResource<T>(address: string | null, source: Source = {}): Res
       clearTimeout(timer);
     };
   }, [address, wanted, everyMs]);
+
+  // What brokerd said before it went down does not hold any more.
+  useLayoutEffect(() => {
+    if (brokerDown) setAnswer({});
+  }, [brokerDown]);
 
   const reload = (): void => askAgain.current?.();
   const replace = (version: Tagged<T>): void => {

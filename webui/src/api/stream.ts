@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { useStore } from "../lib/store";
 import { url } from "./client";
-import { brokerUp, useActive } from "./resource";
+import { brokerUp, serverAnswers, useActive } from "./resource";
 import type { Message } from "./types";
 
 const RETRY_MS = 2000;
@@ -10,6 +10,8 @@ const PAINT_MS = 250;
 interface Listener {
   /** By event name; "message" for the unnamed ones. Data arrives unparsed. */
   readonly events: Readonly<Record<string, (data: string) => void>>;
+  /** Called at each connection: what was sent before it has been missed. */
+  readonly opened?: () => void;
   /** Called after a burst of events, at most once in `settleMs`, however fast they come. */
   readonly settle: () => void;
   readonly settleMs: number;
@@ -36,6 +38,7 @@ export function useStream(address: string | null, listener: Listener): boolean {
     const connect = (): void => {
       source = new EventSource(address);
       source.onopen = () => {
+        latest.current.opened?.();
         setOpen(true);
         touch();
       };
@@ -61,7 +64,8 @@ export function useStream(address: string | null, listener: Listener): boolean {
     };
   }, [address, active]);
 
-  return open;
+  // A server that hangs keeps its streams open.
+  return useStore(serverAnswers) && open;
 }
 
 /** Collects live messages outside the component tree. */
@@ -69,6 +73,8 @@ export interface Collector {
   add(message: Message): void;
   /** The server left this many out. */
   skip(count: number): void;
+  /** The stream begins, or goes on after a gap. */
+  resume?(): void;
 }
 
 /** Feeds a collector while the filter is not null, and repaints the caller a few times a second. */
@@ -80,6 +86,7 @@ export function useWatch(filter: string | null, maxPayload: number, collector: C
       message: (data) => collector.add(JSON.parse(data)),
       skipped: (data) => collector.skip(JSON.parse(data).count),
     },
+    opened: () => collector.resume?.(),
     settle: () => repaint({}),
     settleMs: PAINT_MS,
   });

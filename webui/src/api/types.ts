@@ -190,6 +190,7 @@ export interface Question {
   clientId?: string;
   action: "publish" | "subscribe";
   topic: string;
+  qos?: number;
   acl?: AclRule[];
   rewrite?: RewriteRule[];
 }

@@ -37,3 +37,11 @@ export function t(key: Key, params: Params = {}): string {
 export function reasonText(reason: string): string {
   return catalog.reasons[reason] ?? reason;
 }
+
+/** The reasons whose sentences hold each word of the text, in any order. */
+export function reasonsSaying(text: string): string[] {
+  const words = text.toLowerCase().split(/\s+/);
+  return Object.keys(catalog.reasons).filter((reason) =>
+    words.every((word) => reasonText(reason).toLowerCase().includes(word)),
+  );
+}

@@ -16,4 +16,5 @@ test("a time is told from now, in either direction", () => {
   const now = Date.parse("2030-01-01T12:00:00Z");
   assert.equal(formatRelative("2030-01-01T11:55:00Z", now), "5 min. ago");
   assert.equal(formatRelative("2030-01-04T12:00:00Z", now), "in 3 days");
+  assert.equal(formatRelative("2029-12-31T00:00:00Z", now), "36 hr. ago");
 });

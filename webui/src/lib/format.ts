@@ -41,6 +41,10 @@ export const formatTime = dates({ timeStyle: "medium" });
 export const formatMinute = dates({ timeStyle: "short" });
 export const formatDay = dates({ month: "short", day: "numeric" });
 
+/** A figure that is not known is not zero. */
+export const formatKnown = (value: number | null | undefined, format = formatCount): string =>
+  typeof value === "number" ? format(value) : NO_VALUE;
+
 export const formatPercent = (percent: number): string => formatRatio(percent / 100);
 export const formatRate = (rate: number): string =>
   rate < 100 ? formatFraction(rate) : formatCount(rate);
@@ -73,10 +77,13 @@ const relative = perLanguage(
   (locale) => new Intl.RelativeTimeFormat(locale, { numeric: "auto", style: "short" }),
 );
 
-/** "5 min. ago" or "in 3 days". */
+/** "5 min. ago" or "in 3 days". A unit is used from two of it: 36 hours are not "2 days". */
 export function formatRelative(time: string, now = Date.now()): string {
   const seconds = (Date.parse(time) - now) / 1000;
-  const [unit, size] = TIME_UNITS.find(([, size]) => size <= Math.abs(seconds)) ?? ["second", 1];
+  const [unit, size] = TIME_UNITS.find(([, size]) => 2 * size <= Math.abs(seconds)) ?? [
+    "second",
+    1,
+  ];
   return relative().format(Math.round(seconds / size), unit);
 }
 

@@ -70,6 +70,15 @@ export class LiveTree {
     this.skipped += count;
   }
 
+  /** After a gap in the stream, any of the values may be out of date. */
+  resume(): void {
+    const nodes = [this.root];
+    for (const node of nodes) {
+      node.last = null;
+      nodes.push(...node.children.values());
+    }
+  }
+
   find(topic: string): LiveNode | undefined {
     const levels = topic.split("/");
     return this.#descend(levels)[levels.length];

@@ -2,14 +2,29 @@ import type { AclRule } from "../api/types";
 
 export const OWN_BRANCH: AclRule = { filter: "$u/#", access: "readwrite", allow: true };
 
-/** A topic that the rules should let the user publish to, for a first try. */
-export function sampleTopic(username: string, acl: readonly AclRule[]): string {
-  const usable = acl.find(
-    (rule) => rule.allow && rule.access !== "read" && !/\$c/.test(rule.filter),
-  );
-  return (usable ?? OWN_BRANCH).filter.replace(/\$u|\$\$|[+#]/g, (part) =>
-    part === "$u" ? username : part === "$$" ? "$" : "test",
-  );
+const SAMPLE_WORD = "test";
+
+/** A name that would change a filter's shape matches no rule with $u. */
+export const fitsInTopic = (username: string): boolean => !/^\$|[/+#]/.test(username);
+
+/** For a first try: the topic of the user's first write rule, with the client id that it needs. */
+export function samplePublish(
+  username: string,
+  acl: readonly AclRule[],
+): { topic: string; clientId?: string } {
+  const variables = (filter: string): string[] => filter.match(/\$[uc$]/g) ?? [];
+  const { filter } = [...acl, OWN_BRANCH].find(
+    (rule) =>
+      rule.allow &&
+      rule.access !== "read" &&
+      (fitsInTopic(username) || !variables(rule.filter).includes("$u")),
+  ) ?? { filter: SAMPLE_WORD };
+  return {
+    topic: filter.replace(/\$[uc$]|[+#]/g, (part) =>
+      part === "$u" ? username : part === "$$" ? "$" : SAMPLE_WORD,
+    ),
+    clientId: variables(filter).includes("$c") ? SAMPLE_WORD : undefined,
+  };
 }
 
 /** Of "10.0.0.1:1883" or "[::1]:1883". */

@@ -55,7 +55,7 @@ test("whatever is not a JSON document is text", () => {
 });
 
 test("binary is a hex dump, cut when long", () => {
-  assert.equal(binary(Buffer.from([0xff, 0, 0x41])).text, `0000  ${"ff 00 41".padEnd(47)}  ..A`);
+  assert.equal(binary(Buffer.from([0xff, 0, 0x41])).text, `0000  ${"ff 00 41".padEnd(23)}  ..A`);
   assert.equal(binary(Buffer.alloc(4096)).cut, false);
   assert.equal(binary(Buffer.alloc(4097)).cut, true);
 });

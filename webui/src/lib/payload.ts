@@ -25,12 +25,17 @@ const leadingBytes = (base64: string, count: number): string =>
 const hex = (bytes: string): string =>
   Array.from(bytes, (byte) => byte.charCodeAt(0).toString(16).padStart(2, "0")).join(" ");
 
+/** Sixteen would not fit beside the tree, nor on a phone. */
+const HEX_ROW_BYTES = 8;
+
 function hexDump(bytes: string): string {
   const lines = [];
-  for (let offset = 0; offset < bytes.length; offset += 16) {
-    const row = bytes.slice(offset, offset + 16);
+  for (let offset = 0; offset < bytes.length; offset += HEX_ROW_BYTES) {
+    const row = bytes.slice(offset, offset + HEX_ROW_BYTES);
     const address = offset.toString(16).padStart(4, "0");
-    lines.push(`${address}  ${hex(row).padEnd(47)}  ${row.replace(/[^ -~]/g, ".")}`);
+    lines.push(
+      `${address}  ${hex(row).padEnd(3 * HEX_ROW_BYTES - 1)}  ${row.replace(/[^ -~]/g, ".")}`,
+    );
   }
   return lines.join("\n");
 }

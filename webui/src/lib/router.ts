@@ -22,15 +22,26 @@ function read(): Route {
 export const route = new Store(read());
 
 let mayLeave: (() => Promise<boolean>) | null = null;
+let previous = route.value;
+let returning = false;
+
+/** The state of each history entry that has been shown; a new entry has none. */
+const VISITED = "visited";
+const setAddress = (address: string): void => history.replaceState(VISITED, "", address);
+setAddress(location.href);
 
 // The address has changed by now, whether by a link or by Back, so it is put back while we ask.
 addEventListener("hashchange", async ({ oldURL, newURL }) => {
+  const visited = history.state === VISITED;
   if (mayLeave) {
-    history.replaceState(null, "", oldURL);
+    setAddress(oldURL);
     if (!(await mayLeave())) return;
-    history.replaceState(null, "", newURL);
   }
-  route.set(read());
+  setAddress(newURL);
+  const next = read();
+  previous = route.value;
+  returning = visited || href(previous.segments).startsWith(`${href(next.segments)}/`);
+  route.set(next);
 });
 addEventListener("beforeunload", (event) => {
   if (mayLeave) event.preventDefault();
@@ -42,6 +53,18 @@ export function guardLeaving(ask: () => Promise<boolean>): () => void {
   return () => {
     mayLeave = null;
   };
+}
+
+/** For leaving the view by other means than its address. */
+export const agreesToLeave = async (): Promise<boolean> => mayLeave?.() ?? true;
+
+/** The view was reached by Back or Forward, or from one of its items. */
+export const isReturning = (): boolean => returning;
+
+/** The address of a list, with the search that it had if the user has just come from there. */
+export function hrefBack(segments: readonly string[]): string {
+  const cameFromThere = href(previous.segments) === href(segments);
+  return href(segments, cameFromThere ? Object.fromEntries(previous.query) : {});
 }
 
 export function href(segments: readonly string[], query: Query = {}): string {
@@ -57,7 +80,7 @@ export function navigate(target: string): void {
 /** Changes parameters of the present view, without adding to the history. */
 export function setParams(changes: Query): void {
   const { segments, query } = route.value;
-  history.replaceState(null, "", href(segments, { ...Object.fromEntries(query), ...changes }));
+  setAddress(href(segments, { ...Object.fromEntries(query), ...changes }));
   route.set(read());
 }
 

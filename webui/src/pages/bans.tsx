@@ -11,7 +11,7 @@ import { Button } from "../ui/button";
 import { Search } from "../ui/controls";
 import { confirm } from "../ui/dialog";
 import { Card, Empty, Page, Toolbar } from "../ui/layout";
-import { Ago } from "../ui/status";
+import { Until } from "../ui/status";
 import { actionsColumn, PagedTable } from "../ui/table";
 
 export function Bans() {
@@ -50,7 +50,7 @@ export function Bans() {
             { label: t("bans.kind"), cell: (ban) => t(`label.${ban.kind}`) },
             {
               label: t("label.expires"),
-              cell: (ban) => (ban.until ? <Ago time={ban.until} /> : t("expiry.never")),
+              cell: (ban) => (ban.until ? <Until time={ban.until} /> : t("expiry.never")),
             },
             { label: t("bans.note"), cell: (ban) => <Name text={ban.note ?? ""} /> },
             actionsColumn<Ban>((ban) => (

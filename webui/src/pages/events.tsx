@@ -1,25 +1,57 @@
 import { useState } from "preact/hooks";
 import type { EventType } from "../api/types";
-import { t } from "../i18n";
-import { route, setParams, useParam } from "../lib/router";
+import { reasonsSaying, reasonText, t } from "../i18n";
+import { href, route, setParams, useParam } from "../lib/router";
 import { useStore } from "../lib/store";
 import { EVENT_TONES, EventList, PROBLEM_TYPES, useEvents } from "../parts/events";
 import { Button } from "../ui/button";
-import { Search } from "../ui/controls";
+import { FilterChip, Search } from "../ui/controls";
 import { type Option, Select } from "../ui/fields";
 import { Card, Empty, Page, Toolbar } from "../ui/layout";
 import { Badge } from "../ui/status";
 import { PagedList } from "../ui/table";
 
 const FILTERS = ["q", "type", "clientId", "username", "reason", "address"];
+const SENTENCES_OFFERED = 5;
 
-function typeOptions(): Option<string>[] {
+/** The address may name any set of types, which then becomes a choice too. */
+function typeOptions(chosen: string): Option<string>[] {
   const types = Object.keys(EVENT_TONES) as EventType[];
-  return [
+  const options: Option<string>[] = [
     ["", t("events.all")],
     [PROBLEM_TYPES, t("events.problems")],
     ...types.map((type) => [type, t(`event.${type}`)] as const),
   ];
+  const labels = new Map(options);
+  if (labels.has(chosen)) return options;
+  return [
+    ...options,
+    [
+      chosen,
+      chosen
+        .split(",")
+        .map((type) => labels.get(type) ?? type)
+        .join(", "),
+    ],
+  ];
+}
+
+/** The server searches what it stores, which is not the sentences: those are searched here. */
+function SentenceChoices({ q }: { q: string }) {
+  const reasons = q === "" ? [] : reasonsSaying(q).slice(0, SENTENCES_OFFERED);
+  if (reasons.length === 0) return null;
+  return (
+    <div class="toolbar stack tight small">
+      <p class="muted">{t("events.reasons")}</p>
+      {reasons.map((reason) => (
+        <p key={reason}>
+          <a href={href(["events"], { ...Object.fromEntries(route.value.query), q: "", reason })}>
+            {reasonText(reason)}
+          </a>
+        </p>
+      ))}
+    </div>
+  );
 }
 
 export function Events() {
@@ -32,15 +64,15 @@ export function Events() {
   const [username, setUsername] = useParam("username");
   const [live, setLive] = useState(true);
   const list = useEvents(filters, live);
-  const following = live && list.page === 0;
+  const state = list.connected ? "live" : live && list.page === 0 ? "connecting" : "paused";
 
   return (
     <Page
       title={t("nav.events")}
       description={t("events.text")}
       status={
-        <Badge tone={following ? "good" : "neutral"} dot>
-          {t(following ? "state.live" : "state.paused")}
+        <Badge tone={list.connected ? "good" : "neutral"} dot>
+          {t(`state.${state}`)}
         </Badge>
       }
       actions={
@@ -57,9 +89,21 @@ export function Events() {
           <Select
             aria-label={t("events.type")}
             value={type}
-            options={typeOptions()}
+            options={typeOptions(type)}
             onChange={setType}
           />
+          {filters.reason && (
+            <FilterChip
+              label={reasonText(filters.reason)}
+              onRemove={() => setParams({ reason: "" })}
+            />
+          )}
+          {filters.address && (
+            <FilterChip
+              label={`${t("label.address")}: ${filters.address}`}
+              onRemove={() => setParams({ address: "" })}
+            />
+          )}
           {filtered && (
             <Button
               variant="quiet"
@@ -69,6 +113,7 @@ export function Events() {
             </Button>
           )}
         </Toolbar>
+        <SentenceChoices q={q} />
         <PagedList
           list={list}
           filtered={filtered}

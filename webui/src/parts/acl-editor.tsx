@@ -11,6 +11,7 @@ import { ListEditor } from "../ui/list-editor";
 import { BLANK_PROBE, TrialBox, Verdict } from "./trial";
 
 const ACCESSES = ["readwrite", "read", "write"] as const;
+const REFUSED = { allowed: false, rule: null, partial: false, limit: null };
 
 function RuleFields({ rule }: { rule: Binding<AclRule> }) {
   return (
@@ -40,12 +41,15 @@ interface AclEditorProps {
   username?: string;
   /** They are for clients without a name, who have no branch of their own. */
   nameless?: boolean;
+  /** Why their owner cannot log in, as an event's reason. No rule then allows anything. */
+  refusal?: string;
   /** What having no rules means here. */
   emptyText: string;
 }
 
 /** An ordered list of rights, with a box that tries a topic against it as it stands, unsaved. */
-export function AclEditor({ bind, label, username, nameless, emptyText }: AclEditorProps) {
+export function AclEditor(props: AclEditorProps) {
+  const { bind, label, username, nameless, refusal, emptyText } = props;
   const probe = useForm(BLANK_PROBE).draft;
   const anyone = useForm("").draft;
   const trial = useExplanation({
@@ -53,7 +57,11 @@ export function AclEditor({ bind, label, username, nameless, emptyText }: AclEdi
     username: username ?? anyone.value,
     acl: bind.value,
   });
-  const { rule, allowed } = trial.explanation ?? {};
+  const explanation =
+    trial.explanation && refusal
+      ? { ...trial.explanation, ...REFUSED, reason: refusal }
+      : trial.explanation;
+  const { rule, allowed } = explanation ?? {};
 
   const ownBranch = (
     <Button
@@ -84,8 +92,12 @@ export function AclEditor({ bind, label, username, nameless, emptyText }: AclEdi
         {(item) => <RuleFields rule={item} />}
       </ListEditor>
       <p class="muted small">{t("acl.help")}</p>
-      <TrialBox bind={probe} trial={trial} extra={username === undefined && userField}>
-        {(explanation) => <Verdict explanation={explanation} />}
+      <TrialBox
+        bind={probe}
+        trial={{ ...trial, explanation }}
+        extra={username === undefined && userField}
+      >
+        {(answer) => <Verdict explanation={answer} />}
       </TrialBox>
     </>
   );

@@ -1,18 +1,35 @@
+import { useExplanation } from "../api/explain";
 import { stats } from "../api/resource";
-import type { AclRule } from "../api/types";
-import { sampleTopic, splitAddress } from "../lib/mqtt";
+import type { User } from "../api/types";
+import { reasonText, t } from "../i18n";
+import { fitsInTopic, OWN_BRANCH, samplePublish, splitAddress } from "../lib/mqtt";
 import { shellCommand } from "../lib/shell";
 import { useStore } from "../lib/store";
 import { Copyable } from "../ui/copy";
+import { Notice } from "../ui/status";
 
-interface Login {
-  username: string;
-  acl: readonly AclRule[];
-  password?: string;
+const EXAMPLE: User = { username: "sensor-42", enabled: true, acl: [OWN_BRANCH] };
+
+/** Why the command would deliver nothing, if that is so. */
+function Obstacle({ user: { username, acl } }: { user: User }) {
+  const sample = samplePublish(username, acl);
+  const { explanation } = useExplanation({ action: "publish", username, ...sample });
+  if (explanation?.allowed !== false) return null;
+  const byRules = explanation.reason === "publish_denied";
+  return (
+    <Notice tone="warn" title={t("command.fails")}>
+      <p>
+        {byRules ? t("command.denied", { topic: sample.topic }) : reasonText(explanation.reason)}
+      </p>
+      {byRules && !fitsInTopic(username) && <p>{t("command.oddName")}</p>}
+    </Notice>
+  );
 }
 
-/** A mosquitto_pub line that publishes to this broker as the user. */
-export function PublishCommand({ username, acl, password = "PASSWORD" }: Login) {
+/** A mosquitto_pub line that publishes to this broker as the user; without one, an example. */
+export function PublishCommand({ user }: { user: User | undefined }) {
+  const { username, acl, generatedPassword = "PASSWORD" } = user ?? EXAMPLE;
+  const { topic, clientId } = samplePublish(username, acl);
   const listeners = useStore(stats)?.listeners ?? [];
   const [plain, secure] = ["mqtt.tcp", "mqtt.tls"].map((key) =>
     listeners.find(({ name }) => name === key),
@@ -22,8 +39,14 @@ export function PublishCommand({ username, acl, password = "PASSWORD" }: Login) 
   const words = [
     ["mosquitto_pub", "-h", host, "-p", port],
     !plain && secure ? ["--cafile", "cert.pem"] : [],
-    ["-u", username, "-P", password],
-    ["-t", sampleTopic(username, acl), "-m", "hello"],
+    ["-u", username, "-P", generatedPassword],
+    clientId ? ["-i", clientId] : [],
+    ["-t", topic, "-m", "hello"],
   ];
-  return <Copyable text={shellCommand(words.flat())} />;
+  return (
+    <>
+      <Copyable text={shellCommand(words.flat())} />
+      {user && <Obstacle user={user} />}
+    </>
+  );
 }

@@ -30,16 +30,19 @@ export const EVENT_TONES: Record<EventType, Tone> = {
  * Events, newest first. The stream only says when to read the first page again, so a storm of
  * events costs one page at a time, and nothing is missed across a gap in the stream.
  */
-export function useEvents(filters: Query, live = true): Paged<BrokerEvent> {
+export function useEvents(
+  filters: Query,
+  live = true,
+): Paged<BrokerEvent> & { connected: boolean } {
   const list = usePaged<BrokerEvent>("events", filters);
   const following = useAttended() && live && list.page === 0;
   const ignore = (): void => {};
-  useStream(following ? url("events/stream", filters) : null, {
+  const connected = useStream(following ? url("events/stream", filters) : null, {
     events: { message: ignore, count: ignore },
     settle: list.reload,
     settleMs: REFRESH_MS,
   });
-  return list;
+  return { ...list, connected };
 }
 
 /** A bridge's event carries the bridge's name in place of a client id. */

@@ -1,6 +1,8 @@
 // Asking the broker what it would do with a topic, and telling its answer.
 
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { ApiError } from "../api/client";
 import type { Trial } from "../api/explain";
 import type { Explanation, Question } from "../api/types";
 import { reasonText, t } from "../i18n";
@@ -18,6 +20,12 @@ export interface Probe {
 
 export const BLANK_PROBE: Probe = { action: "publish", topic: "", clientId: "" };
 
+/** The question's paths, such as "acl[1].filter", mean nothing to whoever fills in the form. */
+function problemSentence({ field, problem }: ApiError): string {
+  const index = /\[(\d+)\]/.exec(field)?.[1];
+  return index ? t("trial.badRule", { position: Number(index) + 1, problem }) : problem;
+}
+
 interface TrialBoxProps {
   bind: Binding<Probe>;
   trial: Trial;
@@ -29,11 +37,21 @@ interface TrialBoxProps {
 /** It may stand inside a form, of which it is no part: Enter does not save, nor errors land here. */
 export function TrialBox({ bind, trial, extra, children }: TrialBoxProps) {
   const { explanation, error } = trial;
+  const box = useRef<HTMLFieldSetElement>(null);
+  // The answer would otherwise appear under the bar that holds Save.
+  useLayoutEffect(() => {
+    if (box.current?.matches(":focus-within")) box.current.scrollIntoView({ block: "nearest" });
+  }, [explanation, error]);
   const holdEnter = (event: KeyboardEvent): void => {
     if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
   };
   return (
-    <fieldset class="trial stack tight" aria-label={t("trial.title")} onKeyDown={holdEnter}>
+    <fieldset
+      ref={box}
+      class="trial stack tight"
+      aria-label={t("trial.title")}
+      onKeyDown={holdEnter}
+    >
       <div class="rule-fields">
         <FormError.Provider value={null}>
           <FormCaptions.Provider value={null}>
@@ -61,7 +79,7 @@ export function TrialBox({ bind, trial, extra, children }: TrialBoxProps) {
           </FormCaptions.Provider>
         </FormError.Provider>
       </div>
-      {error && <Notice tone="warn">{error.message}</Notice>}
+      {error && <Notice tone="warn">{problemSentence(error)}</Notice>}
       {explanation && children(explanation)}
     </fieldset>
   );

@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { type ApiError, isActive, refreshSession, request, session, url } from "../api/client";
 import { language } from "../i18n";
+import { agreesToLeave } from "../lib/router";
 import { useStore } from "../lib/store";
 import { ConfirmHost } from "../ui/dialog";
 import { Notice } from "../ui/status";
@@ -30,6 +31,7 @@ export function App() {
   const code = useStore(language);
 
   const logOut = async (): Promise<void> => {
+    if (!(await agreesToLeave())) return;
     await request("POST", url("logout"));
     entered.current = false;
     session.set({ authenticated: false, username: "", passwordChangeRequired: false });

@@ -3,7 +3,7 @@
 import type { FunctionComponent } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { url } from "../api/client";
-import { brokerUp, LIVE_MS, stats, useResource } from "../api/resource";
+import { brokerUp, LIVE_MS, serverAnswers, stats, useResource } from "../api/resource";
 import type { Stats } from "../api/types";
 import { type Key, t } from "../i18n";
 import { href, route } from "../lib/router";
@@ -21,7 +21,7 @@ import { Users } from "../pages/users";
 import { Button, IconButton } from "../ui/button";
 import { Icon, type IconName } from "../ui/icon";
 import { NotFound } from "../ui/sections";
-import { Badge, Notice } from "../ui/status";
+import { Badge, Notice, type Tone } from "../ui/status";
 import { toastFailure } from "../ui/toast";
 import { Brand } from "./brand";
 
@@ -53,7 +53,13 @@ const PROFILE: Destination = {
 };
 const DESTINATIONS = [...WATCHING, ...MANAGING, PROFILE];
 
-type Health = "up" | "down" | "unreachable";
+type Health = "unknown" | "up" | "down" | "unreachable";
+const HEALTH_TONES: Record<Health, Tone> = {
+  unknown: "neutral",
+  up: "good",
+  down: "bad",
+  unreachable: "bad",
+};
 
 /** Keeps the shared statistics fresh, and tells from them how the product is. */
 function useHealth(): Health {
@@ -62,8 +68,11 @@ function useHealth(): Health {
     stats.set(data);
     brokerUp.set(data?.broker.up ?? true);
   }, [data]);
-  if (error?.code === "unreachable") return "unreachable";
-  return data?.broker.up === false ? "down" : "up";
+  const unreachable = error?.code === "unreachable";
+  useLayoutEffect(() => serverAnswers.set(!unreachable), [unreachable]);
+  if (unreachable) return "unreachable";
+  if (error || !data) return "unknown";
+  return data.broker.up ? "up" : "down";
 }
 
 function Links({ to, current }: { to: readonly Destination[]; current: string }) {
@@ -116,14 +125,14 @@ export function Frame({ onLogOut }: { onLogOut: () => Promise<void> }) {
             <Button variant="quiet" icon="logout" onClick={() => onLogOut().catch(toastFailure)}>
               {t("nav.logOut")}
             </Button>
-            <Badge tone={health === "up" ? "good" : "bad"} dot>
+            <Badge tone={HEALTH_TONES[health]} dot>
               {t(`health.${health}`)}
             </Badge>
           </div>
         </nav>
       </header>
       <main ref={main} class="stack" tabIndex={-1}>
-        {health !== "up" && (
+        {(health === "down" || health === "unreachable") && (
           <Notice tone="bad" title={t(`health.${health}`)}>
             {t(`health.${health}.text`)}
           </Notice>

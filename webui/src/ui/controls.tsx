@@ -2,6 +2,7 @@
 
 import { useEffect, useId, useRef, useState } from "preact/hooks";
 import { trim } from "../lib/text";
+import { Button } from "./button";
 import type { Option } from "./fields";
 import { Icon } from "./icon";
 
@@ -47,6 +48,17 @@ export function Search({ label, value, onChange }: Control<string>) {
   );
 }
 
+/** Shows a filter that only the address can set, and takes it off. */
+export function FilterChip({ label, onRemove }: { label: string; onRemove: () => void }) {
+  return (
+    <span class="chip">
+      <Button icon="close" onClick={onRemove}>
+        {label}
+      </Button>
+    </span>
+  );
+}
+
 /** A few choices side by side. They are radio buttons, so arrow keys move among them. */
 export function Segmented<T extends string>(props: Control<T> & { options: readonly Option<T>[] }) {
   const name = useId();
@@ -67,6 +79,7 @@ export function Segmented<T extends string>(props: Control<T> & { options: reado
   );
 }
 
+/** A double click switches once. */
 export function Switch({ label, value, onChange }: Control<boolean>) {
   return (
     <button
@@ -76,7 +89,7 @@ export function Switch({ label, value, onChange }: Control<boolean>) {
       aria-checked={value}
       aria-label={label}
       title={label}
-      onClick={() => onChange(!value)}
+      onClick={(event) => event.detail < 2 && onChange(!value)}
     />
   );
 }

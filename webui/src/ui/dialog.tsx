@@ -4,7 +4,11 @@ import { t } from "../i18n";
 import { route } from "../lib/router";
 import { Store, useStore } from "../lib/store";
 import { Button, IconButton } from "./button";
+import { dropSecondClick } from "./double-click";
 import { Form, type FormState, useForm } from "./form";
+
+/** Copy comes before Done, so that a second Enter does not close a secret that is shown once. */
+const FIRST_FOCUS = "input, select, textarea, .copyable button, .dialog-foot button";
 
 /** Opens a <dialog> for as long as it is mounted. The browser traps the focus and gives it back. */
 export function useModal() {
@@ -12,7 +16,7 @@ export function useModal() {
   useLayoutEffect(() => {
     const dialog = element.current;
     dialog?.showModal();
-    dialog?.querySelector<HTMLElement>("input, select, textarea, .dialog-foot button")?.focus();
+    dialog?.querySelector<HTMLElement>(FIRST_FOCUS)?.focus();
     return () => dialog?.close();
   }, []);
   return element;
@@ -27,7 +31,13 @@ interface DialogProps {
 export function Dialog({ title, onClose, children }: DialogProps) {
   const id = useId();
   return (
-    <dialog ref={useModal()} class="dialog" aria-labelledby={id} onCancel={onClose}>
+    <dialog
+      ref={useModal()}
+      class="dialog"
+      aria-labelledby={id}
+      onCancel={onClose}
+      onClickCapture={dropSecondClick}
+    >
       <div class="dialog-head">
         <h2 id={id}>{title}</h2>
         <IconButton icon="close" label={t("action.close")} onClick={onClose} />

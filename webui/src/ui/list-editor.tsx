@@ -7,6 +7,7 @@ import { t } from "../i18n";
 import { type Binding, moved } from "../lib/binding";
 import { Button, IconButton } from "./button";
 import { useCaption } from "./conflict";
+import { dropSecondClick } from "./double-click";
 import { Icon } from "./icon";
 import type { Tone } from "./status";
 
@@ -92,6 +93,12 @@ export function ListEditor<T>(props: ListEditorProps<T>) {
     setDragged(to);
   };
 
+  // Left on the button, the focus would be on the next rule's, for a second Enter to remove that.
+  const remove = (index: number): void => {
+    focusNext.current = `:scope > :nth-child(${index + 1}) :is(.handle, input)`;
+    bind.update((items) => items.filter((_, i) => i !== index));
+  };
+
   const add = (): void => {
     focusNext.current = ":scope > :last-child input";
     bind.update((items) => [...items, props.blank]);
@@ -104,6 +111,7 @@ export function ListEditor<T>(props: ListEditorProps<T>) {
         ref={list}
         class="rule-list"
         aria-label={props.label}
+        onClickCapture={dropSecondClick}
         onPointerMove={drag}
         onLostPointerCapture={() => setDragged(null)}
       >
@@ -130,7 +138,7 @@ export function ListEditor<T>(props: ListEditorProps<T>) {
             <IconButton
               icon="close"
               label={t("list.remove", { position: index + 1 })}
-              onClick={() => bind.update((items) => items.filter((_, i) => i !== index))}
+              onClick={() => remove(index)}
             />
           </li>
         ))}

@@ -1,7 +1,8 @@
 // Small things that tell a state.
 
 import type { ComponentChildren } from "preact";
-import { formatDateTime, formatRelative, NO_VALUE } from "../lib/format";
+import { t } from "../i18n";
+import { formatDateTime, formatDuration, formatRelative, NO_VALUE } from "../lib/format";
 import { Icon, type IconName } from "./icon";
 
 export type Tone = "neutral" | "good" | "warn" | "bad" | "info";
@@ -76,6 +77,15 @@ export function Ago({ time }: { time: string | null | undefined }) {
   return (
     <time class="nowrap" dateTime={time} title={formatDateTime(time)}>
       {formatRelative(time)}
+    </time>
+  );
+}
+
+/** When something ends, in two units, since an operator plans by it. */
+export function Until({ time }: { time: string }) {
+  return (
+    <time class="nowrap" dateTime={time} title={formatDateTime(time)}>
+      {t("expiry.after", { time: formatDuration((Date.parse(time) - Date.now()) / 1000) })}
     </time>
   );
 }

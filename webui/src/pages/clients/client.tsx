@@ -6,9 +6,15 @@ import { usePaged } from "../../api/paging";
 import { FROM_BROKER, useResource } from "../../api/resource";
 import type { Client, Subscription } from "../../api/types";
 import { t } from "../../i18n";
-import { formatBytes, formatCount, formatDateTime, formatDuration } from "../../lib/format";
+import {
+  formatBytes,
+  formatCount,
+  formatDateTime,
+  formatDuration,
+  formatKnown,
+} from "../../lib/format";
 import { splitAddress } from "../../lib/mqtt";
-import { href } from "../../lib/router";
+import { href, hrefBack } from "../../lib/router";
 import { BanDialog } from "../../parts/ban-dialog";
 import { DropList } from "../../parts/drops";
 import { EventList, useEvents } from "../../parts/events";
@@ -64,8 +70,8 @@ function Session({ client }: { client: Client }) {
   return (
     <>
       <div class="stats five">
-        <Stat label={t("client.published")} value={formatCount(client.messagesReceived ?? 0)} />
-        <Stat label={t("client.delivered")} value={formatCount(client.messagesSent ?? 0)} />
+        <Stat label={t("client.published")} value={formatKnown(client.messagesReceived)} />
+        <Stat label={t("client.delivered")} value={formatKnown(client.messagesSent)} />
         <Stat
           label={t("label.queued")}
           value={formatCount(client.queued)}
@@ -145,7 +151,7 @@ export function ClientPage({ id }: { id: string }) {
   return (
     <Page
       title={id}
-      back={{ href: href(["clients"]), label: t("nav.clients") }}
+      back={{ href: hrefBack(["clients"]), label: t("nav.clients") }}
       status={client && <ClientState client={client} />}
       actions={actions}
     >

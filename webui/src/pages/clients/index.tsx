@@ -5,13 +5,16 @@ import { t } from "../../i18n";
 import { formatCount } from "../../lib/format";
 import { href, route, useParam } from "../../lib/router";
 import { useStore } from "../../lib/store";
+import { EventList, useEvents } from "../../parts/events";
 import { ClientLink, ClientState, Name } from "../../parts/links";
-import { Button, LinkButton } from "../../ui/button";
-import { Search, Segmented } from "../../ui/controls";
+import { LinkButton } from "../../ui/button";
+import { FilterChip, Search, Segmented } from "../../ui/controls";
 import { Card, Empty, Page, Toolbar } from "../../ui/layout";
 import { Ago } from "../../ui/status";
 import { type Column, PagedTable } from "../../ui/table";
 import { ClientPage } from "./client";
+
+const REFUSALS_SHOWN = 5;
 
 function counter(label: string, read: (client: Client) => number): Column<Client> {
   return {
@@ -45,27 +48,44 @@ function columns(): Column<Client>[] {
   ];
 }
 
+function RefusedLink({ q, username }: { q: string; username: string }) {
+  return (
+    <LinkButton icon="events" href={href(["events"], { type: "refused", q, username })}>
+      {t("clients.seeRefused")}
+    </LinkButton>
+  );
+}
+
+/** A device that was refused has no session, so a search for it finds only its events. */
+function RefusedCard({ q, username }: { q: string; username: string }) {
+  const events = useEvents({ type: "refused", q, username, limit: REFUSALS_SHOWN }).data?.items;
+  if (!events?.length) return null;
+  return (
+    <Card title={t("clients.refused")} flush>
+      <EventList events={events} />
+    </Card>
+  );
+}
+
 function ClientList() {
   const [q, setQ] = useParam("q");
   const [state, setState] = useParam("state");
   const [username, setUsername] = useParam("username");
   const list = usePaged<Client>("clients", { q, state, username }, FROM_BROKER);
-  const empty = (
-    <Empty icon="clients" title={t("clients.empty")} text={t("clients.empty.text")}>
-      <LinkButton href={href(["events"], { type: "refused" })}>
-        {t("clients.seeRefused")}
-      </LinkButton>
-    </Empty>
-  );
   return (
-    <Page title={t("nav.clients")} description={t("clients.text")}>
+    <Page
+      title={t("nav.clients")}
+      description={t("clients.text")}
+      actions={<RefusedLink q={q} username={username} />}
+    >
       <Card flush>
         <Toolbar>
           <Search label={t("clients.search")} value={q} onChange={setQ} />
           {username && (
-            <Button icon="close" onClick={() => setUsername("")}>
-              {t("event.user", { name: username })}
-            </Button>
+            <FilterChip
+              label={t("event.user", { name: username })}
+              onRemove={() => setUsername("")}
+            />
           )}
           <Segmented
             label={t("label.state")}
@@ -83,9 +103,10 @@ function ClientList() {
           filtered={q + state + username !== ""}
           columns={columns()}
           rowKey={(client) => client.clientId}
-          empty={empty}
+          empty={<Empty icon="clients" title={t("clients.empty")} text={t("clients.empty.text")} />}
         />
       </Card>
+      {q + username !== "" && <RefusedCard q={q} username={username} />}
     </Page>
   );
 }

@@ -1,20 +1,22 @@
 import { url } from "../../api/client";
 import { useResource } from "../../api/resource";
-import type { List, Stats, User } from "../../api/types";
+import type { BrokerEvent, List, Stats, User } from "../../api/types";
 import { t } from "../../i18n";
-import { OWN_BRANCH } from "../../lib/mqtt";
 import { href } from "../../lib/router";
 import { PublishCommand } from "../../parts/connect";
 import { LinkButton } from "../../ui/button";
 import { Card } from "../../ui/layout";
 
-/** No device has come yet, and the way in is a built-in user. */
+/** No device has come since the broker started, and the way in is a built-in user. */
 export function isUnused({ authBackend, connections, clients }: Stats): boolean {
   return authBackend === "builtin" && connections?.accepted === 0 && clients?.offline === 0;
 }
 
 export function FirstSteps() {
   const user = useResource<List<User>>(url("users", { limit: 1 })).data?.items[0];
+  // The broker's own figures begin anew at each start, but events are kept.
+  const visits = useResource<List<BrokerEvent>>(url("events", { type: "connected", limit: 1 }));
+  if (visits.data?.items.length !== 0) return null;
   return (
     <Card title={t("start.title")} description={t("start.text")}>
       <ol class="steps">
@@ -37,10 +39,7 @@ export function FirstSteps() {
         <li>
           <h3>{t("start.publish")}</h3>
           <p class="muted">{t("start.publish.text")}</p>
-          <PublishCommand
-            username={user?.username ?? "sensor-42"}
-            acl={user?.acl ?? [OWN_BRANCH]}
-          />
+          <PublishCommand user={user} />
         </li>
         <li>
           <h3>{t("start.watch")}</h3>

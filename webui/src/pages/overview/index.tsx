@@ -1,7 +1,7 @@
 import { stats } from "../../api/resource";
 import type { Stats } from "../../api/types";
 import { t } from "../../i18n";
-import { formatBytes, formatCount, formatDuration, formatRate, NO_VALUE } from "../../lib/format";
+import { formatBytes, formatDuration, formatKnown, formatRate } from "../../lib/format";
 import { href } from "../../lib/router";
 import { useStore } from "../../lib/store";
 import { DropList } from "../../parts/drops";
@@ -16,8 +16,6 @@ import { BrokerCard, ListenersCard, MachineCard } from "./system";
 
 type Known = number | null | undefined;
 
-const shown = (value: Known, format = formatCount): string =>
-  typeof value === "number" ? format(value) : NO_VALUE;
 const note = (value: Known, say: (value: number) => string): string =>
   typeof value === "number" ? say(value) : "";
 const perSecond = (bytes: number): string => t("unit.perSecond", { amount: formatBytes(bytes) });
@@ -28,36 +26,36 @@ function Figures({ now }: { now: Stats }) {
     <div class="stats">
       <Stat
         label={t("overview.connected")}
-        value={shown(clients?.connected)}
+        value={formatKnown(clients?.connected)}
         note={note(clients?.offline, (count) => t("overview.offline", { count }))}
         href={href(["clients"])}
       />
       <Stat
         label={t("overview.in")}
-        value={shown(rates?.messagesReceived, formatRate)}
+        value={formatKnown(rates?.messagesReceived, formatRate)}
         note={note(rates?.bytesReceived, perSecond)}
         href={href(["topics"])}
       />
       <Stat
         label={t("overview.out")}
-        value={shown(rates?.messagesSent, formatRate)}
+        value={formatKnown(rates?.messagesSent, formatRate)}
         note={note(rates?.bytesSent, perSecond)}
         href={href(["topics", "watch"])}
       />
       <Stat
         label={t("nav.subscriptions")}
-        value={shown(now.subscriptions)}
+        value={formatKnown(now.subscriptions)}
         href={href(["subscriptions"])}
       />
       <Stat
         label={t("topics.retained")}
-        value={shown(now.retained)}
+        value={formatKnown(now.retained)}
         note={note(now.retainedBytes, formatBytes)}
         href={href(["topics", "retained"])}
       />
       <Stat
         label={t("label.queued")}
-        value={shown(queued?.messages)}
+        value={formatKnown(queued?.messages)}
         note={note(now.delayed, (count) => t("overview.delayed", { count }))}
         href={href(["clients"], { state: "offline" })}
       />

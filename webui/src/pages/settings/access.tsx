@@ -28,6 +28,7 @@ function Rights({ broker }: { broker: Binding<BrokerSettings> }) {
             label={t("access.anonymous")}
             username=""
             nameless
+            refusal={broker.value.allowAnonymous ? undefined : "anonymous_not_allowed"}
             emptyText={t("users.acl.empty")}
           />
         )}

@@ -5,6 +5,7 @@ import type { AuthTestReport, Backend, MqttAuth } from "../../api/types";
 import { reasonText, t } from "../../i18n";
 import { type AuthDraft, fromAuthDraft, toAuthDraft } from "../../lib/auth-draft";
 import type { Binding } from "../../lib/binding";
+import { sameJson } from "../../lib/changes";
 import { Button } from "../../ui/button";
 import { useCaption } from "../../ui/conflict";
 import { confirm } from "../../ui/dialog";
@@ -61,12 +62,15 @@ function Report({ report: { ok, message, login } }: { report: AuthTestReport }) 
 
 function TestCard({ editor, stored }: { editor: Editor<AuthDraft>; stored: MqttAuth }) {
   const login = useForm({ username: "", password: "", clientId: "" }).draft;
-  const [result, setResult] = useState<{ of: AuthDraft; report: AuthTestReport } | null>(null);
+  const [result, setResult] = useState<{ of: unknown; report: AuthTestReport } | null>(null);
   const test = async (draft: AuthDraft): Promise<void> => {
     setResult(null);
     const tried = login.value.username || login.value.password ? login.value : undefined;
     const body = { ...fromAuthDraft(draft, stored), login: tried };
-    setResult({ of: draft, report: await request("POST", url("settings/auth/test"), body) });
+    setResult({
+      of: [draft, login.value],
+      report: await request("POST", url("settings/auth/test"), body),
+    });
   };
   return (
     <Card title={t("auth.test.title")} description={t("auth.test.text")} beside>
@@ -93,7 +97,9 @@ function TestCard({ editor, stored }: { editor: Editor<AuthDraft>; stored: MqttA
           {t("auth.test")}
         </Button>
       </div>
-      {result?.of === editor.draft.value && <Report report={result.report} />}
+      {result && sameJson(result.of, [editor.draft.value, login.value]) && (
+        <Report report={result.report} />
+      )}
     </Card>
   );
 }

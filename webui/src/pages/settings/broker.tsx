@@ -1,8 +1,9 @@
 import type { ComponentChildren } from "preact";
-import type { BrokerLimit, BrokerSettings } from "../../api/types";
+import type { BrokerLimit, BrokerSettings, Settings } from "../../api/types";
 import { t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { formatBytes, formatDuration } from "../../lib/format";
+import { confirm } from "../../ui/dialog";
 import { CheckField, Fields, NumberField, SelectField } from "../../ui/fields";
 import { Card } from "../../ui/layout";
 import { SettingsForm } from "./form";
@@ -135,6 +136,23 @@ function Groups({ broker }: { broker: Binding<BrokerSettings> }) {
   );
 }
 
+/** A CONNECT with a client id, a login and a will can be about this long. */
+const SMALL_PACKET_BYTES = 256;
+
+async function agreeToSmallPackets(draft: Settings, stored: Settings): Promise<boolean> {
+  const size = draft.broker.maxPacketSize;
+  if (size === stored.broker.maxPacketSize || size <= 0 || size >= SMALL_PACKET_BYTES) return true;
+  return confirm({
+    title: t("broker.smallPackets.title", { size: formatBytes(size) }),
+    text: t("broker.smallPackets.text"),
+    action: t("action.save"),
+  });
+}
+
 export function Broker() {
-  return <SettingsForm>{({ draft }) => <Groups broker={draft.at("broker")} />}</SettingsForm>;
+  return (
+    <SettingsForm agree={agreeToSmallPackets}>
+      {({ draft }) => <Groups broker={draft.at("broker")} />}
+    </SettingsForm>
+  );
 }

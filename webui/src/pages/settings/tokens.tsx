@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
 import { usePaged } from "../../api/paging";
+import { LIVE_MS } from "../../api/resource";
 import type { Token } from "../../api/types";
 import { t } from "../../i18n";
 import { formatDate } from "../../lib/format";
@@ -13,7 +14,7 @@ import { ExpiryFields, expiryTime, NO_EXPIRY } from "../../ui/expiry";
 import { CheckField, TextField } from "../../ui/fields";
 import { useForm } from "../../ui/form";
 import { Card, Empty } from "../../ui/layout";
-import { Ago, Badge, Notice } from "../../ui/status";
+import { Badge, Notice, Until } from "../../ui/status";
 import { actionsColumn, PagedTable } from "../../ui/table";
 
 const PERIODS_S = [7, 30, 90, 365].map((days) => days * 86_400);
@@ -69,13 +70,13 @@ function Expiry({ time }: { time: string | null }) {
   return Date.parse(time) < Date.now() ? (
     <Badge tone="bad">{t("state.expired")}</Badge>
   ) : (
-    <Ago time={time} />
+    <Until time={time} />
   );
 }
 
 export function Tokens() {
   const [adding, setAdding] = useState(false);
-  const list = usePaged<Token>("tokens", {});
+  const list = usePaged<Token>("tokens", {}, { everyMs: LIVE_MS });
 
   const revoke = ({ id, name }: Token) =>
     confirm({

@@ -50,18 +50,19 @@ function toRequest(draft: typeof BLANK): object {
 export function PublishCard() {
   const [topic] = useParam("topic");
   const form = useForm({ ...BLANK, topic });
-  const [outcome, setOutcome] = useState("");
+  const [outcome, setOutcome] = useState<{ of: typeof BLANK; text: string } | null>(null);
   const { draft } = form;
   const properties = draft.at("properties");
 
   const publish = async (value: typeof BLANK): Promise<void> => {
-    setOutcome("");
+    setOutcome(null);
     const { receivers } = await request<{ receivers: number }>(
       "POST",
       url("publish"),
       toRequest(value),
     );
-    setOutcome(receivers === 0 ? t("publish.unheard") : t("publish.done", { count: receivers }));
+    const text = receivers === 0 ? t("publish.unheard") : t("publish.done", { count: receivers });
+    setOutcome({ of: value, text });
   };
 
   const footer = (
@@ -70,7 +71,7 @@ export function PublishCard() {
         {t("action.publish")}
       </Button>
       <span class="muted small" role="status">
-        {outcome}
+        {outcome?.of === draft.value && outcome.text}
       </span>
     </div>
   );

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
 import { usePaged } from "../../api/paging";
-import type { List, Message } from "../../api/types";
+import type { List, Message, TopicNode } from "../../api/types";
 import { t } from "../../i18n";
 import { formatBytes } from "../../lib/format";
 import { useParam } from "../../lib/router";
@@ -15,19 +15,30 @@ import { Ago } from "../../ui/status";
 import { actionsColumn, PagedTable } from "../../ui/table";
 import { toast, toastFailure } from "../../ui/toast";
 
-/** Counts what the filter matches, asks, and deletes. */
-export async function deleteRetained(filter: string, onDeleted: () => void): Promise<void> {
-  const { count } = await request<{ count: number }>(
-    "DELETE",
-    url("retained", { filter, dryRun: true }),
-  );
+/** Counts what the filters match, asks, and deletes. */
+async function askToDelete(filters: readonly string[], text: string, onDeleted: () => void) {
+  const send = <T,>(dryRun: boolean): Promise<T[]> =>
+    Promise.all(filters.map((filter) => request<T>("DELETE", url("retained", { filter, dryRun }))));
+  const count = (await send<{ count: number }>(true)).reduce((sum, part) => sum + part.count, 0);
   if (count === 0) return toast(t("retained.noneMatch"));
   await confirm({
     title: t("retained.delete.title", { count }),
-    text: t("retained.delete.text", { filter }),
+    text,
     action: t("action.delete"),
-    run: () => request("DELETE", url("retained", { filter })).then(onDeleted),
+    run: () => send(false).then(onDeleted),
   });
+}
+
+export const deleteRetained = (filter: string, onDeleted: () => void): Promise<void> =>
+  askToDelete([filter], t("retained.delete.text", { filter }), onDeleted);
+
+/** "#" matches no topic that starts with $, so each such branch is named. They sort near the top. */
+async function deleteAll(onDeleted: () => void): Promise<void> {
+  const top = await request<List<TopicNode>>("GET", url("topics", { limit: 1000, maxPayload: 0 }));
+  const branches = top.items
+    .filter(({ name }) => name.startsWith("$") && name !== "$SYS")
+    .map(({ name }) => `${name}/#`);
+  await askToDelete(["#", ...branches], t("retained.deleteAll.text"), onDeleted);
 }
 
 /** Text with a wildcard is a topic filter, and any other is looked for in the names. */
@@ -57,7 +68,7 @@ export function Retained() {
             variant="danger"
             icon="trash"
             disabled={!list.data?.items.length}
-            onClick={() => remove(text || "#")}
+            onClick={() => (text ? remove(text) : deleteAll(list.reload).catch(toastFailure))}
           >
             {t(text ? "retained.deleteMatching" : "retained.deleteAll")}
           </Button>

@@ -5,10 +5,10 @@ import { withoutBlanks } from "../../lib/binding";
 import { ClientLink, ClientState } from "../../parts/links";
 import { subscriptionKey } from "../../parts/subscriptions";
 import { BLANK_PROBE, TrialBox, Verdict } from "../../parts/trial";
-import { TextField } from "../../ui/fields";
+import { QosField, TextField } from "../../ui/fields";
 import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
-import { Badge } from "../../ui/status";
+import { Badge, Notice } from "../../ui/status";
 import { Table } from "../../ui/table";
 
 function Receivers({ explanation: { receivers, receiverCount } }: { explanation: Explanation }) {
@@ -45,24 +45,34 @@ function Receivers({ explanation: { receivers, receiverCount } }: { explanation:
 }
 
 export function Trace() {
-  const { draft } = useForm({ probe: BLANK_PROBE, username: "" });
-  const { probe, username } = draft.value;
-  const trial = useExplanation({ ...probe, ...withoutBlanks({ username }) });
-  const user = (
-    <TextField
-      bind={draft.at("username")}
-      label={t("label.username")}
-      placeholder={t("label.optional")}
-    />
+  const { draft } = useForm({ probe: BLANK_PROBE, username: "", qos: 0 });
+  const { probe, username, qos } = draft.value;
+  const trial = useExplanation({ ...probe, qos, ...withoutBlanks({ username }) });
+  const extra = (
+    <>
+      <QosField bind={draft.at("qos")} />
+      <TextField
+        bind={draft.at("username")}
+        label={t("label.username")}
+        placeholder={t("label.optional")}
+      />
+    </>
   );
+  // The broker takes an id that has no session for an anonymous client's.
+  const verdict = (explanation: Explanation) =>
+    probe.clientId !== "" && explanation.reason === "anonymous_not_allowed" ? (
+      <Notice tone="warn">{t("trace.noSession")}</Notice>
+    ) : (
+      <Verdict explanation={explanation} />
+    );
   return (
     <>
       <Card title={t("trace.title")} description={t("trace.text")}>
-        <TrialBox bind={draft.at("probe")} trial={trial} extra={user}>
-          {(explanation) => <Verdict explanation={explanation} />}
+        <TrialBox bind={draft.at("probe")} trial={trial} extra={extra}>
+          {verdict}
         </TrialBox>
       </Card>
-      {trial.explanation && probe.action === "publish" && (
+      {trial.explanation?.allowed && probe.action === "publish" && (
         <Receivers explanation={trial.explanation} />
       )}
     </>

@@ -1,7 +1,8 @@
 // Retained and live topics as one tree. The broker gives retained ones a level and a page at a
 // time, so its size does not matter; live ones are gathered here while the page is open.
 
-import { useMemo, useState } from "preact/hooks";
+import { createContext } from "preact";
+import { useContext, useEffect, useMemo, useState } from "preact/hooks";
 import { usePaged } from "../../api/paging";
 import { useWatch } from "../../api/stream";
 import type { Message, TopicNode } from "../../api/types";
@@ -22,6 +23,9 @@ const LIVE_NODES = 5000;
 const LIVE_PAYLOAD = 4096;
 const LIVE_ROWS = 50;
 const REFRESH_MS = 5000;
+
+/** Counts deletions, after each of which every open level is read again. */
+const Deletions = createContext(0);
 
 interface Branch {
   readonly name: string;
@@ -95,6 +99,10 @@ function Level({ prefix, hasStored, live }: LevelProps) {
     source,
   );
   const [liveRows, setLiveRows] = useState(LIVE_ROWS);
+  const deletions = useContext(Deletions);
+  useEffect(() => {
+    if (deletions > 0) list.reload();
+  }, [deletions]);
 
   const rows = (page: readonly TopicNode[]) => {
     const stored = new Map(page.map((node) => [node.name, node]));
@@ -133,16 +141,16 @@ export function Tree() {
   useStore(route);
   const topic = selectedTopic();
   const [following, setFollowing] = useState(true);
-  // Deleting retained messages starts the tree afresh, so that none of them lingers.
-  const [generation, setGeneration] = useState(0);
-  const live = useMemo(() => new LiveTree(LIVE_NODES), [generation]);
+  // Deleting retained messages starts the live values afresh, so that none of them lingers.
+  const [deletions, setDeletions] = useState(0);
+  const live = useMemo(() => new LiveTree(LIVE_NODES), [deletions]);
   const connected = useWatch(following ? "#" : null, LIVE_PAYLOAD, live);
 
   const actions = (
     <>
       {live.skipped > 0 && <Badge tone="warn">{t("watch.skipped", { count: live.skipped })}</Badge>}
       <Badge tone={connected ? "good" : "neutral"} dot>
-        {t(connected ? "state.live" : "state.paused")}
+        {t(connected ? "state.live" : following ? "state.connecting" : "state.paused")}
       </Badge>
       <IconButton
         icon={following ? "pause" : "play"}
@@ -152,9 +160,11 @@ export function Tree() {
     </>
   );
   return (
-    <div class="split" key={generation}>
+    <div class="split">
       <Card title={t("tree.title")} description={t("tree.text")} actions={actions} flush>
-        <Level prefix="" hasStored live={live.root} />
+        <Deletions.Provider value={deletions}>
+          <Level prefix="" hasStored live={live.root} />
+        </Deletions.Provider>
       </Card>
       {topic === "" ? (
         <Card flush>
@@ -162,10 +172,10 @@ export function Tree() {
         </Card>
       ) : (
         <TopicDetail
-          key={topic}
+          key={`${deletions} ${topic}`}
           topic={topic}
           live={live.find(topic)?.last}
-          onDeleted={() => setGeneration(generation + 1)}
+          onDeleted={() => setDeletions(deletions + 1)}
         />
       )}
     </div>

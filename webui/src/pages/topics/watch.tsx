@@ -4,7 +4,7 @@ import { useWatch } from "../../api/stream";
 import type { Message } from "../../api/types";
 import { t } from "../../i18n";
 import { formatTime } from "../../lib/format";
-import { Feed } from "../../lib/live";
+import { Feed, type Numbered } from "../../lib/live";
 import { useParam } from "../../lib/router";
 import { MessageDialog, Preview } from "../../parts/message";
 import { Button } from "../../ui/button";
@@ -36,12 +36,19 @@ function FilterForm({ filter, onChange }: { filter: string; onChange: (filter: s
   );
 }
 
-function Messages({ feed, onOpen }: { feed: Feed; onOpen: (message: Message) => void }) {
-  if (feed.received === 0)
+interface MessagesProps {
+  rows: Numbered[];
+  /** Whether the pointer is among the rows. */
+  onPoint: (pointing: boolean) => void;
+  onOpen: (message: Message) => void;
+}
+
+function Messages({ rows, onPoint, onOpen }: MessagesProps) {
+  if (rows.length === 0)
     return <Empty icon="eye" title={t("watch.empty")} text={t("watch.empty.text")} />;
   return (
-    <ol class="feed">
-      {feed.newestFirst().map(({ serial, message }) => (
+    <ol class="feed" onMouseMove={() => onPoint(true)} onMouseLeave={() => onPoint(false)}>
+      {rows.map(({ serial, message }) => (
         <li key={serial % KEPT}>
           <button type="button" onClick={() => onOpen(message)}>
             <time class="muted small">{message.time && formatTime(message.time)}</time>
@@ -62,6 +69,13 @@ function WatchCard() {
   const [opened, setOpened] = useState<Message | null>(null);
   const feed = useMemo(() => new Feed(KEPT), [filter, cleared]);
   const connected = useWatch(paused ? null : filter, MAX_PAYLOAD, feed);
+  // Rows stand still under the pointer, or a busy feed would move each away before it is clicked.
+  const [held, setHeld] = useState<{ of: Feed; rows: Numbered[] } | null>(null);
+  const holding = held?.of === feed;
+  const rows = holding ? held.rows : feed.newestFirst();
+  const hold = (pointing: boolean): void =>
+    setHeld(pointing ? (holding ? held : { of: feed, rows }) : null);
+  const state = connected ? (holding ? "held" : "live") : paused ? "paused" : "connecting";
 
   const watch = (next: string): void => {
     setFilter(next);
@@ -74,8 +88,8 @@ function WatchCard() {
         <FilterForm key={filter} filter={filter} onChange={watch} />
         <div class="row spread">
           <div class="row small">
-            <Badge tone={connected ? "good" : "neutral"} dot>
-              {t(connected ? "state.live" : paused ? "state.paused" : "state.connecting")}
+            <Badge tone={state === "live" ? "good" : "neutral"} dot>
+              {t(`state.${state}`)}
             </Badge>
             <span class="muted">
               {feed.received > KEPT
@@ -100,7 +114,7 @@ function WatchCard() {
           </div>
         </div>
       </div>
-      <Messages feed={feed} onOpen={setOpened} />
+      <Messages rows={rows} onPoint={hold} onOpen={setOpened} />
       {opened && <MessageDialog message={opened} onClose={() => setOpened(null)} />}
     </Card>
   );

@@ -5,7 +5,7 @@ import type { AclRule, User } from "../../api/types";
 import { t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { changedMembers } from "../../lib/changes";
-import { href, navigate } from "../../lib/router";
+import { href, hrefBack, navigate } from "../../lib/router";
 import { AclEditor } from "../../parts/acl-editor";
 import { PublishCommand } from "../../parts/connect";
 import { Button, LinkButton } from "../../ui/button";
@@ -25,7 +25,7 @@ interface Draft {
   acl: AclRule[];
 }
 
-const toList = (): Link => ({ href: href(["users"]), label: t("nav.users") });
+const toList = (): Link => ({ href: hrefBack(["users"]), label: t("nav.users") });
 
 function toDraft({ username, enabled, acl }: User): Draft {
   return { username, enabled, acl, password: "", generatePassword: false };
@@ -48,7 +48,7 @@ export function deleteUser(name: string, ifMatch: string | undefined, onDeleted:
 }
 
 function CredentialsDialog(props: { title: string; user: User; onClose: () => void }) {
-  const { username, acl, generatedPassword } = props.user;
+  const { generatedPassword } = props.user;
   return (
     <Dialog title={props.title} onClose={props.onClose}>
       {generatedPassword && (
@@ -58,14 +58,14 @@ function CredentialsDialog(props: { title: string; user: User; onClose: () => vo
         </>
       )}
       <p>{t(generatedPassword ? "users.tryIt" : "start.publish.text")}</p>
-      <PublishCommand username={username} acl={acl} password={generatedPassword} />
+      <PublishCommand user={props.user} />
       <DoneButton onClick={props.onClose} />
     </Dialog>
   );
 }
 
 function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }) {
-  const { username, generatePassword } = draft.value;
+  const { username, generatePassword, enabled } = draft.value;
   return (
     <>
       <Card title={t("users.account")}>
@@ -98,7 +98,12 @@ function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }
         />
       </Card>
       <Card title={t("acl.title")} description={t(isNew ? "acl.text" : "users.acl.text")}>
-        <AclEditor bind={draft.at("acl")} username={username} emptyText={t("users.acl.empty")} />
+        <AclEditor
+          bind={draft.at("acl")}
+          username={username}
+          refusal={enabled ? undefined : "user_disabled"}
+          emptyText={t("users.acl.empty")}
+        />
       </Card>
     </>
   );
@@ -126,7 +131,7 @@ export function NewUserPage() {
         <CredentialsDialog
           title={t("users.created", { name: created.username })}
           user={created}
-          onClose={() => navigate(toList().href)}
+          onClose={() => navigate(href(["users"]))}
         />
       )}
     </Page>

@@ -1,0 +1,207 @@
+// The pages state only what is so, and stop stating it when it no longer is.
+
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { scenario } from "./support/dashboard.js";
+import { rule } from "./support/product.js";
+import { until } from "./support/wait.js";
+
+const run = promisify(execFile);
+const OUTAGE = { provokes: /status of 503/ };
+
+scenario("Trace takes a QoS, and says no more than it knows", {}, async ({ ui, page, product }) => {
+  const login = await product.addUser("lamp", [rule("lamp/#", "read")]);
+  await product.connect(login, "lamp/set");
+  await ui.open("topics/trace");
+  await ui.fill({ "Try a topic": "lamp/set", "User name": "lamp" });
+  await ui.shows("Denied");
+  await ui.lacks("No subscription matches");
+  const asked = page.waitForRequest((request) => request.postDataJSON()?.qos === 2);
+  await ui.choose("QoS", "2");
+  await asked;
+
+  await ui.fill({ "User name": "", "Client id": "long-gone" });
+  await ui.shows("No client with this id has a session");
+  await ui.picture("trace");
+});
+
+scenario(
+  "a trial knows who cannot log in, and names a bad rule by its number",
+  { provokes: /status of 400/ },
+  async ({ ui, product }) => {
+    await product.addUser("device");
+    await ui.open("users/device");
+    await ui.fill({ "Try a topic": "a" });
+    await ui.shows("Allowed");
+    await ui.press("Enabled", "checkbox");
+    await ui.shows("The user is disabled.");
+    await ui.lacks("Allowed");
+    await ui.press("Add rule");
+    await ui.fill({ "Topic filter": "a/#/b" });
+    await ui.shows("Rule 2 cannot be tried");
+    await ui.lacks("acl[1]");
+  },
+);
+
+scenario("a verdict goes when its question changes", {}, async ({ ui, product }) => {
+  await ui.open("topics/watch");
+  await ui.fill({ Topic: "a" });
+  await ui.press("Publish");
+  await ui.shows("Published.");
+  await ui.fill({ Topic: "b" });
+  await ui.lacks("Published.");
+
+  const { username, password } = await product.addUser("device");
+  await ui.open("settings/auth");
+  await ui.fill({ "User name": username, Password: password });
+  await ui.press("Test");
+  await ui.shows("This login would be let in");
+  await ui.fill({ Password: "another" });
+  await ui.lacks("This login would be let in");
+});
+
+scenario("a new user's command delivers, or says why not", {}, async ({ ui, page, product }) => {
+  const create = async (name, filter, access = "Read and write") => {
+    await ui.open("users?new=1");
+    await ui.press("Generate a password", "checkbox");
+    await ui.press("Add rule");
+    await ui.fill({ "User name": name, "Topic filter": filter });
+    await ui.choose("Access", access);
+    await ui.press("Create user");
+    return page.getByRole("dialog").getByText("mosquitto_pub").innerText();
+  };
+  const close = async () => {
+    await ui.confirm("Done");
+    await ui.shows("in all");
+  };
+  const watcher = await product.connect(await product.addUser("watcher"), "#");
+  await run("sh", ["-c", await create("by-id", "devices/$c/#")]);
+  assert.equal((await watcher.expect("devices/test/test")).text, "hello");
+  await close();
+
+  await create("reader", "news/#", "Read");
+  await ui.shows("Give it a rule that allows writing.");
+  await close();
+
+  await create("hall/lamp", "$u/#");
+  await ui.shows("A rule with $u allows nothing for a name that holds /");
+  await ui.picture("command");
+});
+
+scenario("a ban tells its end, and lifting it promises nothing", {}, async ({ ui, product }) => {
+  const until = new Date(Date.now() + 36.5 * 3_600_000);
+  await product.api("POST", "bans", { kind: "clientId", value: "pump", until });
+  await ui.open("bans");
+  await ui.shows("In 1 day 12 hr");
+  await ui.press("Lift");
+  await ui.shows("Any other ban that matches it still will.");
+  await ui.picture("lift");
+});
+
+scenario("Delete all takes the $ topics that the list shows", {}, async ({ ui, product }) => {
+  const retain = (topic) => product.api("POST", "publish", { topic, payload: "1", retain: true });
+  await retain("a");
+  await retain("$vendor/state");
+  await ui.open("topics/retained");
+  await ui.press("Delete all");
+  await ui.shows("Delete 2 retained messages?");
+  await ui.picture("delete-all");
+  await ui.confirm("Delete");
+  const { items } = await product.api("GET", "retained");
+  assert.deepEqual(
+    items.filter(({ topic }) => !topic.startsWith("$SYS/")),
+    [],
+  );
+});
+
+scenario("the tree forgets values that a pause has outdated", {}, async ({ ui, product }) => {
+  const device = await product.connect(await product.addUser("device"));
+  await ui.open("topics");
+  await ui.shows(/^Live$/);
+  await device.send("door", "was open", { retain: true });
+  await ui.shows("was open");
+  await ui.press("Pause");
+  await ui.shows("Paused");
+  await device.send("door", "is shut", { retain: true });
+  await ui.press("Resume");
+  await ui.shows("is shut");
+  await ui.lacks("was open");
+});
+
+scenario("an offline client's unknown counts are not zero", {}, async ({ ui, page, product }) => {
+  const kept = { clean: false, properties: { sessionExpiryInterval: 600 }, clientId: "pump" };
+  const pump = await product.connect({ ...(await product.addUser("device")), ...kept });
+  await pump.send("a", "1");
+  await pump.endAsync();
+  await ui.open("clients/pump");
+  await ui.shows(/^Offline$/);
+  const published = page.locator(".stat", { hasText: "Published by it" }).locator("strong");
+  assert.equal(await published.innerText(), "–");
+});
+
+scenario("nothing outlasts an outage of brokerd", OUTAGE, async ({ ui, page, product }) => {
+  await product.connect({ ...(await product.addUser("device")), clientId: "pump" });
+  await ui.open("clients/pump");
+  await ui.shows("The client connected.");
+  await ui.shows("Disconnect");
+  await product.stop("brokerd", "SIGKILL");
+  await ui.shows("Waiting for the broker");
+  assert.equal(await page.locator("main .badge.dot").count(), 0);
+
+  await ui.open("topics/trace");
+  await ui.fill({ "Try a topic": "a", "User name": "device" });
+  await page.locator(".trial .notice.warn").waitFor();
+  await product.start("brokerd");
+  await ui.shows("Allowed");
+
+  const visits = page.waitForResponse(/events\?type=connected/);
+  await ui.follow("Overview");
+  await visits;
+  await page.locator("canvas").first().waitFor();
+  assert.equal(await page.getByText("No device has connected yet").count(), 0);
+});
+
+scenario("a hung server is not called running", {}, async ({ ui, page, product }) => {
+  await page.clock.install();
+  await ui.open("events");
+  await ui.shows("Broker running");
+  await ui.shows(/^Live$/);
+  await product.whileHung("adminsrv", async () => {
+    await until(async () => {
+      await page.clock.fastForward(5000);
+      return page.getByText("The dashboard cannot reach its server").isVisible();
+    });
+    await ui.lacks("Broker running");
+    await ui.lacks(/^Live$/);
+    await ui.picture("hung");
+  });
+  await ui.shows("Broker running");
+  await ui.shows(/^Live$/);
+});
+
+scenario("30 days of history are charted as hourly means", {}, async ({ ui, page, product }) => {
+  // A point every five minutes, of 10 and 30 in turn, up to an hour ago.
+  const history = `
+    WITH RECURSIVE steps(n) AS (
+      SELECT unixepoch() / 300 - 30 * 288 UNION ALL
+      SELECT n + 1 FROM steps WHERE n < unixepoch() / 300 - 12)
+    INSERT INTO history (time, messagesReceived) SELECT n * 300, 10 + n % 2 * 20 FROM steps`;
+  await product.stop("adminsrv");
+  await run("sqlite3", [join(product.dir, "data/admin.db"), history]);
+  await product.start("adminsrv");
+
+  const chart = page.locator("figure").first();
+  const pointAt = async (share, expected) =>
+    until(async () => {
+      const plot = chart.locator(".u-over");
+      await plot.hover({ position: { x: share * (await plot.boundingBox()).width, y: 20 } });
+      return expected.test(await chart.locator(".u-value").nth(1).innerText());
+    });
+  await ui.open("?range=30d");
+  for (const share of [0.05, 0.5, 0.97]) await pointAt(share, /^20$/);
+  await ui.picture("history");
+  await ui.open("?range=24h");
+  await pointAt(0.5, /^[13]0$/);
+});
