@@ -92,6 +92,7 @@ scenario("a pasted ban is trimmed, and one can still be exact", GONE, async ({ u
   await ui.confirm("Ban");
   await assert.rejects(connect("typed "), BANNED);
   await connect("typed");
+  await ui.shows("“typed ”");
 
   await connect("odd ");
   await ui.open("clients/odd%20");

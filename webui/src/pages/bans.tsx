@@ -5,6 +5,7 @@ import { LIVE_MS } from "../api/resource";
 import type { Ban } from "../api/types";
 import { t } from "../i18n";
 import { useParam } from "../lib/router";
+import { trim } from "../lib/text";
 import { BanDialog } from "../parts/ban-dialog";
 import { Name } from "../parts/links";
 import { Button } from "../ui/button";
@@ -13,6 +14,9 @@ import { confirm } from "../ui/dialog";
 import { Card, Empty, Page, Toolbar } from "../ui/layout";
 import { Until } from "../ui/status";
 import { actionsColumn, PagedTable } from "../ui/table";
+
+/** Quotes make the spaces of an exact ban visible. */
+const shown = (value: string): string => (value === trim(value) ? value : `“${value}”`);
 
 export function Bans() {
   const [q, setQ] = useParam("q");
@@ -46,7 +50,11 @@ export function Bans() {
           filtered={q !== ""}
           rowKey={(ban) => ban.id}
           columns={[
-            { label: t("bans.value"), kind: "main", cell: (ban) => <code>{ban.value}</code> },
+            {
+              label: t("bans.value"),
+              kind: "main",
+              cell: (ban) => <code>{shown(ban.value)}</code>,
+            },
             { label: t("bans.kind"), cell: (ban) => t(`label.${ban.kind}`) },
             {
               label: t("label.expires"),
