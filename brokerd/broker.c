@@ -19,11 +19,25 @@ struct daemon {
     int status;
 };
 
+static char *store_path(const struct config *config)
+{
+    return mem_printf("%s/broker.db", config->data_dir);
+}
+
+static bool check(const struct config *config, struct fault *fault)
+{
+    char *path = store_path(config);
+    bool ok =
+        bk_state_check(config, fault) && (!config->persistence || bk_store_check(path, fault));
+    free(path);
+    return ok;
+}
+
 static bool restore(struct bk_driver *driver, struct fault *fault)
 {
     struct bk_broker *broker = &driver->broker;
     struct bk_core *core = broker->core;
-    char *path = mem_printf("%s/broker.db", broker->config->data_dir);
+    char *path = store_path(broker->config);
     core->journal = &driver->journal;
     bk_broker_wake(broker);
     broker->store =
@@ -95,8 +109,7 @@ static void stop(void *context)
 int bk_main(int argc, char **argv)
 {
     static const struct program program = {
-        "brokerd", "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.",
-        bk_state_check
+        "brokerd", "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.", check
     };
     struct daemon daemon = { 0 };
     struct config *config = startup_begin(&program, argc, argv, &daemon.status);

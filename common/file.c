@@ -224,3 +224,29 @@ char *file_path_beside_program(const char *name)
     free(directory);
     return path;
 }
+
+/* -1 if there is no such file. */
+static int64_t size_of(const char *path, const char *suffix)
+{
+    char *name = mem_printf("%s%s", path, suffix);
+    uv_fs_t request;
+    int error = finish(&request, uv_fs_stat(NULL, &request, name, NULL));
+    free(name);
+    return error ? -1 : (int64_t)request.statbuf.st_size;
+}
+
+char *file_sqlite_reading_uri(const char *path)
+{
+    enum { WAL_HEADER_SIZE = 32 };
+    struct buf uri = { 0 };
+    buf_printf(&uri, "file:");
+    for (const char *c = path; *c; c++)
+        buf_printf(&uri, strchr("%?#/", *c) ? "%%%02X" : "%c", *c);
+    /* SQLite would create a WAL and its index for a file that has none, and rebuild an index that
+     * nobody uses. A WAL without frames leaves the file itself complete. */
+    if (size_of(path, "-wal") <= WAL_HEADER_SIZE)
+        buf_printf(&uri, "?immutable=1");
+    else
+        buf_printf(&uri, size_of(path, "-shm") < 0 ? "?mode=ro" : "?mode=ro&readonly_shm=1");
+    return (char *)uri.ptr;
+}

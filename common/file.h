@@ -31,3 +31,6 @@ char *file_path_absolute(const char *path);
 char *file_path_directory(const char *path);
 /* name in the directory of the running program. */
 char *file_path_beside_program(const char *name);
+/* The URI by which SQLite reads a database in WAL mode, running or not, and neither creates nor
+ * changes a file. */
+char *file_sqlite_reading_uri(const char *path);

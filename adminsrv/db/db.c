@@ -42,17 +42,23 @@ static const char tuning[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NO
 struct adm_db {
     uv_mutex_t lock;
     char *path;
-    sqlite3 *sql; /* NULL where a corrupt file could not be replaced */
+    sqlite3 *sql; /* may be NULL between transactions, which then open the file */
     int error;    /* the first of this transaction */
     struct fault fault;
     int64_t changes_at_begin;
     bool failing;
+    bool exclusive; /* the connection locks others out, such as a backup's */
     char *corruption;
 };
 
 static bool is_corruption(int error)
 {
     return error == SQLITE_CORRUPT || error == SQLITE_NOTADB;
+}
+
+static bool may_lack_room(int error)
+{
+    return error == SQLITE_FULL || error == SQLITE_IOERR;
 }
 
 /* Returns whether all is well so far. */
@@ -86,12 +92,14 @@ static void close_untouched(struct adm_db *db)
     db->sql = NULL;
 }
 
-static int64_t open_and_read_version(struct adm_db *db, int flags)
+static int64_t open_and_read_version(struct adm_db *db, const char *name, int flags)
 {
     db->error = SQLITE_OK;
-    if (!note(db, sqlite3_open_v2(db->path, &db->sql, flags | SQLITE_OPEN_NOMUTEX, NULL)))
+    if (!note(db, sqlite3_open_v2(name, &db->sql, flags | SQLITE_OPEN_NOMUTEX, NULL)))
         return 0;
     sqlite3_busy_timeout(db->sql, BUSY_TIMEOUT_MS);
+    if (db->exclusive)
+        run(db, "PRAGMA locking_mode = EXCLUSIVE");
     int64_t version = adm_db_number(db, adm_db_prepare(db, "PRAGMA user_version"));
     if (version > FORMAT_VERSION) {
         db->error = SQLITE_ERROR;
@@ -102,9 +110,11 @@ static int64_t open_and_read_version(struct adm_db *db, int flags)
     return version;
 }
 
-static bool open_file(struct adm_db *db)
+static bool connect_to_file(struct adm_db *db, bool exclusive)
 {
-    int64_t version = open_and_read_version(db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    db->exclusive = exclusive;
+    int64_t version =
+        open_and_read_version(db, db->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     if (!db->error && sqlite3_db_readonly(db->sql, "main"))
         note(db, SQLITE_READONLY);
     sqlite3_stmt *verdict = adm_db_prepare(db, "PRAGMA quick_check(1)");
@@ -115,6 +125,12 @@ static bool open_file(struct adm_db *db)
         return true;
     close_untouched(db);
     return false;
+}
+
+/* Even to read, SQLite makes a file for the WAL's index, unless it has the database to itself. */
+static bool open_file(struct adm_db *db)
+{
+    return connect_to_file(db, false) || (may_lack_room(db->error) && connect_to_file(db, true));
 }
 
 static bool replace_corrupt_file(struct adm_db *db)
@@ -151,6 +167,11 @@ struct adm_db *adm_db_open(const char *data_dir, struct fault *fault)
     db->path = file_path_join(data_dir, ADM_DB_FILE);
     if (open_file(db) || (is_corruption(db->error) && replace_corrupt_file(db)))
         return db;
+    if (may_lack_room(db->error)) { /* every transaction tries again */
+        log_error("%s", db->fault.message);
+        db->failing = true;
+        return db;
+    }
     *fault = db->fault;
     adm_db_close(db);
     return NULL;
@@ -168,8 +189,10 @@ void adm_db_close(struct adm_db *db)
 bool adm_db_check(const char *data_dir, struct fault *fault)
 {
     struct adm_db db = { .path = file_path_join(data_dir, ADM_DB_FILE) };
+    char *uri = file_sqlite_reading_uri(db.path);
     if (file_exists(db.path))
-        open_and_read_version(&db, SQLITE_OPEN_READONLY);
+        open_and_read_version(&db, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+    free(uri);
     close_untouched(&db);
     free(db.path);
     *fault = db.fault;
@@ -215,7 +238,10 @@ bool adm_db_end(struct adm_db *db, struct fault *fault)
 {
     finalize_statements(db);
     bool ok = run(db, "COMMIT");
-    if (ok && db->failing && sqlite3_total_changes64(db->sql) != db->changes_at_begin) {
+    bool wrote = ok && sqlite3_total_changes64(db->sql) != db->changes_at_begin;
+    if (wrote && db->exclusive)
+        close_untouched(db); /* there is room again for an ordinary connection */
+    if (wrote && db->failing) {
         log_info("%s can be written again", db->path);
         db->failing = false;
     }

@@ -21,7 +21,8 @@
 
 struct adm_db;
 
-/* Fails, leaving the file as it is, if it cannot be opened or is from a newer version. */
+/* Fails, leaving the file as it is, if it cannot be opened or is from a newer version. A full
+ * disk is no such failure. */
 struct adm_db *adm_db_open(const char *data_dir, struct fault *fault);
 void adm_db_close(struct adm_db *db);
 /* Whether adm_db_open() would accept the file. Changes nothing. */

@@ -188,8 +188,14 @@ static bool load_retained(struct bk_core *core, const struct bk_record *record)
     if (!message)
         return false;
     struct bytes topic = bk_message_topic(message);
-    if (bytes_starts_with(topic, BYTES("$SYS/")) || tree_find(&core->retained, &topic))
+    if (bytes_starts_with(topic, BYTES("$SYS/")))
         return false;
+    /* Damage has cost the deletion of an earlier value. */
+    struct tree_node *earlier = tree_find(&core->retained, &topic);
+    if (earlier) {
+        bk_retained_remove(core, CONTAINER_OF(earlier, struct bk_retained, by_topic));
+        core->restore->rejected++;
+    }
     bk_retained_add(core, claim(message));
     return true;
 }

@@ -8,9 +8,11 @@
 #include <stdlib.h>
 #include <uv.h>
 
+#include "brokerd/store/checksum.h"
 #include "brokerd/store/file.h"
-#include "brokerd/store/overlay.h"
+#include "brokerd/store/salvage.h"
 #include "brokerd/store/schema.h"
+#include "common/file.h"
 #include "common/mem.h"
 
 enum {
@@ -19,7 +21,7 @@ enum {
     FOLD_BYTES = 3 << 20,
     FOLD_CHANGES = 40000,
     WAL_PAGES = (24 << 20) / BK_SCHEMA_PAGE_SIZE,
-    QUIET_WAL_PAGES = (1 << 20) / BK_SCHEMA_PAGE_SIZE,
+    QUIET_PAGES = (1 << 20) / BK_SCHEMA_PAGE_SIZE,
     SPARE_PAGES = 2 * JOURNAL_BYTES / BK_SCHEMA_PAGE_SIZE,
     VACUUM_STEP_PAGES = (4 << 20) / BK_SCHEMA_PAGE_SIZE,
     OPEN_TIMEOUT_MS = 5000,
@@ -27,18 +29,25 @@ enum {
 
 struct bk_db {
     char *path;
-    char *aside; /* where a corrupt file went, until its successor is open */
-    sqlite3 *sql;
-    sqlite3_stmt *append;
-    struct bk_tables tables;
+    char *aside; /* where a corrupt file went, until that has been told */
+    /* The corrupt file is still in place, and the overlay holds all that was left of it. */
+    bool salvaged;
     struct bk_overlay overlay;
+    struct bk_unchecked unchecked;
     size_t journaled; /* how much of the overlay's log the journal table holds */
     bool stale;       /* the journal table holds a log that has been compacted since */
-    enum durability durability;
-    int wal_pages;
-    bool shrunk; /* the file gets shorter at the next checkpoint */
+    bool lacks_room;  /* the last failure may be that of a full disk */
     struct fault damage;
     struct fault fault;
+
+    sqlite3 *sql;
+    int version;
+    sqlite3_stmt *append; /* NULL until the file is ready to be written */
+    struct bk_tables tables;
+    struct buf checksums;
+    bool synced; /* nothing has been committed since the last sync */
+    int wal_pages;
+    int freed_pages; /* by which the file gets shorter at the next checkpoint */
 };
 
 struct bk_db *bk_db_new(const char *path)
@@ -53,15 +62,25 @@ static void disconnect(struct bk_db *db)
     bk_tables_deinit(&db->tables);
     sqlite3_finalize(db->append);
     sqlite3_close(db->sql);
+    buf_deinit(&db->checksums);
+    db->append = NULL;
+    db->sql = NULL;
+    db->synced = false;
+    db->version = db->wal_pages = db->freed_pages = 0;
+}
+
+static void forget_records(struct bk_db *db)
+{
     bk_overlay_deinit(&db->overlay);
-    *db = (struct bk_db){
-        .path = db->path, .aside = db->aside, .damage = db->damage, .fault = db->fault
-    };
+    db->unchecked = (struct bk_unchecked){ 0 };
+    db->journaled = 0;
+    db->stale = db->salvaged = false;
 }
 
 void bk_db_free(struct bk_db *db)
 {
     disconnect(db);
+    forget_records(db);
     free(db->path);
     free(db->aside);
     free(db);
@@ -93,6 +112,7 @@ static enum bk_outcome conclude(struct bk_db *db, int result)
 {
     if (result == SQLITE_OK)
         return BK_OUTCOME_OK;
+    db->lacks_room = result == SQLITE_FULL || result == SQLITE_IOERR;
     bool is_latest = sqlite3_errcode(db->sql) == result;
     const char *what = is_latest ? sqlite3_errmsg(db->sql) : sqlite3_errstr(result);
     int cause = is_latest && result == SQLITE_IOERR ? sqlite3_system_errno(db->sql) : 0;
@@ -114,7 +134,9 @@ static int note_wal_length(void *context, sqlite3 *sql, const char *name, int pa
 {
     (void)sql;
     (void)name;
-    ((struct bk_db *)context)->wal_pages = pages;
+    struct bk_db *db = context;
+    db->wal_pages = pages;
+    db->synced = false;
     return SQLITE_OK;
 }
 
@@ -152,8 +174,9 @@ static int configure(struct bk_db *db, int version)
                          "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
                          "PRAGMA journal_size_limit = 33554432");
     if (result == SQLITE_OK)
-        result = sqlite3_prepare_v2(db->sql, "INSERT INTO journal (changes) VALUES (?)", -1,
-                                    &db->append, NULL);
+        result =
+            sqlite3_prepare_v2(db->sql, "INSERT INTO journal (changes, checksums) VALUES (?, ?)",
+                               -1, &db->append, NULL);
     if (result == SQLITE_OK)
         result = bk_tables_init(&db->tables, db->sql);
     sqlite3_wal_hook(db->sql, note_wal_length, db);
@@ -162,72 +185,192 @@ static int configure(struct bk_db *db, int version)
     return result;
 }
 
-static enum bk_outcome attach(struct bk_db *db)
+/* setup is SQL to run before the file is first read. */
+static enum bk_outcome connect_to(struct bk_db *db, const char *name, int flags, const char *setup)
 {
-    if (!bk_file_claim(db->path, &db->fault))
-        return BK_OUTCOME_FAILED;
-    int result =
-        sqlite3_open_v2(db->path, &db->sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    disconnect(db);
+    db->lacks_room = false;
+    int result = sqlite3_open_v2(name, &db->sql, flags | SQLITE_OPEN_NOMUTEX, NULL);
     if (result != SQLITE_OK)
         return conclude(db, result);
     /* Closing must not write to a file that turns out newer or corrupt. */
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_busy_timeout(db->sql, OPEN_TIMEOUT_MS);
-    int version = 0;
-    enum bk_outcome outcome = identify(db, &version);
-    return outcome == BK_OUTCOME_OK ? conclude(db, configure(db, version)) : outcome;
+    result = run(db, setup);
+    return result == SQLITE_OK ? identify(db, &db->version) : conclude(db, result);
+}
+
+static enum bk_outcome attach(struct bk_db *db, const char *setup)
+{
+    disconnect(db);
+    db->lacks_room = false;
+    if (!bk_file_adopt_draft(db->path, &db->fault) || !bk_file_claim(db->path, &db->fault))
+        return BK_OUTCOME_FAILED;
+    return connect_to(db, db->path, SQLITE_OPEN_READWRITE, setup);
+}
+
+static enum bk_outcome make_writable(struct bk_db *db)
+{
+    enum bk_outcome outcome = db->sql ? BK_OUTCOME_OK : attach(db, "");
+    if (outcome == BK_OUTCOME_OK)
+        outcome = conclude(db, configure(db, db->version));
+    if (outcome != BK_OUTCOME_OK)
+        disconnect(db);
+    return outcome;
+}
+
+bool bk_db_is_writable(const struct bk_db *db)
+{
+    return db->append;
 }
 
 static int read_journal(struct bk_db *db)
 {
+    const char *text = db->version > 1 ? "SELECT changes, checksums FROM journal ORDER BY id"
+                                       : "SELECT changes, NULL FROM journal ORDER BY id";
     sqlite3_stmt *rows;
-    int result =
-        sqlite3_prepare_v2(db->sql, "SELECT changes FROM journal ORDER BY id", -1, &rows, NULL);
+    int result = sqlite3_prepare_v2(db->sql, text, -1, &rows, NULL);
     if (result != SQLITE_OK)
         return result;
     bool sound = true;
-    while (sound && sqlite3_step(rows) == SQLITE_ROW)
-        sound = bk_overlay_add(&db->overlay, bk_sqlite_bytes(rows, 0));
+    struct buf changes = { 0 };
+    while (sound && sqlite3_step(rows) == SQLITE_ROW) {
+        changes.len = 0;
+        sound = !bk_checksum_filter(bk_sqlite_bytes(rows, 0), bk_sqlite_bytes(rows, 1), &changes) &&
+                bk_overlay_add(&db->overlay, buf_bytes(&changes));
+    }
+    buf_deinit(&changes);
     db->journaled = db->overlay.log.len;
     result = sqlite3_finalize(rows);
     return sound ? result : SQLITE_CORRUPT;
 }
 
+static int load(struct bk_db *db, bk_record_fn *visit, void *context)
+{
+    int result = db->version ? read_journal(db) : SQLITE_OK;
+    if (result != SQLITE_OK)
+        return result;
+    struct bk_change *changes = bk_overlay_sorted(&db->overlay);
+    result = bk_tables_scan(db->sql, db->version, changes, db->overlay.net_count, visit, context,
+                            &db->unchecked);
+    free(changes);
+    return result;
+}
+
 enum bk_outcome bk_db_open(struct bk_db *db, bk_record_fn *visit, void *context)
 {
-    enum bk_outcome outcome = attach(db);
+    if (db->salvaged)
+        return conclude(db, load(db, visit, context));
+    enum bk_outcome outcome = attach(db, "");
+    /* Even to read, SQLite makes a file for the WAL's index, unless it has the database to itself.
+     * That would lock backups out, so such a connection serves only for loading. */
+    bool exclusive = outcome == BK_OUTCOME_FAILED && db->lacks_room;
+    if (exclusive)
+        outcome = attach(db, "PRAGMA locking_mode = EXCLUSIVE");
+    if (outcome == BK_OUTCOME_OK)
+        outcome = conclude(db, load(db, visit, context));
     if (outcome != BK_OUTCOME_OK)
         return outcome;
-    int result = read_journal(db);
-    if (result != SQLITE_OK)
-        return conclude(db, result);
-    struct bk_change *changes = bk_overlay_sorted(&db->overlay);
-    result = bk_tables_scan(&db->tables, changes, db->overlay.net_count, visit, context);
-    free(changes);
-    return conclude(db, result);
+    if (exclusive)
+        disconnect(db);
+    outcome = make_writable(db);
+    return outcome == BK_OUTCOME_FAILED && db->lacks_room ? BK_OUTCOME_OK : outcome;
+}
+
+void bk_db_salvage(struct bk_db *db)
+{
+    disconnect(db);
+    forget_records(db);
+    struct bk_salvage salvage = bk_salvage_read(db->path, &db->overlay);
+    db->salvaged = true;
+    char *counts = bk_salvage_describe(&salvage);
+    fault_format(&db->fault, FAULT_UNAVAILABLE, "%s; %s", db->damage.message, counts);
+    db->damage = db->fault;
+    free(counts);
+}
+
+static bool write_draft(struct bk_db *db)
+{
+    char *draft = bk_file_new_draft(db->path, &db->fault);
+    bool written = draft && conclude(db, bk_salvage_write(draft, &db->overlay)) == BK_OUTCOME_OK;
+    if (!written)
+        bk_file_discard_draft(db->path);
+    free(draft);
+    return written;
+}
+
+/* The corrupt file stays until its successor is complete, so a crash in between loses no more. */
+static bool set_aside(struct bk_db *db)
+{
+    disconnect(db);
+    if (!db->aside && (!db->salvaged || write_draft(db)))
+        db->aside = bk_file_set_aside(db->path, &db->fault);
+    if (db->aside)
+        forget_records(db);
+    return db->aside;
+}
+
+static void tell_of_damage(struct bk_db *db)
+{
+    fault_format(&db->fault, FAULT_UNAVAILABLE,
+                 "%s; the corrupt file %s %s: check the disk, and restore a backup if anything is "
+                 "missing",
+                 db->damage.message, db->aside ? "is kept as" : "will be set aside",
+                 db->aside ? db->aside : "once the disk can be written");
+    free(db->aside);
+    db->aside = NULL;
+}
+
+void bk_db_replace_salvaged(struct bk_db *db)
+{
+    set_aside(db);
+    tell_of_damage(db);
 }
 
 enum bk_outcome bk_db_replace(struct bk_db *db)
 {
-    disconnect(db);
-    if (!db->aside)
-        db->aside = bk_file_set_aside(db->path, &db->fault);
-    if (!db->aside || attach(db) != BK_OUTCOME_OK)
+    bk_file_discard_draft(db->path);
+    if (!set_aside(db) || make_writable(db) != BK_OUTCOME_OK)
         return BK_OUTCOME_FAILED;
-    fault_format(&db->fault, FAULT_UNAVAILABLE,
-                 "%s; the corrupt file is kept as %s: check the disk, and restore a backup if "
-                 "anything is missing",
-                 db->damage.message, db->aside);
-    free(db->aside);
-    db->aside = NULL;
+    tell_of_damage(db);
     return BK_OUTCOME_OK;
+}
+
+static void ignore_record(void *context, const struct bk_record *record)
+{
+    (void)context;
+    (void)record;
+}
+
+enum bk_outcome bk_db_check(struct bk_db *db)
+{
+    if (!file_exists(db->path))
+        return BK_OUTCOME_OK;
+    if (!bk_file_check(db->path, &db->fault))
+        return BK_OUTCOME_FAILED;
+    char *uri = file_sqlite_reading_uri(db->path);
+    /* One transaction, since brokerd may be writing. */
+    enum bk_outcome outcome = connect_to(db, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, "BEGIN");
+    free(uri);
+    if (outcome != BK_OUTCOME_OK)
+        return outcome;
+    int sound = 0;
+    int result = load(db, ignore_record, NULL);
+    if (result == SQLITE_OK)
+        result = query_number(db, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound);
+    return conclude(db, result == SQLITE_OK && !sound ? SQLITE_CORRUPT : result);
 }
 
 static int append_row(struct bk_db *db, struct bytes changes)
 {
     if (!changes.len)
         return SQLITE_OK;
+    db->checksums.len = 0;
+    bk_checksum_changes(changes, &db->checksums);
     int result = sqlite3_bind_blob64(db->append, 1, changes.ptr, changes.len, SQLITE_STATIC);
+    if (result == SQLITE_OK)
+        result =
+            sqlite3_bind_blob64(db->append, 2, db->checksums.ptr, db->checksums.len, SQLITE_STATIC);
     return result == SQLITE_OK ? bk_sqlite_run(db->append) : result;
 }
 
@@ -273,14 +416,14 @@ static int flush(struct bk_db *db, bool must_fold)
     return result;
 }
 
-static int set_durability(struct bk_db *db, enum durability durability)
+/* A checkpoint would sync too, but not while a backup's reader holds it back. */
+static int sync_wal(struct bk_db *db)
 {
-    if (durability == db->durability)
-        return SQLITE_OK;
-    int result = run(db, durability == DURABILITY_POWER ? "PRAGMA synchronous = FULL"
-                                                        : "PRAGMA synchronous = NORMAL");
-    if (result == SQLITE_OK)
-        db->durability = durability;
+    sqlite3_file *wal = NULL;
+    int result = sqlite3_file_control(db->sql, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&wal);
+    if (result == SQLITE_OK && wal->pMethods && !db->synced)
+        result = wal->pMethods->xSync(wal, SQLITE_SYNC_NORMAL);
+    db->synced = result == SQLITE_OK;
     return result;
 }
 
@@ -288,18 +431,10 @@ enum bk_outcome bk_db_commit(struct bk_db *db, struct bytes changes, enum durabi
 {
     if (!bk_overlay_add(&db->overlay, changes))
         return conclude(db, SQLITE_CORRUPT);
-    int result = set_durability(db, durability);
-    return conclude(db, result == SQLITE_OK ? flush(db, false) : result);
-}
-
-/* A checkpoint would sync too, but not while a backup's reader holds it back. */
-static int sync_wal(struct bk_db *db)
-{
-    sqlite3_file *wal = NULL;
-    int result = sqlite3_file_control(db->sql, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&wal);
-    if (result != SQLITE_OK || !wal->pMethods)
-        return result;
-    return wal->pMethods->xSync(wal, SQLITE_SYNC_NORMAL);
+    int result = flush(db, false);
+    if (result == SQLITE_OK && durability == DURABILITY_POWER)
+        result = sync_wal(db);
+    return conclude(db, result);
 }
 
 enum bk_outcome bk_db_sync(struct bk_db *db)
@@ -312,7 +447,7 @@ static int checkpoint(struct bk_db *db, int mode)
     int result = sqlite3_wal_checkpoint_v2(db->sql, "main", mode, NULL, NULL);
     if (result == SQLITE_OK) {
         db->wal_pages = 0;
-        db->shrunk = false;
+        db->freed_pages = 0;
     }
     return result;
 }
@@ -328,7 +463,18 @@ static int unless_busy(int result)
  * started again. That also frees its space on a full disk. */
 enum bk_outcome bk_db_recover(struct bk_db *db)
 {
-    int result = checkpoint(db, SQLITE_CHECKPOINT_TRUNCATE);
+    if (db->salvaged && !set_aside(db))
+        return BK_OUTCOME_FAILED;
+    free(db->aside);
+    db->aside = NULL;
+    enum bk_outcome outcome = db->append ? BK_OUTCOME_OK : make_writable(db);
+    if (outcome != BK_OUTCOME_OK)
+        return outcome;
+    db->synced = false;
+    /* A connection that has just turned to WAL mode opens the WAL with its first read. */
+    int result = run(db, "PRAGMA user_version");
+    if (result == SQLITE_OK)
+        result = checkpoint(db, SQLITE_CHECKPOINT_TRUNCATE);
     if (result == SQLITE_OK)
         result = flush(db, false);
     return conclude(db, result == SQLITE_OK ? sync_wal(db) : result);
@@ -356,8 +502,22 @@ static int vacuum_step(struct bk_db *db, int spare_pages, bool *more)
     int left = unused;
     if (result == SQLITE_OK)
         result = query_number(db, "PRAGMA freelist_count", &left);
-    db->shrunk |= left < unused;
+    db->freed_pages += unused - left;
     *more = left < unused && left > spare_pages;
+    return result;
+}
+
+static int checksum_step(struct bk_db *db, bool *more)
+{
+    struct bk_unchecked left = db->unchecked;
+    int result = run(db, "BEGIN IMMEDIATE");
+    if (result == SQLITE_OK)
+        result = bk_tables_add_checksums(&db->tables, &left);
+    if (result == SQLITE_OK)
+        result = run(db, "COMMIT");
+    if (result == SQLITE_OK)
+        db->unchecked = left;
+    *more = true;
     return result;
 }
 
@@ -366,12 +526,16 @@ enum bk_outcome bk_db_tidy(struct bk_db *db, bool quiet, bool *more)
     *more = false;
     int result = db->overlay.log.len ? flush(db, true) : SQLITE_OK;
     if (result == SQLITE_OK)
-        result = vacuum_step(db, quiet ? 0 : SPARE_PAGES, more);
+        result = bk_tables_all_checked(&db->unchecked)
+                     ? vacuum_step(db, quiet ? 0 : SPARE_PAGES, more)
+                     : checksum_step(db, more);
     if (result != SQLITE_OK || *more)
         return conclude(db, result);
-    if (quiet && (db->shrunk || db->wal_pages >= QUIET_WAL_PAGES))
+    /* A checkpoint costs three syncs, which a few pages are not worth. */
+    bool shrunk = db->freed_pages >= QUIET_PAGES;
+    if (quiet && (shrunk || db->wal_pages >= QUIET_PAGES))
         result = checkpoint(db, SQLITE_CHECKPOINT_TRUNCATE);
-    else if (db->shrunk)
+    else if (shrunk)
         result = checkpoint(db, SQLITE_CHECKPOINT_PASSIVE);
     if (quiet)
         sqlite3_db_release_memory(db->sql);

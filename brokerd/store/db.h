@@ -20,9 +20,20 @@ void bk_db_free(struct bk_db *db);
 /* What went wrong last. Valid until the next call on db. */
 const struct fault *bk_db_fault(const struct bk_db *db);
 
-/* Opens or creates the file, migrates it, and visits every record by kind and then by id.
- * Failure is final here. */
+/* Opens or creates the file, visits every record by kind and then by id, and migrates it.
+ * BK_OUTCOME_FAILED is final here. On a full disk it may succeed and leave the file not writable;
+ * nothing but bk_db_recover() may then follow. */
 enum bk_outcome bk_db_open(struct bk_db *db, bk_record_fn *visit, void *context);
+bool bk_db_is_writable(const struct bk_db *db);
+/* In place of bk_db_open(): reads all of the file, if there is one, and changes nothing. */
+enum bk_outcome bk_db_check(struct bk_db *db);
+
+/* After one of those found the file corrupt: reads what is left of it into memory. The fault then
+ * tells how much that is. */
+void bk_db_salvage(struct bk_db *db);
+/* Puts a file with the salvaged records in the corrupt one's place, or if that fails, leaves it to
+ * bk_db_recover(). The fault tells which. Either way, bk_db_open() then visits those records. */
+void bk_db_replace_salvaged(struct bk_db *db);
 /* Moves a corrupt file aside and opens an empty one; the fault then tells of that. After a
  * failure it may be called again. */
 enum bk_outcome bk_db_replace(struct bk_db *db);
@@ -36,7 +47,8 @@ enum bk_outcome bk_db_recover(struct bk_db *db);
 enum bk_outcome bk_db_sync(struct bk_db *db);
 /* Between commits: empties the WAL into the file if it has grown long. */
 enum bk_outcome bk_db_bound_wal(struct bk_db *db);
-/* Folds the journal and gives some unused space back; *more tells whether there is more to give.
+/* Folds the journal, and adds some missing checksums or gives some unused space back; *more tells
+ * whether there is more to do.
  * Unless quiet, it keeps the space and memory that steady traffic would only take again. */
 enum bk_outcome bk_db_tidy(struct bk_db *db, bool quiet, bool *more);
 /* Before a clean end: syncs, and if it can, leaves one file with everything in its tables. */

@@ -23,7 +23,7 @@ static const struct bk_field session[] = {
     FIELD(session, name),        FIELD(session, username), FIELD(session, acl),
     FIELD(session, kind),        FIELD(session, source),   FIELD(session, user_id),
     FIELD(session, expiry_s),    FIELD(session, left_ms),  FIELD(session, binding),
-    FIELD(session, certificate), FIELD(session, address),  FIELD(session, flags),
+    FIELD(session, certificate), FIELD(session, address),
 };
 
 static const struct bk_field subscription[] = {

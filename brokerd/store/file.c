@@ -5,9 +5,13 @@
 #include <time.h>
 #include <uv.h>
 
+#include "common/file.h"
 #include "common/mem.h"
+#include "common/platform/os.h"
 
-bool bk_file_claim(const char *path, struct fault *fault)
+#define DRAFT "%s.salvaged"
+
+static bool try_open(const char *path, int flags, struct fault *fault)
 {
     uv_fs_t request;
     /* Windows would open a directory. */
@@ -16,7 +20,7 @@ bool bk_file_claim(const char *path, struct fault *fault)
     uv_fs_req_cleanup(&request);
     int file = UV_EISDIR;
     if (!is_directory) {
-        file = uv_fs_open(NULL, &request, path, UV_FS_O_RDWR | UV_FS_O_CREAT, 0600, NULL);
+        file = uv_fs_open(NULL, &request, path, flags, 0600, NULL);
         uv_fs_req_cleanup(&request);
     }
     if (file < 0)
@@ -27,6 +31,16 @@ bool bk_file_claim(const char *path, struct fault *fault)
     uv_fs_close(NULL, &request, file, NULL);
     uv_fs_req_cleanup(&request);
     return true;
+}
+
+bool bk_file_claim(const char *path, struct fault *fault)
+{
+    return try_open(path, UV_FS_O_RDWR | UV_FS_O_CREAT, fault);
+}
+
+bool bk_file_check(const char *path, struct fault *fault)
+{
+    return try_open(path, UV_FS_O_RDWR, fault);
 }
 
 static bool exists(const char *path)
@@ -69,4 +83,42 @@ char *bk_file_set_aside(const char *path, struct fault *fault)
         }
     }
     return aside;
+}
+
+char *bk_file_new_draft(const char *path, struct fault *fault)
+{
+    bk_file_discard_draft(path);
+    char *draft = mem_printf(DRAFT, path);
+    if (bk_file_claim(draft, fault))
+        return draft;
+    free(draft);
+    return NULL;
+}
+
+void bk_file_discard_draft(const char *path)
+{
+    static const char *const suffixes[] = { "-journal", "" };
+    for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
+        char *name = mem_printf(DRAFT "%s", path, suffixes[i]);
+        uv_fs_t request;
+        uv_fs_unlink(NULL, &request, name, NULL);
+        uv_fs_req_cleanup(&request);
+        free(name);
+    }
+}
+
+bool bk_file_adopt_draft(const char *path, struct fault *fault)
+{
+    char *draft = mem_printf(DRAFT, path);
+    char *directory = file_path_directory(path);
+    int error = 0;
+    if (!exists(path) && exists(draft)) {
+        error = os_replace_file(draft, path);
+        if (!error)
+            error = os_sync_directory(directory);
+    }
+    free(directory);
+    free(draft);
+    return !error || fault_set(fault, FAULT_UNAVAILABLE, "cannot rename " DRAFT " to %s: %s", path,
+                               path, uv_strerror(error));
 }

@@ -10,8 +10,10 @@ struct bk_journal {
     struct buf pending;
     /* Every change takes the next number; an acknowledgement waits for the one it depends on. */
     uint64_t written;
-    uint64_t awaited;     /* the latest change that an acknowledgement or an answer waits for */
-    uint64_t committed;   /* kept by the store, as are the two below */
+    uint64_t awaited; /* the latest change that an acknowledgement or an answer waits for */
+    /* Kept by the store, as are the two below. Changes that are not awaited are written too, but
+     * count as committed only with a later one that is. */
+    uint64_t committed;
     size_t writing_bytes; /* taken from pending, and not yet committed */
     bool failing;         /* the last write failed; it is being retried, and nothing is lost */
 };

@@ -60,7 +60,6 @@ struct bk_session_record {
     struct bytes binding;
     struct bytes certificate;
     struct bytes address;
-    int64_t flags;
 };
 
 struct bk_subscription_record {

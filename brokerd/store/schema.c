@@ -22,12 +22,25 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
     "CREATE TABLE wills (id INTEGER PRIMARY KEY, message INT, delay_s INT, expiry_s INT);",
 
     "ALTER TABLE sessions ADD binding BLOB; ALTER TABLE sessions ADD certificate BLOB;"
-    "ALTER TABLE sessions ADD address BLOB; ALTER TABLE sessions ADD flags INT;"
+    "ALTER TABLE sessions ADD address BLOB;"
     "ALTER TABLE deliveries ADD topic BLOB;"
     "ALTER TABLE delayed ADD source INT; ALTER TABLE delayed ADD user_id INT;"
     "ALTER TABLE delayed ADD address BLOB; ALTER TABLE delayed ADD certificate BLOB;"
     "CREATE TABLE clock (id INTEGER PRIMARY KEY, broker_ms INT, utc_ms INT, latest_utc_ms INT,"
-    " uptime_ms INT, synchronized INT, boot_id BLOB);",
+    " uptime_ms INT, synchronized INT, boot_id BLOB, checksum INT);"
+    /* salvage.c takes the column after a record's fields for its checksum. */
+    "ALTER TABLE messages ADD checksum INT; ALTER TABLE sessions ADD checksum INT;"
+    "ALTER TABLE subscriptions ADD checksum INT; ALTER TABLE deliveries ADD checksum INT;"
+    "ALTER TABLE receipts ADD checksum INT; ALTER TABLE retained ADD checksum INT;"
+    "ALTER TABLE delayed ADD checksum INT; ALTER TABLE wills ADD checksum INT;"
+    "ALTER TABLE journal ADD checksums BLOB;"
+    /* How many rows the table of each kind has, so that missing ones can be counted. */
+    "CREATE TABLE counts (kind INTEGER PRIMARY KEY, records INT);"
+    "INSERT INTO counts VALUES (0, (SELECT count(*) FROM messages)),"
+    " (1, (SELECT count(*) FROM sessions)), (2, (SELECT count(*) FROM subscriptions)),"
+    " (3, (SELECT count(*) FROM deliveries)), (4, (SELECT count(*) FROM receipts)),"
+    " (5, (SELECT count(*) FROM retained)), (6, (SELECT count(*) FROM delayed)),"
+    " (7, (SELECT count(*) FROM wills)), (8, 0);",
 };
 
 /* Runs and frees text. */

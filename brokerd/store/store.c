@@ -1,6 +1,11 @@
 /* The loop hands the writer thread one batch at a time. Whatever the core writes meanwhile forms
  * the next, so groups grow with the load and nothing waits for a timer. Between batches the writer
- * syncs and tidies; after a failure it does nothing but retry. */
+ * syncs and tidies; after a failure it does nothing but retry.
+ *
+ * Every batch is written at once, but only one that somebody waits for is synced soon. Syncs are
+ * what wears out flash, and QoS 0 traffic promises nothing. So that no promise can rest on a change
+ * that was written that way, journal->committed does not pass it: whoever comes to wait for it
+ * causes one more batch, if need be an empty one. */
 #include "brokerd/store/store.h"
 
 #include <stdlib.h>
@@ -10,6 +15,7 @@
 
 enum {
     SYNC_MS = 500, /* leaves the disk the other half of the promised second */
+    UNAWAITED_SYNC_MS = 30000,
     RETRY_MS = 250,
     QUIET_MS = 2000, /* without a commit, after which everything is tidied */
     TIDY_MS = 5000,  /* between tidyings under traffic */
@@ -38,13 +44,14 @@ struct bk_store {
     uv_async_t reported;
     uv_thread_t thread;
     bool busy;          /* batch is the writer's */
-    uint64_t batch_end; /* the number of its last change */
+    uint64_t batch_end; /* the number of its last change, or of the last batch's */
 
     /* Shared, under the mutex. */
     uv_mutex_t mutex;
     uv_cond_t wake;
     struct buf batch;
     bool batch_ready;
+    bool batch_awaited;
     bool stopping;
     enum durability durability;
     struct report report;
@@ -109,19 +116,23 @@ static void note(struct bk_store *store, enum bk_outcome outcome)
         mend(store);
 }
 
-static void schedule_upkeep(struct bk_store *store)
+static void schedule_upkeep(struct bk_store *store, int64_t sync_within_ms)
 {
     store->committed_ms = now_ms();
-    store->sync_ms = earlier(store->sync_ms, store->committed_ms + SYNC_MS);
+    store->sync_ms = earlier(store->sync_ms, store->committed_ms + sync_within_ms);
     store->tidy_ms = earlier(store->tidy_ms, store->committed_ms + TIDY_MS);
     store->quiet_ms = store->committed_ms + QUIET_MS;
 }
 
 static void commit(struct bk_store *store, enum durability durability)
 {
+    bool syncs = store->batch_awaited && durability == DURABILITY_POWER;
     store->holds_batch = true;
-    store->health = bk_db_commit(store->db, buf_bytes(&store->batch), durability);
-    schedule_upkeep(store);
+    store->health = bk_db_commit(store->db, buf_bytes(&store->batch),
+                                 syncs ? DURABILITY_POWER : DURABILITY_CRASH);
+    schedule_upkeep(store, store->batch_awaited ? SYNC_MS : UNAWAITED_SYNC_MS);
+    if (syncs)
+        store->sync_ms = NEVER;
     if (store->health != BK_OUTCOME_OK) {
         mend(store);
         return;
@@ -226,9 +237,11 @@ static void on_reported(uv_async_t *handle)
         take_batch_back(store);
         journal->pending.len = 0;
         store->handler->replaced(store->context, report.replacement.message);
+        journal->awaited = journal->written; /* it holds what was acknowledged before */
     } else if (report.batch_done) {
         take_batch_back(store);
-        journal->committed = store->batch_end;
+        if (store->batch_awaited)
+            journal->committed = store->batch_end;
         changed = true;
     }
     if (changed)
@@ -238,7 +251,8 @@ static void on_reported(uv_async_t *handle)
 void bk_store_submit(struct bk_store *store)
 {
     struct bk_journal *journal = store->journal;
-    if (store->busy || journal->written == journal->committed)
+    bool awaited = journal->awaited > journal->committed;
+    if (store->busy || (journal->written == store->batch_end && !awaited))
         return;
     store->busy = true;
     store->batch_end = journal->written;
@@ -249,6 +263,7 @@ void bk_store_submit(struct bk_store *store)
     store->batch = journal->pending;
     journal->pending = empty;
     store->batch_ready = true;
+    store->batch_awaited = awaited;
     uv_mutex_unlock(&store->mutex);
     uv_cond_signal(&store->wake);
 }
@@ -263,12 +278,28 @@ void bk_store_set_durability(struct bk_store *store, enum durability durability)
 static bool load(struct bk_db *db, const struct bk_store_handler *handler, void *context)
 {
     enum bk_outcome outcome = bk_db_open(db, handler->loaded, context);
-    if (outcome != BK_OUTCOME_CORRUPT)
-        return outcome == BK_OUTCOME_OK;
-    if (bk_db_replace(db) != BK_OUTCOME_OK)
-        return false;
-    handler->replaced(context, bk_db_fault(db)->message);
-    return true;
+    if (outcome == BK_OUTCOME_CORRUPT) {
+        bk_db_salvage(db);
+        bk_db_replace_salvaged(db);
+        handler->replaced(context, bk_db_fault(db)->message);
+        outcome = bk_db_open(db, handler->loaded, context);
+    }
+    return outcome == BK_OUTCOME_OK;
+}
+
+bool bk_store_check(const char *path, struct fault *fault)
+{
+    struct bk_db *db = bk_db_new(path);
+    enum bk_outcome outcome = bk_db_check(db);
+    *fault = *bk_db_fault(db);
+    if (outcome == BK_OUTCOME_CORRUPT) {
+        bk_db_salvage(db);
+        fault_format(fault, FAULT_UNAVAILABLE,
+                     "%s, if the broker sets the file aside and goes on with what can be read",
+                     bk_db_fault(db)->message);
+    }
+    bk_db_free(db);
+    return outcome == BK_OUTCOME_OK;
 }
 
 struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_journal *journal,
@@ -287,10 +318,11 @@ struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_jour
                                 .context = context,
                                 .reported.data = store,
                                 .db = db,
+                                .health = bk_db_is_writable(db) ? BK_OUTCOME_OK : BK_OUTCOME_FAILED,
                                 .sync_ms = NEVER,
                                 .tidy_ms = NEVER };
     /* The last run may have crashed before it synced or folded. */
-    schedule_upkeep(store);
+    schedule_upkeep(store, SYNC_MS);
     /* These fail only for want of memory, which ends the process everywhere else too. */
     if (uv_mutex_init(&store->mutex) || uv_cond_init(&store->wake) ||
         uv_async_init(loop, &store->reported, on_reported) ||

@@ -72,6 +72,7 @@ static bool stop(void)
 static void change(size_t count)
 {
     model_change(&core.model, &core.journal, count, 30);
+    core.journal.awaited = core.journal.written;
     bk_store_submit(core.store);
 }
 
@@ -80,8 +81,8 @@ static void await(bool (*condition)(void))
     uint64_t deadline = uv_now(&core.loop) + PATIENCE_MS;
     while (!condition()) {
         assert_true(uv_now(&core.loop) < deadline);
-        uv_run(&core.loop, UV_RUN_ONCE);
         bk_store_submit(core.store);
+        uv_run(&core.loop, UV_RUN_ONCE);
     }
 }
 
@@ -114,6 +115,29 @@ static void at_power_what_is_reported_is_on_the_platter(void **state)
     assert_true(stop());
 }
 
+static bool all_written(void)
+{
+    return !core.journal.pending.len && !core.journal.writing_bytes;
+}
+
+static void at_power_only_what_is_awaited_is_synced(void **state)
+{
+    (void)state;
+    start(DURABILITY_POWER);
+    change(20);
+    await(all_committed);
+    uint64_t committed = core.journal.committed;
+    model_change(&core.model, &core.journal, 20, 30);
+    await(all_written);
+    assert_false(on_the_platter());
+    assert_int_equal(core.journal.committed, committed);
+
+    core.journal.awaited = core.journal.written;
+    await(all_committed);
+    assert_true(on_the_platter());
+    assert_true(stop());
+}
+
 static void at_crash_steady_commits_do_not_put_off_the_sync(void **state)
 {
     (void)state;
@@ -123,6 +147,7 @@ static void at_crash_steady_commits_do_not_put_off_the_sync(void **state)
     for (uint64_t deadline = uv_now(&core.loop) + PATIENCE_MS; !on_the_platter();) {
         assert_true(uv_now(&core.loop) < deadline);
         bk_journal_delete(&core.journal, BK_RECORD_RETAINED, MODEL_IDS);
+        core.journal.awaited = core.journal.written;
         await(all_committed);
     }
     assert_true(stop());
@@ -224,6 +249,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DISK_TEST(at_power_what_is_reported_is_on_the_platter),
+        DISK_TEST(at_power_only_what_is_awaited_is_synced),
         DISK_TEST(at_crash_steady_commits_do_not_put_off_the_sync),
         DISK_TEST(failed_writes_are_retried_in_order),
         DISK_TEST(a_failed_sync_is_reported_and_made_good),

@@ -2,8 +2,12 @@
 
 #include <stdlib.h>
 
+#include "brokerd/store/checksum.h"
 #include "brokerd/store/fields.h"
+#include "brokerd/store/schema.h"
 #include "common/mem.h"
+
+enum { CHECKSUM_STEP_BYTES = 2 << 20, ROW_OVERHEAD_BYTES = 256 };
 
 int bk_sqlite_run(sqlite3_stmt *statement)
 {
@@ -17,93 +21,221 @@ struct bytes bk_sqlite_bytes(sqlite3_stmt *statement, int column)
     return bytes_of(ptr, (size_t)sqlite3_column_bytes(statement, column));
 }
 
-static int prepare_kind(struct bk_tables *tables, sqlite3 *sql, size_t kind)
+bool bk_sqlite_has(sqlite3 *sql, const char *table, const char *column)
+{
+    return sqlite3_table_column_metadata(sql, "main", table, column, NULL, NULL, NULL, NULL,
+                                         NULL) == SQLITE_OK;
+}
+
+/* Prepares and frees text. */
+static int prepare(sqlite3 *sql, char *text, sqlite3_stmt **out)
+{
+    int result = sqlite3_prepare_v2(sql, text, -1, out, NULL);
+    free(text);
+    return result;
+}
+
+/* The id, the fields and the checksum; in an older file, NULL for those that it lacks. Released
+ * with free(). */
+static char *list_columns(sqlite3 *sql, int version, const struct bk_layout *layout)
+{
+    struct buf list = { 0 };
+    buf_printf(&list, "id");
+    for (size_t i = 0; i <= layout->count; i++) {
+        const char *column = i < layout->count ? layout->fields[i].column : "checksum";
+        if (version == BK_SCHEMA_VERSION || bk_sqlite_has(sql, layout->table, column))
+            buf_printf(&list, ", [%s]", column);
+        else
+            buf_printf(&list, ", NULL");
+    }
+    return (char *)list.ptr;
+}
+
+/* Rows from the id in the first parameter on, for read_row(). */
+static int prepare_rows(sqlite3 *sql, int version, size_t kind, sqlite3_stmt **out)
+{
+    char *columns = list_columns(sql, version, &bk_layouts[kind]);
+    int result = prepare(
+        sql,
+        mem_printf("SELECT %s FROM %s WHERE id >= ? ORDER BY id", columns, bk_layouts[kind].table),
+        out);
+    free(columns);
+    return result;
+}
+
+static int prepare_kind(struct bk_tables *tables, size_t kind)
 {
     const struct bk_layout *layout = &bk_layouts[kind];
-    struct buf columns = { 0 };
+    char *columns = list_columns(tables->sql, BK_SCHEMA_VERSION, layout);
     struct buf values = { 0 };
-    buf_printf(&columns, "id");
-    buf_printf(&values, "?");
-    for (size_t i = 0; i < layout->count; i++) {
-        buf_printf(&columns, ", [%s]", layout->fields[i].column);
+    buf_printf(&values, "?, ?");
+    for (size_t i = 0; i < layout->count; i++)
         buf_printf(&values, ", ?");
-    }
-    const struct {
-        sqlite3_stmt **statement;
-        char *text;
-    } wanted[] = {
-        { &tables->of[kind].put, mem_printf("REPLACE INTO %s (%s) VALUES (%s)", layout->table,
-                                            (char *)columns.ptr, (char *)values.ptr) },
-        { &tables->of[kind].erase, mem_printf("DELETE FROM %s WHERE id = ?", layout->table) },
-        { &tables->of[kind].scan,
-          mem_printf("SELECT %s FROM %s ORDER BY id", (char *)columns.ptr, layout->table) },
-    };
-    int result = SQLITE_OK;
-    for (size_t i = 0; i < ARRAY_LEN(wanted); i++) {
-        if (result == SQLITE_OK)
-            result = sqlite3_prepare_v2(sql, wanted[i].text, -1, wanted[i].statement, NULL);
-        free(wanted[i].text);
-    }
-    buf_deinit(&columns);
+    int result = prepare(tables->sql,
+                         mem_printf("INSERT OR IGNORE INTO %s (%s) VALUES (%s)", layout->table,
+                                    columns, (char *)values.ptr),
+                         &tables->of[kind].put);
+    if (result == SQLITE_OK)
+        result = prepare(tables->sql, mem_printf("DELETE FROM %s WHERE id = ?", layout->table),
+                         &tables->of[kind].erase);
+    free(columns);
     buf_deinit(&values);
     return result;
 }
 
 int bk_tables_init(struct bk_tables *tables, sqlite3 *sql)
 {
-    int result = SQLITE_OK;
+    tables->sql = sql;
+    int result = sqlite3_prepare_v2(sql, "UPDATE counts SET records = records + ? WHERE kind = ?",
+                                    -1, &tables->recount, NULL);
     for (size_t kind = 0; result == SQLITE_OK && kind < BK_RECORD_KIND_COUNT; kind++)
-        result = prepare_kind(tables, sql, kind);
+        result = prepare_kind(tables, kind);
     return result;
 }
 
 void bk_tables_deinit(struct bk_tables *tables)
 {
+    sqlite3_finalize(tables->recount);
     for (size_t kind = 0; kind < BK_RECORD_KIND_COUNT; kind++) {
         sqlite3_finalize(tables->of[kind].put);
         sqlite3_finalize(tables->of[kind].erase);
-        sqlite3_finalize(tables->of[kind].scan);
     }
     *tables = (struct bk_tables){ 0 };
 }
 
-static int put(sqlite3_stmt *statement, const struct bk_change *change)
+static int bind_record(sqlite3_stmt *statement, const struct bk_record *record)
 {
-    const struct bk_layout *layout = &bk_layouts[change->kind];
-    struct bk_record record;
-    if (!bk_change_decode(change, &record))
-        return SQLITE_CORRUPT;
-    int result = sqlite3_bind_int64(statement, 1, (int64_t)record.id);
+    const struct bk_layout *layout = &bk_layouts[record->kind];
+    sqlite3_bind_int(statement, (int)layout->count + 2, bk_checksum_record(record));
+    int result = sqlite3_bind_int64(statement, 1, (int64_t)record->id);
     for (size_t i = 0; result == SQLITE_OK && i < layout->count; i++) {
         const struct bk_field *field = &layout->fields[i];
         int place = (int)i + 2;
         if (field->is_bytes) {
-            struct bytes value = bk_field_bytes(field, &record);
+            struct bytes value = bk_field_bytes(field, record);
             result = sqlite3_bind_blob64(statement, place, value.ptr, value.len, SQLITE_STATIC);
         } else {
-            result = sqlite3_bind_int64(statement, place, bk_field_number(field, &record));
+            result = sqlite3_bind_int64(statement, place, bk_field_number(field, record));
         }
     }
-    return result == SQLITE_OK ? bk_sqlite_run(statement) : result;
+    return result;
 }
 
-static int erase(sqlite3_stmt *statement, uint64_t id)
+/* This and put() add to *growth the rows that the table gained. */
+static int erase(struct bk_tables *tables, const struct bk_change *change, int64_t *growth)
 {
-    sqlite3_bind_int64(statement, 1, (int64_t)id);
-    return bk_sqlite_run(statement);
+    sqlite3_stmt *statement = tables->of[change->kind].erase;
+    sqlite3_bind_int64(statement, 1, (int64_t)change->id);
+    int result = bk_sqlite_run(statement);
+    *growth -= sqlite3_changes(tables->sql);
+    return result;
+}
+
+/* REPLACE would not tell whether there was a row before. */
+static int put(struct bk_tables *tables, const struct bk_change *change, int64_t *growth)
+{
+    sqlite3_stmt *statement = tables->of[change->kind].put;
+    struct bk_record record;
+    if (!bk_change_decode(change, &record))
+        return SQLITE_CORRUPT;
+    int result = bind_record(statement, &record);
+    if (result == SQLITE_OK)
+        result = bk_sqlite_run(statement);
+    if (result == SQLITE_OK && !sqlite3_changes(tables->sql)) {
+        result = erase(tables, change, growth);
+        if (result == SQLITE_OK)
+            result = bk_sqlite_run(statement);
+    }
+    ++*growth;
+    return result;
 }
 
 int bk_tables_apply(struct bk_tables *tables, const struct bk_change *changes, size_t count)
 {
+    int64_t growth[BK_RECORD_KIND_COUNT] = { 0 };
     int result = SQLITE_OK;
-    for (size_t i = 0; result == SQLITE_OK && i < count; i++) {
-        const struct bk_change *change = &changes[i];
-        if (change->action == BK_ACTION_DELETE)
-            result = erase(tables->of[change->kind].erase, change->id);
-        else
-            result = put(tables->of[change->kind].put, change);
+    for (const struct bk_change *c = changes; result == SQLITE_OK && c < changes + count; c++)
+        result = (c->action == BK_ACTION_DELETE ? erase : put)(tables, c, &growth[c->kind]);
+    for (int kind = 0; result == SQLITE_OK && kind < BK_RECORD_KIND_COUNT; kind++) {
+        sqlite3_bind_int64(tables->recount, 1, growth[kind]);
+        sqlite3_bind_int(tables->recount, 2, kind);
+        if (growth[kind])
+            result = bk_sqlite_run(tables->recount);
     }
     return result;
+}
+
+enum row_state { ROW_INTACT, ROW_UNCHECKED, ROW_DAMAGED };
+
+/* out borrows from the row. Adds the length of its byte fields to *size. */
+static enum row_state read_row(sqlite3_stmt *row, size_t kind, struct bk_record *out, size_t *size)
+{
+    const struct bk_layout *layout = &bk_layouts[kind];
+    int64_t id = sqlite3_column_int64(row, 0);
+    *out = (struct bk_record){ .kind = kind, .id = (uint64_t)id };
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct bk_field *field = &layout->fields[i];
+        if (field->is_bytes) {
+            bk_field_set_bytes(field, out, bk_sqlite_bytes(row, (int)i + 1));
+            *size += bk_field_bytes(field, out).len;
+        } else {
+            bk_field_set_number(field, out, sqlite3_column_int64(row, (int)i + 1));
+        }
+    }
+    int checksum = (int)layout->count + 1;
+    if (id < 1)
+        return ROW_DAMAGED;
+    if (sqlite3_column_type(row, checksum) == SQLITE_NULL)
+        return ROW_UNCHECKED;
+    return sqlite3_column_int64(row, checksum) == bk_checksum_record(out) ? ROW_INTACT
+                                                                          : ROW_DAMAGED;
+}
+
+static int add_checksums(sqlite3 *sql, size_t kind, int64_t *from, size_t *size)
+{
+    sqlite3_stmt *rows = NULL;
+    sqlite3_stmt *update = NULL;
+    int result = prepare_rows(sql, BK_SCHEMA_VERSION, kind, &rows);
+    if (result == SQLITE_OK)
+        result = prepare(
+            sql, mem_printf("UPDATE %s SET checksum = ? WHERE id = ?", bk_layouts[kind].table),
+            &update);
+    sqlite3_bind_int64(rows, 1, *from);
+    *from = 0;
+    while (result == SQLITE_OK && sqlite3_step(rows) == SQLITE_ROW) {
+        if (*size >= CHECKSUM_STEP_BYTES) {
+            *from = sqlite3_column_int64(rows, 0);
+            break;
+        }
+        *size += ROW_OVERHEAD_BYTES;
+        struct bk_record record;
+        if (read_row(rows, kind, &record, size) != ROW_UNCHECKED)
+            continue;
+        sqlite3_bind_int(update, 1, bk_checksum_record(&record));
+        sqlite3_bind_int64(update, 2, (int64_t)record.id);
+        result = bk_sqlite_run(update);
+    }
+    sqlite3_finalize(update);
+    int stepped = sqlite3_finalize(rows);
+    return result == SQLITE_OK ? stepped : result;
+}
+
+int bk_tables_add_checksums(struct bk_tables *tables, struct bk_unchecked *unchecked)
+{
+    int result = SQLITE_OK;
+    size_t size = 0;
+    for (size_t kind = 0; result == SQLITE_OK && kind < BK_RECORD_KIND_COUNT; kind++)
+        if (unchecked->from[kind])
+            result = add_checksums(tables->sql, kind, &unchecked->from[kind], &size);
+    return result;
+}
+
+bool bk_tables_all_checked(const struct bk_unchecked *unchecked)
+{
+    for (size_t kind = 0; kind < BK_RECORD_KIND_COUNT; kind++)
+        if (unchecked->from[kind])
+            return false;
+    return true;
 }
 
 struct scan {
@@ -111,6 +243,9 @@ struct scan {
     const struct bk_change *end;
     bk_record_fn *visit;
     void *context;
+    sqlite3 *sql;
+    int version;
+    struct bk_unchecked *unchecked;
 };
 
 /* Visits the changes of a kind up to id, and tells whether one of them stands in for that row. */
@@ -132,47 +267,66 @@ static int scan_changes(struct scan *scan, size_t kind, uint64_t id, bool *super
 
 static int scan_row(struct scan *scan, size_t kind, sqlite3_stmt *row)
 {
-    int64_t id = sqlite3_column_int64(row, 0);
-    if (id < 1)
+    struct bk_record record;
+    size_t size = 0;
+    enum row_state state = read_row(row, kind, &record, &size);
+    if (state == ROW_DAMAGED)
         return SQLITE_CORRUPT;
+    if (state == ROW_UNCHECKED && !scan->unchecked->from[kind])
+        scan->unchecked->from[kind] = (int64_t)record.id;
     bool superseded;
-    int result = scan_changes(scan, kind, (uint64_t)id, &superseded);
-    if (result != SQLITE_OK || superseded)
-        return result;
-
-    const struct bk_layout *layout = &bk_layouts[kind];
-    struct bk_record record = { .kind = kind, .id = (uint64_t)id };
-    for (size_t i = 0; i < layout->count; i++) {
-        const struct bk_field *field = &layout->fields[i];
-        if (field->is_bytes)
-            bk_field_set_bytes(field, &record, bk_sqlite_bytes(row, (int)i + 1));
-        else
-            bk_field_set_number(field, &record, sqlite3_column_int64(row, (int)i + 1));
-    }
-    scan->visit(scan->context, &record);
-    return SQLITE_OK;
+    int result = scan_changes(scan, kind, record.id, &superseded);
+    if (result == SQLITE_OK && !superseded)
+        scan->visit(scan->context, &record);
+    return result;
 }
 
-static int scan_kind(struct scan *scan, size_t kind, sqlite3_stmt *rows)
+/* Some damage hides rows without SQLite noticing. */
+static int check_count(struct scan *scan, size_t kind, int64_t found)
 {
-    int result = SQLITE_OK;
-    while (result == SQLITE_OK && sqlite3_step(rows) == SQLITE_ROW)
+    if (scan->version < BK_SCHEMA_VERSION && !bk_sqlite_has(scan->sql, "counts", NULL))
+        return SQLITE_OK;
+    sqlite3_stmt *count;
+    int result = prepare(
+        scan->sql, mem_printf("SELECT records FROM counts WHERE kind = %d", (int)kind), &count);
+    if (result != SQLITE_OK)
+        return result;
+    bool whole = sqlite3_step(count) == SQLITE_ROW && sqlite3_column_int64(count, 0) <= found;
+    result = sqlite3_finalize(count);
+    return result == SQLITE_OK && !whole ? SQLITE_CORRUPT : result;
+}
+
+static int scan_table(struct scan *scan, size_t kind)
+{
+    if (scan->version < BK_SCHEMA_VERSION &&
+        (!scan->version || !bk_sqlite_has(scan->sql, bk_layouts[kind].table, NULL)))
+        return SQLITE_OK;
+    sqlite3_stmt *rows;
+    int result = prepare_rows(scan->sql, scan->version, kind, &rows);
+    if (result != SQLITE_OK)
+        return result;
+    sqlite3_bind_int64(rows, 1, INT64_MIN);
+    int64_t found = 0;
+    for (; result == SQLITE_OK && sqlite3_step(rows) == SQLITE_ROW; found++)
         result = scan_row(scan, kind, rows);
-    int stepped = sqlite3_reset(rows);
+    int stepped = sqlite3_finalize(rows);
     if (result == SQLITE_OK)
         result = stepped;
-    bool superseded;
-    return result == SQLITE_OK ? scan_changes(scan, kind, UINT64_MAX, &superseded) : result;
+    return result == SQLITE_OK ? check_count(scan, kind, found) : result;
 }
 
-int bk_tables_scan(struct bk_tables *tables, const struct bk_change *changes, size_t count,
-                   bk_record_fn *visit, void *context)
+int bk_tables_scan(sqlite3 *sql, int version, const struct bk_change *changes, size_t count,
+                   bk_record_fn *visit, void *context, struct bk_unchecked *unchecked)
 {
-    struct scan scan = { changes, changes + count, visit, context };
+    struct scan scan = { changes, changes + count, visit, context, sql, version, unchecked };
+    *unchecked = (struct bk_unchecked){ 0 };
     int result = SQLITE_OK;
     for (size_t place = 0; result == SQLITE_OK && place < BK_RECORD_KIND_COUNT; place++) {
         enum bk_record_kind kind = bk_record_kind_at(place);
-        result = scan_kind(&scan, kind, tables->of[kind].scan);
+        bool superseded;
+        result = scan_table(&scan, kind);
+        if (result == SQLITE_OK)
+            result = scan_changes(&scan, kind, UINT64_MAX, &superseded);
     }
     return result;
 }

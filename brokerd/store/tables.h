@@ -6,11 +6,17 @@
 #include "brokerd/store/change.h"
 
 struct bk_tables {
+    sqlite3 *sql;
+    sqlite3_stmt *recount;
     struct {
         sqlite3_stmt *put;
         sqlite3_stmt *erase;
-        sqlite3_stmt *scan;
     } of[BK_RECORD_KIND_COUNT];
+};
+
+/* For each kind, the lowest id from which rows may lack a checksum; 0 if none does. */
+struct bk_unchecked {
+    int64_t from[BK_RECORD_KIND_COUNT];
 };
 
 typedef void bk_record_fn(void *context, const struct bk_record *record);
@@ -21,11 +27,20 @@ void bk_tables_deinit(struct bk_tables *tables);
 
 /* Within the caller's transaction. */
 int bk_tables_apply(struct bk_tables *tables, const struct bk_change *changes, size_t count);
-/* Visits every record, by kind and then by id, as it would be after changes, which are in that
- * order too. Writes nothing, so a broker on a full disk still starts. */
-int bk_tables_scan(struct bk_tables *tables, const struct bk_change *changes, size_t count,
-                   bk_record_fn *visit, void *context);
+/* Within the caller's transaction: gives some rows of version 1 their checksums, and moves
+ * *unchecked past them. */
+int bk_tables_add_checksums(struct bk_tables *tables, struct bk_unchecked *unchecked);
+bool bk_tables_all_checked(const struct bk_unchecked *unchecked);
 
+/* Visits every record, by kind and then by id, as it would be after changes, which are in that
+ * order too. A row that is missing or fails its checksum gives SQLITE_CORRUPT. It reads the file in
+ * the format version that it has and writes nothing, so a broker on a full disk still starts. At
+ * version 0 there are no tables, and sql may be NULL. */
+int bk_tables_scan(sqlite3 *sql, int version, const struct bk_change *changes, size_t count,
+                   bk_record_fn *visit, void *context, struct bk_unchecked *unchecked);
+
+/* Whether the table has that column; for NULL, whether it exists. */
+bool bk_sqlite_has(sqlite3 *sql, const char *table, const char *column);
 /* Runs a statement that returns no rows, and resets it. */
 int bk_sqlite_run(sqlite3_stmt *statement);
 /* Valid until the statement moves on. */

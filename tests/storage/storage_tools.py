@@ -53,6 +53,27 @@ def file_size_limit(broker: Broker, size: int, daemon: str = "brokerd") -> Itera
             resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
 
 
+def start_without_room(broker: Broker) -> None:
+    """No file can grow past 4 KiB, which holds the logs but not a page of a database."""
+    for log in broker.dir.glob("*.log"):
+        log.write_bytes(b"")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, before[1]))
+    try:
+        for name in broker.programs:
+            broker.spawn(name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    broker.wait_ready()
+
+
+def make_room(broker: Broker) -> None:
+    for name in broker.programs:
+        resource.prlimit(broker.pid(name), resource.RLIMIT_FSIZE,
+                         resource.getrlimit(resource.RLIMIT_FSIZE))
+    wait_until(lambda: not broker.stats()["store"]["failing"], "the store to recover")
+
+
 def _ptrace(request: int, thread: int) -> None:
     libc = ctypes.CDLL(None, use_errno=True)
     if libc.ptrace(ctypes.c_long(request), ctypes.c_long(thread), None, None):

@@ -1,13 +1,19 @@
 """broker.db as brokerd finds it: old, newer, foreign, unreadable or corrupt."""
 
+import os
+import re
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from harness import V5, Type, packets
-from storage_tools import payloads, restored, retained
+from harness import LAUNCHER, TIMEOUT, V5, Type, binary, packets
+from storage_tools import make_room, payloads, restored, retained, start_without_room
+
+PAGE = 8192
+STORED = {f"r/{n}": f"value {n:03} ".encode() * 100 for n in range(200)}
 
 
 def database(broker):
@@ -30,7 +36,7 @@ def refusal(broker):
 def stopped(make_broker):
     """A product that has stored 200 retained messages."""
     broker = make_broker(anonymous=True, programs=["brokerd"])
-    broker.connect().publish_all(((f"r/{n}", bytes(1000)) for n in range(200)), retain=True)
+    broker.connect().publish_all(STORED.items(), retain=True)
     broker.stop()
     return broker
 
@@ -93,21 +99,133 @@ def garbled_journal(broker):
     run_sql(broker, "INSERT INTO journal (changes) VALUES (x'ff00')")
 
 
-@pytest.mark.parametrize("damage", [not_a_database, cut_short, last_pages_zeroed, garbled_journal])
-def test_a_corrupt_file_is_set_aside_and_the_broker_serves_on(stopped, damage):
+def overwrite(broker, offset, data):
+    with database(broker).open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+def first_page_zeroed(broker):
+    overwrite(broker, 0, bytes(PAGE))
+
+
+def root_of_the_messages_zeroed(broker):
+    overwrite(broker, 3 * PAGE, bytes(PAGE))
+
+
+def page_of_messages_zeroed(broker):
+    overwrite(broker, database(broker).read_bytes().index(b"value 100") // PAGE * PAGE, bytes(PAGE))
+
+
+def byte_changed(broker):
+    overwrite(broker, database(broker).read_bytes().index(STORED["r/100"]) + 500, b"!")
+
+
+def topic_changed(broker):
+    overwrite(broker, database(broker).read_bytes().index(b"r/100value"), b"x")
+
+
+@pytest.mark.parametrize("damage, fewest, most", [
+    (not_a_database, 0, 0), (cut_short, 0, 20), (last_pages_zeroed, 168, 199),
+    (garbled_journal, 200, 200), (first_page_zeroed, 200, 200),
+    (root_of_the_messages_zeroed, 200, 200), (page_of_messages_zeroed, 192, 199),
+    (byte_changed, 199, 199), (topic_changed, 199, 199),
+])
+def test_a_corrupt_file_is_set_aside_and_what_is_intact_is_kept(stopped, damage, fewest, most):
     broker = stopped
     damage(broker)
     damaged = database(broker).read_bytes()
     broker.start("brokerd", "adminsrv")
 
+    kept = retained(broker)
+    assert kept.items() <= STORED.items()
+    assert fewest <= len(kept) <= most
     (aside,) = broker.data_dir.glob("broker.db.corrupt-*[0-9]")
     assert aside.read_bytes() == damaged
-    assert aside.name in broker.wait_event(reason="store_corrupt")["detail"]
-    broker.wait_log(f"(?i)error.*{aside.name}")
-    assert retained(broker) == {}
+    detail = broker.wait_event(reason="store_corrupt")["detail"]
+    assert aside.name in detail
+    if 0 < fewest < 200:
+        assert f"{200 - len(kept)} lost ({200 - len(kept)} in messages)" in detail
+    broker.wait_log(f"(?i)error.*records kept.* lost.*{aside.name}")
     broker.connect().publish("fresh", "x", qos=1, retain=True)
     broker.restart("brokerd", kill=True)
-    assert retained(broker) == {"fresh": b"x"}
+    assert retained(broker) == {**kept, "fresh": b"x"}
+    assert len(list(broker.data_dir.glob("broker.db.corrupt-*[0-9]"))) == 1
+
+
+def test_a_changed_byte_in_the_journal_costs_one_message(make_broker):
+    broker = make_broker(anonymous=True, programs=["brokerd"])
+    reader = broker.connect("reader", persistent=True)
+    reader.subscribe("t", qos=1)
+    reader.disconnect()
+    sent = [f"message {n:02}" for n in range(50)]
+    broker.connect().publish_all(("t", payload) for payload in sent)
+    broker.kill()
+    run_sql(broker, "PRAGMA wal_checkpoint")
+    database(broker).write_bytes(database(broker).read_bytes().replace(b"ssage 25", b"ssage 52"))
+    broker.start()
+
+    sent.remove("message 25")
+    assert payloads(broker.connect("reader", persistent=True).drain()) == sent
+    broker.wait_log("records kept, 1 lost")
+
+
+def test_a_corrupt_file_on_a_full_disk_stays_until_there_is_room(stopped):
+    broker = stopped
+    broker.programs = ("brokerd", "adminsrv")
+    byte_changed(broker)
+    damaged = database(broker).read_bytes()
+    start_without_room(broker)
+    assert len(retained(broker)) == 199
+    assert database(broker).read_bytes() == damaged
+
+    broker.wait_log("store_failing")
+    make_room(broker)
+    broker.restart(kill=True)
+    assert len(retained(broker)) == 199
+    assert [path.read_bytes() for path in broker.data_dir.glob("*.corrupt-*[0-9]")] == [damaged]
+
+
+def files(broker):
+    return {path.name: path.read_bytes() for path in broker.data_dir.iterdir() if path.is_file()}
+
+
+def check(broker):
+    done = subprocess.run([binary(LAUNCHER), "-config", broker.config_path, "-check"], text=True,
+                          capture_output=True, env={**os.environ, **broker.env}, timeout=TIMEOUT)
+    return done.returncode, done.stdout + done.stderr
+
+
+def newer(broker):
+    run_sql(broker, "PRAGMA user_version = 999")
+
+
+def pointer_map_zeroed(broker):
+    overwrite(broker, PAGE, bytes(PAGE))
+
+
+@pytest.mark.parametrize("damage, cause", [
+    (newer, "format version 999"), (not_a_database, "not a database"),
+    (byte_changed, r"1 lost \(1 in messages\)"), (pointer_map_zeroed, "malformed.* 0 lost"),
+])
+def test_check_says_what_is_wrong_and_changes_nothing(stopped, damage, cause):
+    damage(stopped)
+    before = files(stopped)
+    status, said = check(stopped)
+    assert status == 78 and re.search(f"broker.db.*{cause}", said) and "is valid" not in said
+    assert files(stopped) == before
+
+
+def test_check_accepts_sound_files_in_use_or_not(open_broker):
+    broker = open_broker
+    for end in (broker.kill, broker.stop):
+        broker.connect().publish("r", "x", qos=1, retain=True)
+        assert check(broker)[0] == 0
+        end()
+        before = files(broker)
+        assert check(broker)[0] == 0
+        assert files(broker) == before
+        broker.start()
 
 
 def test_corruption_found_while_running_costs_nothing(stopped):

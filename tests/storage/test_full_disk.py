@@ -3,7 +3,8 @@
 import pytest
 
 from harness import V5, V311, Closed, Refused, Type, Will, packets
-from storage_tools import MIB, file_size_limit, payloads, retained
+from storage_tools import (MIB, file_size_limit, make_room, payloads, retained,
+                           start_without_room)
 
 
 def test_a_failing_store_refuses_only_what_needs_it(open_broker):
@@ -99,3 +100,40 @@ def test_a_logout_on_a_full_disk_is_not_undone_by_a_restart(broker):
         assert login.request("POST", "logout").status == 204
     broker.restart("adminsrv")
     assert login.request("GET", "users").status == 401
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_both_daemons_start_on_a_full_disk(open_broker, end):
+    broker = open_broker
+    user = broker.add_user()
+    broker.connect().publish("r", "kept", qos=1, retain=True)
+    getattr(broker, end)()
+    start_without_room(broker)
+
+    assert retained(broker) == {"r": b"kept"}
+    assert broker.connect(user=user).publish("r", "refused", qos=1, retain=True) >= 0x80
+    assert broker.events(reason="user_created")
+    assert broker.login().get("users")["total"] == 1
+
+    make_room(broker)
+    assert broker.connect().publish("r", "later", qos=1, retain=True) < 0x80
+    broker.wait_event(reason="store_recovered")
+    assert broker.api.request("GET", "backup").status == 200
+    broker.restart(kill=True)
+    assert retained(broker) == {"r": b"later"}
+
+
+def test_a_first_start_on_a_full_disk_serves(make_broker):
+    broker = make_broker(anonymous=True, start=False)
+    start_without_room(broker)
+    reader = broker.connect()
+    reader.subscribe("t")
+    reader.publish("t", "flows")
+    assert payloads(reader.messages(1)) == ["flows"]
+
+    broker.wait_log("store_failing")
+    make_room(broker)
+    broker.connect().publish("r", "kept", qos=1, retain=True)
+    broker.wait_event(reason="store_recovered")
+    broker.restart(kill=True)
+    assert retained(broker) == {"r": b"kept"}
