@@ -111,8 +111,10 @@ static int write_draft(const char *draft, const char *path, const struct bytes *
     uv_file file = finish(&request, uv_fs_open(NULL, &request, draft, flags, 0600, NULL));
     if (file < 0)
         return file;
+    int error = os_make_private(draft); /* on Windows, the mode does not do that */
     keep_owner(file, path);
-    int error = write_parts(file, parts, count);
+    if (!error)
+        error = write_parts(file, parts, count);
     if (!error)
         error = finish(&request, uv_fs_fsync(NULL, &request, file, NULL));
     int closed = finish(&request, uv_fs_close(NULL, &request, file, NULL));
@@ -243,10 +245,13 @@ char *file_sqlite_reading_uri(const char *path)
     for (const char *c = path; *c; c++)
         buf_printf(&uri, strchr("%?#/", *c) ? "%%%02X" : "%c", *c);
     /* SQLite would create a WAL and its index for a file that has none, and rebuild an index that
-     * nobody uses. A WAL without frames leaves the file itself complete. */
-    if (size_of(path, "-wal") <= WAL_HEADER_SIZE)
-        buf_printf(&uri, "?immutable=1");
+     * nobody uses. Without that rebuilding it cannot read a WAL that ends after its header, which
+     * leaves the file itself complete. */
+    int64_t wal_size = size_of(path, "-wal");
+    bool indexed = size_of(path, "-shm") >= 0;
+    if (indexed && (wal_size == 0 || wal_size > WAL_HEADER_SIZE))
+        buf_printf(&uri, "?mode=ro&readonly_shm=1");
     else
-        buf_printf(&uri, size_of(path, "-shm") < 0 ? "?mode=ro" : "?mode=ro&readonly_shm=1");
+        buf_printf(&uri, wal_size > WAL_HEADER_SIZE ? "?mode=ro" : "?immutable=1");
     return (char *)uri.ptr;
 }

@@ -196,7 +196,8 @@ bool adm_db_check(const char *data_dir, struct fault *fault)
     close_untouched(&db);
     free(db.path);
     *fault = db.fault;
-    return !db.error || is_corruption(db.error);
+    /* It is busy while an adminsrv, which has accepted it, runs on a full disk. */
+    return !db.error || is_corruption(db.error) || db.error == SQLITE_BUSY;
 }
 
 void adm_db_begin(struct adm_db *db)

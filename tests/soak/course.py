@@ -23,7 +23,7 @@ from .visitors import Visitor
 SAMPLE_S = 0.5
 FILL_EVENT_LOG_AT_S = 60
 OVERDUE_S = 4 * TIMEOUT
-ONLY_THE_BROKERS_ID = {"sessions": 1}
+ONLY_THE_BROKERS_ID = {"sessions": 1, "clock": 1, "counts": 9}  # counts: a row for each kind
 
 
 @dataclass
