@@ -17,6 +17,7 @@ enum {
     WAL_HEADER = 32,
     FRAME_HEADER = 24,
     LOCK_PAGE = (1 << 30) / PAGE + 1,
+    LAST_ROOT_OFFSET = 52, /* in the file's header */
     MAP_ENTRY = 5,
     INTERIOR = 5,
     LEAF = 13,
@@ -207,7 +208,10 @@ void bk_pages_close(struct bk_pages *pages)
 
 bool bk_pages_is_root(const struct bk_pages *pages, uint32_t page)
 {
-    return exists(pages, page) && pages->pages[page].role == ROLE_ROOT;
+    uint8_t header[PAGE];
+    read_page(pages, 1, header);
+    return exists(pages, page) &&
+           (pages->pages[page].role == ROLE_ROOT || page <= word(header + LAST_ROOT_OFFSET));
 }
 
 /* False if the page has been read before, or the pointer map gives it another role. */

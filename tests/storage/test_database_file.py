@@ -42,7 +42,8 @@ def stopped(make_broker):
 
 
 def test_a_version_1_store_opens(make_broker):
-    broker = make_broker(anonymous=True, programs=["brokerd"], start=False)
+    broker = make_broker(anonymous=True, programs=["brokerd"], start=False,
+                         settings={"willGraceSeconds": 0})
     run_sql(broker, Path(__file__).with_name("version1.sql").read_text())
     broker.start()
 
@@ -206,7 +207,7 @@ def pointer_map_zeroed(broker):
 
 @pytest.mark.parametrize("damage, cause", [
     (newer, "format version 999"), (not_a_database, "not a database"),
-    (byte_changed, r"1 lost \(1 in messages\)"), (pointer_map_zeroed, "malformed.* 0 lost"),
+    (byte_changed, r"1 lost \(1 in messages\)"), (pointer_map_zeroed, "402 records kept, 0 lost"),
 ])
 def test_check_says_what_is_wrong_and_changes_nothing(stopped, damage, cause):
     damage(stopped)
