@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "adminsrv/account.h"
+#include "adminsrv/account/account.h"
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/db/db.h"
 #include "adminsrv/db/events.h"
 #include "adminsrv/http/server.h"
@@ -16,10 +16,10 @@
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/monitor/timeline.h"
 #include "adminsrv/state/state.h"
-#include "common/log.h"
+#include "common/daemon/service.h"
+#include "common/daemon/startup.h"
 #include "common/platform/os.h"
-#include "common/service.h"
-#include "common/startup.h"
+#include "common/text/log.h"
 
 struct run {
     struct adm_app app;

@@ -1,8 +1,6 @@
-elx_component(elx_mqtt DIRS mqtt LINK elx_common)
-
 elx_component(elx_brokerd
     DIRS . core net auth rules store bridge control
-    LINK elx_mqtt elx_ipc PkgConfig::sqlite PkgConfig::xxhash PkgConfig::curl PkgConfig::mariadb
+    LINK elx_ipc PkgConfig::sqlite PkgConfig::xxhash PkgConfig::curl PkgConfig::mariadb
          ${JWT_LIBRARY})
 
 add_executable(brokerd main.c)

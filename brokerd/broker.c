@@ -10,8 +10,8 @@
 #include "brokerd/control/state.h"
 #include "brokerd/core/restore.h"
 #include "brokerd/driver.h"
-#include "common/service.h"
-#include "common/startup.h"
+#include "common/daemon/service.h"
+#include "common/daemon/startup.h"
 
 struct daemon {
     struct bk_driver driver;

@@ -7,7 +7,7 @@
 #include "brokerd/core/persist.h"
 #include "brokerd/core/restore.h"
 #include "brokerd/core/rights.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/platform/os.h"
 
 enum {

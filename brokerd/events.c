@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/list.h"
-#include "common/log.h"
-#include "common/table.h"
+#include "common/containers/list.h"
+#include "common/containers/table.h"
+#include "common/text/log.h"
 
 enum {
     MAX_CHUNKS = 256,

@@ -4,9 +4,9 @@
  * at most once a second, until the run has been quiet for a while. */
 #pragma once
 
-#include "common/address.h"
-#include "common/bytes.h"
-#include "proto-ipc/reason.h"
+#include "common/base/address.h"
+#include "common/base/bytes.h"
+#include "proto-ipc/reasons/reason.h"
 
 struct bk_events;
 

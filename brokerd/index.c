@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 enum {
     NODE_BYTES = sizeof(struct bk_filter) + 24, /* with its bucket, and the allocator's share */

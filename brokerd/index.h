@@ -2,10 +2,10 @@
  * caller. A zeroed index is empty. */
 #pragma once
 
-#include "common/buf.h"
-#include "common/list.h"
-#include "common/slab.h"
-#include "common/table.h"
+#include "common/base/buf.h"
+#include "common/containers/list.h"
+#include "common/containers/slab.h"
+#include "common/containers/table.h"
 
 /* One level of a filter with wildcards, or the whole of a filter without. */
 struct bk_filter {

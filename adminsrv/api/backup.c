@@ -3,15 +3,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/api/tar.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/db/db.h"
 #include "adminsrv/state/state.h"
-#include "adminsrv/tar.h"
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
+#include "common/text/jsonx.h"
 
 enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 5000, MAX_SMALL_FILE = 64 << 20 };
 

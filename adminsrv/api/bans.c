@@ -1,8 +1,9 @@
 /* /api/bans. A ban that has run out is no longer listed, and leaves the file with the next one. */
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/collection.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "proto-ipc/model/ban.h"
 
 static bool is_in_force(struct json_object *ban)

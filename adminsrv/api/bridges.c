@@ -1,8 +1,9 @@
 /* /api/bridges: what users.json holds, together with what brokerd reports of each. */
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/collection.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/state/secrets.h"
 #include "proto-ipc/model/bridge.h"
 #include "proto-ipc/model/chosen.h"

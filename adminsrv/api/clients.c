@@ -1,7 +1,8 @@
 /* Clients and their subscriptions. */
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/relay.h"
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 
 static bool clients_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {

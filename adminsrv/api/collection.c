@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/http/etag.h"
-#include "common/clock.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
 #include "proto-ipc/model/chosen.h"
 
 struct edit {

@@ -1,7 +1,8 @@
 /* /api/deleted-users: the names whose certificates are refused, and forgetting them. */
 #include "adminsrv/state/deleted_users.h"
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 
 static void reply_page(const struct text_list *names, const struct adm_page *page,
                        struct adm_reply *reply)

@@ -4,12 +4,13 @@
 #include <stdlib.h>
 
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/db/events.h"
 #include "adminsrv/http/stream.h"
 #include "adminsrv/monitor/monitor.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
+#include "proto-ipc/reasons/reason.h"
 
 static bool is_event_type(struct bytes name)
 {

@@ -1,12 +1,13 @@
 /* The administrator's login and password. */
-#include "adminsrv/account.h"
+#include "adminsrv/account/account.h"
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/credentials.h"
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/http/caller.h"
-#include "common/config.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/text/jsonx.h"
 
 /* Without a Path the browser takes the directory of the login's URL, so the cookie goes to the
  * API alone, under whatever prefix a proxy has given it. */

@@ -1,10 +1,11 @@
 /* Messages: retained and delayed ones, publishing, and explaining what would become of one. */
 #include <inttypes.h>
 
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/relay.h"
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
-#include "common/jsonx.h"
+#include "adminsrv/base/app.h"
+#include "common/text/jsonx.h"
 
 /* The default maxPacketSize in base64, with room to spare. */
 enum { MAX_PUBLISH_BODY = 32 << 20 };

@@ -1,11 +1,11 @@
 /* The figures of GET stats in Prometheus's text format. One that is unknown is left out. */
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/monitor/figures.h"
 #include "adminsrv/monitor/monitor.h"
 #include "adminsrv/monitor/problems.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 /* A name that ends in _total is a counter's. */
 struct metric {

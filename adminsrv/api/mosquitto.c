@@ -2,12 +2,13 @@
  * stays, with a note, unless the request says to overwrite it. */
 #include <stdlib.h>
 
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/preview.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/tally.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/mosquitto/mosquitto.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "proto-ipc/model/bridge.h"
 #include "proto-ipc/model/chosen.h"
 

@@ -1,6 +1,6 @@
 /* The description of this interface. */
 #include "adminsrv/api/routes.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 static bool openapi_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {

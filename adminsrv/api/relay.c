@@ -1,8 +1,8 @@
 #include "adminsrv/api/relay.h"
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/state/state.h"
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 enum {
     TIMEOUT_MS = 25000,

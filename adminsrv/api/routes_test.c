@@ -10,7 +10,7 @@
 #include <ctype.h>
 
 #include "adminsrv/http/router.h"
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 static void openapi_lists_exactly_the_routes_and_their_roles(void **state)
 {

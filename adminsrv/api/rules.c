@@ -1,7 +1,8 @@
 /* /api/rules: three ordered lists, each read and replaced whole. */
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/http/etag.h"
 #include "adminsrv/state/change.h"
 

@@ -1,11 +1,12 @@
 /* /api/settings, and the authentication source under it. */
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/http/etag.h"
 #include "adminsrv/state/change.h"
 #include "adminsrv/state/secrets.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "proto-ipc/model/chosen.h"
 
 static const enum section settings[] = { SECTION_BROKER, SECTION_SMTP, SECTION_ALERTS };

@@ -1,9 +1,9 @@
 /* The test mail. */
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/monitor/mail.h"
 #include "adminsrv/state/state.h"
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 /* `to` is short for alerts.to, and may be a single address. */
 static bool expand_recipients(struct json_object *body, struct fault *fault)

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/db/history.h"
 #include "adminsrv/monitor/monitor.h"
 #include "adminsrv/monitor/timeline.h"
 #include "adminsrv/state/state.h"
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 enum { HEALTH_TIMEOUT_MS = 2000 };
 

@@ -1,8 +1,9 @@
 /* /api/tokens. A token is shown once; only its hash is kept. */
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/collection.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 
 static void hide_hash(struct json_object *token)
 {

@@ -1,12 +1,13 @@
 /* /api/export and /api/import: all of users.json, out and in. */
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/preview.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/tally.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/state/deleted_users.h"
 #include "adminsrv/state/secrets.h"
-#include "common/config.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
 
 struct import {
     const struct adm_request *request;

@@ -3,14 +3,15 @@
 
 #include <openssl/crypto.h>
 
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/credentials.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/http/etag.h"
 #include "adminsrv/state/change.h"
-#include "common/config.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
 
 enum { MAX_CHOSEN_PASSWORDS = 100, MAX_USERS_AT_ONCE = 200000 };
 

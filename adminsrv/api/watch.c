@@ -4,11 +4,11 @@
 
 #include "adminsrv/api/relay.h"
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/http/stream.h"
 #include "adminsrv/state/state.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 enum { READ_TIMEOUT_MS = 5000, CLOSE_TIMEOUT_MS = 1000 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 /* Unicode's White_Space, and the spaces without width that pages and editors leave behind. */
 static const struct {

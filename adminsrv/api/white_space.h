@@ -2,7 +2,7 @@
  * API refuses new ones. Files and imports are not held to this, so what is stored stays usable. */
 #pragma once
 
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 /* The fault does not name the field. */
 bool adm_check_trimmed(struct bytes text, struct fault *fault);

@@ -1,4 +1,4 @@
-elx_component(elx_ctl DIRS . LINK elx_common PkgConfig::curl)
+elx_component(elx_ctl DIRS . base rest mosquitto commands LINK elx_common PkgConfig::curl)
 
 add_executable(elxmqttctl main.c ${ELX_RESOURCES})
 target_link_libraries(elxmqttctl PRIVATE elx_ctl)

@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/mem.h"
+#include "adminsrv/ctl/commands/table.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
 
 const struct ctl_option ctl_global_options[] = {
     { "--json", CTL_SWITCH, NULL, "print JSON, for scripts" },

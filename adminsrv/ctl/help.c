@@ -1,6 +1,9 @@
+#include "adminsrv/ctl/help.h"
+
 #include <stdio.h>
 
 #include "adminsrv/ctl/arguments.h"
+#include "adminsrv/ctl/commands/table.h"
 
 static void print_options(const char *title, const struct ctl_option *option)
 {

@@ -2,9 +2,10 @@
 #include <stdlib.h>
 
 #include "adminsrv/ctl/arguments.h"
-#include "adminsrv/ctl/print.h"
-#include "adminsrv/ctl/request.h"
-#include "common/mem.h"
+#include "adminsrv/ctl/base/print.h"
+#include "adminsrv/ctl/help.h"
+#include "adminsrv/ctl/rest/request.h"
+#include "common/base/mem.h"
 
 static bool run(struct ctl_call *call, int argc, char **argv)
 {

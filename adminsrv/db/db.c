@@ -4,10 +4,10 @@
 #include <string.h>
 #include <uv.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
+#include "common/text/log.h"
 
 enum { FORMAT_VERSION = 1, BUSY_TIMEOUT_MS = 2000 };
 

@@ -11,8 +11,8 @@
 
 #include "adminsrv/db/events.h"
 #include "adminsrv/db/history.h"
-#include "common/file.h"
-#include "common/jsonx.h"
+#include "common/platform/file.h"
+#include "common/text/jsonx.h"
 
 enum { HOUR_S = 3600, DAY_S = 24 * HOUR_S };
 

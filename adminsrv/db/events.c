@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "adminsrv/db/db.h"
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "proto-ipc/reason.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
+#include "proto-ipc/reasons/reason.h"
 
 enum { PRUNE_EVERY = 2000, FOLLOW_BATCH = 500, FOLD_WINDOW_MS = 60000, FOLD_LOOK_BACK = 50 };
 

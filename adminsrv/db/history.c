@@ -1,9 +1,9 @@
 #include "adminsrv/db/history.h"
 
 #include "adminsrv/db/db.h"
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 enum {
     HOUR_S = 60 * 60,

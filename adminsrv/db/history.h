@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 
 struct json_object;
 struct adm_db;

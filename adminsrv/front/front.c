@@ -5,15 +5,16 @@
 #include <stdlib.h>
 
 #include "adminsrv/front/relay.h"
-#include "adminsrv/state/state.h"
-#include "common/log.h"
-#include "common/platform/listen.h"
-#include "common/selfsigned.h"
-#include "common/tls.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/daemon/listen.h"
+#include "common/text/log.h"
+#include "common/tls/selfsigned.h"
+#include "common/tls/tls.h"
 
 struct adm_front {
     const struct config *config;
-    struct adm_state *state;
+    struct adm_front_timeout timeout;
     const struct listen_address *address;
     struct tls_server *tls;
     struct selfsigned_review review;
@@ -31,7 +32,7 @@ static void on_connection(uv_stream_t *listener, int status)
     struct adm_front *front = listener->loop->data;
     if (status == 0)
         adm_relays_accept(&front->relays, listener, tls_server_context(front->tls),
-                          adm_state_connect_timeout_s(front->state));
+                          front->timeout.seconds(front->timeout.context));
 }
 
 static enum listen_result try_listening(struct adm_front *front, struct fault *fault)
@@ -107,12 +108,12 @@ static void front_free(struct adm_front *front)
     free(front);
 }
 
-struct adm_front *adm_front_open(const struct config *config, struct adm_state *state,
+struct adm_front *adm_front_open(const struct config *config, struct adm_front_timeout timeout,
                                  struct MHD_Daemon *daemon, struct fault *fault)
 {
     struct adm_front *front = mem_zalloc(sizeof *front);
     front->config = config;
-    front->state = state;
+    front->timeout = timeout;
     front->address = &config->web.tls_addr;
     front->relays.daemon = daemon;
     int error = uv_loop_init(&front->loop);

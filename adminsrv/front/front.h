@@ -6,16 +6,22 @@
 
 #include <microhttpd.h>
 
-#include "common/address.h"
-#include "common/fault.h"
+#include "common/base/address.h"
+#include "common/base/fault.h"
 
 struct config;
 struct adm_front;
-struct adm_state;
 
-/* Listens on web.tlsAddr and feeds daemon from a thread of its own. Borrows config, state and
+/* Gives the seconds that a new connection has for its TLS handshake. Called on the front's thread.
+ */
+struct adm_front_timeout {
+    unsigned (*seconds)(void *context);
+    void *context;
+};
+
+/* Listens on web.tlsAddr and feeds daemon from a thread of its own. Borrows config and
  * daemon until adm_front_close(), which must come before MHD_stop_daemon(). */
-struct adm_front *adm_front_open(const struct config *config, struct adm_state *state,
+struct adm_front *adm_front_open(const struct config *config, struct adm_front_timeout timeout,
                                  struct MHD_Daemon *daemon, struct fault *fault);
 /* Accepts NULL. */
 void adm_front_close(struct adm_front *front);

@@ -5,10 +5,10 @@
 #include <openssl/err.h>
 #include <stdlib.h>
 
-#include "adminsrv/allowance.h"
-#include "common/log.h"
-#include "common/tls.h"
-#include "common/tls_resume.h"
+#include "adminsrv/base/allowance.h"
+#include "common/text/log.h"
+#include "common/tls/resume.h"
+#include "common/tls/tls.h"
 
 enum {
     MAX_ESTABLISHED = 4096,

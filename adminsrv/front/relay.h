@@ -7,7 +7,7 @@
 #include <openssl/ssl.h>
 #include <uv.h>
 
-#include "common/list.h"
+#include "common/containers/list.h"
 
 enum { ADM_RELAY_BUFFER_SIZE = 64 * 1024 };
 

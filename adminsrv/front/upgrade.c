@@ -1,10 +1,10 @@
 /* GET /mqtt: libmicrohttpd sends our 101 and lends us the socket, and we pass it to brokerd. */
 #include "adminsrv/front/front.h"
 
-#include "common/config.h"
-#include "common/log.h"
-#include "proto-ipc/handover.h"
-#include "proto-ipc/upgrade.h"
+#include "common/config/config.h"
+#include "common/text/log.h"
+#include "proto-ipc/websocket/handover.h"
+#include "proto-ipc/websocket/upgrade.h"
 
 static enum MHD_Result read_header(void *upgrade, enum MHD_ValueKind kind, const char *name,
                                    const char *value)

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "adminsrv/account.h"
-#include "adminsrv/app.h"
+#include "adminsrv/account/account.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/state/state.h"
-#include "common/buf.h"
-#include "common/config.h"
-#include "common/mem.h"
+#include "common/base/buf.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
 
 static bool is_trusted(const struct cidr_list *trusted, const struct address *address)
 {

@@ -7,10 +7,10 @@
 
 #include <cmocka.h>
 
-#include "common/buf.h"
-#include "common/config.h"
-#include "common/mem.h"
-#include "common/test_random.h"
+#include "common/base/buf.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/testing/test_random.h"
 
 static const struct hop {
     const char *written;

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "adminsrv/allowance.h"
+#include "adminsrv/base/allowance.h"
+#include "adminsrv/base/ticker.h"
 #include "adminsrv/http/socket.h"
 #include "adminsrv/state/state.h"
-#include "adminsrv/ticker.h"
-#include "common/clock.h"
-#include "common/list.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/containers/list.h"
 
 enum {
     SWEEP_MS = 1000,

@@ -5,9 +5,9 @@
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/state/state.h"
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 enum { TAG_BYTES = 16 };
 

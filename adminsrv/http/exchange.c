@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/front/front.h"
 #include "adminsrv/http/assets.h"
 #include "adminsrv/http/deadline.h"
@@ -12,10 +12,10 @@
 #include "adminsrv/http/reply.h"
 #include "adminsrv/http/router.h"
 #include "adminsrv/http/socket.h"
-#include "common/jsonx.h"
-#include "common/log.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "common/platform/os.h"
+#include "common/text/jsonx.h"
+#include "common/text/log.h"
 
 /* How much past its limit a body of unstated length is read, for the sake of answering 413. */
 enum { MAX_SURPLUS = 64 << 20 };

@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "common/config.h"
+#include "common/config/config.h"
 
 struct adm_local;
 

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/mem.h"
-#include "common/platform/listen.h"
+#include "common/base/mem.h"
+#include "common/daemon/listen.h"
 
 struct adm_local {
     const char *path;

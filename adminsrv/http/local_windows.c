@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "common/file.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
 #include "common/platform/windows.h"
 
 enum { BUFFER_SIZE = 64 * 1024, REST_MS = 100 };

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 char *adm_percent_decode(struct bytes encoded)
 {

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "proto-ipc/upgrade.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
+#include "proto-ipc/websocket/upgrade.h"
 #include "webui/assets.h"
 
 enum { SOURCE_BLOCK = 64 << 10 };

@@ -8,26 +8,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "common/address.h"
-#include "common/bytes.h"
-#include "common/fault.h"
+#include "adminsrv/account/caller.h"
+#include "common/base/bytes.h"
+#include "common/base/fault.h"
 
 struct adm_app;
 struct json_object;
 struct MHD_Connection;
-
-enum adm_way { ADM_WAY_NONE, ADM_WAY_COOKIE, ADM_WAY_TOKEN, ADM_WAY_CTL };
-
-struct adm_caller {
-    enum adm_way way;
-    bool read_only;
-    char name[272];         /* as events show it: the administrator's name, "token:NAME" or "ctl" */
-    const char *credential; /* the cookie's value or the token; NULL for the other ways */
-    bool has_address;       /* false on the ctl socket */
-    struct address address; /* the real one, after web.trustedProxies */
-    bool local;             /* on this machine, with no sign of a proxy or a foreign page */
-    bool secure;            /* the browser speaks TLS, to us or to a trusted proxy */
-};
 
 /* Everything is borrowed until the handler returns. */
 struct adm_request {

@@ -6,15 +6,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/front/front.h"
 #include "adminsrv/http/deadline.h"
 #include "adminsrv/http/exchange.h"
 #include "adminsrv/http/local.h"
-#include "common/config.h"
-#include "common/log.h"
-#include "common/mem.h"
-#include "common/platform/listen.h"
+#include "adminsrv/state/state.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/daemon/listen.h"
+#include "common/text/log.h"
 
 enum {
     MAX_CONNECTIONS = 4096,
@@ -120,13 +121,20 @@ static bool open_web(struct adm_server *server, struct fault *fault)
     return result != LISTEN_FAILED;
 }
 
+static unsigned connect_timeout_s(void *state)
+{
+    return adm_state_connect_timeout_s(state);
+}
+
 static bool open_tls(struct adm_server *server, struct fault *fault)
 {
     const struct config *config = server->app->config;
     if (!listen_address_on(&config->web.tls_addr))
         return true;
     if (door_open(&server->tls, MHD_INVALID_SOCKET, fault))
-        server->front = adm_front_open(config, server->app->state, server->tls.daemon, fault);
+        server->front = adm_front_open(
+            config, (struct adm_front_timeout){ connect_timeout_s, server->app->state },
+            server->tls.daemon, fault);
     return server->front != NULL;
 }
 

@@ -4,7 +4,7 @@
 #include <microhttpd.h>
 #include <poll.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 enum { LINGER_MS = 3000 };
 

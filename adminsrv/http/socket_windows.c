@@ -2,7 +2,7 @@
 
 #include <microhttpd.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 enum { LINGER_MS = 3000, SLICE_MS = 200 };
 

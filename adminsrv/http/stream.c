@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/http/caller.h"
 #include "adminsrv/http/socket.h"
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 enum {
     MAX_STREAMS = 128,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "adminsrv/http/route.h"
-#include "common/buf.h"
+#include "common/base/buf.h"
 
 enum adm_feed_state {
     ADM_FEED_IDLE, /* ask again in a moment */

@@ -2,14 +2,15 @@
 
 #include <stdlib.h>
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
+#include "adminsrv/base/ticker.h"
 #include "adminsrv/db/db.h"
+#include "adminsrv/db/raise.h"
 #include "adminsrv/monitor/mail.h"
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/state/state.h"
-#include "adminsrv/ticker.h"
-#include "common/clock.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
 
 enum { TICK_MS = 1000, FIRST_RETRY_MS = 2000, LAST_RETRY_MS = 300000, MAX_PER_MAIL = 64 };
 

@@ -3,13 +3,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "adminsrv/account.h"
-#include "adminsrv/app.h"
+#include "adminsrv/account/account.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/db/db.h"
+#include "adminsrv/db/raise.h"
 #include "adminsrv/monitor/figures.h"
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/state/state.h"
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 enum {
     START_GRACE_MS = 10000, /* the two daemons start together, and brokerd has its store to load */

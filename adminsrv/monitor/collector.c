@@ -3,16 +3,17 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
+#include "adminsrv/db/raise.h"
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/state/state.h"
-#include "common/clock.h"
-#include "common/config.h"
-#include "common/file.h"
-#include "common/jsonx.h"
-#include "common/log.h"
-#include "common/mem.h"
-#include "proto-ipc/leftover.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/platform/file.h"
+#include "common/text/jsonx.h"
+#include "common/text/log.h"
+#include "proto-ipc/rpc/leftover.h"
 
 enum { BATCH = 500, TIMEOUT_MS = 2000, MAX_LEFTOVER_SIZE = 256 << 20 };
 

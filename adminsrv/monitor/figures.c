@@ -2,12 +2,12 @@
 
 #include <openssl/pem.h>
 
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/state/state.h"
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "common/tls.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
+#include "common/tls/tls.h"
 
 enum { TIMEOUT_MS = 3000, DOUBTFUL_TIMEOUT_MS = 250, DAY_MS = 24 * 60 * 60 * 1000 };
 

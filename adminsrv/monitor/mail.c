@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "common/clock.h"
-#include "common/mem.h"
-#include "common/password.h"
+#include "common/access/password.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
 
 enum { CONNECT_TIMEOUT_S = 10, TIMEOUT_S = 25 };
 

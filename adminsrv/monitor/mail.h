@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 #include "proto-ipc/model/mail.h"
 
 struct adm_mail {

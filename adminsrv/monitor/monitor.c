@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-#include "adminsrv/account.h"
-#include "adminsrv/app.h"
+#include "adminsrv/account/account.h"
+#include "adminsrv/base/app.h"
+#include "adminsrv/base/ticker.h"
 #include "adminsrv/db/db.h"
 #include "adminsrv/db/history.h"
 #include "adminsrv/monitor/alerts.h"
@@ -13,13 +14,12 @@
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/monitor/timeline.h"
 #include "adminsrv/state/state.h"
-#include "adminsrv/ticker.h"
-#include "common/clock.h"
-#include "common/config.h"
-#include "common/file.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/platform/file.h"
 #include "common/platform/os.h"
+#include "common/text/jsonx.h"
 
 enum {
     TICK_MS = 250,

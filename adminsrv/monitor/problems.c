@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/list.h"
+#include "common/base/clock.h"
+#include "common/containers/list.h"
+#include "common/text/jsonx.h"
 
 static const struct {
     const char *name;

@@ -4,8 +4,8 @@
 #include <uv.h>
 
 #include "adminsrv/db/history.h"
-#include "common/clock.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
 
 struct adm_timeline {
     struct adm_db *db;

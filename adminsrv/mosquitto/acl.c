@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "adminsrv/mosquitto/mosquitto.h"
-#include "common/mem.h"
-#include "common/topic.h"
+#include "common/base/mem.h"
+#include "common/mqtt/topic.h"
 #include "proto-ipc/model/checks.h"
 
 struct reader {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "adminsrv/mosquitto/mosquitto.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "proto-ipc/model/bridge.h"
 
 struct option;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "adminsrv/mosquitto/mosquitto.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum { DEFAULT_PORT = 1883, MAX_PACKET_BYTES = 268435460, HEADER_ALLOWANCE_BYTES = 1024 };
 

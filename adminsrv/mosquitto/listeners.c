@@ -4,9 +4,9 @@
 #include <strings.h>
 
 #include "adminsrv/mosquitto/mosquitto.h"
-#include "common/address.h"
-#include "common/config.h"
-#include "common/mem.h"
+#include "common/base/address.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
 
 #define OPTION(key, member)                         \
     {                                               \

@@ -2,9 +2,9 @@
  * Whenever brokerd misses a step its digest differs from ours, and it is told to read the file. */
 #include "adminsrv/state/deleted_users.h"
 #include "adminsrv/state/internal.h"
-#include "common/clock.h"
-#include "common/log.h"
-#include "proto-ipc/bridge_tls.h"
+#include "common/base/clock.h"
+#include "common/text/log.h"
+#include "proto-ipc/model/bridge_tls.h"
 
 enum {
     PROBE_TIMEOUT_MS = 1000,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "adminsrv/state/state.h"
-#include "proto-ipc/delta.h"
+#include "proto-ipc/document/delta.h"
 
 /* The document stands still between these two. Do nothing slow meanwhile. */
 const struct document *adm_state_lock(struct adm_state *state);

@@ -6,7 +6,7 @@
 #include <uv.h>
 
 #include "adminsrv/state/change.h"
-#include "proto-ipc/client.h"
+#include "proto-ipc/rpc/client.h"
 
 struct adm_state {
     char *path;

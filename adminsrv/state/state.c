@@ -1,11 +1,11 @@
 #include <stdlib.h>
 
+#include "adminsrv/base/ticker.h"
 #include "adminsrv/state/internal.h"
-#include "adminsrv/ticker.h"
-#include "common/clock.h"
-#include "common/config.h"
-#include "common/log.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/text/log.h"
 #include "proto-ipc/model/settings.h"
 
 /* brokerd answers within twice the longest time-out that a source may have. */

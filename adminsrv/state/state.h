@@ -2,8 +2,8 @@
  * be called from any thread. Changes are made through change.h. */
 #pragma once
 
-#include "common/buf.h"
-#include "common/fault.h"
+#include "common/base/buf.h"
+#include "common/base/fault.h"
 #include "proto-ipc/model/mail.h"
 #include "proto-ipc/model/model.h"
 #include "proto-ipc/model/token.h"

@@ -1,6 +1,6 @@
+#include "adminsrv/base/ticker.h"
 #include "adminsrv/state/internal.h"
-#include "adminsrv/ticker.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 enum {
     HELLO_TIMEOUT_MS = 3000,

@@ -1,15 +1,15 @@
 /* One login, from the CONNECT to its outcome.
  *
  * decide() reads only the present state. When it needs a verdict that is not at hand it asks a
- * desk, and when the verdict comes it runs again from the top. A verdict counts only for the
+ * verifier, and when the verdict comes it runs again from the top. A verdict counts only for the
  * question whose fingerprint it bears, so a user, ban or source that changed meanwhile is never
  * passed over. */
 #include <stdlib.h>
 
 #include "brokerd/auth/state.h"
-#include "brokerd/mqtt/mqtt.h"
-#include "common/clock.h"
-#include "common/password.h"
+#include "common/access/password.h"
+#include "common/base/clock.h"
+#include "common/mqtt/mqtt.h"
 
 enum {
     QUICK_ITERATIONS = 5000, /* a few milliseconds; Mosquitto's hashes have 101 or 1,000 */
@@ -56,7 +56,7 @@ static enum progress wait_until(struct attempt *attempt, int64_t when_ms, enum r
 
 static void stop_waiting(struct attempt *attempt)
 {
-    bk_desk_leave(&attempt->caller);
+    bk_verifier_cancel(&attempt->caller);
     heap_remove(&attempt->auth->deadlines, &attempt->deadline);
 }
 
@@ -133,8 +133,8 @@ static enum progress admit(struct attempt *attempt, struct bk_identity identity)
     return end(attempt, &(struct bk_login_result){ .identity = identity });
 }
 
-/* The verdict if it is at hand. Otherwise NULL, and the attempt waits at the desk. */
-static const struct bk_verdict *consult(struct attempt *attempt, struct bk_desk *desk,
+/* The verdict if it is at hand. Otherwise NULL, and the attempt waits at the verifier. */
+static const struct bk_verdict *consult(struct attempt *attempt, struct bk_verifier *verifier,
                                         const struct bytes *facts, size_t count,
                                         const char *stored_hash)
 {
@@ -145,7 +145,7 @@ static const struct bk_verdict *consult(struct attempt *attempt, struct bk_desk 
     if (attempt->answer && bk_fingerprint_equal(&attempt->answer->key, &key))
         return attempt->answer->verdict;
 
-    const struct bk_verdict *remembered = bk_desk_recall(desk, &key);
+    const struct bk_verdict *remembered = bk_verifier_cached(verifier, &key);
     if (remembered)
         return remembered;
     struct bk_question question = {
@@ -155,7 +155,7 @@ static const struct bk_verdict *consult(struct attempt *attempt, struct bk_desk 
         .start_by_ms = stored_hash ? 0 : clock_monotonic_ms() + auth->config->timeout_ms / 2,
         .is_probe = attempt->is_probe,
     };
-    bk_desk_ask(desk, &key, &question, &attempt->caller);
+    bk_verifier_ask(verifier, &key, &question, &attempt->caller);
     return NULL;
 }
 
@@ -178,9 +178,10 @@ static bool check_password(struct attempt *attempt, const struct user *user, enu
     }
 
     const struct bytes facts[] = { bytes_str(user->password_hash), password };
-    struct bk_desk *desk = iterations <= QUICK_ITERATIONS ? auth->quick_desk : auth->desk;
+    struct bk_verifier *verifier =
+        iterations <= QUICK_ITERATIONS ? auth->quick_verifier : auth->verifier;
     const struct bk_verdict *verdict =
-        consult(attempt, desk, facts, ARRAY_LEN(facts), user->password_hash);
+        consult(attempt, verifier, facts, ARRAY_LEN(facts), user->password_hash);
     if (!verdict)
         return false;
     if (attempt->answer && attempt->answer->took_ms && iterations == PASSWORD_ITERATIONS)
@@ -235,7 +236,8 @@ static enum progress decide_outside(struct attempt *attempt)
         reads_client_id ? login->client_id : bytes_of(NULL, 0),
         bytes_of(login->peer.ip, source == BK_SOURCE_HTTP ? sizeof login->peer.ip : 0),
     };
-    const struct bk_verdict *verdict = consult(attempt, auth->desk, facts, ARRAY_LEN(facts), NULL);
+    const struct bk_verdict *verdict =
+        consult(attempt, auth->verifier, facts, ARRAY_LEN(facts), NULL);
     if (!verdict)
         return wait_until(attempt, clock_monotonic_ms() + auth->config->timeout_ms,
                           REASON_SOURCE_TIMEOUT);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "brokerd/auth/state.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "proto-ipc/model/model.h"
 
 /* Until a real one has been timed. */
@@ -11,10 +11,10 @@ enum { ASSUMED_HASH_MS = 100 };
 
 static void close_desks(struct bk_auth *auth)
 {
-    bk_desk_close(auth->desk);
-    bk_desk_close(auth->quick_desk);
-    auth->desk = NULL;
-    auth->quick_desk = NULL;
+    bk_verifier_close(auth->verifier);
+    bk_verifier_close(auth->quick_verifier);
+    auth->verifier = NULL;
+    auth->quick_verifier = NULL;
 }
 
 static void use_source(struct bk_auth *auth, const struct auth_config *config)
@@ -33,10 +33,10 @@ static void use_source(struct bk_auth *auth, const struct auth_config *config)
     /* A built-in verdict is kept under the stored hash, so it cannot go out of date. */
     bool builtin = config->backend == AUTH_BUILTIN;
     int64_t remember_ms = builtin ? BK_REMEMBER_FOR_GOOD : (int64_t)config->cache_ms;
-    auth->desk = bk_desk_open(auth->loop, auth->type, remember_ms, bk_attempt_called);
+    auth->verifier = bk_verifier_open(auth->loop, auth->type, remember_ms, bk_attempt_called);
     if (builtin)
-        auth->quick_desk =
-            bk_desk_open(auth->loop, &bk_quick_hash_source, remember_ms, bk_attempt_called);
+        auth->quick_verifier =
+            bk_verifier_open(auth->loop, &bk_quick_hash_source, remember_ms, bk_attempt_called);
 }
 
 struct bk_auth *bk_auth_open(uv_loop_t *loop)

@@ -9,11 +9,11 @@
 
 #include <cmocka.h>
 
-#include "brokerd/mqtt/mqtt.h"
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "common/password.h"
+#include "common/access/password.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/mqtt/mqtt.h"
+#include "common/text/jsonx.h"
 #include "proto-ipc/model/model.h"
 
 enum { PATIENCE_MS = 60000 };

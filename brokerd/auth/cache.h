@@ -3,8 +3,8 @@
 #pragma once
 
 #include "brokerd/auth/source.h"
-#include "common/list.h"
-#include "common/table.h"
+#include "common/containers/list.h"
+#include "common/containers/table.h"
 
 struct bk_fingerprint {
     uint64_t words[4];

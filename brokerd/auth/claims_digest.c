@@ -4,8 +4,8 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 /* A login's own ids, such as sid, last through a refresh and may be all that tells two apart. */
 static bool changes_at_refresh(const char *claim)

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 enum { MAX_COLUMNS = 64, MAX_VALUE_BYTES = 4096, MAX_PACKET_BYTES = 1 << 20 };
 

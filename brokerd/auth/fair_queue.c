@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/bytes.h"
+#include "common/base/bytes.h"
 
 /* What one address has waiting. It exists only while that is something. */
 struct bk_fair_lane {

@@ -2,10 +2,10 @@
  * the others by one place each round. An IPv6 network of /64 counts as one address. Not locked. */
 #pragma once
 
-#include "common/address.h"
-#include "common/heap.h"
-#include "common/list.h"
-#include "common/table.h"
+#include "common/base/address.h"
+#include "common/containers/heap.h"
+#include "common/containers/list.h"
+#include "common/containers/table.h"
 
 struct bk_fair_node {
     struct list_node in_lane;

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "common/test_random.h"
+#include "common/testing/test_random.h"
 
 static struct bk_fair_node *push(struct bk_fair_queue *queue, struct bk_fair_node *node,
                                  const char *ip)

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "common/topic.h"
+#include "common/base/mem.h"
+#include "common/mqtt/topic.h"
+#include "common/text/jsonx.h"
 
 /* The end of the year 9999, the last time that can be shown. */
 #define LATEST_MS 253402300799000.0

@@ -1,7 +1,7 @@
 /* What an outside source grants, read from the forms that EMQX uses. Any thread. */
 #pragma once
 
-#include "common/acl.h"
+#include "common/access/acl.h"
 
 /* rules is NULL, an object of "pub", "sub" and "all", or a list whose entries are each EMQX's
  * {permission, action, topic or topics, qos, retain} or one of our own. Anything that cannot be

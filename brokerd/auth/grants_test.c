@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 /* json-c itself, which is not strict, takes single quotes. */
 static struct json_object *parse(const char *text)

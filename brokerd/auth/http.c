@@ -4,10 +4,10 @@
 
 #include "brokerd/auth/grants.h"
 #include "brokerd/auth/source.h"
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "common/password.h"
+#include "common/access/password.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 enum { MAX_REPLY_BYTES = 1 << 20 };
 

@@ -5,9 +5,9 @@
 
 #include "brokerd/auth/grants.h"
 #include "brokerd/auth/source.h"
-#include "common/clock.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 /* Takes text, which libjwt allocated. Its own readers miss arrays, fractions, nulls and numbers
  * written as strings. NULL for anything but an object. */

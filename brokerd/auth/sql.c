@@ -5,9 +5,9 @@
 #include "brokerd/auth/database.h"
 #include "brokerd/auth/grants.h"
 #include "brokerd/auth/sql_password.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "common/password.h"
+#include "common/access/password.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 #include "proto-ipc/model/model.h"
 
 struct connection {

@@ -6,8 +6,8 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
-#include "common/mem.h"
-#include "common/password.h"
+#include "common/access/password.h"
+#include "common/base/mem.h"
 
 enum {
     MIN_KEY_LEN = 16,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "brokerd/auth/auth.h"
-#include "brokerd/auth/desk.h"
-#include "common/heap.h"
+#include "brokerd/auth/verifier.h"
+#include "common/containers/heap.h"
 
 struct bk_auth {
     uv_loop_t *loop;
@@ -15,9 +15,10 @@ struct bk_auth {
     const struct bk_source_type *type;
 
     struct bk_fingerprinter *fingerprinter; /* NULL until first needed */
-    struct bk_desk *desk;                   /* of the source in use */
-    struct bk_desk *quick_desk; /* for hashes of few rounds, which must not wait behind slow ones */
-    int64_t hash_ms;            /* what a chosen password has lately taken */
+    struct bk_verifier *verifier;           /* of the source in use */
+    struct bk_verifier
+        *quick_verifier; /* for hashes of few rounds, which must not wait behind slow ones */
+    int64_t hash_ms;     /* what a chosen password has lately taken */
 
     uv_timer_t timer;
     struct heap deadlines; /* of attempts */

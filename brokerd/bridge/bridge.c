@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "brokerd/bridge/link.h"
-#include "proto-ipc/bridge_tls.h"
+#include "proto-ipc/model/bridge_tls.h"
 #include "proto-ipc/model/model.h"
 
 struct bk_bridges {

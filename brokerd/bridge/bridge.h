@@ -1,7 +1,7 @@
 /* The bridges to other brokers, as a set that follows users.json. Event-loop thread only. */
 #pragma once
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 #include "proto-ipc/model/bridge.h"
 
 struct bk_broker;

@@ -3,9 +3,9 @@
  * An echo that is forgotten only arrives as a second copy, and goes no further. */
 #pragma once
 
-#include "common/bytes.h"
-#include "common/list.h"
-#include "common/table.h"
+#include "common/base/bytes.h"
+#include "common/containers/list.h"
+#include "common/containers/table.h"
 
 enum { BK_ECHO_MAX_KINDS = 200000, BK_ECHO_PATIENCE_MS = 60000 };
 

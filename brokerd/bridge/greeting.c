@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "brokerd/core/path.h"
-#include "common/config.h"
+#include "common/config/config.h"
 
 enum {
     SESSION_EXPIRY_S = 30 * 24 * 3600,

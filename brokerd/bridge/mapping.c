@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
-#include "common/topic.h"
+#include "common/base/mem.h"
+#include "common/mqtt/topic.h"
 
 /* Whether outer matches every topic that inner does. */
 static bool covers(struct bytes outer, struct bytes inner)

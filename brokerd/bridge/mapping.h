@@ -2,7 +2,7 @@
  * the other. */
 #pragma once
 
-#include "common/buf.h"
+#include "common/base/buf.h"
 #include "proto-ipc/model/bridge.h"
 
 enum bk_end { BK_END_LOCAL, BK_END_REMOTE };

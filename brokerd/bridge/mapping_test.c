@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "common/mem.h"
-#include "common/test_random.h"
-#include "common/topic.h"
+#include "common/base/mem.h"
+#include "common/mqtt/topic.h"
+#include "common/testing/test_random.h"
 
 static void topics_cross_by_the_first_matching_rule(void **state)
 {

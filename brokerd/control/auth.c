@@ -4,8 +4,8 @@
 
 #include "brokerd/auth/auth.h"
 #include "brokerd/broker.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 #include "proto-ipc/model/model.h"
 
 struct test {

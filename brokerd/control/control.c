@@ -8,9 +8,9 @@
 #include "brokerd/control/links.h"
 #include "brokerd/control/operations.h"
 #include "brokerd/control/state.h"
-#include "common/bytes.h"
-#include "common/config.h"
-#include "common/mem.h"
+#include "common/base/bytes.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
 
 struct bk_control {
     struct ipc_server *server;

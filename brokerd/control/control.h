@@ -2,8 +2,8 @@
  * thread only. */
 #pragma once
 
-#include "common/fault.h"
-#include "proto-ipc/server.h"
+#include "common/base/fault.h"
+#include "proto-ipc/rpc/server.h"
 
 struct bk_broker;
 struct bk_control;

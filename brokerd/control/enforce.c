@@ -6,7 +6,7 @@
 #include "brokerd/net/net.h"
 #include "brokerd/rules/rules.h"
 #include "brokerd/store/store.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 void bk_enforce_source(struct bk_broker *broker, const struct auth_section *auth)
 {

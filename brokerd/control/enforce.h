@@ -2,7 +2,7 @@
  * fail. The parts borrow from the document. */
 #pragma once
 
-#include "proto-ipc/delta.h"
+#include "proto-ipc/document/delta.h"
 
 struct bk_broker;
 

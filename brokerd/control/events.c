@@ -4,12 +4,12 @@
 
 #include "brokerd/broker.h"
 #include "brokerd/events.h"
-#include "common/config.h"
-#include "common/file.h"
-#include "common/jsonx.h"
-#include "common/log.h"
-#include "common/mem.h"
-#include "proto-ipc/leftover.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/platform/file.h"
+#include "common/text/jsonx.h"
+#include "common/text/log.h"
+#include "proto-ipc/rpc/leftover.h"
 
 enum { DEFAULT_EVENTS = 500, MAX_EVENTS = 5000, MAX_EARLIER_SIZE = 16 << 20 };
 

@@ -1,6 +1,6 @@
 #include "brokerd/control/items.h"
 
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 void bk_items_add(struct bk_items *items, struct json_object *item)
 {

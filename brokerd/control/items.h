@@ -4,7 +4,7 @@
 
 #include <json-c/json.h>
 
-#include "common/buf.h"
+#include "common/base/buf.h"
 
 /* Zeroed, it is empty. */
 struct bk_items {

@@ -8,7 +8,7 @@
 #include "brokerd/broker.h"
 #include "brokerd/control/operations.h"
 #include "brokerd/core/persist.h"
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 enum { SLICE_NS = 500000, MAX_UNCOMMITTED = 16384 };
 

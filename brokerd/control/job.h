@@ -3,7 +3,7 @@
 #pragma once
 
 #include "brokerd/control/control.h"
-#include "common/list.h"
+#include "common/containers/list.h"
 
 struct bk_jobs;
 

@@ -3,9 +3,9 @@
 #include "brokerd/bridge/bridge.h"
 #include "brokerd/broker.h"
 #include "brokerd/net/net.h"
-#include "common/clock.h"
-#include "common/config.h"
-#include "common/jsonx.h"
+#include "common/base/clock.h"
+#include "common/config/config.h"
+#include "common/text/jsonx.h"
 
 static struct json_object *listener_to_json(const struct bk_listener_status *status)
 {

@@ -7,8 +7,8 @@
 
 #include "brokerd/control/items.h"
 #include "brokerd/control/job.h"
-#include "common/buf.h"
-#include "common/tree.h"
+#include "common/base/buf.h"
+#include "common/containers/tree.h"
 
 struct bk_listing;
 

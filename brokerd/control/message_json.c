@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "brokerd/mqtt/properties.h"
-#include "common/base64.h"
-#include "common/topic.h"
+#include "common/mqtt/properties.h"
+#include "common/mqtt/topic.h"
+#include "common/text/base64.h"
 
 enum {
     DEFAULT_MAX_PAYLOAD = 4096,

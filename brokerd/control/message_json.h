@@ -2,7 +2,7 @@
 #pragma once
 
 #include "brokerd/core/message.h"
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 /* The "maxPayload" argument, or its default. */
 bool bk_read_max_payload(struct json_object *args, size_t *out, struct fault *fault);

@@ -7,7 +7,7 @@
 #include "brokerd/control/sys.h"
 #include "brokerd/control/watch.h"
 #include "brokerd/core/core.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 struct bk_operations *bk_operations_open(struct bk_broker *broker)
 {

@@ -7,7 +7,7 @@
 #include "brokerd/control/job.h"
 #include "brokerd/control/message_json.h"
 #include "brokerd/control/operations.h"
-#include "brokerd/mqtt/packet.h"
+#include "common/mqtt/packet.h"
 
 enum { MAX_IMPORTED = 10000 };
 

@@ -8,7 +8,7 @@
 #include "brokerd/control/listing.h"
 #include "brokerd/control/message_json.h"
 #include "brokerd/control/operations.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 enum { MAX_COUNTED_CHILDREN = 1000, RANKS_PER_SEEK = 256, DELETIONS_PER_STEP = 32 };
 

@@ -8,10 +8,10 @@
 #include "brokerd/bridge/bridge.h"
 #include "brokerd/broker.h"
 #include "brokerd/control/enforce.h"
-#include "common/config.h"
-#include "common/log.h"
-#include "common/mem.h"
-#include "proto-ipc/delta.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
+#include "common/text/log.h"
+#include "proto-ipc/document/delta.h"
 
 struct transaction {
     uint64_t number; /* 0 where none is open */

@@ -4,8 +4,8 @@
 #include "brokerd/broker.h"
 #include "brokerd/control/operations.h"
 #include "brokerd/core/persist.h"
-#include "common/jsonx.h"
 #include "common/platform/machine.h"
+#include "common/text/jsonx.h"
 
 struct figure {
     const char *group; /* NULL for the top level */

@@ -10,8 +10,8 @@
 #include "brokerd/control/operations.h"
 #include "brokerd/core/publish.h"
 #include "brokerd/core/retained.h"
+#include "common/mqtt/topic.h"
 #include "common/platform/machine.h"
-#include "common/topic.h"
 
 enum { INTERVAL_MS = 10000, LOAD_COUNT = 9 };
 

@@ -6,7 +6,7 @@
 #include "brokerd/control/items.h"
 #include "brokerd/control/message_json.h"
 #include "brokerd/control/operations.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 enum {
     MAX_WATCHES = 64,

@@ -7,7 +7,7 @@
 #include "brokerd/core/receipts.h"
 #include "brokerd/core/replay.h"
 #include "brokerd/core/retained.h"
-#include "brokerd/mqtt/wire.h"
+#include "common/mqtt/wire.h"
 
 void bk_bridging_claim(struct bk_core *core, struct bk_bridging *bridging, struct bytes name)
 {

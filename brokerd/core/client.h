@@ -3,7 +3,7 @@
 
 #include "brokerd/core/outbox.h"
 #include "brokerd/core/session.h"
-#include "brokerd/mqtt/packet.h"
+#include "common/mqtt/packet.h"
 
 enum bk_client_state {
     BK_CLIENT_NEW, /* awaits CONNECT or, for a bridge, CONNACK */

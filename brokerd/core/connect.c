@@ -10,7 +10,7 @@
 #include "brokerd/core/input.h"
 #include "brokerd/core/output.h"
 #include "brokerd/core/will.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 /* A CONNECT that waits for its login. */
 struct bk_handshake {

@@ -12,9 +12,9 @@
 #include "brokerd/events.h"
 #include "brokerd/index.h"
 #include "brokerd/store/journal.h"
-#include "common/heap.h"
-#include "common/slab.h"
-#include "common/tree.h"
+#include "common/containers/heap.h"
+#include "common/containers/slab.h"
+#include "common/containers/tree.h"
 #include "proto-ipc/model/settings.h"
 
 #define BK_NEVER INT64_MAX

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 /* An outside source can admit any number of names. Past this, the debts that end soonest go. */
 enum { MAX_BYTES = 16 << 20 };

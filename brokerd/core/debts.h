@@ -3,8 +3,8 @@
 #pragma once
 
 #include "brokerd/rules/rate.h"
-#include "common/heap.h"
-#include "common/table.h"
+#include "common/containers/heap.h"
+#include "common/containers/table.h"
 
 /* Zeroed, it is empty. */
 struct bk_debts {

@@ -5,7 +5,7 @@
 #include "brokerd/core/client.h"
 #include "brokerd/core/persist.h"
 #include "brokerd/core/publish.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 static int compare_ids(uint64_t a, uint64_t b)
 {

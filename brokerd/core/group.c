@@ -4,7 +4,7 @@
 
 #include "brokerd/core/delivery.h"
 #include "brokerd/core/persist.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 struct bk_group *bk_group_new(struct bk_core *core, struct bk_session *session)
 {

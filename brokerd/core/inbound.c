@@ -10,7 +10,7 @@
 #include "brokerd/core/publish.h"
 #include "brokerd/core/quota.h"
 #include "brokerd/core/receipts.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 /* Sets the alias, or replaces the empty topic by what it stands for. False if that closed the
  * client. */

@@ -1,9 +1,9 @@
 /* What the core asks of authentication, and what it is told. */
 #pragma once
 
-#include "common/acl.h"
-#include "common/address.h"
-#include "proto-ipc/reason.h"
+#include "common/access/acl.h"
+#include "common/base/address.h"
+#include "proto-ipc/reasons/reason.h"
 
 /* Stored in broker.db: the values never change. */
 enum bk_source {

@@ -2,8 +2,8 @@
 #include "brokerd/core/test_rig.h"
 
 #include "brokerd/core/retained.h"
-#include "common/test_random.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
+#include "common/testing/test_random.h"
 
 enum { COUNT = 150, ROUNDS = 60 };
 

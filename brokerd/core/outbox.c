@@ -1,7 +1,7 @@
 #include "brokerd/core/outbox.h"
 
 #include "brokerd/core/persist.h"
-#include "brokerd/mqtt/packet.h"
+#include "common/mqtt/packet.h"
 
 enum { FIRST_SEGMENT = 1 << 10, LARGEST_SEGMENT = 64 << 10 };
 

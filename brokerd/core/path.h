@@ -5,7 +5,7 @@
 #pragma once
 
 #include "brokerd/core/message.h"
-#include "brokerd/mqtt/properties.h"
+#include "common/mqtt/properties.h"
 
 /* Appends our name to the properties of CONNECT or CONNACK. */
 void bk_path_announce(const struct bk_core *core, struct buf *properties);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum { FINE_STEP = 16, FINE_LIMIT = 512, FINE_LIMIT_BITS = 9, LARGEST = 256 << 10 };
 

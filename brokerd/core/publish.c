@@ -6,9 +6,9 @@
 #include "brokerd/core/quota.h"
 #include "brokerd/core/retained.h"
 #include "brokerd/core/route.h"
-#include "brokerd/mqtt/characters.h"
 #include "brokerd/rules/rules.h"
-#include "common/topic.h"
+#include "common/mqtt/characters.h"
+#include "common/mqtt/topic.h"
 
 static bool is_reserved(struct bytes topic)
 {

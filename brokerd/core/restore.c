@@ -9,7 +9,7 @@
 #include "brokerd/core/retained.h"
 #include "brokerd/core/sanity.h"
 #include "brokerd/core/will.h"
-#include "common/log.h"
+#include "common/text/log.h"
 
 struct loaded {
     uint64_t id;

@@ -4,7 +4,7 @@
 
 #include "brokerd/core/persist.h"
 #include "brokerd/core/retained_log.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 static struct bk_retained *retained_of(const struct tree_node *node)
 {

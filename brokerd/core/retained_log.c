@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 struct entry {
     uint64_t id;

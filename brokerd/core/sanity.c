@@ -2,7 +2,7 @@
 
 #include "brokerd/core/path.h"
 #include "brokerd/core/persist.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 /* Far beyond what is ever reached, with room left to count on and to do sums. A session's id is
  * shifted into those of its receipts. */

@@ -9,7 +9,7 @@
 #include "brokerd/core/subscription.h"
 #include "brokerd/rules/rules.h"
 #include "brokerd/rules/template.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 struct bk_filter_request {
     enum mqtt_type type;

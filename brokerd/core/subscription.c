@@ -6,9 +6,9 @@
 #include "brokerd/core/persist.h"
 #include "brokerd/core/quota.h"
 #include "brokerd/core/replay.h"
-#include "brokerd/mqtt/properties.h"
 #include "brokerd/rules/rules.h"
-#include "common/topic.h"
+#include "common/mqtt/properties.h"
+#include "common/mqtt/topic.h"
 
 /* A session's filters of more than ordinary size may take this part of the quota. */
 enum { LARGE_FILTERS_SHARE = 32 };

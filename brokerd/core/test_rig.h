@@ -13,7 +13,7 @@
 #include "brokerd/core/client.h"
 #include "brokerd/core/restore.h"
 #include "brokerd/store/overlay.h"
-#include "common/log.h"
+#include "common/text/log.h"
 
 struct peer {
     struct bk_client *client; /* NULL once the core has closed the connection */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "brokerd/core/session.h"
-#include "brokerd/mqtt/packet.h"
+#include "common/mqtt/packet.h"
 
 /* The session has none. While the store is failing it is held in memory alone. */
 void bk_will_set(struct bk_core *core, struct bk_session *session, const struct mqtt_publish *will);

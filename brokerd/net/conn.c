@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/config.h"
+#include "common/config/config.h"
 
 enum {
     LINGER_MS = 5000,
@@ -224,7 +224,7 @@ static void begin_closing(struct bk_conn *conn)
         bk_conn_destroy(conn);
         return;
     }
-    bk_output_goodbye(conn);
+    bk_net_output_close_notice(conn);
     stop_arriving(conn);
     conn->phase = BK_PHASE_CLOSING;
     conn->paused = false;
@@ -288,7 +288,7 @@ void bk_conn_expire(struct bk_conn *conn)
 
 static void on_writable(struct bk_conn *conn)
 {
-    bk_output_flush(conn);
+    bk_net_output_flush(conn);
     if (conn->phase == BK_PHASE_CLOSING) {
         continue_closing(conn);
     } else if (conn->owes_writable && !bk_conn_backlog(conn)) {
@@ -303,7 +303,7 @@ void bk_conn_ready(struct bk_conn *conn, unsigned events)
         bk_dial_ready(conn);
     } else {
         if (events & BK_READABLE && wants_input(conn))
-            bk_input_read(conn);
+            bk_net_input_read(conn);
         if (events & BK_WRITABLE && conn->phase != BK_PHASE_DEAD)
             on_writable(conn);
     }

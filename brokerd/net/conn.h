@@ -15,11 +15,11 @@
 #include "brokerd/net/socket.h"
 #include "brokerd/net/tls.h"
 #include "brokerd/net/websocket.h"
-#include "common/buf.h"
-#include "common/heap.h"
-#include "common/list.h"
-#include "common/selfsigned.h"
-#include "common/slab.h"
+#include "common/base/buf.h"
+#include "common/containers/heap.h"
+#include "common/containers/list.h"
+#include "common/containers/slab.h"
+#include "common/tls/selfsigned.h"
 
 enum {
     BK_READ_SIZE = 256 * 1024,
@@ -158,16 +158,16 @@ bool bk_conn_take_back(struct bk_conn *conn);
 void bk_conn_free(struct bk_conn *conn);
 
 /* input.c */
-void bk_input_read(struct bk_conn *conn);
+void bk_net_input_read(struct bk_conn *conn);
 /* Handles len bytes as if they had just been read, and may overwrite them. */
-void bk_input_feed(struct bk_conn *conn, uint8_t *data, size_t len);
+void bk_net_input_feed(struct bk_conn *conn, uint8_t *data, size_t len);
 
 /* output.c. What the socket does not take goes to the backlog. */
-void bk_output_raw(struct bk_conn *conn, struct bytes wire);
+void bk_net_output_raw(struct bk_conn *conn, struct bytes wire);
 /* Through TLS where there is any, but not in a WebSocket frame. */
-void bk_output_secured(struct bk_conn *conn, struct bytes data);
-void bk_output_goodbye(struct bk_conn *conn);
-void bk_output_flush(struct bk_conn *conn);
+void bk_net_output_secured(struct bk_conn *conn, struct bytes data);
+void bk_net_output_close_notice(struct bk_conn *conn);
+void bk_net_output_flush(struct bk_conn *conn);
 
 /* handshake.c: queues one step, with a copy of what has arrived. */
 void bk_handshake_step(struct bk_conn *conn, struct bytes in);

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-#include "common/tls.h"
+#include "common/tls/tls.h"
 
 enum { MAX_STUCK = 1024 };
 
@@ -51,14 +51,14 @@ static void note_stuck(struct bk_conn *conn)
 static void apply_step(struct step *step)
 {
     struct bk_conn *conn = step->conn;
-    bk_output_raw(conn, buf_bytes(&step->wire));
+    bk_net_output_raw(conn, buf_bytes(&step->wire));
     if (step->result == BK_PARSE_BAD || bk_tls_awaits_hello(step->tls))
         note_stuck(conn);
     if (step->result == BK_PARSE_BAD) {
         bk_conn_fail(conn, step->ending);
     } else if (step->result == BK_PARSE_DONE) {
         bk_conn_advance(conn, BK_PHASE_UPGRADE);
-        bk_input_feed(conn, step->input + (step->unread.ptr - step->input), step->unread.len);
+        bk_net_input_feed(conn, step->input + (step->unread.ptr - step->input), step->unread.len);
     }
     bk_conn_watch(conn);
 }

@@ -2,9 +2,9 @@
  * whole and delivered in one call, so no layer holds back anything that a pause would strand. */
 #include "brokerd/net/conn.h"
 
-#include "brokerd/net/opening.h"
 #include "brokerd/net/proxy.h"
-#include "proto-ipc/handover.h"
+#include "brokerd/net/upgrade.h"
+#include "proto-ipc/websocket/handover.h"
 
 enum {
     MAX_HEAD = 16 * 1024,            /* of a PROXY header or an upgrade request */
@@ -68,8 +68,8 @@ static void read_upgrade_request(struct bk_conn *conn, struct chunk *chunk)
     size_t size = 0;
     struct buf reply = { 0 };
     struct fault fault;
-    enum bk_parse result = bk_opening_parse(head, &size, &reply, &fault);
-    bk_output_secured(conn, buf_bytes(&reply));
+    enum bk_parse result = bk_upgrade_parse(head, &size, &reply, &fault);
+    bk_net_output_secured(conn, buf_bytes(&reply));
     buf_deinit(&reply);
 
     if (result == BK_PARSE_DONE)
@@ -96,7 +96,7 @@ static struct chunk decrypt(struct bk_conn *conn, struct chunk chunk, struct bk_
     bk_tls_decrypt(conn->layers->tls, bytes_of(chunk.ptr, chunk.len), &net->decrypted, &net->wire,
                    ending);
     if (net->wire.len) {
-        bk_output_raw(conn, buf_bytes(&net->wire));
+        bk_net_output_raw(conn, buf_bytes(&net->wire));
         check_backlog(conn, ending);
     }
     return (struct chunk){ net->decrypted.ptr, net->decrypted.len };
@@ -110,7 +110,7 @@ static struct chunk unframe(struct bk_conn *conn, struct chunk chunk, struct bk_
     if (own.why)
         *ending = own; /* it came earlier in the stream than any of TLS */
     if (pongs.len) {
-        bk_output_secured(conn, buf_bytes(&pongs));
+        bk_net_output_secured(conn, buf_bytes(&pongs));
         buf_deinit(&pongs);
         check_backlog(conn, ending);
     }
@@ -132,7 +132,7 @@ static void deliver(struct bk_conn *conn, struct chunk chunk)
         bk_conn_fail(conn, ending);
 }
 
-void bk_input_feed(struct bk_conn *conn, uint8_t *data, size_t len)
+void bk_net_input_feed(struct bk_conn *conn, uint8_t *data, size_t len)
 {
     struct chunk chunk = { data, len };
     if (!conn->heard && len) {
@@ -181,7 +181,7 @@ static void receive_handover(struct bk_conn *conn)
     conn->transport = handover.over_tls ? BK_TRANSPORT_WSS : BK_TRANSPORT_WS;
     bk_socket_no_delay(socket);
     bk_conn_arrive(conn, BK_PHASE_OPEN);
-    bk_input_feed(conn, net->received + HANDOVER_HEADER_SIZE, handover.early.len);
+    bk_net_input_feed(conn, net->received + HANDOVER_HEADER_SIZE, handover.early.len);
 }
 
 static void end_of_input(struct bk_conn *conn, int error)
@@ -203,7 +203,7 @@ static void end_of_input(struct bk_conn *conn, int error)
         fail(conn, REASON_CONNECTION_ERROR, uv_strerror(error));
 }
 
-void bk_input_read(struct bk_conn *conn)
+void bk_net_input_read(struct bk_conn *conn)
 {
     if (conn->phase == BK_PHASE_HANDOVER) {
         receive_handover(conn);
@@ -214,5 +214,5 @@ void bk_input_read(struct bk_conn *conn)
     if (got < 0 && got != UV_EAGAIN)
         end_of_input(conn, (int)got);
     else if (got > 0 && conn->phase != BK_PHASE_CLOSING)
-        bk_input_feed(conn, conn->net->received, (size_t)got);
+        bk_net_input_feed(conn, conn->net->received, (size_t)got);
 }

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "common/platform/listen.h"
-#include "proto-ipc/handover.h"
+#include "common/daemon/listen.h"
+#include "proto-ipc/websocket/handover.h"
 
 enum {
     ACCEPTS_PER_TURN = 64, /* so that a storm of connections leaves time for traffic */

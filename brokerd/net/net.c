@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/tls.h"
+#include "common/tls/tls.h"
 
 enum { CLOSING_GRACE_MS = 500, MAX_HANDSHAKE_WORKERS = 3 };
 

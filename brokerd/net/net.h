@@ -7,10 +7,10 @@
 
 #include <uv.h>
 
-#include "common/address.h"
-#include "common/bytes.h"
-#include "common/fault.h"
-#include "proto-ipc/reason.h"
+#include "common/base/address.h"
+#include "common/base/bytes.h"
+#include "common/base/fault.h"
+#include "proto-ipc/reasons/reason.h"
 
 struct config;
 struct listen_address;

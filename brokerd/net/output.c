@@ -23,7 +23,7 @@ static size_t send_parts(struct bk_conn *conn, const struct bytes *parts, size_t
     return sent < 0 ? 0 : (size_t)sent;
 }
 
-void bk_output_raw(struct bk_conn *conn, struct bytes wire)
+void bk_net_output_raw(struct bk_conn *conn, struct bytes wire)
 {
     if (wire.len && !bk_conn_backlog(conn))
         wire = bytes_skip(wire, send_parts(conn, &wire, 1));
@@ -33,21 +33,21 @@ void bk_output_raw(struct bk_conn *conn, struct bytes wire)
     }
 }
 
-void bk_output_secured(struct bk_conn *conn, struct bytes data)
+void bk_net_output_secured(struct bk_conn *conn, struct bytes data)
 {
     if (!data.len || !bk_conn_has_tls(conn)) {
-        bk_output_raw(conn, data);
+        bk_net_output_raw(conn, data);
         return;
     }
     struct buf *wire = &conn->net->wire;
     wire->len = 0;
     if (bk_tls_encrypt(conn->layers->tls, data, wire))
-        bk_output_raw(conn, buf_bytes(wire));
+        bk_net_output_raw(conn, buf_bytes(wire));
     else
         mark_broken(conn);
 }
 
-void bk_output_flush(struct bk_conn *conn)
+void bk_net_output_flush(struct bk_conn *conn)
 {
     if (!bk_conn_backlog(conn))
         return;
@@ -58,17 +58,17 @@ void bk_output_flush(struct bk_conn *conn)
         buf_deinit(backlog);
 }
 
-void bk_output_goodbye(struct bk_conn *conn)
+void bk_net_output_close_notice(struct bk_conn *conn)
 {
     struct buf words = { 0 };
     if (conn->phase == BK_PHASE_OPEN && bk_conn_is_websocket(conn)) {
         bk_ws_goodbye(&conn->layers->ws, &words);
-        bk_output_secured(conn, buf_bytes(&words));
+        bk_net_output_secured(conn, buf_bytes(&words));
     }
     if (bk_conn_has_tls(conn)) {
         words.len = 0;
         bk_tls_goodbye(conn->layers->tls, &words);
-        bk_output_raw(conn, buf_bytes(&words));
+        bk_net_output_raw(conn, buf_bytes(&words));
     }
     buf_deinit(&words);
 }
@@ -103,7 +103,7 @@ static size_t send_wrapped(struct bk_conn *conn, const struct bytes *parts, size
     while (taken < total && !bk_conn_backlog(conn) && !conn->broken) {
         size_t len = total - taken < PIECE_SIZE - headroom ? total - taken : PIECE_SIZE - headroom;
         gather(&from, piece, len);
-        bk_output_secured(conn, headroom ? bk_ws_frame(piece, len) : bytes_of(piece, len));
+        bk_net_output_secured(conn, headroom ? bk_ws_frame(piece, len) : bytes_of(piece, len));
         taken += len;
     }
     return taken;

@@ -1,7 +1,7 @@
 /* What the socket-free layers have in common. */
 #pragma once
 
-#include "proto-ipc/reason.h"
+#include "proto-ipc/reasons/reason.h"
 
 enum bk_parse { BK_PARSE_MORE, BK_PARSE_DONE, BK_PARSE_BAD };
 

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <uv.h>
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 
 struct bk_poller;
 

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "common/bytes.h"
-#include "common/mem.h"
-#include "common/table.h"
+#include "common/base/bytes.h"
+#include "common/base/mem.h"
+#include "common/containers/table.h"
 
 struct bk_poller {
     uv_loop_t *loop;

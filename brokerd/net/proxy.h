@@ -2,8 +2,8 @@
 #pragma once
 
 #include "brokerd/net/parse.h"
-#include "common/address.h"
-#include "common/bytes.h"
+#include "common/base/address.h"
+#include "common/base/bytes.h"
 
 /* Whether in begins with a whole signature of either version. */
 bool bk_proxy_announced(struct bytes in);

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "common/mem.h"
-#include "common/test_random.h"
+#include "common/base/mem.h"
+#include "common/testing/test_random.h"
 
 #define V2 "\r\n\r\n\0\r\nQUIT\n"
 #define V6_ONE "\x20\x01\x0d\xb8\0\0\0\0\0\0\0\0\0\0\0\x01"

@@ -4,8 +4,8 @@
 
 #include <uv.h>
 
-#include "common/address.h"
-#include "common/bytes.h"
+#include "common/base/address.h"
+#include "common/base/bytes.h"
 
 #define BK_NO_SOCKET ((uv_os_sock_t)-1)
 

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "common/address.h"
-#include "common/mem.h"
-#include "common/tls_resume.h"
+#include "common/base/address.h"
+#include "common/base/mem.h"
+#include "common/tls/resume.h"
 
 struct bk_tls {
     SSL *ssl;

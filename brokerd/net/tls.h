@@ -5,7 +5,7 @@
 #include <openssl/ssl.h>
 
 #include "brokerd/net/parse.h"
-#include "common/buf.h"
+#include "common/base/buf.h"
 
 struct bk_tls;
 
@@ -29,7 +29,7 @@ void bk_tls_goodbye(struct bk_tls *tls, struct buf *wire);
 struct bk_ending bk_tls_explain_hangup(const struct bk_tls *tls);
 /* The common name of the peer's verified certificate, or empty. Borrowed from tls. */
 struct bytes bk_tls_peer_name(const struct bk_tls *tls);
-/* The id (common/tls_revocation.h) of a client's verified certificate, or empty. Borrowed too. */
+/* The id (common/tls/revocation.h) of a client's verified certificate, or empty. Borrowed too. */
 struct bytes bk_tls_peer_id(const struct bk_tls *tls);
 /* Whether a client has yet to finish its ClientHello. */
 bool bk_tls_awaits_hello(const struct bk_tls *tls);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum { FINAL = 0x80, RESERVED_BITS = 0x70, OPCODE_BITS = 0x0f, MASKED = 0x80, LENGTH_BITS = 0x7f };
 enum { OP_CONTINUATION = 0, OP_TEXT = 1, OP_BINARY = 2, OP_CLOSE = 8, OP_PING = 9, OP_PONG = 10 };

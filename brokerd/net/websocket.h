@@ -3,7 +3,7 @@
 #pragma once
 
 #include "brokerd/net/parse.h"
-#include "common/buf.h"
+#include "common/base/buf.h"
 
 enum {
     BK_WS_MAX_HEADER_OUT = 4,

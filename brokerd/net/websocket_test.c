@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "common/mem.h"
-#include "common/test_random.h"
+#include "common/base/mem.h"
+#include "common/testing/test_random.h"
 
 enum { CONTINUATION = 0x00, BINARY = 0x02, FINAL = 0x80, PING = 0x89, PONG = 0x8A };
 

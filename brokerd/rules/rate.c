@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 struct bk_rate bk_rate_of(double per_second, uint64_t burst)
 {

@@ -4,7 +4,7 @@
 
 #include "brokerd/index.h"
 #include "brokerd/rules/template.h"
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 #include "proto-ipc/model/model.h"
 
 enum {

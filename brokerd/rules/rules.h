@@ -3,8 +3,8 @@
 #pragma once
 
 #include "brokerd/rules/rate.h"
-#include "common/acl.h"
-#include "common/buf.h"
+#include "common/access/acl.h"
+#include "common/base/buf.h"
 #include "proto-ipc/model/rules.h"
 
 struct bk_core;

@@ -1,6 +1,6 @@
 #include "brokerd/rules/template.h"
 
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 
 static bool is_safe(struct bytes value, bool leading)
 {

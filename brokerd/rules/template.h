@@ -1,8 +1,8 @@
 /* Filling in %u, %c and $1 to $9 in the topic of a rule. */
 #pragma once
 
-#include "common/acl.h"
-#include "common/buf.h"
+#include "common/access/acl.h"
+#include "common/base/buf.h"
 
 enum { BK_TEMPLATE_GROUPS = 10 };
 

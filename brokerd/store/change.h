@@ -9,7 +9,7 @@
 #pragma once
 
 #include "brokerd/store/record.h"
-#include "common/buf.h"
+#include "common/base/buf.h"
 
 enum bk_action { BK_ACTION_CREATE = 1, BK_ACTION_UPDATE, BK_ACTION_DELETE };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "brokerd/store/record.h"
-#include "common/buf.h"
+#include "common/base/buf.h"
 
 /* Of a table's row. Empty fields are left out, so adding a field leaves old checksums right. */
 int32_t bk_checksum_record(const struct bk_record *record);

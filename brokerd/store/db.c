@@ -12,8 +12,8 @@
 #include "brokerd/store/file.h"
 #include "brokerd/store/salvage.h"
 #include "brokerd/store/schema.h"
-#include "common/file.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
 
 enum {
     JOURNAL_BYTES = 6 << 20,
@@ -108,10 +108,10 @@ static int query_number(struct bk_db *db, const char *text, int *out)
 }
 
 /* Turns SQLite's result into an outcome and a fault, and ends a transaction that it broke. */
-static enum bk_outcome conclude(struct bk_db *db, int result)
+static enum bk_db_result conclude(struct bk_db *db, int result)
 {
     if (result == SQLITE_OK)
-        return BK_OUTCOME_OK;
+        return BK_DB_OK;
     db->lacks_room = result == SQLITE_FULL || result == SQLITE_IOERR;
     bool is_latest = sqlite3_errcode(db->sql) == result;
     const char *what = is_latest ? sqlite3_errmsg(db->sql) : sqlite3_errstr(result);
@@ -124,9 +124,9 @@ static enum bk_outcome conclude(struct bk_db *db, int result)
     if (db->sql && !sqlite3_get_autocommit(db->sql))
         run(db, "ROLLBACK");
     if (result != SQLITE_CORRUPT && result != SQLITE_NOTADB)
-        return BK_OUTCOME_FAILED;
+        return BK_DB_FAILED;
     db->damage = db->fault;
-    return BK_OUTCOME_CORRUPT;
+    return BK_DB_CORRUPT;
 }
 
 /* Takes the place of SQLite's automatic checkpoint, which would hide a failed sync. */
@@ -141,7 +141,7 @@ static int note_wal_length(void *context, sqlite3 *sql, const char *name, int pa
 }
 
 /* Reads the format version, and refuses a file that this program must not write to. */
-static enum bk_outcome identify(struct bk_db *db, int *version)
+static enum bk_db_result identify(struct bk_db *db, int *version)
 {
     int application = 0;
     int objects = 0;
@@ -151,7 +151,7 @@ static enum bk_outcome identify(struct bk_db *db, int *version)
                      "%s has format version %d, newer than the %d that this program reads: "
                      "upgrade the program, or move the file away to start empty",
                      db->path, *version, BK_SCHEMA_VERSION);
-        return BK_OUTCOME_FAILED;
+        return BK_DB_FAILED;
     }
     if (result == SQLITE_OK)
         result = query_number(db, "PRAGMA application_id", &application);
@@ -160,10 +160,10 @@ static enum bk_outcome identify(struct bk_db *db, int *version)
     if (result != SQLITE_OK)
         return conclude(db, result);
     if (*version == 0 ? objects == 0 : *version > 0 && application == BK_SCHEMA_APPLICATION_ID)
-        return BK_OUTCOME_OK;
+        return BK_DB_OK;
     fault_format(&db->fault, FAULT_UNAVAILABLE,
                  "%s is another program's database: move it away to start empty", db->path);
-    return BK_OUTCOME_FAILED;
+    return BK_DB_FAILED;
 }
 
 static int configure(struct bk_db *db, int version)
@@ -186,7 +186,8 @@ static int configure(struct bk_db *db, int version)
 }
 
 /* setup is SQL to run before the file is first read. */
-static enum bk_outcome connect_to(struct bk_db *db, const char *name, int flags, const char *setup)
+static enum bk_db_result connect_to(struct bk_db *db, const char *name, int flags,
+                                    const char *setup)
 {
     disconnect(db);
     db->lacks_room = false;
@@ -200,21 +201,21 @@ static enum bk_outcome connect_to(struct bk_db *db, const char *name, int flags,
     return result == SQLITE_OK ? identify(db, &db->version) : conclude(db, result);
 }
 
-static enum bk_outcome attach(struct bk_db *db, const char *setup)
+static enum bk_db_result attach(struct bk_db *db, const char *setup)
 {
     disconnect(db);
     db->lacks_room = false;
     if (!bk_file_adopt_draft(db->path, &db->fault) || !bk_file_claim(db->path, &db->fault))
-        return BK_OUTCOME_FAILED;
+        return BK_DB_FAILED;
     return connect_to(db, db->path, SQLITE_OPEN_READWRITE, setup);
 }
 
-static enum bk_outcome make_writable(struct bk_db *db)
+static enum bk_db_result make_writable(struct bk_db *db)
 {
-    enum bk_outcome outcome = db->sql ? BK_OUTCOME_OK : attach(db, "");
-    if (outcome == BK_OUTCOME_OK)
+    enum bk_db_result outcome = db->sql ? BK_DB_OK : attach(db, "");
+    if (outcome == BK_DB_OK)
         outcome = conclude(db, configure(db, db->version));
-    if (outcome != BK_OUTCOME_OK)
+    if (outcome != BK_DB_OK)
         disconnect(db);
     return outcome;
 }
@@ -257,24 +258,24 @@ static int load(struct bk_db *db, bk_record_fn *visit, void *context)
     return result;
 }
 
-enum bk_outcome bk_db_open(struct bk_db *db, bk_record_fn *visit, void *context)
+enum bk_db_result bk_db_open(struct bk_db *db, bk_record_fn *visit, void *context)
 {
     if (db->salvaged)
         return conclude(db, load(db, visit, context));
-    enum bk_outcome outcome = attach(db, "");
+    enum bk_db_result outcome = attach(db, "");
     /* Even to read, SQLite makes a file for the WAL's index, unless it has the database to itself.
      * That would lock backups out, so such a connection serves only for loading. */
-    bool exclusive = outcome == BK_OUTCOME_FAILED && db->lacks_room;
+    bool exclusive = outcome == BK_DB_FAILED && db->lacks_room;
     if (exclusive)
         outcome = attach(db, "PRAGMA locking_mode = EXCLUSIVE");
-    if (outcome == BK_OUTCOME_OK)
+    if (outcome == BK_DB_OK)
         outcome = conclude(db, load(db, visit, context));
-    if (outcome != BK_OUTCOME_OK)
+    if (outcome != BK_DB_OK)
         return outcome;
     if (exclusive)
         disconnect(db);
     outcome = make_writable(db);
-    return outcome == BK_OUTCOME_FAILED && db->lacks_room ? BK_OUTCOME_OK : outcome;
+    return outcome == BK_DB_FAILED && db->lacks_room ? BK_DB_OK : outcome;
 }
 
 void bk_db_salvage(struct bk_db *db)
@@ -292,7 +293,7 @@ void bk_db_salvage(struct bk_db *db)
 static bool write_draft(struct bk_db *db)
 {
     char *draft = bk_file_new_draft(db->path, &db->fault);
-    bool written = draft && conclude(db, bk_salvage_write(draft, &db->overlay)) == BK_OUTCOME_OK;
+    bool written = draft && conclude(db, bk_salvage_write(draft, &db->overlay)) == BK_DB_OK;
     if (!written)
         bk_file_discard_draft(db->path);
     free(draft);
@@ -327,13 +328,13 @@ void bk_db_replace_salvaged(struct bk_db *db)
     tell_of_damage(db);
 }
 
-enum bk_outcome bk_db_replace(struct bk_db *db)
+enum bk_db_result bk_db_replace(struct bk_db *db)
 {
     bk_file_discard_draft(db->path);
-    if (!set_aside(db) || make_writable(db) != BK_OUTCOME_OK)
-        return BK_OUTCOME_FAILED;
+    if (!set_aside(db) || make_writable(db) != BK_DB_OK)
+        return BK_DB_FAILED;
     tell_of_damage(db);
-    return BK_OUTCOME_OK;
+    return BK_DB_OK;
 }
 
 static void ignore_record(void *context, const struct bk_record *record)
@@ -342,17 +343,18 @@ static void ignore_record(void *context, const struct bk_record *record)
     (void)record;
 }
 
-enum bk_outcome bk_db_check(struct bk_db *db)
+enum bk_db_result bk_db_check(struct bk_db *db)
 {
     if (!file_exists(db->path))
-        return BK_OUTCOME_OK;
+        return BK_DB_OK;
     if (!bk_file_check(db->path, &db->fault))
-        return BK_OUTCOME_FAILED;
+        return BK_DB_FAILED;
     char *uri = file_sqlite_reading_uri(db->path);
     /* One transaction, since brokerd may be writing. */
-    enum bk_outcome outcome = connect_to(db, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, "BEGIN");
+    enum bk_db_result outcome =
+        connect_to(db, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, "BEGIN");
     free(uri);
-    if (outcome != BK_OUTCOME_OK)
+    if (outcome != BK_DB_OK)
         return outcome;
     int sound = 0;
     int result = load(db, ignore_record, NULL);
@@ -427,7 +429,7 @@ static int sync_wal(struct bk_db *db)
     return result;
 }
 
-enum bk_outcome bk_db_commit(struct bk_db *db, struct bytes changes, enum durability durability)
+enum bk_db_result bk_db_commit(struct bk_db *db, struct bytes changes, enum durability durability)
 {
     if (!bk_overlay_add(&db->overlay, changes))
         return conclude(db, SQLITE_CORRUPT);
@@ -437,7 +439,7 @@ enum bk_outcome bk_db_commit(struct bk_db *db, struct bytes changes, enum durabi
     return conclude(db, result);
 }
 
-enum bk_outcome bk_db_sync(struct bk_db *db)
+enum bk_db_result bk_db_sync(struct bk_db *db)
 {
     return conclude(db, sync_wal(db));
 }
@@ -461,14 +463,14 @@ static int unless_busy(int result)
 /* After a failed sync the system may drop the pages and let the next sync succeed, leaving a hole
  * in the WAL that cuts off all that follows. So the WAL is written out afresh, into the file, and
  * started again. That also frees its space on a full disk. */
-enum bk_outcome bk_db_recover(struct bk_db *db)
+enum bk_db_result bk_db_recover(struct bk_db *db)
 {
     if (db->salvaged && !set_aside(db))
-        return BK_OUTCOME_FAILED;
+        return BK_DB_FAILED;
     free(db->aside);
     db->aside = NULL;
-    enum bk_outcome outcome = db->append ? BK_OUTCOME_OK : make_writable(db);
-    if (outcome != BK_OUTCOME_OK)
+    enum bk_db_result outcome = db->append ? BK_DB_OK : make_writable(db);
+    if (outcome != BK_DB_OK)
         return outcome;
     db->synced = false;
     /* A connection that has just turned to WAL mode opens the WAL with its first read. */
@@ -480,10 +482,10 @@ enum bk_outcome bk_db_recover(struct bk_db *db)
     return conclude(db, result == SQLITE_OK ? sync_wal(db) : result);
 }
 
-enum bk_outcome bk_db_bound_wal(struct bk_db *db)
+enum bk_db_result bk_db_bound_wal(struct bk_db *db)
 {
     if (db->wal_pages < WAL_PAGES)
-        return BK_OUTCOME_OK;
+        return BK_DB_OK;
     return conclude(db, unless_busy(checkpoint(db, SQLITE_CHECKPOINT_PASSIVE)));
 }
 
@@ -521,7 +523,7 @@ static int checksum_step(struct bk_db *db, bool *more)
     return result;
 }
 
-enum bk_outcome bk_db_tidy(struct bk_db *db, bool quiet, bool *more)
+enum bk_db_result bk_db_tidy(struct bk_db *db, bool quiet, bool *more)
 {
     *more = false;
     int result = db->overlay.log.len ? flush(db, true) : SQLITE_OK;
@@ -542,13 +544,13 @@ enum bk_outcome bk_db_tidy(struct bk_db *db, bool quiet, bool *more)
     return conclude(db, unless_busy(result));
 }
 
-enum bk_outcome bk_db_settle(struct bk_db *db)
+enum bk_db_result bk_db_settle(struct bk_db *db)
 {
-    enum bk_outcome outcome = bk_db_sync(db);
-    if (outcome != BK_OUTCOME_OK)
+    enum bk_db_result outcome = bk_db_sync(db);
+    if (outcome != BK_DB_OK)
         return outcome;
     /* All is safe already, so the rest is free to fail. */
-    if (!db->overlay.log.len || conclude(db, flush(db, true)) == BK_OUTCOME_OK)
+    if (!db->overlay.log.len || conclude(db, flush(db, true)) == BK_DB_OK)
         sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    return BK_OUTCOME_OK;
+    return BK_DB_OK;
 }

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "brokerd/store/tables.h"
-#include "common/fault.h"
+#include "common/base/fault.h"
 #include "proto-ipc/model/settings.h"
 
 struct bk_db;
 
-enum bk_outcome {
-    BK_OUTCOME_OK,
-    BK_OUTCOME_FAILED,  /* nothing is lost: bk_db_recover() finishes the job */
-    BK_OUTCOME_CORRUPT, /* only bk_db_replace() helps */
+enum bk_db_result {
+    BK_DB_OK,
+    BK_DB_FAILED,  /* nothing is lost: bk_db_recover() finishes the job */
+    BK_DB_CORRUPT, /* only bk_db_replace() helps */
 };
 
 /* Touches nothing yet. */
@@ -21,12 +21,12 @@ void bk_db_free(struct bk_db *db);
 const struct fault *bk_db_fault(const struct bk_db *db);
 
 /* Opens or creates the file, visits every record by kind and then by id, and migrates it.
- * BK_OUTCOME_FAILED is final here. On a full disk it may succeed and leave the file not writable;
+ * BK_DB_FAILED is final here. On a full disk it may succeed and leave the file not writable;
  * nothing but bk_db_recover() may then follow. */
-enum bk_outcome bk_db_open(struct bk_db *db, bk_record_fn *visit, void *context);
+enum bk_db_result bk_db_open(struct bk_db *db, bk_record_fn *visit, void *context);
 bool bk_db_is_writable(const struct bk_db *db);
 /* In place of bk_db_open(): reads all of the file, if there is one, and changes nothing. */
-enum bk_outcome bk_db_check(struct bk_db *db);
+enum bk_db_result bk_db_check(struct bk_db *db);
 
 /* After one of those found the file corrupt: reads what is left of it into memory. The fault then
  * tells how much that is. */
@@ -36,20 +36,20 @@ void bk_db_salvage(struct bk_db *db);
 void bk_db_replace_salvaged(struct bk_db *db);
 /* Moves a corrupt file aside and opens an empty one; the fault then tells of that. After a
  * failure it may be called again. */
-enum bk_outcome bk_db_replace(struct bk_db *db);
+enum bk_db_result bk_db_replace(struct bk_db *db);
 
 /* Commits encoded changes, all or none, and at DURABILITY_POWER syncs them. Keeps a copy of them
  * whatever the outcome. */
-enum bk_outcome bk_db_commit(struct bk_db *db, struct bytes changes, enum durability durability);
+enum bk_db_result bk_db_commit(struct bk_db *db, struct bytes changes, enum durability durability);
 /* After any failure: makes sure of all that was committed before, and commits what was not. */
-enum bk_outcome bk_db_recover(struct bk_db *db);
+enum bk_db_result bk_db_recover(struct bk_db *db);
 /* Gets all that is committed onto the disk. */
-enum bk_outcome bk_db_sync(struct bk_db *db);
+enum bk_db_result bk_db_sync(struct bk_db *db);
 /* Between commits: empties the WAL into the file if it has grown long. */
-enum bk_outcome bk_db_bound_wal(struct bk_db *db);
+enum bk_db_result bk_db_bound_wal(struct bk_db *db);
 /* Folds the journal, and adds some missing checksums or gives some unused space back; *more tells
  * whether there is more to do.
  * Unless quiet, it keeps the space and memory that steady traffic would only take again. */
-enum bk_outcome bk_db_tidy(struct bk_db *db, bool quiet, bool *more);
+enum bk_db_result bk_db_tidy(struct bk_db *db, bool quiet, bool *more);
 /* Before a clean end: syncs, and if it can, leaves one file with everything in its tables. */
-enum bk_outcome bk_db_settle(struct bk_db *db);
+enum bk_db_result bk_db_settle(struct bk_db *db);

@@ -16,7 +16,7 @@ static void reopen(struct subject *subject)
         bk_db_free(subject->db);
     struct model_check check = { .model = &subject->model };
     subject->db = bk_db_new(disk.path);
-    assert_int_equal(bk_db_open(subject->db, model_check_record, &check), BK_OUTCOME_OK);
+    assert_int_equal(bk_db_open(subject->db, model_check_record, &check), BK_DB_OK);
     assert_true(model_check_passed(&check));
 }
 
@@ -26,25 +26,25 @@ static void finish(struct subject *subject)
     buf_deinit(&subject->journal.pending);
 }
 
-static enum bk_outcome commit(struct subject *subject, enum durability durability)
+static enum bk_db_result commit(struct subject *subject, enum durability durability)
 {
-    enum bk_outcome outcome =
+    enum bk_db_result outcome =
         bk_db_commit(subject->db, buf_bytes(&subject->journal.pending), durability);
     subject->journal.pending.len = 0;
     return outcome;
 }
 
-static enum bk_outcome change(struct subject *subject, size_t count, uint32_t ids,
-                              enum durability durability)
+static enum bk_db_result change(struct subject *subject, size_t count, uint32_t ids,
+                                enum durability durability)
 {
     model_change(&subject->model, &subject->journal, count, ids);
     return commit(subject, durability);
 }
 
-static enum bk_outcome tidy_fully(struct subject *subject, bool quiet)
+static enum bk_db_result tidy_fully(struct subject *subject, bool quiet)
 {
-    enum bk_outcome outcome = BK_OUTCOME_OK;
-    for (bool more = true; more && outcome == BK_OUTCOME_OK;)
+    enum bk_db_result outcome = BK_DB_OK;
+    for (bool more = true; more && outcome == BK_DB_OK;)
         outcome = bk_db_tidy(subject->db, quiet, &more);
     return outcome;
 }
@@ -67,13 +67,13 @@ static void holds_what_the_model_does(void **state)
     for (int step = 0; step < 600; step++) {
         uint32_t ids = step / 100 % 2 ? MODEL_IDS : 10;
         size_t count = test_random_below(400);
-        assert_int_equal(change(&subject, count, ids, DURABILITY_CRASH), BK_OUTCOME_OK);
-        assert_int_equal(bk_db_bound_wal(subject.db), BK_OUTCOME_OK);
+        assert_int_equal(change(&subject, count, ids, DURABILITY_CRASH), BK_DB_OK);
+        assert_int_equal(bk_db_bound_wal(subject.db), BK_DB_OK);
         uint32_t event = test_random_below(100);
         if (event == 0)
-            assert_int_equal(tidy_fully(&subject, step % 2), BK_OUTCOME_OK);
+            assert_int_equal(tidy_fully(&subject, step % 2), BK_DB_OK);
         if (event == 1)
-            assert_int_equal(bk_db_settle(subject.db), BK_OUTCOME_OK);
+            assert_int_equal(bk_db_settle(subject.db), BK_DB_OK);
         if (event < 10)
             reopen(&subject);
     }
@@ -81,17 +81,17 @@ static void holds_what_the_model_does(void **state)
 }
 
 /* Fails a write or a sync somewhere in a commit and the upkeep that follows it. */
-static enum bk_outcome stumble(struct subject *subject, enum durability durability)
+static enum bk_db_result stumble(struct subject *subject, enum durability durability)
 {
     if (test_random_below(2))
         disk.writes_left = (int)test_random_below(300);
     else
         disk.syncs_left = (int)test_random_below(3);
     uint32_t ids = test_random_below(4) ? 10 : 100;
-    enum bk_outcome outcome = change(subject, 1 + test_random_below(1000), ids, durability);
-    if (outcome == BK_OUTCOME_OK && durability == DURABILITY_CRASH)
+    enum bk_db_result outcome = change(subject, 1 + test_random_below(1000), ids, durability);
+    if (outcome == BK_DB_OK && durability == DURABILITY_CRASH)
         outcome = bk_db_sync(subject->db);
-    if (outcome == BK_OUTCOME_OK && !test_random_below(3))
+    if (outcome == BK_DB_OK && !test_random_below(3))
         outcome = tidy_fully(subject, true);
     return outcome;
 }
@@ -105,15 +105,15 @@ static void survive_failures(enum durability durability)
     for (int step = 0; step < 80; step++) {
         struct model before = subject.model;
         int failures = disk.failures;
-        enum bk_outcome outcome = stumble(&subject, durability);
-        assert_int_equal(outcome, disk.failures > failures ? BK_OUTCOME_FAILED : BK_OUTCOME_OK);
-        if (outcome == BK_OUTCOME_FAILED) {
+        enum bk_db_result outcome = stumble(&subject, durability);
+        assert_int_equal(outcome, disk.failures > failures ? BK_DB_FAILED : BK_DB_OK);
+        if (outcome == BK_DB_FAILED) {
             failed++;
             assert_true(disk_holds_after_power_cut(&before) ||
                         disk_holds_after_power_cut(&subject.model));
-            assert_int_not_equal(bk_db_recover(subject.db), BK_OUTCOME_CORRUPT);
+            assert_int_not_equal(bk_db_recover(subject.db), BK_DB_CORRUPT);
             disk_heal();
-            assert_int_equal(bk_db_recover(subject.db), BK_OUTCOME_OK);
+            assert_int_equal(bk_db_recover(subject.db), BK_DB_OK);
         }
         disk_heal();
         assert_true(disk_holds_after_power_cut(&subject.model));
@@ -141,10 +141,10 @@ static void a_power_cut_at_crash_loses_only_what_is_not_synced(void **state)
     struct subject subject = { 0 };
     test_random_seed(4);
     reopen(&subject);
-    assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_OUTCOME_OK);
-    assert_int_equal(bk_db_sync(subject.db), BK_OUTCOME_OK);
+    assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_DB_OK);
+    assert_int_equal(bk_db_sync(subject.db), BK_DB_OK);
     struct model synced = subject.model;
-    assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_OUTCOME_OK);
+    assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_DB_OK);
     assert_false(disk_holds_after_power_cut(&subject.model));
     assert_true(disk_holds_after_power_cut(&synced));
     finish(&subject);
@@ -156,7 +156,7 @@ static void opens_on_a_full_disk(void **state)
     struct subject subject = { 0 };
     test_random_seed(5);
     reopen(&subject);
-    assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_OUTCOME_OK);
+    assert_int_equal(change(&subject, 50, 10, DURABILITY_CRASH), BK_DB_OK);
     disk.writes_left = 0;
     reopen(&subject);
     finish(&subject);
@@ -173,8 +173,8 @@ static void stream(struct subject *subject, uint64_t first, uint64_t last, uint6
         if (lag && id > lag)
             bk_journal_delete(&subject->journal, BK_RECORD_MESSAGE, id - lag);
         if (id % 256 == 0) {
-            assert_int_equal(commit(subject, DURABILITY_CRASH), BK_OUTCOME_OK);
-            assert_int_equal(bk_db_bound_wal(subject->db), BK_OUTCOME_OK);
+            assert_int_equal(commit(subject, DURABILITY_CRASH), BK_DB_OK);
+            assert_int_equal(bk_db_bound_wal(subject->db), BK_DB_OK);
         }
     }
 }
@@ -197,15 +197,15 @@ static void space_is_given_back_after_a_backlog(void **state)
     struct subject subject = { 0 };
     reopen(&subject);
     stream(&subject, 1, count, 0);
-    assert_int_equal(tidy_fully(&subject, true), BK_OUTCOME_OK);
+    assert_int_equal(tidy_fully(&subject, true), BK_DB_OK);
     assert_true(size_of(disk.path) > (uint64_t)40 * MIB);
     for (uint64_t id = 1; id <= count; id++)
         bk_journal_delete(&subject.journal, BK_RECORD_MESSAGE, id);
-    assert_int_equal(commit(&subject, DURABILITY_CRASH), BK_OUTCOME_OK);
+    assert_int_equal(commit(&subject, DURABILITY_CRASH), BK_DB_OK);
 
-    assert_int_equal(tidy_fully(&subject, false), BK_OUTCOME_OK);
+    assert_int_equal(tidy_fully(&subject, false), BK_DB_OK);
     assert_in_range(size_of(disk.path), 1, 13 * MIB);
-    assert_int_equal(tidy_fully(&subject, true), BK_OUTCOME_OK);
+    assert_int_equal(tidy_fully(&subject, true), BK_DB_OK);
     assert_in_range(size_of(disk.path) + size_of(disk.wal_path), 1, MIB / 4);
     finish(&subject);
 }
@@ -221,9 +221,9 @@ static void a_backup_s_reader_holds_up_nothing(void **state)
                      SQLITE_OK);
     assert_int_equal(sqlite3_exec(reader, "BEGIN; SELECT * FROM journal", NULL, NULL, NULL),
                      SQLITE_OK);
-    assert_int_equal(change(&subject, 5000, MODEL_IDS, DURABILITY_CRASH), BK_OUTCOME_OK);
-    assert_int_equal(tidy_fully(&subject, true), BK_OUTCOME_OK);
-    assert_int_equal(bk_db_sync(subject.db), BK_OUTCOME_OK);
+    assert_int_equal(change(&subject, 5000, MODEL_IDS, DURABILITY_CRASH), BK_DB_OK);
+    assert_int_equal(tidy_fully(&subject, true), BK_DB_OK);
+    assert_int_equal(bk_db_sync(subject.db), BK_DB_OK);
     assert_true(disk_holds_after_power_cut(&subject.model));
     sqlite3_close(reader);
     finish(&subject);

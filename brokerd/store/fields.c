@@ -2,7 +2,7 @@
  * before it existed reads it as empty, and gets its column from a new step in schema.c. */
 #include "brokerd/store/fields.h"
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 /* clang-format off */
 /* NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes no parentheses */

@@ -5,8 +5,8 @@
 #include <time.h>
 #include <uv.h>
 
-#include "common/file.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
 #include "common/platform/os.h"
 
 #define DRAFT "%s.salvaged"

@@ -1,7 +1,7 @@
 /* The database as files on disk. For use while this process has no connection to it. */
 #pragma once
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 
 /* Creates the file, for its owner alone, or checks that the one there can be read and written. */
 bool bk_file_claim(const char *path, struct fault *fault);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "brokerd/store/record.h"
-#include "common/buf.h"
+#include "common/base/buf.h"
 
 struct bk_journal {
     struct buf pending;

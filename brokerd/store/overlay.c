@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum { MIN_SLOT_BITS = 6, READ_AHEAD = 16 };
 

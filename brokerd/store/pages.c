@@ -8,8 +8,8 @@
 #include <uv.h>
 
 #include "brokerd/store/schema.h"
-#include "common/buf.h"
-#include "common/mem.h"
+#include "common/base/buf.h"
+#include "common/base/mem.h"
 
 enum {
     PAGE = BK_SCHEMA_PAGE_SIZE,

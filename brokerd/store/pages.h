@@ -2,7 +2,7 @@
  * Writes nothing. For use while this process has no connection to the file. */
 #pragma once
 
-#include "common/bytes.h"
+#include "common/base/bytes.h"
 
 struct bk_pages;
 

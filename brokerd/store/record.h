@@ -3,7 +3,7 @@
  * for none. All bytes are borrowed. Numbers here are part of the file format. */
 #pragma once
 
-#include "common/bytes.h"
+#include "common/base/bytes.h"
 
 /* A record refers only to earlier kinds. */
 enum bk_record_kind {

@@ -7,7 +7,7 @@
 #include "brokerd/store/pages.h"
 #include "brokerd/store/schema.h"
 #include "brokerd/store/tables.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 struct journal_row {
     int64_t id;

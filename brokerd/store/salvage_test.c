@@ -1,7 +1,7 @@
 #include "brokerd/store/salvage.h"
 #include "brokerd/store/schema.h"
 #include "brokerd/store/test_disk.h"
-#include "common/file.h"
+#include "common/platform/file.h"
 
 enum { PAGE = BK_SCHEMA_PAGE_SIZE, FOLDED = 150, ALL = 200, LARGE_EVERY = 70, LARGE = 3 * PAGE };
 
@@ -31,8 +31,7 @@ static void commit_messages(struct bk_db *db, uint64_t first, uint64_t last)
         struct bk_record record = message(id);
         bk_journal_create(&journal, &record);
     }
-    assert_int_equal(bk_db_commit(db, buf_bytes(&journal.pending), DURABILITY_CRASH),
-                     BK_OUTCOME_OK);
+    assert_int_equal(bk_db_commit(db, buf_bytes(&journal.pending), DURABILITY_CRASH), BK_DB_OK);
     buf_deinit(&journal.pending);
 }
 
@@ -43,9 +42,9 @@ static void store_messages(void)
     size_t count = 0;
     bool more;
     struct bk_db *db = bk_db_new(disk.path);
-    assert_int_equal(bk_db_open(db, count_record, &count), BK_OUTCOME_OK);
+    assert_int_equal(bk_db_open(db, count_record, &count), BK_DB_OK);
     commit_messages(db, 1, FOLDED);
-    assert_int_equal(bk_db_tidy(db, true, &more), BK_OUTCOME_OK);
+    assert_int_equal(bk_db_tidy(db, true, &more), BK_DB_OK);
     commit_messages(db, FOLDED + 1, ALL);
     bk_db_free(db);
 }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 /* steps[n] takes version n to n + 1. A step that has been released never changes. */
 static const char *const steps[BK_SCHEMA_VERSION] = {

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #include "brokerd/store/db.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum {
     SYNC_MS = 500, /* leaves the disk the other half of the promised second */
@@ -58,7 +58,7 @@ struct bk_store {
 
     /* The writer's. */
     struct bk_db *db;
-    enum bk_outcome health;
+    enum bk_db_result health;
     bool holds_batch;
     int64_t committed_ms;
     int64_t retry_ms;
@@ -81,7 +81,7 @@ static void report_progress(struct bk_store *store, bool replaced)
 {
     struct report *report = &store->report;
     uv_mutex_lock(&store->mutex);
-    report->failing = store->health != BK_OUTCOME_OK;
+    report->failing = store->health != BK_DB_OK;
     if (report->failing) {
         report->failure = *bk_db_fault(store->db);
     } else {
@@ -98,21 +98,20 @@ static void report_progress(struct bk_store *store, bool replaced)
 
 static void mend(struct bk_store *store)
 {
-    if (store->health == BK_OUTCOME_FAILED)
+    if (store->health == BK_DB_FAILED)
         store->health = bk_db_recover(store->db);
-    bool replaced =
-        store->health == BK_OUTCOME_CORRUPT && bk_db_replace(store->db) == BK_OUTCOME_OK;
+    bool replaced = store->health == BK_DB_CORRUPT && bk_db_replace(store->db) == BK_DB_OK;
     if (replaced)
-        store->health = BK_OUTCOME_OK;
+        store->health = BK_DB_OK;
     store->retry_ms = now_ms() + RETRY_MS;
     report_progress(store, replaced);
 }
 
 /* A failure that is mended at the first attempt is never reported. */
-static void note(struct bk_store *store, enum bk_outcome outcome)
+static void note(struct bk_store *store, enum bk_db_result outcome)
 {
     store->health = outcome;
-    if (outcome != BK_OUTCOME_OK)
+    if (outcome != BK_DB_OK)
         mend(store);
 }
 
@@ -133,7 +132,7 @@ static void commit(struct bk_store *store, enum durability durability)
     schedule_upkeep(store, store->batch_awaited ? SYNC_MS : UNAWAITED_SYNC_MS);
     if (syncs)
         store->sync_ms = NEVER;
-    if (store->health != BK_OUTCOME_OK) {
+    if (store->health != BK_DB_OK) {
         mend(store);
         return;
     }
@@ -145,23 +144,23 @@ static void tidy(struct bk_store *store)
 {
     bool quiet = now_ms() >= store->committed_ms + QUIET_MS;
     bool more;
-    enum bk_outcome outcome = bk_db_tidy(store->db, quiet, &more);
+    enum bk_db_result outcome = bk_db_tidy(store->db, quiet, &more);
     store->tidy_ms = more ? now_ms() + TIDY_STEP_MS : NEVER;
     if (quiet)
         store->quiet_ms = NEVER;
-    note(store, outcome == BK_OUTCOME_OK ? bk_db_bound_wal(store->db) : outcome);
+    note(store, outcome == BK_DB_OK ? bk_db_bound_wal(store->db) : outcome);
 }
 
 static int64_t upkeep_due_ms(const struct bk_store *store)
 {
-    if (store->health != BK_OUTCOME_OK)
+    if (store->health != BK_DB_OK)
         return store->retry_ms;
     return earlier(store->sync_ms, earlier(store->tidy_ms, store->quiet_ms));
 }
 
 static void keep_up(struct bk_store *store)
 {
-    if (store->health != BK_OUTCOME_OK) {
+    if (store->health != BK_DB_OK) {
         mend(store);
     } else if (now_ms() >= store->sync_ms) {
         store->sync_ms = NEVER;
@@ -181,7 +180,7 @@ static enum task await_task(struct bk_store *store)
         int64_t wait_ms = due_ms - now_ms();
         if (wait_ms <= 0)
             return TASK_UPKEEP;
-        if (store->batch_ready && store->health == BK_OUTCOME_OK && !store->report.replaced) {
+        if (store->batch_ready && store->health == BK_DB_OK && !store->report.replaced) {
             store->batch_ready = false;
             return TASK_COMMIT;
         }
@@ -277,29 +276,29 @@ void bk_store_set_durability(struct bk_store *store, enum durability durability)
 
 static bool load(struct bk_db *db, const struct bk_store_handler *handler, void *context)
 {
-    enum bk_outcome outcome = bk_db_open(db, handler->loaded, context);
-    if (outcome == BK_OUTCOME_CORRUPT) {
+    enum bk_db_result outcome = bk_db_open(db, handler->loaded, context);
+    if (outcome == BK_DB_CORRUPT) {
         bk_db_salvage(db);
         bk_db_replace_salvaged(db);
         handler->replaced(context, bk_db_fault(db)->message);
         outcome = bk_db_open(db, handler->loaded, context);
     }
-    return outcome == BK_OUTCOME_OK;
+    return outcome == BK_DB_OK;
 }
 
 bool bk_store_check(const char *path, struct fault *fault)
 {
     struct bk_db *db = bk_db_new(path);
-    enum bk_outcome outcome = bk_db_check(db);
+    enum bk_db_result outcome = bk_db_check(db);
     *fault = *bk_db_fault(db);
-    if (outcome == BK_OUTCOME_CORRUPT) {
+    if (outcome == BK_DB_CORRUPT) {
         bk_db_salvage(db);
         fault_format(fault, FAULT_UNAVAILABLE,
                      "%s, if the broker sets the file aside and goes on with what can be read",
                      bk_db_fault(db)->message);
     }
     bk_db_free(db);
-    return outcome == BK_OUTCOME_OK;
+    return outcome == BK_DB_OK;
 }
 
 struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_journal *journal,
@@ -318,7 +317,7 @@ struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_jour
                                 .context = context,
                                 .reported.data = store,
                                 .db = db,
-                                .health = bk_db_is_writable(db) ? BK_OUTCOME_OK : BK_OUTCOME_FAILED,
+                                .health = bk_db_is_writable(db) ? BK_DB_OK : BK_DB_FAILED,
                                 .sync_ms = NEVER,
                                 .tidy_ms = NEVER };
     /* The last run may have crashed before it synced or folded. */
@@ -334,17 +333,18 @@ struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_jour
 /* With the writer gone: commits what it never took, behind what it may have failed to. */
 static bool finish(struct bk_store *store)
 {
-    if (store->health == BK_OUTCOME_CORRUPT || store->report.replaced)
+    if (store->health == BK_DB_CORRUPT || store->report.replaced)
         return false;
-    if (store->health == BK_OUTCOME_FAILED && bk_db_recover(store->db) != BK_OUTCOME_OK)
+    if (store->health == BK_DB_FAILED && bk_db_recover(store->db) != BK_DB_OK)
         return false;
     if (!store->batch_ready)
         store->batch.len = 0;
     buf_append(&store->batch, buf_bytes(&store->journal->pending));
-    enum bk_outcome outcome = bk_db_commit(store->db, buf_bytes(&store->batch), store->durability);
-    if (outcome == BK_OUTCOME_FAILED)
+    enum bk_db_result outcome =
+        bk_db_commit(store->db, buf_bytes(&store->batch), store->durability);
+    if (outcome == BK_DB_FAILED)
         outcome = bk_db_recover(store->db);
-    return outcome == BK_OUTCOME_OK && bk_db_settle(store->db) == BK_OUTCOME_OK;
+    return outcome == BK_DB_OK && bk_db_settle(store->db) == BK_DB_OK;
 }
 
 static void on_closed(uv_handle_t *handle)

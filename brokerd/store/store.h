@@ -5,7 +5,7 @@
 #include <uv.h>
 
 #include "brokerd/store/journal.h"
-#include "common/fault.h"
+#include "common/base/fault.h"
 #include "proto-ipc/model/settings.h"
 
 struct bk_store;

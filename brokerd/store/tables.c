@@ -5,7 +5,7 @@
 #include "brokerd/store/checksum.h"
 #include "brokerd/store/fields.h"
 #include "brokerd/store/schema.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum { CHECKSUM_STEP_BYTES = 2 << 20, ROW_OVERHEAD_BYTES = 256 };
 

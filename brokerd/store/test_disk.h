@@ -144,9 +144,9 @@ static inline bool disk_file_holds(const char *path, const struct model *model)
 {
     struct model_check check = { .model = model };
     struct bk_db *db = bk_db_new(path);
-    enum bk_outcome outcome = bk_db_open(db, model_check_record, &check);
+    enum bk_db_result outcome = bk_db_open(db, model_check_record, &check);
     bk_db_free(db);
-    return outcome == BK_OUTCOME_OK && model_check_passed(&check);
+    return outcome == BK_DB_OK && model_check_passed(&check);
 }
 
 static inline bool disk_holds_after_power_cut(const struct model *model)

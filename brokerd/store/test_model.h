@@ -7,8 +7,8 @@
 
 #include "brokerd/store/fields.h"
 #include "brokerd/store/journal.h"
-#include "common/mem.h"
-#include "common/test_random.h"
+#include "common/base/mem.h"
+#include "common/testing/test_random.h"
 
 #include <cmocka.h>
 

@@ -6,7 +6,7 @@
 #include <io.h>
 #include <stdio.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 int main(int argc, char **argv);
 int wmain(int argc, wchar_t **wide_argv);

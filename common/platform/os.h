@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <uv.h>
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 
 /* Files private by default, failed writes as errors rather than signals, and the soft descriptor
  * limit raised to the hard one. */

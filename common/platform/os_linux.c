@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/file.h"
+#include "common/platform/file.h"
 
 char *os_socket_path(const char *directory, const char *name, struct fault *fault)
 {

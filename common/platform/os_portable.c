@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "common/file.h"
+#include "common/platform/file.h"
 
 /* The shortest limit among the systems that have Unix sockets. */
 enum { SOCKET_PATH_MAX = 103 };

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "common/platform/windows.h"
 
 enum { RENAME_ATTEMPTS = 100, RENAME_PAUSE_MS = 20 };

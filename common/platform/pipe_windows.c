@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum { CHUNK_SIZE = 32 * 1024, BUSY_TIMEOUT_MS = 10000 };
 

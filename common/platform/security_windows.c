@@ -5,7 +5,7 @@
 #include <sddl.h>
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "common/platform/os.h"
 
 union account {

@@ -3,7 +3,7 @@
 
 #include <uv.h>
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 
 #define WINDOWS_SERVICE_NAME "ELXMQTTBroker"
 /* NT SERVICE\ELXMQTTBroker. Windows derives it from the name, so it is the same everywhere. */

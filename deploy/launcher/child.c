@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "common/file.h"
-#include "common/mem.h"
-#include "common/service.h"
+#include "common/base/mem.h"
+#include "common/daemon/service.h"
+#include "common/platform/file.h"
 #include "deploy/launcher/executable.h"
 
 struct launcher_child {

@@ -4,7 +4,7 @@
 
 #include <uv.h>
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 
 struct launcher_child;
 

@@ -1,6 +1,6 @@
 #include "deploy/launcher/executable.h"
 
-#include "common/file.h"
+#include "common/platform/file.h"
 
 char *launcher_executable(const char *name)
 {

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/mem.h"
-#include "common/service.h"
-#include "common/startup.h"
+#include "common/base/mem.h"
+#include "common/daemon/service.h"
+#include "common/daemon/startup.h"
 #include "deploy/launcher/child.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "adminsrv/adminsrv.h"
 #include "brokerd/broker.h"
-#include "common/flags.h"
+#include "common/config/flags.h"
 #include "common/platform/os.h"
 #include "deploy/launcher/launcher.h"
 #include "deploy/launcher/winservice.h"

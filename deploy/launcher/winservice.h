@@ -1,7 +1,7 @@
 /* The Windows service: the -service commands, and the launcher as the service manager runs it. */
 #pragma once
 
-#include "common/flags.h"
+#include "common/config/flags.h"
 #include "common/platform/windows.h"
 
 /* The launcher kills a daemon that has not stopped after 30 s. */

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "common/file.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
 #include "deploy/launcher/executable.h"
 
 enum { RESTART_SOON_MS = 5000, RESTART_LATER_MS = 60000, FORGET_FAILURES_S = 24 * 3600 };

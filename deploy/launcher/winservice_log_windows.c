@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/file.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
 #include "common/platform/os.h"
 
 enum { MAX_FILE_SIZE = 10 << 20, PIPE_SIZE = 64 << 10, TAIL_SIZE = 2048 };

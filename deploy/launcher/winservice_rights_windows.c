@@ -6,7 +6,7 @@
 #include <sddl.h>
 #include <stdlib.h>
 
-#include "common/file.h"
+#include "common/platform/file.h"
 #include "common/platform/os.h"
 
 #define READING (FILE_GENERIC_READ | FILE_GENERIC_EXECUTE)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/startup.h"
+#include "common/daemon/startup.h"
 #include "deploy/launcher/launcher.h"
 
 /* Restoring a large store can take this long. */

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/file.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
 
 enum { POLL_MS = 100, MAX_WAIT_MS = 180000, MAX_LOG_SIZE = 32 << 20, MAX_SETTINGS_SIZE = 8192 };
 

@@ -5,10 +5,10 @@
 #include <openssl/pem.h>
 #include <stdlib.h>
 
-#include "common/base64.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "common/password.h"
+#include "common/access/password.h"
+#include "common/base/mem.h"
+#include "common/text/base64.h"
+#include "common/text/jsonx.h"
 #include "proto-ipc/model/checks.h"
 #include "proto-ipc/model/model.h"
 

@@ -2,8 +2,8 @@
  * sections of sources that are not in use, and only the one in use has to be complete. */
 #pragma once
 
-#include "common/buf.h"
-#include "common/fault.h"
+#include "common/base/buf.h"
+#include "common/base/fault.h"
 #include "proto-ipc/model/dsn.h"
 
 struct json_object;

@@ -3,8 +3,8 @@
  */
 #include <stdlib.h>
 
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 #include "proto-ipc/model/auth.h"
 
 #define MASK "********"

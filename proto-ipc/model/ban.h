@@ -1,8 +1,8 @@
 /* Who may not connect. The list is a model (model.h). */
 #pragma once
 
-#include "common/address.h"
-#include "common/bytes.h"
+#include "common/base/address.h"
+#include "common/base/bytes.h"
 #include "proto-ipc/model/schema.h"
 
 enum ban_kind { BAN_CLIENT_ID, BAN_USERNAME, BAN_ADDRESS };

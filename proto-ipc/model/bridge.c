@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/address.h"
-#include "common/mem.h"
-#include "common/topic.h"
+#include "common/base/address.h"
+#include "common/base/mem.h"
+#include "common/mqtt/topic.h"
 #include "proto-ipc/model/checks.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include "common/address.h"
-#include "common/topic.h"
+#include "common/base/address.h"
+#include "common/mqtt/topic.h"
 
 bool check_filter(const char *text, struct fault *fault)
 {

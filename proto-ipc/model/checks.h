@@ -2,7 +2,7 @@
  * position (in bytes, from 1); it does not name the field. */
 #pragma once
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 
 enum { CHECK_MAX_PEM_BYTES = 512 << 10 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "proto-ipc/model/model.h"
 
 static int compare_names(const void *a, const void *b)

@@ -2,7 +2,7 @@
  * without these, deleting a user would leave its certificate working. A model (model.h). */
 #pragma once
 
-#include "common/config.h"
+#include "common/config/config.h"
 #include "proto-ipc/model/schema.h"
 
 /* The list is sent to brokerd whole. Even with every byte escaped, it fits one message. */

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum { DEFAULT_PORT = 3306, MAX_TIMEOUT_S = 3600 };
 

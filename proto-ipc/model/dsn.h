@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/bytes.h"
-#include "common/fault.h"
+#include "common/base/bytes.h"
+#include "common/base/fault.h"
 
 enum dsn_tls { DSN_TLS_OFF, DSN_TLS_PREFERRED, DSN_TLS_UNVERIFIED, DSN_TLS_VERIFIED };
 

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "common/mem.h"
-#include "common/test_random.h"
+#include "common/base/mem.h"
+#include "common/testing/test_random.h"
 
 static void the_forms_of_the_go_driver_are_read(void **state)
 {

@@ -2,7 +2,7 @@
  * PEM of ca aside. */
 #pragma once
 
-#include "common/config.h"
+#include "common/config/config.h"
 #include "proto-ipc/model/schema.h"
 
 enum smtp_security { SMTP_STARTTLS, SMTP_TLS, SMTP_PLAIN };

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 #include "proto-ipc/model/checks.h"
 
 enum { MAX_REGEX_BYTES = 4096, MAX_RATE = 1000000000 };

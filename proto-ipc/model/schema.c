@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "common/acl.h"
-#include "common/config.h"
-#include "common/mem.h"
+#include "common/access/acl.h"
+#include "common/base/mem.h"
+#include "common/config/config.h"
 
 #define MIN_RATE 0.001
 #define LAST_TIME_MS INT64_C(253402300799999) /* the end of the year 9999 */

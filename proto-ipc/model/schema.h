@@ -2,8 +2,8 @@
  * the defaults, the stored form and the clean-up. */
 #pragma once
 
-#include "common/fault.h"
-#include "common/jsonx.h"
+#include "common/base/fault.h"
+#include "common/text/jsonx.h"
 
 enum field_type {
     FIELD_BOOL,   /* bool */

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "proto-ipc/model/ban.h"
 #include "proto-ipc/model/bridge.h"
 

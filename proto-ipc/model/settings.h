@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/acl.h"
+#include "common/access/acl.h"
 #include "proto-ipc/model/schema.h"
 
 enum queue_overflow { OVERFLOW_DROP_OLDEST, OVERFLOW_DROP_NEWEST };

@@ -1,6 +1,6 @@
 #include "proto-ipc/model/token.h"
 
-#include "common/password.h"
+#include "common/access/password.h"
 
 static bool check_hash(const char *text, struct fault *fault)
 {

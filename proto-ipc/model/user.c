@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/jsonx.h"
-#include "common/mem.h"
-#include "common/password.h"
+#include "common/access/password.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 /* Copies text and a NUL to *end, and moves *end past them. */
 static struct bytes place_text(uint8_t **end, struct bytes text)

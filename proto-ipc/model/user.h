@@ -1,9 +1,9 @@
 /* Built-in MQTT users. */
 #pragma once
 
-#include "common/acl.h"
-#include "common/table.h"
-#include "common/tree.h"
+#include "common/access/acl.h"
+#include "common/containers/table.h"
+#include "common/containers/tree.h"
 
 /* The largest id: every JSON reader keeps it exactly. */
 #define USER_MAX_ID ((UINT64_C(1) << 53) - 1)

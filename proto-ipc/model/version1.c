@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "proto-ipc/model/section.h"
 
 /* What version 1 wrote where nothing was chosen. Never change these to follow today's defaults. */

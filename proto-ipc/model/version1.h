@@ -1,7 +1,7 @@
 /* Version 1 of users.json spelled out every default, so it does not say what was chosen. */
 #pragma once
 
-#include "common/jsonx.h"
+#include "common/text/jsonx.h"
 
 /* Takes each value that equals its default of version 1 for not chosen. It becomes null, so that
  * a merge, too, puts back the default. For each that changes thereby, a sentence is added to the

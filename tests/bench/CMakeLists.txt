@@ -1,4 +1,4 @@
-elx_component(elx_bench DIRS src LINK elx_mqtt PkgConfig::curl)
+elx_component(elx_bench DIRS src LINK elx_common PkgConfig::curl)
 
 add_executable(elxmqttbench src/main.c)
 target_link_libraries(elxmqttbench PRIVATE elx_bench)

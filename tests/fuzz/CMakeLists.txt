@@ -44,7 +44,7 @@ endfunction()
 
 set(world WITH world.c guest.c logins.c script.c LINK elx_brokerd PkgConfig::cmocka)
 
-fuzz_target(packets LINK elx_mqtt)
+fuzz_target(packets LINK elx_common)
 fuzz_target(conversation ${world})
 fuzz_target(store ${world})
 fuzz_target(commands JSON ${world})

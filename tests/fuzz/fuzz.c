@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <uv.h>
 
-#include "common/log.h"
+#include "common/text/log.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-#include "common/buf.h"
-#include "common/fault.h"
-#include "common/jsonx.h"
-#include "common/mem.h"
+#include "common/base/buf.h"
+#include "common/base/fault.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 void fuzz_one(struct bytes input);
 

@@ -1,4 +1,4 @@
-#include "common/topic.h"
+#include "common/mqtt/topic.h"
 #include "tests/fuzz/world.h"
 
 enum { MAX_PIECES = 40 };

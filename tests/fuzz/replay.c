@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <uv.h>
 
-#include "common/file.h"
+#include "common/platform/file.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MAX_INPUT_BYTES = 16 << 20 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/platform/listen.h"
+#include "common/daemon/listen.h"
 #include "common/platform/windows.h"
 
 enum { NAME_SIZE = 256 };

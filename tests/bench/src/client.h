@@ -2,7 +2,7 @@
  * the run on anything unexpected. */
 #pragma once
 
-#include "brokerd/mqtt/packet.h"
+#include "common/mqtt/packet.h"
 #include "tests/bench/src/link.h"
 #include "tests/bench/src/run.h"
 

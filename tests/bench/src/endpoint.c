@@ -3,9 +3,9 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 
-#include "common/bytes.h"
-#include "common/mem.h"
-#include "common/tls.h"
+#include "common/base/bytes.h"
+#include "common/base/mem.h"
+#include "common/tls/tls.h"
 
 static const struct scheme {
     const char *name;

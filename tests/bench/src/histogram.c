@@ -2,7 +2,7 @@
  * leading bits that were left. */
 #include "tests/bench/src/histogram.h"
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 
 enum { BITS = HISTOGRAM_PRECISION_BITS };
 

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "common/mem.h"
-#include "common/tls.h"
+#include "common/base/mem.h"
+#include "common/tls/tls.h"
 #include "tests/bench/src/websocket.h"
 
 enum { READ_SIZE = 1 << 18, TLS_RECORD_SIZE = 1 << 14 };

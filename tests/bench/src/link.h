@@ -1,7 +1,7 @@
 /* A byte stream to a broker: TCP, with TLS and WebSocket on it as the endpoint says. */
 #pragma once
 
-#include "common/bytes.h"
+#include "common/base/bytes.h"
 #include "tests/bench/src/endpoint.h"
 
 struct link;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/file.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
 
 enum { FILE_MAX = 1 << 28 };
 

@@ -1,7 +1,7 @@
 /* The names and passwords that the clients log in with. */
 #pragma once
 
-#include "common/buf.h"
+#include "common/base/buf.h"
 #include "tests/bench/src/options.h"
 
 struct login {

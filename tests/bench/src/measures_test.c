@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "common/mem.h"
+#include "common/base/mem.h"
 #include "tests/bench/src/histogram.h"
 #include "tests/bench/src/ledger.h"
 

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "common/fault.h"
+#include "common/base/fault.h"
 
 enum {
     OPTIONS_MAX_PIDS = 16,

@@ -2,8 +2,8 @@
  * and turns the loop while it waits. The first failure ends every wait. */
 #pragma once
 
-#include "common/jsonx.h"
-#include "common/list.h"
+#include "common/containers/list.h"
+#include "common/text/jsonx.h"
 #include "tests/bench/src/endpoint.h"
 #include "tests/bench/src/histogram.h"
 #include "tests/bench/src/logins.h"

@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/mem.h"
+#include "common/base/mem.h"
+#include "common/platform/file.h"
 
 static bool add_resident(struct usage *sum, int pid)
 {

@@ -3,7 +3,7 @@
 #include <openssl/rand.h>
 #include <stdlib.h>
 
-#include "common/base64.h"
+#include "common/text/base64.h"
 
 enum {
     FINAL = 0x80,

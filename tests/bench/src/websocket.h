@@ -1,7 +1,7 @@
 /* The client's end of RFC 6455, without I/O. A zeroed reader awaits the server's answer. */
 #pragma once
 
-#include "common/buf.h"
+#include "common/base/buf.h"
 
 struct websocket_reader {
     bool upgraded;

@@ -3,8 +3,8 @@
 #include "brokerd/auth/auth.h"
 #include "brokerd/control/operations.h"
 #include "brokerd/control/state.h"
-#include "common/config.h"
-#include "proto-ipc/message.h"
+#include "common/config/config.h"
+#include "proto-ipc/rpc/message.h"
 #include "tests/fuzz/world.h"
 
 static ipc_request_fn *dispatch;

@@ -5,12 +5,14 @@
 #include <stdio.h>
 #include <uv.h>
 
-#include "adminsrv/ctl/input.h"
-#include "adminsrv/ctl/mosquitto.h"
-#include "adminsrv/ctl/print.h"
-#include "adminsrv/ctl/transfer.h"
-#include "common/clock.h"
-#include "common/file.h"
+#include "adminsrv/ctl/base/input.h"
+#include "adminsrv/ctl/base/print.h"
+#include "adminsrv/ctl/commands/restore.h"
+#include "adminsrv/ctl/commands/transfer.h"
+#include "adminsrv/ctl/mosquitto/files.h"
+#include "adminsrv/ctl/mosquitto/replay.h"
+#include "common/base/clock.h"
+#include "common/platform/file.h"
 #include "common/platform/os.h"
 #include "tests/fuzz/fuzz.h"
 

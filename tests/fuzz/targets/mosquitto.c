@@ -1,8 +1,9 @@
 /* The import of Mosquitto's files, through its route. Form feeds divide the input into the
  * configuration, the password file, the ACL file and an included file. What is imported must make
  * a users.json that brokerd takes. */
+#include "adminsrv/api/audit.h"
 #include "adminsrv/api/routes.h"
-#include "adminsrv/app.h"
+#include "adminsrv/base/app.h"
 #include "adminsrv/state/change.h"
 #include "tests/fuzz/documents.h"
 #include "tests/fuzz/fuzz.h"

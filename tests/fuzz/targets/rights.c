@@ -7,10 +7,10 @@
 
 #include "brokerd/auth/grants.h"
 #include "brokerd/auth/sql_password.h"
-#include "common/acl_compiled.h"
-#include "common/base64.h"
-#include "common/password.h"
-#include "common/topic.h"
+#include "common/access/acl_compiled.h"
+#include "common/access/password.h"
+#include "common/mqtt/topic.h"
+#include "common/text/base64.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SECRET "the secret that signs the tokens"

@@ -4,11 +4,11 @@
 #include "adminsrv/http/caller.h"
 #include "adminsrv/http/query.h"
 #include "adminsrv/http/router.h"
-#include "brokerd/net/opening.h"
 #include "brokerd/net/proxy.h"
+#include "brokerd/net/upgrade.h"
 #include "brokerd/net/websocket.h"
-#include "common/config.h"
-#include "proto-ipc/handover.h"
+#include "common/config/config.h"
+#include "proto-ipc/websocket/handover.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Appends all that can be seen of decoding input, so many bytes at a time. */
@@ -84,7 +84,7 @@ static void check_header(header_fn *parse, struct bytes input)
 static enum bk_parse parse_upgrade(struct bytes in, size_t *size, struct buf *out)
 {
     struct fault fault;
-    enum bk_parse result = bk_opening_parse(in, size, out, &fault);
+    enum bk_parse result = bk_upgrade_parse(in, size, out, &fault);
     REQUIRE(bytes_starts_with(buf_bytes(out), BYTES("HTTP/1.1 101")) == (result == BK_PARSE_DONE));
     REQUIRE(!out->len == (result == BK_PARSE_MORE));
     if (result == BK_PARSE_BAD)

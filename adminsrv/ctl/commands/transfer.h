@@ -1,0 +1,9 @@
+/* Parts of the commands that move state in and out. */
+#pragma once
+
+#include "adminsrv/ctl/base/command.h"
+
+/* A table of what an import adds, changes and removes in each section. */
+void ctl_print_sections(const struct ctl_call *call, struct json_object *sections);
+/* Says how to apply a dry run's report. Prints nothing for any other. */
+void ctl_print_preview_tag(struct json_object *report);

@@ -1,7 +1,0 @@
-/* Finds the ctl socket. */
-#pragma once
-
-#include "adminsrv/ctl/command.h"
-
-/* A path to connect to, released with free(); NULL on failure. */
-char *ctl_locate_socket(struct ctl_call *call);

@@ -1,0 +1,85 @@
+/* Ordered topic rights: the first rule whose filter and direction both match decides, and no
+ * match denies. A list is immutable and counted, so it may be built on any thread and shared.
+ * Equal lists are one object. NULL stands for the empty list everywhere. */
+#pragma once
+
+#include "common/base/bytes.h"
+#include "common/base/fault.h"
+
+struct json_object;
+struct acl;
+
+enum acl_access { ACL_READ = 1, ACL_WRITE = 2 };
+
+enum { ACL_MAX_RULES = 10000, ACL_ANY_QOS = 7, ACL_ANY_RETAIN = 3 };
+
+/* A rule as it is written. Only outside sources give the last three members other values than
+ * ACL_ANY_QOS, ACL_ANY_RETAIN and false. */
+struct acl_rule {
+    struct bytes filter; /* $u is the user name, $c the client id and $$ a dollar sign */
+    uint8_t access;      /* ACL_READ, ACL_WRITE or both */
+    bool allow;
+    uint8_t qos_set;    /* bit n: applies at QoS n */
+    uint8_t retain_set; /* bit 0: applies to plain publishes; bit 1: to retained ones */
+    /* filter has no placeholders, and if it has wildcards it stands for the subscription that is
+     * spelled the same. */
+    bool exact;
+};
+
+/* The rights of one client. Everything is borrowed. */
+struct acl_subject {
+    const struct acl *own;
+    const struct acl *shared; /* checked after own */
+    struct bytes username;    /* empty for a client without a name */
+    struct bytes client_id;
+};
+
+struct acl_request {
+    enum acl_access access;
+    struct bytes topic;
+    uint8_t qos; /* of the publish, or of the subscription that reads */
+    bool retain;
+};
+
+struct acl_verdict {
+    bool allowed;
+    const struct acl *list; /* own or shared, whichever decided; NULL where no rule matched */
+    size_t index;           /* of the deciding rule in list */
+};
+
+/* How much of what a filter matches a client may read. */
+enum acl_reach { ACL_REACH_NONE, ACL_REACH_PART, ACL_REACH_ALL };
+
+/* Copies the rules. A fault names the place as "[2].filter: ...". */
+bool acl_new(const struct acl_rule *rules, size_t count, struct acl **out, struct fault *fault);
+/* Reads one {filter, access, allow}, and borrows its filter. A fault reads "access: ...". */
+bool acl_rule_from_json(struct json_object *object, struct acl_rule *out, struct fault *fault);
+/* Reads an array of {filter, access, allow}; a fault names the place as "[2].filter: ...". */
+bool acl_from_json(struct json_object *rules, struct acl **out, struct fault *fault);
+/* The caller owns the results. */
+struct json_object *acl_to_json(const struct acl *acl);
+struct json_object *acl_rule_to_json(const struct acl *acl, size_t index);
+
+/* Text that acl_deserialize() turns back into an equal list, for any list at all, those of
+ * outside sources and superusers included. Released with free(). */
+char *acl_serialize(const struct acl *acl);
+bool acl_deserialize(struct bytes text, struct acl **out);
+
+/* A new reference to the list that allows everything, '$' topics too. */
+struct acl *acl_superuser(void);
+bool acl_is_superuser(const struct acl *acl);
+struct acl *acl_ref(struct acl *acl);
+void acl_unref(struct acl *acl);
+bool acl_equal(const struct acl *a, const struct acl *b);
+/* The bytes of memory that it takes. */
+size_t acl_size(const struct acl *acl);
+
+/* Runs for every publish: allocates nothing. */
+struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl_request *request);
+/* filter is valid, and without its "$share/group/". Where the answer would take more than a few
+ * milliseconds it is ACL_REACH_PART, which is always safe: each delivery is then checked. */
+enum acl_reach acl_reach(const struct acl_subject *subject, struct bytes filter, uint8_t qos);
+/* The same, as a verdict to show: a rule that makes something readable, or else one that hides it.
+ */
+struct acl_verdict acl_reach_verdict(const struct acl_subject *subject, struct bytes filter,
+                                     uint8_t qos);
