@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
+#include "common/config/config_file.h"
 
 #define DEFAULT_PASSWORD BYTES("admin")
 

@@ -11,6 +11,7 @@
 #include "adminsrv/state/state.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
+#include "common/config/config.h"
 #include "common/platform/file.h"
 #include "common/text/jsonx.h"
 

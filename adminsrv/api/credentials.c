@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 enum { MAX_NAME_CHARACTERS = 64, MIN_PASSWORD_CHARACTERS = 8 };
 
@@ -20,7 +20,7 @@ bool adm_check_username(const char *name, struct fault *fault)
     if (!*name || character_count(name) > MAX_NAME_CHARACTERS)
         return fault_set(fault, FAULT_INVALID_INPUT, "username: must be 1 to %d characters long",
                          MAX_NAME_CHARACTERS);
-    return schema_check_line(name, fault) || fault_within(fault, "username: ");
+    return field_check_line(name, fault) || fault_within(fault, "username: ");
 }
 
 bool adm_check_password(const char *password, struct fault *fault)

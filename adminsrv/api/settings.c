@@ -7,6 +7,7 @@
 #include "adminsrv/state/change.h"
 #include "adminsrv/state/secrets.h"
 #include "common/base/mem.h"
+#include "proto-ipc/model/auth_mask.h"
 #include "proto-ipc/model/chosen.h"
 
 static const enum section settings[] = { SECTION_BROKER, SECTION_SMTP, SECTION_ALERTS };

@@ -32,7 +32,7 @@ static void use_source(struct bk_auth *auth, const struct auth_config *config)
 
     /* A built-in verdict is kept under the stored hash, so it cannot go out of date. */
     bool builtin = config->backend == AUTH_BUILTIN;
-    int64_t remember_ms = builtin ? BK_REMEMBER_FOR_GOOD : (int64_t)config->cache_ms;
+    int64_t remember_ms = builtin ? BK_REMEMBER_FOR_GOOD : (int64_t)config->cache_s * 1000;
     auth->verifier = bk_verifier_open(auth->loop, auth->type, remember_ms, bk_attempt_called);
     if (builtin)
         auth->quick_verifier =

@@ -102,7 +102,7 @@ static bool check_row(const struct connection *connection, struct json_object *r
         return bk_verdict_refuse(verdict, REASON_UNKNOWN_USER);
     struct json_object *own_iterations = jsonx_get(row, "iterations");
     int64_t iterations =
-        own_iterations ? json_object_get_int64(own_iterations) : config->iterations;
+        own_iterations ? json_object_get_int64(own_iterations) : (int64_t)config->iterations;
     const struct bk_sql_password stored = {
         .stored = jsonx_bytes(jsonx_get(row, connection->password_column)),
         .salt = jsonx_bytes(jsonx_get(row, "salt")),

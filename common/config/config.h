@@ -4,6 +4,7 @@
 
 #include "common/base/address.h"
 #include "common/base/fault.h"
+#include "common/schema/text_list.h"
 #include "common/text/log.h"
 
 struct json_object;
@@ -23,11 +24,6 @@ struct listen_address {
 
 struct cidr_list {
     struct cidr *ranges;
-    size_t count;
-};
-
-struct text_list {
-    char **items;
     size_t count;
 };
 
@@ -87,21 +83,14 @@ struct config_overrides {
     const char *log_format;
 };
 
-/* Reads and checks the file at path, and writes nothing; a missing file reads as the defaults.
- * overrides may be NULL. A plain password is not hashed and sockets is not filled in: programs
- * that serve get their config from startup_begin(). */
-struct config *config_load(const char *path, const struct config_overrides *overrides,
-                           struct fault *fault);
+/* Checks document, which stands at the absolute path, and lays it over defaults. */
+struct config *config_from_json(struct json_object *defaults, struct json_object *document,
+                                const char *path, const struct config_overrides *overrides,
+                                struct fault *fault);
 void config_free(struct config *config); /* accepts NULL */
-
-/* config_load(), but a missing file is created, and a plain password is hashed and replaced in
- * the file if that can be written. Safe in several processes at once. */
-struct config *config_load_for_start(const char *path, const struct config_overrides *overrides,
-                                     struct fault *fault);
-
-/* Replaces the administrator's password in the file and keeps all else that it holds now. Blocks
- * on the disk. config itself is unchanged. */
-bool config_store_password_hash(const struct config *config, const char *hash, struct fault *fault);
+/* Whether a key begins with one of the signs that mark it as a note. */
+bool config_is_note(const char *key);
+void config_add_warning(struct config *config, char *warning); /* takes warning */
 
 static inline bool listen_address_on(const struct listen_address *address)
 {

@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "common/base/mem.h"
+#include "common/config/config_file.h"
 #include "common/config/flags.h"
 #include "common/daemon/service.h"
 #include "common/platform/file.h"

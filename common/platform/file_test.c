@@ -10,6 +10,7 @@
 
 #include "common/access/password.h"
 #include "common/base/clock.h"
+#include "common/config/config_file.h"
 #include "common/platform/os.h"
 #include "common/testing/test_cmocka.h"
 #include "common/tls/selfsigned.h"

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/mem.h"
+#include "common/config/config_file.h"
 #include "common/platform/file.h"
 #include "deploy/launcher/executable.h"
 

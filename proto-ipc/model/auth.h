@@ -40,19 +40,29 @@ struct auth_query {
 };
 
 struct auth_sql {
+    char *dsn_text;
     struct dsn dsn;
     struct auth_query password_query;
     struct auth_query acl_query;
     bool reads_client_id;
     enum auth_hash hash;
     enum auth_salt salt_position;
-    uint32_t iterations; /* for a bare PBKDF2 key */
+    uint64_t iterations; /* for a bare PBKDF2 key */
     const char *digest;  /* likewise; OpenSSL's name */
+};
+
+/* secretBase64: the secret itself or, as in EMQX, a boolean that says how "secret" is written. */
+struct auth_encoded {
+    bool is_set;
+    char *text; /* NULL for a boolean */
 };
 
 struct auth_jwt {
     enum auth_token_field from;
     const char *algorithm;
+    char *secret; /* these three as given; key is made from them */
+    struct auth_encoded secret_base64;
+    char *public_key;
     struct buf key;       /* the HMAC secret or the PEM public key; never empty */
     char *issuer;         /* NULL for any */
     char *audience;       /* NULL for any */
@@ -70,12 +80,15 @@ struct auth_http {
 struct auth_config {
     enum auth_backend backend;
     uint32_t timeout_ms;
-    uint32_t cache_ms;
+    uint64_t cache_s;
     struct auth_sql sql;
     struct auth_jwt jwt;
     struct auth_http http;
     struct json_object *section; /* as given, to tell whether two configurations differ */
 };
+
+/* The backend, and a row for each source whose item is the table of its section. */
+extern const struct schema auth_schema;
 
 /* NULL reads as the built-in users. A fault names the place, as "sql.dsn: ...". */
 const struct auth_config *auth_config_from_json(struct json_object *object, struct fault *fault);
@@ -83,17 +96,3 @@ bool auth_config_equal(const struct auth_config *a, const struct auth_config *b)
 const char *auth_backend_name(enum auth_backend backend);
 /* timeoutSeconds and cacheSeconds, as "sql" and "http" have them unless they say otherwise. */
 struct json_object *auth_timing_defaults(void);
-
-/* A copy of a valid object for showing, which the caller owns. Masked are the passwords inside
- * sql.dsn and http.url, jwt.secret, jwt.secretBase64 and the values of http.headers. */
-struct json_object *auth_config_mask(struct json_object *object);
-/* For a reader who cannot send it back: masks, in such a copy, what else of http.url may be a key,
- * which is its user name and its query. */
-void auth_config_mask_url(struct json_object *masked);
-/* Whether a /, ? or # in the password cuts the URL short, leaving the password's start as a port.
- */
-bool auth_url_is_torn(const char *url);
-/* Puts stored's secrets where incoming, not yet validated, holds masks. Fails where there is no
- * such secret, or where it would be sent to another address than before. stored may be NULL. */
-bool auth_config_unmask(struct json_object *incoming, struct json_object *stored,
-                        struct fault *fault);

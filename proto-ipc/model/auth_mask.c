@@ -1,11 +1,12 @@
-/* Hiding the secrets of mqttAuth in replies, and taking the masks back. A mask brings its secret
- * back only for the server that had it: otherwise whoever may change the address could collect it.
- */
+/* A mask is replaced by its secret only if the server's address is unchanged. Otherwise whoever
+ * may change the address could have the secret sent to a server of their own. */
+#include "proto-ipc/model/auth_mask.h"
+
 #include <stdlib.h>
 
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
-#include "proto-ipc/model/auth.h"
+#include "proto-ipc/model/dsn.h"
 
 #define MASK "********"
 
@@ -37,7 +38,7 @@ static const char *past_scheme(const char *url)
     return scheme_end ? scheme_end + 3 : url;
 }
 
-bool auth_url_is_torn(const char *url)
+bool auth_url_has_unescaped_password(const char *url)
 {
     const char *start = past_scheme(url);
     const char *end = start + strcspn(start, "/?#");
@@ -50,7 +51,7 @@ bool auth_url_is_torn(const char *url)
 
 static struct secret within_url(const char *text)
 {
-    if (auth_url_is_torn(text)) /* as only a section not in use can be */
+    if (auth_url_has_unescaped_password(text)) /* as only a section not in use can be */
         return whole_text(text);
     const char *user = past_scheme(text);
     const char *host = user + strcspn(user, "/?#");

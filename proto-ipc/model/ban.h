@@ -3,7 +3,7 @@
 
 #include "common/base/address.h"
 #include "common/base/bytes.h"
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 enum ban_kind { BAN_CLIENT_ID, BAN_USERNAME, BAN_ADDRESS };
 

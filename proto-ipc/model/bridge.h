@@ -1,7 +1,7 @@
 /* Bridges to other brokers. The list is a model (model.h); names are unique in it. */
 #pragma once
 
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 enum bridge_direction { BRIDGE_IN, BRIDGE_OUT, BRIDGE_BOTH };
 

@@ -2,7 +2,7 @@
  * the values that were chosen, and the one that the API shows. */
 #pragma once
 
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 /* A copy of stored (NULL for a new object) with the defaults of what it lacks. */
 struct json_object *chosen_with_defaults(const struct schema *schema, struct json_object *stored);

@@ -2,8 +2,7 @@
  * without these, deleting a user would leave its certificate working. A model (model.h). */
 #pragma once
 
-#include "common/config/config.h"
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 /* The list is sent to brokerd whole. Even with every byte escaped, it fits one message. */
 enum { DELETED_USERS_MAX_NAMES = 100000, DELETED_USERS_MAX_BYTES = 8 << 20 };

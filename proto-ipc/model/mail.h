@@ -2,8 +2,7 @@
  * PEM of ca aside. */
 #pragma once
 
-#include "common/config/config.h"
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 enum smtp_security { SMTP_STARTTLS, SMTP_TLS, SMTP_PLAIN };
 

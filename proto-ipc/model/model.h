@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 /* Zeroed, with one reference. deinit releases what it points to. */
 void *model_new(size_t size, void (*deinit)(void *model));

@@ -4,7 +4,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 enum rewrite_action { REWRITE_PUBLISH, REWRITE_SUBSCRIBE, REWRITE_ALL };
 

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "common/access/acl.h"
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 enum queue_overflow { OVERFLOW_DROP_OLDEST, OVERFLOW_DROP_NEWEST };
 enum takeover { TAKEOVER_SAME_USER, TAKEOVER_ANY_USER };

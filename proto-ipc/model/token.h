@@ -1,7 +1,7 @@
 /* API tokens, of which only a hash is kept. The list is a model (model.h). */
 #pragma once
 
-#include "proto-ipc/model/schema.h"
+#include "common/schema/schema.h"
 
 enum { TOKEN_NAME_MAX_BYTES = 256 };
 

@@ -5,6 +5,7 @@
 #include "adminsrv/ctl/rest/channel.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
+#include "common/config/config_file.h"
 #include "common/platform/file.h"
 #include "common/platform/os.h"
 

@@ -1,10 +1,12 @@
 /* What an administrator writes: config.json, users.json, and the small languages inside them. */
 #include "common/base/clock.h"
 #include "common/config/config.h"
+#include "common/config/config_file.h"
 #include "common/platform/file.h"
 #include "common/text/base64.h"
 #include "common/text/text.h"
 #include "proto-ipc/model/auth.h"
+#include "proto-ipc/model/auth_mask.h"
 #include "tests/fuzz/documents.h"
 #include "tests/fuzz/fuzz.h"
 

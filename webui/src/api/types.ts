@@ -1,6 +1,17 @@
 // The parts of adminsrv/api/openapi.json that the dashboard uses.
 
 import type { Payload } from "../lib/payload";
+import type * as models from "./models";
+import type { AclRule, LimitRule, RewriteRule } from "./models";
+
+export type {
+  AclRule,
+  AutoSubscribeRule,
+  BridgeRule,
+  BrokerSettings,
+  LimitRule,
+  RewriteRule,
+} from "./models";
 
 export interface List<T> {
   items: T[];
@@ -179,12 +190,6 @@ export interface BrokerEvent {
   count: number;
 }
 
-export interface AclRule {
-  filter: string;
-  access: "read" | "write" | "readwrite";
-  allow: boolean;
-}
-
 export interface Question {
   username?: string;
   clientId?: string;
@@ -240,106 +245,21 @@ export interface Token {
   token?: string;
 }
 
-export type BrokerLimit =
-  | "maxConnections"
-  | "maxConnectionsPerAddress"
-  | "maxPacketSize"
-  | "maxInflight"
-  | "receiveMaximum"
-  | "maxQueuedMessages"
-  | "maxQueuedBytes"
-  | "maxTotalQueuedBytes"
-  | "maxRetainedBytes"
-  | "maxDelayedMessages"
-  | "maxOfflineSessions"
-  | "maxSubscriptions"
-  | "maxTopicLevels"
-  | "maxSessionExpiry"
-  | "maxKeepAlive"
-  | "maxTopicAliases"
-  | "connectTimeoutSeconds"
-  | "willGraceSeconds"
-  | "messagesPerSecond"
-  | "messageBurst"
-  | "bytesPerSecond"
-  | "byteBurst";
-
-export interface BrokerSettings extends Record<BrokerLimit, number> {
-  allowAnonymous: boolean;
-  allowControlCharacters: boolean;
-  anonymousAcl: AclRule[];
-  sharedAcl: AclRule[];
-  queueOverflow: "dropOldest" | "dropNewest";
-  takeover: "sameUser" | "anyUser";
-  floodScope: "connection" | "user";
-  durability: "crash" | "power";
-}
-
 export interface Settings {
-  broker: BrokerSettings;
-  smtp: {
-    host: string;
-    port: number;
-    security: "starttls" | "tls" | "none";
-    username: string;
-    password: string;
-    from: string;
-    ca: string;
-    insecure: boolean;
-  };
-  alerts: {
-    to: string[];
-    brokerDown: boolean;
-    storeFailing: boolean;
-    bridgeDown: boolean;
-    certificateExpiry: boolean;
-    refusedLogins: boolean;
-    certificateDays: number;
-    refusedPerMinute: number;
-    delaySeconds: number;
-  };
+  broker: models.BrokerSettings;
+  smtp: models.Smtp;
+  alerts: models.Alerts;
 }
 
-export type Backend = "builtin" | "mysql" | "mariadb" | "jwt" | "http";
+export type Backend = models.MqttAuth["backend"];
+export type SqlSource = models.MqttAuth["sql"];
+export type JwtSource = models.MqttAuth["jwt"];
+export type HttpSource = models.MqttAuth["http"];
 
-export interface SqlSource {
-  dsn: string;
-  passwordQuery: string;
-  aclQuery: string;
-  passwordHash: string;
-  saltPosition: string;
-  iterations: number;
-  digest: string;
-  timeoutSeconds: number;
-  cacheSeconds: number;
-}
-
-export interface JwtSource {
-  from: "password" | "username";
-  algorithm: string;
-  secret: string;
-  secretBase64: string | boolean;
-  publicKey: string;
-  issuer: string;
-  audience: string;
-  claims: Record<string, unknown>;
-  usernameClaim: string;
-}
-
-export interface HttpSource {
-  url: string;
-  ca: string;
-  headers: Record<string, string>;
-  timeoutSeconds: number;
-  cacheSeconds: number;
-}
-
-export interface MqttAuth {
-  backend: Backend;
-  sql?: Partial<SqlSource>;
-  jwt?: Partial<JwtSource>;
-  http?: Partial<HttpSource>;
-}
+/** Unlike the other models, it is stored and shown with only the keys that were given. */
+export type MqttAuth = { backend: Backend } & {
+  [Source in Exclude<keyof models.MqttAuth, "backend">]?: Partial<models.MqttAuth[Source]>;
+};
 
 export interface AuthTestReport {
   ok: boolean;
@@ -347,53 +267,7 @@ export interface AuthTestReport {
   login?: { allowed: boolean; reason: string; detail?: string; superuser: boolean; acl: object[] };
 }
 
-export interface RewriteRule {
-  action: "publish" | "subscribe" | "all";
-  filter: string;
-  regex: string;
-  destination: string;
-}
-
-export interface AutoSubscribeRule {
-  filter: string;
-  qos: number;
-  noLocal: boolean;
-  retainAsPublished: boolean;
-  retainHandling: number;
-}
-
-export interface LimitRule {
-  filter: string;
-  messagesPerSecond: number;
-  burst: number;
-  scope: "connection" | "user" | "broker";
-}
-
-export interface BridgeRule {
-  filter: string;
-  direction: "in" | "out" | "both";
-  qos: number;
-  localPrefix: string;
-  remotePrefix: string;
-}
-
-export interface BridgeConfig {
-  name: string;
-  enabled: boolean;
-  address: string;
-  tls: boolean;
-  ca: string;
-  cert: string;
-  key: string;
-  insecure: boolean;
-  username: string;
-  password: string;
-  clientId: string;
-  protocolVersion: number;
-  keepAlive: number;
-  forwardRetain: boolean;
-  rules: BridgeRule[];
-}
+export type BridgeConfig = models.Bridge;
 
 export interface Bridge extends BridgeConfig {
   state: "connected" | "connecting" | "disabled";

@@ -1,5 +1,6 @@
 // mqttAuth as a form holds it: every source filled in, and maps as lists of pairs.
 
+import { AUTH_DEFAULTS } from "../api/models";
 import type { Backend, HttpSource, JwtSource, MqttAuth, NamedValue, SqlSource } from "../api/types";
 import { withoutBlanks } from "./binding";
 import { sameJson } from "./changes";
@@ -11,18 +12,8 @@ export interface AuthDraft {
   http: Omit<HttpSource, "headers"> & { headers: NamedValue[] };
 }
 
-/** What the broker assumes for a key that a source leaves out. */
-const TIMING_DEFAULTS = { timeoutSeconds: 5, cacheSeconds: 0 };
-const HASH_DEFAULTS = {
-  passwordHash: "sha256",
-  saltPosition: "prefix",
-  iterations: 4096,
-  digest: "sha256",
-};
 const DEFAULTS: Record<string, unknown> = {
-  ...TIMING_DEFAULTS,
-  ...HASH_DEFAULTS,
-  from: "password",
+  ...Object.assign({}, ...Object.values(AUTH_DEFAULTS)),
   claims: {},
   headers: {},
 };
@@ -33,11 +24,10 @@ const SQL: SqlSource = {
   passwordQuery: "SELECT password FROM mqtt_user WHERE username = ${username} LIMIT 1",
   aclQuery: "SELECT action, permission, topic FROM mqtt_acl WHERE username = ${username}",
   // biome-ignore-end lint/suspicious/noTemplateCurlyInString: the broker's placeholders
-  ...HASH_DEFAULTS,
-  ...TIMING_DEFAULTS,
+  ...AUTH_DEFAULTS.sql,
 };
 const JWT = {
-  from: "password",
+  ...AUTH_DEFAULTS.jwt,
   algorithm: "HS256",
   secret: "",
   publicKey: "",
@@ -45,7 +35,7 @@ const JWT = {
   audience: "",
   usernameClaim: "",
 } as const;
-const HTTP = { url: "", ca: "", ...TIMING_DEFAULTS };
+const HTTP = { url: "", ca: "", ...AUTH_DEFAULTS.http };
 
 const toPairs = (map: Record<string, unknown> = {}): NamedValue[] =>
   Object.entries(map).map(([name, value]) => ({ name, value: String(value) }));

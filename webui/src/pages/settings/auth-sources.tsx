@@ -6,12 +6,13 @@ import type { Binding } from "../../lib/binding";
 import { PairsEditor } from "../../parts/pairs-editor";
 import { CheckField, Fields, Folded, NumberField, SelectField, TextField } from "../../ui/fields";
 
-const HASHES = ["plain", "sha256", "sha512", "bcrypt", "pbkdf2"];
+const HASHES = ["plain", "sha256", "sha512", "bcrypt", "pbkdf2"] as const;
 const SALT_POSITIONS = ["prefix", "suffix", "disable"] as const;
-const DIGESTS = ["sha256", "sha512", "sha1"];
-const ALGORITHMS = ["HS256", "HS384", "HS512", "RS256", "RS384", "RS512"];
+const DIGESTS = ["sha256", "sha512", "sha1"] as const;
+const ALGORITHMS = ["HS256", "HS384", "HS512", "RS256", "RS384", "RS512"] as const;
 
-const asOptions = (names: readonly string[]) => names.map((name) => [name, name] as const);
+const asOptions = <Name extends string>(names: readonly Name[]) =>
+  names.map((name) => [name, name] as const);
 
 function TimingFields(props: { timeout: Binding<number>; cache: Binding<number> }) {
   const suffix = t("unit.seconds");

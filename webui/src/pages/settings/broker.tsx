@@ -1,6 +1,6 @@
-import type { ComponentChildren } from "preact";
-import type { BrokerLimit, BrokerSettings, Settings } from "../../api/types";
-import { t } from "../../i18n";
+import { BROKER_FIELDS, type BrokerSettings } from "../../api/models";
+import type { Settings } from "../../api/types";
+import { type Key, t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { formatBytes, formatDuration } from "../../lib/format";
 import { confirm } from "../../ui/dialog";
@@ -8,130 +8,73 @@ import { CheckField, Fields, NumberField, SelectField } from "../../ui/fields";
 import { Card } from "../../ui/layout";
 import { SettingsForm } from "./form";
 
-const GROUPS = {
-  connections: [
-    "maxConnections",
-    "maxConnectionsPerAddress",
-    "maxPacketSize",
-    "maxKeepAlive",
-    "receiveMaximum",
-    "maxTopicAliases",
-    "connectTimeoutSeconds",
-  ],
-  sessions: [
-    "maxSessionExpiry",
-    "maxOfflineSessions",
-    "maxSubscriptions",
-    "maxTopicLevels",
-    "willGraceSeconds",
-  ],
-  queues: ["maxInflight", "maxQueuedMessages", "maxQueuedBytes", "maxTotalQueuedBytes"],
-  flood: ["messagesPerSecond", "messageBurst", "bytesPerSecond", "byteBurst"],
-  storage: ["maxRetainedBytes", "maxDelayedMessages"],
-} as const satisfies Record<string, readonly BrokerLimit[]>;
+type Setting = (typeof BROKER_FIELDS)[number];
+type NumberSetting = Extract<Setting, { kind: "number" }>;
+
+/** A group that is not listed here comes after these. */
+const GROUPS = new Set<Setting["group"]>([
+  "connections",
+  "sessions",
+  "queues",
+  "flood",
+  "storage",
+  ...BROKER_FIELDS.map((setting) => setting.group),
+]);
 
 /** Bytes and seconds are repeated beside the number, in a unit that is easy to read. */
-const UNITS: Partial<Record<BrokerLimit, (value: number) => string>> = {
-  maxPacketSize: formatBytes,
-  maxQueuedBytes: formatBytes,
-  maxTotalQueuedBytes: formatBytes,
-  maxRetainedBytes: formatBytes,
-  bytesPerSecond: formatBytes,
-  byteBurst: formatBytes,
-  maxKeepAlive: formatDuration,
-  maxSessionExpiry: formatDuration,
-  connectTimeoutSeconds: formatDuration,
-  willGraceSeconds: formatDuration,
+const UNITS = { bytes: formatBytes, seconds: formatDuration };
+
+/** Where 0 does not mean "no limit". */
+const ZERO: Partial<Record<NumberSetting["key"], Key>> = {
+  maxTopicAliases: "state.off",
+  willGraceSeconds: "state.off",
+  messageBurst: "broker.oneSecond",
+  byteBurst: "broker.oneSecond",
 };
 
-function meaning(limit: BrokerLimit, value: number): string | undefined {
-  if (value > 0) return UNITS[limit]?.(value);
-  if (value < 0 || limit === "connectTimeoutSeconds") return undefined;
-  if (limit === "maxTopicAliases" || limit === "willGraceSeconds") return t("state.off");
-  return t(
-    limit === "messageBurst" || limit === "byteBurst" ? "broker.oneSecond" : "broker.noLimit",
-  );
+function meaning({ key, unit, minimum }: NumberSetting, value: number): string | undefined {
+  if (value > 0) return unit ? UNITS[unit](value) : undefined;
+  return value < 0 || minimum > 0 ? undefined : t(ZERO[key] ?? "broker.noLimit");
 }
 
-interface GroupProps {
-  name: keyof typeof GROUPS;
-  broker: Binding<BrokerSettings>;
-  children?: ComponentChildren;
+function Control({ setting, broker }: { setting: Setting; broker: Binding<BrokerSettings> }) {
+  const label = t(`broker.${setting.key}`);
+  switch (setting.kind) {
+    case "number": {
+      const bind = broker.at(setting.key);
+      return <NumberField bind={bind} label={label} suffix={meaning(setting, bind.value)} />;
+    }
+    case "boolean": {
+      const hint = t(`broker.${setting.key}.hint`);
+      return <CheckField bind={broker.at(setting.key)} label={label} hint={hint} wide />;
+    }
+    case "choice": {
+      // tests/models/generate.py checks that each choice has its text.
+      const options = setting.choices.map(
+        (choice) => [choice, t(`broker.${setting.key}.${choice}` as Key)] as const,
+      );
+      return <SelectField bind={broker.at(setting.key)} label={label} options={options} wide />;
+    }
+  }
 }
 
-function Group({ name, broker, children }: GroupProps) {
-  return (
-    <Card title={t(`broker.${name}`)} description={t(`broker.${name}.text`)} beside>
-      <Fields>
-        {GROUPS[name].map((limit) => (
-          <NumberField
-            key={limit}
-            bind={broker.at(limit)}
-            label={t(`broker.${limit}`)}
-            suffix={meaning(limit, broker.value[limit])}
-          />
-        ))}
-        {children}
-      </Fields>
-    </Card>
-  );
-}
+/** The numbers share rows; the other controls take a row each, below them. */
+const SETTINGS = [...BROKER_FIELDS].sort(
+  (a, b) => Number(b.kind === "number") - Number(a.kind === "number"),
+);
 
 function Groups({ broker }: { broker: Binding<BrokerSettings> }) {
   return (
     <>
-      <Group name="connections" broker={broker}>
-        <CheckField
-          bind={broker.at("allowControlCharacters")}
-          label={t("broker.allowControlCharacters")}
-          hint={t("broker.allowControlCharacters.hint")}
-          wide
-        />
-      </Group>
-      <Group name="sessions" broker={broker}>
-        <SelectField
-          bind={broker.at("takeover")}
-          label={t("broker.takeover")}
-          options={[
-            ["sameUser", t("broker.sameUser")],
-            ["anyUser", t("broker.anyUser")],
-          ]}
-          wide
-        />
-      </Group>
-      <Group name="queues" broker={broker}>
-        <SelectField
-          bind={broker.at("queueOverflow")}
-          label={t("broker.queueOverflow")}
-          options={[
-            ["dropOldest", t("broker.dropOldest")],
-            ["dropNewest", t("broker.dropNewest")],
-          ]}
-          wide
-        />
-      </Group>
-      <Group name="flood" broker={broker}>
-        <SelectField
-          bind={broker.at("floodScope")}
-          label={t("scope.title")}
-          options={[
-            ["connection", t("scope.connection")],
-            ["user", t("scope.user")],
-          ]}
-          wide
-        />
-      </Group>
-      <Group name="storage" broker={broker}>
-        <SelectField
-          bind={broker.at("durability")}
-          label={t("broker.durability")}
-          options={[
-            ["power", t("broker.power")],
-            ["crash", t("broker.crash")],
-          ]}
-          wide
-        />
-      </Group>
+      {[...GROUPS].map((name) => (
+        <Card key={name} title={t(`broker.${name}`)} description={t(`broker.${name}.text`)} beside>
+          <Fields>
+            {SETTINGS.filter((setting) => setting.group === name).map((setting) => (
+              <Control key={setting.key} setting={setting} broker={broker} />
+            ))}
+          </Fields>
+        </Card>
+      ))}
     </>
   );
 }

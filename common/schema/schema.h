@@ -2,36 +2,7 @@
  * the defaults, the stored form and the clean-up. */
 #pragma once
 
-#include "common/base/fault.h"
-#include "common/text/jsonx.h"
-
-enum field_type {
-    FIELD_BOOL,   /* bool */
-    FIELD_NUMBER, /* uint64_t, from min to max */
-    FIELD_RATE,   /* double, from 0.001 to max */
-    FIELD_CHOICE, /* an enum: the index among choices */
-    FIELD_TIME,   /* int64_t, UTC milliseconds; 0 for null */
-    FIELD_LINE,   /* char *: min to max bytes, without control characters */
-    FIELD_TEXT,   /* char *: min to max bytes */
-    FIELD_ACL,    /* struct acl * */
-    FIELD_LINES,  /* { char **items; size_t count; }: at most max, each checked */
-    FIELD_TEXTS,  /* the same, of texts that may hold whatever an MQTT string does */
-    FIELD_LIST,   /* { T *items; size_t count; }: at most max objects of the schema `item` */
-};
-
-struct field {
-    const char *key;
-    size_t offset;
-    enum field_type type;
-    bool required;
-    uint64_t initial; /* the default of a bool, number or choice; texts and lists start empty */
-    uint64_t min;
-    uint64_t max;
-    const char *const *choices; /* ends with NULL */
-    const struct schema *item;
-    /* A further check of a text that is not empty. Its fault does not name the field. */
-    bool (*check)(const char *text, struct fault *fault);
-};
+#include "common/schema/field.h"
 
 struct schema {
     const struct field *fields; /* ends with a zeroed row */
@@ -56,14 +27,20 @@ struct schema_list {
     size_t count;
 };
 
-/* The start of a row. */
-#define FIELD(name, kind, owner, member) \
-    .key = (name), .type = FIELD_##kind, .offset = offsetof(struct owner, member)
+/* { T *items; size_t count; }: at most max objects of the schema `item`. */
+extern const struct field_type FIELD_LIST;
+
+/* NULL if there is no such key. */
+const struct field *schema_find(const struct schema *schema, const char *key);
 
 /* Fills the zeroed value from object (NULL gives the defaults), refusing unknown keys. A fault
  * reads "rules[2].qos: ...". Whether or not it succeeds, value needs schema_deinit(). */
 bool schema_read(const struct schema *schema, struct json_object *object, void *value,
                  struct fault *fault);
+/* Replaces one member of a value that was read before. A fault calls the field name, which lets
+ * it speak of a flag or a variable as the user wrote it. */
+bool schema_replace(const struct field *field, const char *name, struct json_object *json,
+                    void *value, struct fault *fault);
 /* Every field, in the table's order. */
 struct json_object *schema_write(const struct schema *schema, const void *value);
 /* The same without the fields that were not chosen. */
@@ -81,6 +58,3 @@ bool schema_read_list(const struct schema *item, struct json_object *array, size
 struct json_object *schema_write_list(const struct schema *item, const void *list);
 struct json_object *schema_write_stored_list(const struct schema *item, const void *list);
 void schema_deinit_list(const struct schema *item, void *list);
-
-/* The check of FIELD_LINE: no control characters. */
-bool schema_check_line(const char *text, struct fault *fault);
