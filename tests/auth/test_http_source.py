@@ -119,6 +119,7 @@ def test_a_stalled_source_admits_nobody_and_delays_no_connected_client(broker, s
 
     for client in waiting:
         client.drop()
+    connected.ping()  # so the broker has seen them leave
     service.released.set()
     assert {client.expect(Type.CONNACK).code for client in held} == {BAD_CREDENTIALS}
     broker.connect(**DEV)
