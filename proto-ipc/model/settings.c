@@ -10,8 +10,10 @@
 #define DAY_S 86400
 
 #define SETTING(key, type, member) FIELD(key, type, broker_settings, member)
+/* Compiles only if the member is a uint64_t, as a narrower one would be overrun. */
+#define IF_UINT64(member, value) _Generic((struct broker_settings){ 0 }.member, uint64_t : (value))
 #define NUMBER(key, member, standard, most) \
-    SETTING(key, NUMBER, member), .initial = (standard), .max = (most)
+    SETTING(key, NUMBER, member), .initial = (standard), .max = IF_UINT64(member, most)
 
 static const char *const overflows[] = { "dropOldest", "dropNewest", NULL };
 static const char *const takeovers[] = { "sameUser", "anyUser", NULL };

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "common/base/mem.h"
+#include "common/config/config_keys.h"
 #include "proto-ipc/model/auth.h"
 #include "proto-ipc/model/bridge.h"
 #include "proto-ipc/model/mail.h"
@@ -122,6 +123,7 @@ int main(void)
     struct json_object *all = json_object_new_object();
     for (size_t i = 0; i < ARRAY_LEN(models); i++)
         jsonx_set(all, models[i].name, describe_object(models[i].schema));
+    jsonx_set(all, "config.json", describe_object(&config_schema));
     puts((const char *)jsonx_print(all).ptr);
     json_object_put(all);
     return 0;

@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 OPENAPI = ROOT / "adminsrv/api/openapi.json"
 TYPESCRIPT = ROOT / "webui/src/api/models.ts"
 DOCS = ROOT / "docs/settings.md"
+CONFIG_DOCS = ROOT / "docs/configuration.md"
 DOCS_SECTIONS = {"BrokerSettings": "broker", "Smtp": "smtp", "Alerts": "alerts"}
 # These have their controls on a page about access, not in the settings form.
 NOT_IN_FORM = {"allowAnonymous", "anonymousAcl", "sharedAcl"}
@@ -130,6 +131,13 @@ def check_docs(models: dict[str, Schema]) -> Iterator[str]:
             yield f"{DOCS.name}: settings.{section} has no key {key}"
 
 
+def check_config_docs(config: Schema) -> Iterator[str]:
+    text = CONFIG_DOCS.read_text()
+    for key in config["properties"]:
+        if f"`{key}`" not in text:
+            yield f"{CONFIG_DOCS.name}: needs to describe `{key}`"
+
+
 def check_form(settings: Schema) -> Iterator[str]:
     fields = list(form_fields(settings))
     for key in settings["properties"].keys() - {field["key"] for field in fields} - NOT_IN_FORM:
@@ -156,9 +164,11 @@ def main() -> int:
     arguments = parser.parse_args()
 
     models = json.loads(subprocess.check_output([arguments.describe]))
+    config = models.pop("config.json")
     document = openapi(models)
     schemas = json.loads(document)["components"]["schemas"]
-    problems = [*check_docs(models), *check_form(models["BrokerSettings"])]
+    problems = [*check_docs(models), *check_config_docs(config),
+                *check_form(models["BrokerSettings"])]
     for path, text in ((OPENAPI, document), (TYPESCRIPT, typescript(models, schemas))):
         if path.exists() and path.read_text() == text:
             continue

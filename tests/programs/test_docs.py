@@ -8,6 +8,7 @@ from harness import ROOT
 
 README = ROOT / "README.md"
 DOCS = sorted((ROOT / "docs").glob("*.md"))
+DEVELOPER_DOCS = sorted((ROOT / "docs/dev").glob("*.md"))
 
 
 def prose(page):
@@ -26,7 +27,7 @@ def links(page):
             for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page))]
 
 
-@pytest.mark.parametrize("page", [README, *DOCS], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *DOCS, *DEVELOPER_DOCS], ids=lambda page: page.name)
 def test_links_and_paths_resolve(page):
     for target, anchor in links(page):
         assert target.exists()
