@@ -172,8 +172,8 @@ static bool read_overrides(struct config *config, const struct config_overrides 
     for (size_t i = 0; ok && i < ARRAY_LEN(flags); i++) {
         if (!flags[i].value)
             continue;
-        struct member member = { find_field(flags[i].key), json_object_new_string(flags[i].value),
-                                 flags[i].flag, here };
+        struct member member = { schema_find(&config_schema, flags[i].key),
+                                 json_object_new_string(flags[i].value), flags[i].flag, here };
         ok = set_member(config, &member, fault);
         json_object_put(member.value);
     }

@@ -30,7 +30,7 @@ static struct json_object *describe_object(const struct schema *schema);
 static struct json_object *reference(const char *name)
 {
     char target[128];
-    snprintf(target, sizeof target, "#/components/schemas/%s", name);
+    (void)snprintf(target, sizeof target, "#/components/schemas/%s", name);
     struct json_object *out = json_object_new_object();
     jsonx_set_text(out, "$ref", target);
     return out;
