@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/base/random.h"
 #include "common/containers/list.h"
 #include "common/containers/table.h"
 #include "common/text/log.h"
@@ -38,7 +39,8 @@ struct chunk {
 };
 
 struct run {
-    struct table_node by_key; /* its 64-bit hash is the key */
+    struct table_node by_key;
+    struct hash128 key;
     struct list_node by_age;
     struct kept *first; /* a copy, holding the total */
     uint64_t reported;
@@ -228,14 +230,16 @@ static void end_run(struct bk_events *events, struct run *run)
     free_run(events, run);
 }
 
-static void begin_run(struct bk_events *events, const struct bk_event_entry *entry, uint64_t key)
+static void begin_run(struct bk_events *events, const struct bk_event_entry *entry,
+                      struct hash128 key)
 {
     struct run *run = mem_zalloc(sizeof *run);
     run->first = keep(mem_alloc(size_for(&entry->event)), &entry->event, entry->time_ms);
     run->first->entry.serial = entry->serial;
     run->reported = entry->event.count;
     run->last_ms = entry->time_ms;
-    table_insert(&events->runs, &run->by_key, key);
+    run->key = key;
+    table_insert(&events->runs, &run->by_key, key.low);
     list_append(&events->runs_by_age, &run->by_age);
     if (events->runs.count > MAX_RUNS)
         end_run(events, CONTAINER_OF(events->runs_by_age.first, struct run, by_age));
@@ -244,15 +248,26 @@ static void begin_run(struct bk_events *events, const struct bk_event_entry *ent
 /* The port and the detail are left out, as they differ between repeats. A topic that a client is
  * denied is what an operator looks for, so each has its own run; the topics of a full queue do not.
  */
-static uint64_t key_of(const struct bk_event *event)
+static struct hash128 key_of(const struct bk_event *event)
 {
-    uint64_t key = bytes_hash(event->client_id, (uint64_t)event->type << 32 | event->reason);
-    key = bytes_hash(event->username, key);
+    struct hash128 key =
+        bytes_hash128(event->client_id, (struct hash128){ event->type, event->reason });
+    key = bytes_hash128(event->username, key);
     if (event->peer)
-        key = bytes_hash(bytes_of(event->peer->ip, sizeof event->peer->ip), key);
+        key = bytes_hash128(bytes_of(event->peer->ip, sizeof event->peer->ip), key);
     return event->type == EVENT_DENIED && event->reason != REASON_READ_DENIED
-               ? bytes_hash(event->topic, key)
+               ? bytes_hash128(event->topic, key)
                : key;
+}
+
+static struct run *find_run(const struct bk_events *events, struct hash128 key)
+{
+    for (struct table_node *n = table_find(&events->runs, key.low); n; n = table_find_next(n)) {
+        struct run *run = CONTAINER_OF(n, struct run, by_key);
+        if (hash128_equal(run->key, key))
+            return run;
+    }
+    return NULL;
 }
 
 void bk_events_add(struct bk_events *events, const struct bk_event *event, int64_t utc_ms)
@@ -260,10 +275,9 @@ void bk_events_add(struct bk_events *events, const struct bk_event *event, int64
     /* Alerts and followers go by the order of changes of state, so those are never folded. */
     bool folds = event->type != EVENT_CONNECTED && event->type != EVENT_DISCONNECTED &&
                  event->type != EVENT_SYSTEM && event->type != EVENT_BRIDGE;
-    uint64_t key = folds ? key_of(event) : 0;
-    struct table_node *found = folds ? table_find(&events->runs, key) : NULL;
-    if (found) {
-        struct run *run = CONTAINER_OF(found, struct run, by_key);
+    struct hash128 key = folds ? key_of(event) : HASH128_START;
+    struct run *run = folds ? find_run(events, key) : NULL;
+    if (run) {
         run->first->entry.event.count += event->count ? event->count : 1;
         run->last_ms = utc_ms;
         return;
@@ -320,8 +334,7 @@ const struct bk_event_entry *bk_events_next(const struct bk_event_entry *entry)
 struct bk_events *bk_events_new(void)
 {
     struct bk_events *events = mem_zalloc(sizeof *events);
-    /* The hash has a new random seed in each process. */
-    (void)snprintf(events->boot, sizeof events->boot, "%016" PRIx64, bytes_hash(BYTES("boot"), 0));
+    (void)snprintf(events->boot, sizeof events->boot, "%016" PRIx64, random_u64());
     return events;
 }
 

@@ -35,7 +35,7 @@ struct bk_rules {
     struct bk_rates *broker_rates;
     pcre2_match_data *match;
     pcre2_match_context *context;
-    uint64_t *unruled; /* hashes of topics that lately matched no filter */
+    struct hash128 *unruled; /* hashes of topics that lately matched no filter */
 };
 
 struct bk_rules *bk_rules_new(const struct rewrite_rules *rewrite,
@@ -56,7 +56,7 @@ struct bk_rules *bk_rules_new(const struct rewrite_rules *rewrite,
     };
     pcre2_set_heap_limit(rules->context, MATCH_HEAP_KIB);
     rules->entries = mem_zalloc((rules->rewrite_count + rules->limit_count) * sizeof(struct entry));
-    rules->unruled = mem_zalloc(UNRULED_SLOTS * sizeof(uint64_t));
+    rules->unruled = mem_zalloc(UNRULED_SLOTS * sizeof *rules->unruled);
     struct entry *entry = rules->entries;
     for (size_t i = 0; rewrite && i < rewrite->count; i++, entry++)
         entry->filter =
@@ -114,9 +114,9 @@ static size_t look_up(struct bk_rules *rules, struct bytes topic)
 {
     size_t limit = SIZE_MAX;
     rules->candidates.len = 0;
-    uint64_t hash = bytes_hash(topic, 0);
-    uint64_t *slot = &rules->unruled[hash % UNRULED_SLOTS];
-    if (*slot == hash)
+    struct hash128 hash = bytes_hash128(topic, HASH128_START);
+    struct hash128 *slot = &rules->unruled[hash.low % UNRULED_SLOTS];
+    if (hash128_equal(*slot, hash))
         return limit;
     struct bk_filters filters = bk_index_match(&rules->index, topic);
     if (!filters.count)

@@ -1,9 +1,11 @@
 #include "common/base/bytes.h"
 
-#include <stdlib.h>
-#include <uv.h>
+/* Most keys are so short that a call into the shared library would cost as much as the hash. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "common/base/mem.h"
+#include "common/base/random.h"
 
 char *bytes_dup(struct bytes b)
 {
@@ -70,39 +72,30 @@ size_t bytes_copy_text(char *out, size_t size, struct bytes b)
     return len;
 }
 
-static uint64_t hash_seed[3];
+/* XXH3 with its built-in secret has inputs that collide under every seed. So the whole secret is
+ * ours, and a salt, which a client may be able to choose, is hashed as data and not as a seed. */
+static _Alignas(64) uint8_t secret[XXH3_SECRET_DEFAULT_SIZE];
 
-__attribute__((constructor)) static void seed_hash(void)
+__attribute__((constructor)) static void choose_secret(void)
 {
-    if (uv_random(NULL, NULL, hash_seed, sizeof hash_seed, 0, NULL) != 0)
-        abort();
+    random_fill(secret, sizeof secret);
 }
 
-static uint64_t fold_product(uint64_t a, uint64_t b)
-{
-#ifdef __SIZEOF_INT128__
-    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-#else
-    return a * b ^ __builtin_bswap64(__builtin_bswap64(a) * __builtin_bswap64(b));
-#endif
-}
-
-/* Both factors of every product hold a secret, so input cannot be chosen to zero either. */
 uint64_t bytes_hash(struct bytes b, uint64_t salt)
 {
-    uint64_t state = fold_product(salt ^ hash_seed[0], b.len ^ hash_seed[2]);
-    for (; b.len > 16; b = bytes_skip(b, 16))
-        state = fold_product(load64(b.ptr) ^ hash_seed[1], load64(b.ptr + 8) ^ state);
+    uint64_t hash = XXH3_64bits_withSecret(b.ptr, b.len, secret, sizeof secret);
+    if (!salt)
+        return hash;
+    const uint64_t both[] = { hash, salt };
+    return XXH3_64bits_withSecret(both, sizeof both, secret, sizeof secret);
+}
 
-    uint64_t first = 0;
-    uint64_t last = 0;
-    if (b.len >= 8) {
-        first = load64(b.ptr);
-        last = load64(b.ptr + b.len - 8);
-    } else {
-        for (size_t i = 0; i < b.len; i++)
-            first = first << 8 | b.ptr[i];
+struct hash128 bytes_hash128(struct bytes b, struct hash128 seed)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSecret(b.ptr, b.len, secret, sizeof secret);
+    if (seed.low || seed.high) {
+        const uint64_t both[] = { hash.low64, hash.high64, seed.low, seed.high };
+        hash = XXH3_128bits_withSecret(both, sizeof both, secret, sizeof secret);
     }
-    return fold_product(fold_product(first ^ hash_seed[1], last ^ state), 0x9E3779B97F4A7C15U);
+    return (struct hash128){ hash.low64, hash.high64 };
 }

@@ -72,6 +72,24 @@ bool bytes_is_text(struct bytes b);
  * '?' for a byte that is not text. Returns the length. */
 size_t bytes_copy_text(char *out, size_t size, struct bytes b);
 
-/* A hash under a secret per-process seed, for tables keyed by outside input. Chain several
- * fields by passing the previous result as salt. */
+/* Both hashes are XXH3 under a secret that each process draws at its start, so a client cannot
+ * choose keys that collide, and no result may be stored or sent. To hash several fields, pass each
+ * result to the next call. */
+
+/* For tables, which then compare the keys. */
 uint64_t bytes_hash(struct bytes b, uint64_t salt);
+
+struct hash128 {
+    uint64_t low;
+    uint64_t high;
+};
+
+#define HASH128_START ((struct hash128){ 0, 0 })
+
+/* Wide enough to stand in for a key that is not kept. */
+struct hash128 bytes_hash128(struct bytes b, struct hash128 seed);
+
+static inline bool hash128_equal(struct hash128 a, struct hash128 b)
+{
+    return a.low == b.low && a.high == b.high;
+}

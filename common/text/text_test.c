@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "common/base/mem.h"
 #include "common/testing/test_cmocka.h"
 #include "common/testing/test_random.h"
 #include "common/text/base64.h"
@@ -60,19 +61,49 @@ static void utf8_check_and_copy_agree_with_the_standard(void **state)
     }
 }
 
+static void assert_hashes_differ(struct bytes a, struct bytes b)
+{
+    struct hash128 x = bytes_hash128(a, HASH128_START);
+    struct hash128 y = bytes_hash128(b, HASH128_START);
+    assert_true(x.low != y.low && x.high != y.high);
+    assert_int_not_equal(bytes_hash(a, 0), bytes_hash(b, 0));
+    assert_int_not_equal(bytes_hash(a, 1), bytes_hash(b, 1));
+}
+
+/* XXH3 changes its method after 3, 8, 16, 128 and 240 bytes. */
 static void hash_depends_on_every_byte_and_the_salt(void **state)
 {
     (void)state;
-    uint8_t data[40] = { 0 };
+    static const uint8_t zeros[260];
+    uint8_t data[sizeof zeros] = { 0 };
     for (size_t len = 1; len <= sizeof data; len++) {
-        uint64_t plain = bytes_hash(bytes_of(data, len), 0);
-        assert_int_not_equal(bytes_hash(bytes_of(data, len), 1), plain);
-        assert_int_not_equal(bytes_hash(bytes_of(data, len - 1), 0), plain);
+        struct bytes plain = bytes_of(zeros, len);
+        struct hash128 wide = bytes_hash128(plain, HASH128_START);
+        assert_true(hash128_equal(bytes_hash128(bytes_of(data, len), HASH128_START), wide));
+        assert_false(hash128_equal(bytes_hash128(plain, (struct hash128){ 1, 0 }), wide));
+        assert_false(hash128_equal(bytes_hash128(plain, (struct hash128){ 0, 1 }), wide));
+        assert_int_not_equal(bytes_hash(plain, 1), bytes_hash(plain, 0));
+        assert_hashes_differ(plain, bytes_of(zeros, len - 1));
         for (size_t i = 0; i < len; i++) {
             data[i] = 1;
-            assert_int_not_equal(bytes_hash(bytes_of(data, len), 0), plain);
+            assert_hashes_differ(plain, bytes_of(data, len));
             data[i] = 0;
         }
+    }
+}
+
+static void chained_fields_keep_their_borders_and_order(void **state)
+{
+    (void)state;
+    static const char *const pairs[][2] = {
+        { "ab", "c" }, { "a", "bc" }, { "c", "ab" }, { "abc", "" }, { "", "abc" },
+    };
+    struct hash128 hashes[ARRAY_LEN(pairs)];
+    for (size_t i = 0; i < ARRAY_LEN(pairs); i++) {
+        struct hash128 first = bytes_hash128(bytes_str(pairs[i][0]), HASH128_START);
+        hashes[i] = bytes_hash128(bytes_str(pairs[i][1]), first);
+        for (size_t j = 0; j < i; j++)
+            assert_false(hash128_equal(hashes[i], hashes[j]));
     }
 }
 
@@ -139,6 +170,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(utf8_check_and_copy_agree_with_the_standard),
         cmocka_unit_test(hash_depends_on_every_byte_and_the_salt),
+        cmocka_unit_test(chained_fields_keep_their_borders_and_order),
         cmocka_unit_test(escaping_leaves_only_printable_text),
         cmocka_unit_test(base64_reads_what_it_writes),
         cmocka_unit_test(base64_refuses_all_else),

@@ -16,7 +16,7 @@ struct tls_server {
     bool verify_clients;
     SSL_CTX *context;
     struct tls_revocations *revocations; /* of context; NULL for none */
-    uint64_t stamp; /* of the files as last tried, whether or not they loaded */
+    struct hash128 stamp; /* of the files as last tried, whether or not they loaded */
 };
 
 const char *tls_last_error(void)
@@ -132,11 +132,11 @@ static SSL_CTX *context_new(const struct tls_server *server, struct fault *fault
 }
 
 /* Changes when any of the files does. The change time also covers a mended owner or mode. */
-static uint64_t stamp_files(const struct config_tls *config)
+static struct hash128 stamp_files(const struct config_tls *config)
 {
     const char *const paths[] = { config->cert, config->key, config->client_ca,
                                   config->client_crl };
-    uint64_t stamp = 0;
+    struct hash128 stamp = HASH128_START;
     for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
         uv_fs_t request;
         const uv_stat_t *info = &request.statbuf;
@@ -144,7 +144,7 @@ static uint64_t stamp_files(const struct config_tls *config)
             const uint64_t marks[] = { info->st_ino,         info->st_size,
                                        info->st_ctim.tv_sec, info->st_ctim.tv_nsec,
                                        info->st_mtim.tv_sec, info->st_mtim.tv_nsec };
-            stamp = bytes_hash(bytes_of(marks, sizeof marks), stamp);
+            stamp = bytes_hash128(bytes_of(marks, sizeof marks), stamp);
         }
         uv_fs_req_cleanup(&request);
     }
@@ -189,8 +189,8 @@ SSL_CTX *tls_server_context(const struct tls_server *server)
 enum tls_refresh tls_server_refresh(struct tls_server *server, struct fault *fault)
 {
     tls_resume_expire(server->context);
-    uint64_t stamp = stamp_files(server->config);
-    if (stamp == server->stamp)
+    struct hash128 stamp = stamp_files(server->config);
+    if (hash128_equal(stamp, server->stamp))
         return TLS_UNCHANGED;
     server->stamp = stamp;
     SSL_CTX *context = context_new(server, fault);
