@@ -1,6 +1,7 @@
 #include "adminsrv/monitor/mail.h"
 
 #include <ctype.h>
+#define CURL_DISABLE_TYPECHECK /* its macros cannot call through a table */
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <uv.h>
@@ -8,13 +9,30 @@
 #include "common/access/password.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
+#include "common/platform/library.h"
+
+#define FUNCTIONS(X)      \
+    X(curl_easy_cleanup)  \
+    X(curl_easy_init)     \
+    X(curl_easy_perform)  \
+    X(curl_easy_setopt)   \
+    X(curl_easy_strerror) \
+    X(curl_mime_addpart)  \
+    X(curl_mime_data)     \
+    X(curl_mime_encoder)  \
+    X(curl_mime_free)     \
+    X(curl_mime_init)     \
+    X(curl_mime_type)     \
+    X(curl_slist_append)  \
+    X(curl_slist_free_all)
+LIBRARY(libcurl, FUNCTIONS);
 
 enum { CONNECT_TIMEOUT_S = 10, TIMEOUT_S = 25 };
 
 /* Takes line. */
 static void add_line(struct curl_slist **list, char *line)
 {
-    *list = curl_slist_append(*list, line);
+    *list = libcurl.curl_slist_append(*list, line);
     free(line);
 }
 
@@ -44,7 +62,7 @@ static struct curl_slist *make_headers(const struct adm_mail *mail, const char *
     add_line(&headers, (char *)to.ptr);
     add_line(&headers, mem_printf("Subject: [elxmqttbroker %s] %s", host, mail->subject));
     add_line(&headers, mem_printf("Message-ID: <%s@%s>", unique, host));
-    return curl_slist_append(headers, "Auto-Submitted: auto-generated");
+    return libcurl.curl_slist_append(headers, "Auto-Submitted: auto-generated");
 }
 
 static int check_cancel(void *cancel, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
@@ -60,40 +78,41 @@ static void set_server(CURL *curl, const struct smtp_settings *smtp, const char 
     char *url = mem_printf("%s://%s%s%s:%u/%s", smtp->security == SMTP_TLS ? "smtps" : "smtp",
                            bare_ipv6 ? "[" : "", smtp->host, bare_ipv6 ? "]" : "",
                            (unsigned)smtp->port, own_host);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
+    libcurl.curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)TIMEOUT_S);
-    curl_easy_setopt(curl, CURLOPT_USE_SSL,
-                     (long)(smtp->security == SMTP_PLAIN ? CURLUSESSL_NONE : CURLUSESSL_ALL));
-    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, smtp->insecure ? 0L : 1L);
-    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, smtp->insecure ? 0L : 2L);
+    libcurl.curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    libcurl.curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl.curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+    libcurl.curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)TIMEOUT_S);
+    libcurl.curl_easy_setopt(
+        curl, CURLOPT_USE_SSL,
+        (long)(smtp->security == SMTP_PLAIN ? CURLUSESSL_NONE : CURLUSESSL_ALL));
+    libcurl.curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, smtp->insecure ? 0L : 1L);
+    libcurl.curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, smtp->insecure ? 0L : 2L);
     if (*smtp->ca) {
         struct curl_blob ca = { smtp->ca, strlen(smtp->ca), CURL_BLOB_COPY };
-        curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &ca);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        libcurl.curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &ca);
+        libcurl.curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     } else {
-        curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
+        libcurl.curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
     }
     if (*smtp->username) {
-        curl_easy_setopt(curl, CURLOPT_USERNAME, smtp->username);
-        curl_easy_setopt(curl, CURLOPT_PASSWORD, smtp->password);
+        libcurl.curl_easy_setopt(curl, CURLOPT_USERNAME, smtp->username);
+        libcurl.curl_easy_setopt(curl, CURLOPT_PASSWORD, smtp->password);
         /* Those that take a password. libcurl would prefer GSSAPI, and not fall back from it. */
-        curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS,
-                         "AUTH=PLAIN;AUTH=LOGIN;AUTH=CRAM-MD5;AUTH=DIGEST-MD5;AUTH=NTLM;"
-                         "AUTH=SCRAM-SHA-1;AUTH=SCRAM-SHA-256");
+        libcurl.curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS,
+                                 "AUTH=PLAIN;AUTH=LOGIN;AUTH=CRAM-MD5;AUTH=DIGEST-MD5;AUTH=NTLM;"
+                                 "AUTH=SCRAM-SHA-1;AUTH=SCRAM-SHA-256");
     }
 }
 
 static curl_mime *make_body(CURL *curl, const char *text)
 {
-    curl_mime *body = curl_mime_init(curl);
-    curl_mimepart *part = curl_mime_addpart(body);
-    curl_mime_data(part, text, CURL_ZERO_TERMINATED);
-    curl_mime_type(part, "text/plain; charset=utf-8");
-    curl_mime_encoder(part, "quoted-printable");
+    curl_mime *body = libcurl.curl_mime_init(curl);
+    curl_mimepart *part = libcurl.curl_mime_addpart(body);
+    libcurl.curl_mime_data(part, text, CURL_ZERO_TERMINATED);
+    libcurl.curl_mime_type(part, "text/plain; charset=utf-8");
+    libcurl.curl_mime_encoder(part, "quoted-printable");
     return body;
 }
 
@@ -130,7 +149,7 @@ static enum adm_mail_outcome judge(CURLcode result, const char *error, struct by
 {
     if (result != CURLE_OK) {
         fault_format(fault, FAULT_UNAVAILABLE, "smtp: %s%s%.*s",
-                     *error ? error : curl_easy_strerror(result),
+                     *error ? error : libcurl.curl_easy_strerror(result),
                      refusals.len ? "; the server refused " : "", BYTES_ARG(refusals));
         return ADM_MAIL_FAILED;
     }
@@ -145,7 +164,11 @@ static enum adm_mail_outcome judge(CURLcode result, const char *error, struct by
 enum adm_mail_outcome adm_mail_send(const struct smtp_settings *smtp, const struct adm_mail *mail,
                                     atomic_bool *cancel, struct fault *fault)
 {
-    CURL *curl = curl_easy_init();
+    if (!library_load(&libcurl.library, fault)) {
+        fault_prepend(fault, "smtp: ");
+        return ADM_MAIL_FAILED;
+    }
+    CURL *curl = libcurl.curl_easy_init();
     if (!curl)
         return judge(CURLE_FAILED_INIT, "libcurl cannot start", BYTES(""), fault);
     char host[UV_MAXHOSTNAMESIZE] = "localhost";
@@ -155,31 +178,31 @@ enum adm_mail_outcome adm_mail_send(const struct smtp_settings *smtp, const stru
     struct curl_slist *headers = make_headers(mail, from, host);
     struct curl_slist *recipients = NULL;
     for (size_t i = 0; i < mail->to->count; i++)
-        recipients = curl_slist_append(recipients, mail->to->items[i]);
+        recipients = libcurl.curl_slist_append(recipients, mail->to->items[i]);
     curl_mime *body = make_body(curl, mail->body);
     char error[CURL_ERROR_SIZE] = "";
 
     set_server(curl, smtp, host);
-    curl_easy_setopt(curl, CURLOPT_MAIL_FROM, from);
-    curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients);
+    libcurl.curl_easy_setopt(curl, CURLOPT_MAIL_FROM, from);
+    libcurl.curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients);
     /* One address that has lapsed must not silence the alerts for all. */
-    curl_easy_setopt(curl, CURLOPT_MAIL_RCPT_ALLLOWFAILS, 1L);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_MIMEPOST, body);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_cancel);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, cancel);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    libcurl.curl_easy_setopt(curl, CURLOPT_MAIL_RCPT_ALLLOWFAILS, 1L);
+    libcurl.curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    libcurl.curl_easy_setopt(curl, CURLOPT_MIMEPOST, body);
+    libcurl.curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error);
+    libcurl.curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_cancel);
+    libcurl.curl_easy_setopt(curl, CURLOPT_XFERINFODATA, cancel);
+    libcurl.curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     struct dialogue dialogue = { .to = mail->to };
-    curl_easy_setopt(curl, CURLOPT_DEBUGFUNCTION, trace);
-    curl_easy_setopt(curl, CURLOPT_DEBUGDATA, &dialogue);
-    curl_easy_setopt(curl, CURLOPT_VERBOSE, 1L);
-    CURLcode result = curl_easy_perform(curl);
+    libcurl.curl_easy_setopt(curl, CURLOPT_DEBUGFUNCTION, trace);
+    libcurl.curl_easy_setopt(curl, CURLOPT_DEBUGDATA, &dialogue);
+    libcurl.curl_easy_setopt(curl, CURLOPT_VERBOSE, 1L);
+    CURLcode result = libcurl.curl_easy_perform(curl);
 
-    curl_easy_cleanup(curl);
-    curl_mime_free(body);
-    curl_slist_free_all(recipients);
-    curl_slist_free_all(headers);
+    libcurl.curl_easy_cleanup(curl);
+    libcurl.curl_mime_free(body);
+    libcurl.curl_slist_free_all(recipients);
+    libcurl.curl_slist_free_all(headers);
     free(from);
     enum adm_mail_outcome outcome = judge(result, error, buf_bytes(&dialogue.refusals), fault);
     buf_deinit(&dialogue.refusals);

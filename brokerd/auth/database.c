@@ -8,7 +8,34 @@
 
 #include "common/base/clock.h"
 #include "common/base/mem.h"
+#include "common/platform/library.h"
 #include "common/text/jsonx.h"
+
+#define FUNCTIONS(X)            \
+    X(mysql_close)              \
+    X(mysql_errno)              \
+    X(mysql_error)              \
+    X(mysql_fetch_field_direct) \
+    X(mysql_free_result)        \
+    X(mysql_get_ssl_cipher)     \
+    X(mysql_init)               \
+    X(mysql_options)            \
+    X(mysql_real_connect)       \
+    X(mysql_server_init)        \
+    X(mysql_stmt_bind_param)    \
+    X(mysql_stmt_bind_result)   \
+    X(mysql_stmt_close)         \
+    X(mysql_stmt_errno)         \
+    X(mysql_stmt_error)         \
+    X(mysql_stmt_execute)       \
+    X(mysql_stmt_fetch)         \
+    X(mysql_stmt_field_count)   \
+    X(mysql_stmt_free_result)   \
+    X(mysql_stmt_init)          \
+    X(mysql_stmt_param_count)   \
+    X(mysql_stmt_prepare)       \
+    X(mysql_stmt_result_metadata)
+LIBRARY(libmariadb, FUNCTIONS);
 
 enum { MAX_COLUMNS = 64, MAX_VALUE_BYTES = 4096, MAX_PACKET_BYTES = 1 << 20 };
 
@@ -45,7 +72,7 @@ static enum reason reason_for(const struct bk_database *database, unsigned error
 
 static void init_connector(void)
 {
-    mysql_library_init(0, NULL, NULL);
+    libmariadb.mysql_server_init(0, NULL, NULL);
 }
 
 /* Returns the time-out that it set. */
@@ -54,7 +81,7 @@ static unsigned set_timeout(MYSQL *mysql, enum mysql_option option, unsigned giv
 {
     unsigned longest_s = (config->timeout_ms + 999) / 1000;
     unsigned seconds = given_s && given_s < longest_s ? given_s : longest_s;
-    mysql_options(mysql, option, &seconds);
+    libmariadb.mysql_options(mysql, option, &seconds);
     return seconds;
 }
 
@@ -65,33 +92,36 @@ static void set_options(MYSQL *mysql, const struct dsn *dsn)
     const size_t max_packet = MAX_PACKET_BYTES;
     /* Left to itself, the connector takes the host "localhost" to mean its default socket. */
     const unsigned protocol = dsn->socket ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
-    mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol);
-    mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &no); /* or the server could read our files */
-    mysql_options(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, &max_packet);
-    mysql_options(mysql, MYSQL_SET_CHARSET_NAME, dsn->charset ? dsn->charset : "utf8mb4");
+    libmariadb.mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol);
+    libmariadb.mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE,
+                             &no); /* or the server could read our files */
+    libmariadb.mysql_options(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, &max_packet);
+    libmariadb.mysql_options(mysql, MYSQL_SET_CHARSET_NAME,
+                             dsn->charset ? dsn->charset : "utf8mb4");
     if (dsn->tls != DSN_TLS_OFF)
-        mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
+        libmariadb.mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
     if (dsn->tls == DSN_TLS_VERIFIED)
-        mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+        libmariadb.mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
     /* Otherwise the password could be asked for in clear, and cross the network so. */
     if (dsn->tls != DSN_TLS_VERIFIED && !dsn->socket)
-        mysql_options(mysql, MARIADB_OPT_RESTRICTED_AUTH,
-                      "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519");
+        libmariadb.mysql_options(
+            mysql, MARIADB_OPT_RESTRICTED_AUTH,
+            "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519");
 
     /* Inside a transaction, every login would see the tables as the first one did. */
     char *setup =
         mem_printf("SET autocommit = 1%s%s", dsn->collation ? ", collation_connection = " : "",
                    dsn->collation ? dsn->collation : "");
-    mysql_options(mysql, MYSQL_INIT_COMMAND, setup);
+    libmariadb.mysql_options(mysql, MYSQL_INIT_COMMAND, setup);
     free(setup);
 }
 
 /* The connector's own words for a restricted plugin hold rubbish in place of its name. */
 static const char *connect_error(MYSQL *mysql)
 {
-    return mysql_errno(mysql) == CR_PLUGIN_NOT_ALLOWED
+    return libmariadb.mysql_errno(mysql) == CR_PLUGIN_NOT_ALLOWED
                ? "the server wants the password in clear, which needs tls=true or a Unix socket"
-               : mysql_error(mysql);
+               : libmariadb.mysql_error(mysql);
 }
 
 static bool connect_to(struct bk_database *database, const struct auth_config *config,
@@ -105,25 +135,28 @@ static bool connect_to(struct bk_database *database, const struct auth_config *c
     database->timeout_s =
         set_timeout(mysql, MYSQL_OPT_CONNECT_TIMEOUT, dsn->connect_timeout_s, config);
     database->step_began_ms = clock_monotonic_ms();
-    if (!mysql_real_connect(mysql, dsn->host, dsn->user, dsn->password,
-                            *dsn->database ? dsn->database : NULL, dsn->port, dsn->socket, 0))
-        return bk_verdict_explain(verdict, reason_for(database, mysql_errno(mysql)), "%s",
-                                  connect_error(mysql));
+    if (!libmariadb.mysql_real_connect(mysql, dsn->host, dsn->user, dsn->password,
+                                       *dsn->database ? dsn->database : NULL, dsn->port,
+                                       dsn->socket, 0))
+        return bk_verdict_explain(verdict, reason_for(database, libmariadb.mysql_errno(mysql)),
+                                  "%s", connect_error(mysql));
     database->timeout_s = read_s;
 
     /* "Enforce" alone still falls back to plain text. */
     bool needs_tls = dsn->tls == DSN_TLS_UNVERIFIED || dsn->tls == DSN_TLS_VERIFIED;
-    return !needs_tls || mysql_get_ssl_cipher(mysql) ||
+    return !needs_tls || libmariadb.mysql_get_ssl_cipher(mysql) ||
            bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the server does not offer TLS");
 }
 
 struct bk_database *bk_database_open(const struct auth_config *config, struct bk_verdict *verdict)
 {
     static uv_once_t once = UV_ONCE_INIT;
+    if (!bk_source_load(&libmariadb.library, verdict))
+        return NULL;
     uv_once(&once, init_connector);
 
     struct bk_database *database = mem_zalloc(sizeof *database);
-    database->mysql = mysql_init(NULL);
+    database->mysql = libmariadb.mysql_init(NULL);
     if (database->mysql && connect_to(database, config, verdict))
         return database;
     bk_database_close(database);
@@ -133,7 +166,7 @@ struct bk_database *bk_database_open(const struct auth_config *config, struct bk
 void bk_database_close(struct bk_database *database)
 {
     if (database)
-        mysql_close(database->mysql);
+        libmariadb.mysql_close(database->mysql);
     free(database);
 }
 
@@ -141,17 +174,18 @@ static bool statement_failed(const struct bk_statement *statement, struct bk_ver
 {
     /* An error among the rows is left on the connection. */
     MYSQL *mysql = statement->database->mysql;
-    unsigned own = mysql_stmt_errno(statement->prepared);
+    unsigned own = libmariadb.mysql_stmt_errno(statement->prepared);
     return bk_verdict_explain(
-        verdict, reason_for(statement->database, own ? own : mysql_errno(mysql)), "%s: %s",
-        statement->name, own ? mysql_stmt_error(statement->prepared) : mysql_error(mysql));
+        verdict, reason_for(statement->database, own ? own : libmariadb.mysql_errno(mysql)),
+        "%s: %s", statement->name,
+        own ? libmariadb.mysql_stmt_error(statement->prepared) : libmariadb.mysql_error(mysql));
 }
 
 static bool read_column_names(struct bk_statement *statement, struct bk_verdict *verdict)
 {
-    size_t count = mysql_stmt_field_count(statement->prepared);
+    size_t count = libmariadb.mysql_stmt_field_count(statement->prepared);
     MYSQL_RES *metadata =
-        count <= MAX_COLUMNS ? mysql_stmt_result_metadata(statement->prepared) : NULL;
+        count <= MAX_COLUMNS ? libmariadb.mysql_stmt_result_metadata(statement->prepared) : NULL;
     if (!metadata)
         return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
                                   "%s: must be a SELECT of at most %d columns", statement->name,
@@ -159,14 +193,14 @@ static bool read_column_names(struct bk_statement *statement, struct bk_verdict 
     statement->columns = mem_alloc(count * sizeof *statement->columns);
     statement->column_count = count;
     for (size_t i = 0; i < count; i++) {
-        const MYSQL_FIELD *field = mysql_fetch_field_direct(metadata, (unsigned)i);
+        const MYSQL_FIELD *field = libmariadb.mysql_fetch_field_direct(metadata, (unsigned)i);
         char *name = mem_strdup(field->name);
         for (char *letter = name; *letter; letter++)
             *letter = (char)tolower((unsigned char)*letter);
         statement->columns[i].name = name;
         statement->columns[i].is_bits = field->type == MYSQL_TYPE_BIT;
     }
-    mysql_free_result(metadata);
+    libmariadb.mysql_free_result(metadata);
     return true;
 }
 
@@ -174,9 +208,9 @@ static bool prepare(struct bk_statement *statement, struct bk_verdict *verdict)
 {
     const struct auth_query *query = statement->query;
     statement->database->step_began_ms = clock_monotonic_ms();
-    if (mysql_stmt_prepare(statement->prepared, query->sql, strlen(query->sql)) != 0)
+    if (libmariadb.mysql_stmt_prepare(statement->prepared, query->sql, strlen(query->sql)) != 0)
         return statement_failed(statement, verdict);
-    if (mysql_stmt_param_count(statement->prepared) != query->count)
+    if (libmariadb.mysql_stmt_param_count(statement->prepared) != query->count)
         return bk_verdict_explain(verdict, REASON_SOURCE_BAD_REPLY,
                                   "%s: has a bare ?, or a placeholder inside a longer string or a "
                                   "comment; build strings with CONCAT()",
@@ -192,7 +226,7 @@ struct bk_statement *bk_statement_prepare(struct bk_database *database,
     *statement = (struct bk_statement){ .database = database,
                                         .query = query,
                                         .name = name,
-                                        .prepared = mysql_stmt_init(database->mysql) };
+                                        .prepared = libmariadb.mysql_stmt_init(database->mysql) };
     if (statement->prepared && prepare(statement, verdict))
         return statement;
     bk_statement_free(statement);
@@ -204,7 +238,7 @@ void bk_statement_free(struct bk_statement *statement)
     if (!statement)
         return;
     if (statement->prepared)
-        mysql_stmt_close(statement->prepared);
+        libmariadb.mysql_stmt_close(statement->prepared);
     for (size_t i = 0; i < statement->column_count; i++)
         free(statement->columns[i].name);
     free(statement->columns);
@@ -239,12 +273,14 @@ static bool execute(struct bk_statement *statement, struct bytes username, struc
 
     MYSQL_STMT *prepared = statement->prepared;
     statement->database->step_began_ms = clock_monotonic_ms();
-    if (mysql_stmt_bind_param(prepared, parameters) || mysql_stmt_execute(prepared))
+    if (libmariadb.mysql_stmt_bind_param(prepared, parameters) ||
+        libmariadb.mysql_stmt_execute(prepared))
         return statement_failed(statement, verdict);
-    if (mysql_stmt_field_count(prepared) != statement->column_count)
+    if (libmariadb.mysql_stmt_field_count(prepared) != statement->column_count)
         return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE,
                                   "%s: its columns have changed", statement->name);
-    return !mysql_stmt_bind_result(prepared, results) || statement_failed(statement, verdict);
+    return !libmariadb.mysql_stmt_bind_result(prepared, results) ||
+           statement_failed(statement, verdict);
 }
 
 static bool add_row(const struct bk_statement *statement, struct json_object *rows,
@@ -276,15 +312,15 @@ struct json_object *bk_statement_run(struct bk_statement *statement, struct byte
     struct json_object *rows = json_object_new_array();
     bool valid = execute(statement, username, client_id, verdict);
     while (valid && json_object_array_length(rows) < max_rows) {
-        int status = mysql_stmt_fetch(statement->prepared);
+        int status = libmariadb.mysql_stmt_fetch(statement->prepared);
         if (status == MYSQL_NO_DATA)
             break;
         valid = status == 0 || status == MYSQL_DATA_TRUNCATED
                     ? add_row(statement, rows, verdict)
                     : statement_failed(statement, verdict);
     }
-    if (valid &&
-        (!mysql_stmt_free_result(statement->prepared) || statement_failed(statement, verdict)))
+    if (valid && (!libmariadb.mysql_stmt_free_result(statement->prepared) ||
+                  statement_failed(statement, verdict)))
         return rows;
     json_object_put(rows);
     return NULL;

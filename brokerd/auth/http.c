@@ -1,4 +1,5 @@
 /* Logins decided by a web service. Each worker keeps one libcurl handle, and so one connection. */
+#define CURL_DISABLE_TYPECHECK /* its macros cannot call through a table */
 #include <curl/curl.h>
 #include <stdlib.h>
 
@@ -7,7 +8,20 @@
 #include "common/access/password.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
+#include "common/platform/library.h"
 #include "common/text/jsonx.h"
+
+#define FUNCTIONS(X)      \
+    X(curl_easy_cleanup)  \
+    X(curl_easy_getinfo)  \
+    X(curl_easy_header)   \
+    X(curl_easy_init)     \
+    X(curl_easy_perform)  \
+    X(curl_easy_setopt)   \
+    X(curl_easy_strerror) \
+    X(curl_slist_append)  \
+    X(curl_slist_free_all)
+LIBRARY(libcurl, FUNCTIONS);
 
 enum { MAX_REPLY_BYTES = 1 << 20 };
 
@@ -63,24 +77,24 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
 
 static struct curl_slist *headers_for(const struct auth_pairs *configured)
 {
-    struct curl_slist *list = curl_slist_append(NULL, "Expect:");
+    struct curl_slist *list = libcurl.curl_slist_append(NULL, "Expect:");
     bool has_type = false;
     for (size_t i = 0; i < configured->count; i++) {
         const struct auth_pair *header = &configured->items[i];
         /* "Name;" is how libcurl spells an empty header. */
         char *line = mem_printf("%s%s%s", header->name, *header->value ? ": " : ";", header->value);
-        list = curl_slist_append(list, line);
+        list = libcurl.curl_slist_append(list, line);
         has_type |= strcasecmp(header->name, "Content-Type") == 0;
         free(line);
     }
-    return has_type ? list : curl_slist_append(list, "Content-Type: application/json");
+    return has_type ? list : libcurl.curl_slist_append(list, "Content-Type: application/json");
 }
 
 static void hang_up(void *context)
 {
     struct connection *connection = context;
-    curl_easy_cleanup(connection->curl);
-    curl_slist_free_all(connection->headers);
+    libcurl.curl_easy_cleanup(connection->curl);
+    libcurl.curl_slist_free_all(connection->headers);
     free(connection);
 }
 
@@ -88,30 +102,30 @@ static void hang_up(void *context)
 static struct connection *connection_new(const struct auth_config *config)
 {
     struct connection *connection = mem_zalloc(sizeof *connection);
-    CURL *curl = curl_easy_init();
+    CURL *curl = libcurl.curl_easy_init();
     connection->curl = curl;
     connection->headers = headers_for(&config->http.headers);
-    curl_easy_setopt(curl, CURLOPT_URL, config->http.url);
-    curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* passwords do not follow http_proxy */
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "elxmqttbroker/" ELX_VERSION);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, connection->headers);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)config->timeout_ms);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, connection->error);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, connection);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, connection);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, connection);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    libcurl.curl_easy_setopt(curl, CURLOPT_URL, config->http.url);
+    libcurl.curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* passwords do not follow http_proxy */
+    libcurl.curl_easy_setopt(curl, CURLOPT_USERAGENT, "elxmqttbroker/" ELX_VERSION);
+    libcurl.curl_easy_setopt(curl, CURLOPT_HTTPHEADER, connection->headers);
+    libcurl.curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)config->timeout_ms);
+    libcurl.curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl.curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, connection->error);
+    libcurl.curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    libcurl.curl_easy_setopt(curl, CURLOPT_HEADERDATA, connection);
+    libcurl.curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+    libcurl.curl_easy_setopt(curl, CURLOPT_WRITEDATA, connection);
+    libcurl.curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    libcurl.curl_easy_setopt(curl, CURLOPT_XFERINFODATA, connection);
+    libcurl.curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (config->http.ca) {
         struct curl_blob ca = { config->http.ca, strlen(config->http.ca), CURL_BLOB_COPY };
-        curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &ca);
-        curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        libcurl.curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &ca);
+        libcurl.curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+        libcurl.curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     } else {
-        curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
+        libcurl.curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
     }
     return connection;
 }
@@ -122,10 +136,10 @@ static bool is_framed(CURL *curl)
     long version = 0;
     curl_off_t length = -1;
     struct curl_header *coding = NULL;
-    curl_easy_getinfo(curl, CURLINFO_HTTP_VERSION, &version);
-    curl_easy_getinfo(curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    libcurl.curl_easy_getinfo(curl, CURLINFO_HTTP_VERSION, &version);
+    libcurl.curl_easy_getinfo(curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
     return version >= CURL_HTTP_VERSION_2_0 || length >= 0 ||
-           (curl_easy_header(curl, "Transfer-Encoding", 0, CURLH_HEADER, -1, &coding) ==
+           (libcurl.curl_easy_header(curl, "Transfer-Encoding", 0, CURLH_HEADER, -1, &coding) ==
                 CURLHE_OK &&
             strcasecmp(coding->value, "chunked") == 0);
 }
@@ -136,7 +150,7 @@ static bool is_framed(CURL *curl)
 static bool broke_off(const struct connection *connection, long status)
 {
     char *type = NULL;
-    curl_easy_getinfo(connection->curl, CURLINFO_CONTENT_TYPE, &type);
+    libcurl.curl_easy_getinfo(connection->curl, CURLINFO_CONTENT_TYPE, &type);
     bool lacks_json = status == HTTP_OK && !connection->reply.len && type && strstr(type, "json");
     return !connection->head_ended || (lacks_json && !is_framed(connection->curl));
 }
@@ -151,11 +165,11 @@ static bool post(struct connection *connection, const struct bk_login *login, lo
     jsonx_set_bytes(body, "password", login->password);
     jsonx_set_bytes(body, "clientid", login->client_id);
     jsonx_set_text(body, "peerhost", address_format_ip(&login->peer, peer));
-    curl_easy_setopt(connection->curl, CURLOPT_POSTFIELDS, jsonx_print(body).ptr);
-    CURLcode result = curl_easy_perform(connection->curl);
+    libcurl.curl_easy_setopt(connection->curl, CURLOPT_POSTFIELDS, jsonx_print(body).ptr);
+    CURLcode result = libcurl.curl_easy_perform(connection->curl);
     json_object_put(body);
 
-    curl_easy_getinfo(connection->curl, CURLINFO_RESPONSE_CODE, status);
+    libcurl.curl_easy_getinfo(connection->curl, CURLINFO_RESPONSE_CODE, status);
     if (result == CURLE_OPERATION_TIMEDOUT)
         return bk_verdict_refuse(verdict, REASON_SOURCE_TIMEOUT);
     if (result == CURLE_WRITE_ERROR)
@@ -165,7 +179,8 @@ static bool post(struct connection *connection, const struct bk_login *login, lo
         return bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the reply broke off");
     return result == CURLE_OK ||
            bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "%s",
-                              *connection->error ? connection->error : curl_easy_strerror(result));
+                              *connection->error ? connection->error
+                                                 : libcurl.curl_easy_strerror(result));
 }
 
 static bool read_decision(struct json_object *reply, struct bk_verdict *verdict)
@@ -240,6 +255,8 @@ static bool log_in(struct connection *connection, const struct bk_login *login,
 
 static bool ask(const struct bk_question *question, void **kept, struct bk_verdict *verdict)
 {
+    if (!bk_source_load(&libcurl.library, verdict))
+        return false;
     if (!*kept)
         *kept = connection_new(question->config);
     struct connection *connection = *kept;

@@ -7,7 +7,17 @@
 #include "brokerd/auth/source.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
+#include "common/platform/library.h"
 #include "common/text/jsonx.h"
+
+#define FUNCTIONS(X)        \
+    X(jwt_decode)           \
+    X(jwt_free)             \
+    X(jwt_get_alg)          \
+    X(jwt_get_grants_json)  \
+    X(jwt_get_headers_json) \
+    X(jwt_str_alg)
+LIBRARY(libjwt, FUNCTIONS);
 
 /* Takes text, which libjwt allocated. Its own readers miss arrays, fractions, nulls and numbers
  * written as strings. NULL for anything but an object. */
@@ -27,10 +37,10 @@ static bool check_header(const struct auth_jwt *config, const char *token,
                          struct bk_verdict *verdict)
 {
     jwt_t *unverified = NULL;
-    if (jwt_decode(&unverified, token, NULL, 0) != 0)
+    if (libjwt.jwt_decode(&unverified, token, NULL, 0) != 0)
         return bk_verdict_refuse(verdict, REASON_TOKEN_MALFORMED);
-    struct json_object *header = parse_part(jwt_get_headers_json(unverified, NULL));
-    jwt_free(unverified);
+    struct json_object *header = parse_part(libjwt.jwt_get_headers_json(unverified, NULL));
+    libjwt.jwt_free(unverified);
     bool passes = false;
     if (!header)
         bk_verdict_refuse(verdict, REASON_TOKEN_MALFORMED);
@@ -51,15 +61,15 @@ static struct json_object *verified_claims(const struct auth_jwt *config, const 
     if (!check_header(config, token, verdict))
         return NULL;
     jwt_t *jwt = NULL;
-    if (jwt_decode(&jwt, token, config->key.ptr, (int)config->key.len) != 0 ||
-        jwt_get_alg(jwt) != jwt_str_alg(config->algorithm)) {
-        jwt_free(jwt);
+    if (libjwt.jwt_decode(&jwt, token, config->key.ptr, (int)config->key.len) != 0 ||
+        libjwt.jwt_get_alg(jwt) != libjwt.jwt_str_alg(config->algorithm)) {
+        libjwt.jwt_free(jwt);
         bk_verdict_refuse(verdict, REASON_TOKEN_BAD_SIGNATURE);
         return NULL;
     }
 
-    struct json_object *claims = parse_part(jwt_get_grants_json(jwt, NULL));
-    jwt_free(jwt);
+    struct json_object *claims = parse_part(libjwt.jwt_get_grants_json(jwt, NULL));
+    libjwt.jwt_free(jwt);
     if (!claims)
         bk_verdict_refuse(verdict, REASON_TOKEN_MALFORMED);
     return claims;
@@ -209,7 +219,9 @@ static bool ask(const struct bk_question *question, void **connection, struct bk
 {
     (void)connection;
     const struct auth_jwt *config = &question->config->jwt;
-    /* The key, which is all there is to try, was checked when it was read. */
+    if (!bk_source_load(&libjwt.library, verdict))
+        return false;
+    /* The key, which is all that is left to try, was checked when it was read. */
     if (question->is_probe)
         return true;
 

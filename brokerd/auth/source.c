@@ -31,6 +31,13 @@ bool bk_verdict_explain(struct bk_verdict *verdict, enum reason why, const char 
     return false;
 }
 
+bool bk_source_load(struct library *library, struct bk_verdict *verdict)
+{
+    struct fault fault;
+    return library_load(library, &fault) ||
+           bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "%s", fault.message);
+}
+
 bool bk_refusal_is_failure(enum reason refusal)
 {
     return refusal == REASON_SOURCE_TIMEOUT || refusal == REASON_SOURCE_UNAVAILABLE ||

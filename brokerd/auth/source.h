@@ -6,6 +6,7 @@
 
 #include "brokerd/auth/claims_digest.h"
 #include "brokerd/core/login.h"
+#include "common/platform/library.h"
 #include "proto-ipc/model/auth.h"
 
 struct bk_question {
@@ -48,6 +49,8 @@ extern const struct bk_source_type bk_http_source;
 bool bk_verdict_refuse(struct bk_verdict *verdict, enum reason why);
 bool bk_verdict_explain(struct bk_verdict *verdict, enum reason why, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* Loads the library that a source needs, or refuses and says why it cannot. */
+bool bk_source_load(struct library *library, struct bk_verdict *verdict);
 /* Whether the source failed to decide, as opposed to deciding against the client. */
 bool bk_refusal_is_failure(enum reason refusal);
 

@@ -27,7 +27,13 @@ elx_archive(nng nng)
 elx_archive(jansson jansson)
 elx_archive(jwt jwt PkgConfig::jansson PkgConfig::openssl)
 set(NNG_LIBRARY PkgConfig::nng)
-set(JWT_LIBRARY PkgConfig::jwt)
+
+# What other systems load at first use is linked in.
+add_compile_definitions(ELX_LINK_DRIVERS)
+foreach(name curl jwt mariadb)
+    add_library(Driver::${name} INTERFACE IMPORTED)
+    target_link_libraries(Driver::${name} INTERFACE PkgConfig::${name})
+endforeach()
 
 foreach(library ws2_32 mswsock iphlpapi userenv psapi shlwapi secur32 crypt32 bcrypt version)
     string(APPEND CMAKE_C_STANDARD_LIBRARIES " -l${library}")

@@ -4,6 +4,7 @@
 #include <curl/curl.h>
 #include <openssl/hmac.h>
 #include <stdarg.h>
+#include <uv.h>
 
 #include "brokerd/auth/grants.h"
 #include "brokerd/auth/sql_password.h"
@@ -109,9 +110,7 @@ static struct {
     struct bytes body;
 } service;
 
-#undef curl_easy_setopt
-STAND_IN(curl_easy_setopt);
-CURLcode __wrap_curl_easy_setopt(CURL *curl, CURLoption option, ...)
+static CURLcode set_option(CURL *curl, CURLoption option, ...)
 {
     (void)curl;
     va_list arguments;
@@ -126,9 +125,7 @@ CURLcode __wrap_curl_easy_setopt(CURL *curl, CURLoption option, ...)
     return CURLE_OK;
 }
 
-#undef curl_easy_getinfo
-STAND_IN(curl_easy_getinfo);
-CURLcode __wrap_curl_easy_getinfo(CURL *curl, CURLINFO info, ...)
+static CURLcode get_info(CURL *curl, CURLINFO info, ...)
 {
     (void)curl;
     va_list arguments;
@@ -139,8 +136,7 @@ CURLcode __wrap_curl_easy_getinfo(CURL *curl, CURLINFO info, ...)
     return CURLE_OK;
 }
 
-STAND_IN(curl_easy_perform);
-CURLcode __wrap_curl_easy_perform(CURL *curl)
+static CURLcode perform(CURL *curl)
 {
     (void)curl;
     struct bytes body = service.body;
@@ -148,6 +144,20 @@ CURLcode __wrap_curl_easy_perform(CURL *curl)
     return service.write((char *)body.ptr, 1, body.len, service.context) == body.len
                ? CURLE_OK
                : CURLE_WRITE_ERROR;
+}
+
+__typeof__(uv_dlsym) __real_uv_dlsym;
+STAND_IN(uv_dlsym);
+int __wrap_uv_dlsym(uv_lib_t *library, const char *name, void **function)
+{
+    int result = __real_uv_dlsym(library, name, function);
+    if (strcmp(name, "curl_easy_setopt") == 0)
+        *function = set_option;
+    if (strcmp(name, "curl_easy_getinfo") == 0)
+        *function = get_info;
+    if (strcmp(name, "curl_easy_perform") == 0)
+        *function = perform;
+    return result;
 }
 
 /* A digit for the status, and the body. */
