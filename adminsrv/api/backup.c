@@ -150,16 +150,20 @@ static void close_tar(void *tar)
 static bool backup_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
     struct adm_app *app = request->app;
-    uv_mutex_lock(&app->backup_lock);
     int64_t now_ms = clock_utc_ms();
-    struct backup backup = { app, adm_tar_new(now_ms / 1000), json_object_new_array() };
+    struct adm_tar *tar = adm_tar_new(now_ms / 1000, fault);
+    if (!tar)
+        return false;
+    reply->source = (struct adm_source){ tar, read_tar, close_tar, 0 };
+
+    struct backup backup = { app, tar, json_object_new_array() };
+    uv_mutex_lock(&app->backup_lock);
     bool ok = add_all(&backup, now_ms, fault);
     uv_mutex_unlock(&app->backup_lock);
     json_object_put(backup.names);
+    ok = ok && adm_tar_finish(tar, &reply->source.size, fault);
 
     char now[CLOCK_TEXT_MAX];
-    reply->source =
-        (struct adm_source){ backup.tar, read_tar, close_tar, adm_tar_finish(backup.tar) };
     reply->content_type = "application/x-tar";
     reply->file_name = mem_printf("elxmqttbroker-%.10s.tar", clock_format(now_ms, now));
     if (ok)

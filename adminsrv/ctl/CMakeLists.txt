@@ -1,4 +1,6 @@
-elx_component(elx_ctl DIRS . base rest mosquitto commands LINK elx_common PkgConfig::curl)
+elx_component(elx_ctl
+    DIRS . base rest mosquitto commands
+    LINK elx_common PkgConfig::curl Driver::archive)
 
 add_executable(elxmqttctl main.c ${ELX_RESOURCES})
 target_link_libraries(elxmqttctl PRIVATE elx_ctl)

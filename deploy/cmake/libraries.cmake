@@ -37,6 +37,7 @@ function(elx_driver name)
     add_library(Driver::${name} ALIAS driver_${name})
 endfunction()
 
+elx_driver(archive)
 elx_driver(curl)
 elx_driver(jwt)
 elx_driver(mariadb)

@@ -18,6 +18,7 @@ elx_archive(uv uv)
 elx_archive(jsonc json-c)
 elx_archive(sqlite sqlite3)
 elx_archive(xxhash xxhash)
+elx_archive(archive archive)
 elx_archive(mhd microhttpd)
 elx_archive(curl curl PkgConfig::openssl)
 elx_archive(mariadb mariadb)
@@ -30,7 +31,7 @@ set(NNG_LIBRARY PkgConfig::nng)
 
 # What other systems load at first use is linked in.
 add_compile_definitions(ELX_LINK_DRIVERS)
-foreach(name curl jwt mariadb)
+foreach(name archive curl jwt mariadb)
     add_library(Driver::${name} INTERFACE IMPORTED)
     target_link_libraries(Driver::${name} INTERFACE PkgConfig::${name})
 endforeach()
@@ -41,7 +42,7 @@ endforeach()
 
 include_directories(SYSTEM "${CMAKE_PREFIX_PATH}/include" "${CMAKE_PREFIX_PATH}/include/mariadb")
 add_compile_definitions(_WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN NOGDI __USE_MINGW_ANSI_STDIO=1
-                        NNG_STATIC_LIB CURL_STATICLIB PCRE2_STATIC)
+                        NNG_STATIC_LIB CURL_STATICLIB PCRE2_STATIC LIBARCHIVE_STATIC)
 # The printf that is linked is MinGW's, which follows C99, but GCC checks our own functions' formats
 # against Microsoft's, which lacks %zu.
 add_compile_options(-Wno-format)

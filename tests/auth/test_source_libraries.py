@@ -24,7 +24,7 @@ SOURCES = {
 
 def loaded(broker, program="brokerd"):
     maps = Path(f"/proc/{broker.pid(program)}/maps").read_text()
-    return {library for library in SOURCES if f"/{library}.so" in maps}
+    return {library for library in [*SOURCES, "libarchive"] if f"/{library}.so" in maps}
 
 
 def spoil(library, directory):

@@ -1,8 +1,10 @@
 """Export, import, backup and restore."""
 
+import gzip
 import io
 import json
 import stat
+import subprocess
 import tarfile
 import threading
 
@@ -105,9 +107,36 @@ def repack(archive, change):
     return packed.getvalue()
 
 
+def lone_member(**fields):
+    member = tarfile.TarInfo("data/users.json")
+    for name, value in fields.items():
+        setattr(member, name, value)
+    return member.tobuf() + bytes(1024)
+
+
+@pytest.mark.parametrize("form", ["gnu", "pax"])
+def test_a_backup_that_was_packed_again_restores(shared_ctl, tmp_path, form):
+    files = tmp_path / "files"
+    files.mkdir()
+    archive = shared_ctl.broker.api.request("GET", "backup").body
+    subprocess.run(["tar", "-x", "-C", files], input=archive, check=True)
+    subprocess.run(["tar", "-cf", tmp_path / "again.tar", "-H", form, "-C", files, "."], check=True)
+    shared_ctl("restore", tmp_path / "again.tar", tmp_path / "new")
+    for name in ("data/users.json", "data/broker.db", "data/admin.db"):
+        assert (tmp_path / "new" / name).read_bytes() == (files / name).read_bytes()
+
+
 @pytest.mark.parametrize("damage, message", [
     (lambda archive: archive[:len(archive) // 2], "cut short"),
+    (lambda archive: archive[:100], "cut short"),
+    (lambda archive: b"", "cut short"),
     (lambda archive: b"{}" * 999, "not a tar"),
+    (gzip.compress, "unpack it first"),
+    (lambda archive: archive.replace(b"data/users.json", b"data/users.jsom", 1), "damaged"),
+    (lambda archive: lone_member(type=tarfile.SYMTYPE, linkname="bad.tar"), "no place"),
+    (lambda archive: lone_member(type=tarfile.LNKTYPE, linkname="bad.tar"), "no place"),
+    (lambda archive: lone_member(pax_headers={"GNU.sparse.size": "9999999999",
+                                              "GNU.sparse.map": "9999999999,0"}), "holes"),
     (lambda archive: repack(archive, lambda files: files.pop("data/users.json")), "lacks data/"),
     (lambda archive: repack(archive, lambda files: files.update({"../out": b"x"})), "no place"),
     (lambda archive: repack(archive, lambda files: files.update(

@@ -1,8 +1,10 @@
-"""Makes the data directories that test_upgrade.py opens, with the programs of the first release.
+"""Makes the data directories and the backup that test_upgrade.py opens, with the programs of the
+first release.
 
     ELX_BIN=DIR PYTHONPATH=tests python3 tests/storage/make_version1.py
 """
 
+import lzma
 import tarfile
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from harness import V5, Broker, Type, Will, packets, rule
 
 PASSWORD = "device-password"
 LARGE = bytes(range(256)) * 100
+BACKUP = Path(__file__).with_name("version1-backup.tar.xz")
 
 
 def archive(end: str) -> Path:
@@ -43,7 +46,15 @@ def fill(broker: Broker) -> None:
     broker.wait_event(clientId="writer", type="connected")
 
 
+def make_backup() -> None:
+    """The harness's own certificate stays out of it."""
+    with Broker(config={"tls": None, "mqtt": {"tls": ""}}) as broker:
+        fill(broker)
+        BACKUP.write_bytes(lzma.compress(broker.api.request("GET", "backup").body))
+
+
 def main() -> None:
+    make_backup()
     for end in ("stop", "kill"):
         with Broker() as broker:
             fill(broker)

@@ -1,5 +1,6 @@
-"""What the first release stored, after a clean stop and after a kill, opens whole."""
+"""What the first release stored, after a clean stop, after a kill and in a backup, opens whole."""
 
+import lzma
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -8,7 +9,7 @@ import pytest
 
 from harness import V5, Type, packets, wait_until
 from harness.clock import FakeClock
-from make_version1 import LARGE, PASSWORD, archive
+from make_version1 import BACKUP, LARGE, PASSWORD, archive
 from storage_tools import make_room, restored, start_without_room
 
 LOGIN = {"username": "device", "password": PASSWORD}
@@ -64,6 +65,21 @@ def test_it_opens_whole_and_gets_its_checksums(old):
                    .fetchall(), "the checksums")
     assert_queues_are_whole(old)
     assert_whole(old)
+
+
+def test_its_backup_restores_whole(make_broker, tmp_path):
+    (tmp_path / "old.tar").write_bytes(lzma.decompress(BACKUP.read_bytes()))
+    broker = make_broker(start=False)
+    own = broker.config
+    broker.config_path.unlink()
+    result = broker.ctl("restore", tmp_path / "old.tar", broker.dir)
+    assert result.returncode == 0, result.stderr
+    broker.configure(own)
+    with tarfile.open(BACKUP) as tar:
+        FakeClock(broker).set(tar.next().mtime + 60)
+    broker.start()
+    assert_whole(broker)
+    assert_queues_are_whole(broker)
 
 
 def test_it_opens_whole_on_a_full_disk(old):

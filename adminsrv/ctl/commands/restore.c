@@ -2,6 +2,8 @@
  * directory, and moved into place only when whole. It needs no running broker. */
 #include "adminsrv/ctl/commands/restore.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <uv.h>
@@ -12,12 +14,24 @@
 #include "common/base/mem.h"
 #include "common/config/config.h"
 #include "common/platform/file.h"
+#include "common/platform/library.h"
 #include "common/platform/os.h"
 
-enum { FORMAT_VERSION = 1 };
+#define FUNCTIONS(X)            \
+    X(archive_entry_filetype)   \
+    X(archive_entry_hardlink)   \
+    X(archive_entry_pathname)   \
+    X(archive_entry_size)       \
+    X(archive_error_string)     \
+    X(archive_read_data_block)  \
+    X(archive_read_free)        \
+    X(archive_read_new)         \
+    X(archive_read_next_header) \
+    X(archive_read_open_FILE)   \
+    X(archive_read_support_format_tar)
+LIBRARY(libarchive, FUNCTIONS);
 
-/* The parts of a ustar header that matter here. */
-enum { BLOCK = 512, NAME_LEN = 100, SIZE_AT = 124, SIZE_LEN = 12, TYPE_AT = 156, MAGIC_AT = 257 };
+enum { FORMAT_VERSION = 1 };
 
 #define MANIFEST "manifest.json"
 
@@ -44,7 +58,7 @@ static const char *const results[] = { "data", "tls", CONFIG_FILE_NAME };
 
 struct restore {
     struct ctl_call *call;
-    FILE *archive;
+    struct archive *archive;
     const char *target;
     char *stage;
     struct buf path; /* what staged() returned last */
@@ -71,20 +85,32 @@ static bool is_member(const char *name)
     return false;
 }
 
-/* Octal, or for the largest files big-endian binary. */
-static uint64_t read_size(const uint8_t *field)
+static bool unreadable(struct restore *restore)
 {
-    uint64_t size = 0;
-    for (size_t i = field[0] & 0x80 ? 1 : 0; i < SIZE_LEN; i++) {
-        if (field[0] & 0x80)
-            size = size << 8 | field[i];
-        else if (field[i] >= '0' && field[i] <= '7')
-            size = size << 3 | (field[i] - '0');
-    }
-    return size;
+    const char *cause = libarchive.archive_error_string(restore->archive);
+    return ctl_fail(restore->call, "%s: is cut short or damaged (%s)", restore->call->operands[0],
+                    cause ? cause : "a file in it has holes");
 }
 
-static bool unpack_file(struct restore *restore, const char *name, uint64_t size)
+/* Holes are refused, or a small archive could fill the disk. */
+static bool copy_content(struct restore *restore, int64_t size, struct ctl_output *output)
+{
+    for (int64_t copied = 0; copied < size;) {
+        const void *data = NULL;
+        size_t len = 0;
+        la_int64_t offset = 0;
+        if (libarchive.archive_read_data_block(restore->archive, &data, &len, &offset) !=
+                ARCHIVE_OK ||
+            offset != copied)
+            return unreadable(restore);
+        if (!ctl_output_write(output, bytes_of(data, len)))
+            break; /* closing reports it */
+        copied += (int64_t)len;
+    }
+    return true;
+}
+
+static bool unpack_file(struct restore *restore, const char *name, int64_t size)
 {
     struct fault *fault = &restore->call->fault;
     struct ctl_output output;
@@ -92,37 +118,45 @@ static bool unpack_file(struct restore *restore, const char *name, uint64_t size
     bool ok = file_make_private_directory(directory, fault) &&
               ctl_output_open(&output, staged(restore, name), fault);
     free(directory);
-    if (!ok)
-        return false;
-    while (ok && size) {
-        uint8_t block[BLOCK];
-        size_t used = size < BLOCK ? (size_t)size : BLOCK;
-        ok = fread(block, BLOCK, 1, restore->archive) == 1 || damaged(restore, "is cut short");
-        if (ok && !ctl_output_write(&output, bytes_of(block, used)))
-            break;
-        size -= used;
-    }
-    return ctl_output_close(&output, ok, fault);
+    return ok && ctl_output_close(&output, copy_content(restore, size, &output), fault);
 }
 
-static bool unpack(struct restore *restore)
+static bool unpack_entry(struct restore *restore, struct archive_entry *entry)
 {
-    uint8_t header[BLOCK];
-    while (fread(header, BLOCK, 1, restore->archive) == 1 && header[0]) {
-        if (memcmp(header + MAGIC_AT, "ustar", strlen("ustar")) != 0)
-            return damaged(restore, "is not a tar archive; if it is compressed, unpack it first");
-        char text[NAME_LEN + 1] = "";
-        memcpy(text, header, NAME_LEN);
-        const char *name = strncmp(text, "./", 2) == 0 ? text + 2 : text;
-        if (header[TYPE_AT] == '5')
-            continue; /* a directory, in a backup that somebody packed again */
-        if (header[TYPE_AT] != '0' || !is_member(name))
-            return ctl_fail(restore->call, "%s: %s has no place in a backup",
-                            restore->call->operands[0], name);
-        if (!unpack_file(restore, name, read_size(header + SIZE_AT)))
+    const char *name = libarchive.archive_entry_pathname(entry);
+    if (!name)
+        name = "a file without a name";
+    if (strncmp(name, "./", 2) == 0)
+        name += 2;
+    if (libarchive.archive_entry_filetype(entry) == AE_IFDIR)
+        return true; /* in a backup that somebody packed again */
+    if (libarchive.archive_entry_filetype(entry) != AE_IFREG ||
+        libarchive.archive_entry_hardlink(entry) || !is_member(name))
+        return ctl_fail(restore->call, "%s: %s has no place in a backup",
+                        restore->call->operands[0], name);
+    return unpack_file(restore, name, libarchive.archive_entry_size(entry));
+}
+
+static bool unpack(struct restore *restore, FILE *file)
+{
+    libarchive.archive_read_support_format_tar(restore->archive);
+    if (libarchive.archive_read_open_FILE(restore->archive, file) != ARCHIVE_OK)
+        return damaged(
+            restore,
+            ferror(file)
+                ? "cannot be read"
+                : "is not a tar archive, or is cut short; if it is compressed, unpack it first");
+    for (;;) {
+        struct archive_entry *entry = NULL;
+        int result = libarchive.archive_read_next_header(restore->archive, &entry);
+        if (result == ARCHIVE_EOF)
+            return true;
+        /* A warning is about something that is not used, such as the owner's name. */
+        if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
+            return unreadable(restore);
+        if (!unpack_entry(restore, entry))
             return false;
     }
-    return true;
 }
 
 static bool check_manifest(struct restore *restore)
@@ -215,15 +249,20 @@ static bool check_target(struct ctl_call *call, const char *target)
     return ok;
 }
 
-static bool restore_from(struct ctl_call *call, FILE *archive, const char *target)
+static bool restore_from(struct ctl_call *call, FILE *file, const char *target)
 {
-    struct restore restore = {
-        call, archive, target, file_path_join(target, "restore.tmp"), { 0 }
-    };
+    if (!library_load(&libarchive.library, &call->fault))
+        return false;
+    struct restore restore = { call,
+                               mem_checked(libarchive.archive_read_new()),
+                               target,
+                               file_path_join(target, "restore.tmp"),
+                               { 0 } };
     remove_stage(&restore); /* an interrupted run may have left one */
-    bool ok = file_make_private_directory(restore.stage, &call->fault) && unpack(&restore) &&
+    bool ok = file_make_private_directory(restore.stage, &call->fault) && unpack(&restore, file) &&
               check_manifest(&restore) && adapt_config(&restore) && move_into_place(&restore);
     remove_stage(&restore);
+    libarchive.archive_read_free(restore.archive);
     buf_deinit(&restore.path);
     free(restore.stage);
     return ok;
