@@ -327,6 +327,16 @@ def test_retained_messages_arrive_whole_with_their_properties(broker, make_mosqu
         **{f"many/{i}": str(i).encode() for i in range(1500)}, "many/7": b"newer"}
 
 
+def test_a_message_with_a_forbidden_property_costs_only_itself(broker, make_mosquitto):
+    mosquitto = make_mosquitto("sys_interval 1")
+    writer = mosquitto.connect()
+    writer.publish("odd", "x", qos=1, retain=True, response_topic="back/#")
+    writer.publish("plain", "x", qos=1, retain=True)
+    status, report = run(broker, mosquitto.dir / "mosquitto.conf")
+    outcome = [report["retained"][key] for key in ("state", "received", "copied", "failed")]
+    assert (status, outcome) == (1, ["partial", 2, 1, 1])
+
+
 def test_a_partial_copy_is_not_reported_as_whole(broker, make_mosquitto, tmp_path):
     (tmp_path / "acl").write_text("topic write #\ntopic read open/#\ntopic read $SYS/#\n")
     mosquitto = make_mosquitto(f"sys_interval 1\nacl_file {tmp_path}/acl")

@@ -8,7 +8,6 @@
 
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/mosquitto/link.h"
 #include "common/base/mem.h"
 #include "common/platform/file.h"
 
@@ -37,7 +36,8 @@ static bool check_encoding(struct ctl_call *call, const char *path, struct bytes
 {
     for (size_t number = 1; text.len; number++) {
         const uint8_t *end = memchr(text.ptr, '\n', text.len);
-        struct bytes line = ctl_mqtt_take(&text, end ? (size_t)(end - text.ptr) + 1 : text.len);
+        struct bytes line = bytes_of(text.ptr, end ? (size_t)(end - text.ptr) + 1 : text.len);
+        text = bytes_skip(text, line.len);
         if (!bytes_is_text(line) && (line.ptr[0] != '#' || bytes_has(line, 0)))
             return ctl_fail(call, "%s: line %zu is not UTF-8 text; save the file as UTF-8", path,
                             number);

@@ -1,4 +1,4 @@
-/* MQTT framing on a connection that libcurl makes: it knows names, TLS and every platform. */
+/* MQTT packets on a connection that libcurl makes: it knows names, TLS and every platform. */
 #include "adminsrv/ctl/mosquitto/link.h"
 
 #include <stdlib.h>
@@ -8,13 +8,7 @@
 #include "common/base/buf.h"
 #include "common/base/mem.h"
 
-enum {
-    CONNECT_TIMEOUT_S = 10,
-    WAIT_MS = 200,
-    READ_BYTES = 64 << 10,
-    MAX_LENGTH_BYTES = 4,
-    MORE = 0x80
-};
+enum { CONNECT_TIMEOUT_S = 10, WAIT_MS = 200, READ_BYTES = 64 << 10 };
 
 struct ctl_mqtt {
     CURL *curl;
@@ -24,32 +18,6 @@ struct ctl_mqtt {
     size_t used; /* of input */
     char error[CURL_ERROR_SIZE];
 };
-
-struct bytes ctl_mqtt_take(struct bytes *in, size_t len)
-{
-    struct bytes field = bytes_of(in->ptr, len < in->len ? len : in->len);
-    *in = bytes_skip(*in, field.len);
-    return field;
-}
-
-uint32_t ctl_mqtt_take_number(struct bytes *in, size_t width)
-{
-    uint32_t number = 0;
-    for (struct bytes field = ctl_mqtt_take(in, width); field.len; field = bytes_skip(field, 1))
-        number = number << 8 | field.ptr[0];
-    return number;
-}
-
-size_t ctl_mqtt_take_length(struct bytes *in)
-{
-    size_t length = 0;
-    uint32_t byte = MORE;
-    for (int i = 0; i < MAX_LENGTH_BYTES && (byte & MORE); i++) {
-        byte = ctl_mqtt_take_number(in, 1);
-        length |= (size_t)(byte & ~MORE) << (7 * i);
-    }
-    return length;
-}
 
 static bool check(const struct ctl_mqtt *mqtt, CURLcode code, struct fault *fault)
 {
@@ -105,30 +73,9 @@ void ctl_mqtt_close(struct ctl_mqtt *mqtt)
     free(mqtt);
 }
 
-void ctl_mqtt_send(struct ctl_mqtt *mqtt, uint8_t header, struct bytes body)
+struct buf *ctl_mqtt_output(struct ctl_mqtt *mqtt)
 {
-    buf_append(&mqtt->output, bytes_of(&header, 1));
-    size_t length = body.len;
-    do {
-        uint8_t byte = (uint8_t)(length % MORE + (length >= MORE ? MORE : 0));
-        buf_append(&mqtt->output, bytes_of(&byte, 1));
-    } while (length /= MORE);
-    buf_append(&mqtt->output, body);
-}
-
-static bool take_packet(struct ctl_mqtt *mqtt, uint8_t *header, struct bytes *body)
-{
-    struct bytes rest = bytes_skip(buf_bytes(&mqtt->input), mqtt->used);
-    if (rest.len < 2)
-        return false;
-    uint8_t first = (uint8_t)ctl_mqtt_take_number(&rest, 1);
-    size_t length = ctl_mqtt_take_length(&rest);
-    if (rest.len < length || (!rest.len && (rest.ptr[-1] & MORE)))
-        return false;
-    *header = first;
-    *body = ctl_mqtt_take(&rest, length);
-    mqtt->used = mqtt->input.len - rest.len;
-    return true;
+    return &mqtt->output;
 }
 
 static void wait_for_socket(struct ctl_mqtt *mqtt)
@@ -139,12 +86,16 @@ static void wait_for_socket(struct ctl_mqtt *mqtt)
     curl_multi_poll(mqtt->waiter, &socket, 1, WAIT_MS, NULL);
 }
 
-bool ctl_mqtt_receive(struct ctl_mqtt *mqtt, uint8_t *header, struct bytes *body,
-                      struct fault *fault)
+bool ctl_mqtt_receive(struct ctl_mqtt *mqtt, struct mqtt_frame *frame, struct fault *fault)
 {
-    *header = 0;
-    if (take_packet(mqtt, header, body))
+    enum mqtt_framing framing = mqtt_frame(bytes_skip(buf_bytes(&mqtt->input), mqtt->used), frame);
+    if (framing == MQTT_FRAME_MALFORMED)
+        return fault_set(fault, FAULT_UNAVAILABLE, "it does not answer in MQTT");
+    if (framing == MQTT_FRAME_WHOLE) {
+        mqtt->used += frame->size;
         return true;
+    }
+    *frame = (struct mqtt_frame){ 0 };
     if (mqtt->used)
         buf_consume(&mqtt->input, mqtt->used);
     mqtt->used = 0;

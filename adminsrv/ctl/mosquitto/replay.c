@@ -18,21 +18,8 @@
 #include "common/text/base64.h"
 
 enum {
-    CONNECT = 0x10,
-    CONNACK = 0x20,
-    PUBLISH = 0x30,
-    PUBACK = 0x40,
-    PUBREC = 0x50,
-    PUBREL = 0x62,
-    PUBCOMP = 0x70,
-    SUBSCRIBE = 0x82,
-    PINGREQ = 0xc0,
-    PINGRESP = 0xd0,
-    DISCONNECT = 0xe0,
-};
-
-enum {
     PATIENCE_MS = 15000, /* without a new message or a refresh */
+    KEEP_ALIVE_S = 60,
     PING_INTERVAL_MS = 200,
     MAX_REFRESHES = 2, /* the first may itself add topics under $SYS */
     PROGRESS_STEP = 10000,
@@ -75,23 +62,11 @@ void ctl_replay_deinit(struct ctl_replay *replay)
     }
 }
 
-static struct bytes take_string(struct bytes *in)
-{
-    return ctl_mqtt_take(in, ctl_mqtt_take_number(in, 2));
-}
-
-static void put_string(struct buf *out, struct bytes text)
-{
-    uint8_t length[] = { (uint8_t)(text.len >> 8), (uint8_t)text.len };
-    buf_append(out, bytes_of(length, sizeof length));
-    buf_append(out, text);
-}
-
 /* Returns whether the topic is new. */
 static bool remember(struct tree *tree, struct ctl_retained message)
 {
     bool known = forget(tree, message.topic);
-    if (!message.payload.len)
+    if (!message.payload.len && !message.defect)
         return false;
     struct ctl_retained *copy =
         mem_alloc(sizeof *copy + message.topic.len + message.properties.len + message.payload.len);
@@ -131,17 +106,38 @@ static bool read_system(struct fetch *f, struct ctl_retained message, struct fau
     return true;
 }
 
-static bool read_publish(struct fetch *f, uint8_t header, struct bytes body, struct fault *fault)
+static bool is_sound(struct mqtt_status status, struct fault *fault)
 {
-    struct ctl_retained message = { .qos = (header >> 1) & 3, .topic = take_string(&body) };
-    if (message.qos)
-        ctl_mqtt_send(f->mqtt, message.qos == 1 ? PUBACK : PUBREC, ctl_mqtt_take(&body, 2));
-    message.properties = ctl_mqtt_take(&body, ctl_mqtt_take_length(&body));
-    message.payload = body;
-    bool retained = header & 1;
-    if (retained && bytes_starts_with(message.topic, BYTES("$SYS/")))
+    return status.code == MQTT_SUCCESS ||
+           fault_set(fault, FAULT_UNAVAILABLE, "it sent a packet in which %s", status.detail);
+}
+
+static void send_ack(struct fetch *f, enum mqtt_type type, uint16_t packet_id)
+{
+    uint8_t packet[MQTT_MAX_ACK];
+    uint8_t *end = mqtt_write_ack(packet, type, packet_id, false, MQTT_SUCCESS);
+    buf_append(ctl_mqtt_output(f->mqtt), bytes_of(packet, (size_t)(end - packet)));
+}
+
+static bool read_publish(struct fetch *f, const struct mqtt_frame *frame, struct fault *fault)
+{
+    struct mqtt_publish publish;
+    struct mqtt_status status = mqtt_decode_publish(frame, MQTT_V5, &publish);
+    /* Mosquitto keeps some properties that the standard forbids, such as a response topic with a
+     * wildcard. That costs the one message, and not the whole copy. */
+    bool bad_property = status.code == MQTT_PROTOCOL_ERROR && (!publish.qos || publish.packet_id);
+    if (!bad_property && !is_sound(status, fault))
+        return false;
+    if (publish.qos)
+        send_ack(f, publish.qos == 1 ? MQTT_PUBACK : MQTT_PUBREC, publish.packet_id);
+    struct ctl_retained message = { .qos = publish.qos,
+                                    .defect = bad_property ? status.detail : NULL,
+                                    .topic = publish.topic,
+                                    .properties = publish.properties.encoded,
+                                    .payload = publish.payload };
+    if (publish.retain && bytes_starts_with(message.topic, BYTES("$SYS/")))
         return read_system(f, message, fault);
-    if (retained && remember(&f->replay->messages, message)) {
+    if (publish.retain && remember(&f->replay->messages, message)) {
         note_progress(f);
         if (tree_count(&f->replay->messages) % PROGRESS_STEP == 0)
             ctl_warn("%zu retained messages received", tree_count(&f->replay->messages));
@@ -152,43 +148,45 @@ static bool read_publish(struct fetch *f, uint8_t header, struct bytes body, str
 /* What may be in flight does not count against the queue, so the most is asked for. */
 static void send_connect(struct fetch *f, const struct ctl_mqtt_peer *peer)
 {
-    enum { CLEAN_START = 0x02, HAS_PASSWORD = 0x40, HAS_USERNAME = 0x80, KEEP_ALIVE_S = 60 };
-    enum { RECEIVE_MAXIMUM = 0x21 };
-    uint8_t flags =
-        CLEAN_START | (*peer->username ? HAS_USERNAME : 0) | (*peer->password ? HAS_PASSWORD : 0);
-    uint8_t fixed[] = { 5, flags, 0, KEEP_ALIVE_S, 3, RECEIVE_MAXIMUM, 0xff, 0xff };
     char id[32];
     (void)snprintf(id, sizeof id, "elxmqttctl%d", (int)uv_os_getpid());
-    struct buf body = { 0 };
-    put_string(&body, BYTES("MQTT"));
-    buf_append(&body, bytes_of(fixed, sizeof fixed));
-    put_string(&body, bytes_str(id));
-    if (*peer->username)
-        put_string(&body, bytes_str(peer->username));
-    if (*peer->password)
-        put_string(&body, bytes_str(peer->password));
-    ctl_mqtt_send(f->mqtt, CONNECT, buf_bytes(&body));
-    buf_deinit(&body);
+    struct buf properties = { 0 };
+    mqtt_add_number(&properties, MQTT_PROP_RECEIVE_MAXIMUM, UINT16_MAX);
+    const struct mqtt_connect connect = {
+        .version = MQTT_V5,
+        .clean_start = true,
+        .keep_alive_s = KEEP_ALIVE_S,
+        .properties.encoded = buf_bytes(&properties),
+        .client_id = bytes_str(id),
+        .has_username = *peer->username,
+        .username = bytes_str(peer->username),
+        .has_password = *peer->password,
+        .password = bytes_str(peer->password),
+    };
+    mqtt_encode_connect(ctl_mqtt_output(f->mqtt), &connect);
+    buf_deinit(&properties);
 }
 
 /* QoS 2 leaves each message its own, and Retain As Published marks those retained meanwhile. */
 static void send_subscribe(struct fetch *f)
 {
-    struct buf body = { 0 };
-    buf_append(&body, BYTES("\0\1\0"));
-    put_string(&body, BYTES("$SYS/#"));
-    buf_append(&body, BYTES("\x0a"));
-    put_string(&body, BYTES("#"));
-    buf_append(&body, BYTES("\x0a"));
-    ctl_mqtt_send(f->mqtt, SUBSCRIBE, buf_bytes(&body));
-    buf_deinit(&body);
+    const uint8_t options = 2 | MQTT_OPTION_RETAIN_AS_PUBLISHED;
+    struct buf filters = { 0 };
+    mqtt_filter_add(&filters, BYTES("$SYS/#"), &options);
+    mqtt_filter_add(&filters, BYTES("#"), &options);
+    const struct mqtt_list list = { .packet_id = 1, .items = buf_bytes(&filters) };
+    mqtt_encode_list(ctl_mqtt_output(f->mqtt), MQTT_SUBSCRIBE, MQTT_V5, &list);
+    buf_deinit(&filters);
 }
 
-static bool read_connack(struct fetch *f, struct bytes body, struct fault *fault)
+static bool read_connack(struct fetch *f, const struct mqtt_frame *frame, struct fault *fault)
 {
-    enum { OLD_BAD_VERSION = 1, BAD_PASSWORD = 0x86, NOT_AUTHORIZED = 0x87 };
-    unsigned code = ctl_mqtt_take_number(&body, 2) & 0xff;
-    if (code == BAD_PASSWORD || code == NOT_AUTHORIZED)
+    enum { OLD_BAD_VERSION = 1 };
+    struct mqtt_connack connack;
+    if (!is_sound(mqtt_decode_connack(frame, MQTT_V5, &connack), fault))
+        return false;
+    unsigned code = connack.code;
+    if (code == MQTT_BAD_CREDENTIALS || code == MQTT_NOT_AUTHORIZED)
         return fault_set(fault, FAULT_UNAUTHORIZED, "it refused the login");
     if (code == OLD_BAD_VERSION)
         return fault_set(fault, FAULT_UNAVAILABLE,
@@ -212,17 +210,30 @@ static void read_pingresp(struct fetch *f)
         f->replay->counted = f->count;
 }
 
-static bool read_packet(struct fetch *f, uint8_t header, struct bytes body, struct fault *fault)
+static bool read_pubrel(struct fetch *f, const struct mqtt_frame *frame, struct fault *fault)
 {
-    if ((header & 0xf0) == PUBLISH)
-        return read_publish(f, header, body, fault);
-    if (header == CONNACK)
-        return read_connack(f, body, fault);
-    if (header == PUBREL)
-        ctl_mqtt_send(f->mqtt, PUBCOMP, ctl_mqtt_take(&body, 2));
-    else if (header == PINGRESP)
-        read_pingresp(f);
+    struct mqtt_ack ack;
+    if (!is_sound(mqtt_decode_ack(frame, MQTT_V5, &ack), fault))
+        return false;
+    send_ack(f, MQTT_PUBCOMP, ack.packet_id);
     return true;
+}
+
+static bool read_packet(struct fetch *f, const struct mqtt_frame *frame, struct fault *fault)
+{
+    switch (frame->type) {
+    case MQTT_CONNACK:
+        return read_connack(f, frame, fault);
+    case MQTT_PUBLISH:
+        return read_publish(f, frame, fault);
+    case MQTT_PUBREL:
+        return read_pubrel(f, frame, fault);
+    case MQTT_PINGRESP:
+        read_pingresp(f);
+        return true;
+    default:
+        return true;
+    }
 }
 
 static bool step(struct fetch *f, struct fault *fault)
@@ -233,14 +244,13 @@ static bool step(struct fetch *f, struct fault *fault)
         return f->connected || fault_set(fault, FAULT_UNAVAILABLE, "it does not answer in MQTT");
     }
     if (f->connected && !f->pinging && now_ms - f->ping_ms >= PING_INTERVAL_MS) {
-        ctl_mqtt_send(f->mqtt, PINGREQ, BYTES(""));
+        mqtt_encode_bare(ctl_mqtt_output(f->mqtt), MQTT_PINGREQ, 0);
         f->ping_ms = now_ms;
         f->pinging = true;
         f->quiet = true;
     }
-    uint8_t header = 0;
-    struct bytes body = { 0 };
-    return ctl_mqtt_receive(f->mqtt, &header, &body, fault) && read_packet(f, header, body, fault);
+    struct mqtt_frame frame;
+    return ctl_mqtt_receive(f->mqtt, &frame, fault) && read_packet(f, &frame, fault);
 }
 
 bool ctl_replay_fetch(const struct ctl_mqtt_peer *peer, struct ctl_replay *replay,
@@ -259,51 +269,41 @@ bool ctl_replay_fetch(const struct ctl_mqtt_peer *peer, struct ctl_replay *repla
     while (going && !f.done)
         going = step(&f, fault);
     if (going)
-        ctl_mqtt_send(f.mqtt, DISCONNECT, BYTES(""));
+        mqtt_encode_bare(ctl_mqtt_output(f.mqtt), MQTT_DISCONNECT, MQTT_SUCCESS);
     ctl_mqtt_close(f.mqtt);
     return going;
 }
 
-static void add_user_property(struct json_object *properties, struct bytes *in)
+static void add_user_property(struct json_object *properties, const struct mqtt_property *property)
 {
     struct json_object *list = jsonx_get(properties, "userProperties");
     if (!list)
         list = jsonx_set(properties, "userProperties", json_object_new_array());
     struct json_object *pair = json_object_new_object();
-    jsonx_set_bytes(pair, "name", take_string(in));
-    jsonx_set_bytes(pair, "value", take_string(in));
+    jsonx_set_bytes(pair, "name", property->name);
+    jsonx_set_bytes(pair, "value", property->value);
     json_object_array_add(list, pair);
 }
 
 /* These are all that a PUBLISH can hold, as neither aliases nor identifiers were asked for. */
 static struct json_object *properties_to_json(struct bytes in)
 {
-    enum {
-        FORMAT = 0x01,
-        EXPIRY = 0x02,
-        CONTENT_TYPE = 0x03,
-        RESPONSE_TOPIC = 0x08,
-        CORRELATION = 0x09,
-        USER = 0x26
-    };
     struct json_object *properties = json_object_new_object();
-    while (in.len) {
-        uint32_t id = ctl_mqtt_take_number(&in, 1);
-        if (id == FORMAT) {
-            jsonx_set_int(properties, "payloadFormatIndicator", ctl_mqtt_take_number(&in, 1));
-        } else if (id == EXPIRY) {
-            jsonx_set_int(properties, "messageExpiryInterval", ctl_mqtt_take_number(&in, 4));
-        } else if (id == CONTENT_TYPE || id == RESPONSE_TOPIC) {
-            jsonx_set_bytes(properties, id == CONTENT_TYPE ? "contentType" : "responseTopic",
-                            take_string(&in));
-        } else if (id == CORRELATION) {
-            char *data = base64_encode(take_string(&in));
+    for (struct mqtt_property p; mqtt_property_next(&in, &p);) {
+        if (p.id == MQTT_PROP_PAYLOAD_FORMAT) {
+            jsonx_set_int(properties, "payloadFormatIndicator", p.number);
+        } else if (p.id == MQTT_PROP_MESSAGE_EXPIRY) {
+            jsonx_set_int(properties, "messageExpiryInterval", p.number);
+        } else if (p.id == MQTT_PROP_CONTENT_TYPE) {
+            jsonx_set_bytes(properties, "contentType", p.value);
+        } else if (p.id == MQTT_PROP_RESPONSE_TOPIC) {
+            jsonx_set_bytes(properties, "responseTopic", p.value);
+        } else if (p.id == MQTT_PROP_CORRELATION_DATA) {
+            char *data = base64_encode(p.value);
             jsonx_set_text(properties, "correlationData", data);
             free(data);
-        } else if (id == USER) {
-            add_user_property(properties, &in);
-        } else {
-            break;
+        } else if (p.id == MQTT_PROP_USER) {
+            add_user_property(properties, &p);
         }
     }
     return properties;

@@ -8,6 +8,7 @@
 struct ctl_retained {
     struct tree_node node;
     uint8_t qos;
+    const char *defect; /* why it is not valid MQTT, or NULL; with one, only the topic is known */
     struct bytes topic; /* these three lie in the same allocation */
     struct bytes properties;
     struct bytes payload;

@@ -46,20 +46,30 @@ static char *choose_address(const struct ctl_call *call, struct json_object *rep
     return everywhere ? mem_printf("localhost%s", colon) : mem_strdup(listener);
 }
 
-static void note_failure(struct copy *copy, struct json_object *message, const char *why)
+static void note_failure(struct copy *copy, struct bytes topic, const char *why)
 {
     if (copy->failed++ < MAX_FAILURES_SHOWN)
-        ctl_warn("%s: %s", ctl_text(message, "topic"), why);
+        ctl_warn("%.*s: %s", BYTES_ARG(topic), why);
+}
+
+static struct bytes topic_at(struct json_object *batch, size_t index)
+{
+    return jsonx_bytes(jsonx_get(json_object_array_get_idx(batch, index), "topic"));
 }
 
 /* Takes the messages from *next on that suit one request. */
-static struct json_object *next_batch(const struct tree *messages, size_t *next)
+static struct json_object *next_batch(struct copy *copy, size_t *next)
 {
+    const struct tree *messages = &copy->replay.messages;
     struct json_object *batch = json_object_new_array();
     size_t bytes = 0;
     for (; *next < tree_count(messages) && ctl_length(batch) < BATCH_MESSAGES; ++*next) {
         const struct ctl_retained *message =
             CONTAINER_OF(tree_at(messages, *next), struct ctl_retained, node);
+        if (message->defect) {
+            note_failure(copy, message->topic, message->defect);
+            continue;
+        }
         bytes += message->topic.len + message->properties.len + message->payload.len;
         if (bytes > BATCH_BYTES && ctl_length(batch))
             break;
@@ -80,7 +90,7 @@ static bool copy_batch(struct ctl_call *call, struct copy *copy, struct json_obj
     bool served = ctl_request(call, "POST", "import/retained", body, &reply);
     /* Only a message that is alone in its batch can be too large for a request. */
     if (!served && call->fault.code == FAULT_TOO_LARGE) {
-        note_failure(copy, json_object_array_get_idx(batch, 0), call->fault.message);
+        note_failure(copy, topic_at(batch, 0), call->fault.message);
         served = true;
     }
     copy->copied += (size_t)ctl_number(reply, "copied");
@@ -88,7 +98,7 @@ static bool copy_batch(struct ctl_call *call, struct copy *copy, struct json_obj
     struct json_object *refused = jsonx_get(reply, "refused");
     for (size_t i = 0; i < ctl_length(refused); i++) {
         struct json_object *refusal = json_object_array_get_idx(refused, i);
-        note_failure(copy, json_object_array_get_idx(batch, (size_t)ctl_number(refusal, "index")),
+        note_failure(copy, topic_at(batch, (size_t)ctl_number(refusal, "index")),
                      ctl_text(refusal, "message"));
     }
     json_object_put(reply);
@@ -100,7 +110,7 @@ static bool copy_all(struct ctl_call *call, struct copy *copy)
 {
     const struct tree *messages = &copy->replay.messages;
     for (size_t next = 0; next < tree_count(messages);) {
-        if (!copy_batch(call, copy, next_batch(messages, &next)))
+        if (!copy_batch(call, copy, next_batch(copy, &next)))
             return false;
         if (!ctl_given(call, "dry-run"))
             ctl_warn("%zu of %zu retained messages handed over", next, tree_count(messages));
