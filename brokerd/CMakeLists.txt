@@ -1,5 +1,8 @@
 elx_component(elx_brokerd
-    DIRS . core net auth rules store bridge control
+    DIRS . net auth rules store bridge
+         core core/api core/base core/message core/account core/outbox core/queue core/session
+         core/route core/client core/restore
+         control control/request control/config control/status control/traffic
     LINK elx_ipc PkgConfig::sqlite PkgConfig::xxhash Driver::curl Driver::jwt Driver::mariadb)
 
 add_executable(brokerd main.c)

@@ -5,10 +5,11 @@
 
 #include "brokerd/auth/auth.h"
 #include "brokerd/bridge/bridge.h"
-#include "brokerd/control/events.h"
+#include "brokerd/control/config/state.h"
+#include "brokerd/control/control.h"
 #include "brokerd/control/operations.h"
-#include "brokerd/control/state.h"
-#include "brokerd/core/restore.h"
+#include "brokerd/control/status/events.h"
+#include "brokerd/core/store.h"
 #include "brokerd/driver.h"
 #include "common/daemon/service.h"
 #include "common/daemon/startup.h"
@@ -38,22 +39,23 @@ static bool restore(struct bk_driver *driver, struct fault *fault)
     struct bk_broker *broker = &driver->broker;
     struct bk_core *core = broker->core;
     char *path = store_path(broker->config);
-    core->journal = &driver->journal;
+    bk_core_begin_restore(core, &driver->journal);
     bk_broker_wake(broker);
-    broker->store =
-        bk_store_open(broker->loop, path, core->journal, &bk_driver_store_handler, driver, fault);
+    broker->store = bk_store_open(broker->loop, path, &driver->journal, &bk_driver_store_handler,
+                                  driver, fault);
     free(path);
     if (!broker->store) {
-        bk_restore_abandon(core);
+        bk_core_abandon_restore(core);
         return false;
     }
     bk_broker_wake(broker);
-    bk_restore_finish(core);
+    bk_core_finish_restore(core);
+    struct bk_stats stats = bk_core_stats(core);
     const struct log_field counts[] = {
-        LOG_NUMBER("retained", tree_count(&core->retained)),
-        LOG_NUMBER("sessions", core->stats.offline),
-        LOG_NUMBER("subscriptions", core->stats.subscriptions),
-        LOG_NUMBER("delayed", tree_count(&core->delayed)),
+        LOG_NUMBER("retained", stats.retained_messages),
+        LOG_NUMBER("sessions", stats.offline),
+        LOG_NUMBER("subscriptions", stats.subscriptions),
+        LOG_NUMBER("delayed", stats.delayed_messages),
     };
     log_fields(LOG_LEVEL_INFO, "state restored", counts, ARRAY_LEN(counts));
     return true;
@@ -75,7 +77,7 @@ static bool start(struct bk_driver *driver, struct fault *fault)
     broker->bridges = bk_bridges_new(broker);
     if (!bk_state_start(broker->state, fault))
         return false;
-    broker->operations = bk_operations_open(broker);
+    bk_operations_open(broker);
     bk_core_report(broker->core, &(struct bk_event){ .type = EVENT_SYSTEM,
                                                      .reason = REASON_BROKER_STARTED,
                                                      .detail = "version " ELX_VERSION });
@@ -87,9 +89,9 @@ static void stop(void *context)
 {
     struct daemon *daemon = context;
     struct bk_broker *broker = &daemon->driver.broker;
-    bool served = broker->operations != NULL;
+    bool served = broker->jobs != NULL;
     bk_control_close(broker->control);
-    bk_operations_close(broker->operations);
+    bk_operations_close(broker);
     bk_bridges_close(broker->bridges);
     if (!bk_driver_stop(&daemon->driver)) {
         log_error("the last changes could not be written to broker.db; none was acknowledged");

@@ -14,7 +14,10 @@ struct bk_broker {
     struct bk_bridges *bridges;
     struct bk_control *control;
     struct bk_state *state;
-    struct bk_operations *operations;
+    struct bk_jobs *jobs; /* NULL until it serves, as are the next two */
+    struct bk_watches *watches;
+    struct bk_sys *sys;
+    int64_t started_ms;
     char store_error[256]; /* why the store is failing, while it is */
 };
 

@@ -3,10 +3,9 @@
 #include <openssl/rand.h>
 
 #include "brokerd/auth/auth.h"
-#include "brokerd/core/client.h"
-#include "brokerd/core/persist.h"
-#include "brokerd/core/restore.h"
-#include "brokerd/core/rights.h"
+#include "brokerd/core/configure.h"
+#include "brokerd/core/connection.h"
+#include "brokerd/core/store.h"
 #include "common/base/clock.h"
 #include "common/platform/os.h"
 
@@ -14,20 +13,25 @@ enum {
     SURVEY_MS = 500,
     PAUSE_MS = SURVEY_MS + 250, /* the loop turns more often than this unless it is held up */
     QUIET_ACTIVITY = 500,       /* packets and KiB between two surveys */
-    RELEASES_PER_BURST = 3,     /* the pool and the events let go of theirs a little later */
+    RELEASES_PER_BURST = 3,     /* the free list and the events let go of theirs a little later */
 };
 
 static void tell_time(struct bk_core *core)
 {
-    int64_t before_ms = core->now_ms;
+    int64_t before_ms = bk_core_now_ms(core);
     bk_core_set_time(core, clock_monotonic_ms(), clock_utc_ms());
-    if (core->now_ms - before_ms > PAUSE_MS)
+    if (bk_core_now_ms(core) - before_ms > PAUSE_MS)
         bk_core_resumed(core);
 }
 
 void bk_broker_wake(struct bk_broker *broker)
 {
     tell_time(broker->core);
+}
+
+static void io_wake(void *broker)
+{
+    bk_broker_wake(broker);
 }
 
 static struct bk_core *awake_core(void *context)
@@ -75,25 +79,22 @@ static bool io_revoked(void *context, struct bytes certificate_id)
 
 static void on_received(void *user, struct bytes data)
 {
-    struct bk_client *client = user;
-    bk_client_received(client->core, client, data);
+    bk_connection_received(user, data);
 }
 
 static void on_writable(void *user)
 {
-    struct bk_client *client = user;
-    bk_client_writable(client->core, client);
+    bk_connection_writable(user);
 }
 
 static void on_closed(void *user, enum reason why, const char *detail)
 {
-    struct bk_client *client = user;
-    bk_client_lost(client->core, client, why, detail);
+    bk_connection_lost(user, why, detail);
 }
 
 static void *on_accepted(void *context, struct bk_conn *conn)
 {
-    return bk_client_open(awake_core(context), conn, bk_conn_peer(conn));
+    return bk_connection_open(awake_core(context), conn, bk_conn_peer(conn));
 }
 
 static void on_report(void *context, enum event_type type, enum reason why,
@@ -137,7 +138,7 @@ const struct bk_net_handler bk_driver_net_handler = {
 static void on_loaded(void *context, const struct bk_record *record)
 {
     const struct bk_driver *driver = context;
-    bk_restore_record(driver->broker.core, record);
+    bk_core_restore(driver->broker.core, record);
 }
 
 static void on_replaced(void *context, const char *detail)
@@ -145,23 +146,18 @@ static void on_replaced(void *context, const char *detail)
     const struct bk_driver *driver = context;
     struct bk_core *core = awake_core(context);
     if (driver->broker.store)
-        bk_persist_everything(core);
+        bk_core_store_everything(core);
     else
-        bk_restore_abandon(core);
+        bk_core_abandon_restore(core);
     on_report(context, EVENT_SYSTEM, REASON_STORE_CORRUPT, NULL, detail);
 }
 
 static void on_progressed(void *context, const char *detail)
 {
-    struct bk_core *core = awake_core(context);
-    bool failing = bk_persist_failing(core);
-    if (failing != core->store_failed)
-        on_report(context, EVENT_SYSTEM, failing ? REASON_STORE_FAILING : REASON_STORE_RECOVERED,
-                  NULL, detail);
     struct bk_driver *driver = context;
     bytes_copy_text(driver->broker.store_error, sizeof driver->broker.store_error,
-                    bytes_str(failing ? detail : NULL));
-    bk_core_store_progressed(core);
+                    bytes_str(driver->journal.failing ? detail : NULL));
+    bk_core_store_progressed(awake_core(driver), detail);
 }
 
 const struct bk_store_handler bk_driver_store_handler = { on_loaded, on_replaced, on_progressed };
@@ -177,9 +173,8 @@ static void on_alarm(uv_timer_t *alarm)
 static void on_survey(uv_timer_t *timer)
 {
     struct bk_driver *driver = CONTAINER_OF(timer, struct bk_driver, survey);
-    const struct bk_stats *stats = &driver->broker.core->stats;
-    uint64_t activity =
-        stats->received.packets + (stats->received.bytes + stats->sent.bytes) / 1024;
+    struct bk_stats stats = bk_core_stats(driver->broker.core);
+    uint64_t activity = stats.received.packets + (stats.received.bytes + stats.sent.bytes) / 1024;
     bool quiet = activity - driver->activity < QUIET_ACTIVITY;
     driver->activity = activity;
     int64_t now_ms = clock_monotonic_ms();
@@ -202,7 +197,8 @@ static void on_turn_end(uv_prepare_t *handle)
     /* An alarm that comes too early does no harm, so it is only ever brought forward. */
     if (due_ms < driver->alarm_ms) {
         driver->alarm_ms = due_ms;
-        uint64_t wait_ms = due_ms > core->now_ms ? (uint64_t)(due_ms - core->now_ms) : 0;
+        uint64_t wait_ms =
+            due_ms > bk_core_now_ms(core) ? (uint64_t)(due_ms - bk_core_now_ms(core)) : 0;
         uv_update_time(driver->broker.loop);
         uv_timer_start(&driver->alarm, on_alarm, wait_ms, 0);
     }
@@ -219,7 +215,7 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
                         .pause = io_pause,
                         .close = io_close,
                         .certificate_name = io_certificate_name,
-                        .wake = tell_time,
+                        .wake = io_wake,
                         .got_connect = io_got_connect,
                         .certificate_id = io_certificate_id,
                         .revoked = io_revoked,
@@ -227,7 +223,7 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
                         .context = broker };
     broker->events = bk_events_new();
     broker->core = bk_core_new(&io, &auth, broker->events, id >> 1 | 1);
-    bk_clock_start(broker->core, clock_monotonic_ms(), clock_utc_ms(), os_boot());
+    bk_core_start_clock(broker->core, clock_monotonic_ms(), clock_utc_ms(), os_boot());
 
     driver->alarm_ms = BK_NEVER;
     uv_timer_init(broker->loop, &driver->alarm);

@@ -2,12 +2,13 @@
  * outside sources. Event-loop thread only; whatever is slow runs on workers of its own.
  *
  * Nothing here closes a connection. Whoever changes users, bans or the source tells the core too
- * (brokerd/core/rights.h). A login that is still waiting is judged by what holds when it ends. */
+ * (brokerd/core/configure.h). A login that is still waiting is judged by what holds when it ends.
+ */
 #pragma once
 
 #include <uv.h>
 
-#include "brokerd/core/login.h"
+#include "brokerd/core/api/login.h"
 #include "proto-ipc/model/auth.h"
 #include "proto-ipc/model/ban.h"
 #include "proto-ipc/model/deleted_users.h"

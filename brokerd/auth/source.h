@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "brokerd/auth/claims_digest.h"
-#include "brokerd/core/login.h"
+#include "brokerd/core/api/login.h"
 #include "common/platform/library.h"
 #include "proto-ipc/model/auth.h"
 

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "brokerd/bridge/link.h"
+#include "brokerd/bridge/dialler.h"
+#include "brokerd/bridge/outbound.h"
 #include "proto-ipc/model/bridge_tls.h"
 #include "proto-ipc/model/model.h"
 
@@ -117,7 +118,7 @@ void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *cha
     free(change);
 
     close_links(bridges, true);
-    bk_bridging_prune(bridges->broker->core);
+    bk_receiver_prune(bridges->broker->core, &bk_outbound_type);
     bridges->configs = configs;
     bridges->links = links;
     bridges->count = configs->count;

@@ -1,6 +1,7 @@
 /* The bridges to other brokers, as a set that follows users.json. Event-loop thread only. */
 #pragma once
 
+#include "brokerd/bridge/status.h"
 #include "common/base/fault.h"
 #include "proto-ipc/model/bridge.h"
 
@@ -23,21 +24,6 @@ struct bk_bridges_change *bk_bridges_prepare(struct bk_bridges *bridges,
  * and keeps its queue; one that is gone loses it. */
 void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *change);
 void bk_bridges_discard(struct bk_bridges_change *change); /* accepts NULL */
-
-enum bk_bridge_state { BK_BRIDGE_DISABLED, BK_BRIDGE_CONNECTING, BK_BRIDGE_CONNECTED };
-
-/* The texts are valid until the loop runs again. The counters run from brokerd's start. */
-struct bk_bridge_status {
-    const char *name;
-    enum bk_bridge_state state;
-    int64_t since_utc_ms;   /* in that state */
-    const char *last_error; /* "" while all is well */
-    uint64_t sent;
-    uint64_t received;
-    uint64_t queued;
-    uint64_t dropped;
-    uint64_t connects;
-};
 
 /* Describes the bridge at index, in the order of users.json; false past the last. */
 bool bk_bridges_status(const struct bk_bridges *bridges, size_t index,

@@ -1,22 +1,17 @@
-/* A 5.0 peer that is short of disk or of quota refuses every message for a while, with the same
- * codes that it may use for one that it will never take. Only the fate of other messages tells the
- * two apart. So a refused message goes to the back of the queue, and is given up once the peer
- * refuses it after taking a later one. */
-#include "brokerd/bridge/link.h"
+#include "brokerd/bridge/refusal.h"
 
 enum { PAUSE_MS = 1000 };
 
 /* One of our own brokers hangs up when it is in trouble; its refusals are limits that it states. */
 static bool may_pass(const struct bk_link *link, uint8_t code)
 {
-    return (code == MQTT_UNSPECIFIED_ERROR || code == MQTT_QUOTA_EXCEEDED) &&
-           !bk_client_peer_id(link->client);
+    return (code == MQTT_UNSPECIFIED_ERROR || code == MQTT_QUOTA_EXCEEDED) && !link->peer.broker_id;
 }
 
 static void set_paused(struct bk_link *link, bool paused)
 {
     link->refusals.paused = paused;
-    bk_link_set_window(link);
+    bk_receiver_wake(link->broker->core, &link->receiver);
 }
 
 static void on_pause_over(uv_timer_t *timer)
@@ -26,7 +21,6 @@ static void on_pause_over(uv_timer_t *timer)
         return;
     bk_broker_wake(link->broker);
     set_paused(link, false);
-    bk_link_ping(link); /* which also has the core look at the window again */
 }
 
 static void taken(struct bk_link *link, uint64_t message_id)
@@ -44,9 +38,8 @@ static void taken(struct bk_link *link, uint64_t message_id)
     set_paused(link, false);
 }
 
-bool bk_refusal_answered(void *context, uint64_t message_id, uint8_t code)
+bool bk_refusal_answered(struct bk_link *link, uint64_t message_id, uint8_t code)
 {
-    struct bk_link *link = context;
     struct bk_refusals *refusals = &link->refusals;
     if (code < MQTT_UNSPECIFIED_ERROR) {
         taken(link, message_id);

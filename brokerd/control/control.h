@@ -3,7 +3,6 @@
 #pragma once
 
 #include "common/base/fault.h"
-#include "proto-ipc/rpc/server.h"
 
 struct bk_broker;
 struct bk_control;
@@ -13,12 +12,3 @@ struct bk_control;
 struct bk_control *bk_control_open(struct bk_broker *broker, struct fault *fault);
 /* Accepts NULL. */
 void bk_control_close(struct bk_control *control);
-
-/* A handler that answers at once. args is a borrowed object whose members are still unchecked.
- * Returns the result, or NULL with a fault. */
-typedef struct json_object *bk_command_fn(struct bk_broker *broker, struct json_object *args,
-                                          struct fault *fault);
-/* A handler that may answer later, with ipc_call_reply() or ipc_call_fail(); args lasts until
- * then. It must answer even if the broker stops meanwhile. */
-typedef void bk_slow_command_fn(struct bk_broker *broker, struct json_object *args,
-                                struct ipc_call *call);

@@ -1,32 +1,24 @@
 #include "brokerd/control/operations.h"
 
-#include <stdlib.h>
-
 #include "brokerd/broker.h"
-#include "brokerd/control/job.h"
-#include "brokerd/control/sys.h"
-#include "brokerd/control/watch.h"
+#include "brokerd/control/request/job.h"
+#include "brokerd/control/status/sys.h"
+#include "brokerd/control/traffic/watch.h"
 #include "brokerd/core/core.h"
-#include "common/base/mem.h"
 
-struct bk_operations *bk_operations_open(struct bk_broker *broker)
+void bk_operations_open(struct bk_broker *broker)
 {
-    struct bk_operations *operations = mem_alloc(sizeof *operations);
-    *operations = (struct bk_operations){
-        .jobs = bk_jobs_open(broker),
-        .watches = bk_watches_open(broker),
-        .sys = bk_sys_open(broker),
-        .started_ms = broker->core->now_ms,
-    };
-    return operations;
+    broker->started_ms = bk_core_now_ms(broker->core);
+    broker->jobs = bk_jobs_open(broker);
+    broker->watches = bk_watches_open(broker);
+    broker->sys = bk_sys_open(broker);
 }
 
-void bk_operations_close(struct bk_operations *operations)
+void bk_operations_close(struct bk_broker *broker)
 {
-    if (!operations)
+    if (!broker->jobs)
         return;
-    bk_sys_close(operations->sys);
-    bk_watches_close(operations->watches);
-    bk_jobs_close(operations->jobs);
-    free(operations);
+    bk_sys_close(broker->sys);
+    bk_watches_close(broker->watches);
+    bk_jobs_close(broker->jobs);
 }

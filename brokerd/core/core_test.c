@@ -3,8 +3,7 @@
 
 #include <stdio.h>
 
-#include "brokerd/core/queue.h"
-#include "brokerd/core/subscription.h"
+#include "brokerd/core/route/subscribe.h"
 
 #define QOS(n) (&(uint8_t){ n })
 
@@ -113,7 +112,7 @@ static void earlier_commit_releases_earlier_acknowledgements(void **state)
     uint64_t first = rig.journal.written;
     send_text("b", "x", 1, true);
     rig.journal.committed = first;
-    bk_core_store_progressed(rig.core);
+    bk_core_store_progressed(rig.core, NULL);
     expect(&writer, MQTT_PUBACK);
     expect_nothing(&writer);
 }
@@ -153,7 +152,7 @@ static void failing_store_takes_back_waiting_acknowledgements(void **state)
     peer_subscribe(&reader, "t", QOS(1));
     rig_flush(&rig);
     rig.journal.failing = true;
-    bk_core_store_progressed(rig.core);
+    bk_core_store_progressed(rig.core, NULL);
     assert_int_equal(expect_code(&writer, MQTT_PUBACK), MQTT_UNSPECIFIED_ERROR);
     assert_int_equal(expect_code(&reader, MQTT_DISCONNECT), MQTT_UNSPECIFIED_ERROR);
     assert_null(reader.client);
@@ -214,7 +213,7 @@ static void packet_id_in_flight_is_skipped_when_ids_wrap(void **state)
 static void retained_replay_resumes_after_a_crash(void **state)
 {
     (void)state;
-    rig.core->settings.max_inflight = 1;
+    rig.core->base.settings.max_inflight = 1;
     send_text("r/1", "1", 0, true);
     send_text("r/2", "2", 2, true);
     expect_nothing(&writer);
@@ -258,7 +257,8 @@ static void id_of_an_ended_group_is_not_given_out_again(void **state)
 {
     (void)state;
     listen_to("$share/g/t", 1);
-    uint64_t id = bk_session_find(rig.core, BK_SESSION_GROUP, BYTES("$share/g/t"))->id;
+    uint64_t id =
+        bk_session_find(&rig.core->sessions, BK_KIND_GROUP, BYTES("$share/g/t"))->queue.id;
     send_text("t", "x", 1, false);
     peer_subscribe(&reader, "$share/g/t", NULL);
     rig_commit(&rig);
@@ -266,7 +266,7 @@ static void id_of_an_ended_group_is_not_given_out_again(void **state)
     rig_crash(&rig);
     rig_start(&rig);
     join(&writer, "writer", 0);
-    assert_true(writer.client->session->id > id);
+    assert_true(bk_client_session(writer.client)->queue.id > id);
 }
 
 static void searches_of_one_turn_share_their_steps(void **state)
@@ -305,14 +305,14 @@ static void swamped_store_refuses_those_who_would_add_to_it(void **state)
 static void identifiers_count_towards_the_bytes_of_a_queue(void **state)
 {
     (void)state;
-    struct bk_session *session = reader.client->session;
-    bk_subscription_set(rig.core, session, BYTES("a"), 1, 0);
-    bk_subscription_set(rig.core, session, BYTES("b"), 1, 1);
+    struct bk_session *session = bk_client_session(reader.client);
+    bk_subscribe(&rig.core->router, session, BYTES("a"), 1, 0);
+    bk_subscribe(&rig.core->router, session, BYTES("b"), 1, 1);
     peer_forget(&reader);
     send_text("a", "x", 1, false);
-    size_t plain = bk_queue_bytes(session, BK_STAGE_WAITING);
+    size_t plain = bk_queue_bytes(&session->queue, BK_STAGE_WAITING);
     send_text("b", "x", 1, false);
-    assert_int_equal(bk_queue_bytes(session, BK_STAGE_WAITING), 2 * plain + 2);
+    assert_int_equal(bk_queue_bytes(&session->queue, BK_STAGE_WAITING), 2 * plain + 2);
 }
 
 static void client_that_never_reads_is_no_longer_read(void **state)
@@ -324,7 +324,7 @@ static void client_that_never_reads_is_no_longer_read(void **state)
         send_text("nobody", "x", 1, false);
     assert_true(writer.paused);
     writer.room = SIZE_MAX;
-    bk_client_writable(rig.core, writer.client);
+    bk_connection_writable(writer.client);
     rig_flush(&rig);
     assert_false(writer.paused);
     assert_int_equal(writer.inbox.len - writer.read, sent * 4);

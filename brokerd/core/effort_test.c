@@ -1,5 +1,5 @@
 /* Costly packets are spread over turns, in order, and others are answered in between. */
-#include "brokerd/core/effort.h"
+#include "brokerd/core/base/effort.h"
 
 #include "brokerd/core/test_rig.h"
 
@@ -135,8 +135,8 @@ static void a_list_is_given_up_with_its_connection(void **state)
     take_busy_turn(s);
     peer_forget(&s->heavy);
     rig_flush(&s->rig);
-    assert_int_equal(s->rig.core->stats.subscriptions, 0);
-    assert_int_equal(s->rig.core->client_timers.count, 1);
+    assert_int_equal(bk_core_stats(s->rig.core).subscriptions, 0);
+    assert_int_equal(s->rig.core->clients.timers.count, 1);
 }
 
 static void messages_that_match_many_filters_take_several_turns(void **state)
@@ -145,7 +145,7 @@ static void messages_that_match_many_filters_take_several_turns(void **state)
     overlap(s);
     send_messages(&s->heavy, TOPIC);
     take_busy_turn(s);
-    assert_in_range(s->rig.core->stats.sent.messages, 1, MESSAGES / 4);
+    assert_in_range(bk_core_stats(s->rig.core).sent.messages, 1, MESSAGES / 4);
     rig_flush(&s->rig);
     expect_messages_in_order(&s->heavy);
 }
@@ -158,7 +158,7 @@ static void what_a_client_sent_before_it_hung_up_is_still_routed(void **state)
     peer_forget(&s->light);
     rig_flush(&s->rig);
     expect_messages_in_order(&s->heavy);
-    assert_int_equal(s->rig.core->stats.connected, 1);
+    assert_int_equal(bk_core_stats(s->rig.core).connected, 1);
 }
 
 static void delayed_messages_that_fall_due_together_take_several_turns(void **state)
@@ -168,9 +168,9 @@ static void delayed_messages_that_fall_due_together_take_several_turns(void **st
     send_messages(&s->heavy, "$delayed/1/" TOPIC);
     rig_commit(&s->rig);
     s->rig.now_ms += 1000;
-    bk_core_set_time(s->rig.core, s->rig.now_ms, s->rig.core->utc_ms + 1000);
+    bk_core_set_time(s->rig.core, s->rig.now_ms, bk_core_utc_ms(s->rig.core) + 1000);
     take_busy_turn(s);
-    assert_in_range(s->rig.core->stats.sent.messages, 1, MESSAGES / 4);
+    assert_in_range(bk_core_stats(s->rig.core).sent.messages, 1, MESSAGES / 4);
     rig_flush(&s->rig);
     expect_messages_in_order(&s->heavy);
 }

@@ -13,10 +13,10 @@ static uint64_t flood(struct broker_settings rates, uint64_t offered, int64_t la
     rig_start(&rig);
     peer_connect(&rig, &peer, (struct mqtt_connect){ .client_id = BYTES("c"), .keep_alive_s = 1 },
                  0);
-    rig.core->settings.messages_per_second = rates.messages_per_second;
-    rig.core->settings.message_burst = rates.message_burst;
-    rig.core->settings.bytes_per_second = rates.bytes_per_second;
-    rig.core->settings.byte_burst = rates.byte_burst;
+    rig.core->base.settings.messages_per_second = rates.messages_per_second;
+    rig.core->base.settings.message_burst = rates.message_burst;
+    rig.core->base.settings.bytes_per_second = rates.bytes_per_second;
+    rig.core->base.settings.byte_burst = rates.byte_burst;
 
     struct buf packets = { 0 };
     struct mqtt_publish publish = { .topic = BYTES("t"),
@@ -33,9 +33,9 @@ static uint64_t flood(struct broker_settings rates, uint64_t offered, int64_t la
     assert_in_range(turns, 1, SECONDS * 200);
     assert_non_null(peer.client);
     assert_true(peer.paused);
-    assert_int_equal(rig.core->stats.dropped, 0);
+    assert_int_equal(bk_core_stats(rig.core).dropped, 0);
 
-    uint64_t handled = rig.core->stats.received.messages;
+    uint64_t handled = bk_core_stats(rig.core).received.messages;
     peer_forget(&peer);
     rig_end(&rig);
     return handled;

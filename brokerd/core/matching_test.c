@@ -1,7 +1,7 @@
 /* The subscription index and the retained tree, against trying every pair with topic_matches(). */
 #include "brokerd/core/test_rig.h"
 
-#include "brokerd/core/retained.h"
+#include "brokerd/core/route/retained.h"
 #include "common/mqtt/topic.h"
 #include "common/testing/test_random.h"
 
@@ -78,7 +78,8 @@ static struct bk_retained *seek_slowly(struct bk_core *core, struct bytes filter
 {
     for (;;) {
         size_t budget = 1 + test_random_below(2);
-        struct bk_retained *found = bk_retained_seek(core, filter, cursor, &budget);
+        struct bk_retained *found =
+            bk_retained_seek(&core->router.retained, filter, cursor, &budget);
         if (found || budget)
             return found;
     }
@@ -87,9 +88,9 @@ static struct bk_retained *seek_slowly(struct bk_core *core, struct bytes filter
 static void assert_walk(struct bk_core *core, struct bytes filter)
 {
     struct buf cursor = { 0 };
-    for (size_t i = 0; i < tree_count(&core->retained); i++) {
+    for (size_t i = 0; i < tree_count(&core->router.retained.topics); i++) {
         struct bk_retained *wanted =
-            CONTAINER_OF(tree_at(&core->retained, i), struct bk_retained, by_topic);
+            CONTAINER_OF(tree_at(&core->router.retained.topics, i), struct bk_retained, by_topic);
         if (topic_matches(filter, bk_message_topic(wanted->message))) {
             assert_ptr_equal(seek_slowly(core, filter, &cursor), wanted);
             bk_retained_pass(wanted, &cursor);
@@ -109,13 +110,13 @@ static void retained_walk_finds_each_matching_topic_once(void **state)
     for (size_t i = 0; i < (size_t)COUNT * ROUNDS / 3; i++) {
         struct bk_content content = { .topic = any_topic(&text, false),
                                       .payload = test_random_below(3) ? BYTES("") : BYTES("x"),
-                                      .id = ++rig.core->last_id,
+                                      .id = ++rig.core->base.last_id,
                                       .expires_ms = BK_NEVER };
-        bk_retained_set(rig.core, &content);
-        bk_content_release(rig.core, &content);
+        bk_retained_put(&rig.core->router.retained, rig.core->accounts.broker, &content);
+        bk_message_release(&rig.core->base, &content);
         assert_walk(rig.core, any_topic(&text, true));
     }
-    assert_true(tree_count(&rig.core->retained) > COUNT);
+    assert_true(tree_count(&rig.core->router.retained.topics) > COUNT);
     buf_deinit(&text);
     rig_end(&rig);
 }

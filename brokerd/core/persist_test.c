@@ -74,10 +74,10 @@ static void step(struct rig *rig, struct peer *peer)
         answer(peer);
     } else if (roll < 82) {
         peer->room = test_random_below(3) ? SIZE_MAX : test_random_below(5000);
-        bk_client_writable(rig->core, peer->client);
+        bk_connection_writable(peer->client);
     } else if (roll < 83) {
         rig->journal.failing = true;
-        bk_core_store_progressed(rig->core);
+        bk_core_store_progressed(rig->core, NULL);
     } else if (roll < 90) {
         rig_pass(rig, test_random_below(1500));
     } else {
@@ -88,13 +88,13 @@ static void step(struct rig *rig, struct peer *peer)
 
 static void tighten(struct bk_core *core)
 {
-    core->settings.max_inflight = 1 + test_random_below(6);
-    core->settings.max_queued_messages = 1 + test_random_below(20);
-    core->settings.max_queued_bytes = 20000;
-    core->settings.max_total_queued_bytes = 30000;
-    core->settings.max_retained_bytes = 7000;
-    core->settings.max_offline_sessions = 2;
-    core->settings.queue_overflow = test_random_below(2);
+    core->base.settings.max_inflight = 1 + test_random_below(6);
+    core->base.settings.max_queued_messages = 1 + test_random_below(20);
+    core->base.settings.max_queued_bytes = 20000;
+    core->base.settings.max_total_queued_bytes = 30000;
+    core->base.settings.max_retained_bytes = 7000;
+    core->base.settings.max_offline_sessions = 2;
+    core->base.settings.queue_overflow = test_random_below(2);
 }
 
 static void disk_follows_the_core(void **state)
@@ -112,7 +112,7 @@ static void disk_follows_the_core(void **state)
             if (i % 50 == 0)
                 assert_disk_is_whole(&rig);
             if (i % 333 == 0) {
-                delivered += rig.core->stats.sent.messages;
+                delivered += bk_core_stats(rig.core).sent.messages;
                 rig_crash(&rig);
                 rig_start(&rig);
                 tighten(rig.core);

@@ -16,7 +16,7 @@ static void write_sound_records(void)
         { BK_RECORD_SESSION, 2,
           .session = { BYTES("client"), .source = BK_SOURCE_HTTP, .expiry_s = 60 } },
         { BK_RECORD_SESSION, 3,
-          .session = { BYTES("$share/g/a"), .kind = BK_SESSION_GROUP, .source = BK_SOURCE_BROKER,
+          .session = { BYTES("$share/g/a"), .kind = BK_KIND_GROUP, .source = BK_SOURCE_BROKER,
                        .expiry_s = BK_SESSION_FOR_EVER } },
         { BK_RECORD_SUBSCRIPTION, 11, .subscription = { BYTES("a"), .session = 2 } },
         { BK_RECORD_SUBSCRIPTION, 12, .subscription = { BYTES("$share/g/a"), .session = 2 } },
@@ -33,7 +33,7 @@ static void write_sound_records(void)
 /* A deferred will would move to records of its own. */
 static void without_grace(struct rig *rig)
 {
-    rig->core->settings.will_grace_s = 0;
+    rig->core->base.settings.will_grace_s = 0;
 }
 
 /* How many of the records a start deletes. Afterwards they are sound again. */
@@ -89,7 +89,7 @@ static void damaged_session_goes(void **state)
     (void)state;
     struct bk_session_record *client = &records[CLIENT].session;
     struct bk_session_record *group = &records[GROUP].session;
-    assert_int_equal(LOST_WITH(client->kind = BK_SESSION_KIND_COUNT), CLIENT_AND_ITS_GROUP);
+    assert_int_equal(LOST_WITH(client->kind = BK_KIND_COUNT), CLIENT_AND_ITS_GROUP);
     assert_int_equal(LOST_WITH(client->kind = BK_STORED_BROKER_KIND), CLIENT_AND_ITS_GROUP);
     assert_int_equal(LOST_WITH(client->name = BYTES("\xff")), CLIENT_AND_ITS_GROUP);
     assert_int_equal(LOST_WITH(client->source = 77), CLIENT_AND_ITS_GROUP);

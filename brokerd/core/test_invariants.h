@@ -1,7 +1,8 @@
 /* What holds for a rig whatever its peers have done. */
 #pragma once
 
-#include "brokerd/core/persist.h"
+#include "brokerd/core/base/storage.h"
+#include "brokerd/core/route/lifetime.h"
 #include "brokerd/core/test_rig.h"
 
 /* What the disk holds must be what the core would write if it had to write it all afresh. */
@@ -10,7 +11,7 @@ static inline void assert_disk_is_whole(struct rig *rig)
     while (rig->journal.pending.len || rig->journal.failing)
         rig_commit(rig);
     struct bk_overlay fresh = { 0 };
-    bk_persist_everything(rig->core);
+    bk_core_store_everything(rig->core);
     assert_true(bk_overlay_add(&fresh, buf_bytes(&rig->journal.pending)));
     rig->journal.pending.len = 0;
     rig->journal.committed = rig->journal.written;
@@ -27,8 +28,6 @@ static inline void assert_disk_is_whole(struct rig *rig)
         if (a.kind == BK_RECORD_DELIVERY) { /* its group may have ended since */
             assert_int_equal(a.delivery.message, b.delivery.message);
             assert_int_equal(a.delivery.packet_id, b.delivery.packet_id);
-        } else if (a.kind == BK_RECORD_SESSION && a.session.kind == BK_SESSION_BRIDGE) {
-            assert_true(bytes_equal(a.session.name, b.session.name)); /* its absence is not kept */
         } else if (a.kind != BK_RECORD_SUBSCRIPTION && /* its cursor may have skipped ahead */
                    a.kind != BK_RECORD_CLOCK) {
             assert_true(bytes_equal(held[i].body, wanted[i].body));
@@ -43,13 +42,16 @@ static inline void assert_disk_is_whole(struct rig *rig)
 static inline void assert_all_given_back(struct rig *rig)
 {
     rig_flush(rig);
-    bk_core_clear(rig->core);
-    const struct bk_stats *s = &rig->core->stats;
-    const uint64_t gauges[] = { s->connected,       s->offline,       s->subscriptions,
-                                s->queued_messages, s->queued_bytes,  s->shared_subscriptions,
-                                s->retained_bytes,  s->delayed_bytes, s->held_messages,
-                                s->held_bytes };
+    bk_lifetime_forget_all(&rig->core->router);
+    const struct bk_stats s = bk_core_stats(rig->core);
+    const uint64_t gauges[] = { s.subscriptions, s.shared_subscriptions, s.queued_messages,
+                                s.held_messages, s.held_bytes };
     for (size_t i = 0; i < ARRAY_LEN(gauges); i++)
         assert_int_equal(gauges[i], 0);
-    assert_int_equal(rig->core->subscriptions.filters.count + rig->core->owners.count, 0);
+    const struct bk_accounts *accounts = &rig->core->accounts;
+    for (size_t i = 0; i < BK_RESOURCE_COUNT; i++)
+        assert_int_equal(
+            accounts->total[i] | accounts->broker->used[i] | accounts->holders[i].count, 0);
+    assert_int_equal(accounts->by_owner.count, 1);
+    assert_int_equal(rig->core->sessions.subscriptions.filters.count, 0);
 }

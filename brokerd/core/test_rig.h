@@ -10,8 +10,10 @@
 
 #include <cmocka.h>
 
-#include "brokerd/core/client.h"
-#include "brokerd/core/restore.h"
+#include "brokerd/core/connection.h"
+#include "brokerd/core/core.h"
+#include "brokerd/core/layers.h"
+#include "brokerd/core/store.h"
 #include "brokerd/store/overlay.h"
 #include "common/text/log.h"
 
@@ -132,7 +134,7 @@ static inline void rig_commit(struct rig *rig)
     rig->journal.pending.len = 0;
     rig->journal.committed = rig->journal.written;
     rig->journal.failing = false;
-    bk_core_store_progressed(rig->core);
+    bk_core_store_progressed(rig->core, NULL);
     rig_flush(rig);
 }
 
@@ -155,17 +157,17 @@ static inline void rig_start(struct rig *rig)
     rig->events = bk_events_new();
     rig->core = bk_core_new(&io, &auth, rig->events, 7);
     rig_pass(rig, 1);
-    rig->core->journal = &rig->journal;
+    bk_core_begin_restore(rig->core, &rig->journal);
     if (rig->prepare)
         rig->prepare(rig);
     struct bk_change *changes = bk_overlay_sorted(&rig->disk);
     for (size_t i = 0; i < rig->disk.net_count; i++) {
         struct bk_record record;
         assert_true(bk_change_decode(&changes[i], &record));
-        bk_restore_record(rig->core, &record);
+        bk_core_restore(rig->core, &record);
     }
     free(changes);
-    bk_restore_finish(rig->core);
+    bk_core_finish_restore(rig->core);
     rig_commit(rig);
 }
 
@@ -188,7 +190,7 @@ static inline void rig_end(struct rig *rig)
 static inline void peer_send(struct peer *peer, struct buf *packet)
 {
     if (peer->client)
-        bk_client_received(peer->client->core, peer->client, buf_bytes(packet));
+        bk_connection_received(peer->client, buf_bytes(packet));
     buf_deinit(packet);
 }
 
@@ -204,7 +206,7 @@ static inline bool peer_next(struct peer *peer, struct mqtt_frame *frame)
 static inline void peer_forget(struct peer *peer)
 {
     if (peer->client)
-        bk_client_lost(peer->client->core, peer->client, REASON_CONNECTION_CLOSED, NULL);
+        bk_connection_lost(peer->client, REASON_CONNECTION_CLOSED, NULL);
     buf_deinit(&peer->inbox);
     *peer = (struct peer){ 0 };
 }
@@ -215,7 +217,7 @@ static inline void peer_connect(struct rig *rig, struct peer *peer, struct mqtt_
 {
     peer_forget(peer);
     peer->room = SIZE_MAX;
-    peer->client = bk_client_open(rig->core, peer, &(struct address){ 0 });
+    peer->client = bk_connection_open(rig->core, peer, &(struct address){ 0 });
     struct buf properties = { 0 };
     struct buf packet = { 0 };
     buf_append(&properties, connect.properties.encoded);

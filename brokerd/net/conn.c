@@ -76,7 +76,7 @@ static void stop_arriving(struct bk_conn *conn)
 static void free_unneeded_layers(struct bk_conn *conn)
 {
     if (conn->transport == BK_TRANSPORT_TCP && conn->layers && !conn->layers->deadline.place &&
-        !list_linked(&conn->layers->in_arriving))
+        !list_linked(&conn->layers->in_arriving) && !conn->layers->handler)
         free_layers(conn);
 }
 
@@ -251,9 +251,10 @@ void bk_conn_fail(struct bk_conn *conn, struct bk_ending ending)
     }
     bool was_open = conn->phase == BK_PHASE_OPEN;
     void *user = conn->user;
+    const struct bk_conn_handler *handler = bk_conn_handler(conn);
     begin_closing(conn);
     if (was_open)
-        conn->net->handler->conn.closed(user, ending.why, detail);
+        handler->closed(user, ending.why, detail);
     else if (dialler_of(conn))
         dialler_of(conn)->failed(user, detail ? detail : reason_meaning(ending.why));
     else if (conn->heard || ending.why == REASON_HANDSHAKE_TIMEOUT) /* not a mere health check */
@@ -293,7 +294,7 @@ static void on_writable(struct bk_conn *conn)
         continue_closing(conn);
     } else if (conn->owes_writable && !bk_conn_backlog(conn)) {
         conn->owes_writable = false;
-        conn->net->handler->conn.writable(conn->user);
+        bk_conn_handler(conn)->writable(conn->user);
     }
 }
 

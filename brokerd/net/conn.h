@@ -41,6 +41,7 @@ enum bk_phase {
 struct bk_layers {
     struct bk_conn *conn;
     const struct bk_dial_handler *dialler; /* until a dialled connection is open */
+    const struct bk_conn_handler *handler; /* of a dialled one; others have the net's */
     struct bk_dial *dial;
     struct bk_tls *tls;
     struct bk_ws ws;
@@ -176,3 +177,9 @@ void bk_handshake_step(struct bk_conn *conn, struct bytes in);
 void bk_dial_ready(struct bk_conn *conn);
 void bk_dial_expire(struct bk_conn *conn);
 void bk_dial_free(struct bk_dial *dial); /* accepts NULL */
+
+static inline const struct bk_conn_handler *bk_conn_handler(const struct bk_conn *conn)
+{
+    return conn->layers && conn->layers->handler ? conn->layers->handler
+                                                 : &conn->net->handler->conn;
+}

@@ -113,6 +113,7 @@ struct bk_conn *bk_net_dial(struct bk_net *net, const struct bk_dial_target *tar
     conn->user = context;
     conn->heard = true; /* a PROXY header is not looked for */
     conn->layers->dialler = handler;
+    conn->layers->handler = handler->conn;
     conn->layers->dial = dial;
 
     char port[8];

@@ -13,10 +13,11 @@ struct bk_dial_target {
 };
 
 struct bk_dial_handler {
-    /* From here on it is like an accepted connection. Returns the user for its conn handler. */
+    /* From here on it is like an accepted connection. Returns the user for conn below. */
     void *(*connected)(void *context, struct bk_conn *conn);
     /* The connection is gone. cause is in plain words. */
     void (*failed)(void *context, const char *cause);
+    const struct bk_conn_handler *conn;
 };
 
 /* Resolves the host and tries its addresses in turn. Until one of the handlers is called, the

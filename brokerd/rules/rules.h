@@ -7,7 +7,6 @@
 #include "common/base/buf.h"
 #include "proto-ipc/model/rules.h"
 
-struct bk_core;
 struct bk_rules;
 
 /* Takes references to the lists, any of which may be NULL. Cannot fail. */
@@ -15,9 +14,6 @@ struct bk_rules *bk_rules_new(const struct rewrite_rules *rewrite,
                               const struct autosubscribe_rules *autosubscribe,
                               const struct limit_rules *limits);
 void bk_rules_free(struct bk_rules *rules);
-/* Puts rules in force. The core takes them, and frees the ones it had. */
-void bk_core_set_rules(struct bk_core *core, struct bk_rules *rules);
-
 const struct rewrite_rules *bk_rules_rewrites(const struct bk_rules *rules);
 const struct autosubscribe_rules *bk_rules_autosubscribes(const struct bk_rules *rules);
 const struct limit_rules *bk_rules_limits(const struct bk_rules *rules);

@@ -55,7 +55,7 @@ static void malformed_changes_are_refused(void **state)
         BYTES("\x3f\x01"),                                     /* no kind */
         BYTES("\x35\x00"),                                     /* id 0 */
         BYTES("\x35\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"), /* id beyond INT64_MAX */
-        BYTES("\x15\x01\x01\x00\x00\x00\x00"),                 /* a field too many */
+        BYTES("\x14\x01\x01\x00\x00\x00\x00"),                 /* a field too many */
         BYTES("\x10\x01\x02\x00\x00\x00\x05z"),                /* a topic longer than the body */
         BYTES("\x16\x01\x01\x00\x00\x00\x80"),                 /* half a number */
     };

@@ -38,6 +38,11 @@ static const struct bk_field delivery[] = {
     FIELD(delivery, topic),
 };
 
+static const struct bk_field retained[] = {
+    FIELD(retained, source),
+    FIELD(retained, user_id),
+};
+
 static const struct bk_field delayed[] = {
     FIELD(delayed, due_ms),  FIELD(delayed, source),      FIELD(delayed, user_id),
     FIELD(delayed, address), FIELD(delayed, certificate),
@@ -60,7 +65,7 @@ const struct bk_layout bk_layouts[BK_RECORD_KIND_COUNT] = {
     [BK_RECORD_SUBSCRIPTION] = { "subscriptions", subscription, ARRAY_LEN(subscription) },
     [BK_RECORD_DELIVERY] = { "deliveries", delivery, ARRAY_LEN(delivery) },
     [BK_RECORD_RECEIPT] = { "receipts", NULL, 0 },
-    [BK_RECORD_RETAINED] = { "retained", NULL, 0 },
+    [BK_RECORD_RETAINED] = { "retained", retained, ARRAY_LEN(retained) },
     [BK_RECORD_DELAYED] = { "delayed", delayed, ARRAY_LEN(delayed) },
     [BK_RECORD_WILL] = { "wills", will, ARRAY_LEN(will) },
     [BK_RECORD_CLOCK] = { "clock", clock_fields, ARRAY_LEN(clock_fields) },

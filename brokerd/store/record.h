@@ -83,6 +83,12 @@ struct bk_delivery_record {
     struct bytes topic; /* under which it leaves, if not the message's own */
 };
 
+/* Who wrote it; the name is the message's sender_name. */
+struct bk_retained_record {
+    int64_t source;
+    int64_t user_id;
+};
+
 struct bk_delayed_record {
     int64_t due_ms;
     int64_t source;
@@ -114,6 +120,7 @@ struct bk_record {
         struct bk_session_record session;
         struct bk_subscription_record subscription;
         struct bk_delivery_record delivery;
+        struct bk_retained_record retained;
         struct bk_delayed_record delayed;
         struct bk_will_record will;
         struct bk_clock_record clock;

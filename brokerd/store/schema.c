@@ -24,6 +24,7 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
     "ALTER TABLE sessions ADD binding BLOB; ALTER TABLE sessions ADD certificate BLOB;"
     "ALTER TABLE sessions ADD address BLOB;"
     "ALTER TABLE deliveries ADD topic BLOB;"
+    "ALTER TABLE retained ADD source INT; ALTER TABLE retained ADD user_id INT;"
     "ALTER TABLE delayed ADD source INT; ALTER TABLE delayed ADD user_id INT;"
     "ALTER TABLE delayed ADD address BLOB; ALTER TABLE delayed ADD certificate BLOB;"
     "CREATE TABLE clock (id INTEGER PRIMARY KEY, broker_ms INT, utc_ms INT, latest_utc_ms INT,"

@@ -116,7 +116,7 @@ size_t guest_write(void *conn, const struct bytes *parts, size_t count)
     struct guest *guest = conn;
     struct peer *peer = &guest->peer;
     size_t taken = rig_write(peer, parts, count);
-    guest->version = peer->client->version;
+    guest->version = guest->stream ? guest->stream->version : peer->client->version;
 
     struct mqtt_frame frame;
     while (peer_next(peer, &frame))
@@ -130,11 +130,14 @@ size_t guest_write(void *conn, const struct bytes *parts, size_t count)
 void guest_send(struct guest *guest, struct buf *packet)
 {
     struct bytes rest = guest->peer.paused ? BYTES("") : buf_bytes(packet);
-    for (size_t i = 0; rest.len && guest->peer.client; i++) {
+    for (size_t i = 0; rest.len && (guest->peer.client || guest->stream); i++) {
         struct bytes piece =
             fuzz_take(&rest, guest->piece && i < MAX_PIECES ? guest->piece : rest.len);
         uint8_t *copy = fuzz_copy(piece);
-        bk_client_received(world.rig.core, guest->peer.client, bytes_of(copy, piece.len));
+        if (guest->stream)
+            bk_stream_conn_handler.received(guest->stream, bytes_of(copy, piece.len));
+        else
+            bk_connection_received(guest->peer.client, bytes_of(copy, piece.len));
         free(copy);
     }
     buf_deinit(packet);
@@ -168,6 +171,8 @@ void guest_answer(struct guest *guest, size_t count, uint8_t code)
 
 void guest_leave(struct guest *guest)
 {
+    if (guest->stream)
+        bk_stream_conn_handler.closed(guest->stream, REASON_CONNECTION_CLOSED, NULL);
     peer_forget(&guest->peer);
     buf_deinit(&guest->owed);
     buf_deinit(&guest->in_flight);

@@ -1,4 +1,4 @@
-#include "brokerd/core/rights.h"
+#include "brokerd/core/configure.h"
 #include "tests/fuzz/world.h"
 
 enum { TOKEN_LIFE_MS = 5000 };
@@ -77,7 +77,7 @@ static void decide(struct login login)
         result.code = MQTT_BAD_CREDENTIALS;
     }
     if (person->source == BK_SOURCE_JWT)
-        result.expires_utc_ms = world.rig.core->utc_ms + TOKEN_LIFE_MS;
+        result.expires_utc_ms = bk_core_utc_ms(world.rig.core) + TOKEN_LIFE_MS;
     login.done(login.waiter, &result);
 }
 

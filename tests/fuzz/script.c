@@ -4,8 +4,8 @@
  * lower case. Any bytes at all are a script. */
 #include <ctype.h>
 
-#include "brokerd/core/publish.h"
-#include "brokerd/core/rights.h"
+#include "brokerd/core/configure.h"
+#include "brokerd/core/messages.h"
 #include "tests/fuzz/world.h"
 
 static const char *const client_ids[] = { "a", "b", "c", "d", "" };
@@ -102,7 +102,7 @@ static void open_socket(struct bytes *in, struct guest *guest)
     guest_leave(guest);
     if (guest != &world.guests[BRIDGE_GUEST]) {
         struct address from = { .ip[0] = (guest - world.guests) % 2 };
-        guest->peer.client = bk_client_open(world.rig.core, guest, &from);
+        guest->peer.client = bk_connection_open(world.rig.core, guest, &from);
         guest->version = MQTT_V5;
         return;
     }
@@ -111,8 +111,8 @@ static void open_socket(struct bytes *in, struct guest *guest)
     const struct bk_dial_handler *dial = world.dial;
     world.dial = NULL;
     if (dial) {
-        guest->peer.client = dial->connected(world.dial_context, (struct bk_conn *)guest);
-        guest->version = guest->peer.client->version;
+        guest->stream = dial->connected(world.dial_context, (struct bk_conn *)guest);
+        guest->version = guest->stream->version;
     }
 }
 
@@ -274,8 +274,10 @@ static void set_room(struct bytes *in, struct guest *guest)
 {
     static const size_t rooms[] = { SIZE_MAX, 0, 3, 150, 5000 };
     guest->peer.room = ANY(in, rooms);
+    if (guest->stream)
+        bk_stream_conn_handler.writable(guest->stream);
     if (guest->peer.client)
-        bk_client_writable(world.rig.core, guest->peer.client);
+        bk_connection_writable(guest->peer.client);
 }
 
 static void set_piece(struct bytes *in, struct guest *guest)
@@ -291,7 +293,7 @@ static void pass_time(struct bytes *in)
     if (world.rig.now_ms + span_ms > 2 * spans_ms[ARRAY_LEN(spans_ms) - 1])
         return;
     world.rig.now_ms += span_ms;
-    bk_core_set_time(world.rig.core, world.rig.now_ms, world.rig.core->utc_ms + span_ms);
+    bk_core_set_time(world.rig.core, world.rig.now_ms, bk_core_utc_ms(world.rig.core) + span_ms);
 }
 
 static void store(struct bytes *in)
@@ -311,7 +313,7 @@ static void store(struct bytes *in)
         world_replace_store();
     if (event == FAIL) {
         journal->failing = true;
-        bk_core_store_progressed(world.rig.core);
+        bk_core_store_progressed(world.rig.core, NULL);
     }
 }
 
@@ -392,7 +394,7 @@ static void let_happen(struct bytes *in)
     else if (event == 1)
         world_fire_timers();
     else
-        bk_publish_sys(world.rig.core, BYTES("$SYS/a"), event == 2 ? BYTES("1") : BYTES(""));
+        bk_core_publish_sys(world.rig.core, BYTES("$SYS/a"), event == 2 ? BYTES("1") : BYTES(""));
 }
 
 static void change_users(struct bytes *in)
@@ -428,7 +430,7 @@ void script_run(struct bytes script)
     /* Enough for any state to build up, and few enough to keep each input quick. */
     const uint64_t most_bytes = 2 << 20;
     while (unblanked(&script)->len &&
-           world.rig.disk.log.len + world.rig.core->stats.received.bytes < most_bytes) {
+           world.rig.disk.log.len + bk_core_stats(world.rig.core).received.bytes < most_bytes) {
         uint8_t letter = fuzz_take(&script, 1).ptr[0];
         const struct step *step = step_of(letter);
         if (step->by_guest)

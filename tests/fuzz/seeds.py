@@ -357,9 +357,10 @@ def ctl_seeds() -> Seeds:
 # Each target's seeds, and the sources whose string literals make its dictionary.
 TARGETS = {
     "packets": (packet_seeds, ["common/mqtt/decode.c"]),
-    "conversation": (conversation_seeds, ["brokerd/core/p*.c", "brokerd/core/delayed.c"]),
-    "store": (store_seeds, ["brokerd/core/subscription.c", "brokerd/core/retained.c"]),
-    "commands": (command_seeds, ["brokerd/control/*.c", "proto-ipc/model/*.c"]),
+    "conversation": (conversation_seeds, ["brokerd/core/api/path.c", "brokerd/core/route/publish.c",
+                                          "brokerd/core/route/delayed.c"]),
+    "store": (store_seeds, ["brokerd/core/route/subscribe.c", "brokerd/core/route/retained.c"]),
+    "commands": (command_seeds, ["brokerd/control/**/*.c", "proto-ipc/model/*.c"]),
     "transport": (transport_seeds, ["brokerd/net/proxy.c", "proto-ipc/websocket/upgrade.c"]),
     "settings": (settings_seeds, ["common/config/config.c", "proto-ipc/model/*.c"]),
     "rights": (rights_seeds, ["brokerd/auth/[gjh]*.c", "common/access/acl*.c"]),

@@ -1,7 +1,7 @@
 #include "tests/fuzz/world.h"
 
 #include "brokerd/bridge/bridge.h"
-#include "brokerd/core/rights.h"
+#include "brokerd/core/configure.h"
 #include "brokerd/rules/rules.h"
 
 struct world world;
@@ -35,6 +35,14 @@ void __wrap_bk_conn_close(struct bk_conn *conn)
 {
     if (conn == world.dial_context)
         world.dial = NULL;
+    else
+        world.guests[BRIDGE_GUEST].stream = NULL;
+}
+
+STAND_IN(bk_conn_pause);
+void __wrap_bk_conn_pause(struct bk_conn *conn, bool paused)
+{
+    rig_pause(conn, paused);
 }
 
 STAND_IN(bk_conn_peer);
@@ -117,7 +125,7 @@ void world_advance_store(void)
     land(&world.batch);
     journal->writing_bytes = 0;
     journal->failing = false;
-    bk_core_store_progressed(world.rig.core);
+    bk_core_store_progressed(world.rig.core, NULL);
     rig_flush(&world.rig);
 
     world.batch = journal->pending;
@@ -137,19 +145,19 @@ void world_replace_store(void)
     buf_deinit(&world.batch);
     bk_overlay_deinit(&world.rig.disk);
     world.rig.journal.pending.len = 0;
-    bk_persist_everything(world.rig.core);
+    bk_core_store_everything(world.rig.core);
 }
 
-static void stay_awake(struct bk_core *core)
+static void stay_awake(void *context)
 {
-    (void)core;
+    (void)context;
 }
 
 static void prepare(struct rig *rig)
 {
-    rig->core->io.write = guest_write;
-    rig->core->io.wake = stay_awake;
-    rig->core->auth = logins_authenticator;
+    rig->core->base.io.write = guest_write;
+    rig->core->base.io.wake = stay_awake;
+    rig->core->base.auth = logins_authenticator;
     bk_core_configure(rig->core, &world.settings);
     world_set_rules(world.has_rules);
 }
@@ -205,17 +213,16 @@ void world_end(void)
         guest_leave(&world.guests[i]);
 
     /* Those that left behind packets which had to wait are gone once those have been handled. */
-    while (core->client_timers.count) {
+    while (core->clients.timers.count || core->tasks.count) {
         logins_finish();
         world_commit();
         rig_pass(&world.rig, 3600 * 1000);
     }
     assert_all_given_back(&world.rig);
-    REQUIRE(!core->dirty.first && !core->holding.first && !world.logins.first);
-    REQUIRE(core->addresses.count + core->replays.count == 0);
-    REQUIRE(core->session_timers.count + core->retained_timers.count == 0);
-    REQUIRE(core->largest_queues.count + core->largest_owners.count == 0);
-
+    REQUIRE(!core->clients.dirty.first && !core->clients.awaiting_store.first &&
+            !world.logins.first);
+    REQUIRE(core->accounts.addresses.count + core->router.replays.count == 0);
+    REQUIRE(core->sessions.timers.count + core->router.retained.timers.count == 0);
     rig_end(&world.rig);
     buf_deinit(&world.batch);
     broker_settings_deinit(&world.settings);

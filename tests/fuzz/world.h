@@ -6,6 +6,7 @@
  *   script.c   turns an input into what happens to all of these */
 #pragma once
 
+#include "brokerd/bridge/stream.h"
 #include "brokerd/broker.h"
 #include "brokerd/core/test_invariants.h"
 #include "brokerd/net/dial.h"
@@ -25,7 +26,8 @@ struct owed {
 };
 
 struct guest {
-    struct peer peer; /* first, as the rig takes the connection for it */
+    struct peer peer;         /* first, as the rig takes the connection for it */
+    struct bk_stream *stream; /* in place of peer.client, for the far end of a bridge */
     struct buf owed;
     struct buf in_flight; /* uint16_t: ids of the messages that it has not finished with */
     size_t piece;         /* it sends so many bytes at a time, or all at once if 0 */

@@ -1,8 +1,9 @@
 /* What adminsrv may send to a busy brokerd. Each line of the input is a request or, after a '!', a
  * script (script.c). Every request must be answered once, in a way that adminsrv can read. */
 #include "brokerd/auth/auth.h"
+#include "brokerd/control/config/state.h"
+#include "brokerd/control/control.h"
 #include "brokerd/control/operations.h"
-#include "brokerd/control/state.h"
 #include "common/config/config.h"
 #include "proto-ipc/rpc/message.h"
 #include "tests/fuzz/world.h"
@@ -122,7 +123,7 @@ void fuzz_one(struct bytes input)
     broker->control = bk_control_open(broker, &fault);
     broker->state = bk_state_open(broker, &fault);
     REQUIRE(broker->state && bk_state_start(broker->state, &fault));
-    broker->operations = bk_operations_open(broker);
+    bk_operations_open(broker);
 
     while (input.len) {
         struct bytes line = fuzz_until(&input, '\n');
@@ -135,7 +136,7 @@ void fuzz_one(struct bytes input)
     assert_disk_is_whole(&world.rig);
 
     bk_control_close(broker->control);
-    bk_operations_close(broker->operations);
+    bk_operations_close(broker);
     bk_auth_close(broker->auth);
     bk_state_close(broker->state);
     world_end();

@@ -62,7 +62,7 @@ void fuzz_one(struct bytes input)
         world_start(buf_bytes(&records));
         world.unruly = true;
         /* An id may be so near the highest that is believed that the next ones are not. */
-        world.stays_up = (world.rig.core->last_id | world.rig.core->last_session_id) >> 40;
+        world.stays_up = (world.rig.core->base.last_id | world.rig.core->sessions.last_id) >> 40;
         script_run(BYTES(VISITS));
         world_end();
     }

@@ -1,0 +1,109 @@
+#include "brokerd/bridge/inbound.h"
+
+#include "brokerd/core/api/inbound.h"
+#include "brokerd/core/store.h"
+#include "common/mqtt/topic.h"
+
+/* False if that closed the stream. We allow the peer no topic aliases. */
+static bool check(struct bk_stream *stream, const struct mqtt_publish *publish)
+{
+    if (mqtt_has(&publish->properties, MQTT_PROP_TOPIC_ALIAS))
+        bk_stream_close(stream, REASON_INVALID_TOPIC_ALIAS, MQTT_INVALID_TOPIC_ALIAS, NULL);
+    else if (!publish->topic.len)
+        bk_stream_close(stream, REASON_INVALID_TOPIC, MQTT_PROTOCOL_ERROR, "it is empty");
+    else if (!topic_name_valid(publish->topic))
+        bk_stream_close(stream, REASON_INVALID_TOPIC, MQTT_INVALID_TOPIC, "it holds a wildcard");
+    else
+        return true;
+    return false;
+}
+
+/* Gives content its local topic and QoS. False acknowledges it and lets it go. */
+static bool map(struct bk_link *link, struct bk_content *content)
+{
+    struct bk_core *core = link->broker->core;
+    if (link->plain_level) {
+        /* Such a peer sets the retain flag only on what it replays. */
+        if (content->retain && !link->config->forward_retain)
+            return false;
+        if (bk_echoes_cancel(&link->echoes, content->topic, content->payload, bk_core_now_ms(core)))
+            return false;
+    }
+    struct bytes topic = content->topic;
+    const struct bk_mapping_rule *rule = bk_mapping_cross(&link->mapping, BK_END_REMOTE, &topic);
+    if (!rule) {
+        bk_receiver_drop(core, &link->receiver, REASON_NO_BRIDGE_RULE, content->topic);
+        return false;
+    }
+    content->topic = topic;
+    content->retain &= link->config->forward_retain;
+    if (content->qos > rule->qos)
+        content->qos = rule->qos;
+    link->status.received++;
+    return true;
+}
+
+static struct bk_publish_result forward(struct bk_link *link, const struct mqtt_publish *publish)
+{
+    struct bk_core *core = link->broker->core;
+    if (publish->qos == 2 && bk_core_store_verdict(core, BK_REQUEST_RECEIPT) == BK_REFUSE) {
+        bk_receiver_drop(core, &link->receiver, REASON_STORE_FAILING, publish->topic);
+        return (struct bk_publish_result){ .refusal = REASON_STORE_FAILING };
+    }
+    struct bk_content content;
+    bk_inbound_content(publish, bk_core_now_ms(core), link->peer.broker_id,
+                       &link->incoming_properties, &content);
+    return map(link, &content) ? bk_receiver_publish(core, &link->receiver, &content, &link->rates)
+                               : (struct bk_publish_result){ 0 };
+}
+
+void bk_link_receive_publish(struct bk_link *link, const struct mqtt_frame *frame)
+{
+    struct bk_core *core = link->broker->core;
+    struct bk_stream *stream = link->stream;
+    struct mqtt_publish publish;
+    if (!bk_stream_check(stream, mqtt_decode_publish(frame, stream->version, &publish)) ||
+        !check(stream, &publish))
+        return;
+    bk_receiver_count_traffic(
+        core, 0, (struct bk_traffic){ .messages = 1, .payload_bytes = publish.payload.len });
+    bool repeated = publish.qos == 2 && bk_receiver_has_receipt(&link->receiver, publish.packet_id);
+    struct bk_publish_result result =
+        repeated ? (struct bk_publish_result){ 0 } : forward(link, &publish);
+    enum mqtt_code code = bk_inbound_code(result.refusal);
+    /* Told no, the peer would let go of the message. Closing makes it keep it. */
+    if (result.refusal == REASON_STORE_FAILING) {
+        bk_stream_close(stream, result.refusal, code, NULL);
+        return;
+    }
+    if (!publish.qos)
+        return;
+    bool receipted = publish.qos == 2 && code == MQTT_SUCCESS;
+    if (receipted && !repeated)
+        bk_receiver_add_receipt(core, &link->receiver, publish.packet_id);
+    if (result.stored || receipted)
+        bk_stream_gate(stream);
+    bk_stream_ack(stream, publish.qos == 1 ? MQTT_PUBACK : MQTT_PUBREC, publish.packet_id, code);
+}
+
+void bk_link_receive_pubrel(struct bk_link *link, const struct mqtt_frame *frame)
+{
+    struct bk_stream *stream = link->stream;
+    struct mqtt_ack release;
+    if (!bk_stream_check(stream, mqtt_decode_ack(frame, stream->version, &release)))
+        return;
+    bool known = bk_receiver_remove_receipt(link->broker->core, &link->receiver, release.packet_id);
+    /* After PUBCOMP the id may come again on a new message, which a stale receipt would swallow. */
+    bk_stream_gate(stream);
+    bk_stream_ack(stream, MQTT_PUBCOMP, release.packet_id,
+                  known ? MQTT_SUCCESS : MQTT_PACKET_ID_NOT_FOUND);
+}
+
+void bk_link_receive_oversized(struct bk_link *link, struct bytes topic, uint8_t qos,
+                               uint16_t packet_id)
+{
+    bk_receiver_drop(link->broker->core, &link->receiver, REASON_PACKET_TOO_LARGE, topic);
+    if (qos)
+        bk_stream_ack(link->stream, qos == 1 ? MQTT_PUBACK : MQTT_PUBREC, packet_id,
+                      MQTT_QUOTA_EXCEEDED);
+}

@@ -1,0 +1,98 @@
+#include "brokerd/control/config/enforce.h"
+
+#include "brokerd/auth/auth.h"
+#include "brokerd/broker.h"
+#include "brokerd/core/configure.h"
+#include "brokerd/net/net.h"
+#include "brokerd/rules/rules.h"
+#include "brokerd/store/store.h"
+#include "common/base/clock.h"
+
+void bk_enforce_source(struct bk_broker *broker, const struct auth_section *auth)
+{
+    if (bk_auth_set_source(broker->auth, auth->config))
+        bk_core_disconnect_if(broker->core, NULL, NULL, REASON_SOURCE_CHANGED);
+}
+
+void bk_enforce_io(struct bk_broker *broker, const struct document *document)
+{
+    const struct broker_settings *settings = document->sections[SECTION_BROKER];
+    if (broker->store)
+        bk_store_set_durability(broker->store, settings->durability);
+    if (broker->net)
+        bk_net_set_connect_timeout(broker->net, (int64_t)settings->connect_timeout_s * 1000);
+}
+
+static void enforce_settings(struct bk_broker *broker, const struct document *document)
+{
+    const struct broker_settings *settings = document->sections[SECTION_BROKER];
+    bk_auth_allow_anonymous(broker->auth, settings->allow_anonymous);
+    bk_core_configure(broker->core, settings);
+    bk_enforce_io(broker, document);
+}
+
+static void enforce_rules(struct bk_broker *broker, const struct document *document)
+{
+    bk_core_set_rules(broker->core, bk_rules_new(document->sections[SECTION_REWRITE],
+                                                 document->sections[SECTION_AUTOSUBSCRIBE],
+                                                 document->sections[SECTION_LIMITS]));
+}
+
+static bool is_banned(void *bans, const struct bk_login *client)
+{
+    return bans_match(bans, client->client_id, client->username, &client->peer, clock_utc_ms());
+}
+
+static void enforce_bans(struct bk_broker *broker, const struct bans *bans,
+                         const struct bans *before)
+{
+    bk_auth_set_bans(broker->auth, bans);
+    struct bans added = bans_added(bans, before);
+    if (added.count)
+        bk_core_disconnect_if(broker->core, is_banned, &added, REASON_BANNED);
+}
+
+static void enforce_user(struct bk_broker *broker, const struct user_set *users,
+                         const struct user *old)
+{
+    const struct user *user = user_set_find(users, old->name);
+    if (!user || user->id != old->id)
+        bk_core_user_deleted(broker->core, old->id);
+    else
+        bk_core_user_changed(broker->core, user->id, user->acl,
+                             user->enabled ? REASON_USER_CHANGED : REASON_USER_DISABLED);
+    bk_core_review_certificate(broker->core, old->name);
+}
+
+void bk_enforce_document(struct bk_broker *broker, const struct document *document)
+{
+    bk_auth_set_users(broker->auth, &document->users);
+    bk_auth_set_deleted_users(broker->auth, document->sections[SECTION_DELETED_USERS]);
+    bk_auth_set_bans(broker->auth, document->sections[SECTION_BANS]);
+    enforce_settings(broker, document);
+    enforce_rules(broker, document);
+}
+
+void bk_enforce_names(struct bk_broker *broker, const struct user_set *put)
+{
+    for (size_t i = 0; i < user_set_count(put); i++) {
+        const struct user *user = user_set_at(put, i);
+        bk_core_user_created(broker->core, user->name, user->enabled);
+    }
+}
+
+void bk_enforce_change(struct bk_broker *broker, const struct document *document,
+                       const struct delta *displaced)
+{
+    const void *const *changed = displaced->sections;
+    if (changed[SECTION_BROKER])
+        enforce_settings(broker, document);
+    if (changed[SECTION_REWRITE] || changed[SECTION_AUTOSUBSCRIBE] || changed[SECTION_LIMITS])
+        enforce_rules(broker, document);
+    if (changed[SECTION_BANS])
+        enforce_bans(broker, document->sections[SECTION_BANS], changed[SECTION_BANS]);
+    if (changed[SECTION_DELETED_USERS])
+        bk_auth_set_deleted_users(broker->auth, document->sections[SECTION_DELETED_USERS]);
+    for (size_t i = 0; i < user_set_count(&displaced->removed); i++)
+        enforce_user(broker, &document->users, user_set_at(&displaced->removed, i));
+}

@@ -1,0 +1,6 @@
+/* stats, which adminsrv asks for all the time. */
+#pragma once
+
+#include "brokerd/control/request/command.h"
+
+bk_command_fn bk_command_stats;

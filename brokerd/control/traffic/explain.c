@@ -1,0 +1,282 @@
+#include "brokerd/control/traffic/explain.h"
+
+#include "brokerd/broker.h"
+#include "brokerd/control/config/state.h"
+#include "brokerd/control/request/message_json.h"
+#include "brokerd/core/configure.h"
+#include "brokerd/core/sessions.h"
+#include "brokerd/core/trace.h"
+#include "brokerd/rules/rules.h"
+#include "common/mqtt/mqtt.h"
+#include "proto-ipc/model/ban.h"
+#include "proto-ipc/model/section.h"
+#include "proto-ipc/model/user.h"
+
+enum { MAX_RECEIVERS = 100 };
+
+enum action { ACTION_PUBLISH, ACTION_SUBSCRIBE };
+
+struct question {
+    struct bk_core *core;
+    int action;
+    struct bytes topic;
+    uint8_t qos;
+    bool retain;
+
+    struct acl_subject who;
+    const char *own_list;            /* what the answer calls who.own */
+    enum reason login_refusal;       /* why that client would not get as far */
+    const struct bk_session *sender; /* or NULL */
+
+    struct bk_rules *rules;
+    struct bk_rules *trial_rules;
+    struct acl *trial_acl;
+};
+
+/* Who is asking */
+
+static void ask_as_session(struct question *q, const struct bk_session *session)
+{
+    struct bk_session_view view = bk_core_session_view(q->core, session);
+    enum bk_source source = view.source;
+    q->who.own = view.acl;
+    q->who.username = bk_core_session_names(session).username;
+    q->own_list = source == BK_SOURCE_ANONYMOUS ? "anonymousAcl"
+                  : source == BK_SOURCE_BUILTIN ? "user"
+                                                : "source";
+}
+
+static void ask_as_anonymous(struct question *q)
+{
+    q->who.own = bk_core_settings(q->core)->anonymous_acl;
+    q->own_list = "anonymousAcl";
+    if (!bk_core_settings(q->core)->allow_anonymous)
+        q->login_refusal = REASON_ANONYMOUS_NOT_ALLOWED;
+}
+
+/* Rules from outside are known only by the sessions that they came with. */
+static const struct bk_session *outside_session(const struct question *q)
+{
+    for (enum bk_source source = BK_SOURCE_SQL; source <= BK_SOURCE_CERTIFICATE; source++) {
+        struct bk_identity identity = { .source = source, .name = q->who.username };
+        const struct bk_session *session = bk_core_session_of_owner(q->core, &identity, q->sender);
+        if (session && bk_trace_source_active(q->core, source))
+            return session;
+    }
+    return NULL;
+}
+
+static bool ask_as_user(struct question *q, const struct user_set *users, struct fault *fault)
+{
+    bool builtin = bk_trace_source_active(q->core, BK_SOURCE_BUILTIN);
+    const struct user *user = builtin ? user_set_find(users, q->who.username) : NULL;
+    const struct bk_session *session = user ? NULL : outside_session(q);
+    if (user) {
+        q->who.own = user->acl;
+        q->own_list = "user";
+        q->login_refusal = user->enabled ? REASON_NONE : REASON_USER_DISABLED;
+    } else if (session) {
+        ask_as_session(q, session);
+    } else if (builtin) {
+        q->login_refusal = REASON_UNKNOWN_USER;
+    } else {
+        return fault_set(fault, FAULT_NOT_FOUND,
+                         "username: its rules come from the authentication source when it logs "
+                         "in, and it has no session; give acl to try some");
+    }
+    return true;
+}
+
+static bool identify(struct question *q, const struct bk_state *state, bool has_trial_acl,
+                     struct fault *fault)
+{
+    q->who.shared = bk_core_settings(q->core)->shared_acl;
+    q->sender = bk_core_find_session(q->core, q->who.client_id);
+    if (q->who.username.len == 0) {
+        if (q->sender)
+            ask_as_session(q, q->sender);
+        else
+            ask_as_anonymous(q);
+    } else if (!has_trial_acl && !ask_as_user(q, bk_state_users(state), fault)) {
+        return false;
+    }
+
+    if (has_trial_acl) {
+        q->who.own = q->trial_acl;
+        q->own_list = "user";
+        q->login_refusal = REASON_NONE;
+    } else if (bans_match(bk_state_bans(state), q->who.client_id, q->who.username, NULL,
+                          bk_core_utc_ms(q->core))) {
+        q->login_refusal = REASON_BANNED;
+    }
+    return true;
+}
+
+/* The question */
+
+static bool read_trial_rewrite(struct question *q, struct json_object *given, struct fault *fault)
+{
+    const struct rewrite_rules *rewrite = section_read(SECTION_REWRITE, given, "rewrite", fault);
+    if (!rewrite)
+        return false;
+    q->rules = q->trial_rules =
+        bk_rules_new(rewrite, NULL, bk_rules_limits(bk_core_rules(q->core)));
+    model_unref(rewrite);
+    return true;
+}
+
+static bool read_name(struct json_object *args, const char *key, struct bytes *out,
+                      struct fault *fault)
+{
+    const char *text = "";
+    bool valid = jsonx_read_text(args, key, &text, fault);
+    *out = bytes_str(text);
+    return valid;
+}
+
+static bool read_question(struct question *q, const struct bk_state *state,
+                          struct json_object *args, struct fault *fault)
+{
+    static const char *const keys[] = {
+        "username", "clientId", "action", "topic", "qos", "retain", "acl", "rewrite", NULL,
+    };
+    static const char *const actions[] = { "publish", "subscribe", NULL };
+    uint64_t qos = 0;
+    struct json_object *acl = NULL;
+    struct json_object *rewrite = NULL;
+    if (!jsonx_check_keys(args, keys, fault) || !jsonx_require(args, "action", fault) ||
+        !jsonx_read_enum(args, "action", actions, &q->action, fault) ||
+        !jsonx_require(args, "topic", fault) ||
+        !(q->action == ACTION_PUBLISH ? bk_read_topic : bk_read_filter)(args, "topic", &q->topic,
+                                                                        fault) ||
+        !read_name(args, "username", &q->who.username, fault) ||
+        !read_name(args, "clientId", &q->who.client_id, fault) ||
+        !jsonx_read_uint(args, "qos", 0, 2, &qos, fault) ||
+        !jsonx_read_bool(args, "retain", &q->retain, fault) ||
+        !jsonx_read_array(args, "acl", &acl, fault) ||
+        !jsonx_read_array(args, "rewrite", &rewrite, fault))
+        return false;
+    q->qos = (uint8_t)qos;
+    if (acl && !acl_from_json(acl, &q->trial_acl, fault))
+        return fault_within(fault, "acl");
+    return (!rewrite || read_trial_rewrite(q, rewrite, fault)) &&
+           identify(q, state, acl != NULL, fault);
+}
+
+/* Who would get it */
+
+static void add_receiver(void *items, const struct bk_trace_receiver *receiver)
+{
+    struct json_object *item = json_object_new_object();
+    struct buf name = { 0 };
+    if (receiver->label)
+        buf_printf(&name, "%s:", receiver->label);
+    buf_append(&name, receiver->name);
+    jsonx_set_bytes(item, "clientId", buf_bytes(&name));
+    jsonx_set_bytes(item, "filter", receiver->filter);
+    jsonx_set_int(item, "qos", receiver->qos);
+    jsonx_set_bool(item, "connected", receiver->online);
+    jsonx_set_bool(item, "allowed", receiver->allowed);
+    json_object_array_add(items, item);
+    buf_deinit(&name);
+}
+
+static struct bk_content content_of(const struct question *q, struct bytes topic)
+{
+    return (struct bk_content){ .topic = topic, .qos = q->qos, .retain = q->retain };
+}
+
+/* The answer */
+
+struct finding {
+    enum reason refusal;
+    struct bytes topic;
+    struct acl_verdict verdict;
+    size_t rewrite_rule;
+    size_t limit_rule;
+    bool partial;
+};
+
+static struct finding judge_publish(const struct question *q, struct buf *rewritten)
+{
+    struct bk_content content = content_of(q, q->topic);
+    struct bk_publish_check check =
+        bk_trace_publish(q->core, q->rules, &q->who, &content, rewritten);
+    return (struct finding){ check.refusal,      check.topic,      check.verdict,
+                             check.rewrite_rule, check.limit_rule, false };
+}
+
+static struct finding judge_subscription(const struct question *q, struct buf *rewritten)
+{
+    struct bk_subscribe_check check =
+        bk_trace_subscribe(q->core, q->rules, &q->who, q->topic, q->qos, rewritten);
+    struct finding found = { .refusal = check.refusal,
+                             .topic = check.text,
+                             .rewrite_rule = check.rewrite_rule,
+                             .limit_rule = SIZE_MAX,
+                             .partial = !check.refusal && check.reach == ACL_REACH_PART };
+    if (!check.refusal || check.refusal == REASON_SUBSCRIBE_DENIED)
+        found.verdict = acl_reach_verdict(&q->who, check.filter, q->qos);
+    return found;
+}
+
+static struct json_object *verdict_to_json(const struct question *q, struct acl_verdict verdict)
+{
+    if (!verdict.list)
+        return NULL;
+    const char *list = verdict.list == q->who.own ? q->own_list : "sharedAcl";
+    struct json_object *rule = acl_rule_to_json(verdict.list, verdict.index);
+    jsonx_set_text(rule, "list", acl_is_superuser(verdict.list) ? "superuser" : list);
+    jsonx_set_int(rule, "index", (int64_t)verdict.index);
+    return rule;
+}
+
+/* list is one of the models of rules.h. */
+static struct json_object *rule_to_json(const struct schema *schema, const void *list, size_t index)
+{
+    if (index == SIZE_MAX)
+        return NULL;
+    const char *items = ((const struct schema_list *)list)->items;
+    struct json_object *object = json_object_new_object();
+    jsonx_set_int(object, "index", (int64_t)index);
+    jsonx_set(object, "rule", schema_write(schema, items + index * schema->size));
+    return object;
+}
+
+static struct json_object *answer(const struct question *q)
+{
+    struct buf rewritten = { 0 };
+    struct finding found = q->action == ACTION_PUBLISH ? judge_publish(q, &rewritten)
+                                                       : judge_subscription(q, &rewritten);
+    enum reason refusal = q->login_refusal ? q->login_refusal : found.refusal;
+    struct json_object *result = json_object_new_object();
+    jsonx_set_bytes(result, "topic", found.topic.len ? found.topic : q->topic);
+    jsonx_set_bool(result, "allowed", !refusal);
+    jsonx_set_text(result, "reason", reason_name(refusal));
+    jsonx_set(result, "rule", verdict_to_json(q, found.verdict));
+    jsonx_set_bool(result, "partial", found.partial);
+    jsonx_set(result, "rewrite",
+              rule_to_json(&rewrite_rule_schema, bk_rules_rewrites(q->rules), found.rewrite_rule));
+    jsonx_set(result, "limit",
+              rule_to_json(&limit_rule_schema, bk_rules_limits(q->rules), found.limit_rule));
+
+    struct json_object *receivers = jsonx_set(result, "receivers", json_object_new_array());
+    struct bk_content content = content_of(q, found.topic);
+    size_t count = refusal || q->action != ACTION_PUBLISH
+                       ? 0
+                       : bk_trace_receivers(q->core, q->sender, &content, MAX_RECEIVERS,
+                                            add_receiver, receivers);
+    jsonx_set_int(result, "receiverCount", (int64_t)count);
+    buf_deinit(&rewritten);
+    return result;
+}
+
+struct json_object *bk_command_explain(struct bk_broker *broker, struct json_object *args,
+                                       struct fault *fault)
+{
+    struct question q = { .core = broker->core, .rules = bk_core_rules(broker->core) };
+    struct json_object *result = read_question(&q, broker->state, args, fault) ? answer(&q) : NULL;
+    bk_rules_free(q.trial_rules);
+    acl_unref(q.trial_acl);
+    return result;
+}

@@ -1,9 +1,0 @@
-/* Operators' views of live messages. A watch collects what matches until it is read, up to a limit
- * past which it only counts; one that is not read ends by itself. */
-#pragma once
-
-struct bk_broker;
-struct bk_watches;
-
-struct bk_watches *bk_watches_open(struct bk_broker *broker);
-void bk_watches_close(struct bk_watches *watches);

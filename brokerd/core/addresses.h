@@ -1,8 +1,0 @@
-/* Counts connected clients by IP address, but only while maxConnectionsPerAddress is set. */
-#pragma once
-
-#include "brokerd/core/core.h"
-
-size_t bk_addresses_count(const struct bk_core *core, const struct address *peer);
-void bk_addresses_add(struct bk_core *core, const struct address *peer);
-void bk_addresses_remove(struct bk_core *core, const struct address *peer);

@@ -1,0 +1,72 @@
+/* A message as it passes through the core. All bytes are borrowed from wherever it was parsed; the
+ * core makes one counted copy, and only if something must keep the message. */
+#pragma once
+
+#include "common/access/acl.h"
+#include "common/base/bytes.h"
+#include "proto-ipc/reasons/reason.h"
+
+/* Times are milliseconds of the broker's clock (base/clock.h), unless their name says UTC. */
+#define BK_NEVER INT64_MAX
+
+struct bk_message;
+
+struct bk_content {
+    struct bytes topic;
+    struct bytes properties; /* encoded as in MQTT 5.0, without the expiry */
+    struct bytes payload;
+    /* The client id and user name. They are kept with retained and delayed messages, and for a
+     * receiver that needs them. */
+    struct bytes sender;
+    struct bytes sender_name;
+    struct bytes path; /* see path.h */
+    uint64_t id;       /* given by the core, in the order of publishing */
+    int64_t created_utc_ms;
+    int64_t expires_ms; /* or BK_NEVER */
+    uint8_t qos;
+    bool retain;
+    bool deferred_will;         /* see route/will.h; not stored */
+    struct bk_message *message; /* the copy, once there is one */
+};
+
+/* Small enough to be returned in one register. */
+struct bk_publish_result {
+    uint32_t receivers;
+    enum reason refusal : 16; /* already counted and reported */
+    bool stored;              /* do not acknowledge it before all changes so far are committed */
+};
+
+/* What the rules make of a publish. */
+struct bk_publish_check {
+    enum reason refusal; /* REASON_NONE if it may go on */
+    struct bytes topic;  /* rewritten, and without "$delayed/n/" */
+    uint32_t delay_s;
+    size_t rewrite_rule; /* indexes, or SIZE_MAX */
+    size_t limit_rule;
+    struct acl_verdict verdict;
+};
+
+/* What the rules make of a filter that a client sent. */
+struct bk_subscribe_check {
+    enum reason refusal; /* REASON_NONE if it would be granted */
+    struct bytes text;   /* rewritten, with its "$share/group/" */
+    struct bytes filter; /* the end of text, without that */
+    size_t rewrite_rule; /* its index, or SIZE_MAX */
+    enum acl_reach reach;
+};
+
+/* Whether amount breaks a limit, where 0 means none. */
+static inline bool bk_exceeds(uint64_t amount, uint64_t limit)
+{
+    return limit && amount > limit;
+}
+
+/* In the order of retained messages, topic + "/" is the first key below topic, and topic + this
+ * sorts after them all. */
+#define BK_RETAINED_AFTER_BRANCH "\x01"
+
+/* Delayed messages are in the order of this key. */
+struct bk_delayed_key {
+    int64_t due_ms;
+    uint64_t id;
+};

@@ -1,0 +1,31 @@
+/* What the core asks of the world around it. */
+#pragma once
+
+#include "common/base/bytes.h"
+#include "common/containers/heap.h"
+#include "common/containers/list.h"
+
+/* conn is whatever bk_connection_open() was given. */
+struct bk_io {
+    /* Returns how much was taken. After a short count, bk_connection_writable() is awaited. */
+    size_t (*write)(void *conn, const struct bytes *parts, size_t count);
+    void (*pause)(void *conn, bool paused);
+    void (*close)(void *conn);
+    /* Its CONNECT has arrived whole. */
+    void (*got_connect)(void *conn);
+    struct bytes (*certificate_name)(void *conn);
+    /* Names its certificate, if it has one, in a way that revoked() understands. */
+    struct bytes (*certificate_id)(void *conn);
+    bool (*revoked)(void *context, struct bytes certificate_id);
+    /* Asks for bk_core_set_time(), when a login that has ended enters the core. */
+    void (*wake)(void *context);
+    bool (*clock_synchronized)(void);
+    void *context;
+};
+
+/* Work for the end of a turn; see bk_core_defer(). Its owner sets run, and zeroes the rest. */
+struct bk_task {
+    void (*run)(struct bk_task *task);
+    struct heap_node timer;
+    struct list_node in_awaiting_store;
+};

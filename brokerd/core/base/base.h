@@ -1,0 +1,48 @@
+/* What every layer of the core needs: the time, the settings, counts and events, the journal and
+ * memory. */
+#pragma once
+
+#include "brokerd/core/api/content.h"
+#include "brokerd/core/api/io.h"
+#include "brokerd/core/api/login.h"
+#include "brokerd/core/api/stats.h"
+#include "brokerd/core/base/clock.h"
+#include "brokerd/core/base/freelist.h"
+#include "brokerd/events.h"
+#include "brokerd/store/journal.h"
+#include "common/containers/slab.h"
+#include "proto-ipc/model/settings.h"
+
+struct bk_base {
+    struct bk_journal *journal; /* NULL without persistence */
+    uint64_t last_id;           /* of messages, deliveries and subscriptions */
+    uint64_t effort;            /* of this turn; see effort.h */
+    uint64_t broker_id;         /* see api/path.h */
+    bool stopping;
+    bool events_folding;
+    struct bk_clock clock;
+    struct broker_settings settings;
+    struct bk_io io;
+    struct bk_authenticator auth;
+    struct bk_events *events;    /* NULL while nothing is to be reported */
+    struct bk_freelist freelist; /* for what comes and goes with each message */
+    struct slab slab;            /* for clients, sessions and subscriptions */
+    struct bk_stats stats;
+};
+
+void bk_base_init(struct bk_base *base, const struct bk_io *io, const struct bk_authenticator *auth,
+                  struct bk_events *events, uint64_t broker_id);
+void bk_base_deinit(struct bk_base *base);
+
+void bk_base_report(struct bk_base *base, const struct bk_event *event);
+
+static inline void bk_base_count_drop(struct bk_base *base, enum reason why)
+{
+    base->stats.dropped++;
+    base->stats.drops[why]++;
+}
+
+static inline bool bk_base_expired(const struct bk_base *base, int64_t expires_ms)
+{
+    return expires_ms < base->clock.now_ms;
+}

@@ -1,0 +1,44 @@
+/* How far the store has got, and what it can take on. Every change to the journal has a number,
+ * its mark; whatever promises that change waits until the mark is committed. */
+#pragma once
+
+#include "brokerd/core/api/request.h"
+#include "brokerd/core/base/base.h"
+
+/* The record, of the kind BK_RECORD_SESSION, whose user_id keeps the broker's id. */
+enum { BK_STORED_BROKER_KIND = 100, BK_STORED_BROKER_ID = 1 };
+
+enum bk_verdict bk_storage_verdict(const struct bk_base *base, enum bk_request request);
+
+static inline bool bk_storage_refuses(const struct bk_base *base, enum bk_request request)
+{
+    return bk_storage_verdict(base, request) == BK_REFUSE;
+}
+
+static inline bool bk_storage_failing(const struct bk_base *base)
+{
+    return base->journal && base->journal->failing;
+}
+
+/* Of the latest change. */
+static inline uint64_t bk_storage_mark(const struct bk_base *base)
+{
+    return base->journal ? base->journal->written : 0;
+}
+
+static inline bool bk_storage_committed(const struct bk_base *base, uint64_t mark)
+{
+    return !base->journal || base->journal->committed >= mark;
+}
+
+/* Somebody waits for this change, so the store must sync it at once. */
+static inline void bk_storage_await(struct bk_base *base, uint64_t mark)
+{
+    if (base->journal && mark > base->journal->awaited)
+        base->journal->awaited = mark;
+}
+
+/* These need a journal. */
+void bk_storage_put(struct bk_base *base, const struct bk_record *record, bool created);
+void bk_storage_put_broker_id(struct bk_base *base);
+void bk_storage_put_clock(struct bk_base *base);

@@ -1,0 +1,290 @@
+#include "brokerd/core/client/admit.h"
+
+#include <stdio.h>
+
+#include "brokerd/core/account/addresses.h"
+#include "brokerd/core/account/limits.h"
+#include "brokerd/core/api/path.h"
+#include "brokerd/core/base/storage.h"
+#include "brokerd/core/client/close.h"
+#include "brokerd/core/client/filters.h"
+#include "brokerd/core/client/outgoing.h"
+#include "brokerd/core/client/writer.h"
+#include "brokerd/core/route/lifetime.h"
+#include "brokerd/core/route/subscribe.h"
+#include "brokerd/core/route/will.h"
+#include "brokerd/core/session/dispatch.h"
+#include "brokerd/core/session/persist.h"
+
+enum { MAX_SHOWN_NAME = 128 };
+
+/* What a CONNECT comes to. */
+struct admission {
+    const struct bk_handshake *handshake;
+    const struct mqtt_connect *connect;
+    const struct bk_login_result *login;
+    struct bk_account *account;
+    struct bk_session *old; /* that has the client id now */
+    bool resumes;
+    uint32_t asked_expiry_s;
+    uint32_t expiry_s;
+    enum bk_request request;
+};
+
+uint32_t bk_admit_expiry_s(const struct bk_base *base, uint32_t asked_s)
+{
+    uint64_t limit = base->settings.max_session_expiry_s;
+    return bk_exceeds(asked_s, limit) ? (uint32_t)limit : asked_s;
+}
+
+/* Tokens without a name share an account, but not their sessions. A session that was stored without
+ * a binding goes to the first that asks. */
+static bool is_own(const struct admission *a, const struct bk_session *session)
+{
+    struct bytes binding = bk_credentials_binding(bk_session_credentials(session));
+    return bk_session_account(session) == a->account &&
+           (!binding.len || a->login->bound_to_client_id ||
+            bytes_equal(binding, a->login->binding));
+}
+
+static enum bk_request request_of(const struct admission *a)
+{
+    if (a->resumes)
+        return a->expiry_s == a->old->expiry_s ? BK_REQUEST_CONNECT_RESUME
+                                               : BK_REQUEST_CONNECT_CHANGE;
+    if (a->expiry_s || (a->old && bk_session_durable(a->old)))
+        return BK_REQUEST_CONNECT_CHANGE;
+    return a->connect->has_will ? BK_REQUEST_CONNECT_WILL : BK_REQUEST_CONNECT_CLEAN;
+}
+
+static void assess(struct bk_clients *clients, struct admission *a)
+{
+    const struct mqtt_connect *connect = a->connect;
+    a->old = bk_session_find(clients->sessions, BK_KIND_CLIENT, connect->client_id);
+    if (a->old && !a->old->online) {
+        bk_lifetime_timeout(clients->router, a->old); /* its timer may be due in this very turn */
+        a->old = bk_session_find(clients->sessions, BK_KIND_CLIENT, connect->client_id);
+    }
+    a->resumes = a->old && !connect->clean_start && a->old->expiry_s && is_own(a, a->old);
+    if (connect->version == MQTT_V5)
+        a->asked_expiry_s = mqtt_number(&connect->properties, MQTT_PROP_SESSION_EXPIRY, 0);
+    else
+        a->asked_expiry_s = connect->clean_start ? 0 : BK_SESSION_FOR_EVER;
+    a->expiry_s = bk_admit_expiry_s(clients->base, a->asked_expiry_s);
+    a->request = request_of(a);
+}
+
+static void refuse_owned(struct bk_clients *clients, struct bk_client *client,
+                         const struct bk_account *owner)
+{
+    char name[MAX_SHOWN_NAME];
+    char detail[MAX_SHOWN_NAME + 64];
+    bytes_copy_text(name, sizeof name, bk_account_name(owner));
+    (void)snprintf(detail, sizeof detail, "the session belongs to %s (%s)",
+                   *name ? name : "a client without a name", bk_source_name(owner->source));
+    bk_close(clients, client, REASON_SESSION_OWNED, MQTT_INVALID_CLIENT_ID, detail);
+}
+
+/* Whether the client id is another owner's, and is kept for that one. An owner that can no longer
+ * log in keeps nothing: its source is off, or it is a certificate's name that is now a user's. */
+static bool is_reserved(const struct bk_base *base, const struct admission *a)
+{
+    const struct bk_account *owner = a->old ? bk_session_account(a->old) : a->account;
+    if (owner == a->account || base->settings.takeover != TAKEOVER_SAME_USER)
+        return false;
+    if (owner->source == BK_SOURCE_CERTIFICATE && a->account->source == BK_SOURCE_BUILTIN &&
+        bytes_equal(bk_account_name(owner), a->login->identity.name))
+        return false;
+    return base->auth.source_active(base->auth.context, owner->source);
+}
+
+static bool has_room(const struct bk_accounts *accounts, const struct admission *a)
+{
+    const struct mqtt_publish *will = &a->connect->will;
+    struct bk_claim claim = { .lasting = a->expiry_s && !(a->old && a->old->expiry_s) };
+    if (a->connect->has_will)
+        claim.amount = will->topic.len + will->properties.encoded.len + will->payload.len;
+    if (!a->old)
+        claim.amount += a->connect->client_id.len;
+    return bk_limits_admit(accounts, a->account, BK_SESSION_BYTES, claim);
+}
+
+/* Closes the client if it may not come in. A takeover adds no connection. */
+static void check(struct bk_clients *clients, struct bk_client *client, const struct admission *a,
+                  size_t connack_size)
+{
+    const struct bk_accounts *accounts = clients->accounts;
+    const struct bk_client *rival = a->old ? bk_client_of(a->old) : NULL;
+    bool same_ip = rival && memcmp(rival->peer.ip, client->peer.ip, sizeof client->peer.ip) == 0;
+    if (connack_size > client->max_packet_size)
+        bk_close(clients, client, REASON_PACKET_TOO_LARGE, MQTT_PACKET_TOO_LARGE,
+                 "the client's Maximum Packet Size leaves no room for CONNACK");
+    else if (is_reserved(clients->base, a))
+        refuse_owned(clients, client, bk_session_account(a->old));
+    else if (!rival && !bk_limits_admit(accounts, a->account, BK_CONNECTIONS,
+                                        (struct bk_claim){ .amount = 1 }))
+        bk_close(clients, client, REASON_TOO_MANY_CONNECTIONS, MQTT_QUOTA_EXCEEDED, NULL);
+    else if (!same_ip && bk_exceeds(bk_addresses_count(accounts, &client->peer) + 1,
+                                    clients->base->settings.max_connections_per_address))
+        bk_close(clients, client, REASON_TOO_MANY_FROM_ADDRESS, MQTT_QUOTA_EXCEEDED, NULL);
+    else if (!has_room(accounts, a))
+        bk_close(clients, client, REASON_SESSIONS_FULL, MQTT_QUOTA_EXCEEDED, NULL);
+    else if (bk_storage_refuses(clients->base, a->request))
+        bk_close(clients, client, REASON_STORE_FAILING, MQTT_SERVER_UNAVAILABLE, NULL);
+}
+
+static void negotiate(struct bk_clients *clients, struct bk_client *client,
+                      const struct mqtt_connect *connect)
+{
+    const struct broker_settings *s = &clients->base->settings;
+    client->bridge_level = connect->bridge;
+    client->keep_alive_s = connect->keep_alive_s;
+    if (connect->version != MQTT_V5)
+        return;
+    if (s->max_keep_alive_s &&
+        (!client->keep_alive_s || client->keep_alive_s > s->max_keep_alive_s))
+        client->keep_alive_s = (uint16_t)s->max_keep_alive_s;
+    client->window =
+        (uint16_t)mqtt_number(&connect->properties, MQTT_PROP_RECEIVE_MAXIMUM, UINT16_MAX);
+    client->receive_maximum = (uint16_t)s->receive_maximum;
+    client->alias_maximum = (uint16_t)s->max_topic_aliases;
+    client->extra->broker_id = bk_path_peer(&connect->properties);
+    client->receiver.type = &clients->types[client->extra->broker_id != 0].receiver;
+}
+
+static struct buf encode_connack(const struct bk_base *base, const struct bk_client *client,
+                                 const struct admission *a)
+{
+    struct buf p = { 0 };
+    if (a->expiry_s != a->asked_expiry_s)
+        mqtt_add_number(&p, MQTT_PROP_SESSION_EXPIRY, a->expiry_s);
+    if (client->receive_maximum)
+        mqtt_add_number(&p, MQTT_PROP_RECEIVE_MAXIMUM, client->receive_maximum);
+    /* The standard allows five bytes more, but Paho throws at them. */
+    uint64_t max_size = base->settings.max_packet_size;
+    if (max_size)
+        mqtt_add_number(&p, MQTT_PROP_MAXIMUM_PACKET_SIZE,
+                        max_size < MQTT_MAX_REMAINING ? (uint32_t)max_size : MQTT_MAX_REMAINING);
+    if (client->alias_maximum)
+        mqtt_add_number(&p, MQTT_PROP_TOPIC_ALIAS_MAXIMUM, client->alias_maximum);
+    if (client->keep_alive_s != a->connect->keep_alive_s)
+        mqtt_add_number(&p, MQTT_PROP_SERVER_KEEP_ALIVE, client->keep_alive_s);
+    if (*a->handshake->assigned_id)
+        mqtt_add_value(&p, MQTT_PROP_ASSIGNED_CLIENT_ID, a->connect->client_id);
+    if (bk_client_broker_id(client))
+        bk_path_announce(base->broker_id, &p);
+    struct mqtt_connack connack = { .session_present = a->resumes,
+                                    .properties.encoded = buf_bytes(&p) };
+    struct buf packet = { 0 };
+    mqtt_encode_connack(&packet, client->version, &connack);
+    buf_deinit(&p);
+    return packet;
+}
+
+/* The old connection goes first, and with it its will (MQTT-3.1.4-3). */
+static void take_over(struct bk_clients *clients, const struct bk_client *client,
+                      struct bk_client *rival)
+{
+    char peer[ADDRESS_TEXT_MAX];
+    char detail[ADDRESS_TEXT_MAX + 32];
+    (void)snprintf(detail, sizeof detail, "by a connection from %s",
+                   address_format(&client->peer, peer));
+    bk_close(clients, rival, REASON_TAKEN_OVER, MQTT_SESSION_TAKEN_OVER, detail);
+}
+
+/* A client that is back in time has not died. If another has its id now, it will not be back. */
+static void settle_deferred_will(struct bk_router *router, const struct admission *a)
+{
+    struct bk_session *holder =
+        bk_session_find(router->sessions, BK_KIND_WILL, a->connect->client_id);
+    if (!holder)
+        return;
+    if (is_own(a, holder) && bk_will_due_ms(holder) > router->base->clock.now_ms)
+        bk_will_cancel(router, holder);
+    bk_lifetime_end(router, holder, REASON_SESSION_ENDED);
+}
+
+static struct bk_credentials *credentials_of(const struct bk_client *client,
+                                             const struct admission *a)
+{
+    struct bytes certificate = a->handshake->certificate;
+    return a->connect->has_will || certificate.len || a->login->binding.len
+               ? bk_credentials_new(&client->peer, certificate, a->login->binding)
+               : NULL;
+}
+
+static struct bk_session *open_session(struct bk_clients *clients, struct bk_client *client,
+                                       const struct admission *a)
+{
+    struct bk_router *router = clients->router;
+    struct bk_sessions *sessions = clients->sessions;
+    settle_deferred_will(router, a);
+    struct bk_session *session = a->old;
+    if (session && session->online) {
+        take_over(clients, client, bk_client_of(session));
+        session = bk_session_find(sessions, BK_KIND_CLIENT, a->connect->client_id);
+    }
+    if (session && a->resumes) {
+        bk_will_cancel(router, session); /* MQTT-3.1.3-9 */
+        bk_subscription_set_acl(session, a->login->identity.acl);
+    } else {
+        if (session)
+            bk_lifetime_end(router, session, REASON_SESSION_ENDED);
+        session = bk_session_new(sessions, BK_KIND_CLIENT, a->connect->client_id, a->account,
+                                 a->login->identity.acl, 0);
+    }
+    session->expiry_s = a->expiry_s;
+    bk_session_set_credentials(session, credentials_of(client, a));
+    bk_session_set_receiver(session, &client->receiver);
+    bk_session_set_online(sessions, session, true);
+    client->state = BK_CLIENT_OPEN;
+    if (bk_session_durable(session) && a->expiry_s)
+        bk_persist_session(sessions, session);
+    bk_lifetime_set_durable(router, session, a->expiry_s > 0);
+    if (a->connect->has_will)
+        bk_will_set(router, session, &a->connect->will);
+    return session;
+}
+
+/* mark is from before the CONNECT changed anything. */
+static void let_in(struct bk_clients *clients, struct bk_client *client, const struct admission *a,
+                   uint64_t mark, struct buf *connack)
+{
+    struct bk_base *base = clients->base;
+    struct bk_session *session = open_session(clients, client, a);
+    client->extra->expires_utc_ms = a->login->expires_utc_ms;
+    bk_addresses_add(clients->accounts, &client->peer);
+    base->stats.accepted++;
+    bk_session_report(clients->sessions, session, (struct bk_event){ .type = EVENT_CONNECTED });
+
+    if (mark != bk_storage_mark(base) && !bk_storage_failing(base)) {
+        bk_writer_gate(clients, client);
+        client->pending->connack_change = bk_storage_mark(base);
+        client->pending->connect_request = (uint8_t)a->request;
+        client->pending->resumed = a->resumes;
+    }
+    bk_writer_packet(clients, client, connack);
+    bk_subscribe_automatically(clients->router, session, bk_filters_implied_options(client));
+    bk_dispatch_resume(session);
+    bk_outgoing_pump(clients, client);
+}
+
+bool bk_admit(struct bk_clients *clients, struct bk_client *client,
+              const struct bk_handshake *handshake, const struct bk_login_result *login)
+{
+    uint64_t mark = bk_storage_mark(clients->base);
+    struct admission a = { .handshake = handshake,
+                           .connect = &handshake->connect,
+                           .login = login,
+                           .account = bk_account_open(clients->accounts, &login->identity) };
+    assess(clients, &a);
+    negotiate(clients, client, a.connect);
+    struct buf connack = encode_connack(clients->base, client, &a);
+    check(clients, client, &a, connack.len);
+    bool admitted = client->state != BK_CLIENT_CLOSING;
+    if (admitted)
+        let_in(clients, client, &a, mark, &connack);
+    buf_deinit(&connack);
+    bk_account_unref(clients->accounts, a.account);
+    return admitted;
+}

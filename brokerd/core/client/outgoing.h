@@ -1,0 +1,12 @@
+/* The client as a receiver: sending it messages, and the QoS exchanges that follow. */
+#pragma once
+
+#include "brokerd/core/client/client.h"
+
+/* Sets clients->types. */
+void bk_outgoing_init(struct bk_clients *clients);
+/* Sends an open client what waits for it. True if that stopped only to give others their turn. */
+bool bk_outgoing_pump(struct bk_clients *clients, struct bk_client *client);
+/* PUBACK, PUBREC or PUBCOMP. */
+void bk_outgoing_acknowledged(struct bk_clients *clients, struct bk_client *client,
+                              const struct mqtt_frame *frame);

@@ -1,0 +1,32 @@
+#include "brokerd/core/connection.h"
+
+#include "brokerd/core/client/close.h"
+#include "brokerd/core/client/reader.h"
+#include "brokerd/core/layers.h"
+
+struct bk_client *bk_connection_open(struct bk_core *core, void *conn, const struct address *peer)
+{
+    return bk_client_new(&core->clients, conn, peer);
+}
+
+void bk_connection_received(struct bk_client *client, struct bytes data)
+{
+    bk_reader_received(bk_clients_of(client), client, data);
+}
+
+void bk_connection_writable(struct bk_client *client)
+{
+    client->blocked = false;
+    bk_client_touch(bk_clients_of(client), client);
+}
+
+void bk_connection_lost(struct bk_client *client, enum reason why, const char *detail)
+{
+    client->conn = NULL;
+    bk_client_touch(bk_clients_of(client), client);
+    /* A device may send CONNECT, PUBLISH and DISCONNECT in one go and hang up. */
+    if (bk_client_has_stash(client) && (client->stalls || client->paused))
+        bk_client_extra(client)->hang_up = why;
+    else
+        bk_close(bk_clients_of(client), client, why, 0, detail);
+}

@@ -1,0 +1,60 @@
+#include "brokerd/core/message/stored.h"
+
+void bk_stored_ref(struct bk_base *base, struct bk_message *message)
+{
+    if (message->stored++)
+        return;
+    struct bk_content c = bk_message_content(message);
+    struct bk_record record = { .kind = BK_RECORD_MESSAGE, .id = message->id };
+    record.message = (struct bk_message_record){
+        .topic = c.topic,
+        .payload = c.payload,
+        .properties = c.properties,
+        .sender = c.sender,
+        .sender_name = c.sender_name,
+        .path = c.path,
+        .created_ms = c.created_utc_ms,
+        .expires_ms = c.expires_ms == BK_NEVER ? 0 : c.expires_ms,
+        .qos = c.qos,
+        .retain = c.retain,
+    };
+    bk_journal_create(base->journal, &record);
+}
+
+void bk_stored_unref(struct bk_base *base, struct bk_message *message)
+{
+    if (--message->stored == 0)
+        bk_journal_delete(base->journal, BK_RECORD_MESSAGE, message->id);
+}
+
+void bk_stored_create(struct bk_base *base, const struct bk_record *record,
+                      struct bk_message *message)
+{
+    bk_stored_ref(base, message);
+    bk_journal_create(base->journal, record);
+}
+
+void bk_stored_delete(struct bk_base *base, enum bk_record_kind kind, uint64_t id,
+                      struct bk_message *message)
+{
+    bk_journal_delete(base->journal, kind, id);
+    bk_stored_unref(base, message);
+}
+
+struct bk_content bk_stored_content(const struct bk_record *record)
+{
+    const struct bk_message_record *r = &record->message;
+    return (struct bk_content){
+        .topic = r->topic,
+        .properties = r->properties,
+        .payload = r->payload,
+        .sender = r->sender,
+        .sender_name = r->sender_name,
+        .path = r->path,
+        .id = record->id,
+        .created_utc_ms = r->created_ms,
+        .expires_ms = r->expires_ms ? r->expires_ms : BK_NEVER,
+        .qos = (uint8_t)r->qos,
+        .retain = r->retain,
+    };
+}

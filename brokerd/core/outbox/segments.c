@@ -1,0 +1,118 @@
+#include "brokerd/core/outbox/segments.h"
+
+#include "brokerd/core/account/account.h"
+
+enum { FIRST_SEGMENT = 1 << 10, LARGEST_SEGMENT = 64 << 10, MAX_PARTS = 64 };
+
+struct bk_segment {
+    struct bk_segment *next;
+    uint8_t *start; /* of what is unsent */
+    uint8_t *end;
+    size_t size;                  /* of this block */
+    struct bk_shared_tail shared; /* where the bytes are, unless they are in room */
+    uint8_t room[];
+};
+
+void bk_segments_let_go(struct bk_accounts *accounts, struct bk_shared_tail tail)
+{
+    bk_account_let_go(accounts, tail.account, tail.message);
+    bk_account_unref(accounts, tail.account);
+}
+
+static struct bk_segment *add(struct bk_accounts *accounts, struct bk_segments *segments,
+                              size_t size)
+{
+    struct bk_segment *segment = bk_freelist_take(&accounts->base->freelist, size);
+    *segment = (struct bk_segment){ .start = segment->room, .end = segment->room, .size = size };
+    *(segments->last ? &segments->last->next : &segments->first) = segment;
+    segments->last = segment;
+    segments->memory_bytes += (uint32_t)size;
+    return segment;
+}
+
+static void free_first(struct bk_accounts *accounts, struct bk_segments *segments)
+{
+    struct bk_segment *segment = segments->first;
+    segments->first = segment->next;
+    if (!segments->first)
+        segments->last = NULL;
+    segments->unsent_bytes -= (uint32_t)(segment->end - segment->start);
+    segments->memory_bytes -= (uint32_t)segment->size;
+    if (segment->shared.message)
+        bk_segments_let_go(accounts, segment->shared);
+    bk_freelist_give(&accounts->base->freelist, segment, segment->size);
+}
+
+void bk_segments_clear(struct bk_accounts *accounts, struct bk_segments *segments)
+{
+    while (segments->first)
+        free_first(accounts, segments);
+}
+
+/* Each is four times the one before, so that a burst takes few and a single packet little. */
+static struct bk_segment *add_with_room(struct bk_accounts *accounts, struct bk_segments *segments,
+                                        size_t room)
+{
+    const struct bk_segment *last = segments->last;
+    size_t size = FIRST_SEGMENT;
+    if (last && !last->shared.message)
+        size = last->size < LARGEST_SEGMENT / 4 ? last->size * 4 : LARGEST_SEGMENT;
+    room += sizeof *last;
+    return add(accounts, segments, room > size ? room : size);
+}
+
+uint8_t *bk_segments_extend(struct bk_accounts *accounts, struct bk_segments *segments, size_t size)
+{
+    struct bk_segment *last = segments->last;
+    if (!last || last->shared.message || size > (size_t)((uint8_t *)last + last->size - last->end))
+        last = add_with_room(accounts, segments, size);
+    last->end += size;
+    segments->unsent_bytes += (uint32_t)size;
+    return last->end - size;
+}
+
+void bk_segments_share(struct bk_accounts *accounts, struct bk_segments *segments,
+                       struct bk_shared_tail tail)
+{
+    struct bk_message *m = tail.message;
+    struct bk_segment *segment = add(accounts, segments, sizeof *segment);
+    segment->shared = tail;
+    segment->end = m->data + m->topic_len + m->properties_len + m->payload_len;
+    segment->start = segment->end - tail.len;
+    segments->unsent_bytes += (uint32_t)tail.len;
+}
+
+static void consume(struct bk_accounts *accounts, struct bk_segments *segments, size_t len)
+{
+    while (len) {
+        struct bk_segment *first = segments->first;
+        size_t unsent = (size_t)(first->end - first->start);
+        if (len < unsent) {
+            first->start += len;
+            segments->unsent_bytes -= (uint32_t)len;
+            return;
+        }
+        len -= unsent;
+        free_first(accounts, segments);
+    }
+}
+
+bool bk_segments_write(struct bk_accounts *accounts, struct bk_segments *segments, void *conn)
+{
+    struct bk_base *base = accounts->base;
+    while (segments->first) {
+        struct bytes parts[MAX_PARTS];
+        size_t count = 0;
+        size_t offered = 0;
+        for (const struct bk_segment *s = segments->first; s && count < MAX_PARTS; s = s->next) {
+            parts[count] = bytes_of(s->start, (size_t)(s->end - s->start));
+            offered += parts[count++].len;
+        }
+        size_t taken = base->io.write(conn, parts, count);
+        consume(accounts, segments, taken);
+        base->stats.sent.bytes += taken;
+        if (taken < offered)
+            return false;
+    }
+    return true;
+}

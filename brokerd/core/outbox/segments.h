@@ -1,0 +1,35 @@
+/* Bytes that are ready for a socket. Small packets are copied into recycled segments; a large
+ * payload is referred to. Zeroed, it is empty and holds no memory. */
+#pragma once
+
+#include "brokerd/core/api/content.h"
+
+struct bk_account;
+struct bk_accounts;
+
+struct bk_segments {
+    struct bk_segment *first;
+    struct bk_segment *last;
+    uint32_t unsent_bytes;
+    uint32_t memory_bytes;
+};
+
+/* The end of a message's properties and payload, and the account that is charged for the message.
+ * It holds a reference to both. */
+struct bk_shared_tail {
+    struct bk_message *message;
+    struct bk_account *account;
+    size_t len;
+};
+
+void bk_segments_let_go(struct bk_accounts *accounts, struct bk_shared_tail tail);
+
+void bk_segments_clear(struct bk_accounts *accounts, struct bk_segments *segments);
+/* Adds size unset bytes, and returns them. */
+uint8_t *bk_segments_extend(struct bk_accounts *accounts, struct bk_segments *segments,
+                            size_t size);
+/* Takes tail. */
+void bk_segments_share(struct bk_accounts *accounts, struct bk_segments *segments,
+                       struct bk_shared_tail tail);
+/* Writes as much as conn takes. False if that was not all. */
+bool bk_segments_write(struct bk_accounts *accounts, struct bk_segments *segments, void *conn);

@@ -1,0 +1,13 @@
+/* Making messages wait, within the limits on each queue and on all together. QoS 0 is evicted
+ * first, and never evicts a higher QoS. */
+#pragma once
+
+#include "brokerd/core/queue/queue.h"
+
+/* Whatever that costs is counted as lost, be it content or older messages. */
+void bk_waiting_push(struct bk_queues *queues, struct bk_queue *queue, struct bk_content *content,
+                     const struct bk_delivery_options *options);
+/* Evicts until maxTotalQueuedBytes holds, or nothing that may be evicted waits. */
+void bk_waiting_enforce_total(struct bk_queues *queues, bool only_qos0);
+/* The receiver has gone offline: what was sent is to be sent again, and QoS 0 waits no longer. */
+void bk_waiting_suspend(struct bk_queues *queues, struct bk_queue *queue);

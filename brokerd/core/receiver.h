@@ -1,0 +1,110 @@
+/* Named receivers: those that live outside the core, such as bridges and watches. The type of one
+ * (api/receiver_type.h) says how it takes messages; these functions are how it acts. The least that
+ * one does is to attach, subscribe and go online. */
+#pragma once
+
+#include "brokerd/core/api/receiver_type.h"
+#include "brokerd/core/api/stats.h"
+
+struct bk_accounts;
+struct bk_core;
+struct bk_rates;
+
+/* Finds the session of that kind and name, or makes one. It starts offline, and has every right.
+ * receiver stays in place, and type is borrowed, until it is detached or erased. */
+void bk_receiver_attach(struct bk_core *core, struct bk_receiver *receiver,
+                        const struct bk_receiver_type *type, struct bytes name);
+/* Lets go of the session, which goes on queuing. */
+void bk_receiver_detach(struct bk_core *core, struct bk_receiver *receiver);
+/* Ends the session; what it had queued is counted as lost. */
+void bk_receiver_erase(struct bk_core *core, struct bk_receiver *receiver);
+/* Does that to the sessions of this type that nothing is attached to. */
+void bk_receiver_prune(struct bk_core *core, const struct bk_receiver_type *type);
+
+struct bk_receiver_filter {
+    struct bytes filter; /* valid */
+    uint8_t qos;
+    bool anew; /* counts as new, even if the session has it */
+};
+
+/* Makes these its filters. New ones are owed the retained messages if with_retained. It is never
+ * sent what it has published itself, and the retain flag reaches it as published. */
+void bk_receiver_subscribe(struct bk_core *core, struct bk_receiver *receiver,
+                           const struct bk_receiver_filter *filters, size_t count,
+                           bool with_retained);
+/* Owes every filter the retained messages again, but for those that are in its queue. */
+void bk_receiver_replay(struct bk_core *core, struct bk_receiver *receiver);
+/* While offline: passes each queued message that has no topic of its own through accept. Those are
+ * the ones that were queued while nothing was attached, or stored by version 1. */
+void bk_receiver_revise(struct bk_core *core, struct bk_receiver *receiver,
+                        bool (*accept)(struct bk_receiver *, const struct bk_content *,
+                                       struct bk_delivery_options *));
+
+/* Offline, it is sent nothing, and QoS 0 is dropped. What was in flight is sent again later. */
+void bk_receiver_set_online(struct bk_core *core, struct bk_receiver *receiver, bool online);
+/* It has room again: what waits is sent before this turn ends. Settling a message implies this. */
+void bk_receiver_wake(struct bk_core *core, struct bk_receiver *receiver);
+
+/* From within send: keeps the message in flight, at QoS 1 or 2, until it is settled. */
+struct bk_ticket bk_receiver_keep(struct bk_core *core, struct bk_receiver *receiver,
+                                  struct bk_handover *handover, uint8_t qos);
+
+struct bk_in_flight {
+    uint16_t packet_id; /* 0 if there is no such message */
+    uint8_t qos;
+    bool released;       /* only its packet id is left */
+    uint64_t message_id; /* rises in the order of publishing; 0 once released */
+};
+
+struct bk_in_flight bk_receiver_find(const struct bk_receiver *receiver, uint16_t packet_id);
+/* The first that was sent, of those that have not been settled. */
+struct bk_in_flight bk_receiver_oldest(const struct bk_receiver *receiver);
+/* These three ignore a packet id that is not in flight. With REASON_NONE the message is done, and
+ * at QoS 2 released; with any other it is given up. */
+void bk_receiver_settle(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id,
+                        enum reason why);
+/* Moves it to the back of the queue. */
+void bk_receiver_retry(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id);
+/* Frees the packet id of one that was released. */
+void bk_receiver_complete(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id);
+
+/* Counts and reports a message that it has lost by itself. */
+void bk_receiver_drop(struct bk_core *core, struct bk_receiver *receiver, enum reason why,
+                      struct bytes topic);
+void bk_receiver_report(struct bk_core *core, const struct bk_receiver *receiver,
+                        enum event_type type, enum reason why);
+
+struct bk_receiver_counts {
+    size_t subscriptions;
+    size_t waiting;
+    size_t to_resend;
+    size_t in_flight; /* since it last came online, or released */
+    uint64_t dropped;
+    uint16_t last_packet_id;
+};
+
+struct bk_receiver_counts bk_receiver_counts(const struct bk_receiver *receiver);
+/* The member in_flight alone. */
+size_t bk_receiver_in_flight(const struct bk_receiver *receiver);
+
+/* Publishes under its name; content is filled in as for bk_core_publish(). *rates starts as NULL,
+ * holds the buckets of its connection, and is released with free(). */
+struct bk_publish_result bk_receiver_publish(struct bk_core *core, struct bk_receiver *receiver,
+                                             struct bk_content *content, struct bk_rates **rates);
+
+/* For one that speaks MQTT. */
+
+/* The packet ids of the QoS 2 messages that it has published and that await their PUBREL; they are
+ * stored with its session. */
+bool bk_receiver_has_receipt(const struct bk_receiver *receiver, uint16_t packet_id);
+void bk_receiver_add_receipt(struct bk_core *core, struct bk_receiver *receiver,
+                             uint16_t packet_id);
+/* False if there was none. */
+bool bk_receiver_remove_receipt(struct bk_core *core, struct bk_receiver *receiver,
+                                uint16_t packet_id);
+void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiver);
+
+/* Adds its own connections and input to the broker's figures. */
+void bk_receiver_count_traffic(struct bk_core *core, uint64_t sockets, struct bk_traffic received);
+/* What the functions of outbox/outbox.h take. */
+struct bk_accounts *bk_receiver_accounts(struct bk_core *core);

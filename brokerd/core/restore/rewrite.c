@@ -1,0 +1,59 @@
+#include "brokerd/core/restore/rewrite.h"
+
+#include "brokerd/core/base/storage.h"
+#include "brokerd/core/queue/records.h"
+#include "brokerd/core/route/replay.h"
+#include "brokerd/core/route/will.h"
+#include "brokerd/core/session/persist.h"
+#include "brokerd/core/session/receipts.h"
+
+static void forget_records(struct bk_session *session)
+{
+    session->recorded = false;
+    struct bk_will *will = bk_session_will(session);
+    if (will) {
+        will->stored = false;
+        will->message->stored = 0;
+    }
+    for (enum bk_stage stage = 0; stage < BK_STAGE_RELEASED; stage++) {
+        for (const struct bk_delivery *d = bk_queue_first(&session->queue, stage); d; d = d->next)
+            d->message->stored = 0;
+    }
+}
+
+static void rewrite_session(struct bk_router *router, struct bk_session *session)
+{
+    struct bk_sessions *sessions = router->sessions;
+    if (bk_session_durable(session))
+        bk_persist_session(sessions, session);
+    LIST_EACH (node, &session->subscriptions)
+        bk_replay_store(router, CONTAINER_OF(node, struct bk_subscription, in_session), true);
+    bk_records_rewrite(&sessions->queues, &session->queue);
+    bk_receipts_store_all(sessions, session, true);
+    bk_will_store(router, session);
+}
+
+void bk_rewrite_everything(struct bk_router *router)
+{
+    for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
+        BK_SESSION_EACH(session, router->sessions, kind)
+        forget_records(session);
+    }
+    for (size_t i = 0; i < tree_count(&router->retained.topics); i++) {
+        const struct bk_retained *retained = bk_retained_of(tree_at(&router->retained.topics, i));
+        retained->message->stored = 0;
+        bk_retained_store(&router->retained, retained);
+    }
+    for (size_t i = 0; i < tree_count(&router->delayed.by_id); i++) {
+        const struct bk_delayed *delayed =
+            CONTAINER_OF(tree_at(&router->delayed.by_id, i), struct bk_delayed, by_id);
+        delayed->message->stored = 0;
+        bk_delayed_store(&router->delayed, delayed, true);
+    }
+    for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
+        BK_SESSION_EACH(session, router->sessions, kind)
+        rewrite_session(router, session);
+    }
+    bk_storage_put_broker_id(router->base);
+    bk_storage_put_clock(router->base);
+}

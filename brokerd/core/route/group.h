@@ -1,0 +1,44 @@
+/* Shared subscriptions. A group is the receiver of a session named "$share/group/filter", which
+ * subscribes to the filter. It has room while any member has, and hands each message on to the
+ * member whose turn it is. So its queue is the backlog that the members share. */
+#pragma once
+
+#include "brokerd/core/session/subscription.h"
+
+struct bk_group {
+    struct bk_receiver receiver;
+    struct bk_sessions *sessions;
+    struct bk_origin *origin;
+    struct list ready;   /* members, the next to be served first */
+    struct list blocked; /* members that were away, or had no room, when last asked */
+    uint32_t members;
+    uint32_t durable_members;
+};
+
+/* Makes session, which is new and of BK_KIND_GROUP, a group. */
+struct bk_group *bk_group_new(struct bk_sessions *sessions, struct bk_session *session);
+/* For one without members. Frees its session too. */
+void bk_group_end(struct bk_group *group);
+
+/* Makes a session's subscription to name, and the group if need be. id is 0, except when
+ * restoring. */
+struct bk_subscription *bk_group_join(struct bk_sessions *sessions, struct bk_session *session,
+                                      struct bytes name, uint64_t id);
+/* Frees the subscription; the last to leave ends the group. */
+void bk_group_leave(struct bk_subscription *member);
+struct bk_subscription *bk_group_find_member(struct bk_sessions *sessions,
+                                             const struct bk_session *session, struct bytes name);
+/* session is about to stop being durable. A group is stored while any member is. */
+void bk_group_lose_durable(const struct bk_session *session);
+
+/* Offers the group again a message that a member leaves unfinished. */
+void bk_group_take_back(struct bk_origin *origin, struct bk_content *content);
+/* Has its groups pass over session, until it is unblocked. */
+void bk_group_block(struct bk_session *session);
+/* session has room again: serves it, among others, from its groups' backlogs. */
+void bk_group_unblock(struct bk_session *session);
+
+static inline struct bk_group *bk_group_of(const struct bk_session *session)
+{
+    return CONTAINER_OF(session->receiver, struct bk_group, receiver);
+}

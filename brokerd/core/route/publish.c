@@ -1,0 +1,213 @@
+#include "brokerd/core/route/publish.h"
+
+#include "brokerd/core/account/limits.h"
+#include "brokerd/core/api/path.h"
+#include "brokerd/core/base/storage.h"
+#include "brokerd/rules/rules.h"
+#include "common/mqtt/characters.h"
+#include "common/mqtt/topic.h"
+
+static bool is_reserved(struct bytes topic)
+{
+    struct bytes first;
+    return topic.ptr[0] == '$' && topic_next_level(&topic, &first) &&
+           (bytes_equal(first, BYTES("$SYS")) || bytes_equal(first, BYTES("$share")) ||
+            bytes_equal(first, BYTES("$delayed")));
+}
+
+static bool too_deep(const struct bk_base *base, struct bytes topic)
+{
+    uint64_t limit = base->settings.max_topic_levels;
+    return bk_exceeds(topic.len + 1, limit) && topic_level_count(topic) > limit;
+}
+
+void bk_publish_check(const struct bk_base *base, struct bk_rules *rules,
+                      const struct acl_subject *who, const struct bk_content *content,
+                      struct buf *scratch, struct bk_publish_check *check)
+{
+    *check = (struct bk_publish_check){ .rewrite_rule = SIZE_MAX,
+                                        .limit_rule = SIZE_MAX,
+                                        .verdict.allowed = !who };
+    if (!bk_delayed_split(content->topic, &check->delay_s, &check->topic)) {
+        check->refusal = REASON_INVALID_DELAY;
+        return;
+    }
+    if (rules) {
+        scratch->len = 0;
+        struct bk_ruling ruling =
+            bk_rules_apply(rules, REWRITE_PUBLISH, who, check->topic, scratch);
+        check->topic = ruling.topic;
+        check->rewrite_rule = ruling.rewrite_rule;
+        check->limit_rule = ruling.limit_rule;
+        if (ruling.failed) {
+            check->refusal = REASON_REWRITE_FAILED;
+            return;
+        }
+    }
+    if (is_reserved(check->topic)) {
+        check->refusal = REASON_RESERVED_TOPIC;
+    } else if (too_deep(base, check->topic)) {
+        check->refusal = REASON_TOO_MANY_LEVELS;
+    } else if (who) {
+        check->verdict = acl_check(
+            who, &(struct acl_request){ ACL_WRITE, check->topic, content->qos, content->retain });
+        check->refusal = check->verdict.allowed ? REASON_NONE : REASON_PUBLISH_DENIED;
+    }
+    if (!check->refusal && !base->settings.allow_control_characters &&
+        mqtt_text_disallowed(check->topic))
+        check->refusal = REASON_DISALLOWED_CHARACTER;
+}
+
+static struct bk_publish_result refused(enum reason why)
+{
+    return (struct bk_publish_result){ .refusal = why };
+}
+
+static bool queues_have_room(const struct bk_router *router, const struct bk_account *writer,
+                             const struct bk_content *content)
+{
+    return !bk_limits_exceeded(router->accounts, BK_QUEUED_BYTES, 0) ||
+           bk_limits_admit(router->accounts, writer, BK_QUEUED_BYTES,
+                           (struct bk_claim){ .amount = bk_message_size_of(content) });
+}
+
+/* The second half of the path. A message that was promised already is routed even if it cannot
+ * be retained or stored. */
+static struct bk_publish_result distribute(struct bk_router *router, struct bk_session *sender,
+                                           struct bk_account *writer, struct bk_content *content,
+                                           bool promised)
+{
+    struct bk_base *base = router->base;
+    if (!queues_have_room(router, writer, content))
+        return refused(REASON_TOTAL_QUEUE_FULL);
+    bool retains = content->retain && bk_retained_fits(&router->retained, writer, content);
+    if (content->retain && !retains) {
+        if (!promised)
+            return refused(REASON_RETAINED_FULL);
+        bk_session_drop(router->sessions, sender, REASON_RETAINED_FULL, content->topic);
+    }
+    bk_plan_make(&router->plan, router->sessions, sender, content);
+    struct bk_publish_result result = { .stored =
+                                            base->journal && (router->plan.stored || retains) };
+    if (result.stored && !promised && bk_storage_refuses(base, BK_REQUEST_PUBLISH))
+        return refused(REASON_STORE_FAILING);
+
+    content->id = ++base->last_id;
+    if (retains)
+        bk_retained_put(&router->retained, writer, content);
+    else if (!router->plan.needs_sender)
+        content->sender.len = content->sender_name.len = 0;
+    result.receivers = (uint32_t)bk_plan_carry_out(&router->plan, router->sessions, content);
+    bk_message_release(base, content);
+    return result;
+}
+
+static struct bk_credentials *credentials_of(const struct bk_session *sender)
+{
+    const struct bk_credentials *kept = bk_session_credentials(sender);
+    const struct address *peer = bk_session_peer(sender);
+    if (!peer && kept)
+        peer = &kept->peer;
+    return peer ? bk_credentials_new(peer, bk_credentials_certificate(kept), BYTES("")) : NULL;
+}
+
+static struct bk_publish_result delay(struct bk_router *router, const struct bk_session *sender,
+                                      struct bk_account *writer, struct bk_content *content,
+                                      uint32_t delay_s, bool promised)
+{
+    struct bk_base *base = router->base;
+    if (!bk_delayed_fits(&router->delayed, writer, content))
+        return refused(REASON_DELAYED_FULL);
+    if (!promised && bk_storage_refuses(base, BK_REQUEST_PUBLISH))
+        return refused(REASON_STORE_FAILING);
+    content->id = ++base->last_id;
+    struct bk_delayed *delayed = bk_delayed_add(&router->delayed, bk_message_new(base, content),
+                                                base->clock.now_ms + (int64_t)delay_s * 1000,
+                                                writer, sender ? credentials_of(sender) : NULL);
+    bk_delayed_store(&router->delayed, delayed, true);
+    return (struct bk_publish_result){ .stored = true };
+}
+
+static struct bk_publish_result
+admit(struct bk_router *router, const struct bk_publisher *publisher, struct bk_content *content)
+{
+    struct bk_base *base = router->base;
+    struct bk_session *sender = publisher->session;
+    struct bk_account *writer = sender ? bk_session_account(sender) : router->accounts->broker;
+    struct acl_subject subject;
+    if (sender) {
+        subject = bk_session_subject(base, sender);
+        content->sender = bk_session_name(sender);
+        content->sender_name = bk_account_name(writer);
+    }
+    struct bk_publish_check check;
+    bk_publish_check(base, router->rules, sender ? &subject : NULL, content, &router->rewritten,
+                     &check);
+    content->topic = check.topic;
+    content->created_utc_ms = base->clock.utc_ms;
+    if (check.refusal != REASON_NONE)
+        return refused(check.refusal);
+    if (content->properties.len && !base->settings.allow_control_characters &&
+        mqtt_properties_disallowed(content->properties))
+        return refused(REASON_DISALLOWED_CHARACTER);
+    base->stats.rewritten += check.rewrite_rule != SIZE_MAX;
+
+    if (content->path.len && !bk_path_fits(content->path))
+        return refused(REASON_TOO_MANY_HOPS);
+    /* It has been here before, though that first copy may still be on its way to the disk. */
+    if (content->path.len &&
+        (bk_path_visits(content->path, base->broker_id) || bk_seen_has(&router->seen, content)))
+        return (struct bk_publish_result){ .stored = !bk_storage_failing(base) };
+    if (check.limit_rule != SIZE_MAX &&
+        !bk_rules_spend(router->rules, check.limit_rule, publisher->rates,
+                        sender ? &writer->rates : NULL, base->clock.now_ms))
+        return refused(REASON_TOPIC_LIMIT);
+
+    bool promised = publisher->will && !bk_storage_refuses(base, BK_REQUEST_FIRE_WILL);
+    return check.delay_s ? delay(router, sender, writer, content, check.delay_s, promised)
+                         : distribute(router, sender, writer, content, promised);
+}
+
+struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_publisher *publisher,
+                                    struct bk_content *content)
+{
+    struct bk_publish_result result = admit(router, publisher, content);
+    if (result.refusal != REASON_NONE)
+        bk_session_drop(router->sessions, publisher->session, result.refusal, content->topic);
+    else if (content->path.len)
+        bk_seen_add(&router->seen, content);
+    return result;
+}
+
+void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes payload)
+{
+    struct bk_content content = { .topic = topic,
+                                  .payload = payload,
+                                  .created_utc_ms = router->base->clock.utc_ms,
+                                  .expires_ms = BK_NEVER,
+                                  .retain = true };
+    distribute(router, NULL, router->accounts->broker, &content, true);
+}
+
+bool bk_publish_delayed(struct bk_router *router)
+{
+    struct bk_base *base = router->base;
+    struct bk_delayed *delayed = bk_delayed_first(&router->delayed);
+    if (!delayed || delayed->due_ms > base->clock.now_ms)
+        return false;
+    struct bk_content content = bk_message_content(delayed->message);
+    content.message = NULL;
+    content.path = BYTES("");
+    content.created_utc_ms = base->clock.utc_ms;
+    enum reason refusal =
+        bk_base_expired(base, content.expires_ms)
+            ? REASON_MESSAGE_EXPIRED
+            : bk_credentials_refusal(base, delayed->writer, content.sender, delayed->credentials);
+    if (refusal == REASON_NONE)
+        refusal = distribute(router, NULL, delayed->writer, &content, true).refusal;
+    if (refusal == REASON_NONE)
+        bk_delayed_remove(&router->delayed, delayed);
+    else
+        bk_delayed_drop(&router->delayed, delayed, refusal);
+    return true;
+}

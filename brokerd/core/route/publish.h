@@ -1,0 +1,28 @@
+/* The one path of every message, whether from a client, a will, a named receiver or the API:
+ * rewrite, ACL, limits, retain, route, store. A delayed message leaves it after the limits and
+ * comes back at retain. */
+#pragma once
+
+#include "brokerd/core/route/router.h"
+
+struct bk_publisher {
+    struct bk_session *session; /* NULL for the administrator, who has every right */
+    struct bk_rates **rates;    /* of its connection, or NULL without one */
+    bool will;                  /* a will cannot be sent again, so it is refused less readily */
+};
+
+/* who is NULL for the administrator. topic is a valid name. The result borrows from topic, or from
+ * scratch, which is overwritten. Changes nothing else. */
+void bk_publish_check(const struct bk_base *base, struct bk_rules *rules,
+                      const struct acl_subject *who, const struct bk_content *content,
+                      struct buf *scratch, struct bk_publish_check *check);
+
+/* The caller fills in content's topic (a valid name), properties, payload, expires_ms, qos and
+ * retain, and zeroes the rest, path aside. */
+struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_publisher *publisher,
+                                    struct bk_content *content);
+/* The broker's own retained QoS 0 value under "$SYS/". */
+void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes payload);
+/* Publishes the first delayed message if it is due, unless its sender is shut out at present, and
+ * removes it. False if none is due. */
+bool bk_publish_delayed(struct bk_router *router);

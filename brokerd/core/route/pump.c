@@ -1,0 +1,31 @@
+#include "brokerd/core/route/pump.h"
+
+#include "brokerd/core/route/group.h"
+#include "brokerd/core/route/replay.h"
+#include "brokerd/core/session/dispatch.h"
+
+/* False when nothing more can go now. */
+static bool step(struct bk_router *router, struct bk_session *session, size_t *budget)
+{
+    if (bk_queue_first(&session->queue, BK_STAGE_RESEND))
+        return bk_dispatch_first(router->sessions, session, BK_STAGE_RESEND);
+    const struct bk_delivery *waiting = bk_queue_first(&session->queue, BK_STAGE_WAITING);
+    struct bk_replay *replay = bk_replay_first(session);
+    if (replay && !(waiting && waiting->message->id <= replay->before))
+        return bk_replay_run(router, replay, budget);
+    uint64_t id = waiting ? waiting->message->id : 0;
+    if (!bk_dispatch_first(router->sessions, session, BK_STAGE_WAITING))
+        return false;
+    if (replay)
+        bk_replay_sent_live(router, session, id);
+    return true;
+}
+
+void bk_pump(struct bk_router *router, struct bk_session *session, size_t *budget)
+{
+    while (*budget && step(router, session, budget))
+        *budget -= *budget > 0;
+    if (session->blocked && bk_dispatch_ready(router->sessions, session, 1))
+        bk_group_unblock(session);
+    bk_queue_tidy(&router->sessions->queues, &session->queue);
+}

@@ -1,0 +1,21 @@
+#include "brokerd/core/route/router.h"
+
+#include "brokerd/rules/rules.h"
+
+void bk_router_init(struct bk_router *router, struct bk_sessions *sessions)
+{
+    *router = (struct bk_router){ .base = sessions->base,
+                                  .accounts = sessions->accounts,
+                                  .sessions = sessions };
+    bk_retained_init(&router->retained, sessions->accounts);
+    bk_delayed_init(&router->delayed, sessions->accounts);
+}
+
+void bk_router_deinit(struct bk_router *router)
+{
+    bk_rules_free(router->rules);
+    table_deinit(&router->replays);
+    bk_seen_deinit(&router->seen);
+    bk_plan_deinit(&router->plan);
+    buf_deinit(&router->rewritten);
+}

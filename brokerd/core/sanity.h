@@ -1,7 +1,0 @@
-/* SQLite keeps no checksums, so a damaged or edited broker.db can hand back any values. */
-#pragma once
-
-#include "brokerd/store/record.h"
-
-/* Whether the core could have written record, judging by its own fields alone. */
-bool bk_record_is_sane(const struct bk_record *record);
