@@ -12,7 +12,9 @@ enum {
     TLS_PORT = 8883,
     MAX_RULES = 1000,
     MAX_NAME_BYTES = 128,
-    MAX_ADDRESS_BYTES = 300
+    MAX_ADDRESS_BYTES = 300,
+    MAX_ALPN_BYTES = 255,
+    MAX_MESSAGES_PER_SECOND = 1000000,
 };
 
 static const char *const directions[] = { "in", "out", "both", NULL };
@@ -138,11 +140,16 @@ static const struct field bridge_fields[] = {
     { BRIDGE("cert", TEXT, cert), .max = CHECK_MAX_PEM_BYTES, .check = check_certificates },
     { BRIDGE("key", TEXT, key), .max = CHECK_MAX_PEM_BYTES },
     { BRIDGE("insecure", BOOL, insecure) },
+    { BRIDGE("alpn", LINE, alpn), .max = MAX_ALPN_BYTES },
     { BRIDGE("username", LINE, username), .max = UINT16_MAX },
     { BRIDGE("password", TEXT, password), .max = UINT16_MAX },
     { BRIDGE("clientId", LINE, client_id), .max = UINT16_MAX },
     { BRIDGE("protocolVersion", NUMBER, protocol_version), .initial = 5, .min = 4, .max = 5 },
     { BRIDGE("keepAlive", NUMBER, keep_alive_s), .initial = 60, .max = UINT16_MAX },
+    { BRIDGE("cleanSession", BOOL, clean_session) },
+    { BRIDGE("stateTopic", LINE, state_topic), .max = TOPIC_MAX_LEN, .check = check_no_wildcard },
+    { BRIDGE("maxInflight", NUMBER, max_inflight), .max = UINT16_MAX },
+    { BRIDGE("messagesPerSecond", NUMBER, messages_per_second), .max = MAX_MESSAGES_PER_SECOND },
     { BRIDGE("forwardRetain", BOOL, forward_retain), .initial = true },
     { BRIDGE("rules", LIST, rules), .item = &bridge_rule_schema, .max = MAX_RULES },
     { 0 },

@@ -31,11 +31,16 @@ struct bridge_config {
     char *cert;
     char *key;
     bool insecure;
+    char *alpn; /* the protocol name to ask for in TLS, or "" */
     char *username;
     char *password;
     char *client_id;           /* "" leaves the choice to the bridge */
     uint64_t protocol_version; /* 4 or 5 */
     uint64_t keep_alive_s;
+    bool clean_session;
+    char *state_topic;            /* at the peer, or "" */
+    uint64_t max_inflight;        /* 0 leaves it to the peer */
+    uint64_t messages_per_second; /* 0 for no limit */
     bool forward_retain;
     struct bridge_rules rules;
     uint64_t chosen; /* see KEEPS_CHOICES */

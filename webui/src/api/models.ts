@@ -134,11 +134,16 @@ export interface Bridge {
   cert: string;
   key: string;
   insecure: boolean;
+  alpn: string;
   username: string;
   password: string;
   clientId: string;
   protocolVersion: number;
   keepAlive: number;
+  cleanSession: boolean;
+  stateTopic: string;
+  maxInflight: number;
+  messagesPerSecond: number;
   forwardRetain: boolean;
   rules: BridgeRule[];
 }
