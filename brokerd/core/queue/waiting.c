@@ -120,11 +120,51 @@ static enum reason make_room(struct bk_queues *queues, struct bk_queue *queue, s
                                                                 : REASON_NONE;
 }
 
+static size_t size_in_queue(const struct bk_content *content,
+                            const struct bk_delivery_options *options)
+{
+    return bk_message_size_of(content) + options->identifiers.len + options->topic.len;
+}
+
+enum reason bk_waiting_refusal(const struct bk_queues *queues, const struct bk_queue *queue,
+                               const struct bk_content *content,
+                               const struct bk_delivery_options *options)
+{
+    const struct broker_settings *settings = &queues->base->settings;
+    bool keep_old = settings->queue_overflow == OVERFLOW_DROP_NEWEST;
+    size_t size = size_in_queue(content, options);
+    if (bk_exceeds(bk_queue_flight_bytes(queue) + size, settings->max_queued_bytes))
+        return REASON_QUEUE_FULL;
+    if (options->qos && !keep_old)
+        return REASON_NONE;
+
+    /* What stays once the expired at the head, and any QoS 0 that may be evicted, have gone. */
+    bool evicts_qos0 = (options->qos || !keep_old) && queue->lists;
+    size_t count = bk_queue_count(queue, BK_STAGE_WAITING);
+    size_t bytes = bk_queue_flight_bytes(queue) + bk_queue_bytes(queue, BK_STAGE_WAITING);
+    if (evicts_qos0) {
+        count -= queue->lists->qos0.count;
+        bytes -= queue->lists->qos0.bytes;
+    }
+    for (const struct bk_delivery *d = bk_queue_first(queue, BK_STAGE_WAITING);
+         d && bk_base_expired(queues->base, d->message->expires_ms); d = d->next) {
+        if (bk_delivery_qos(d) || !evicts_qos0) {
+            count--;
+            bytes -= bk_message_size(d->message) + d->identifiers_len + bk_delivery_topic(d).len;
+        }
+    }
+    if (bk_exceeds(count + 1, settings->max_queued_messages) ||
+        bk_exceeds(bytes + size, settings->max_queued_bytes))
+        return REASON_QUEUE_FULL;
+    bool gives_way = keep_old && queue->lists && !(evicts_qos0 && queue->lists->qos0.count) &&
+                     victim(queues, size + sizeof(struct bk_delivery)) == queue->lists;
+    return gives_way ? REASON_TOTAL_QUEUE_FULL : REASON_NONE;
+}
+
 void bk_waiting_push(struct bk_queues *queues, struct bk_queue *queue, struct bk_content *content,
                      const struct bk_delivery_options *options)
 {
-    size_t size = bk_message_size_of(content) + options->identifiers.len + options->topic.len;
-    enum reason refusal = make_room(queues, queue, size, options->qos);
+    enum reason refusal = make_room(queues, queue, size_in_queue(content, options), options->qos);
     if (refusal != REASON_NONE) {
         queues->lost(queues, queue, refusal, content->topic);
         return;

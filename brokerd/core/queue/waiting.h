@@ -7,6 +7,10 @@
 /* Whatever that costs is counted as lost, be it content or older messages. */
 void bk_waiting_push(struct bk_queues *queues, struct bk_queue *queue, struct bk_content *content,
                      const struct bk_delivery_options *options);
+/* Why bk_waiting_push() would lose content itself, or REASON_NONE. It changes nothing. */
+enum reason bk_waiting_refusal(const struct bk_queues *queues, const struct bk_queue *queue,
+                               const struct bk_content *content,
+                               const struct bk_delivery_options *options);
 /* Evicts until maxTotalQueuedBytes holds, or nothing that may be evicted waits. */
 void bk_waiting_enforce_total(struct bk_queues *queues, bool only_qos0);
 /* The receiver has gone offline: what was sent is to be sent again, and QoS 0 waits no longer. */
