@@ -1,5 +1,5 @@
 elx_component(elx_brokerd
-    DIRS . net auth rules store bridge
+    DIRS . app base net auth rules store bridge
          core core/api core/base core/message core/account core/outbox core/queue core/session
          core/route core/client core/restore
          control control/request control/config control/status control/traffic

@@ -10,24 +10,10 @@
 #include "common/platform/os.h"
 
 enum {
-    SURVEY_MS = 500,
-    PAUSE_MS = SURVEY_MS + 250, /* the loop turns more often than this unless it is held up */
-    QUIET_ACTIVITY = 500,       /* packets and KiB between two surveys */
-    RELEASES_PER_BURST = 3,     /* the free list and the events let go of theirs a little later */
+    SURVEY_MS = BK_LONGEST_SLEEP_MS,
+    QUIET_ACTIVITY = 500,   /* packets and KiB between two surveys */
+    RELEASES_PER_BURST = 3, /* the free list and the events let go of theirs a little later */
 };
-
-static void tell_time(struct bk_core *core)
-{
-    int64_t before_ms = bk_core_now_ms(core);
-    bk_core_set_time(core, clock_monotonic_ms(), clock_utc_ms());
-    if (bk_core_now_ms(core) - before_ms > PAUSE_MS)
-        bk_core_resumed(core);
-}
-
-void bk_broker_wake(struct bk_broker *broker)
-{
-    tell_time(broker->core);
-}
 
 static void io_wake(void *broker)
 {
@@ -37,7 +23,7 @@ static void io_wake(void *broker)
 static struct bk_core *awake_core(void *context)
 {
     struct bk_driver *driver = context;
-    tell_time(driver->broker.core);
+    bk_broker_wake(&driver->broker);
     return driver->broker.core;
 }
 
@@ -109,9 +95,9 @@ static void on_report(void *context, enum event_type type, enum reason why,
 
 static void on_awake(void *context)
 {
-    const struct bk_driver *driver = context;
+    struct bk_driver *driver = context;
     if (driver->broker.core)
-        tell_time(driver->broker.core);
+        bk_broker_wake(&driver->broker);
 }
 
 static bool is_revoked(void *net, const struct bk_login *client)

@@ -2,7 +2,7 @@
  * writing to its clients, and with what it journalled going to the store. */
 #pragma once
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/core/core.h"
 #include "brokerd/net/net.h"
 #include "brokerd/store/store.h"

@@ -1,4 +1,4 @@
-#include "brokerd/broker.h"
+#include "brokerd/brokerd.h"
 
 int main(int argc, char **argv)
 {

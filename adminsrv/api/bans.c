@@ -4,6 +4,7 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/reply.h"
 #include "proto-ipc/model/ban.h"
 
 static bool is_in_force(struct json_object *ban)

@@ -4,6 +4,7 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/reply.h"
 #include "adminsrv/state/secrets.h"
 #include "proto-ipc/model/bridge.h"
 #include "proto-ipc/model/chosen.h"

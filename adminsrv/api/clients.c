@@ -3,6 +3,7 @@
 #include "adminsrv/api/relay.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/query.h"
 
 static bool clients_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {

@@ -6,6 +6,9 @@
 
 #include "adminsrv/base/app.h"
 #include "adminsrv/http/etag.h"
+#include "adminsrv/http/query.h"
+#include "adminsrv/http/reply.h"
+#include "adminsrv/state/transaction.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "proto-ipc/model/chosen.h"

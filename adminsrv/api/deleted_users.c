@@ -3,6 +3,9 @@
 #include "adminsrv/api/audit.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/query.h"
+#include "adminsrv/http/reply.h"
+#include "adminsrv/state/transaction.h"
 
 static void reply_page(const struct text_list *names, const struct adm_page *page,
                        struct adm_reply *reply)

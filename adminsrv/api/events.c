@@ -6,6 +6,8 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/db/events.h"
+#include "adminsrv/http/query.h"
+#include "adminsrv/http/reply.h"
 #include "adminsrv/http/stream.h"
 #include "adminsrv/monitor/monitor.h"
 #include "common/base/mem.h"

@@ -5,6 +5,7 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/http/caller.h"
+#include "adminsrv/http/reply.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
 #include "common/text/jsonx.h"

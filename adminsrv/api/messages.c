@@ -5,6 +5,7 @@
 #include "adminsrv/api/relay.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/query.h"
 #include "common/text/jsonx.h"
 
 /* The default maxPacketSize in base64, with room to spare. */

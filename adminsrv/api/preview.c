@@ -1,6 +1,7 @@
 #include "adminsrv/api/preview.h"
 
 #include "adminsrv/http/etag.h"
+#include "adminsrv/http/query.h"
 
 bool adm_preview_check(const struct adm_request *request, struct adm_reply *reply,
                        const struct adm_change *change, struct json_object *input,

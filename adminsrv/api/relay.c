@@ -1,6 +1,8 @@
 #include "adminsrv/api/relay.h"
 
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/query.h"
+#include "adminsrv/http/reply.h"
 #include "adminsrv/state/state.h"
 #include "common/text/jsonx.h"
 

@@ -4,7 +4,9 @@
 #include "adminsrv/api/white_space.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/http/etag.h"
+#include "adminsrv/http/reply.h"
 #include "adminsrv/state/change.h"
+#include "adminsrv/state/transaction.h"
 
 struct replacement {
     const struct adm_request *request;

@@ -1,7 +1,9 @@
 /* The test mail. */
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/reply.h"
 #include "adminsrv/monitor/mail.h"
+#include "adminsrv/state/secrets.h"
 #include "adminsrv/state/state.h"
 #include "common/text/jsonx.h"
 

@@ -4,6 +4,8 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/db/history.h"
+#include "adminsrv/http/query.h"
+#include "adminsrv/http/reply.h"
 #include "adminsrv/monitor/monitor.h"
 #include "adminsrv/monitor/timeline.h"
 #include "adminsrv/state/state.h"

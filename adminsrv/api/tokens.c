@@ -4,6 +4,8 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/reply.h"
+#include "proto-ipc/model/token.h"
 
 static void hide_hash(struct json_object *token)
 {

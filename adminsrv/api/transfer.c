@@ -4,8 +4,10 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/tally.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/query.h"
 #include "adminsrv/state/deleted_users.h"
 #include "adminsrv/state/secrets.h"
+#include "adminsrv/state/transaction.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
 

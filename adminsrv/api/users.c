@@ -9,7 +9,10 @@
 #include "adminsrv/api/white_space.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/http/etag.h"
+#include "adminsrv/http/query.h"
+#include "adminsrv/http/reply.h"
 #include "adminsrv/state/change.h"
+#include "adminsrv/state/transaction.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
 

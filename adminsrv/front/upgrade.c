@@ -1,5 +1,5 @@
 /* GET /mqtt: libmicrohttpd sends our 101 and lends us the socket, and we pass it to brokerd. */
-#include "adminsrv/front/front.h"
+#include "adminsrv/front/upgrade.h"
 
 #include "common/config/config.h"
 #include "common/text/log.h"

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "adminsrv/http/query.h"
 #include "adminsrv/http/reply.h"
 
 const struct webui_asset *adm_asset_find(const char *path)

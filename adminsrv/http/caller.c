@@ -7,6 +7,7 @@
 
 #include "adminsrv/account/account.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/query.h"
 #include "adminsrv/state/state.h"
 #include "common/base/buf.h"
 #include "common/base/mem.h"

@@ -6,6 +6,7 @@
 #include <openssl/hmac.h>
 
 #include "adminsrv/base/app.h"
+#include "adminsrv/http/query.h"
 #include "adminsrv/state/state.h"
 #include "common/text/jsonx.h"
 

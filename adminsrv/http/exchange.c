@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "adminsrv/base/app.h"
-#include "adminsrv/front/front.h"
+#include "adminsrv/front/upgrade.h"
 #include "adminsrv/http/assets.h"
 #include "adminsrv/http/deadline.h"
 #include "adminsrv/http/query.h"

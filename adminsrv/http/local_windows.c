@@ -6,7 +6,9 @@
 
 #include "common/base/mem.h"
 #include "common/platform/file.h"
-#include "common/platform/windows.h"
+#include "common/platform/pipe.h"
+#include "common/platform/security.h"
+#include "common/platform/text.h"
 
 enum { BUFFER_SIZE = 64 * 1024, REST_MS = 100 };
 

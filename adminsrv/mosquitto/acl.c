@@ -1,9 +1,11 @@
 /* The ACL file. Whatever the order of its lines, Mosquitto tries a client's own denials, its own
  * allowances, the denying patterns and the allowing patterns, and then refuses. Our rules decide
  * by first match, a client's own before the shared ones, so that order gives the same decisions. */
+#include "adminsrv/mosquitto/acl.h"
+
 #include <stdlib.h>
 
-#include "adminsrv/mosquitto/mosquitto.h"
+#include "adminsrv/mosquitto/text.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
 #include "proto-ipc/model/checks.h"

@@ -1,8 +1,10 @@
 /* "connection" and the options that follow it. A bridge that lacks anything but a topic line is
  * left out whole: it might otherwise connect with less protection than it had. */
+#include "adminsrv/mosquitto/bridges.h"
+
 #include <stdlib.h>
 
-#include "adminsrv/mosquitto/mosquitto.h"
+#include "adminsrv/mosquitto/text.h"
 #include "common/base/mem.h"
 #include "proto-ipc/model/bridge.h"
 

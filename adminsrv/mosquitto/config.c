@@ -1,7 +1,11 @@
 /* mosquitto.conf and the files that it includes. Every option is either carried over or noted. */
+#include "adminsrv/mosquitto/config.h"
+
 #include <inttypes.h>
 
-#include "adminsrv/mosquitto/mosquitto.h"
+#include "adminsrv/mosquitto/bridges.h"
+#include "adminsrv/mosquitto/listeners.h"
+#include "adminsrv/mosquitto/text.h"
 #include "common/base/mem.h"
 
 enum { DEFAULT_PORT = 1883, MAX_PACKET_BYTES = 268435460, HEADER_ALLOWANCE_BYTES = 1024 };

@@ -1,9 +1,11 @@
 /* Listeners and their certificates belong in config.json, which no request changes: the report
  * gives the keys to put there. */
+#include "adminsrv/mosquitto/listeners.h"
+
 #include <stdlib.h>
 #include <strings.h>
 
-#include "adminsrv/mosquitto/mosquitto.h"
+#include "adminsrv/mosquitto/text.h"
 #include "common/base/address.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"

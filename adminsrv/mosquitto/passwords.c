@@ -1,7 +1,9 @@
 /* The password file: NAME:HASH on each line. The hashes are kept as they are. */
+#include "adminsrv/mosquitto/passwords.h"
+
 #include <stdlib.h>
 
-#include "adminsrv/mosquitto/mosquitto.h"
+#include "adminsrv/mosquitto/text.h"
 
 enum { USUAL_NAME_BYTES = 64 };
 

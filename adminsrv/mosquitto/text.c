@@ -1,11 +1,11 @@
 /* Lines and words as Mosquitto's files have them, and the report's notes about them. */
+#include "adminsrv/mosquitto/text.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "adminsrv/mosquitto/mosquitto.h"
 
 enum { MAX_NOTES = 20000, MAX_BAD_LINES = 1000, MAX_QUOTED_BYTES = 200 };
 

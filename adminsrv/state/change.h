@@ -1,16 +1,7 @@
-/* Reading and changing users.json. Any thread; changes take turns, and never hold up readers. */
+/* Describes a change to users.json, which transaction.h then makes. */
 #pragma once
 
-#include "adminsrv/state/state.h"
 #include "proto-ipc/document/delta.h"
-
-/* The document stands still between these two. Do nothing slow meanwhile. */
-const struct document *adm_state_lock(struct adm_state *state);
-void adm_state_unlock(struct adm_state *state);
-/* The caller releases the first with model_unref(), and owns the second, which is the section as it
- * is stored. */
-const void *adm_state_section(struct adm_state *state, enum section section);
-struct json_object *adm_state_section_json(struct adm_state *state, enum section section);
 
 struct adm_change {
     const struct document *before;
@@ -18,21 +9,6 @@ struct adm_change {
     uint64_t last_user_id;
     bool dry_run; /* an edit sets it to have nothing changed after all */
 };
-
-/* Describes a change with the functions below. Other changes wait meanwhile. */
-typedef bool adm_edit_fn(struct adm_change *change, void *context, struct fault *fault);
-
-/* Blocks. On success the change is on disk and, if brokerd is up, in force; on failure nothing has
- * changed. */
-bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
-                      struct fault *fault);
-
-/* Has brokerd try an authentication source: "auth.test", as adm_state_call() would send it. */
-struct json_object *adm_state_test_source(struct adm_state *state, struct json_object *args,
-                                          struct fault *fault);
-/* Fails unless brokerd is up and the source passes that test. */
-bool adm_state_check_source(struct adm_state *state, const struct auth_section *auth,
-                            struct fault *fault);
 
 /* The section as it was stored before the change. The caller owns it. */
 struct json_object *adm_change_json(const struct adm_change *change, enum section section);

@@ -1,7 +1,9 @@
 /* adminsrv is the only program that writes users.json, but an operator may put another in its
  * place. A brokerd that restarts then runs that one, so it is followed, and never overwritten. */
-#include "common/platform/file.h"
+#include "adminsrv/state/file.h"
+
 #include "adminsrv/state/internal.h"
+#include "common/platform/file.h"
 #include "common/text/log.h"
 
 static int stat_file(const char *path, uv_stat_t *out)

@@ -2,6 +2,7 @@
  * then go to another address than the one that it was entered for. */
 #pragma once
 
+#include "adminsrv/state/state.h"
 #include "proto-ipc/model/section.h"
 
 /* Keys of one kind of object. Each list ends with NULL. */
@@ -24,3 +25,8 @@ struct json_object *adm_secrets_patch(const struct adm_secrets *secrets, struct 
 /* The model of settings.KEY after the patch {KEY: {...}}, which may leave it out. */
 const void *adm_settings_patch(enum section section, const void *stored, struct json_object *patch,
                                struct fault *fault);
+/* The saved settings with patch ({smtp, alerts}) laid over them as PATCH would, but not saved.
+ * On success the caller releases both. */
+bool adm_state_try_mail(struct adm_state *state, struct json_object *patch,
+                        const struct smtp_settings **smtp, const struct alert_settings **alerts,
+                        struct fault *fault);

@@ -1,7 +1,12 @@
+#include "adminsrv/state/state.h"
+
 #include <stdlib.h>
 
 #include "adminsrv/base/ticker.h"
+#include "adminsrv/state/file.h"
 #include "adminsrv/state/internal.h"
+#include "adminsrv/state/transaction.h"
+#include "adminsrv/state/watcher.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
@@ -16,7 +21,7 @@ static bool start(struct adm_state *state, const struct config *config, struct f
     state->client = ipc_client_open(config->sockets.ipc, fault);
     if (!state->client || !adm_file_open(state, fault))
         return false;
-    if (!adm_change_record_config(state, config->mqtt_auth, fault)) {
+    if (!adm_transaction_record_config(state, config->mqtt_auth, fault)) {
         if (fault->code != FAULT_UNAVAILABLE)
             return fault_within(fault, "%s: ", config->path);
         /* As on a full disk. brokerd runs that source all the same, and the watcher tries again. */

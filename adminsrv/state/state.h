@@ -1,9 +1,10 @@
 /* adminsrv's copy of users.json, and its link to brokerd. Every function but open and close may
- * be called from any thread. Changes are made through change.h. */
+ * be called from any thread. Changes are made through transaction.h. */
 #pragma once
 
 #include "common/base/buf.h"
 #include "common/base/fault.h"
+#include "proto-ipc/document/document.h"
 #include "proto-ipc/model/mail.h"
 #include "proto-ipc/model/model.h"
 #include "proto-ipc/model/token.h"
@@ -18,6 +19,14 @@ struct adm_state *adm_state_open(const struct config *config, struct fault *faul
 /* No other call may be under way. Accepts NULL. */
 void adm_state_close(struct adm_state *state);
 
+/* The document does not change between these two. Do nothing slow meanwhile. */
+const struct document *adm_state_lock(struct adm_state *state);
+void adm_state_unlock(struct adm_state *state);
+/* The caller releases the first with model_unref(), and owns the second, which is the section as it
+ * is stored. */
+const void *adm_state_section(struct adm_state *state, enum section section);
+struct json_object *adm_state_section_json(struct adm_state *state, enum section section);
+
 struct adm_token_grant {
     char name[TOKEN_NAME_MAX_BYTES + 1];
     bool read_only;
@@ -30,11 +39,6 @@ bool adm_state_find_token(struct adm_state *state, struct bytes secret,
 /* The caller releases these with model_unref(). */
 const struct smtp_settings *adm_state_smtp(struct adm_state *state);
 const struct alert_settings *adm_state_alerts(struct adm_state *state);
-/* The saved settings with patch ({smtp, alerts}) laid over them as PATCH would, but not saved.
- * On success the caller releases both. */
-bool adm_state_try_mail(struct adm_state *state, struct json_object *patch,
-                        const struct smtp_settings **smtp, const struct alert_settings **alerts,
-                        struct fault *fault);
 
 /* The name of mqttAuth.backend; a static string. */
 const char *adm_state_auth_backend(struct adm_state *state);
@@ -52,3 +56,9 @@ bool adm_state_broker_up(struct adm_state *state);
  * none). Returns NULL with brokerd's error, or with FAULT_UNAVAILABLE: at once if it is down. */
 struct json_object *adm_state_call(struct adm_state *state, const char *command,
                                    struct json_object *args, int timeout_ms, struct fault *fault);
+/* Has brokerd try an authentication source: "auth.test", as adm_state_call() would send it. */
+struct json_object *adm_state_test_source(struct adm_state *state, struct json_object *args,
+                                          struct fault *fault);
+/* Fails unless brokerd is up and the source passes that test. */
+bool adm_state_check_source(struct adm_state *state, const struct auth_section *auth,
+                            struct fault *fault);

@@ -1,5 +1,9 @@
+#include "adminsrv/state/watcher.h"
+
 #include "adminsrv/base/ticker.h"
 #include "adminsrv/state/internal.h"
+#include "adminsrv/state/state.h"
+#include "adminsrv/state/transaction.h"
 #include "common/base/clock.h"
 
 enum {
@@ -31,7 +35,7 @@ static void look(void *context)
         state->next_sync_ms = 0;
     } else if (!is_in_step(state, status) && clock_monotonic_ms() >= state->next_sync_ms) {
         uv_mutex_lock(&state->changing);
-        if (!adm_change_sync_broker(state))
+        if (!adm_transaction_sync_broker(state))
             state->next_sync_ms = clock_monotonic_ms() + SYNC_RETRY_MS;
         uv_mutex_unlock(&state->changing);
     }

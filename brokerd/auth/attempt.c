@@ -1,11 +1,12 @@
-/* One login, from the CONNECT to its outcome.
- *
- * decide() reads only the present state. When it needs a verdict that is not at hand it asks a
+/* decide() reads only the present state. When it needs a verdict that is not at hand it asks a
  * verifier, and when the verdict comes it runs again from the top. A verdict counts only for the
  * question whose fingerprint it bears, so a user, ban or source that changed meanwhile is never
  * passed over. */
+#include "brokerd/auth/attempt.h"
+
 #include <stdlib.h>
 
+#include "brokerd/auth/auth.h"
 #include "brokerd/auth/state.h"
 #include "common/access/password.h"
 #include "common/base/clock.h"

@@ -2,14 +2,16 @@
 
 #include <stdlib.h>
 
+#include "brokerd/auth/attempt.h"
 #include "brokerd/auth/state.h"
+#include "brokerd/auth/trial.h"
 #include "common/base/clock.h"
 #include "proto-ipc/model/model.h"
 
 /* Until a real one has been timed. */
 enum { ASSUMED_HASH_MS = 100 };
 
-static void close_desks(struct bk_auth *auth)
+static void close_verifiers(struct bk_auth *auth)
 {
     bk_verifier_close(auth->verifier);
     bk_verifier_close(auth->quick_verifier);
@@ -24,7 +26,7 @@ static void use_source(struct bk_auth *auth, const struct auth_config *config)
         [AUTH_MARIADB] = &bk_sql_source,  [AUTH_JWT] = &bk_jwt_source,
         [AUTH_HTTP] = &bk_http_source,
     };
-    close_desks(auth);
+    close_verifiers(auth);
     model_unref(auth->config);
     auth->config = model_ref(config);
     auth->type = types[config->backend];
@@ -68,7 +70,7 @@ void bk_auth_close(struct bk_auth *auth)
     if (!auth)
         return;
     bk_trials_end(auth);
-    close_desks(auth);
+    close_verifiers(auth);
     uv_close((uv_handle_t *)&auth->timer, on_closed);
 }
 

@@ -38,15 +38,3 @@ enum reason bk_auth_certificate_refusal(const struct bk_auth *auth, struct bytes
 /* Switches to config, untested, and takes a reference to it. Cannot fail. Returns true if it
  * differs from the one in use: connected clients must then log in again. */
 bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config);
-
-/* failure says why the source does not work, or is NULL; trial is then the outcome of the trial
- * login, if one was asked for. Both are borrowed. */
-typedef void bk_auth_tested_fn(void *waiter, const char *failure,
-                               const struct bk_login_result *trial);
-
-/* Tries config on a connection of its own; then logs in as trial_login, unless that is NULL.
- * Changes nothing. The login is borrowed until done is called, which happens exactly once: possibly
- * before this returns, and at the latest after twice the source's time-out or in bk_auth_close().
- */
-void bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
-                  const struct bk_login *trial_login, bk_auth_tested_fn *done, void *waiter);

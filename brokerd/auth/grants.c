@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/access/acl_json.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
 #include "common/text/jsonx.h"

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "common/access/acl_json.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 

@@ -1,9 +1,11 @@
 /* The inside of struct bk_auth. Private to this directory. */
 #pragma once
 
-#include "brokerd/auth/auth.h"
 #include "brokerd/auth/verifier.h"
 #include "common/containers/heap.h"
+#include "proto-ipc/model/ban.h"
+#include "proto-ipc/model/deleted_users.h"
+#include "proto-ipc/model/user.h"
 
 struct bk_auth {
     uv_loop_t *loop;
@@ -24,13 +26,3 @@ struct bk_auth {
     struct heap deadlines; /* of attempts */
     struct list trials;
 };
-
-/* attempt.c. The first two are those of struct bk_authenticator; with a NULL login, the attempt
- * only probes the source. */
-void *bk_attempt_begin(void *context, const struct bk_login *login, bk_login_done_fn *done,
-                       void *waiter);
-void bk_attempt_cancel(void *context, void *ticket);
-bk_called_fn bk_attempt_called;
-
-/* trial.c */
-void bk_trials_end(struct bk_auth *auth);

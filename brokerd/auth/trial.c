@@ -1,7 +1,10 @@
 /* A source is tested in a second, short-lived authenticator. So the trial runs the very code that
  * real logins would, and touches neither the connections nor the caches of the source in use. */
+#include "brokerd/auth/trial.h"
+
 #include <stdlib.h>
 
+#include "brokerd/auth/attempt.h"
 #include "brokerd/auth/state.h"
 
 enum { MAX_TRIALS = 16 };

@@ -7,6 +7,7 @@
 #include "brokerd/bridge/outbound.h"
 #include "brokerd/bridge/poison.h"
 #include "brokerd/net/dial.h"
+#include "common/mqtt/encode.h"
 
 enum {
     FIRST_RETRY_MS = 250,

@@ -7,6 +7,8 @@
 #include "brokerd/core/api/path.h"
 #include "brokerd/core/store.h"
 #include "common/config/config.h"
+#include "common/mqtt/decode.h"
+#include "common/mqtt/encode.h"
 
 enum {
     SESSION_EXPIRY_S = 30 * 24 * 3600,

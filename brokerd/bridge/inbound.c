@@ -2,6 +2,7 @@
 
 #include "brokerd/core/api/inbound.h"
 #include "brokerd/core/store.h"
+#include "common/mqtt/decode.h"
 #include "common/mqtt/topic.h"
 
 /* False if that closed the stream. We allow the peer no topic aliases. */

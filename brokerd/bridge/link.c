@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/mqtt/encode.h"
+
 void bk_link_set_state(struct bk_link *link, enum bk_bridge_state state)
 {
     if (state != link->status.state)

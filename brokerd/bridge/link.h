@@ -4,11 +4,11 @@
 
 #include <openssl/ssl.h>
 
+#include "brokerd/app/broker.h"
 #include "brokerd/bridge/echo.h"
 #include "brokerd/bridge/mapping.h"
 #include "brokerd/bridge/status.h"
 #include "brokerd/bridge/stream.h"
-#include "brokerd/broker.h"
 #include "brokerd/core/core.h"
 #include "brokerd/core/receiver.h"
 

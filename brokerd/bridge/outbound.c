@@ -2,6 +2,7 @@
 
 #include "brokerd/bridge/refusal.h"
 #include "brokerd/core/api/path.h"
+#include "common/mqtt/decode.h"
 
 enum {
     KIND = 2, /* stored in broker.db */

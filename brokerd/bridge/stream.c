@@ -7,6 +7,7 @@
 #include "brokerd/core/core.h"
 #include "brokerd/core/receiver.h"
 #include "brokerd/core/store.h"
+#include "common/mqtt/encode.h"
 
 enum {
     MAX_CONNACK = 256 << 10,

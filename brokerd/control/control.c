@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/control/config/auth.h"
 #include "brokerd/control/config/state.h"
 #include "brokerd/control/status/events.h"

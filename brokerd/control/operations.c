@@ -1,6 +1,6 @@
 #include "brokerd/control/operations.h"
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/control/request/job.h"
 #include "brokerd/control/status/sys.h"
 #include "brokerd/control/traffic/watch.h"

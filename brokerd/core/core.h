@@ -6,11 +6,11 @@
  */
 #pragma once
 
+#include "brokerd/base/events.h"
 #include "brokerd/core/api/content.h"
 #include "brokerd/core/api/io.h"
 #include "brokerd/core/api/login.h"
 #include "brokerd/core/api/stats.h"
-#include "brokerd/events.h"
 #include "common/platform/os.h"
 #include "proto-ipc/model/settings.h"
 

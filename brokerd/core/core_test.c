@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "brokerd/core/route/subscribe.h"
+#include "common/mqtt/decode.h"
 
 #define QOS(n) (&(uint8_t){ n })
 

@@ -2,6 +2,7 @@
 #include "brokerd/core/base/effort.h"
 
 #include "brokerd/core/test_rig.h"
+#include "common/mqtt/decode.h"
 
 enum { LEVELS = 12, FILTERS = 1 << LEVELS, MESSAGES = 400 };
 

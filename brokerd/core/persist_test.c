@@ -2,6 +2,7 @@
  * core does, and every count must come back to nothing. */
 #include "brokerd/core/test_invariants.h"
 
+#include "common/mqtt/decode.h"
 #include "common/testing/test_random.h"
 
 enum { PEERS = 6, SEEDS = 40, STEPS = 3000 };

@@ -15,6 +15,7 @@
 #include "brokerd/core/layers.h"
 #include "brokerd/core/store.h"
 #include "brokerd/store/overlay.h"
+#include "common/mqtt/encode.h"
 #include "common/text/log.h"
 
 struct peer {

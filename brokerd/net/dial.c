@@ -3,28 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "brokerd/net/conn.h"
+#include "brokerd/net/batch.h"
+#include "brokerd/net/handshake.h"
+#include "brokerd/net/phase.h"
+#include "brokerd/net/state.h"
+#include "brokerd/net/wait.h"
 
 enum { RESOLVE_TIMEOUT_MS = 30000, CONNECT_TIMEOUT_MS = 5000 };
-
-struct bk_dial {
-    uv_getaddrinfo_t lookup;
-    struct bk_conn *conn;
-    char *host;
-    SSL_CTX *tls;
-    struct addrinfo *addresses;
-    const struct addrinfo *next; /* the first that has not been tried */
-};
-
-void bk_dial_free(struct bk_dial *dial)
-{
-    if (!dial)
-        return;
-    uv_freeaddrinfo(dial->addresses);
-    SSL_CTX_free(dial->tls);
-    free(dial->host);
-    free(dial);
-}
 
 static void give_up(struct bk_conn *conn, const char *what, int error)
 {
@@ -55,7 +40,7 @@ void bk_dial_expire(struct bk_conn *conn)
     if (conn->layers->dial->addresses)
         try_next_address(conn, UV_ETIMEDOUT);
     else
-        give_up(conn, "cannot resolve the host name", conn->lent ? UV_ETIMEDOUT : UV_EINVAL);
+        give_up(conn, "cannot resolve the host name", conn->on_worker ? UV_ETIMEDOUT : UV_EINVAL);
 }
 
 static void start_tls(struct bk_conn *conn, const struct bk_dial *dial)
@@ -93,7 +78,7 @@ static void on_resolved(uv_getaddrinfo_t *lookup, int status, struct addrinfo *a
     dial->next = addresses;
 
     bk_net_begin(net);
-    bool wanted = bk_conn_take_back(conn);
+    bool wanted = bk_conn_worker_done(conn);
     if (wanted && status < 0)
         give_up(conn, "cannot resolve the host name", status);
     else if (wanted)
@@ -119,9 +104,9 @@ struct bk_conn *bk_net_dial(struct bk_net *net, const struct bk_dial_target *tar
     char port[8];
     (void)snprintf(port, sizeof port, "%u", target->port);
     struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
-    conn->lent =
+    conn->on_worker =
         uv_getaddrinfo(net->loop, &dial->lookup, on_resolved, dial->host, port, &hints) == 0;
     /* A name that libuv refuses outright is reported from the timer, not from within this call. */
-    bk_conn_set_deadline(conn, conn->lent ? RESOLVE_TIMEOUT_MS : 0);
+    bk_conn_set_deadline(conn, conn->on_worker ? RESOLVE_TIMEOUT_MS : 0);
     return conn;
 }

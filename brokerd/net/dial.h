@@ -3,7 +3,7 @@
 
 #include <openssl/ssl.h>
 
-#include "brokerd/net/net.h"
+#include "brokerd/net/conn.h"
 
 struct bk_dial_target {
     const char *host; /* a name, or an IP without brackets */
@@ -12,15 +12,11 @@ struct bk_dial_target {
     SSL_CTX *tls;
 };
 
-struct bk_dial_handler {
-    /* From here on it is like an accepted connection. Returns the user for conn below. */
-    void *(*connected)(void *context, struct bk_conn *conn);
-    /* The connection is gone. cause is in plain words. */
-    void (*failed)(void *context, const char *cause);
-    const struct bk_conn_handler *conn;
-};
-
 /* Resolves the host and tries its addresses in turn. Until one of the handlers is called, the
  * connection may only be closed. Copies target and borrows handler. */
 struct bk_conn *bk_net_dial(struct bk_net *net, const struct bk_dial_target *target,
                             const struct bk_dial_handler *handler, void *context);
+
+/* For net.c: the socket of a connection in BK_PHASE_DIAL is ready, or its time is up. */
+void bk_dial_ready(struct bk_conn *conn);
+void bk_dial_expire(struct bk_conn *conn);

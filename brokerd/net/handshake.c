@@ -4,10 +4,15 @@
  * The handshake that began first goes first, and gets back the time that it waited. Otherwise a
  * crowd would have every handshake begun and none finished in time.
  */
-#include "brokerd/net/conn.h"
+#include "brokerd/net/handshake.h"
 
 #include <stdlib.h>
 
+#include "brokerd/net/batch.h"
+#include "brokerd/net/input.h"
+#include "brokerd/net/output.h"
+#include "brokerd/net/phase.h"
+#include "brokerd/net/wait.h"
 #include "common/tls/tls.h"
 
 enum { MAX_STUCK = 1024 };
@@ -65,7 +70,7 @@ static void apply_step(struct step *step)
 
 static void finish_step(struct step *step)
 {
-    if (bk_conn_take_back(step->conn))
+    if (bk_conn_worker_done(step->conn))
         apply_step(step);
     buf_deinit(&step->wire);
     free(step);
@@ -133,7 +138,7 @@ void bk_handshake_step(struct bk_conn *conn, struct bytes in)
     step->unread = bytes_of(step->input, in.len);
     bytes_put(step->input, in);
 
-    conn->lent = true;
+    conn->on_worker = true;
     heap_remove(&conn->net->stuck_handshakes, &conn->layers->in_stuck);
     if (!conn->layers->handshake_serial)
         conn->layers->handshake_serial = ++conn->net->last_handshake_serial;

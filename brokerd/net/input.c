@@ -1,9 +1,13 @@
 /* From the socket to the handler: PROXY, TLS, the upgrade, WebSocket frames. One read is unwrapped
  * whole and delivered in one call, so no layer holds back anything that a pause would strand. */
-#include "brokerd/net/conn.h"
+#include "brokerd/net/input.h"
 
+#include "brokerd/net/handshake.h"
+#include "brokerd/net/output.h"
+#include "brokerd/net/phase.h"
 #include "brokerd/net/proxy.h"
 #include "brokerd/net/upgrade.h"
+#include "brokerd/net/wait.h"
 #include "proto-ipc/websocket/handover.h"
 
 enum {

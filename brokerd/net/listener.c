@@ -1,8 +1,10 @@
-/* The listening sockets: one for each configured address, and one for adminsrv's hand-overs. */
-#include "brokerd/net/conn.h"
+#include "brokerd/net/listener.h"
 
 #include <stdlib.h>
 
+#include "brokerd/net/batch.h"
+#include "brokerd/net/phase.h"
+#include "brokerd/net/wait.h"
 #include "common/daemon/listen.h"
 #include "proto-ipc/websocket/handover.h"
 
@@ -212,7 +214,7 @@ void bk_listeners_close(struct bk_net *net)
     }
 }
 
-bool bk_net_listener(const struct bk_net *net, size_t index, struct bk_listener_status *out)
+bool bk_listeners_describe(const struct bk_net *net, size_t index, struct bk_listener_status *out)
 {
     LIST_EACH (node, &net->listeners) {
         const struct listener *listener = CONTAINER_OF(node, struct listener, node);

@@ -1,60 +1,18 @@
-#include "brokerd/net/conn.h"
+#include "brokerd/net/net.h"
 
 #include <stdlib.h>
 
+#include "brokerd/net/batch.h"
+#include "brokerd/net/dial.h"
+#include "brokerd/net/input.h"
+#include "brokerd/net/listener.h"
+#include "brokerd/net/output.h"
+#include "brokerd/net/phase.h"
+#include "brokerd/net/state.h"
+#include "brokerd/net/wait.h"
 #include "common/tls/tls.h"
 
 enum { CLOSING_GRACE_MS = 500, MAX_HANDSHAKE_WORKERS = 3 };
-
-static void on_timer(uv_timer_t *timer);
-
-void bk_net_wake_by(struct bk_net *net, int64_t due_ms)
-{
-    if (due_ms >= net->timer_due_ms)
-        return;
-    int64_t now_ms = (int64_t)uv_now(net->loop);
-    net->timer_due_ms = due_ms;
-    uv_timer_start(&net->timer, on_timer, due_ms > now_ms ? (uint64_t)(due_ms - now_ms) : 0, 0);
-}
-
-void bk_net_report(struct bk_net *net, enum event_type type, enum reason why,
-                   const struct address *peer, const char *detail)
-{
-    if (!net->closing)
-        net->handler->report(net->context, type, why, peer, detail);
-}
-
-static void on_closed(uv_handle_t *timer)
-{
-    struct bk_net *net = CONTAINER_OF(timer, struct bk_net, timer);
-    if (net->poller)
-        bk_poller_close(net->poller);
-    heap_deinit(&net->deadlines);
-    heap_deinit(&net->waiting_handshakes);
-    heap_deinit(&net->stuck_handshakes);
-    free(net->received);
-    buf_deinit(&net->decrypted);
-    buf_deinit(&net->gathered);
-    buf_deinit(&net->wire);
-    free(net);
-}
-
-void bk_net_begin(struct bk_net *net)
-{
-    if (!net->closing)
-        net->handler->awake(net->context);
-}
-
-void bk_net_end(struct bk_net *net)
-{
-    while (net->dead) {
-        struct bk_conn *conn = net->dead;
-        net->dead = conn->next_dead;
-        bk_conn_free(conn);
-    }
-    if (net->closing && !net->conn_count && !uv_is_closing((uv_handle_t *)&net->timer))
-        uv_close((uv_handle_t *)&net->timer, on_closed);
-}
 
 static void refresh_certificate(struct bk_net *net)
 {
@@ -70,6 +28,56 @@ static void refresh_certificate(struct bk_net *net)
         net->handler->revocations_changed(net->context);
 }
 
+static void expire(struct bk_conn *conn)
+{
+    static const char *const overdue[] = {
+        [BK_PHASE_PROXY] = "the PROXY header did not arrive in time",
+        [BK_PHASE_TLS] = "the TLS handshake timed out",
+        [BK_PHASE_UPGRADE] = "the WebSocket upgrade request did not arrive in time",
+    };
+    switch (conn->phase) {
+    case BK_PHASE_DIAL:
+        bk_dial_expire(conn);
+        break;
+    case BK_PHASE_PROXY:
+    case BK_PHASE_TLS:
+    case BK_PHASE_UPGRADE:
+        bk_conn_fail(conn, (struct bk_ending){ .why = REASON_HANDSHAKE_TIMEOUT,
+                                               .detail = overdue[conn->phase] });
+        break;
+    case BK_PHASE_OPEN: /* it has a deadline only if bk_conn_watch() failed */
+        bk_conn_fail(conn, (struct bk_ending){ .why = REASON_CONNECTION_ERROR,
+                                               .detail = "the socket cannot be watched" });
+        break;
+    default:
+        bk_conn_destroy(conn);
+    }
+}
+
+static void on_writable(struct bk_conn *conn)
+{
+    bk_net_output_flush(conn);
+    if (conn->phase == BK_PHASE_CLOSING) {
+        bk_conn_continue_closing(conn);
+    } else if (conn->owes_writable && !bk_conn_backlog(conn)) {
+        conn->owes_writable = false;
+        bk_conn_handler(conn)->writable(conn->user);
+    }
+}
+
+static void dispatch(struct bk_conn *conn, unsigned events)
+{
+    if (conn->phase == BK_PHASE_DIAL) {
+        bk_dial_ready(conn);
+    } else {
+        if (events & BK_READABLE && bk_conn_wants_input(conn))
+            bk_net_input_read(conn);
+        if (events & BK_WRITABLE && conn->phase != BK_PHASE_DEAD)
+            on_writable(conn);
+    }
+    bk_conn_watch(conn);
+}
+
 static struct bk_conn *conn_of_deadline(struct heap_node *node)
 {
     return CONTAINER_OF(node, struct bk_layers, deadline)->conn;
@@ -81,7 +89,7 @@ static void on_timer(uv_timer_t *timer)
     int64_t now_ms = (int64_t)uv_now(net->loop);
     bk_net_begin(net);
     for (struct heap_node *node; (node = heap_take(&net->deadlines, now_ms));)
-        bk_conn_expire(conn_of_deadline(node));
+        expire(conn_of_deadline(node));
     if (net->tls && now_ms >= net->refresh_due_ms) {
         refresh_certificate(net);
         net->refresh_due_ms = now_ms + TLS_REFRESH_INTERVAL_MS;
@@ -102,7 +110,7 @@ static void on_begin(void *context)
 static void on_ready(void *context, struct bk_watch *watch, unsigned events)
 {
     (void)context;
-    bk_conn_ready(CONTAINER_OF(watch, struct bk_conn, watch), events);
+    dispatch(CONTAINER_OF(watch, struct bk_conn, watch), events);
 }
 
 static void on_end(void *context)
@@ -134,6 +142,7 @@ struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config,
         .handler = handler,
         .context = context,
         .connect_timeout_ms = BK_HANDSHAKE_TIMEOUT_MS,
+        .on_timer = on_timer,
         .timer_due_ms = INT64_MAX,
         .max_running_handshakes = cores < MAX_HANDSHAKE_WORKERS ? cores : MAX_HANDSHAKE_WORKERS,
         .received = mem_alloc(BK_READ_SIZE),
@@ -175,6 +184,11 @@ void bk_net_close(struct bk_net *net)
 void bk_net_set_connect_timeout(struct bk_net *net, int64_t ms)
 {
     net->connect_timeout_ms = ms;
+}
+
+bool bk_net_listener(const struct bk_net *net, size_t index, struct bk_listener_status *out)
+{
+    return bk_listeners_describe(net, index, out);
 }
 
 bool bk_net_certificate_revoked(const struct bk_net *net, struct bytes id)

@@ -1,7 +1,9 @@
 /* From the writer to the socket. Plain bytes go straight to it. Otherwise they are gathered in
  * pieces, and each is framed, encrypted and sent at once. A wrapped piece cannot be given back, so
  * what the socket leaves of it waits in the backlog, and no other is taken until that has gone. */
-#include "brokerd/net/conn.h"
+#include "brokerd/net/output.h"
+
+#include "brokerd/net/wait.h"
 
 /* Four full TLS records, a frame's header included. */
 enum { PIECE_SIZE = 4 * SSL3_RT_MAX_PLAIN_LENGTH };
@@ -60,17 +62,17 @@ void bk_net_output_flush(struct bk_conn *conn)
 
 void bk_net_output_close_notice(struct bk_conn *conn)
 {
-    struct buf words = { 0 };
+    struct buf notice = { 0 };
     if (conn->phase == BK_PHASE_OPEN && bk_conn_is_websocket(conn)) {
-        bk_ws_goodbye(&conn->layers->ws, &words);
-        bk_net_output_secured(conn, buf_bytes(&words));
+        bk_ws_close_notice(&conn->layers->ws, &notice);
+        bk_net_output_secured(conn, buf_bytes(&notice));
     }
     if (bk_conn_has_tls(conn)) {
-        words.len = 0;
-        bk_tls_goodbye(conn->layers->tls, &words);
-        bk_net_output_raw(conn, buf_bytes(&words));
+        notice.len = 0;
+        bk_tls_close_notice(conn->layers->tls, &notice);
+        bk_net_output_raw(conn, buf_bytes(&notice));
     }
-    buf_deinit(&words);
+    buf_deinit(&notice);
 }
 
 /* A place in the parts of one write. */
@@ -109,7 +111,7 @@ static size_t send_wrapped(struct bk_conn *conn, const struct bytes *parts, size
     return taken;
 }
 
-size_t bk_conn_write(struct bk_conn *conn, const struct bytes *parts, size_t count)
+size_t bk_net_output_write(struct bk_conn *conn, const struct bytes *parts, size_t count)
 {
     size_t total = 0;
     for (size_t i = 0; i < count; i++)

@@ -1,6 +1,6 @@
 #include "brokerd/net/socket.h"
 
-#include "common/platform/windows.h"
+#include "common/platform/socket.h"
 
 /* Windows takes all that one call offers, however slow the reader, so a call offers little. */
 enum { MAX_PARTS = 1024, MAX_SEND_SIZE = 256 * 1024 };

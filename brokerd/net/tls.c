@@ -139,7 +139,7 @@ static bool is_certificate_alert(int error)
     }
 }
 
-static struct bk_ending blame_client(const struct bk_tls *tls, int error, const char *words)
+static struct bk_ending blame_client(const struct bk_tls *tls, int error, const char *cause)
 {
     long verdict = SSL_get_verify_result(tls->ssl);
     if (error == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
@@ -155,12 +155,12 @@ static struct bk_ending blame_client(const struct bk_tls *tls, int error, const 
                     error == SSL_R_TLSV1_ALERT_DECRYPT_ERROR;
     return (struct bk_ending){ .why = rejected && !tls->heard ? REASON_CERTIFICATE_REJECTED
                                                               : REASON_TLS_ERROR,
-                               .cause = words };
+                               .cause = cause };
 }
 
-static struct bk_ending blame_server(const struct bk_tls *tls, int error, const char *words)
+static struct bk_ending blame_server(const struct bk_tls *tls, int error, const char *cause)
 {
-    struct bk_ending ending = { REASON_TLS_ERROR, "TLS failed", words };
+    struct bk_ending ending = { REASON_TLS_ERROR, "TLS failed", cause };
     long verdict = SSL_get_verify_result(tls->ssl);
     if (error == SSL_R_CERTIFICATE_VERIFY_FAILED) {
         bool other_name =
@@ -189,9 +189,9 @@ static struct bk_ending explain_failure(struct bk_tls *tls)
         return ending.why ? ending : (struct bk_ending){ .why = REASON_CONNECTION_CLOSED };
     }
     tls->failed = true;
-    const char *words = ERR_reason_error_string(code);
-    return SSL_is_server(tls->ssl) ? blame_client(tls, ERR_GET_REASON(code), words)
-                                   : blame_server(tls, ERR_GET_REASON(code), words);
+    const char *cause = ERR_reason_error_string(code);
+    return SSL_is_server(tls->ssl) ? blame_client(tls, ERR_GET_REASON(code), cause)
+                                   : blame_server(tls, ERR_GET_REASON(code), cause);
 }
 
 /* A certificate with several common names, or one that is not text, names nobody. */
@@ -278,7 +278,7 @@ bool bk_tls_encrypt(struct bk_tls *tls, struct bytes plain, struct buf *wire)
     return !tls->failed;
 }
 
-void bk_tls_goodbye(struct bk_tls *tls, struct buf *wire)
+void bk_tls_close_notice(struct bk_tls *tls, struct buf *wire)
 {
     tls->in = bytes_of(NULL, 0);
     tls->wire = wire;

@@ -23,7 +23,7 @@ void bk_tls_decrypt(struct bk_tls *tls, struct bytes in, struct buf *plain, stru
 /* Fills each record before it starts the next. False if the session has failed. */
 bool bk_tls_encrypt(struct bk_tls *tls, struct bytes plain, struct buf *wire);
 /* Appends close_notify, if the session is in a state to send it. */
-void bk_tls_goodbye(struct bk_tls *tls, struct buf *wire);
+void bk_tls_close_notice(struct bk_tls *tls, struct buf *wire);
 
 /* What it says about the peer that it hangs up now; REASON_NONE for nothing. */
 struct bk_ending bk_tls_explain_hangup(const struct bk_tls *tls);

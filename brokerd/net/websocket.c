@@ -197,7 +197,7 @@ struct bytes bk_ws_frame(uint8_t *payload, size_t len)
     return bytes_of(start, (size_t)(payload - start) + len);
 }
 
-void bk_ws_goodbye(const struct bk_ws *ws, struct buf *out)
+void bk_ws_close_notice(const struct bk_ws *ws, struct buf *out)
 {
     unsigned status = ws->close_status ? ws->close_status : STATUS_NORMAL;
     uint8_t payload[] = { (uint8_t)(status >> 8), (uint8_t)status };

@@ -33,4 +33,4 @@ size_t bk_ws_decode(struct bk_ws *ws, uint8_t *data, size_t len, struct buf *rep
  * BK_WS_MAX_HEADER_OUT bytes before payload. */
 struct bytes bk_ws_frame(uint8_t *payload, size_t len);
 /* Appends the close frame. */
-void bk_ws_goodbye(const struct bk_ws *ws, struct buf *out);
+void bk_ws_close_notice(const struct bk_ws *ws, struct buf *out);

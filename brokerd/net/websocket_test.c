@@ -63,7 +63,7 @@ static struct outcome decode(struct bytes stream, size_t max_piece)
         stream = bytes_skip(stream, len);
     }
     struct buf goodbye = { 0 };
-    bk_ws_goodbye(&ws, &goodbye);
+    bk_ws_close_notice(&ws, &goodbye);
     out.close_status = (unsigned)goodbye.ptr[2] << 8 | goodbye.ptr[3];
     buf_deinit(&goodbye);
     bk_ws_deinit(&ws);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "brokerd/index.h"
+#include "brokerd/base/index.h"
 #include "brokerd/rules/template.h"
 #include "common/mqtt/topic.h"
 #include "proto-ipc/model/model.h"

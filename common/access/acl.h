@@ -47,23 +47,8 @@ struct acl_verdict {
     size_t index;           /* of the deciding rule in list */
 };
 
-/* How much of what a filter matches a client may read. */
-enum acl_reach { ACL_REACH_NONE, ACL_REACH_PART, ACL_REACH_ALL };
-
 /* Copies the rules. A fault names the place as "[2].filter: ...". */
 bool acl_new(const struct acl_rule *rules, size_t count, struct acl **out, struct fault *fault);
-/* Reads one {filter, access, allow}, and borrows its filter. A fault reads "access: ...". */
-bool acl_rule_from_json(struct json_object *object, struct acl_rule *out, struct fault *fault);
-/* Reads an array of {filter, access, allow}; a fault names the place as "[2].filter: ...". */
-bool acl_from_json(struct json_object *rules, struct acl **out, struct fault *fault);
-/* The caller owns the results. */
-struct json_object *acl_to_json(const struct acl *acl);
-struct json_object *acl_rule_to_json(const struct acl *acl, size_t index);
-
-/* Text that acl_deserialize() turns back into an equal list, for any list at all, those of
- * outside sources and superusers included. Released with free(). */
-char *acl_serialize(const struct acl *acl);
-bool acl_deserialize(struct bytes text, struct acl **out);
 
 /* A new reference to the list that allows everything, '$' topics too. */
 struct acl *acl_superuser(void);
@@ -76,10 +61,3 @@ size_t acl_size(const struct acl *acl);
 
 /* Runs for every publish: allocates nothing. */
 struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl_request *request);
-/* filter is valid, and without its "$share/group/". Where the answer would take more than a few
- * milliseconds it is ACL_REACH_PART, which is always safe: each delivery is then checked. */
-enum acl_reach acl_reach(const struct acl_subject *subject, struct bytes filter, uint8_t qos);
-/* The same, as a verdict to show: a rule that makes something readable, or else one that hides it.
- */
-struct acl_verdict acl_reach_verdict(const struct acl_subject *subject, struct bytes filter,
-                                     uint8_t qos);

@@ -1,5 +1,7 @@
-/* Lists as JSON. A rule that an outside source has narrowed shows that in further keys: qos,
+/* A rule that an outside source has narrowed shows that in further keys: qos,
  * retain and exact. They are read back only from what acl_serialize() wrote. */
+#include "common/access/acl_json.h"
+
 #include <stdlib.h>
 
 #include "common/access/acl_compiled.h"

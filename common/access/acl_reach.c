@@ -3,6 +3,8 @@
  * this witness matches every topic of the overlap that has as many levels. Past the deepest rule,
  * more levels change nothing. So something is readable exactly if a witness of an allow rule is,
  * and something is hidden exactly if a witness of a deny rule, or of the filter itself, is. */
+#include "common/access/acl_reach.h"
+
 #include <stdlib.h>
 
 #include "common/access/acl_compiled.h"

@@ -7,6 +7,8 @@
 
 #include <cmocka.h>
 
+#include "common/access/acl_json.h"
+#include "common/access/acl_reach.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
 #include "common/testing/test_random.h"

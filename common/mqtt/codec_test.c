@@ -13,6 +13,8 @@
 #include <cmocka.h>
 
 #include "common/base/mem.h"
+#include "common/mqtt/decode.h"
+#include "common/mqtt/encode.h"
 #include "common/mqtt/packet.h"
 #include "common/testing/test_random.h"
 

@@ -1,4 +1,4 @@
-#include "common/mqtt/packet.h"
+#include "common/mqtt/decode.h"
 
 static void require(struct mqtt_reader *in, bool holds, enum mqtt_code code, const char *detail)
 {

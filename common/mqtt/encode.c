@@ -1,4 +1,4 @@
-#include "common/mqtt/packet.h"
+#include "common/mqtt/encode.h"
 
 static size_t properties_size(uint8_t version, size_t len)
 {

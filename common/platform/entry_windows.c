@@ -1,12 +1,12 @@
 /* Every program starts here, so that its main() finds what it would on any other system: arguments
  * in UTF-8, streams that pass bytes unchanged, and sockets that work. */
-#include "common/platform/windows.h"
 
 #include <fcntl.h>
 #include <io.h>
 #include <stdio.h>
 
 #include "common/base/mem.h"
+#include "common/platform/text.h"
 
 int main(int argc, char **argv);
 int wmain(int argc, wchar_t **wide_argv);

@@ -70,3 +70,10 @@ void os_notify(const char *state);
 uint64_t os_watchdog_ms(void);
 /* Whether standard error goes to the journal, which adds the time and reads a level prefix. */
 bool os_log_is_journal(void);
+
+/* Only on Windows, for its service manager. */
+
+/* Has the effect that SIGTERM has elsewhere, even if the loop does not run yet. Any thread. */
+void windows_request_stop(void);
+/* listener gets what is passed to os_notify(). Before other threads start. */
+void windows_forward_notices(void (*listener)(const char *state));

@@ -1,5 +1,6 @@
 #include "common/platform/os.h"
 
+#include <aclapi.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <openssl/sha.h>
@@ -7,7 +8,8 @@
 #include <string.h>
 
 #include "common/base/mem.h"
-#include "common/platform/windows.h"
+#include "common/platform/security.h"
+#include "common/platform/text.h"
 
 enum { RENAME_ATTEMPTS = 100, RENAME_PAUSE_MS = 20 };
 
@@ -132,6 +134,21 @@ void os_unlock(struct os_lock *lock)
 /* Files. */
 
 /* A file cannot be replaced while anyone has it open: the other daemon, or a virus scanner. */
+int os_make_private(const char *path)
+{
+    wchar_t *wide = windows_widen(path);
+    BOOL present, defaulted;
+    ACL *rules = NULL;
+    GetSecurityDescriptorDacl(windows_private()->lpSecurityDescriptor, &present, &rules,
+                              &defaulted);
+    DWORD error = SetNamedSecurityInfoW(
+        wide, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION, NULL,
+        NULL, rules, NULL);
+    free(wide);
+    /* FAT, as on a memory stick, knows no rights. */
+    return error == ERROR_NOT_SUPPORTED ? 0 : uv_translate_sys_error((int)error);
+}
+
 int os_replace_file(const char *from, const char *to)
 {
     wchar_t *source = windows_widen(from);

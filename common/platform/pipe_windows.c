@@ -1,12 +1,13 @@
 /* Named pipes for libraries that know only sockets. A splice has one thread for each direction,
  * and the last to end closes both pipe and socket. */
-#include "common/platform/windows.h"
+#include "common/platform/pipe.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/platform/security.h"
 
 enum { CHUNK_SIZE = 32 * 1024, BUSY_TIMEOUT_MS = 10000 };
 

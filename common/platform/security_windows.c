@@ -1,5 +1,4 @@
-/* Who may use our files and pipes, and whose we may use. */
-#include "common/platform/windows.h"
+#include "common/platform/security.h"
 
 #include <aclapi.h>
 #include <sddl.h>
@@ -53,21 +52,6 @@ SECURITY_ATTRIBUTES *windows_private(void)
 {
     uv_once(&once, learn_accounts);
     return &private;
-}
-
-int os_make_private(const char *path)
-{
-    wchar_t *wide = windows_widen(path);
-    BOOL present, defaulted;
-    ACL *rules = NULL;
-    GetSecurityDescriptorDacl(windows_private()->lpSecurityDescriptor, &present, &rules,
-                              &defaulted);
-    DWORD error = SetNamedSecurityInfoW(
-        wide, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION, NULL,
-        NULL, rules, NULL);
-    free(wide);
-    /* FAT, as on a memory stick, knows no rights. */
-    return error == ERROR_NOT_SUPPORTED ? 0 : uv_translate_sys_error((int)error);
 }
 
 bool windows_owner_is_trusted(HANDLE object)

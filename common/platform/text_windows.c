@@ -1,5 +1,4 @@
-/* Between the system's UTF-16 and our UTF-8. */
-#include "common/platform/windows.h"
+#include "common/platform/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

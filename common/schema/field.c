@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/access/acl.h"
+#include "common/access/acl_json.h"
 #include "common/base/mem.h"
 
 #define LAST_TIME_MS INT64_C(253402300799999) /* the end of the year 9999 */

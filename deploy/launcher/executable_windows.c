@@ -1,6 +1,6 @@
 #include "deploy/launcher/executable.h"
 
-#include "common/platform/windows.h"
+#include "common/platform/text.h"
 
 /* The launcher's own file holds both; the first word of the command line says which is wanted. */
 char *launcher_executable(const char *name)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "adminsrv/adminsrv.h"
-#include "brokerd/broker.h"
+#include "brokerd/brokerd.h"
 #include "common/config/flags.h"
 #include "common/platform/os.h"
 #include "deploy/launcher/launcher.h"

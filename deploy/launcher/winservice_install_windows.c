@@ -1,12 +1,14 @@
-/* `-service install`. */
-#include "deploy/launcher/winservice.h"
+#include "deploy/launcher/winservice_install.h"
 
 #include <stdlib.h>
 
 #include "common/base/mem.h"
 #include "common/config/config_file.h"
 #include "common/platform/file.h"
+#include "common/platform/text.h"
 #include "deploy/launcher/executable.h"
+#include "deploy/launcher/winservice_rights.h"
+#include "deploy/launcher/winservice_run.h"
 
 enum { RESTART_SOON_MS = 5000, RESTART_LATER_MS = 60000, FORGET_FAILURES_S = 24 * 3600 };
 

@@ -1,6 +1,6 @@
 /* All three processes write into one pipe, and a thread empties it into the file, so that one
  * writer alone decides when the file is full. */
-#include "deploy/launcher/winservice.h"
+#include "deploy/launcher/winservice_log.h"
 
 #include <fcntl.h>
 #include <io.h>
@@ -10,6 +10,7 @@
 #include "common/base/mem.h"
 #include "common/platform/file.h"
 #include "common/platform/os.h"
+#include "common/platform/text.h"
 
 enum { MAX_FILE_SIZE = 10 << 20, PIPE_SIZE = 64 << 10, TAIL_SIZE = 2048 };
 

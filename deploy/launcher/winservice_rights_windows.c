@@ -1,6 +1,6 @@
 /* The service's files. It runs as NT SERVICE\ELXMQTTBroker, a virtual account that has no password
  * and no rights but those given here. */
-#include "deploy/launcher/winservice.h"
+#include "deploy/launcher/winservice_rights.h"
 
 #include <aclapi.h>
 #include <sddl.h>
@@ -8,6 +8,8 @@
 
 #include "common/platform/file.h"
 #include "common/platform/os.h"
+#include "common/platform/security.h"
+#include "common/platform/text.h"
 
 #define READING (FILE_GENERIC_READ | FILE_GENERIC_EXECUTE)
 #define CHANGING (FILE_GENERIC_READ | FILE_GENERIC_WRITE | FILE_GENERIC_EXECUTE | DELETE)

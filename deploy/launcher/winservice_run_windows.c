@@ -1,11 +1,14 @@
 /* The launcher as a service. What it would tell systemd goes to the service manager instead. */
-#include "deploy/launcher/winservice.h"
+#include "deploy/launcher/winservice_run.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/daemon/startup.h"
+#include "common/platform/os.h"
+#include "common/platform/text.h"
 #include "deploy/launcher/launcher.h"
+#include "deploy/launcher/winservice_log.h"
 
 /* Restoring a large store can take this long. */
 enum { START_MS = 120000 };

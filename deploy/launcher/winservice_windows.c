@@ -7,6 +7,11 @@
 
 #include "common/base/mem.h"
 #include "common/platform/file.h"
+#include "common/platform/text.h"
+#include "deploy/launcher/winservice_install.h"
+#include "deploy/launcher/winservice_log.h"
+#include "deploy/launcher/winservice_rights.h"
+#include "deploy/launcher/winservice_run.h"
 
 enum { POLL_MS = 100, MAX_WAIT_MS = 180000, MAX_LOG_SIZE = 32 << 20, MAX_SETTINGS_SIZE = 8192 };
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/access/acl_json.h"
 #include "common/access/password.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"

@@ -1,6 +1,6 @@
 #include "proto-ipc/rpc/access.h"
 
-#include "common/platform/windows.h"
+#include "common/platform/security.h"
 
 int ipc_restrict_listener(nng_listener listener)
 {

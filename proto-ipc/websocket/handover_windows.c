@@ -10,7 +10,9 @@
 
 #include "common/base/mem.h"
 #include "common/daemon/listen.h"
-#include "common/platform/windows.h"
+#include "common/platform/security.h"
+#include "common/platform/socket.h"
+#include "common/platform/text.h"
 
 enum { SECRET_SIZE = 32, PATIENCE_MS = 1000 };
 

@@ -1,3 +1,4 @@
+#include "common/mqtt/decode.h"
 #include "common/mqtt/topic.h"
 #include "tests/fuzz/world.h"
 

@@ -1,4 +1,5 @@
 #include "brokerd/core/configure.h"
+#include "common/access/acl_json.h"
 #include "tests/fuzz/world.h"
 
 enum { TOKEN_LIFE_MS = 5000 };

@@ -6,8 +6,8 @@
  *   script.c   turns an input into what happens to all of these */
 #pragma once
 
+#include "brokerd/app/broker.h"
 #include "brokerd/bridge/stream.h"
-#include "brokerd/broker.h"
 #include "brokerd/core/test_invariants.h"
 #include "brokerd/net/dial.h"
 #include "proto-ipc/model/section.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/daemon/listen.h"
-#include "common/platform/windows.h"
+#include "common/platform/pipe.h"
 
 enum { NAME_SIZE = 256 };
 

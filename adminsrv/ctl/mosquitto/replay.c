@@ -15,6 +15,8 @@
 #include "adminsrv/ctl/mosquitto/link.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
+#include "common/mqtt/decode.h"
+#include "common/mqtt/encode.h"
 #include "common/text/base64.h"
 
 enum {

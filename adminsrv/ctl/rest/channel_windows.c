@@ -8,7 +8,9 @@
 #include "common/base/mem.h"
 #include "common/config/config.h"
 #include "common/daemon/listen.h"
-#include "common/platform/windows.h"
+#include "common/platform/pipe.h"
+#include "common/platform/socket.h"
+#include "common/platform/text.h"
 
 struct meeting {
     HANDLE pipe;

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "brokerd/app/broker.h"
 #include "brokerd/auth/auth.h"
-#include "brokerd/broker.h"
+#include "brokerd/auth/trial.h"
+#include "common/access/acl_json.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 #include "proto-ipc/model/model.h"

@@ -1,7 +1,7 @@
 #include "brokerd/control/config/enforce.h"
 
+#include "brokerd/app/broker.h"
 #include "brokerd/auth/auth.h"
-#include "brokerd/broker.h"
 #include "brokerd/core/configure.h"
 #include "brokerd/net/net.h"
 #include "brokerd/rules/rules.h"

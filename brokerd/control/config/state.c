@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
+#include "brokerd/app/broker.h"
 #include "brokerd/bridge/bridge.h"
-#include "brokerd/broker.h"
 #include "brokerd/control/config/enforce.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"

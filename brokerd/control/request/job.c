@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/core/store.h"
 #include "common/text/jsonx.h"
 #include "proto-ipc/reasons/reason.h"

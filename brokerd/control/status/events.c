@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "brokerd/broker.h"
-#include "brokerd/events.h"
+#include "brokerd/app/broker.h"
+#include "brokerd/base/events.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
 #include "common/platform/file.h"

@@ -1,7 +1,7 @@
 #include "brokerd/control/status/links.h"
 
+#include "brokerd/app/broker.h"
 #include "brokerd/bridge/bridge.h"
-#include "brokerd/broker.h"
 #include "brokerd/net/net.h"
 #include "common/base/clock.h"
 #include "common/config/config.h"

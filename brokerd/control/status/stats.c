@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/core/core.h"
 #include "brokerd/core/store.h"
 #include "common/platform/machine.h"

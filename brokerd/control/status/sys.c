@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "brokerd/app/broker.h"
 #include "brokerd/bridge/bridge.h"
-#include "brokerd/broker.h"
 #include "brokerd/core/core.h"
 #include "brokerd/core/messages.h"
 #include "common/mqtt/topic.h"

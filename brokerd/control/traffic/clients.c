@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/control/request/listing.h"
 #include "brokerd/control/request/message_json.h"
 #include "brokerd/core/sessions.h"
 #include "brokerd/net/net.h"
+#include "common/access/acl_json.h"
 #include "common/mqtt/mqtt.h"
 
 enum {

@@ -6,9 +6,10 @@
 
 #include <stdlib.h>
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/control/request/job.h"
 #include "brokerd/control/request/message_json.h"
+#include "common/mqtt/encode.h"
 #include "common/mqtt/packet.h"
 
 enum { MAX_IMPORTED = 10000 };

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/control/request/listing.h"
 #include "brokerd/control/request/message_json.h"
 #include "common/mqtt/topic.h"

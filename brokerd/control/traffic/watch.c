@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "brokerd/broker.h"
+#include "brokerd/app/broker.h"
 #include "brokerd/control/request/items.h"
 #include "brokerd/control/request/message_json.h"
 #include "brokerd/core/receiver.h"

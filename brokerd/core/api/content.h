@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/access/acl.h"
+#include "common/access/acl_reach.h"
 #include "common/base/bytes.h"
 #include "proto-ipc/reasons/reason.h"
 

@@ -2,13 +2,13 @@
  * memory. */
 #pragma once
 
+#include "brokerd/base/events.h"
 #include "brokerd/core/api/content.h"
 #include "brokerd/core/api/io.h"
 #include "brokerd/core/api/login.h"
 #include "brokerd/core/api/stats.h"
 #include "brokerd/core/base/clock.h"
 #include "brokerd/core/base/freelist.h"
-#include "brokerd/events.h"
 #include "brokerd/store/journal.h"
 #include "common/containers/slab.h"
 #include "proto-ipc/model/settings.h"

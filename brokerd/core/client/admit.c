@@ -15,6 +15,7 @@
 #include "brokerd/core/route/will.h"
 #include "brokerd/core/session/dispatch.h"
 #include "brokerd/core/session/persist.h"
+#include "common/mqtt/encode.h"
 
 enum { MAX_SHOWN_NAME = 128 };
 

@@ -6,6 +6,7 @@
 #include "brokerd/core/client/handshake.h"
 #include "brokerd/core/client/writer.h"
 #include "brokerd/core/route/lifetime.h"
+#include "common/mqtt/encode.h"
 
 void bk_close(struct bk_clients *clients, struct bk_client *client, enum reason why,
               enum mqtt_code code, const char *detail)

@@ -8,6 +8,7 @@
 #include "brokerd/core/client/admit.h"
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/route/will.h"
+#include "common/mqtt/decode.h"
 #include "common/mqtt/topic.h"
 
 void bk_connect_take_back(struct bk_clients *clients, struct bk_client *client)

@@ -6,6 +6,8 @@
 #include "brokerd/core/client/outgoing.h"
 #include "brokerd/core/client/writer.h"
 #include "brokerd/core/route/subscribe.h"
+#include "common/mqtt/decode.h"
+#include "common/mqtt/encode.h"
 #include "common/mqtt/topic.h"
 
 static bool is_valid(struct bytes text, struct bytes *group)

@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 
 #include "brokerd/core/client/writer.h"
+#include "common/mqtt/encode.h"
 
 struct bk_handshake *bk_handshake_begin(struct bk_clients *clients, struct bk_client *client,
                                         struct bytes body)

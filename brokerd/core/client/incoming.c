@@ -7,6 +7,7 @@
 #include "brokerd/core/client/writer.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/session/receipts.h"
+#include "common/mqtt/decode.h"
 #include "common/mqtt/topic.h"
 
 /* Sets the alias, or replaces the empty topic by what it stands for. False if that closed the

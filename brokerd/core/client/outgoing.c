@@ -6,6 +6,7 @@
 #include "brokerd/core/queue/settle.h"
 #include "brokerd/core/route/pump.h"
 #include "brokerd/core/session/dispatch.h"
+#include "common/mqtt/decode.h"
 
 static struct bk_client *client_of(const struct bk_receiver *receiver)
 {

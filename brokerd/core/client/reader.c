@@ -11,6 +11,8 @@
 #include "brokerd/core/client/incoming.h"
 #include "brokerd/core/client/outgoing.h"
 #include "brokerd/core/client/writer.h"
+#include "common/mqtt/decode.h"
+#include "common/mqtt/encode.h"
 
 enum {
     MAX_CONNECT = 256 << 10,

@@ -3,6 +3,7 @@
 #include "brokerd/core/account/account.h"
 #include "brokerd/core/api/path.h"
 #include "brokerd/core/base/storage.h"
+#include "common/mqtt/encode.h"
 
 enum { SHARE_FROM = 2 << 10, ALIGNMENT = 8 };
 

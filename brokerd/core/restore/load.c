@@ -8,6 +8,7 @@
 #include "brokerd/core/route/subscribe.h"
 #include "brokerd/core/route/will.h"
 #include "brokerd/core/session/receipts.h"
+#include "common/access/acl_json.h"
 
 static int compare_loaded(const void *key, const void *element)
 {

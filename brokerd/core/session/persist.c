@@ -4,6 +4,7 @@
 #include "brokerd/core/queue/records.h"
 #include "brokerd/core/session/receipts.h"
 #include "brokerd/core/session/subscription.h"
+#include "common/access/acl_json.h"
 
 void bk_persist_session(struct bk_sessions *sessions, struct bk_session *session)
 {

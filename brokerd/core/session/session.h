@@ -2,9 +2,9 @@
  * connection, a shared group, or a named receiver such as a bridge. */
 #pragma once
 
+#include "brokerd/base/index.h"
 #include "brokerd/core/queue/queue.h"
 #include "brokerd/core/session/credentials.h"
-#include "brokerd/index.h"
 #include "common/containers/tree.h"
 
 #define BK_SESSION_FOR_EVER UINT32_MAX

@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "common/mqtt/decode.h"
+#include "common/mqtt/encode.h"
+
 enum {
     KEEP_ALIVE_S = UINT16_MAX, /* outlasts the longest run, so no client needs to ping */
     SESSION_EXPIRY_S = 86400,

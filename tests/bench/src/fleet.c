@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "common/mqtt/encode.h"
 #include "tests/bench/src/pacer.h"
 
 enum { RETRY_NS = 250000000, FILTERS_PER_PACKET = 100, FILTER_MAX = 1100 };

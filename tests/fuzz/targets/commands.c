@@ -1,6 +1,7 @@
 /* What adminsrv may send to a busy brokerd. Each line of the input is a request or, after a '!', a
  * script (script.c). Every request must be answered once, in a way that adminsrv can read. */
 #include "brokerd/auth/auth.h"
+#include "brokerd/auth/trial.h"
 #include "brokerd/control/config/state.h"
 #include "brokerd/control/control.h"
 #include "brokerd/control/operations.h"

@@ -5,6 +5,8 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/state/change.h"
+#include "adminsrv/state/transaction.h"
+#include "common/config/config.h"
 #include "tests/fuzz/documents.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -59,7 +61,8 @@ void fuzz_one(struct bytes input)
     jsonx_set_text(jsonx_set(body, "files", json_object_new_object()), "ca.pem", "no PEM");
 
     struct fault fault;
-    struct adm_app app = { 0 };
+    static const struct config config = { .mqtt.tcp = { "mqtt.tcp", ":1883", "", 1883 } };
+    struct adm_app app = { .config = &config };
     struct adm_reply reply = { 0 };
     struct adm_request request = { .app = &app, .body = body };
     if (adm_mosquitto_routes[0].handle(&request, &reply, &fault))

@@ -1,5 +1,7 @@
 /* The codec. The input is a row of packets, and each is decoded as every version. What decodes
  * must encode to something that decodes to the same, and in 5.0 to the very bytes that it was. */
+#include "common/mqtt/decode.h"
+#include "common/mqtt/encode.h"
 #include "common/mqtt/packet.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -9,6 +9,8 @@
 #include "brokerd/auth/grants.h"
 #include "brokerd/auth/sql_password.h"
 #include "common/access/acl_compiled.h"
+#include "common/access/acl_json.h"
+#include "common/access/acl_reach.h"
 #include "common/access/password.h"
 #include "common/mqtt/topic.h"
 #include "common/text/base64.h"

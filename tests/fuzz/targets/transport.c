@@ -27,7 +27,7 @@ static void decode_frames(struct bytes input, size_t piece, struct buf *out)
     }
     buf_printf(out, "|%d %s|", ending.why, ending.detail ? ending.detail : "");
     buf_append(out, buf_bytes(&replies));
-    bk_ws_goodbye(&ws, out);
+    bk_ws_close_notice(&ws, out);
     buf_deinit(&replies);
     bk_ws_deinit(&ws);
 }

@@ -1,7 +1,10 @@
-/* The parts of a running brokerd, as the IPC handlers see them. Event-loop thread only. */
+/* The parts of a running brokerd, by which they find each other. Event-loop thread only. */
 #pragma once
 
 #include <uv.h>
+
+/* The loop turns at least this often, unless the process is held up. */
+enum { BK_LONGEST_SLEEP_MS = 500 };
 
 struct bk_broker {
     uv_loop_t *loop;
@@ -20,9 +23,6 @@ struct bk_broker {
     int64_t started_ms;
     char store_error[256]; /* why the store is failing, while it is */
 };
-
-/* Runs brokerd until it is told to stop; returns its exit status. */
-int bk_main(int argc, char **argv);
 
 /* Gives the core the time. Call it on entering from a libuv callback, before using the core;
  * whatever is then queued is sent, and stored, at the end of the loop's turn. */

@@ -1,4 +1,4 @@
-#include "brokerd/events.h"
+#include "brokerd/base/events.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Starting and stopping brokerd's parts, in the order in which they need each other. */
-#include "brokerd/broker.h"
+#include "brokerd/brokerd.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Filters without wildcards, the usual kind, are found by one look-up of the whole topic. The
  * others form a tree of levels, whose edges are entries of the same hash table. */
-#include "brokerd/index.h"
+#include "brokerd/base/index.h"
 
 #include <stdlib.h>
 

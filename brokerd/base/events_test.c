@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "brokerd/events.h"
+#include "brokerd/base/events.h"
 #include "common/text/log.h"
 
 static void repeats_become_a_total_for_the_first(void **state)
