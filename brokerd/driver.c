@@ -10,8 +10,8 @@
 #include "common/platform/os.h"
 
 enum {
-    SURVEY_MS = BK_LONGEST_SLEEP_MS,
-    QUIET_ACTIVITY = 500,   /* packets and KiB between two surveys */
+    IDLE_CHECK_MS = BK_LONGEST_SLEEP_MS,
+    QUIET_ACTIVITY = 500,   /* packets and KiB between two idle checks */
     RELEASES_PER_BURST = 3, /* the free list and the events let go of theirs a little later */
 };
 
@@ -148,7 +148,7 @@ static void on_progressed(void *context, const char *detail)
 
 const struct bk_store_handler bk_driver_store_handler = { on_loaded, on_replaced, on_progressed };
 
-/* Waking the loop is all that it is for. */
+/* The timer only has to wake the loop. */
 static void on_alarm(uv_timer_t *alarm)
 {
     CONTAINER_OF(alarm, struct bk_driver, alarm)->alarm_ms = BK_NEVER;
@@ -156,18 +156,18 @@ static void on_alarm(uv_timer_t *alarm)
 
 /* The allocator keeps what a burst made it take. Asking for that back walks the whole heap, so it
  * is done only in the first quiet moments afterwards, and never for more than 0.5% of the time. */
-static void on_survey(uv_timer_t *timer)
+static void on_idle_check(uv_timer_t *timer)
 {
-    struct bk_driver *driver = CONTAINER_OF(timer, struct bk_driver, survey);
+    struct bk_driver *driver = CONTAINER_OF(timer, struct bk_driver, idle_check);
     struct bk_stats stats = bk_core_stats(driver->broker.core);
     uint64_t activity = stats.received.packets + (stats.received.bytes + stats.sent.bytes) / 1024;
     bool quiet = activity - driver->activity < QUIET_ACTIVITY;
     driver->activity = activity;
     int64_t now_ms = clock_monotonic_ms();
     if (!quiet) {
-        driver->releases_owed = RELEASES_PER_BURST;
-    } else if (driver->releases_owed && now_ms >= driver->next_release_ms) {
-        driver->releases_owed--;
+        driver->releases_left = RELEASES_PER_BURST;
+    } else if (driver->releases_left && now_ms >= driver->next_release_ms) {
+        driver->releases_left--;
         os_release_memory();
         driver->next_release_ms = now_ms + (clock_monotonic_ms() - now_ms) * 200;
     }
@@ -213,8 +213,8 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
 
     driver->alarm_ms = BK_NEVER;
     uv_timer_init(broker->loop, &driver->alarm);
-    uv_timer_init(broker->loop, &driver->survey);
-    uv_timer_start(&driver->survey, on_survey, SURVEY_MS, SURVEY_MS);
+    uv_timer_init(broker->loop, &driver->idle_check);
+    uv_timer_start(&driver->idle_check, on_idle_check, IDLE_CHECK_MS, IDLE_CHECK_MS);
     uv_prepare_init(broker->loop, &driver->turn_end);
     uv_prepare_start(&driver->turn_end, on_turn_end);
     return true;
@@ -238,6 +238,6 @@ bool bk_driver_stop(struct bk_driver *driver)
     buf_deinit(&driver->journal.pending);
     uv_close((uv_handle_t *)&driver->turn_end, NULL);
     uv_close((uv_handle_t *)&driver->alarm, NULL);
-    uv_close((uv_handle_t *)&driver->survey, NULL);
+    uv_close((uv_handle_t *)&driver->idle_check, NULL);
     return stored;
 }

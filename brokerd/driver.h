@@ -13,9 +13,9 @@ struct bk_driver {
     uv_prepare_t turn_end;
     uv_timer_t alarm;
     int64_t alarm_ms;
-    uv_timer_t survey; /* looks for a quiet moment to give memory back */
+    uv_timer_t idle_check; /* looks for a quiet moment to give memory back */
     uint64_t activity;
-    unsigned releases_owed;
+    unsigned releases_left;
     int64_t next_release_ms;
 };
 

@@ -14,13 +14,13 @@
 #define DEFAULT_PASSWORD BYTES("admin")
 
 enum { MAX_WAITING = 32 };
-enum knowledge { PASSWORD_UNEXAMINED, PASSWORD_IS_DEFAULT, PASSWORD_IS_CHOSEN };
+enum password_state { PASSWORD_UNEXAMINED, PASSWORD_IS_DEFAULT, PASSWORD_IS_CHOSEN };
 
 struct adm_account {
     const struct config *config;
     struct adm_logins *logins;
     struct adm_setup_code *setup_code;
-    atomic_int knowledge;
+    atomic_int password_state;
     atomic_int waiting;
 
     uv_mutex_t hashing; /* one hash at a time, so that guesses cannot take every core */
@@ -39,15 +39,15 @@ static char *credentials_of(const struct adm_account *account)
 
 static void update_setup_code(struct adm_account *account)
 {
-    if (account->knowledge == PASSWORD_IS_DEFAULT)
+    if (account->password_state == PASSWORD_IS_DEFAULT)
         adm_setup_code_publish(account->setup_code);
-    else if (account->knowledge == PASSWORD_IS_CHOSEN)
+    else if (account->password_state == PASSWORD_IS_CHOSEN)
         adm_setup_code_retire(account->setup_code);
 }
 
 static void learn(struct adm_account *account, bool is_default)
 {
-    account->knowledge = is_default ? PASSWORD_IS_DEFAULT : PASSWORD_IS_CHOSEN;
+    account->password_state = is_default ? PASSWORD_IS_DEFAULT : PASSWORD_IS_CHOSEN;
     update_setup_code(account);
 }
 
@@ -209,15 +209,15 @@ void adm_account_log_out(struct adm_account *account, const char *cookie)
 
 bool adm_account_is_default(struct adm_account *account)
 {
-    return account->knowledge == PASSWORD_IS_DEFAULT;
+    return account->password_state == PASSWORD_IS_DEFAULT;
 }
 
 void adm_account_examine(struct adm_account *account)
 {
-    if (account->knowledge != PASSWORD_UNEXAMINED)
+    if (account->password_state != PASSWORD_UNEXAMINED)
         return;
     uv_mutex_lock(&account->hashing);
-    if (account->knowledge == PASSWORD_UNEXAMINED)
+    if (account->password_state == PASSWORD_UNEXAMINED)
         learn(account, password_verify(account->password_hash, DEFAULT_PASSWORD));
     uv_mutex_unlock(&account->hashing);
 }

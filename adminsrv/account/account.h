@@ -33,7 +33,7 @@ bool adm_account_change_password(struct adm_account *account, struct adm_attempt
 
 bool adm_account_has_login(struct adm_account *account, const char *cookie);
 void adm_account_log_out(struct adm_account *account, const char *cookie);
-/* Wanted every few seconds: stores what has yet to be stored. */
+/* Call it every few seconds: it retries the writes that failed. */
 void adm_account_catch_up(struct adm_account *account);
 
 /* Whether the password is known to be the default. It takes a hash to find out, which is left to

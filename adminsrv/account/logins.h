@@ -23,6 +23,6 @@ void adm_logins_keep_only(struct adm_logins *logins, const char *cookie, const c
 /* False without a login; otherwise tells whether they were made with the default password. */
 bool adm_logins_password_known(struct adm_logins *logins, bool *is_default);
 
-/* Wanted every few seconds. Stores what admin.db could not take at the time, or a restart would
+/* Call it every few seconds. Stores what admin.db could not take at the time, or a restart would
  * undo a logout, and how much time each login has left. */
 void adm_logins_catch_up(struct adm_logins *logins);

@@ -13,11 +13,11 @@ enum {
 
 struct adm_throttle {
     size_t count;
-    struct adm_suspect {
+    struct adm_throttle_entry {
         uint8_t network[16];
         unsigned failures;
         int64_t failed_ms;
-    } suspects[ADM_THROTTLE_ADDRESSES];
+    } entries[ADM_THROTTLE_ADDRESSES];
 };
 
 /* 0 if the address may try now. */

@@ -120,7 +120,7 @@ static bool profile_patch(struct adm_request *request, struct adm_reply *reply, 
     struct adm_attempt attempt = { .caller = &request->caller, .password = bytes_str(current) };
     if (!adm_account_change_password(request->app->account, &attempt, bytes_str(password), fault)) {
         reply->retry_after_s = attempt.retry_after_s;
-        /* The caller's login is sound, so this is no 401. */
+        /* Not a 401, since the caller's login is still valid. */
         if (fault->code == FAULT_UNAUTHORIZED)
             fault_format(fault, FAULT_INVALID_INPUT, "currentPassword: is wrong");
         return false;

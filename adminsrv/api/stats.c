@@ -51,7 +51,8 @@ static bool history_get(struct adm_request *request, struct adm_reply *reply, st
 
 static bool health_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
-    /* Being up includes having the current users.json, but is up to a second old. */
+    /* brokerd counts as up only if it runs the current users.json. That was last checked up to a
+     * second ago. */
     struct adm_state *state = request->app->state;
     struct json_object *answer =
         adm_state_broker_up(state) ? adm_state_call(state, "stats", NULL, HEALTH_TIMEOUT_MS, fault)

@@ -95,7 +95,7 @@ static bool brings(const struct import *import, enum section section)
     return import->replace || section_find(section, import->request->body);
 }
 
-/* An import switches the source on the same terms as settings/auth does. */
+/* An import switches the source with the same checks as settings/auth does. */
 static bool check_source(struct import *import, struct fault *fault)
 {
     struct adm_state *state = import->request->app->state;
@@ -214,7 +214,8 @@ static bool edit(struct adm_change *change, void *context, struct fault *fault)
     if (!check_preview(change, import, fault))
         return false;
     import_users(change, import);
-    /* Even a replace only adds: an older export must not let a certificate back in. */
+    /* Deleted users are only ever added, even with mode=replace: an older export must not let a
+     * certificate back in. */
     adm_deleted_users_merge(change, import->given.sections[SECTION_DELETED_USERS]);
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         if (!import_section(change, import, parts[i].section, fault))

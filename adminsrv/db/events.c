@@ -144,7 +144,8 @@ bool adm_events_add_batch(struct adm_events *events, const struct adm_event *bat
                            " WHERE serial = ?9 AND id > ?10 RETURNING id");
     sqlite3_bind_int64(recount, 10, move_cursor(db, cursor));
     for (size_t i = 0; i < count; i++) {
-        /* A total whose event was lost or pruned stands in for it. */
+        /* If the event that a new total belongs to was lost or pruned, the total is stored as an
+         * event. */
         if (!batch[i].folds || !adm_db_number(db, bind_event(recount, &batch[i])))
             adm_db_step(db, bind_event(insert, &batch[i]));
     }

@@ -41,7 +41,7 @@ struct relay {
     bool is_websocket;
 };
 
-struct parcel {
+struct pending_write {
     uv_write_t request;
     char data[];
 };
@@ -95,7 +95,7 @@ static void on_written(uv_write_t *request, int status)
 {
     struct relay *relay = request->handle->data;
     bool to_server = request->handle == stream_of(&relay->server);
-    free(CONTAINER_OF(request, struct parcel, request));
+    free(CONTAINER_OF(request, struct pending_write, request));
     if (status < 0 && to_server)
         relay->server.shut = true; /* its answer, such as 413, may still be there to read */
     else if (status < 0)
@@ -107,11 +107,11 @@ static void send_to(struct side *side, const char *data, size_t len)
 {
     if (side->shut)
         return;
-    struct parcel *parcel = mem_alloc(sizeof *parcel + len);
-    memcpy(parcel->data, data, len);
-    uv_buf_t part = uv_buf_init(parcel->data, (unsigned)len);
-    if (uv_write(&parcel->request, stream_of(side), &part, 1, on_written) != 0) {
-        free(parcel);
+    struct pending_write *pending_write = mem_alloc(sizeof *pending_write + len);
+    memcpy(pending_write->data, data, len);
+    uv_buf_t part = uv_buf_init(pending_write->data, (unsigned)len);
+    if (uv_write(&pending_write->request, stream_of(side), &part, 1, on_written) != 0) {
+        free(pending_write);
         side->shut = true;
     }
 }
@@ -139,8 +139,8 @@ static void shut(struct side *side)
     side->shut = true;
 }
 
-/* Those that only wait for their client to hang up are first in the list, and give way. After them
- * does the WebSocket that is slowest to log in. */
+/* Those that only wait for their client to hang up are first in the list, and are closed first.
+ * Next is the WebSocket that has waited longest for its CONNACK. */
 static bool make_room(struct adm_relays *relays)
 {
     if (relays->established_count < adm_allowance(MAX_ESTABLISHED, 4))
@@ -168,7 +168,7 @@ static bool join_server(struct relay *relay)
         uv_socketpair(SOCK_STREAM, 0, ends, UV_NONBLOCK_PIPE, UV_NONBLOCK_PIPE) != 0)
         return false;
     uv_tcp_open(&relay->server.tcp, ends[0]);
-    /* It takes its end even where it fails. */
+    /* libmicrohttpd owns its end of the pair even if this fails. */
     if (!MHD_add_connection(relays->daemon, ends[1], (struct sockaddr *)&peer, (socklen_t)size))
         return false;
 

@@ -73,7 +73,7 @@ static bool find_peer(const struct adm_request *request, struct address *peer)
     return info && info->client_addr && address_from_sockaddr(peer, info->client_addr);
 }
 
-/* A header that only a trusted proxy may speak in. */
+/* A header that counts only if a trusted proxy sent it. */
 static const char *proxy_header(const struct adm_request *request, const char *name)
 {
     struct address peer;
@@ -116,7 +116,7 @@ static bool is_local(const struct adm_request *request, const char *version)
            (!origin || (authority && names_loopback(authority + strlen("://"))));
 }
 
-static void locate(struct adm_request *request, enum adm_door_kind door)
+static void locate(struct adm_request *request, enum adm_endpoint_kind endpoint)
 {
     struct adm_caller *caller = &request->caller;
     caller->has_address = find_peer(request, &caller->address);
@@ -128,7 +128,8 @@ static void locate(struct adm_request *request, enum adm_door_kind door)
     buf_deinit(&list);
 
     const char *scheme = proxy_header(request, "X-Forwarded-Proto");
-    caller->secure = door == ADM_DOOR_TLS || (scheme && strncasecmp(scheme, "https", 5) == 0);
+    caller->secure =
+        endpoint == ADM_ENDPOINT_TLS || (scheme && strncasecmp(scheme, "https", 5) == 0);
 }
 
 static void become(struct adm_caller *caller, enum adm_way way, const char *credential,
@@ -155,16 +156,17 @@ static bool find_token(struct adm_app *app, const char *token, struct adm_token_
     return adm_state_find_token(app->state, bytes_of(token, strcspn(token, " \t")), grant);
 }
 
-void adm_caller_identify(struct adm_request *request, enum adm_door_kind door, const char *version)
+void adm_caller_identify(struct adm_request *request, enum adm_endpoint_kind endpoint,
+                         const char *version)
 {
     struct adm_app *app = request->app;
     struct adm_caller *caller = &request->caller;
-    if (door == ADM_DOOR_CTL) {
+    if (endpoint == ADM_ENDPOINT_CTL) {
         become(caller, ADM_WAY_CTL, NULL, "ctl");
         caller->local = true;
         return;
     }
-    locate(request, door);
+    locate(request, endpoint);
     caller->local = is_local(request, version);
 
     const char *token = bearer_token(request);

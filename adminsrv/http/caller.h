@@ -7,11 +7,12 @@ struct cidr_list;
 
 #define ADM_COOKIE_NAME "elx_session"
 
-enum adm_door_kind { ADM_DOOR_WEB, ADM_DOOR_TLS, ADM_DOOR_CTL };
+enum adm_endpoint_kind { ADM_ENDPOINT_WEB, ADM_ENDPOINT_TLS, ADM_ENDPOINT_CTL };
 
 /* Fills in request->caller. Credentials that are not valid leave it as nobody. version is
  * the request's, of HTTP. */
-void adm_caller_identify(struct adm_request *request, enum adm_door_kind door, const char *version);
+void adm_caller_identify(struct adm_request *request, enum adm_endpoint_kind endpoint,
+                         const char *version);
 bool adm_caller_admit(const struct adm_request *request, enum adm_role role, const char *method,
                       struct fault *fault);
 /* Whether the credential that identified the caller is valid still. */

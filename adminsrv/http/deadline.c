@@ -13,7 +13,7 @@
 
 enum {
     SWEEP_MS = 1000,
-    MAX_STRANGERS = 1024, /* well below what server.c lets one address have */
+    MAX_UNIDENTIFIED = 1024, /* well below what server.c lets one address have */
 };
 
 #define NEVER INT64_MAX
@@ -29,8 +29,8 @@ struct deadline {
 struct adm_deadlines {
     struct adm_state *state;
     struct adm_ticker *ticker;
-    uv_mutex_t lock;       /* a connection leaves the list before its socket is closed */
-    struct list strangers; /* oldest first */
+    uv_mutex_t lock;          /* a connection leaves the list before its socket is closed */
+    struct list unidentified; /* oldest first */
     size_t count;
 };
 
@@ -44,7 +44,7 @@ static void sweep(void *context)
     struct adm_deadlines *deadlines = context;
     int64_t now_ms = clock_monotonic_ms();
     uv_mutex_lock(&deadlines->lock);
-    LIST_EACH (node, &deadlines->strangers) {
+    LIST_EACH (node, &deadlines->unidentified) {
         struct deadline *deadline = CONTAINER_OF(node, struct deadline, in_list);
         if (now_ms >= deadline->due_ms)
             adm_socket_cut(deadline->connection);
@@ -72,20 +72,20 @@ static void leave(struct deadline *deadline)
 {
     if (!list_linked(&deadline->in_list))
         return;
-    list_remove(&deadline->all->strangers, &deadline->in_list);
+    list_remove(&deadline->all->unidentified, &deadline->in_list);
     deadline->all->count--;
 }
 
 static void join(struct deadline *deadline, int64_t seconds)
 {
     struct adm_deadlines *all = deadline->all;
-    for (size_t most = adm_allowance(MAX_STRANGERS, 8); all->count >= most;) {
-        struct deadline *oldest = CONTAINER_OF(all->strangers.first, struct deadline, in_list);
+    for (size_t most = adm_allowance(MAX_UNIDENTIFIED, 8); all->count >= most;) {
+        struct deadline *oldest = CONTAINER_OF(all->unidentified.first, struct deadline, in_list);
         adm_socket_cut(oldest->connection);
         leave(oldest);
     }
     deadline->due_ms = from_now(seconds);
-    list_append(&all->strangers, &deadline->in_list);
+    list_append(&all->unidentified, &deadline->in_list);
     all->count++;
 }
 

@@ -1,8 +1,8 @@
 /* The time that a connection has to deliver a request. libmicrohttpd's own time-out starts anew
  * with every byte, so a sender could otherwise hold a thread for ever by never finishing.
  *
- * Only so many connections may be strangers, which is all but those serving a known caller. Past
- * that the oldest is cut off, so that a crowd locks nobody out. */
+ * A connection is unidentified unless it is serving an authenticated request. Their number is
+ * limited: past the limit the oldest is closed, so that a flood of them locks nobody out. */
 #pragma once
 
 #include <microhttpd.h>
@@ -22,7 +22,7 @@ void adm_deadlines_free(struct adm_deadlines *deadlines);
 void adm_deadlines_notify(void *deadlines, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode what);
 
-/* Both on the connection's thread. The second begins the wait for its next request, as a stranger
- * again. */
+/* Both on the connection's thread. The second begins the wait for its next request, and makes it
+ * unidentified again. */
 void adm_deadline_lift(struct MHD_Connection *connection, bool known);
 void adm_deadline_renew(struct MHD_Connection *connection);

@@ -100,22 +100,24 @@ static bool admit_to_api(struct exchange *exchange, const char *url, const char 
            body_fits(exchange, stated_length(exchange));
 }
 
-static struct exchange *begin(const struct adm_door *door, struct MHD_Connection *connection,
-                              const char *url, const char *method, const char *version)
+static struct exchange *begin(const struct adm_endpoint *endpoint,
+                              struct MHD_Connection *connection, const char *url,
+                              const char *method, const char *version)
 {
     struct exchange *exchange = mem_zalloc(sizeof *exchange);
-    exchange->request = (struct adm_request){ .app = door->app, .connection = connection };
-    adm_caller_identify(&exchange->request, door->kind, version);
-    exchange->handover = (struct adm_upgrade){ door->app->config, exchange->request.caller.address,
-                                               door->kind == ADM_DOOR_TLS };
+    exchange->request = (struct adm_request){ .app = endpoint->app, .connection = connection };
+    adm_caller_identify(&exchange->request, endpoint->kind, version);
+    exchange->handover =
+        (struct adm_upgrade){ endpoint->app->config, exchange->request.caller.address,
+                              endpoint->kind == ADM_ENDPOINT_TLS };
 
     bool get = strcmp(method, "GET") == 0;
-    exchange->upgrade = get && door->kind != ADM_DOOR_CTL && strcmp(url, "/mqtt") == 0;
+    exchange->upgrade = get && endpoint->kind != ADM_ENDPOINT_CTL && strcmp(url, "/mqtt") == 0;
     if (get || strcmp(method, "HEAD") == 0)
         exchange->asset = adm_asset_find(url);
     if (!exchange->upgrade && !exchange->asset)
         exchange->refused = !admit_to_api(exchange, url, method);
-    /* Only a caller whom we know may take long over a body. */
+    /* Only an authenticated caller may take long to send a body. */
     if (!exchange->refused && exchange->request.caller.way != ADM_WAY_NONE)
         adm_deadline_lift(connection, true);
     return exchange;
@@ -177,16 +179,17 @@ static enum MHD_Result answer(struct exchange *exchange, const char *method)
     return adm_reply_send(request->connection, &reply, route ? NULL : exchange->match.allow);
 }
 
-enum MHD_Result adm_exchange_advance(void *door, struct MHD_Connection *connection, const char *url,
-                                     const char *method, const char *version, const char *data,
-                                     size_t *data_size, void **state)
+enum MHD_Result adm_exchange_advance(void *endpoint, struct MHD_Connection *connection,
+                                     const char *url, const char *method, const char *version,
+                                     const char *data, size_t *data_size, void **state)
 {
     struct exchange *exchange = *state;
     if (!exchange) {
-        *state = exchange = begin(door, connection, url, method, version);
+        *state = exchange = begin(endpoint, connection, url, method, version);
         bool ambiguous = !check_framing(exchange);
         exchange->refused |= ambiguous;
-        /* An answer at this point ends the connection, so it is only worth a body's while. */
+        /* Answering before the body has been read closes the connection, so that is done only if the
+         * body is large or its length unclear. */
         exchange->answered_early =
             ambiguous || (exchange->refused && stated_length(exchange) > ADM_BODY_SMALL);
         return exchange->answered_early ? answer(exchange, method) : MHD_YES;

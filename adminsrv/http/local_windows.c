@@ -14,7 +14,7 @@ enum { BUFFER_SIZE = 64 * 1024, REST_MS = 100 };
 
 struct adm_local {
     char *name;
-    char *signpost;
+    char *name_file;
     HANDLE vacant;  /* the next client's instance; while there is one, the name is ours */
     HANDLE closing; /* an event */
     struct MHD_Daemon *daemon;
@@ -71,7 +71,7 @@ static void admit(struct adm_local *local)
     windows_splice(taken, ends[0]);
     struct sockaddr_in peer;
     uv_ip4_addr("127.0.0.1", 0, &peer);
-    /* It takes its end even where it fails. */
+    /* libmicrohttpd owns its end of the pair even if this fails. */
     MHD_add_connection(local->daemon, ends[1], (struct sockaddr *)&peer, sizeof peer);
 }
 
@@ -98,7 +98,7 @@ struct adm_local *adm_local_open(const struct config *config, MHD_socket *listen
     struct adm_local *local = mem_alloc(sizeof *local);
     *local = (struct adm_local){
         .name = name,
-        .signpost = file_path_join(config->run_dir, CONFIG_CTL_SOCKET),
+        .name_file = file_path_join(config->run_dir, CONFIG_CTL_SOCKET),
         .vacant = first,
         .closing = CreateEventW(NULL, TRUE, FALSE, NULL),
     };
@@ -107,7 +107,7 @@ struct adm_local *adm_local_open(const struct config *config, MHD_socket *listen
 
 bool adm_local_feed(struct adm_local *local, struct MHD_Daemon *daemon, struct fault *fault)
 {
-    if (!file_replace(local->signpost, bytes_str(local->name), fault))
+    if (!file_replace(local->name_file, bytes_str(local->name), fault))
         return false;
     local->daemon = daemon;
     if (uv_thread_create(&local->thread, serve, local) == 0)
@@ -124,11 +124,11 @@ void adm_local_close(struct adm_local *local)
     if (local->daemon)
         uv_thread_join(&local->thread);
     uv_fs_t request;
-    uv_fs_unlink(NULL, &request, local->signpost, NULL);
+    uv_fs_unlink(NULL, &request, local->name_file, NULL);
     uv_fs_req_cleanup(&request);
     CloseHandle(local->vacant);
     CloseHandle(local->closing);
-    free(local->signpost);
+    free(local->name_file);
     free(local->name);
     free(local);
 }

@@ -27,7 +27,7 @@ enum {
 struct adm_server {
     struct adm_app *app;
     struct adm_deadlines *deadlines;
-    struct adm_door web, tls, ctl;
+    struct adm_endpoint web, tls, ctl;
     struct adm_front *front;
     struct adm_local *local;
     uv_timer_t retry;
@@ -55,7 +55,7 @@ static size_t keep_escapes(void *context, struct MHD_Connection *connection, cha
     return strlen(text);
 }
 
-static bool door_open(struct adm_door *door, MHD_socket listener, struct fault *fault)
+static bool endpoint_open(struct adm_endpoint *endpoint, MHD_socket listener, struct fault *fault)
 {
     unsigned flags = MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
                      MHD_ALLOW_UPGRADE | MHD_USE_ERROR_LOG;
@@ -71,18 +71,18 @@ static bool door_open(struct adm_door *door, MHD_socket listener, struct fault *
     };
     if (listener == MHD_INVALID_SOCKET)
         flags |= MHD_USE_NO_LISTEN_SOCKET;
-    door->daemon = MHD_start_daemon(
-        flags, 0, NULL, NULL, adm_exchange_advance, door, MHD_OPTION_EXTERNAL_LOGGER, log_library,
-        NULL, MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL, MHD_OPTION_NOTIFY_COMPLETED,
-        adm_exchange_end, NULL, MHD_OPTION_NOTIFY_CONNECTION, adm_deadlines_notify, door->deadlines,
-        MHD_OPTION_ARRAY, options, MHD_OPTION_END);
-    return door->daemon || fault_set(fault, FAULT_UNAVAILABLE, "cannot start the HTTP server");
+    endpoint->daemon = MHD_start_daemon(
+        flags, 0, NULL, NULL, adm_exchange_advance, endpoint, MHD_OPTION_EXTERNAL_LOGGER,
+        log_library, NULL, MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, adm_exchange_end, NULL, MHD_OPTION_NOTIFY_CONNECTION,
+        adm_deadlines_notify, endpoint->deadlines, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    return endpoint->daemon || fault_set(fault, FAULT_UNAVAILABLE, "cannot start the HTTP server");
 }
 
-static void door_close(struct adm_door *door)
+static void endpoint_close(struct adm_endpoint *endpoint)
 {
-    if (door->daemon)
-        MHD_stop_daemon(door->daemon);
+    if (endpoint->daemon)
+        MHD_stop_daemon(endpoint->daemon);
 }
 
 static enum listen_result bind_web(struct adm_server *server, struct fault *fault)
@@ -92,7 +92,7 @@ static enum listen_result bind_web(struct adm_server *server, struct fault *faul
     enum listen_result result = listen_tcp(address, &listener, fault);
     if (result != LISTEN_BOUND)
         return result;
-    if (!door_open(&server->web, listener, fault))
+    if (!endpoint_open(&server->web, listener, fault))
         return LISTEN_FAILED;
     server->app->web_listening = true;
     return LISTEN_BOUND;
@@ -131,7 +131,7 @@ static bool open_tls(struct adm_server *server, struct fault *fault)
     const struct config *config = server->app->config;
     if (!listen_address_on(&config->web.tls_addr))
         return true;
-    if (door_open(&server->tls, MHD_INVALID_SOCKET, fault))
+    if (endpoint_open(&server->tls, MHD_INVALID_SOCKET, fault))
         server->front = adm_front_open(
             config, (struct adm_front_timeout){ connect_timeout_s, server->app->state },
             server->tls.daemon, fault);
@@ -142,7 +142,7 @@ static bool open_ctl(struct adm_server *server, struct fault *fault)
 {
     MHD_socket listener;
     server->local = adm_local_open(server->app->config, &listener, fault);
-    return server->local && door_open(&server->ctl, listener, fault) &&
+    return server->local && endpoint_open(&server->ctl, listener, fault) &&
            adm_local_feed(server->local, server->ctl.daemon, fault);
 }
 
@@ -155,9 +155,9 @@ struct adm_server *adm_server_open(uv_loop_t *loop, struct adm_app *app,
     *server = (struct adm_server){
         .app = app,
         .deadlines = deadlines,
-        .web = { .app = app, .deadlines = deadlines, .kind = ADM_DOOR_WEB },
-        .tls = { .app = app, .deadlines = deadlines, .kind = ADM_DOOR_TLS },
-        .ctl = { .app = app, .deadlines = deadlines, .kind = ADM_DOOR_CTL },
+        .web = { .app = app, .deadlines = deadlines, .kind = ADM_ENDPOINT_WEB },
+        .tls = { .app = app, .deadlines = deadlines, .kind = ADM_ENDPOINT_TLS },
+        .ctl = { .app = app, .deadlines = deadlines, .kind = ADM_ENDPOINT_CTL },
         .failed = failed,
         .context = context,
     };
@@ -181,9 +181,9 @@ void adm_server_close(struct adm_server *server)
     server->app->stopping = true;
     adm_local_close(server->local);
     adm_front_close(server->front);
-    door_close(&server->tls);
-    door_close(&server->web);
-    door_close(&server->ctl);
+    endpoint_close(&server->tls);
+    endpoint_close(&server->web);
+    endpoint_close(&server->ctl);
     adm_deadlines_free(server->deadlines);
     uv_close((uv_handle_t *)&server->retry, free_server);
 }

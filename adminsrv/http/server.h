@@ -1,5 +1,6 @@
 /* The HTTP listeners: web.addr, web.tlsAddr and the ctl socket. Each has a libmicrohttpd daemon of
- * its own, so a crowd on the web port cannot lock the operator out. Loop thread only. */
+ * its own, so a flood of connections to the web port cannot lock the operator out. Loop thread
+ * only. */
 #pragma once
 
 #include <uv.h>

@@ -120,7 +120,8 @@ static bool mail_due(struct adm_alerts *alerts, const struct smtp_settings *smtp
     int64_t now_ms = clock_monotonic_ms();
     unsigned kinds = wanted_kinds(smtp, settings);
     if (cleared) {
-        /* Setting a file aside is over as it happens, so there is nothing to call off. */
+        /* A file that was set aside is a single event, not a lasting problem, so no all-clear
+         * follows. */
         kinds &= ~(1U << ADM_PROBLEM_STORE_CORRUPT);
         size_t unwanted =
             adm_problems_due(app->problems, true, ~kinds, 0, now_ms, due, MAX_PER_MAIL);

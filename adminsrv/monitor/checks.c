@@ -76,7 +76,7 @@ static void check_refusals(struct adm_checks *checks, const struct look *look)
 {
     int64_t second = look->now_ms / 1000;
     int64_t total = number_at(look, "/connections/refused");
-    /* What an old brokerd had counted before adminsrv started is no burst. */
+    /* What brokerd counted before adminsrv started must not read as a sudden rise. */
     bool stale =
         !checks->broker_seen && number_at(look, "/broker/uptimeSeconds") > ADM_REFUSAL_WINDOW_S;
     int64_t fresh = total < checks->refused_total ? total : total - checks->refused_total;
@@ -134,7 +134,8 @@ void adm_checks_run(struct adm_checks *checks, struct adm_app *app, struct json_
                     int64_t now_ms)
 {
     const struct look look = { app, adm_state_alerts(app->state), stats, now_ms };
-    /* While brokerd is down, what only it can tell stays as it was: no news is no all-clear. */
+    /* While brokerd is down, the problems that only it can report are left as they were, not
+     * cleared. */
     bool up = json_object_get_boolean(adm_figure(stats, "/broker/up"));
     if (up) {
         judge(&look, json_object_get_boolean(adm_figure(stats, "/store/failing")),

@@ -10,7 +10,7 @@ struct adm_app;
 
 enum { ADM_REFUSAL_WINDOW_S = 60 };
 
-/* What one look leaves for the next. Start it zeroed, with started_ms set. */
+/* The state that is kept between checks. Start it zeroed, with started_ms set. */
 struct adm_checks {
     int64_t started_ms;
     bool broker_seen;

@@ -19,8 +19,8 @@ struct json_object *adm_figure(struct json_object *stats, const char *pointer)
 
 static struct json_object *ask(struct adm_app *app, const char *command)
 {
-    struct fault ignored; /* no answer is the figure: broker.up is false */
-    /* A brokerd that hangs must not make every look wait; one that has just started answers. */
+    struct fault ignored; /* a failure shows as broker.up being false */
+    /* A brokerd that hangs must not delay every sample; one that has just started answers. */
     int timeout_ms = adm_state_broker_up(app->state) ? TIMEOUT_MS : DOUBTFUL_TIMEOUT_MS;
     return adm_state_call(app->state, command, NULL, timeout_ms, &ignored);
 }
@@ -59,7 +59,8 @@ static void set_subject(struct json_object *certificate, const char *path)
     BIO_free(file);
 }
 
-/* brokerd's word counts, as it keeps the old certificate when the files have gone wrong. */
+/* brokerd's date is preferred to the file's, as it keeps the old certificate when the files have
+ * gone wrong. */
 static struct json_object *certificate_of(const struct config *config, struct json_object *in_use)
 {
     struct fault ignored;

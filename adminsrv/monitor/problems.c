@@ -19,7 +19,7 @@ static const struct {
 #undef X
 };
 
-/* Lives while it is present, or its all-clear is owed. */
+/* Kept while the problem lasts, and until its all-clear has been mailed. */
 struct entry {
     struct list_node in_list;
     struct adm_problem problem;

@@ -204,7 +204,8 @@ static void read_plugin(struct reader *r, const struct option *option, const str
     skip(r, option, line);
 }
 
-/* For what kept clients out or apart. "false" is how things are here anyway. */
+/* For an option that restricted or separated clients. The value "false" matches this broker, and
+ * needs no note. */
 static void warn(struct reader *r, const struct option *option, const struct mosq_line *line)
 {
     if (adm_mosq_is(line->text, "false"))
@@ -405,55 +406,55 @@ static void end_listeners(struct reader *r)
         jsonx_set_text(mqtt, "tls", "");
 }
 
-/* The listeners, by what a client without a login meets there. */
-struct doors {
+/* How many listeners admit a client without a login. */
+struct listener_counts {
     size_t open;
     size_t local;   /* open, but only this machine can reach it */
     size_t guarded; /* it needs a certificate or a key */
     size_t closed;
 };
 
-static void count_door(const struct reader *r, const struct mosq_listener *listener,
-                       struct doors *doors)
+static void count_listener(const struct reader *r, const struct mosq_listener *listener,
+                           struct listener_counts *counts)
 {
     if (!(listener->says_anonymous ? listener->anonymous : r->anonymous))
-        doors->closed++;
+        counts->closed++;
     else if (listener->pre_shared_keys || (listener->cert.len && listener->require_certificate))
-        doors->guarded++;
+        counts->guarded++;
     else if (!r->import->serves_loopback_only &&
              (listener->port == 0 || adm_mosq_is_loopback(listener->host)))
-        doors->local++;
+        counts->local++;
     else
-        doors->open++;
+        counts->open++;
 }
 
 static void decide_anonymous(struct reader *r)
 {
     struct mosq_import *import = r->import;
     const struct mosq_line *line = &r->anonymous_line;
-    struct doors doors = { 0 };
+    struct listener_counts counts = { 0 };
     if (r->standard.defined)
-        count_door(r, &r->standard, &doors);
+        count_listener(r, &r->standard, &counts);
     for (size_t i = 0; i < MOSQ_COUNT(r->listeners, struct mosq_listener); i++)
-        count_door(r, &MOSQ_ITEMS(r->listeners, struct mosq_listener)[i], &doors);
+        count_listener(r, &MOSQ_ITEMS(r->listeners, struct mosq_listener)[i], &counts);
 
-    import->anonymous = doors.open && !doors.closed;
+    import->anonymous = counts.open && !counts.closed;
     jsonx_set_bool(import->settings, "allowAnonymous", import->anonymous);
     if (import->anonymous)
         adm_mosq_note(import, MOSQ_CHANGED, line,
                       "allowAnonymous is true, at once and on every address that this broker "
                       "listens on, /mqtt on web.addr included");
-    else if (doors.closed && (doors.open || doors.local || doors.guarded))
+    else if (counts.closed && (counts.open || counts.local || counts.guarded))
         adm_mosq_note(import, MOSQ_CHANGED, line,
                       "only some listeners admitted anonymous clients; here none does, since it "
                       "would be all");
-    else if (doors.local)
+    else if (counts.local)
         adm_mosq_note(
             import, MOSQ_WARNING, line,
             "Mosquitto admitted anonymous clients only from its own machine, and this "
             "broker listens to others too, so allowAnonymous is false; give those clients "
             "a login, or bind every mqtt and web address to 127.0.0.1 and import again");
-    else if (doors.guarded)
+    else if (counts.guarded)
         adm_mosq_note(import, MOSQ_CHANGED, line,
                       "every listener demanded a certificate or a key, so allowAnonymous is false; "
                       "if clients have no name, set it and anonymousAcl once config.json demands "

@@ -1,5 +1,6 @@
-/* The transaction: brokerd prepares, the file is written, brokerd switches. The file is the truth.
- * Whenever brokerd misses a step its digest differs from ours, and it is told to read the file. */
+/* The transaction: brokerd prepares, the file is written, brokerd switches. The file is
+ * authoritative. Whenever brokerd misses a step its digest differs from ours, and it is told to
+ * read the file. */
 #include "adminsrv/state/transaction.h"
 
 #include "adminsrv/state/deleted_users.h"
@@ -21,7 +22,7 @@ static bool runs_our_file(const struct adm_state *state, struct json_object *sta
 }
 
 /* What brokerd says of itself once it runs our file; otherwise NULL. */
-static struct json_object *bring_in_step(struct adm_state *state)
+static struct json_object *synchronize(struct adm_state *state)
 {
     struct fault fault;
     struct json_object *status = adm_state_call(state, "hello", NULL, HELLO_TIMEOUT_MS, &fault);
@@ -98,9 +99,10 @@ static bool has_bridge(const struct bridge_configs *bridges, const struct bridge
     return false;
 }
 
-/* Does what an absent brokerd would have prepared, since it cannot start on a file that fails it.
- */
-static bool rehearse(const struct adm_state *state, const struct delta *delta, struct fault *fault)
+/* While brokerd is down, checks the bridges' TLS settings in its place: it could not start on a
+ * file with unusable ones. */
+static bool check_bridge_tls(const struct adm_state *state, const struct delta *delta,
+                             struct fault *fault)
 {
     const struct bridge_configs *bridges = delta->sections[SECTION_BRIDGES];
     X509_STORE *system_store = NULL;
@@ -122,7 +124,8 @@ static bool transact(struct adm_state *state, struct delta *delta, struct fault 
     if (delta_is_empty(delta))
         return true;
     enum ipc_outcome prepared = seems_up(state) ? prepare(state, delta, fault) : IPC_UNANSWERED;
-    if (prepared == IPC_REFUSED || (prepared == IPC_UNANSWERED && !rehearse(state, delta, fault)))
+    if (prepared == IPC_REFUSED ||
+        (prepared == IPC_UNANSWERED && !check_bridge_tls(state, delta, fault)))
         return false;
     if (!adm_file_write(state, delta, fault)) {
         struct fault ignored; /* the next transaction discards this one anyway */
@@ -132,7 +135,7 @@ static bool transact(struct adm_state *state, struct delta *delta, struct fault 
     }
     /* A brokerd that was down a moment ago may since have read the former file. */
     if (prepared != IPC_ANSWERED || !commit(state))
-        json_object_put(bring_in_step(state));
+        json_object_put(synchronize(state));
     return true;
 }
 
@@ -149,7 +152,7 @@ bool adm_transaction_record_config(struct adm_state *state, struct json_object *
 
 bool adm_transaction_sync_broker(struct adm_state *state)
 {
-    struct json_object *status = bring_in_step(state);
+    struct json_object *status = synchronize(state);
     if (!status)
         return false;
     /* brokerd alone may have been restarted on an edited config.json. */

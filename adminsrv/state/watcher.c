@@ -14,7 +14,7 @@ enum {
     SYNC_RETRY_MS = 10000,
 };
 
-static bool is_in_step(struct adm_state *state, struct json_object *status)
+static bool is_synchronized(struct adm_state *state, struct json_object *status)
 {
     bool same = bytes_equal(jsonx_bytes(jsonx_get(status, "digest")),
                             bytes_str(adm_state_lock(state)->digest));
@@ -33,7 +33,7 @@ static void look(void *context)
     struct json_object *status = adm_state_call(state, "hello", NULL, HELLO_TIMEOUT_MS, &fault);
     if (!status) {
         state->next_sync_ms = 0;
-    } else if (!is_in_step(state, status) && clock_monotonic_ms() >= state->next_sync_ms) {
+    } else if (!is_synchronized(state, status) && clock_monotonic_ms() >= state->next_sync_ms) {
         uv_mutex_lock(&state->changing);
         if (!adm_transaction_sync_broker(state))
             state->next_sync_ms = clock_monotonic_ms() + SYNC_RETRY_MS;

@@ -135,9 +135,9 @@ static enum progress admit(struct attempt *attempt, struct bk_identity identity)
 }
 
 /* The verdict if it is at hand. Otherwise NULL, and the attempt waits at the verifier. */
-static const struct bk_verdict *consult(struct attempt *attempt, struct bk_verifier *verifier,
-                                        const struct bytes *facts, size_t count,
-                                        const char *stored_hash)
+static const struct bk_verdict *find_verdict(struct attempt *attempt, struct bk_verifier *verifier,
+                                             const struct bytes *facts, size_t count,
+                                             const char *stored_hash)
 {
     struct bk_auth *auth = attempt->auth;
     if (!auth->fingerprinter)
@@ -182,7 +182,7 @@ static bool check_password(struct attempt *attempt, const struct user *user, enu
     struct bk_verifier *verifier =
         iterations <= QUICK_ITERATIONS ? auth->quick_verifier : auth->verifier;
     const struct bk_verdict *verdict =
-        consult(attempt, verifier, facts, ARRAY_LEN(facts), user->password_hash);
+        find_verdict(attempt, verifier, facts, ARRAY_LEN(facts), user->password_hash);
     if (!verdict)
         return false;
     if (attempt->answer && attempt->answer->took_ms && iterations == PASSWORD_ITERATIONS)
@@ -238,7 +238,7 @@ static enum progress decide_outside(struct attempt *attempt)
         bytes_of(login->peer.ip, source == BK_SOURCE_HTTP ? sizeof login->peer.ip : 0),
     };
     const struct bk_verdict *verdict =
-        consult(attempt, auth->verifier, facts, ARRAY_LEN(facts), NULL);
+        find_verdict(attempt, auth->verifier, facts, ARRAY_LEN(facts), NULL);
     if (!verdict)
         return wait_until(attempt, clock_monotonic_ms() + auth->config->timeout_ms,
                           REASON_SOURCE_TIMEOUT);

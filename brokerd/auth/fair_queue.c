@@ -4,7 +4,7 @@
 
 #include "common/base/bytes.h"
 
-/* What one address has waiting. It exists only while that is something. */
+/* The waiting nodes of one address. A lane is freed when it empties. */
 struct bk_fair_lane {
     struct table_node by_origin;
     struct list_node turn;

@@ -90,7 +90,7 @@ static struct curl_slist *headers_for(const struct auth_pairs *configured)
     return has_type ? list : libcurl.curl_slist_append(list, "Content-Type: application/json");
 }
 
-static void hang_up(void *context)
+static void close_connection(void *context)
 {
     struct connection *connection = context;
     libcurl.curl_easy_cleanup(connection->curl);
@@ -220,7 +220,7 @@ static bool read_reply(long status, struct bytes body, struct bk_verdict *verdic
     return admits;
 }
 
-/* The service works if it takes a stand on a made-up login, even by finding fault with it. */
+/* The service works if it answers a made-up login, even by rejecting the request. */
 static bool probe(struct connection *connection, struct bk_verdict *verdict)
 {
     char password[PASSWORD_SECRET_SIZE];
@@ -272,5 +272,5 @@ const struct bk_source_type bk_http_source = {
     .workers = 32,
     .queue_per_worker = 128,
     .ask = ask,
-    .hang_up = hang_up,
+    .close_connection = close_connection,
 };

@@ -36,7 +36,7 @@ struct bk_source_type {
     /* Fills in the zeroed verdict, and returns whether it admits. *connection starts as NULL and is
      * kept for the worker's next question. */
     bool (*ask)(const struct bk_question *question, void **connection, struct bk_verdict *verdict);
-    void (*hang_up)(void *connection); /* for one that is not NULL */
+    void (*close_connection)(void *connection); /* for one that is not NULL */
 };
 
 extern const struct bk_source_type bk_hash_source;

@@ -18,7 +18,7 @@ struct connection {
     const char *password_column;
 };
 
-static void hang_up(void *context)
+static void close_connection(void *context)
 {
     struct connection *connection = context;
     bk_statement_free(connection->password_query);
@@ -90,7 +90,7 @@ static struct connection *connection_open(const struct auth_config *config,
     connection->database = bk_database_open(config, verdict);
     if (connection->database && prepare_queries(connection, verdict))
         return connection;
-    hang_up(connection);
+    close_connection(connection);
     return NULL;
 }
 
@@ -177,7 +177,7 @@ static bool ask_once(const struct bk_question *question, void **kept, struct bk_
     bool admits =
         question->is_probe ? probe(*kept, verdict) : log_in(*kept, &question->login, verdict);
     if (bk_refusal_is_failure(verdict->refusal)) {
-        hang_up(*kept);
+        close_connection(*kept);
         *kept = NULL;
     }
     return admits;
@@ -200,5 +200,5 @@ const struct bk_source_type bk_sql_source = {
     .workers = 8,
     .queue_per_worker = 512,
     .ask = ask,
-    .hang_up = hang_up,
+    .close_connection = close_connection,
 };

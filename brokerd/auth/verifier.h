@@ -1,5 +1,5 @@
-/* One source as logins meet it: its workers, the verdicts that it remembers, and the questions in
- * progress, which equal logins share. Event-loop thread only. */
+/* One authentication source: its workers, its cache of verdicts, and the questions in progress,
+ * which equal logins share. Event-loop thread only. */
 #pragma once
 
 #include <uv.h>

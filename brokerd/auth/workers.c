@@ -82,7 +82,7 @@ static void work(void *context)
     uv_mutex_unlock(&pool->lock);
 
     if (connection)
-        pool->type->hang_up(connection);
+        pool->type->close_connection(connection);
     uv_mutex_lock(&pool->lock);
     pool->ended++;
     uv_async_send(&pool->wakeup);

@@ -145,7 +145,7 @@ static struct bk_event_entry *append(struct bk_events *events, const struct bk_e
     return &kept->entry;
 }
 
-/* Comings and goings that are nobody's fault. */
+/* Ordinary connects and disconnects. */
 static bool is_routine(const struct bk_event *event)
 {
     return event->type == EVENT_CONNECTED ||

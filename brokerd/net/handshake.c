@@ -1,9 +1,8 @@
 /* TLS handshakes sign and verify, a millisecond at a time, so each step runs on a worker. Only a
  * few run at once; the rest wait, one for each connection at most, until their deadline.
  *
- * The handshake that began first goes first, and gets back the time that it waited. Otherwise a
- * crowd would have every handshake begun and none finished in time.
- */
+ * The handshake that began first goes first, and gets back the time that it waited. Otherwise,
+ * under overload, every handshake would begin and none would finish in time. */
 #include "brokerd/net/handshake.h"
 
 #include <stdlib.h>

@@ -59,8 +59,8 @@ static void on_writable(struct bk_conn *conn)
     bk_net_output_flush(conn);
     if (conn->phase == BK_PHASE_CLOSING) {
         bk_conn_continue_closing(conn);
-    } else if (conn->owes_writable && !bk_conn_backlog(conn)) {
-        conn->owes_writable = false;
+    } else if (conn->writable_pending && !bk_conn_backlog(conn)) {
+        conn->writable_pending = false;
         bk_conn_handler(conn)->writable(conn->user);
     }
 }

@@ -120,7 +120,7 @@ size_t bk_net_output_write(struct bk_conn *conn, const struct bytes *parts, size
                                                        : send_wrapped(conn, parts, total);
     if (taken == total || conn->broken)
         return total;
-    conn->owes_writable = true;
+    conn->writable_pending = true;
     bk_conn_watch(conn);
     return taken;
 }

@@ -203,7 +203,7 @@ void bk_conn_begin_closing(struct bk_conn *conn)
     stop_arriving(conn);
     conn->phase = BK_PHASE_CLOSING;
     conn->paused = false;
-    conn->owes_writable = false;
+    conn->writable_pending = false;
     bk_conn_set_deadline(conn, LINGER_MS);
     bk_conn_continue_closing(conn);
     bk_conn_watch(conn);

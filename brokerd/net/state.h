@@ -82,7 +82,7 @@ struct bk_conn {
     uint8_t phase;     /* enum bk_phase */
     uint8_t transport; /* enum bk_transport */
     bool paused : 1;
-    bool owes_writable : 1;
+    bool writable_pending : 1;
     bool heard : 1;     /* something has arrived */
     bool peer_done : 1; /* nothing more will */
     bool broken : 1;    /* nothing can be sent */

@@ -257,7 +257,8 @@ void bk_tls_decrypt(struct bk_tls *tls, struct bytes in, struct buf *plain, stru
         size_t count = 0;
         uint8_t *room = buf_reserve(plain, SSL3_RT_MAX_PLAIN_LENGTH);
         if (!SSL_read_ex(tls->ssl, room, SSL3_RT_MAX_PLAIN_LENGTH, &count)) {
-            /* Unlike SSL_get_error(), this needs no clean error queue, which is dear to keep. */
+            /* Unlike SSL_get_error(), this needs no clean error queue, which is expensive to
+             * maintain. */
             if (!SSL_want_read(tls->ssl) || tls->in.len)
                 *ending = explain_failure(tls);
             return;

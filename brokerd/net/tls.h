@@ -25,7 +25,8 @@ bool bk_tls_encrypt(struct bk_tls *tls, struct bytes plain, struct buf *wire);
 /* Appends close_notify, if the session is in a state to send it. */
 void bk_tls_close_notice(struct bk_tls *tls, struct buf *wire);
 
-/* What it says about the peer that it hangs up now; REASON_NONE for nothing. */
+/* The reason to report if the peer closes the connection at this point of the session; REASON_NONE
+ * if that would be an ordinary close. */
 struct bk_ending bk_tls_explain_hangup(const struct bk_tls *tls);
 /* The common name of the peer's verified certificate, or empty. Borrowed from tls. */
 struct bytes bk_tls_peer_name(const struct bk_tls *tls);

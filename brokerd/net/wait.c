@@ -34,7 +34,7 @@ bool bk_conn_wants_input(const struct bk_conn *conn)
 void bk_conn_watch(struct bk_conn *conn)
 {
     bool wants_output =
-        conn->owes_writable || conn->phase == BK_PHASE_DIAL || bk_conn_backlog(conn);
+        conn->writable_pending || conn->phase == BK_PHASE_DIAL || bk_conn_backlog(conn);
     unsigned interest =
         (bk_conn_wants_input(conn) ? BK_READABLE : 0) | (wants_output ? BK_WRITABLE : 0);
     if (interest == conn->watch.interest || conn->watch.socket == BK_NO_SOCKET)

@@ -62,10 +62,10 @@ static struct outcome decode(struct bytes stream, size_t max_piece)
         free(piece);
         stream = bytes_skip(stream, len);
     }
-    struct buf goodbye = { 0 };
-    bk_ws_close_notice(&ws, &goodbye);
-    out.close_status = (unsigned)goodbye.ptr[2] << 8 | goodbye.ptr[3];
-    buf_deinit(&goodbye);
+    struct buf notice = { 0 };
+    bk_ws_close_notice(&ws, &notice);
+    out.close_status = (unsigned)notice.ptr[2] << 8 | notice.ptr[3];
+    buf_deinit(&notice);
     bk_ws_deinit(&ws);
     return out;
 }

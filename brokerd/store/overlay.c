@@ -29,7 +29,7 @@ static size_t slot_count(const struct bk_overlay *overlay)
     return overlay->slots ? (size_t)1 << overlay->slot_bits : 0;
 }
 
-static size_t home(const struct bk_overlay *overlay, unsigned kind, uint64_t id)
+static size_t first_slot(const struct bk_overlay *overlay, unsigned kind, uint64_t id)
 {
     return (id * BK_RECORD_KIND_COUNT + kind) * 0x9e3779b97f4a7c15U >> (64 - overlay->slot_bits);
 }
@@ -38,7 +38,7 @@ static size_t home(const struct bk_overlay *overlay, unsigned kind, uint64_t id)
 static struct bk_overlay_slot *find(const struct bk_overlay *overlay, unsigned kind, uint64_t id)
 {
     size_t mask = slot_count(overlay) - 1;
-    for (size_t i = home(overlay, kind, id);; i = (i + 1) & mask) {
+    for (size_t i = first_slot(overlay, kind, id);; i = (i + 1) & mask) {
         struct bk_overlay_slot *slot = &overlay->slots[i];
         if (!slot->id || (slot->id == id && slot->kind == kind))
             return slot;
@@ -64,7 +64,7 @@ static void vacate(struct bk_overlay *overlay, struct bk_overlay_slot *slot)
     size_t mask = slot_count(overlay) - 1;
     size_t gap = (size_t)(slot - slots);
     for (size_t i = (gap + 1) & mask; slots[i].id; i = (i + 1) & mask) {
-        size_t displaced = (i - home(overlay, slots[i].kind, slots[i].id)) & mask;
+        size_t displaced = (i - first_slot(overlay, slots[i].kind, slots[i].id)) & mask;
         if (displaced >= ((i - gap) & mask)) {
             slots[gap] = slots[i];
             gap = i;
@@ -109,7 +109,8 @@ bool bk_overlay_add(struct bk_overlay *overlay, struct bytes changes)
             if (!bk_change_read(&changes, &ahead[count]))
                 return false;
             ends[count] = overlay->log.len - changes.len;
-            __builtin_prefetch(&overlay->slots[home(overlay, ahead[count].kind, ahead[count].id)]);
+            __builtin_prefetch(
+                &overlay->slots[first_slot(overlay, ahead[count].kind, ahead[count].id)]);
         }
         for (size_t i = 0; i < count; i++)
             apply(overlay, &ahead[i], ends[i]);

@@ -3,9 +3,9 @@
  * syncs and tidies; after a failure it does nothing but retry.
  *
  * Every batch is written at once, but only one that somebody waits for is synced soon. Syncs are
- * what wears out flash, and QoS 0 traffic promises nothing. So that no promise can rest on a change
- * that was written that way, journal->committed does not pass it: whoever comes to wait for it
- * causes one more batch, if need be an empty one. */
+ * what wears out flash, and QoS 0 traffic promises nothing. journal->committed therefore does not
+ * advance past a batch that was not synced. If an acknowledgement later has to wait for a change in
+ * such a batch, one more batch is committed and synced, even an empty one. */
 #include "brokerd/store/store.h"
 
 #include <stdlib.h>

@@ -80,11 +80,11 @@ static struct tree_node *remove_below(const struct tree *t, struct tree_node *at
     *removed = at;
     if (!at->child[1])
         return at->child[0];
-    struct tree_node *heir;
-    struct tree_node *right = remove_first(at->child[1], &heir);
-    heir->child[0] = at->child[0];
-    heir->child[1] = right;
-    return rebalance(heir);
+    struct tree_node *successor;
+    struct tree_node *right = remove_first(at->child[1], &successor);
+    successor->child[0] = at->child[0];
+    successor->child[1] = right;
+    return rebalance(successor);
 }
 
 struct tree_node *tree_remove(struct tree *t, const void *key)

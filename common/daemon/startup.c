@@ -51,7 +51,7 @@ static void print_version(const struct program *program)
 static void open_log(const struct program *program, const struct config *config)
 {
     log_setup(program->name, config->log_level, config->log_format);
-    /* The launcher has said them already. */
+    /* The launcher has logged them already. */
     if (getenv(SERVICE_PIPE_VARIABLE))
         return;
     for (size_t i = 0; i < config->warnings.count; i++)

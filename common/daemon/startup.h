@@ -28,7 +28,7 @@ struct program {
  * the log and the process (umask 077, no SIGPIPE, the descriptor limit), and claims the data
  * directory for this program until the process ends.
  *
- * NULL means exit now with *status; whatever needed saying has been said. */
+ * NULL means exit now with *status; any message has been printed. */
 struct config *startup_begin(const struct program *program, int argc, char **argv, int *status);
 
 /* Logs why the program cannot start, tells systemd, and returns EXIT_CANNOT_START. */

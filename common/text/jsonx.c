@@ -35,15 +35,15 @@ static bool follows_comma(struct bytes text, size_t offset)
     return offset && text.ptr[offset - 1] == ',';
 }
 
-/* Names the commonest slips, which json-c calls only an unexpected character. */
+/* Names the commonest mistakes, which json-c calls only an unexpected character. */
 static const char *describe(enum json_tokener_error error, struct bytes text, size_t offset)
 {
-    uint8_t culprit = offset < text.len ? text.ptr[offset] : 0;
-    if (culprit == '/' || culprit == '#')
+    uint8_t bad_byte = offset < text.len ? text.ptr[offset] : 0;
+    if (bad_byte == '/' || bad_byte == '#')
         return "unexpected character; JSON has no comments";
-    if (culprit == '\'' && error != json_tokener_error_parse_string)
+    if (bad_byte == '\'' && error != json_tokener_error_parse_string)
         return "JSON has double quotes, not single ones";
-    if ((culprit == '}' || culprit == ']') && follows_comma(text, offset))
+    if ((bad_byte == '}' || bad_byte == ']') && follows_comma(text, offset))
         return "remove the comma before this bracket";
     bool in_string =
         error == json_tokener_error_parse_string || error == json_tokener_error_parse_utf8_string;

@@ -91,7 +91,7 @@ bool tls_revocations_cover(const struct tls_revocations *revocations, struct byt
         ASN1_INTEGER *serial = d2i_ASN1_INTEGER(NULL, &next, (long)(id.len - ISSUER_SIZE));
         if (!serial) {
             ERR_clear_error();
-            return true; /* a damaged id vouches for nobody */
+            return true; /* a damaged id counts as revoked */
         }
         listed = is_listed(revocations, id.ptr, serial);
         ASN1_INTEGER_free(serial);

@@ -36,12 +36,12 @@ static bool post_notice(const char *name, struct fault *fault)
 {
     HANDLE memory = CreateFileMappingA(INVALID_HANDLE_VALUE, windows_private(), PAGE_READWRITE, 0,
                                        sizeof notice, name);
-    struct notice *board = memory ? MapViewOfFile(memory, FILE_MAP_WRITE, 0, 0, 0) : NULL;
-    if (!board)
+    struct notice *shared = memory ? MapViewOfFile(memory, FILE_MAP_WRITE, 0, 0, 0) : NULL;
+    if (!shared)
         return windows_fail(fault, GetLastError(), "cannot create %s", name);
     if (!windows_owner_is_trusted(memory))
         return fault_set(fault, FAULT_UNAVAILABLE, "%s is held by another user", name);
-    *board = notice;
+    *shared = notice;
     return true;
 }
 
@@ -50,15 +50,15 @@ static bool read_notice(const char *name)
     HANDLE memory = OpenFileMappingA(FILE_MAP_READ | READ_CONTROL, FALSE, name);
     if (!memory)
         return false;
-    const struct notice *board = windows_owner_is_trusted(memory)
-                                     ? MapViewOfFile(memory, FILE_MAP_READ, 0, 0, sizeof notice)
-                                     : NULL;
-    if (board) {
-        notice = *board;
-        UnmapViewOfFile(board);
+    const struct notice *shared = windows_owner_is_trusted(memory)
+                                      ? MapViewOfFile(memory, FILE_MAP_READ, 0, 0, sizeof notice)
+                                      : NULL;
+    if (shared) {
+        notice = *shared;
+        UnmapViewOfFile(shared);
     }
     CloseHandle(memory);
-    return board != NULL;
+    return shared != NULL;
 }
 
 bool handover_listen(const char *path, uv_os_sock_t *listener, struct fault *fault)

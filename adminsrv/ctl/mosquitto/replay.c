@@ -1,9 +1,9 @@
 /* Fetching Mosquitto's retained messages by subscribing to everything, in MQTT 5.0.
  *
  * Nothing marks the end of a replay, and Mosquitto silently cuts one short at its queue limit. The
- * only witness is its count under $SYS, which it refreshes every ten seconds or so. So the messages
- * are kept current until a refresh has passed and a ping has found the line empty, and only then
- * compared with it. */
+ * only evidence is its count under $SYS, which it refreshes every ten seconds or so. So the
+ * messages are kept current until a refresh has passed and a ping has been answered with no message
+ * before it, and only then compared with it. */
 #include "adminsrv/ctl/mosquitto/replay.h"
 
 #include <stdio.h>

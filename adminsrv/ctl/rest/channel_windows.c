@@ -12,7 +12,7 @@
 #include "common/platform/socket.h"
 #include "common/platform/text.h"
 
-struct meeting {
+struct relay {
     HANDLE pipe;
     SOCKET listener;
     SOCKET client;
@@ -34,40 +34,40 @@ char *ctl_installed_config(void)
 
 static DWORD WINAPI await_client(void *context)
 {
-    struct meeting *meeting = context;
+    struct relay *relay = context;
     u_long off = 0;
-    ioctlsocket(meeting->listener, FIONBIO, &off);
+    ioctlsocket(relay->listener, FIONBIO, &off);
     SOCKET accepted;
-    while ((accepted = accept(meeting->listener, NULL, NULL)) != INVALID_SOCKET &&
-           !windows_is_peer(accepted, meeting->client))
+    while ((accepted = accept(relay->listener, NULL, NULL)) != INVALID_SOCKET &&
+           !windows_is_peer(accepted, relay->client))
         closesocket(accepted);
-    windows_splice(meeting->pipe, accepted);
-    closesocket(meeting->listener);
-    free(meeting);
+    windows_splice(relay->pipe, accepted);
+    closesocket(relay->listener);
+    free(relay);
     return 0;
 }
 
 /* Takes pipe. Returns a socket that will reach it by connecting to address. */
-static SOCKET arrange_meeting(HANDLE pipe, struct sockaddr *address)
+static SOCKET start_relay(HANDLE pipe, struct sockaddr *address)
 {
-    struct meeting *meeting = mem_alloc(sizeof *meeting);
+    struct relay *relay = mem_alloc(sizeof *relay);
     SOCKET client = windows_open_socket(AF_INET);
-    *meeting = (struct meeting){ pipe, INVALID_SOCKET, client };
+    *relay = (struct relay){ pipe, INVALID_SOCKET, client };
     int size = sizeof(struct sockaddr_in);
     uv_ip4_addr("127.0.0.1", 0, (struct sockaddr_in *)address);
     HANDLE thread = NULL;
     if (bind(client, address, size) == 0 &&
-        listen_bind(address, (size_t)size, &meeting->listener) == 0 &&
-        getsockname(meeting->listener, address, &size) == 0)
-        thread = CreateThread(NULL, 0, await_client, meeting, 0, NULL);
+        listen_bind(address, (size_t)size, &relay->listener) == 0 &&
+        getsockname(relay->listener, address, &size) == 0)
+        thread = CreateThread(NULL, 0, await_client, relay, 0, NULL);
     if (thread) {
         CloseHandle(thread);
         return client;
     }
-    closesocket(meeting->listener);
+    closesocket(relay->listener);
     closesocket(client);
     CloseHandle(pipe);
-    free(meeting);
+    free(relay);
     return INVALID_SOCKET;
 }
 
@@ -78,7 +78,7 @@ static curl_socket_t open_socket(void *socket, curlsocktype purpose, struct curl
     char *name = mem_printf(WINDOWS_PIPE_PREFIX "%s", (const char *)socket);
     HANDLE pipe = windows_pipe_connect(name, &failure);
     free(name);
-    return pipe ? arrange_meeting(pipe, &address->addr) : CURL_SOCKET_BAD;
+    return pipe ? start_relay(pipe, &address->addr) : CURL_SOCKET_BAD;
 }
 
 void ctl_channel_use(CURL *curl, const char *socket)

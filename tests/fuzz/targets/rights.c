@@ -54,7 +54,7 @@ static bool admits(const struct bk_source_type *source, const struct auth_config
     check_acl(verdict.acl);
     bk_verdict_deinit(&verdict);
     if (connection)
-        source->hang_up(connection);
+        source->close_connection(connection);
     return admitted;
 }
 
