@@ -17,6 +17,11 @@ enum {
     MAX_HASH_MS = 1500,
 };
 
+/* Costs what a chosen password costs: PASSWORD_ITERATIONS. */
+static const char dummy_hash[] = "pbkdf2-sha256$210000$AAAAAAAAAAAAAAAAAAAAAA==$"
+                                 "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
+_Static_assert(PASSWORD_ITERATIONS == 210000, "dummy_hash must have the same count");
+
 struct attempt {
     struct bk_auth *auth;
     struct bk_login login;
@@ -24,7 +29,7 @@ struct attempt {
     bool is_probe;
     bk_login_done_fn *done;
     void *waiter;
-    int64_t began_ms;
+    int64_t began_ms; /* when the latest check of it began, after any wait in a queue */
 
     struct bk_caller caller;
     const struct bk_answer *answer; /* only while it is being told one */
@@ -165,6 +170,18 @@ static void note_hash_time(struct bk_auth *auth, int64_t took_ms)
     auth->hash_ms += ((took_ms < MAX_HASH_MS ? took_ms : MAX_HASH_MS) - auth->hash_ms) / 4;
 }
 
+/* Only if verdict has just been computed, and is not from the cache. */
+static void note_own_hash_time(const struct attempt *attempt, const struct bk_verdict *verdict)
+{
+    if (attempt->answer && attempt->answer->verdict == verdict && attempt->answer->took_ms)
+        note_hash_time(attempt->auth, attempt->answer->took_ms);
+}
+
+static bool has_slow_hash(const struct user *user)
+{
+    return password_iterations(user->password_hash) > QUICK_ITERATIONS;
+}
+
 /* False while the attempt waits for a worker. */
 static bool check_password(struct attempt *attempt, const struct user *user, enum reason *refusal)
 {
@@ -179,16 +196,30 @@ static bool check_password(struct attempt *attempt, const struct user *user, enu
     }
 
     const struct bytes facts[] = { bytes_str(user->password_hash), password };
-    struct bk_verifier *verifier =
-        iterations <= QUICK_ITERATIONS ? auth->quick_verifier : auth->verifier;
+    struct bk_verifier *verifier = has_slow_hash(user) ? auth->verifier : auth->quick_verifier;
     const struct bk_verdict *verdict =
         find_verdict(attempt, verifier, facts, ARRAY_LEN(facts), user->password_hash);
     if (!verdict)
         return false;
-    if (attempt->answer && attempt->answer->took_ms && iterations == PASSWORD_ITERATIONS)
-        note_hash_time(auth, attempt->answer->took_ms);
+    if (iterations == PASSWORD_ITERATIONS)
+        note_own_hash_time(attempt, verdict);
     *refusal = verdict->refusal;
     return true;
+}
+
+/* For a password that is refused without a slow hash. It is checked against a dummy one first, so
+ * that it waits in the same queue, finds it full, is shared and is remembered just as a wrong
+ * password of a user who has one. The name keeps the questions apart, as each user's salt does. */
+static enum progress refuse_after_dummy_hash(struct attempt *attempt, enum reason why)
+{
+    const struct bytes facts[] = { bytes_str(dummy_hash), attempt->login.password,
+                                   attempt->login.username };
+    const struct bk_verdict *verdict =
+        find_verdict(attempt, attempt->auth->verifier, facts, ARRAY_LEN(facts), dummy_hash);
+    if (!verdict)
+        return WAITING;
+    note_own_hash_time(attempt, verdict);
+    return refuse(attempt, verdict->refusal == REASON_SERVER_BUSY ? REASON_SERVER_BUSY : why, NULL);
 }
 
 /* For a name that the source cannot be asked about, or does not know. */
@@ -209,11 +240,17 @@ static enum progress decide_builtin(struct attempt *attempt)
     const struct user *user =
         users ? user_set_find(users, certified ? login->certificate_name : login->username) : NULL;
     if (!user)
-        return certified ? decide_certificate(attempt) : refuse(attempt, REASON_UNKNOWN_USER, NULL);
+        return certified ? decide_certificate(attempt)
+                         : refuse_after_dummy_hash(attempt, REASON_UNKNOWN_USER);
+    if (!user->enabled)
+        return certified ? refuse(attempt, REASON_USER_DISABLED, NULL)
+                         : refuse_after_dummy_hash(attempt, REASON_USER_DISABLED);
 
-    enum reason refusal = user->enabled ? REASON_NONE : REASON_USER_DISABLED;
-    if (user->enabled && !certified && !check_password(attempt, user, &refusal))
+    enum reason refusal = REASON_NONE;
+    if (!certified && !check_password(attempt, user, &refusal))
         return WAITING;
+    if (refusal == REASON_WRONG_PASSWORD && !has_slow_hash(user))
+        return refuse_after_dummy_hash(attempt, refusal);
     if (refusal != REASON_NONE)
         return refuse(attempt, refusal, NULL);
     return admit(attempt,
@@ -303,6 +340,7 @@ void bk_attempt_called(struct bk_caller *caller, const struct bk_answer *answer)
         wait_until(attempt, clock_monotonic_ms(), REASON_NONE);
         return;
     }
+    attempt->began_ms = clock_monotonic_ms() - answer->took_ms;
     attempt->answer = answer;
     if (decide(attempt) == WAITING)
         attempt->answer = NULL;

@@ -207,19 +207,32 @@ static void a_login_that_waits_through_a_switch_meets_the_new_source(void **stat
     assert_false(world.gate.source_active(world.gate.context, BK_SOURCE_BUILTIN));
 }
 
-static void refusals_wait_even_without_a_hash_to_compute(void **state)
+static void refusals_look_alike_and_wait_even_when_remembered(void **state)
 {
     (void)state;
     put_user("off", 3, quick_hash, false);
-    static const char *const names[] = { "nobody", "off", "quick" };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+    static const char *const names[] = { "nobody", "off", "quick", "slow" };
+    static const enum reason reasons[] = { REASON_UNKNOWN_USER, REASON_USER_DISABLED,
+                                           REASON_WRONG_PASSWORD, REASON_WRONG_PASSWORD };
+    for (size_t i = 0; i < 2 * ARRAY_LEN(names); i++) {
         struct outcome outcome;
-        int64_t began_ms = clock_monotonic_ms();
-        log_in(&outcome, names[i], "a guess");
-        assert_int_not_equal(settle(&outcome), REASON_NONE);
+        log_in(&outcome, names[i / 2], "a guess");
+        assert_non_null(outcome.ticket);
+        assert_int_equal(settle(&outcome), reasons[i / 2]);
         assert_int_equal(outcome.code, MQTT_BAD_CREDENTIALS);
-        assert_true(clock_monotonic_ms() - began_ms >= 100);
     }
+}
+
+static void a_refusal_without_a_hash_is_delayed(void **state)
+{
+    (void)state;
+    put_user("off", 3, quick_hash, false);
+    struct bk_login login = { .client_id = BYTES("c"), .certificate_name = BYTES("off") };
+    struct outcome outcome = { 0 };
+    int64_t began_ms = clock_monotonic_ms();
+    world.gate.begin(world.gate.context, &login, on_done, &outcome);
+    assert_int_equal(settle(&outcome), REASON_USER_DISABLED);
+    assert_true(clock_monotonic_ms() - began_ms >= 100);
 }
 
 static void guesses_from_one_address_hold_up_nobody_else(void **state)
@@ -256,6 +269,44 @@ static void guesses_from_one_address_hold_up_nobody_else(void **state)
     assert_true(waiting > 50);
 }
 
+/* Makes more different guesses than the queue of slow hashes holds, and returns how many of the
+ * first 300 to end are turned away as busy. Without a name, each guess has a new name and the same
+ * password. */
+static size_t count_busy(const char *name)
+{
+    static struct outcome guesses[4500];
+    static unsigned serial;
+    for (size_t i = 0; i < ARRAY_LEN(guesses); i++) {
+        char text[16];
+        assert_true(snprintf(text, sizeof text, "guess %u", serial++) > 0);
+        log_in(&guesses[i], name ? name : text, name ? text : "a guess");
+    }
+    size_t first = world.ended;
+    while (world.ended < first + 300)
+        uv_run(&world.loop, UV_RUN_ONCE);
+
+    size_t busy = 0;
+    for (size_t i = 0; i < ARRAY_LEN(guesses); i++) {
+        busy += guesses[i].code == MQTT_SERVER_BUSY;
+        if (!guesses[i].rank)
+            world.gate.cancel(world.gate.context, guesses[i].ticket);
+    }
+    return busy;
+}
+
+static void every_kind_of_name_waits_in_the_queue_of_slow_hashes(void **state)
+{
+    (void)state;
+    char secret[PASSWORD_SECRET_SIZE];
+    char *hash = password_generate(secret);
+    put_user("generated", 3, hash, true);
+    put_user("off", 4, slow_hash, false);
+    free(hash);
+    static const char *const names[] = { "slow", "quick", "generated", "off", "nobody", NULL };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        assert_int_not_equal(count_busy(names[i]), 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_world, close_world)
 
 int main(void)
@@ -266,7 +317,9 @@ int main(void)
         TEST(a_user_changed_during_the_hash_is_judged_as_it_is_now),
         TEST(a_ban_made_during_the_hash_holds),
         TEST(a_login_that_waits_through_a_switch_meets_the_new_source),
-        TEST(refusals_wait_even_without_a_hash_to_compute),
+        TEST(refusals_look_alike_and_wait_even_when_remembered),
+        TEST(a_refusal_without_a_hash_is_delayed),
+        TEST(every_kind_of_name_waits_in_the_queue_of_slow_hashes),
         TEST(guesses_from_one_address_hold_up_nobody_else),
     };
     slow_hash = password_hash(BYTES(RIGHT));
