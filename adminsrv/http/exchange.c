@@ -188,8 +188,8 @@ enum MHD_Result adm_exchange_advance(void *endpoint, struct MHD_Connection *conn
         *state = exchange = begin(endpoint, connection, url, method, version);
         bool ambiguous = !check_framing(exchange);
         exchange->refused |= ambiguous;
-        /* Answering before the body has been read closes the connection, so that is done only if the
-         * body is large or its length unclear. */
+        /* Answering before the body has been read closes the connection, so that is done only if
+         * the body is large or its length unclear. */
         exchange->answered_early =
             ambiguous || (exchange->refused && stated_length(exchange) > ADM_BODY_SMALL);
         return exchange->answered_early ? answer(exchange, method) : MHD_YES;
