@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 
-/* Equal messages share an entry. Only their seeded 64-bit hash is kept. */
+/* Equal messages share an entry. Only their hash is kept. */
 struct kind {
     struct table_node by_content;
     struct list_node by_age;
+    struct hash128 hash;
     int64_t sent_ms; /* of the latest */
     size_t owed;
 };
@@ -40,22 +41,27 @@ static void forget_overdue(struct bk_echoes *echoes, int64_t now_ms)
         forget(echoes, oldest(echoes));
 }
 
-static uint64_t hash_of(struct bytes topic, struct bytes payload)
+static struct hash128 hash_of(struct bytes topic, struct bytes payload)
 {
-    return bytes_hash(payload, bytes_hash(topic, 0));
+    return bytes_hash128(payload, bytes_hash128(topic, HASH128_START));
 }
 
-static struct kind *find(const struct bk_echoes *echoes, uint64_t hash)
+static struct kind *find(const struct bk_echoes *echoes, struct hash128 hash)
 {
-    struct table_node *node = table_find(&echoes->by_content, hash);
-    return node ? CONTAINER_OF(node, struct kind, by_content) : NULL;
+    for (struct table_node *n = table_find(&echoes->by_content, hash.low); n;
+         n = table_find_next(n)) {
+        struct kind *kind = CONTAINER_OF(n, struct kind, by_content);
+        if (hash128_equal(kind->hash, hash))
+            return kind;
+    }
+    return NULL;
 }
 
 void bk_echoes_expect(struct bk_echoes *echoes, struct bytes topic, struct bytes payload,
                       int64_t now_ms)
 {
     forget_overdue(echoes, now_ms);
-    uint64_t hash = hash_of(topic, payload);
+    struct hash128 hash = hash_of(topic, payload);
     struct kind *kind = find(echoes, hash);
     if (kind) {
         list_remove(&echoes->by_age, &kind->by_age);
@@ -63,7 +69,8 @@ void bk_echoes_expect(struct bk_echoes *echoes, struct bytes topic, struct bytes
         if (echoes->by_content.count == BK_ECHO_MAX_KINDS)
             forget(echoes, oldest(echoes));
         kind = mem_zalloc(sizeof *kind);
-        table_insert(&echoes->by_content, &kind->by_content, hash);
+        kind->hash = hash;
+        table_insert(&echoes->by_content, &kind->by_content, hash.low);
     }
     kind->sent_ms = now_ms;
     kind->owed++;

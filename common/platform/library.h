@@ -37,12 +37,12 @@ bool library_load(struct library *library, struct fault *fault);
 #ifdef ELX_LINK_DRIVERS
 #define LIBRARY_ADDRESS(function) function,
 #define LIBRARY(name, FUNCTIONS) \
-    static LIBRARY_TABLE(FUNCTIONS) name = { FUNCTIONS(LIBRARY_ADDRESS){ .loaded = true } }
+    static LIBRARY_TABLE(FUNCTIONS)(name) = { FUNCTIONS(LIBRARY_ADDRESS){ .loaded = true } }
 #else
 #define LIBRARY_NAME(function) #function,
 #define LIBRARY(name, FUNCTIONS)                                                \
     extern const char name##_file[];                                            \
     static const char *const name##_names[] = { FUNCTIONS(LIBRARY_NAME) NULL }; \
-    static LIBRARY_TABLE(FUNCTIONS)                                             \
-        name = { .library = { name##_file, name##_names, &(name), false } }
+    static LIBRARY_TABLE(FUNCTIONS)(                                            \
+        name) = { .library = { name##_file, name##_names, &(name), false } }
 #endif

@@ -8,6 +8,7 @@
 #include "brokerd/control/request/items.h"
 #include "brokerd/control/request/message_json.h"
 #include "brokerd/core/receiver.h"
+#include "common/base/random.h"
 
 enum {
     KIND = 4,
@@ -186,7 +187,7 @@ struct bk_watches *bk_watches_open(struct bk_broker *broker)
     watches->broker = broker;
     /* An id from before a restart must not name another's watch. Every JSON reader keeps 48 bits.
      */
-    watches->last_id = bytes_hash(BYTES("watch"), 0) >> 16;
+    watches->last_id = random_u64() >> 16;
     uv_timer_init(broker->loop, &watches->timer);
     watches->timer.data = watches;
     return watches;

@@ -7,38 +7,32 @@
 
 enum { FIRST_SLOTS = 1 << 10, MAX_SLOTS = 1 << 20 };
 
-/* Two keyed hashes, so that two messages are never taken for one. low is 0 in a free slot. */
-struct bk_seen_key {
-    uint64_t low;
-    uint64_t high;
-};
-
 /* With the topic in the key, a client that poses as a broker can suppress nothing that it could not
  * publish. */
-static struct bk_seen_key key_of(const struct bk_content *content)
+static struct hash128 key_of(const struct bk_content *content)
 {
-    struct bytes head = bk_path_head(content->path);
-    return (struct bk_seen_key){ bytes_hash(content->topic, bytes_hash(head, 1)) | (uint64_t)1
-                                                                                       << 63,
-                                 bytes_hash(content->topic, bytes_hash(head, 2)) };
+    struct hash128 head = bytes_hash128(bk_path_head(content->path), HASH128_START);
+    struct hash128 key = bytes_hash128(content->topic, head);
+    key.low |= (uint64_t)1 << 63;
+    return key;
 }
 
-static struct bk_seen_key *slot_of(const struct bk_seen_set *set, struct bk_seen_key key)
+static struct hash128 *slot_of(const struct bk_seen_set *set, struct hash128 key)
 {
     size_t i = key.low & (set->size - 1);
-    while (set->slots[i].low && (set->slots[i].low != key.low || set->slots[i].high != key.high))
+    while (set->slots[i].low && !hash128_equal(set->slots[i], key))
         i = (i + 1) & (set->size - 1);
     return &set->slots[i];
 }
 
-static bool holds(const struct bk_seen_set *set, struct bk_seen_key key)
+static bool holds(const struct bk_seen_set *set, struct hash128 key)
 {
     return set->count && slot_of(set, key)->low;
 }
 
 bool bk_seen_has(const struct bk_seen *seen, const struct bk_content *content)
 {
-    struct bk_seen_key key = key_of(content);
+    struct hash128 key = key_of(content);
     return holds(&seen->newer, key) || holds(&seen->older, key);
 }
 
@@ -64,8 +58,8 @@ void bk_seen_add(struct bk_seen *seen, const struct bk_content *content)
 {
     if (seen->newer.count >= seen->newer.size / 2)
         make_room(seen);
-    struct bk_seen_key key = key_of(content);
-    struct bk_seen_key *slot = slot_of(&seen->newer, key);
+    struct hash128 key = key_of(content);
+    struct hash128 *slot = slot_of(&seen->newer, key);
     seen->newer.count += slot->low == 0;
     *slot = key;
 }

@@ -6,7 +6,7 @@
 
 /* An open-addressed set of digests, at most half full. */
 struct bk_seen_set {
-    struct bk_seen_key *slots;
+    struct hash128 *slots; /* low is 0 in a free one, and in no other */
     size_t size;
     size_t count;
 };
