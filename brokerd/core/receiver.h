@@ -1,6 +1,6 @@
 /* Named receivers: those that live outside the core, such as bridges and watches. The type of one
  * (api/receiver_type.h) says how it takes messages; these functions are how it acts. The least that
- * one does is to attach, subscribe and go online. */
+ * one does is to attach, subscribe and go online: docs/dev/extending.md has an example. */
 #pragma once
 
 #include "brokerd/core/api/receiver_type.h"
@@ -23,8 +23,8 @@ void bk_receiver_prune(struct bk_core *core, const struct bk_receiver_type *type
 
 struct bk_receiver_filter {
     struct bytes filter; /* valid */
-    uint8_t qos;
-    bool anew; /* counts as new, even if the session has it */
+    uint8_t qos;         /* the highest at which it gets them; only 1 and 2 are ever stored */
+    bool anew;           /* counts as new, even if the session has it */
 };
 
 /* Makes these its filters. New ones are owed the retained messages if with_retained. It is never
