@@ -100,8 +100,9 @@ static void on_awake(void *context)
         bk_broker_wake(&driver->broker);
 }
 
-static bool is_revoked(void *net, const struct bk_login *client)
+static bool is_revoked(void *net, enum bk_source source, const struct bk_login *client)
 {
+    (void)source;
     return bk_net_certificate_revoked(net, client->certificate_id);
 }
 

@@ -114,7 +114,8 @@ static bool profile_patch(struct adm_request *request, struct adm_reply *reply, 
     const char *password = NULL;
     if (!read_required(request->body, "currentPassword", &current, fault) ||
         !read_required(request->body, "password", &password, fault) ||
-        !jsonx_check_keys(request->body, keys, fault) || !adm_check_password(password, fault))
+        !jsonx_check_keys(request->body, keys, fault) ||
+        !adm_check_password(password, ADM_MIN_ADMIN_PASSWORD_LENGTH, fault))
         return false;
 
     struct adm_attempt attempt = { .caller = &request->caller, .password = bytes_str(current) };

@@ -23,7 +23,9 @@ struct draft {
     struct user fields;
     struct bytes password; /* a chosen one, or empty */
     bool generate;
-    char *hash;
+    bool no_password;
+    char *hash;      /* a new one */
+    char *hash_kept; /* or else a copy of the old */
     char secret[PASSWORD_SECRET_SIZE];
 };
 
@@ -51,6 +53,7 @@ static void draft_deinit(struct draft *draft)
 {
     acl_unref(draft->fields.acl);
     free(draft->hash);
+    free(draft->hash_kept);
     OPENSSL_cleanse(draft->secret, sizeof draft->secret);
 }
 
@@ -69,25 +72,32 @@ static bool read_name(struct json_object *json, const struct config *config, str
     return true;
 }
 
-static bool read_password(struct json_object *json, struct draft *draft, struct fault *fault)
+static bool read_password(struct json_object *json, size_t min_length, struct draft *draft,
+                          struct fault *fault)
 {
     const char *password = NULL;
     if (!jsonx_read_text(json, "password", &password, fault) ||
-        !jsonx_read_bool(json, "generatePassword", &draft->generate, fault))
+        !jsonx_read_bool(json, "generatePassword", &draft->generate, fault) ||
+        !jsonx_read_bool(json, "noPassword", &draft->no_password, fault))
         return false;
     if (password && draft->generate)
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "password: cannot be given together with generatePassword");
+    if (draft->no_password && (password || draft->generate))
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "noPassword: cannot be given together with a password");
     draft->password = bytes_str(password);
-    return !password || adm_check_password(password, fault);
+    return !password || adm_check_password(password, min_length, fault);
 }
 
-static bool read_draft(struct json_object *json, struct draft *draft, struct fault *fault)
+static bool read_draft(struct json_object *json, size_t min_length, struct draft *draft,
+                       struct fault *fault)
 {
-    static const char *const keys[] = { "username", "password", "generatePassword",
-                                        "enabled",  "acl",      NULL };
+    static const char *const keys[] = { "username",   "password", "generatePassword",
+                                        "noPassword", "enabled",  "acl",
+                                        NULL };
     draft->fields.enabled = true;
-    return jsonx_check_keys(json, keys, fault) && read_password(json, draft, fault) &&
+    return jsonx_check_keys(json, keys, fault) && read_password(json, min_length, draft, fault) &&
            user_read_rights(json, &draft->fields, fault);
 }
 
@@ -97,6 +107,8 @@ static void hash_draft(struct draft *draft)
         draft->hash = password_generate(draft->secret);
     else if (draft->password.len)
         draft->hash = password_hash(draft->password);
+    else if (draft->no_password)
+        draft->hash = mem_strdup("");
     draft->fields.password_hash = draft->hash;
 }
 
@@ -119,20 +131,22 @@ static bool read_creation(const struct adm_request *request, struct creation *cr
                           struct fault *fault)
 {
     size_t chosen = 0;
+    size_t min_length = adm_min_password_length(request->app->state);
     for (size_t i = 0; i < creation->count; i++) {
         struct json_object *json =
             creation->is_array ? json_object_array_get_idx(request->body, i) : request->body;
         struct draft *draft = &creation->drafts[i];
         if (!jsonx_expect(json, json_type_object, "", fault))
             return fault_within(fault, "[%zu]", i);
-        if (!read_name(json, request->app->config, draft, fault) || !read_draft(json, draft, fault))
+        if (!read_name(json, request->app->config, draft, fault) ||
+            !read_draft(json, min_length, draft, fault))
             return fail_at(creation, i, fault);
-        if (!draft->generate && !draft->password.len) {
+        if (!draft->generate && !draft->no_password && !draft->password.len) {
             fault_format(fault, FAULT_INVALID_INPUT,
-                         "password: is required, unless generatePassword is true");
+                         "password: is required, unless generatePassword or noPassword is true");
             return fail_at(creation, i, fault);
         }
-        if (!draft->generate && ++chosen > MAX_CHOSEN_PASSWORDS)
+        if (draft->password.len && ++chosen > MAX_CHOSEN_PASSWORDS)
             return fault_set(fault, FAULT_INVALID_INPUT,
                              "[%zu].password: one request carries at most %d chosen passwords; "
                              "send several, or use generatePassword",
@@ -266,9 +280,14 @@ static bool update_user(struct adm_change *change, void *context, struct fault *
         fields->enabled = old->enabled;
     if (!jsonx_get(update->request->body, "acl"))
         fields->acl = acl_ref(old->acl);
+    if (!update->draft.hash && !*old->password_hash &&
+        jsonx_get(update->request->body, "noPassword"))
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "password: is required, unless generatePassword or noPassword is true");
+    if (!update->draft.hash)
+        fields->password_hash = update->draft.hash_kept = mem_strdup(old->password_hash);
 
     struct user next = *fields;
-    next.password_hash = update->draft.hash ? update->draft.hash : old->password_hash;
     next.id = old->id;
     update->effect = adm_change_put_user(change, &next);
     update->tag = tag_of(update->request, &next);
@@ -286,14 +305,16 @@ static bool read_update(const struct adm_request *request, struct update *update
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "username: cannot be changed; create another user");
     update->draft.fields.name = bytes_str(request->id);
-    return read_draft(request->body, &update->draft, fault);
+    return read_draft(request->body, adm_min_password_length(request->app->state), &update->draft,
+                      fault);
 }
 
 static void audit_update(const struct adm_request *request, const struct update *update)
 {
     const char *state = update->draft.fields.enabled ? ", enabled" : ", disabled";
+    const char *password = update->draft.no_password ? ", no password" : ", new password";
     adm_audit(request, REASON_USER_UPDATED, "user %s%s%s%s", request->id,
-              update->draft.hash ? ", new password" : "",
+              update->draft.hash ? password : "",
               jsonx_get(update->request->body, "acl") ? ", new rules" : "",
               jsonx_get(update->request->body, "enabled") ? state : "");
 }

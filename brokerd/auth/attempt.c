@@ -139,6 +139,13 @@ static enum progress admit(struct attempt *attempt, struct bk_identity identity)
     return end(attempt, &(struct bk_login_result){ .identity = identity });
 }
 
+static bool takes_unknown_as_anonymous(const struct attempt *attempt)
+{
+    const struct broker_settings *settings = &attempt->auth->settings;
+    return settings->unknown_users == UNKNOWN_USERS_ANONYMOUS &&
+           broker_settings_admit_anonymous(settings, &attempt->login.peer);
+}
+
 /* The verdict if it is at hand. Otherwise NULL, and the attempt waits at the verifier. */
 static const struct bk_verdict *find_verdict(struct attempt *attempt, struct bk_verifier *verifier,
                                              const struct bytes *facts, size_t count,
@@ -239,6 +246,8 @@ static enum progress decide_builtin(struct attempt *attempt)
     bool certified = login->certificate_name.len > 0;
     const struct user *user =
         users ? user_set_find(users, certified ? login->certificate_name : login->username) : NULL;
+    if (!user && !certified && takes_unknown_as_anonymous(attempt))
+        return admit(attempt, (struct bk_identity){ .source = BK_SOURCE_ANONYMOUS });
     if (!user)
         return certified ? decide_certificate(attempt)
                          : refuse_after_dummy_hash(attempt, REASON_UNKNOWN_USER);
@@ -283,6 +292,8 @@ static enum progress decide_outside(struct attempt *attempt)
     if (source == BK_SOURCE_SQL && attempt->answer && attempt->answer->took_ms > auth->hash_ms &&
         !bk_refusal_is_failure(verdict->refusal))
         note_hash_time(auth, attempt->answer->took_ms);
+    if (verdict->refusal == REASON_UNKNOWN_USER && takes_unknown_as_anonymous(attempt))
+        return admit(attempt, (struct bk_identity){ .source = BK_SOURCE_ANONYMOUS });
     if (verdict->refusal != REASON_NONE)
         return refuse(attempt, verdict->refusal, verdict->detail);
 
@@ -313,8 +324,10 @@ static enum progress decide(struct attempt *attempt)
         return refuse(attempt, REASON_BANNED, ban->value);
     if (login->username.len || login->password.len || login->certificate_name.len)
         return builtin ? decide_builtin(attempt) : decide_outside(attempt);
-    if (!auth->allow_anonymous)
-        return refuse(attempt, REASON_ANONYMOUS_NOT_ALLOWED, NULL);
+    if (!broker_settings_admit_anonymous(&auth->settings, &login->peer))
+        return refuse(attempt, REASON_ANONYMOUS_NOT_ALLOWED,
+                      auth->settings.allow_anonymous ? "its address is not in anonymousFrom"
+                                                     : NULL);
     return admit(attempt, (struct bk_identity){ .source = BK_SOURCE_ANONYMOUS });
 }
 

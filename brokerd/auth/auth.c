@@ -58,6 +58,7 @@ static void on_closed(uv_handle_t *timer)
 {
     struct bk_auth *auth = timer->data;
     model_unref(auth->config);
+    broker_settings_deinit(&auth->settings);
     model_unref(auth->bans);
     model_unref(auth->deleted_users);
     bk_fingerprinter_free(auth->fingerprinter);
@@ -78,7 +79,7 @@ static bool source_active(void *context, enum bk_source source)
 {
     const struct bk_auth *auth = context;
     if (source == BK_SOURCE_ANONYMOUS)
-        return auth->allow_anonymous;
+        return auth->settings.allow_anonymous;
     /* A database is asked for a certificate's rules, so those logins count as its own. */
     if (source == BK_SOURCE_CERTIFICATE)
         return auth->type->source != BK_SOURCE_SQL;
@@ -158,9 +159,10 @@ void bk_auth_set_deleted_users(struct bk_auth *auth, const struct deleted_users 
     model_unref(old);
 }
 
-void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed)
+void bk_auth_set_settings(struct bk_auth *auth, const struct broker_settings *settings)
 {
-    auth->allow_anonymous = allowed;
+    broker_settings_deinit(&auth->settings);
+    broker_settings_copy(&auth->settings, settings);
 }
 
 bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config)

@@ -12,6 +12,7 @@
 #include "proto-ipc/model/auth.h"
 #include "proto-ipc/model/ban.h"
 #include "proto-ipc/model/deleted_users.h"
+#include "proto-ipc/model/settings.h"
 #include "proto-ipc/model/user.h"
 
 struct bk_auth;
@@ -29,7 +30,8 @@ void bk_auth_set_users(struct bk_auth *auth, const struct user_set *users);
 /* Both take a reference. */
 void bk_auth_set_deleted_users(struct bk_auth *auth, const struct deleted_users *deleted);
 void bk_auth_set_bans(struct bk_auth *auth, const struct bans *bans);
-void bk_auth_allow_anonymous(struct bk_auth *auth, bool allowed);
+/* Copies settings, for what they say about anonymous clients. */
+void bk_auth_set_settings(struct bk_auth *auth, const struct broker_settings *settings);
 
 /* Why a certificate with this name may not log in as BK_SOURCE_CERTIFICATE: the built-in user of
  * that name is disabled or was deleted. Otherwise REASON_NONE. */

@@ -5,6 +5,7 @@
 #include "common/containers/heap.h"
 #include "proto-ipc/model/ban.h"
 #include "proto-ipc/model/deleted_users.h"
+#include "proto-ipc/model/settings.h"
 #include "proto-ipc/model/user.h"
 
 struct bk_auth {
@@ -12,7 +13,7 @@ struct bk_auth {
     const struct user_set *users;
     const struct deleted_users *deleted_users;
     const struct bans *bans;
-    bool allow_anonymous;
+    struct broker_settings settings;
     const struct auth_config *config;
     const struct bk_source_type *type;
 

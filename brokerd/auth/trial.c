@@ -66,7 +66,7 @@ void bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
     bk_auth_set_users(candidate, auth->users);
     bk_auth_set_deleted_users(candidate, auth->deleted_users);
     bk_auth_set_bans(candidate, auth->bans);
-    bk_auth_allow_anonymous(candidate, auth->allow_anonymous);
+    bk_auth_set_settings(candidate, &auth->settings);
     bk_auth_set_source(candidate, config);
 
     struct trial *trial = mem_alloc(sizeof *trial);

@@ -135,13 +135,13 @@ static void drop_wills_if(struct bk_core *core, bk_client_test_fn *test, void *c
     for (size_t i = 0; i < timers->count; i++) {
         struct bk_session *session = CONTAINER_OF(timers->slots[i].node, struct bk_session, timer);
         struct bk_login login = login_of(session);
-        if (bk_session_will(session) && test(context, &login))
+        if (bk_session_will(session) && test(context, bk_session_account(session)->source, &login))
             bk_will_drop(&core->router, session, why);
     }
 }
 
-void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
-                           enum reason why)
+void bk_core_dismiss_if(struct bk_core *core, bk_client_test_fn *test, void *context,
+                        enum reason why)
 {
     struct buf all = bk_client_all(&core->clients);
     struct bk_client **clients = BUF_ITEMS(&all, struct bk_client *);
@@ -151,7 +151,7 @@ void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *
         if (!session)
             continue;
         struct bk_login login = login_of(session);
-        if (!test || test(context, &login)) {
+        if (!test || test(context, bk_session_account(session)->source, &login)) {
             bk_group_block(session);
             clients[chosen++] = clients[i];
         }
@@ -159,6 +159,12 @@ void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *
     for (size_t i = 0; i < chosen; i++)
         bk_close_dismiss(&core->clients, clients[i], why);
     buf_deinit(&all);
+}
+
+void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
+                           enum reason why)
+{
+    bk_core_dismiss_if(core, test, context, why);
     if (test)
         drop_wills_if(core, test, context, why);
 }
@@ -185,6 +191,12 @@ static void offer_room(struct bk_core *core)
     }
 }
 
+static bool is_unwelcome(void *settings, enum bk_source source, const struct bk_login *client)
+{
+    return source == BK_SOURCE_ANONYMOUS &&
+           !broker_settings_admit_anonymous(settings, &client->peer);
+}
+
 void bk_core_configure(struct bk_core *core, const struct broker_settings *settings)
 {
     struct broker_settings old = core->base.settings;
@@ -202,14 +214,9 @@ void bk_core_configure(struct bk_core *core, const struct broker_settings *setti
     bk_waiting_enforce_total(&core->sessions.queues, false);
     broker_settings_deinit(&old);
 
-    struct bk_account *anonymous =
-        settings->allow_anonymous
-            ? NULL
-            : hold(core, (struct bk_identity){ .source = BK_SOURCE_ANONYMOUS });
-    if (anonymous) {
-        dismiss_all(core, anonymous, REASON_ANONYMOUS_NOT_ALLOWED);
-        bk_account_unref(&core->accounts, anonymous);
-    }
+    if (bk_account_find(&core->accounts, &(struct bk_identity){ .source = BK_SOURCE_ANONYMOUS }) &&
+        (!settings->allow_anonymous || settings->anonymous_from.count))
+        bk_core_dismiss_if(core, is_unwelcome, &core->base.settings, REASON_ANONYMOUS_NOT_ALLOWED);
 }
 
 void bk_core_set_rules(struct bk_core *core, struct bk_rules *rules)

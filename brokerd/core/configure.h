@@ -26,7 +26,10 @@ void bk_core_user_deleted(struct bk_core *core, uint64_t user_id);
 void bk_core_review_certificate(struct bk_core *core, struct bytes name);
 
 /* Picks among clients; the login's password and certificate_name are empty. */
-typedef bool bk_client_test_fn(void *context, const struct bk_login *client);
+typedef bool bk_client_test_fn(void *context, enum bk_source source, const struct bk_login *client);
+/* Disconnects the clients that test picks. */
+void bk_core_dismiss_if(struct bk_core *core, bk_client_test_fn *test, void *context,
+                        enum reason why);
 /* Disconnects the clients that test picks, and drops their waiting wills. If it is NULL, only
  * disconnects everyone. */
 void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,

@@ -1,5 +1,9 @@
 #include "proto-ipc/model/settings.h"
 
+#include <stdlib.h>
+
+#include "common/base/mem.h"
+
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
 /* The largest whole number that every JSON reader keeps exactly. */
@@ -15,6 +19,37 @@
 #define NUMBER(key, member, standard, most) \
     SETTING(key, NUMBER, member), .initial = (standard), .max = IF_UINT64(member, most)
 
+static bool check_range(const char *text, struct fault *fault)
+{
+    struct cidr range;
+    return cidr_parse(&range, text) ||
+           fault_set(fault, FAULT_INVALID_INPUT,
+                     "must be an IP address or a range such as 10.0.0.0/8");
+}
+
+static void parse_ranges(struct broker_settings *s)
+{
+    size_t count = s->anonymous_from.count;
+    s->anonymous_ranges = count ? mem_alloc(count * sizeof *s->anonymous_ranges) : NULL;
+    for (size_t i = 0; i < count; i++)
+        cidr_parse(&s->anonymous_ranges[i], s->anonymous_from.items[i]);
+}
+
+static bool finish(void *value, struct fault *fault)
+{
+    (void)fault;
+    parse_ranges(value);
+    return true;
+}
+
+static void release(void *value)
+{
+    struct broker_settings *s = value;
+    free(s->anonymous_ranges);
+    s->anonymous_ranges = NULL;
+}
+
+static const char *const unknown_users[] = { "refuse", "anonymous", NULL };
 static const char *const overflows[] = { "dropOldest", "dropNewest", NULL };
 static const char *const takeovers[] = { "sameUser", "anyUser", NULL };
 static const char *const flood_scopes[] = { "connection", "user", NULL };
@@ -23,8 +58,12 @@ static const char *const durabilities[] = { "crash", "power", NULL };
 /* After a change, run `tests/run generate`. The dashboard shows each group in this order. */
 static const struct field fields[] = {
     { SETTING("allowAnonymous", BOOL, allow_anonymous) },
+    { SETTING("anonymousFrom", LINES, anonymous_from), .max = 256, .check = check_range },
+    { SETTING("unknownUsers", CHOICE, unknown_users), .choices = unknown_users },
     { SETTING("anonymousAcl", ACL, anonymous_acl) },
     { SETTING("sharedAcl", ACL, shared_acl) },
+    { NUMBER("minPasswordLength", min_password_length, DEFAULT_MIN_PASSWORD_LENGTH, 128),
+      .min = 1 },
     { NUMBER("maxConnections", max_connections, 0, ANY), .group = "connections" },
     { NUMBER("maxConnectionsPerAddress", max_connections_per_address, 0, ANY),
       .group = "connections" },
@@ -69,6 +108,8 @@ static const struct field fields[] = {
 const struct schema broker_settings_schema = {
     .fields = fields,
     .size = sizeof(struct broker_settings),
+    .finish = finish,
+    .release = release,
     KEEPS_CHOICES(broker_settings),
 };
 
@@ -82,6 +123,10 @@ void broker_settings_init(struct broker_settings *s)
 void broker_settings_copy(struct broker_settings *to, const struct broker_settings *from)
 {
     *to = *from;
+    to->anonymous_from = (struct text_list){ 0 };
+    for (size_t i = 0; i < from->anonymous_from.count; i++)
+        text_list_add(&to->anonymous_from, mem_strdup(from->anonymous_from.items[i]));
+    parse_ranges(to);
     acl_ref(to->anonymous_acl);
     acl_ref(to->shared_acl);
 }
@@ -89,4 +134,10 @@ void broker_settings_copy(struct broker_settings *to, const struct broker_settin
 void broker_settings_deinit(struct broker_settings *s)
 {
     schema_deinit(&broker_settings_schema, s);
+}
+
+bool broker_settings_admit_anonymous(const struct broker_settings *s, const struct address *peer)
+{
+    size_t count = s->anonymous_from.count;
+    return s->allow_anonymous && (!count || cidr_contains(s->anonymous_ranges, count, peer));
 }

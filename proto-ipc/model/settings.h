@@ -5,16 +5,22 @@
 #include <stdint.h>
 
 #include "common/access/acl.h"
+#include "common/base/address.h"
 #include "common/schema/schema.h"
 
 enum queue_overflow { OVERFLOW_DROP_OLDEST, OVERFLOW_DROP_NEWEST };
 enum takeover { TAKEOVER_SAME_USER, TAKEOVER_ANY_USER };
+enum unknown_users { UNKNOWN_USERS_REFUSE, UNKNOWN_USERS_ANONYMOUS };
 enum flood_scope { FLOOD_SCOPE_CONNECTION, FLOOD_SCOPE_USER };
 enum durability { DURABILITY_CRASH, DURABILITY_POWER };
 
 struct broker_settings {
     bool allow_anonymous;
     bool allow_control_characters;
+    struct text_list anonymous_from; /* empty: from anywhere */
+    struct cidr *anonymous_ranges;   /* one for each of those */
+    enum unknown_users unknown_users;
+    uint64_t min_password_length;
     struct acl *anonymous_acl;
     struct acl *shared_acl;
     uint64_t max_connections;
@@ -48,8 +54,13 @@ struct broker_settings {
 
 extern const struct schema broker_settings_schema;
 
+enum { DEFAULT_MIN_PASSWORD_LENGTH = 8 };
+
 /* Sets the defaults. */
 void broker_settings_init(struct broker_settings *s);
 /* to is uninitialised; it takes its own references to the ACLs. */
 void broker_settings_copy(struct broker_settings *to, const struct broker_settings *from);
 void broker_settings_deinit(struct broker_settings *s);
+
+/* By allowAnonymous and anonymousFrom. */
+bool broker_settings_admit_anonymous(const struct broker_settings *s, const struct address *peer);

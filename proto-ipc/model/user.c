@@ -60,22 +60,37 @@ bool user_read_rights(struct json_object *object, struct user *fields, struct fa
     return true;
 }
 
+/* That a user has none must be said: a hash that was lost would otherwise go unnoticed. */
+static bool read_hash(struct json_object *object, const char **hash, struct fault *fault)
+{
+    bool has_none = false;
+    *hash = "";
+    if (!jsonx_read_bool(object, "noPassword", &has_none, fault))
+        return false;
+    if (has_none)
+        return !jsonx_get(object, "passwordHash") ||
+               fault_set(fault, FAULT_INVALID_INPUT,
+                         "passwordHash: cannot be given together with noPassword");
+    return jsonx_require(object, "passwordHash", fault) &&
+           jsonx_read_text(object, "passwordHash", hash, fault) &&
+           (password_hash_valid(*hash) ||
+            fault_set(fault, FAULT_INVALID_INPUT, "passwordHash: is not a hash of a known kind"));
+}
+
 bool user_read(struct json_object *object, struct user *fields, struct fault *fault)
 {
-    static const char *const keys[] = { "id", "username", "passwordHash", "enabled", "acl", NULL };
+    static const char *const keys[] = { "id",  "username", "passwordHash", "noPassword", "enabled",
+                                        "acl", NULL };
     const char *name = "";
     if (!jsonx_check_keys(object, keys, fault) ||
         !jsonx_read_uint(object, "id", 1, USER_MAX_ID, &fields->id, fault) ||
         !jsonx_read_text(object, "username", &name, fault) ||
-        !jsonx_require(object, "passwordHash", fault) ||
-        !jsonx_read_text(object, "passwordHash", &fields->password_hash, fault))
+        !read_hash(object, &fields->password_hash, fault))
         return false;
     /* The API makes shorter names, but one from another broker may be as long as MQTT allows. */
     fields->name = bytes_str(name);
     if (fields->name.len < 1 || fields->name.len > UINT16_MAX)
         return fault_set(fault, FAULT_INVALID_INPUT, "username: must be 1 to 65535 bytes long");
-    if (!password_hash_valid(fields->password_hash))
-        return fault_set(fault, FAULT_INVALID_INPUT, "passwordHash: is not a hash of a known kind");
     fields->enabled = true;
     return user_read_rights(object, fields, fault);
 }
@@ -84,6 +99,8 @@ static struct json_object *write_user(struct json_object *object, const struct u
 {
     jsonx_set_bytes(object, "username", user->name);
     jsonx_set_bool(object, "enabled", user->enabled);
+    if (!*user->password_hash)
+        jsonx_set_bool(object, "noPassword", true);
     jsonx_set(object, "acl", acl_to_json(user->acl));
     return object;
 }
@@ -97,7 +114,9 @@ struct json_object *user_to_stored_json(const struct user *user)
 {
     struct json_object *object = json_object_new_object();
     jsonx_set_int(object, "id", (int64_t)user->id);
-    jsonx_set_text(write_user(object, user), "passwordHash", user->password_hash);
+    write_user(object, user);
+    if (*user->password_hash)
+        jsonx_set_text(object, "passwordHash", user->password_hash);
     return object;
 }
 

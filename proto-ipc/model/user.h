@@ -12,9 +12,9 @@
 struct user {
     struct tree_node by_name;
     struct table_node by_id;
-    uint64_t id;       /* never 0, and never given to another user */
-    struct bytes name; /* followed by a NUL */
-    const char *password_hash;
+    uint64_t id;               /* never 0, and never given to another user */
+    struct bytes name;         /* followed by a NUL */
+    const char *password_hash; /* empty for one that logs in only by certificate */
     struct acl *acl;
     bool enabled;
     struct bytes text; /* its JSON in users.json; kept by adminsrv only */

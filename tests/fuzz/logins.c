@@ -158,8 +158,9 @@ void logins_finish(void)
     }
 }
 
-static bool has_name(void *name, const struct bk_login *client)
+static bool has_name(void *name, enum bk_source source, const struct bk_login *client)
 {
+    (void)source;
     return bytes_equal(client->username, bytes_str(name));
 }
 

@@ -22,7 +22,8 @@ DOCS = ROOT / "docs/settings.md"
 CONFIG_DOCS = ROOT / "docs/configuration.md"
 DOCS_SECTIONS = {"BrokerSettings": "broker", "Smtp": "smtp", "Alerts": "alerts"}
 # These have their controls on a page about access, not in the settings form.
-NOT_IN_FORM = {"allowAnonymous", "anonymousAcl", "sharedAcl"}
+NOT_IN_FORM = {"allowAnonymous", "anonymousFrom", "unknownUsers", "anonymousAcl", "sharedAcl",
+               "minPasswordLength"}
 # What a property in openapi.json may say that no table knows.
 HAND_WRITTEN = ("additionalProperties", "description")
 

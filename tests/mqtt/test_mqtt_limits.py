@@ -39,6 +39,7 @@ def refusal(broker, **options):
 def test_the_defaults(broker):
     assert broker.api.get("settings")["broker"] == {
         "allowAnonymous": False, "anonymousAcl": [], "sharedAcl": [],
+        "anonymousFrom": [], "unknownUsers": "refuse", "minPasswordLength": 8,
         "maxConnections": 0, "maxConnectionsPerAddress": 0, "maxPacketSize": 16 << 20,
         "maxInflight": 1024, "receiveMaximum": 65535,
         "maxQueuedMessages": 100_000, "maxQueuedBytes": 64 << 20, "maxTotalQueuedBytes": 1 << 30,

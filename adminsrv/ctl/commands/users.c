@@ -8,7 +8,8 @@
 /* A generated password is all that is printed, so that a script can capture it. */
 static bool send_with_password(struct ctl_call *call, const char *method)
 {
-    if (!ctl_given(call, "generate") && !ctl_read_secret(call, call->fields, "password", true))
+    if (!ctl_given(call, "generate") && !ctl_given(call, "no-password") &&
+        !ctl_read_secret(call, call->fields, "password", true))
         return false;
     struct json_object *user;
     if (!ctl_request(call, method, call->command->path, call->fields, &user))
@@ -75,17 +76,22 @@ static bool run_forget(struct ctl_call *call)
 
 #define GENERATE_OPTION \
     "--generate", CTL_SWITCH, "generatePassword", "make a password, and print it once"
+#define NO_PASSWORD_OPTION \
+    "--no-password", CTL_SWITCH, "noPassword", "let it log in only by certificate"
 
 static const struct ctl_option add_options[] = {
     { "--readwrite FILTER", CTL_TEXTS, NULL, "allow both ways; these three may be repeated" },
     { "--read FILTER", CTL_TEXTS, NULL, "allow subscribing" },
     { "--write FILTER", CTL_TEXTS, NULL, "allow publishing" },
     { GENERATE_OPTION },
+    { NO_PASSWORD_OPTION },
     { "--disabled", CTL_SWITCH, NULL, "refuse its logins for now" },
     { 0 },
 };
 
-static const struct ctl_option passwd_options[] = { { GENERATE_OPTION }, { 0 } };
+static const struct ctl_option passwd_options[] = { { GENERATE_OPTION },
+                                                    { NO_PASSWORD_OPTION },
+                                                    { 0 } };
 
 static const struct ctl_option forget_options[] = {
     { "--all", CTL_SWITCH, NULL, "every deleted user" },

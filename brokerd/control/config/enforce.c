@@ -26,7 +26,7 @@ void bk_enforce_io(struct bk_broker *broker, const struct document *document)
 static void enforce_settings(struct bk_broker *broker, const struct document *document)
 {
     const struct broker_settings *settings = document->sections[SECTION_BROKER];
-    bk_auth_allow_anonymous(broker->auth, settings->allow_anonymous);
+    bk_auth_set_settings(broker->auth, settings);
     bk_core_configure(broker->core, settings);
     bk_enforce_io(broker, document);
 }
@@ -38,8 +38,9 @@ static void enforce_rules(struct bk_broker *broker, const struct document *docum
                                                  document->sections[SECTION_LIMITS]));
 }
 
-static bool is_banned(void *bans, const struct bk_login *client)
+static bool is_banned(void *bans, enum bk_source source, const struct bk_login *client)
 {
+    (void)source;
     return bans_match(bans, client->client_id, client->username, &client->peer, clock_utc_ms());
 }
 

@@ -67,6 +67,12 @@ static const struct bk_session *outside_session(const struct question *q)
     return NULL;
 }
 
+static bool takes_unknown_as_anonymous(const struct question *q)
+{
+    const struct broker_settings *settings = bk_core_settings(q->core);
+    return settings->allow_anonymous && settings->unknown_users == UNKNOWN_USERS_ANONYMOUS;
+}
+
 static bool ask_as_user(struct question *q, const struct user_set *users, struct fault *fault)
 {
     bool builtin = bk_trace_source_active(q->core, BK_SOURCE_BUILTIN);
@@ -78,6 +84,9 @@ static bool ask_as_user(struct question *q, const struct user_set *users, struct
         q->login_refusal = user->enabled ? REASON_NONE : REASON_USER_DISABLED;
     } else if (session) {
         ask_as_session(q, session);
+    } else if (builtin && takes_unknown_as_anonymous(q)) {
+        q->who.username = BYTES("");
+        ask_as_anonymous(q);
     } else if (builtin) {
         q->login_refusal = REASON_UNKNOWN_USER;
     } else {

@@ -59,6 +59,9 @@ enum reason bk_credentials_refusal(const struct bk_base *base, const struct bk_a
     struct bk_login who = { .client_id = client_id, .username = name };
     if (credentials)
         who.peer = credentials->peer;
+    if (owner->source == BK_SOURCE_ANONYMOUS && credentials &&
+        !broker_settings_admit_anonymous(&base->settings, &who.peer))
+        return REASON_ANONYMOUS_NOT_ALLOWED;
     if (auth->banned(auth->context, &who))
         return REASON_BANNED;
     struct bytes certificate = bk_credentials_certificate(credentials);

@@ -8,8 +8,11 @@ export interface AclRule {
 
 export interface BrokerSettings {
   allowAnonymous: boolean;
+  anonymousFrom: string[];
+  unknownUsers: "refuse" | "anonymous";
   anonymousAcl: AclRule[];
   sharedAcl: AclRule[];
+  minPasswordLength: number;
   maxConnections: number;
   maxConnectionsPerAddress: number;
   maxPacketSize: number;

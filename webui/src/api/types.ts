@@ -228,6 +228,7 @@ export interface User {
   username: string;
   enabled: boolean;
   acl: AclRule[];
+  noPassword?: boolean;
   generatedPassword?: string;
 }
 

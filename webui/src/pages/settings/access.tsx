@@ -2,7 +2,7 @@ import type { BrokerSettings } from "../../api/types";
 import { t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { AclEditor } from "../../parts/acl-editor";
-import { CheckField } from "../../ui/fields";
+import { CheckField, Fields, NumberField, SelectField, WordsField } from "../../ui/fields";
 import { Card } from "../../ui/layout";
 import { SettingsForm } from "./form";
 
@@ -22,6 +22,25 @@ function Rights({ broker }: { broker: Binding<BrokerSettings> }) {
           label={t("access.allowAnonymous")}
           hint={t("access.allowAnonymous.hint")}
         />
+        {broker.value.allowAnonymous && (
+          <Fields>
+            <WordsField
+              bind={broker.at("anonymousFrom")}
+              label={t("access.anonymousFrom")}
+              hint={t("access.anonymousFrom.hint")}
+              placeholder="127.0.0.1, 10.0.0.0/8"
+            />
+            <SelectField
+              bind={broker.at("unknownUsers")}
+              label={t("access.unknownUsers")}
+              hint={t("access.unknownUsers.hint")}
+              options={[
+                ["refuse", t("access.unknownUsers.refuse")],
+                ["anonymous", t("access.unknownUsers.anonymous")],
+              ]}
+            />
+          </Fields>
+        )}
         {(broker.value.allowAnonymous || broker.value.anonymousAcl.length > 0) && (
           <AclEditor
             bind={broker.at("anonymousAcl")}
@@ -32,6 +51,14 @@ function Rights({ broker }: { broker: Binding<BrokerSettings> }) {
             emptyText={t("users.acl.empty")}
           />
         )}
+      </Card>
+      <Card title={t("access.passwords")} description={t("access.passwords.text")}>
+        <Fields>
+          <NumberField
+            bind={broker.at("minPasswordLength")}
+            label={t("access.minPasswordLength")}
+          />
+        </Fields>
       </Card>
     </>
   );

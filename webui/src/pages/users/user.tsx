@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
 import { LIVE_MS, useResource } from "../../api/resource";
-import type { AclRule, User } from "../../api/types";
+import type { AclRule, Settings, User } from "../../api/types";
 import { t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { changedMembers } from "../../lib/changes";
@@ -21,20 +21,22 @@ interface Draft {
   username: string;
   password: string;
   generatePassword: boolean;
+  noPassword: boolean;
   enabled: boolean;
   acl: AclRule[];
 }
 
 const toList = (): Link => ({ href: hrefBack(["users"]), label: t("nav.users") });
 
-function toDraft({ username, enabled, acl }: User): Draft {
-  return { username, enabled, acl, password: "", generatePassword: false };
+function toDraft({ username, enabled, acl, noPassword = false }: User): Draft {
+  return { username, enabled, acl, noPassword, password: "", generatePassword: false };
 }
 
 const BLANK = toDraft({ username: "", enabled: true, acl: [] });
 
-/** The API takes a password or the wish for one, not both. */
+/** The API takes only one of a password, the wish for one, and the wish for none. */
 function toRequest({ password, generatePassword, ...rest }: Partial<Draft>): object {
+  if (rest.noPassword) return rest;
   return generatePassword ? { ...rest, generatePassword } : { ...rest, password };
 }
 
@@ -48,7 +50,7 @@ export function deleteUser(name: string, ifMatch: string | undefined, onDeleted:
 }
 
 function CredentialsDialog(props: { title: string; user: User; onClose: () => void }) {
-  const { generatedPassword } = props.user;
+  const { generatedPassword, noPassword } = props.user;
   return (
     <Dialog title={props.title} onClose={props.onClose}>
       {generatedPassword && (
@@ -57,15 +59,23 @@ function CredentialsDialog(props: { title: string; user: User; onClose: () => vo
           <Copyable text={generatedPassword} />
         </>
       )}
-      <p>{t(generatedPassword ? "users.tryIt" : "start.publish.text")}</p>
-      <PublishCommand user={props.user} />
+      {noPassword ? (
+        <p>{t("users.noPassword.hint")}</p>
+      ) : (
+        <>
+          <p>{t(generatedPassword ? "users.tryIt" : "start.publish.text")}</p>
+          <PublishCommand user={props.user} />
+        </>
+      )}
       <DoneButton onClick={props.onClose} />
     </Dialog>
   );
 }
 
 function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }) {
-  const { username, generatePassword, enabled } = draft.value;
+  const { username, generatePassword, noPassword, enabled } = draft.value;
+  const length = useResource<Settings>(url("settings")).data?.broker.minPasswordLength;
+  const lengthHint = length ? t("users.password.hint", { length }) : undefined;
   return (
     <>
       <Card title={t("users.account")}>
@@ -82,14 +92,20 @@ function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }
             bind={draft.at("password")}
             type="password"
             label={t(isNew ? "label.password" : "password.new")}
-            hint={t(isNew ? "password.hint" : "users.keepPassword")}
-            disabled={generatePassword}
+            hint={isNew ? lengthHint : t("users.keepPassword")}
+            disabled={generatePassword || noPassword}
           />
         </Fields>
         <CheckField
           bind={draft.at("generatePassword")}
           label={t("users.generate")}
           hint={t("users.generate.hint")}
+          disabled={noPassword}
+        />
+        <CheckField
+          bind={draft.at("noPassword")}
+          label={t("users.noPassword")}
+          hint={t("users.noPassword.hint")}
         />
         <CheckField
           bind={draft.at("enabled")}
