@@ -10,6 +10,7 @@
 #include "adminsrv/base/app.h"
 #include "adminsrv/db/db.h"
 #include "adminsrv/db/events.h"
+#include "adminsrv/http/caller.h"
 #include "adminsrv/http/server.h"
 #include "adminsrv/http/stream.h"
 #include "adminsrv/monitor/monitor.h"
@@ -36,6 +37,7 @@ static bool app_open(struct adm_app *app, struct fault *fault)
     if (!app->db)
         return false;
     uv_mutex_init(&app->backup_lock);
+    adm_caller_name_cookie(app);
     app->problems = adm_problems_new();
     app->events = adm_events_new(app->db);
     app->timeline = adm_timeline_new(app->db);

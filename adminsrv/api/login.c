@@ -15,9 +15,9 @@
 static void set_cookie(const struct adm_request *request, struct adm_reply *reply,
                        const char *value)
 {
-    reply->cookie =
-        mem_printf(ADM_COOKIE_NAME "=%s; Max-Age=%d; HttpOnly; SameSite=Strict%s", value,
-                   *value ? ADM_LOGIN_LIFETIME_S : 0, request->caller.secure ? "; Secure" : "");
+    reply->cookie = mem_printf("%s=%s; Max-Age=%d; HttpOnly; SameSite=Strict%s",
+                               request->app->cookie_name, value, *value ? ADM_LOGIN_LIFETIME_S : 0,
+                               request->caller.secure ? "; Secure" : "");
 }
 
 static bool profile_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)

@@ -16,6 +16,7 @@ struct adm_app {
     struct adm_timeline *timeline; /* of the history */
     struct adm_problems *problems;
     struct adm_monitor *monitor;
+    char cookie_name[24];
 
     /* What api/routes.h declares. It comes by this way so that http/ need not know api/. */
     const struct adm_route *const *routes;

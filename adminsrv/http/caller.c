@@ -156,6 +156,18 @@ static bool find_token(struct adm_app *app, const char *token, struct adm_token_
     return adm_state_find_token(app->state, bytes_of(token, strcspn(token, " \t")), grant);
 }
 
+void adm_caller_name_cookie(struct adm_app *app)
+{
+    char host[UV_MAXHOSTNAMESIZE] = "";
+    uv_os_gethostname(host, &(size_t){ sizeof host });
+    char *place =
+        mem_printf("%s %s %s", host, app->config->web.addr.text, app->config->web.tls_addr.text);
+    char digest[PASSWORD_TOKEN_HASH_SIZE];
+    password_hash_token(bytes_str(place), digest);
+    free(place);
+    (void)snprintf(app->cookie_name, sizeof app->cookie_name, "elx_session_%.8s", digest);
+}
+
 void adm_caller_identify(struct adm_request *request, enum adm_endpoint_kind endpoint,
                          const char *version)
 {
@@ -171,7 +183,7 @@ void adm_caller_identify(struct adm_request *request, enum adm_endpoint_kind end
 
     const char *token = bearer_token(request);
     const char *cookie =
-        MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, ADM_COOKIE_NAME);
+        MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, app->cookie_name);
     struct adm_token_grant grant;
     if (token && find_token(app, token, &grant)) {
         become(caller, ADM_WAY_TOKEN, token, grant.name);

@@ -5,10 +5,11 @@
 
 struct cidr_list;
 
-#define ADM_COOKIE_NAME "elx_session"
-
 enum adm_endpoint_kind { ADM_ENDPOINT_WEB, ADM_ENDPOINT_TLS, ADM_ENDPOINT_CTL };
 
+/* A browser keeps one set of cookies for all the ports of a host, so each broker needs a name of
+ * its own: one made from its machine, or container, and its web ports. */
+void adm_caller_name_cookie(struct adm_app *app);
 /* Fills in request->caller. Credentials that are not valid leave it as nobody. version is
  * the request's, of HTTP. */
 void adm_caller_identify(struct adm_request *request, enum adm_endpoint_kind endpoint,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "adminsrv/http/error.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 #include "proto-ipc/websocket/upgrade.h"
@@ -42,9 +43,7 @@ void adm_reply_fault(struct adm_reply *reply, const struct fault *fault)
     reply_deinit(reply);
     *reply = (struct adm_reply){ .retry_after_s = reply->retry_after_s };
     adm_reply_json(reply, fault_http_status(fault->code), json_object_new_object());
-    struct json_object *error = jsonx_set(reply->json, "error", json_object_new_object());
-    jsonx_set_text(error, "code", fault_code_name(fault->code));
-    jsonx_set_text(error, "message", fault->message);
+    jsonx_set(reply->json, "error", adm_error_to_json(fault));
 }
 
 static ssize_t read_source(void *context, uint64_t position, char *out, size_t size)

@@ -40,6 +40,9 @@ def test_the_default_password_can_only_be_changed(make_admin):
                           ({"password": "long enough"}, "currentPassword")):
         reply = first.request("PATCH", "profile", change)
         assert reply.status == 400 and reply.error["message"].startswith(field)
+    short = first.request("PATCH", "profile", {"currentPassword": "admin", "password": "a"}).error
+    assert (short["field"], short["reason"]) == ("password", "too_short")
+    assert short["values"] == {"min": "8"}
     first.patch("profile", {"currentPassword": "admin", "password": "long enough"})
     assert (status(first), status(second), status(token)) == (200, 401, 200)
     assert "long enough" not in broker.config_path.read_text()
@@ -82,6 +85,13 @@ def test_a_login_ends_by_logout_by_age_and_by_a_reset(make_admin):
     broker.configure({"auth": {"password": "typed in again"}})
     broker.restart()
     assert status(forgotten) == 401
+
+
+def test_two_brokers_on_one_host_have_a_cookie_each(make_admin):
+    brokers = [make_admin(), make_admin()]
+    jar = dict(broker.login().headers["Cookie"].split("=") for broker in brokers)
+    header = {"Cookie": "; ".join(f"{name}={value}" for name, value in jar.items())}
+    assert [status(broker.web(header)) for broker in brokers] == [200, 200]
 
 
 def test_the_cookie_is_secure_over_tls(make_broker):

@@ -1,30 +1,26 @@
 // Requests to the REST API, and what their answers tell about the login.
 
-import { t } from "../i18n";
+import { errorText, t } from "../i18n";
 import { Store } from "../lib/store";
 import { type Query, queryString } from "../lib/url";
 import type { Session } from "./types";
 
 export class ApiError extends Error {
-  /** The field that the message is about, such as "acl[2].filter"; "" if it names none. */
-  readonly field: string;
-  /** The message without that name. */
-  readonly problem: string;
-
   constructor(
     readonly code: string,
-    message: string,
+    /** What is wrong, in the user's language where there are words for it. */
+    readonly problem: string,
+    /** The field that it is about, such as "acl[2].filter"; "" for none. */
+    readonly field = "",
+    readonly reason = code,
   ) {
-    super(message);
-    const [prefix = "", field = ""] = /^([\w.[\]-]+): /.exec(message) ?? [];
-    this.field = field;
-    this.problem = message.slice(prefix.length);
+    super(field ? `${field}: ${problem}` : problem);
   }
 }
 
 /** A fault that the dashboard finds itself, shown like one of the server's. */
 export function invalid(field: string, problem: string): ApiError {
-  return new ApiError("invalid_input", `${field}: ${problem}`);
+  return new ApiError("invalid_input", problem, field);
 }
 
 /** Null until the server has been asked. */
@@ -47,9 +43,10 @@ async function readError(response: Response): Promise<ApiError> {
   if (response.status === 412) return new ApiError("changed", t("error.changed"));
   // A proxy in between answers in words of its own, not in JSON.
   const body = await response.json().catch(() => null);
-  return body?.error
-    ? new ApiError(body.error.code, body.error.message)
-    : new ApiError("unreachable", t("error.status", { status: response.status }));
+  if (!body?.error?.reason)
+    return new ApiError("unreachable", t("error.status", { status: response.status }));
+  const { code, problem, field, reason, values } = body.error;
+  return new ApiError(code, errorText(reason, values) ?? problem, field, reason);
 }
 
 export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";

@@ -48,6 +48,39 @@ for (const [code, { texts, reasons }] of Object.entries(CATALOGS)) {
   });
 }
 
+const WORDINGS = Array.from(
+  readFileSync("../adminsrv/http/errors.def", "utf8").matchAll(/^WORDING\((.*?")\)$/gms),
+  ([, row = ""]) => JSON.parse(`[${row.replace(/"\s+"/g, "")}]`) as [string, string],
+);
+
+test("each error in errors.def is translated, with values that it has", () => {
+  for (const { errors } of [ja, ru])
+    assertSameKeys(
+      errors,
+      WORDINGS.map(([reason]) => reason),
+    );
+  for (const { errors } of Object.values(CATALOGS)) {
+    for (const [reason, text] of Object.entries(errors)) {
+      const rows = WORDINGS.filter(([name]) => name === reason);
+      assert.notEqual(rows.length, 0, reason);
+      for (const value of text.match(/\{\w+\}/g) ?? [])
+        for (const [, wording] of rows) assert.ok(wording.includes(value), `${reason}: ${value}`);
+    }
+  }
+});
+
+test("each error in errors.def is still worded so in the C sources", () => {
+  const source = ["adminsrv", "brokerd", "common", "proto-ipc"]
+    .map((folder) => readAll(`../${folder}`, /(?<!_test)\.c$/))
+    .join("")
+    .replace(/"\s*(PRI\w+\s*)?"/g, "")
+    .replaceAll('\\"', '"');
+  // The first word may be an argument, as in "%s with white space".
+  const parts = (wording: string): string[] => wording.replace(/^\w+ (?=.* )/, "").split(/\{\w+\}/);
+  const lost = WORDINGS.filter(([, words]) => !parts(words).every((part) => source.includes(part)));
+  assert.deepEqual(lost, []);
+});
+
 test("every text is used", () => {
   const source = readAll("src", /(?<!\.test)\.tsx?$/);
   // A key may be put together, as in `acl.${access}`; then each of its words is in the source.

@@ -1,4 +1,4 @@
-// Each language is two files: the interface's texts, and a sentence for each event reason.
+// Each language has the interface's texts, a sentence for each event reason, and the API's errors.
 // English is part of the first load; the others are fetched when chosen.
 
 import { Store } from "../lib/store";
@@ -10,6 +10,7 @@ export type Key = keyof typeof english.texts;
 export interface Catalog {
   readonly texts: Readonly<Record<Key, string>>;
   readonly reasons: Readonly<Record<string, string>>;
+  readonly errors: Readonly<Record<string, string>>;
 }
 
 export const LANGUAGES = { en: "English", ja: "日本語", ru: "Русский" } as const;
@@ -36,6 +37,12 @@ export function t(key: Key, params: Params = {}): string {
 /** A reason as a sentence. One that only a newer broker knows is shown by its name. */
 export function reasonText(reason: string): string {
   return catalog.reasons[reason] ?? reason;
+}
+
+/** An error of the API by its reason, if this language has words for it. */
+export function errorText(reason: string, values: Params): string | undefined {
+  const template = catalog.errors[reason];
+  return template && fill(template, values, language.value);
 }
 
 /** The reasons whose sentences hold each word of the text, in any order. */

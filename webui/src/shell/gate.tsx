@@ -1,7 +1,7 @@
 // What stands before the dashboard: the login, and the first change of password.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import { ApiError, invalid, refreshSession, request, url } from "../api/client";
+import { ApiError, invalid, refreshSession, request, session, url } from "../api/client";
 import type { Session } from "../api/types";
 import { t } from "../i18n";
 import {
@@ -29,12 +29,12 @@ function Login({ state, lapsed }: { state: Session; lapsed: boolean }) {
   const logIn = async ({ setupCode, ...credentials }: typeof BLANK_LOGIN): Promise<void> => {
     const body = { ...credentials, setupCode: setupCode || undefined };
     await request("POST", url("login"), body).catch((error: ApiError) => {
-      if (error.code === "unauthorized") throw new ApiError(error.code, t("login.wrong"));
       if (error.code !== "setup_code_required") throw error;
       setNeedsCode(true);
       throw invalid("setupCode", t(setupCode ? "login.code.wrong" : "login.code.missing"));
     });
     await refreshSession();
+    if (!session.value?.authenticated) throw new ApiError("unauthorized", t("login.noCookie"));
   };
   const button = (
     <Button type="submit" variant="primary" busy={form.busy}>
