@@ -11,6 +11,7 @@
 #include "brokerd/core/route/replay.h"
 #include "brokerd/core/route/subscribe.h"
 #include "brokerd/core/session/dispatch.h"
+#include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/receipts.h"
 
 void bk_receiver_attach(struct bk_core *core, struct bk_receiver *receiver,
@@ -293,6 +294,27 @@ struct bk_publish_result bk_receiver_publish(struct bk_core *core, struct bk_rec
 {
     struct bk_publisher publisher = { .session = receiver->session, .rates = rates };
     return bk_publish(&core->router, &publisher, content);
+}
+
+struct bytes bk_receiver_note(const struct bk_receiver *receiver, struct bytes key)
+{
+    const struct bk_note *note = bk_notes_find(receiver->session, key);
+    return note ? bk_note_value(note) : BYTES("");
+}
+
+void bk_receiver_set_note(struct bk_core *core, struct bk_receiver *receiver, struct bytes key,
+                          struct bytes value)
+{
+    bk_notes_set(&core->sessions, receiver->session, key, value);
+}
+
+struct bytes bk_receiver_next_note(const struct bk_receiver *receiver, struct bytes *key)
+{
+    const struct bk_note *note = bk_notes_after(receiver->session, *key);
+    if (!note)
+        return BYTES("");
+    *key = bk_note_key(note);
+    return bk_note_value(note);
 }
 
 bool bk_receiver_has_receipt(const struct bk_receiver *receiver, uint16_t packet_id)

@@ -92,6 +92,17 @@ size_t bk_receiver_in_flight(const struct bk_receiver *receiver);
 struct bk_publish_result bk_receiver_publish(struct bk_core *core, struct bk_receiver *receiver,
                                              struct bk_content *content, struct bk_rates **rates);
 
+/* Notes: what it remembers besides its queue, under keys of its own choosing. They are held in
+ * memory, stored if its session is, and end with it. What is read is valid until they change. */
+
+/* Empty if there is no such note. */
+struct bytes bk_receiver_note(const struct bk_receiver *receiver, struct bytes key);
+/* key is not empty. An empty value deletes the note. */
+void bk_receiver_set_note(struct bk_core *core, struct bk_receiver *receiver, struct bytes key,
+                          struct bytes value);
+/* Moves *key to the next one in the order of bytes, and returns its value; empty after the last. */
+struct bytes bk_receiver_next_note(const struct bk_receiver *receiver, struct bytes *key);
+
 /* For one that speaks MQTT. */
 
 /* The packet ids of the QoS 2 messages that it has published and that await their PUBREL; they are

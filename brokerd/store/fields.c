@@ -59,6 +59,12 @@ static const struct bk_field clock_fields[] = {
     FIELD(clock, uptime_ms), FIELD(clock, synchronized), FIELD(clock, boot_id),
 };
 
+static const struct bk_field note[] = {
+    FIELD(note, session),
+    FIELD(note, key),
+    FIELD(note, value),
+};
+
 const struct bk_layout bk_layouts[BK_RECORD_KIND_COUNT] = {
     [BK_RECORD_MESSAGE] = { "messages", message, ARRAY_LEN(message) },
     [BK_RECORD_SESSION] = { "sessions", session, ARRAY_LEN(session) },
@@ -69,4 +75,5 @@ const struct bk_layout bk_layouts[BK_RECORD_KIND_COUNT] = {
     [BK_RECORD_DELAYED] = { "delayed", delayed, ARRAY_LEN(delayed) },
     [BK_RECORD_WILL] = { "wills", will, ARRAY_LEN(will) },
     [BK_RECORD_CLOCK] = { "clock", clock_fields, ARRAY_LEN(clock_fields) },
+    [BK_RECORD_NOTE] = { "notes", note, ARRAY_LEN(note) },
 };

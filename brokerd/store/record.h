@@ -16,6 +16,7 @@ enum bk_record_kind {
     BK_RECORD_DELAYED,  /* id is the message's */
     BK_RECORD_WILL,     /* id is the session's */
     BK_RECORD_CLOCK,    /* id is BK_CLOCK_ID */
+    BK_RECORD_NOTE,
     BK_RECORD_KIND_COUNT,
 };
 
@@ -112,6 +113,13 @@ struct bk_clock_record {
     struct bytes boot_id;
 };
 
+/* What a named receiver remembers under a key. */
+struct bk_note_record {
+    int64_t session;
+    struct bytes key;
+    struct bytes value;
+};
+
 struct bk_record {
     enum bk_record_kind kind;
     uint64_t id;
@@ -124,5 +132,6 @@ struct bk_record {
         struct bk_delayed_record delayed;
         struct bk_will_record will;
         struct bk_clock_record clock;
+        struct bk_note_record note;
     };
 };

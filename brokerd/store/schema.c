@@ -29,6 +29,8 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
     "ALTER TABLE delayed ADD address BLOB; ALTER TABLE delayed ADD certificate BLOB;"
     "CREATE TABLE clock (id INTEGER PRIMARY KEY, broker_ms INT, utc_ms INT, latest_utc_ms INT,"
     " uptime_ms INT, synchronized INT, boot_id BLOB, checksum INT);"
+    "CREATE TABLE notes (id INTEGER PRIMARY KEY, session INT, [key] BLOB, value BLOB,"
+    " checksum INT);"
     /* salvage.c takes the column after a record's fields for its checksum. */
     "ALTER TABLE messages ADD checksum INT; ALTER TABLE sessions ADD checksum INT;"
     "ALTER TABLE subscriptions ADD checksum INT; ALTER TABLE deliveries ADD checksum INT;"
@@ -41,7 +43,7 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
     " (1, (SELECT count(*) FROM sessions)), (2, (SELECT count(*) FROM subscriptions)),"
     " (3, (SELECT count(*) FROM deliveries)), (4, (SELECT count(*) FROM receipts)),"
     " (5, (SELECT count(*) FROM retained)), (6, (SELECT count(*) FROM delayed)),"
-    " (7, (SELECT count(*) FROM wills)), (8, 0);",
+    " (7, (SELECT count(*) FROM wills)), (8, 0), (9, 0);",
 };
 
 /* Runs and frees text. */

@@ -7,6 +7,7 @@
 #include "brokerd/core/route/replay.h"
 #include "brokerd/core/route/subscribe.h"
 #include "brokerd/core/route/will.h"
+#include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/receipts.h"
 #include "common/access/acl_json.h"
 
@@ -232,6 +233,15 @@ static bool load_will(struct bk_load *load, const struct bk_record *record)
     return true;
 }
 
+static bool load_note(struct bk_load *load, const struct bk_record *record)
+{
+    const struct bk_note_record *r = &record->note;
+    struct bk_session *session = find_durable(load, (uint64_t)r->session);
+    raise_to(&load->router->base->last_id, record->id);
+    return session &&
+           bk_notes_restore(load->router->sessions, session, record->id, r->key, r->value);
+}
+
 void bk_load_record(struct bk_load *load, const struct bk_record *record)
 {
     static bool (*const loaders[BK_RECORD_KIND_COUNT])(struct bk_load *,
@@ -245,6 +255,7 @@ void bk_load_record(struct bk_load *load, const struct bk_record *record)
         [BK_RECORD_DELAYED] = load_delayed,
         [BK_RECORD_WILL] = load_will,
         [BK_RECORD_CLOCK] = load_clock,
+        [BK_RECORD_NOTE] = load_note,
     };
     struct bk_base *base = load->router->base;
     bool sane = bk_record_is_sane(record);

@@ -4,6 +4,7 @@
 #include "brokerd/core/queue/records.h"
 #include "brokerd/core/route/replay.h"
 #include "brokerd/core/route/will.h"
+#include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/persist.h"
 #include "brokerd/core/session/receipts.h"
 
@@ -30,6 +31,7 @@ static void rewrite_session(struct bk_router *router, struct bk_session *session
         bk_replay_store(router, CONTAINER_OF(node, struct bk_subscription, in_session), true);
     bk_records_rewrite(&sessions->queues, &session->queue);
     bk_receipts_store_all(sessions, session, true);
+    bk_notes_store_all(sessions, session, true);
     bk_will_store(router, session);
 }
 

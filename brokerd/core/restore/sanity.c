@@ -110,6 +110,8 @@ bool bk_record_is_sane(const struct bk_record *record)
         return is_time(record->delayed.due_ms) && within(record->delayed.source, BK_SOURCE_BROKER);
     case BK_RECORD_CLOCK:
         return record->id == BK_CLOCK_ID && is_clock(&record->clock);
+    case BK_RECORD_NOTE:
+        return record->id <= MAX_NUMBER && record->note.key.len && record->note.value.len;
     case BK_RECORD_WILL:
         return within(record->will.delay_s, UINT32_MAX) &&
                (record->will.expiry_s == -1 || within(record->will.expiry_s, UINT32_MAX));

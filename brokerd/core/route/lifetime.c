@@ -6,6 +6,7 @@
 #include "brokerd/core/route/group.h"
 #include "brokerd/core/route/subscribe.h"
 #include "brokerd/core/route/will.h"
+#include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/persist.h"
 
 void bk_lifetime_set_durable(struct bk_router *router, struct bk_session *session, bool durable)
@@ -23,6 +24,7 @@ void bk_lifetime_end(struct bk_router *router, struct bk_session *session, enum 
             router, CONTAINER_OF(session->subscriptions.first, struct bk_subscription, in_session));
     bk_settle_all(&router->sessions->queues, &session->queue, why, bk_group_take_back);
     bk_will_fire(router, session);
+    bk_notes_clear(router->sessions, session);
     bk_persist_set_durable(router->sessions, session, false);
     bk_session_free(router->sessions, session);
 }

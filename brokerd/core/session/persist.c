@@ -2,6 +2,7 @@
 
 #include "brokerd/core/base/storage.h"
 #include "brokerd/core/queue/records.h"
+#include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/receipts.h"
 #include "brokerd/core/session/subscription.h"
 #include "common/access/acl_json.h"
@@ -55,6 +56,7 @@ static void store_contents(struct bk_sessions *sessions, struct bk_session *sess
             bk_subscription_unstore(sessions, sub);
     }
     bk_receipts_store_all(sessions, session, present);
+    bk_notes_store_all(sessions, session, present);
 }
 
 void bk_persist_set_durable(struct bk_sessions *sessions, struct bk_session *session, bool durable)

@@ -24,6 +24,7 @@ struct bk_session_extra {
     struct buf receipts;                /* see receipts.h */
     struct buf drops;                   /* struct bk_drop_count */
     struct tree replays;                /* see route/replay.h; the one that is due first is first */
+    struct tree notes;                  /* see notes.h */
     size_t large_filter_bytes;
     struct list_node in_awake;
     struct bk_session *session;
@@ -84,7 +85,7 @@ struct bk_session *bk_session_next(const struct bk_sessions *sessions,
 /* Starts offline, unstored and without a timer. id is 0, except when restoring. acl may be NULL. */
 struct bk_session *bk_session_new(struct bk_sessions *sessions, uint8_t kind, struct bytes name,
                                   struct bk_account *account, struct acl *acl, uint64_t id);
-/* It is offline and unstored, and has no subscription, message or will. */
+/* It is offline and unstored, and has no subscription, message, note or will. */
 void bk_session_free(struct bk_sessions *sessions, struct bk_session *session);
 
 /* receiver may be NULL. */
