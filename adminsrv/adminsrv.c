@@ -41,7 +41,7 @@ static bool app_open(struct adm_app *app, struct fault *fault)
     app->problems = adm_problems_new();
     app->events = adm_events_new(app->db);
     app->timeline = adm_timeline_new(app->db);
-    app->account = adm_account_new(app->config, app->db);
+    app->account = adm_account_new(app->config, app->state, app->db);
     app->monitor = adm_monitor_start(app);
     return true;
 }

@@ -14,14 +14,14 @@ enum { MAX_LOGINS = 256, LIFETIME_MS = ADM_LOGIN_LIFETIME_S * 1000, SAVE_EVERY_M
 
 struct login {
     char hash[PASSWORD_TOKEN_HASH_SIZE];
+    char credentials[PASSWORD_TOKEN_HASH_SIZE];
+    bool default_password;
     int64_t expires_ms;
 };
 
 struct adm_logins {
     struct adm_db *db;
     uv_mutex_t lock; /* for the rest, and never held for long */
-    char credentials_digest[PASSWORD_TOKEN_HASH_SIZE];
-    bool default_password;
     bool unsaved;
     int64_t saved_utc_ms;
     size_t count;
@@ -43,15 +43,16 @@ static void load(struct adm_logins *logins)
     int64_t saved_utc_ms = read_save_time(db);
     int64_t now_utc_ms =
         saved_utc_ms ? saved_utc_ms + clock_since_ms(saved_utc_ms) : clock_utc_ms();
-    sqlite3_stmt *rows = adm_db_prepare(db, "SELECT hash, expires, default_password FROM logins"
-                                            " WHERE password = ? ORDER BY expires");
-    adm_db_bind_text(rows, 1, logins->credentials_digest);
+    sqlite3_stmt *rows = adm_db_prepare(
+        db, "SELECT hash, expires, default_password, password FROM logins ORDER BY expires");
     while (logins->count < MAX_LOGINS && adm_db_step(db, rows)) {
         struct login *login = &logins->items[logins->count++];
         bytes_copy_text(login->hash, sizeof login->hash, bytes_str(adm_db_text(rows, 0)));
         int64_t left_ms = sqlite3_column_int64(rows, 1) - now_utc_ms;
         login->expires_ms = clock_monotonic_ms() + (left_ms < LIFETIME_MS ? left_ms : LIFETIME_MS);
-        logins->default_password = sqlite3_column_int(rows, 2);
+        login->default_password = sqlite3_column_int(rows, 2);
+        bytes_copy_text(login->credentials, sizeof login->credentials,
+                        bytes_str(adm_db_text(rows, 3)));
         logins->unsaved = true;
     }
     adm_db_end(db, NULL);
@@ -89,8 +90,8 @@ static void save(struct adm_logins *logins)
     for (size_t i = 0; i < logins->count; i++) {
         adm_db_bind_text(insert, 1, logins->items[i].hash);
         sqlite3_bind_int64(insert, 2, now_utc_ms + logins->items[i].expires_ms - now_ms);
-        adm_db_bind_text(insert, 3, logins->credentials_digest);
-        sqlite3_bind_int(insert, 4, logins->default_password);
+        adm_db_bind_text(insert, 3, logins->items[i].credentials);
+        sqlite3_bind_int(insert, 4, logins->items[i].default_password);
         adm_db_step(db, insert);
     }
     uv_mutex_unlock(&logins->lock);
@@ -112,12 +113,11 @@ void adm_logins_catch_up(struct adm_logins *logins)
         save(logins);
 }
 
-struct adm_logins *adm_logins_new(struct adm_db *db, const char *credentials)
+struct adm_logins *adm_logins_new(struct adm_db *db)
 {
     struct adm_logins *logins = mem_zalloc(sizeof *logins);
     logins->db = db;
     uv_mutex_init(&logins->lock);
-    password_hash_token(bytes_str(credentials), logins->credentials_digest);
     load(logins);
     return logins;
 }
@@ -140,27 +140,48 @@ static struct login *find(struct adm_logins *logins, const char *cookie)
     return NULL;
 }
 
-void adm_logins_add(struct adm_logins *logins, bool default_password,
+/* The oldest login of whoever has the most, so that nobody ends another's by logging in often. */
+static struct login *most_dispensable(struct adm_logins *logins)
+{
+    struct login *chosen = logins->items;
+    size_t most = 0;
+    for (size_t i = 0; i < logins->count; i++) {
+        size_t count = 0;
+        for (size_t j = i; j < logins->count; j++)
+            count += strcmp(logins->items[i].credentials, logins->items[j].credentials) == 0;
+        if (count > most) {
+            most = count;
+            chosen = &logins->items[i];
+        }
+    }
+    return chosen;
+}
+
+void adm_logins_add(struct adm_logins *logins, const char *credentials, bool default_password,
                     char cookie[PASSWORD_SECRET_SIZE])
 {
-    struct login login = { .expires_ms = clock_monotonic_ms() + LIFETIME_MS };
+    struct login login = { .default_password = default_password,
+                           .expires_ms = clock_monotonic_ms() + LIFETIME_MS };
+    memcpy(login.credentials, credentials, sizeof login.credentials);
     password_new_token(cookie);
     password_hash_token(bytes_str(cookie), login.hash);
 
     uv_mutex_lock(&logins->lock);
     if (logins->count == MAX_LOGINS)
-        remove_login(logins, logins->items);
+        remove_login(logins, most_dispensable(logins));
     logins->items[logins->count++] = login;
-    logins->default_password = default_password;
     uv_mutex_unlock(&logins->lock);
     save(logins);
 }
 
-bool adm_logins_has(struct adm_logins *logins, const char *cookie)
+bool adm_logins_find(struct adm_logins *logins, const char *cookie,
+                     char credentials[PASSWORD_TOKEN_HASH_SIZE])
 {
     uv_mutex_lock(&logins->lock);
     const struct login *login = find(logins, cookie);
     bool valid = login && clock_monotonic_ms() < login->expires_ms;
+    if (valid)
+        memcpy(credentials, login->credentials, sizeof login->credentials);
     uv_mutex_unlock(&logins->lock);
     return valid;
 }
@@ -175,24 +196,41 @@ void adm_logins_remove(struct adm_logins *logins, const char *cookie)
     save(logins);
 }
 
-void adm_logins_keep_only(struct adm_logins *logins, const char *cookie, const char *credentials)
+void adm_logins_carry_over(struct adm_logins *logins, const char *cookie, const char *credentials)
 {
     uv_mutex_lock(&logins->lock);
-    const struct login *kept = cookie ? find(logins, cookie) : NULL;
-    if (kept)
-        memmove(logins->items, kept, sizeof *kept);
-    logins->count = kept ? 1 : 0;
-    logins->default_password = false;
-    password_hash_token(bytes_str(credentials), logins->credentials_digest);
+    struct login *login = find(logins, cookie);
+    if (login) {
+        memcpy(login->credentials, credentials, sizeof login->credentials);
+        login->default_password = false;
+    }
     uv_mutex_unlock(&logins->lock);
     save(logins);
 }
 
-bool adm_logins_password_known(struct adm_logins *logins, bool *is_default)
+void adm_logins_prune(struct adm_logins *logins,
+                      bool (*in_force)(void *context, const char *credentials), void *context)
 {
     uv_mutex_lock(&logins->lock);
-    bool known = logins->count > 0;
-    *is_default = logins->default_password;
+    size_t before = logins->count;
+    for (size_t i = logins->count; i-- > 0;) {
+        if (!in_force(context, logins->items[i].credentials))
+            remove_login(logins, &logins->items[i]);
+    }
+    bool changed = logins->count != before;
+    uv_mutex_unlock(&logins->lock);
+    if (changed)
+        save(logins);
+}
+
+bool adm_logins_password_known(struct adm_logins *logins, const char *credentials, bool *is_default)
+{
+    bool known = false;
+    uv_mutex_lock(&logins->lock);
+    for (size_t i = 0; !known && i < logins->count; i++) {
+        known = strcmp(logins->items[i].credentials, credentials) == 0;
+        *is_default = logins->items[i].default_password;
+    }
     uv_mutex_unlock(&logins->lock);
     return known;
 }

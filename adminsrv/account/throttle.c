@@ -46,7 +46,8 @@ unsigned adm_throttle_wait_s(struct adm_throttle *throttle, const struct address
     return left_ms > 0 ? (unsigned)((left_ms + 999) / 1000) : 0;
 }
 
-void adm_throttle_failed(struct adm_throttle *throttle, const struct address *from, int64_t now_ms)
+void adm_throttle_failed(struct adm_throttle *throttle, const struct address *from,
+                         uint64_t account, int64_t now_ms)
 {
     struct adm_throttle_entry *entry = find(throttle, from);
     if (!entry) {
@@ -54,14 +55,18 @@ void adm_throttle_failed(struct adm_throttle *throttle, const struct address *fr
         *entry = entry_of(from);
     }
     if (now_ms - entry->failed_ms > ADM_THROTTLE_FORGET_MS)
-        entry->failures = 0;
+        *entry = entry_of(from);
+    if (!entry->target)
+        entry->target = account;
+    entry->several_targets |= account && account != entry->target;
     entry->failures++;
     entry->failed_ms = now_ms;
 }
 
-void adm_throttle_succeeded(struct adm_throttle *throttle, const struct address *from)
+void adm_throttle_succeeded(struct adm_throttle *throttle, const struct address *from,
+                            uint64_t account)
 {
     struct adm_throttle_entry *entry = find(throttle, from);
-    if (entry)
+    if (entry && !entry->several_targets && (!entry->target || entry->target == account))
         *entry = throttle->entries[--throttle->count];
 }

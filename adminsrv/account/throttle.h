@@ -16,6 +16,8 @@ struct adm_throttle {
     struct adm_throttle_entry {
         uint8_t network[16];
         unsigned failures;
+        uint64_t target; /* the account that they were for; 0 if none */
+        bool several_targets;
         int64_t failed_ms;
     } entries[ADM_THROTTLE_ADDRESSES];
 };
@@ -23,5 +25,10 @@ struct adm_throttle {
 /* 0 if the address may try now. */
 unsigned adm_throttle_wait_s(struct adm_throttle *throttle, const struct address *from,
                              int64_t now_ms);
-void adm_throttle_failed(struct adm_throttle *throttle, const struct address *from, int64_t now_ms);
-void adm_throttle_succeeded(struct adm_throttle *throttle, const struct address *from);
+/* account is a number for the administrator whose name was given, or 0 if nobody has that name.
+ * A success forgives only the failures at its own account: otherwise a viewer could guess
+ * another's password for ever, by logging in between the guesses. */
+void adm_throttle_failed(struct adm_throttle *throttle, const struct address *from,
+                         uint64_t account, int64_t now_ms);
+void adm_throttle_succeeded(struct adm_throttle *throttle, const struct address *from,
+                            uint64_t account);

@@ -7,6 +7,8 @@
 
 #include <cmocka.h>
 
+enum { NOBODY, ADMIN, VIEWER };
+
 static struct address ip(const char *text)
 {
     struct address address;
@@ -18,7 +20,7 @@ static void fail_often(struct adm_throttle *throttle, struct address from, int64
 {
     for (int i = 0; i < ADM_THROTTLE_FREE_FAILURES; i++) {
         assert_int_equal(adm_throttle_wait_s(throttle, &from, now_ms), 0);
-        adm_throttle_failed(throttle, &from, now_ms);
+        adm_throttle_failed(throttle, &from, ADMIN, now_ms);
     }
 }
 
@@ -35,11 +37,32 @@ static void the_wait_doubles_up_to_a_limit(void **state)
         now_ms += (int64_t)wait_s * 1000;
         assert_int_equal(adm_throttle_wait_s(&throttle, &from, now_ms - 1), 1);
         assert_int_equal(adm_throttle_wait_s(&throttle, &from, now_ms), 0);
-        adm_throttle_failed(&throttle, &from, now_ms);
+        adm_throttle_failed(&throttle, &from, ADMIN, now_ms);
     }
     fail_often(&throttle, from, now_ms + ADM_THROTTLE_FORGET_MS + 1);
-    adm_throttle_succeeded(&throttle, &from);
+    adm_throttle_succeeded(&throttle, &from, ADMIN);
     fail_often(&throttle, from, now_ms + ADM_THROTTLE_FORGET_MS + 1);
+}
+
+static void a_success_forgives_no_guess_at_another_account(void **state)
+{
+    (void)state;
+    static const struct {
+        uint64_t first, others;
+        unsigned wait_s;
+    } cases[] = {
+        { VIEWER, VIEWER, 0 }, { NOBODY, VIEWER, 0 }, { VIEWER, NOBODY, 0 }, { ADMIN, ADMIN, 1 },
+        { VIEWER, ADMIN, 1 },  { ADMIN, VIEWER, 1 },  { ADMIN, NOBODY, 1 },
+    };
+    static struct adm_throttle throttle;
+    struct address from = ip("192.0.2.1");
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        throttle.count = 0;
+        for (int n = 0; n < ADM_THROTTLE_FREE_FAILURES; n++)
+            adm_throttle_failed(&throttle, &from, n ? cases[i].others : cases[i].first, 1);
+        adm_throttle_succeeded(&throttle, &from, VIEWER);
+        assert_int_equal(adm_throttle_wait_s(&throttle, &from, 1), cases[i].wait_s);
+    }
 }
 
 static void an_ipv6_network_is_one_address(void **state)
@@ -66,7 +89,7 @@ static void a_full_table_forgets_the_oldest(void **state)
     for (unsigned i = 1; i < ADM_THROTTLE_ADDRESSES; i++) {
         other.ip[14] = (uint8_t)(i >> 8);
         other.ip[15] = (uint8_t)i;
-        adm_throttle_failed(&throttle, &other, 3);
+        adm_throttle_failed(&throttle, &other, ADMIN, 3);
     }
     assert_int_equal(adm_throttle_wait_s(&throttle, &oldest, 4), 0);
     assert_int_equal(adm_throttle_wait_s(&throttle, &newer, 4), 1);
@@ -76,6 +99,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_wait_doubles_up_to_a_limit),
+        cmocka_unit_test(a_success_forgives_no_guess_at_another_account),
         cmocka_unit_test(an_ipv6_network_is_one_address),
         cmocka_unit_test(a_full_table_forgets_the_oldest),
     };

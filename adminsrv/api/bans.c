@@ -72,7 +72,7 @@ static bool bans_delete(struct adm_request *request, struct adm_reply *reply, st
 
 const struct adm_route adm_bans_routes[] = {
     { "GET", "/api/bans", ADM_ROLE_VIEWER, ADM_BODY_NONE, bans_list },
-    { "POST", "/api/bans", ADM_ROLE_ADMIN, ADM_BODY_SMALL, bans_create },
-    { "DELETE", "/api/bans/{id}", ADM_ROLE_ADMIN, ADM_BODY_NONE, bans_delete },
+    { "POST", "/api/bans", ADM_ROLE_OPERATOR, ADM_BODY_SMALL, bans_create },
+    { "DELETE", "/api/bans/{id}", ADM_ROLE_OPERATOR, ADM_BODY_NONE, bans_delete },
     { 0 },
 };

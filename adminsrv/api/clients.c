@@ -51,7 +51,7 @@ static bool subscriptions_list(struct adm_request *request, struct adm_reply *re
 const struct adm_route adm_clients_routes[] = {
     { "GET", "/api/clients", ADM_ROLE_VIEWER, ADM_BODY_NONE, clients_list },
     { "GET", "/api/clients/{clientId}", ADM_ROLE_VIEWER, ADM_BODY_NONE, client_get },
-    { "DELETE", "/api/clients/{clientId}", ADM_ROLE_ADMIN, ADM_BODY_NONE, client_delete },
+    { "DELETE", "/api/clients/{clientId}", ADM_ROLE_OPERATOR, ADM_BODY_NONE, client_delete },
     { "GET", "/api/subscriptions", ADM_ROLE_VIEWER, ADM_BODY_NONE, subscriptions_list },
     { 0 },
 };

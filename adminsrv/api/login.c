@@ -1,4 +1,4 @@
-/* The administrator's login and password. */
+/* An administrator's own login and password. */
 #include "adminsrv/account/account.h"
 #include "adminsrv/api/audit.h"
 #include "adminsrv/api/credentials.h"
@@ -23,10 +23,12 @@ static void set_cookie(const struct adm_request *request, struct adm_reply *repl
 static bool profile_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
     (void)fault;
+    const struct adm_caller *caller = &request->caller;
     struct json_object *profile = json_object_new_object();
-    jsonx_set_text(profile, "username", request->app->config->auth.username);
+    jsonx_set_text(profile, "username",
+                   caller->listed ? caller->name : request->app->config->auth.username);
     jsonx_set_bool(profile, "passwordChangeRequired",
-                   adm_account_is_default(request->app->account));
+                   !caller->listed && adm_account_is_default(request->app->account));
     return adm_reply_json(reply, 200, profile);
 }
 
@@ -47,18 +49,12 @@ static bool login(struct adm_request *request, struct adm_reply *reply, struct f
         !jsonx_read_text(request->body, "setupCode", &setup_code, fault))
         return false;
 
-    struct adm_caller *caller = &request->caller;
-    struct adm_attempt attempt = { .caller = caller,
+    struct adm_attempt attempt = { .caller = &request->caller,
                                    .password = bytes_str(password),
                                    .setup_code = setup_code };
     char cookie[PASSWORD_SECRET_SIZE];
-    bool ok =
-        adm_account_log_in(request->app->account, &attempt, bytes_str(username), cookie, fault);
+    bool ok = adm_account_log_in(request->app->account, &attempt, username, cookie, fault);
     reply->retry_after_s = attempt.retry_after_s;
-
-    /* Any other name is not recorded: it may be a password that was typed in the wrong box. */
-    bool named = strcmp(username, request->app->config->auth.username) == 0;
-    bytes_copy_text(caller->name, sizeof caller->name, bytes_str(named ? username : ""));
     if (!ok) {
         if (fault->code != FAULT_RATE_LIMITED)
             adm_audit(request, REASON_ADMIN_LOGIN_FAILED, "dashboard: %s", fault->message);
@@ -87,9 +83,10 @@ static bool session_get(struct adm_request *request, struct adm_reply *reply, st
     struct json_object *session = json_object_new_object();
     jsonx_set_bool(session, "authenticated", caller->way != ADM_WAY_NONE);
     jsonx_set_text(session, "username", caller->name);
-    jsonx_set_bool(session, "readOnly", caller->read_only);
+    jsonx_set_text(session, "role", caller->role ? adm_role_name(caller->role) : "");
+    jsonx_set_bool(session, "readOnly", caller->role && caller->role < ADM_ROLE_OPERATOR);
     jsonx_set_bool(session, "passwordChangeRequired",
-                   caller->way == ADM_WAY_COOKIE && adm_account_is_default(request->app->account));
+                   adm_account_must_change(request->app->account, caller));
     jsonx_set_bool(session, "setupCodeRequired",
                    !caller->local && adm_account_setup_code(request->app->account));
     return adm_reply_json(reply, 200, session);

@@ -117,13 +117,13 @@ static bool explain(struct adm_request *request, struct adm_reply *reply, struct
 
 const struct adm_route adm_messages_routes[] = {
     { "GET", "/api/retained", ADM_ROLE_VIEWER, ADM_BODY_NONE, retained_list },
-    { "DELETE", "/api/retained", ADM_ROLE_ADMIN, ADM_BODY_NONE, retained_delete },
+    { "DELETE", "/api/retained", ADM_ROLE_OPERATOR, ADM_BODY_NONE, retained_delete },
     { "GET", "/api/topics", ADM_ROLE_VIEWER, ADM_BODY_NONE, topics_list },
     { "GET", "/api/delayed", ADM_ROLE_VIEWER, ADM_BODY_NONE, delayed_list },
-    { "DELETE", "/api/delayed", ADM_ROLE_ADMIN, ADM_BODY_NONE, delayed_delete },
-    { "DELETE", "/api/delayed/{id}", ADM_ROLE_ADMIN, ADM_BODY_NONE, delayed_delete },
-    { "POST", "/api/publish", ADM_ROLE_ADMIN, MAX_PUBLISH_BODY, publish },
+    { "DELETE", "/api/delayed", ADM_ROLE_OPERATOR, ADM_BODY_NONE, delayed_delete },
+    { "DELETE", "/api/delayed/{id}", ADM_ROLE_OPERATOR, ADM_BODY_NONE, delayed_delete },
+    { "POST", "/api/publish", ADM_ROLE_OPERATOR, MAX_PUBLISH_BODY, publish },
     { "POST", "/api/import/retained", ADM_ROLE_ADMIN, MAX_PUBLISH_BODY, retained_import },
-    { "POST", "/api/explain", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, explain },
+    { "POST", "/api/explain", ADM_ROLE_VIEWER, ADM_BODY_MEDIUM, explain },
     { 0 },
 };

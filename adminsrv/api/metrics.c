@@ -151,6 +151,6 @@ static bool metrics_get(struct adm_request *request, struct adm_reply *reply, st
 }
 
 const struct adm_route adm_metrics_routes[] = {
-    { "GET", "/metrics", ADM_ROLE_VIEWER, ADM_BODY_NONE, metrics_get },
+    { "GET", "/metrics", ADM_ROLE_METRICS, ADM_BODY_NONE, metrics_get },
     { 0 },
 };

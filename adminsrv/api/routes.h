@@ -3,6 +3,7 @@
 
 #include "adminsrv/http/route.h"
 
+extern const struct adm_route adm_admins_routes[];
 extern const struct adm_route adm_backup_routes[];
 extern const struct adm_route adm_bans_routes[];
 extern const struct adm_route adm_bridges_routes[];

@@ -15,7 +15,6 @@
 static void openapi_lists_exactly_the_routes_and_their_roles(void **state)
 {
     (void)state;
-    static const char *const roles[] = { "anyone", "newcomer", "viewer", "admin" };
     struct fault fault;
     struct json_object *document = jsonx_parse(bytes_str(adm_openapi_text), &fault);
     struct json_object *paths = jsonx_get(document, "paths");
@@ -31,7 +30,7 @@ static void openapi_lists_exactly_the_routes_and_their_roles(void **state)
             if (!operation)
                 fail_msg("%s %s is not described, or is routed twice", route->method, route->path);
             assert_string_equal(json_object_get_string(jsonx_get(operation, "x-role")),
-                                roles[route->role]);
+                                adm_role_name(route->role));
             assert_int_equal(jsonx_get(operation, "requestBody") != NULL, route->max_body != 0);
             json_object_object_del(path, method);
         }

@@ -111,7 +111,7 @@ static bool auth_get(struct adm_request *request, struct adm_reply *reply, struc
     (void)fault;
     struct json_object *stored = adm_state_section_json(request->app->state, SECTION_AUTH);
     adm_reply_json(reply, 200, auth_config_mask(stored));
-    if (request->caller.read_only)
+    if (request->caller.role < ADM_ROLE_ADMIN)
         auth_config_mask_url(reply->json);
     adm_etag_reply(reply, adm_etag_of(request, stored));
     return true;

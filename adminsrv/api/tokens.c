@@ -30,13 +30,24 @@ static bool tokens_list(struct adm_request *request, struct adm_reply *reply, st
     return adm_collection_list(&tokens, request, reply, fault);
 }
 
+static bool check_read_only(struct json_object *body, struct fault *fault)
+{
+    const char *role = "";
+    bool read_only = false;
+    if (!jsonx_read_text(body, "role", &role, fault) ||
+        !jsonx_read_bool(body, "readOnly", &read_only, fault))
+        return false;
+    return !read_only || (strcmp(role, "admin") != 0 && strcmp(role, "operator") != 0) ||
+           fault_set(fault, FAULT_INVALID_INPUT, "readOnly: contradicts the role %s", role);
+}
+
 static bool tokens_create(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
-    static const char *const keys[] = { "name", "readOnly", "expiresAt", NULL };
+    static const char *const keys[] = { "name", "role", "readOnly", "expiresAt", NULL };
     struct json_object *body = request->body;
     if (!jsonx_expect(body, json_type_object, "body", fault) ||
         !jsonx_check_keys(body, keys, fault) || !adm_check_new_names(body, NULL, fault) ||
-        !adm_collection_check_future(body, "expiresAt", fault))
+        !check_read_only(body, fault) || !adm_collection_check_future(body, "expiresAt", fault))
         return false;
 
     char secret[PASSWORD_SECRET_SIZE];
@@ -48,8 +59,8 @@ static bool tokens_create(struct adm_request *request, struct adm_reply *reply, 
     struct json_object *token = adm_collection_add(&tokens, request, body, reply, fault);
     if (!token)
         return false;
-    adm_audit(request, REASON_TOKEN_CREATED, "token %s%s", name_of(token),
-              json_object_get_boolean(jsonx_get(token, "readOnly")) ? ", read-only" : "");
+    adm_audit(request, REASON_TOKEN_CREATED, "token %s, as %s", name_of(token),
+              json_object_get_string(jsonx_get(token, "role")));
     jsonx_set_text(token, "token", secret);
     return adm_reply_json(reply, 201, token);
 }

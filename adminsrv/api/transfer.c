@@ -31,6 +31,7 @@ static const struct {
     { SECTION_AUTH, "mqttAuth" },       { SECTION_REWRITE, "rules" },
     { SECTION_AUTOSUBSCRIBE, "rules" }, { SECTION_LIMITS, "rules" },
     { SECTION_BRIDGES, "bridges" },     { SECTION_BANS, "bans" },
+    { SECTION_ADMINS, "admins" },
 };
 
 static bool export_all(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
@@ -198,6 +199,23 @@ static bool revokes_caller(const struct adm_change *change, const struct adm_cal
            !tokens_find(adm_change_section(change, SECTION_TOKENS), bytes_str(caller->credential));
 }
 
+static void warn_of_admins(const struct adm_change *change, struct import *import)
+{
+    const struct adm_caller *caller = &import->request->caller;
+    const struct admins *admins = adm_change_section(change, SECTION_ADMINS);
+    const struct admin *before =
+        admins_find(change->before->sections[SECTION_ADMINS], caller->name);
+    const struct admin *after = admins_find(admins, caller->name);
+    if (caller->listed && before &&
+        (!after || after->role != before->role ||
+         strcmp(after->credentials, before->credentials) != 0))
+        warn(import, "your own account is deleted, or gets the file's password and role");
+    if (admins_find(admins, import->request->app->config->auth.username))
+        warn(
+            import,
+            "one of admins has the name of the administrator of config.json, and so cannot log in");
+}
+
 static bool check_preview(const struct adm_change *change, const struct import *import,
                           struct fault *fault)
 {
@@ -224,6 +242,7 @@ static bool edit(struct adm_change *change, void *context, struct fault *fault)
     }
     if (revokes_caller(change, &import->request->caller))
         warn(import, "the token that makes this request is not in the file, and stops working");
+    warn_of_admins(change, import);
     return true;
 }
 

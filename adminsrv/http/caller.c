@@ -132,15 +132,6 @@ static void locate(struct adm_request *request, enum adm_endpoint_kind endpoint)
         endpoint == ADM_ENDPOINT_TLS || (scheme && strncasecmp(scheme, "https", 5) == 0);
 }
 
-static void become(struct adm_caller *caller, enum adm_way way, const char *credential,
-                   const char *name)
-{
-    caller->way = way;
-    caller->credential = credential;
-    (void)snprintf(caller->name, sizeof caller->name, "%s%s", way == ADM_WAY_TOKEN ? "token:" : "",
-                   name);
-}
-
 static const char *bearer_token(const struct adm_request *request)
 {
     static const char scheme[] = "Bearer ";
@@ -151,9 +142,26 @@ static const char *bearer_token(const struct adm_request *request)
     return value + strspn(value, " ");
 }
 
-static bool find_token(struct adm_app *app, const char *token, struct adm_token_grant *grant)
+/* These two fill in who the caller is, or return false. */
+static bool recognise_token(struct adm_app *app, const char *token, struct adm_caller *caller)
 {
-    return adm_state_find_token(app->state, bytes_of(token, strcspn(token, " \t")), grant);
+    struct adm_token_grant grant;
+    if (!adm_state_find_token(app->state, bytes_of(token, strcspn(token, " \t")), &grant))
+        return false;
+    caller->role = adm_role_of(grant.role);
+    (void)snprintf(caller->name, sizeof caller->name, "token:%s", grant.name);
+    return true;
+}
+
+static bool recognise(struct adm_app *app, enum adm_way way, const char *credential,
+                      struct adm_caller *caller)
+{
+    if (way == ADM_WAY_TOKEN ? !recognise_token(app, credential, caller)
+                             : !adm_account_find_login(app->account, credential, caller))
+        return false;
+    caller->way = way;
+    caller->credential = credential;
+    return true;
 }
 
 void adm_caller_name_cookie(struct adm_app *app)
@@ -174,8 +182,9 @@ void adm_caller_identify(struct adm_request *request, enum adm_endpoint_kind end
     struct adm_app *app = request->app;
     struct adm_caller *caller = &request->caller;
     if (endpoint == ADM_ENDPOINT_CTL) {
-        become(caller, ADM_WAY_CTL, NULL, "ctl");
-        caller->local = true;
+        *caller = (struct adm_caller){
+            .way = ADM_WAY_CTL, .role = ADM_ROLE_ADMIN, .name = "ctl", .local = true
+        };
         return;
     }
     locate(request, endpoint);
@@ -184,23 +193,21 @@ void adm_caller_identify(struct adm_request *request, enum adm_endpoint_kind end
     const char *token = bearer_token(request);
     const char *cookie =
         MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, app->cookie_name);
-    struct adm_token_grant grant;
-    if (token && find_token(app, token, &grant)) {
-        become(caller, ADM_WAY_TOKEN, token, grant.name);
-        caller->read_only = grant.read_only;
-    } else if (!token && cookie && adm_account_has_login(app->account, cookie)) {
-        become(caller, ADM_WAY_COOKIE, cookie, app->config->auth.username);
-    }
+    if (token)
+        recognise(app, ADM_WAY_TOKEN, token, caller);
+    else if (cookie)
+        recognise(app, ADM_WAY_COOKIE, cookie, caller);
 }
 
 bool adm_caller_confirm(struct adm_app *app, const struct adm_caller *caller, struct fault *fault)
 {
-    struct adm_token_grant grant;
-    bool valid =
-        caller->way == ADM_WAY_CTL ||
-        (caller->way == ADM_WAY_TOKEN && find_token(app, caller->credential, &grant)) ||
-        (caller->way == ADM_WAY_COOKIE && adm_account_has_login(app->account, caller->credential));
-    return valid || fault_set(fault, FAULT_UNAUTHORIZED, "the login or token is no longer valid");
+    struct adm_caller now = { 0 };
+    if (caller->way == ADM_WAY_CTL)
+        return true;
+    if (!caller->credential || !recognise(app, caller->way, caller->credential, &now))
+        return fault_set(fault, FAULT_UNAUTHORIZED, "the login or token is no longer valid");
+    return now.role >= caller->role ||
+           fault_set(fault, FAULT_FORBIDDEN, "your role has become %s", adm_role_name(now.role));
 }
 
 /* Browsers say where a request comes from, and pages cannot alter that. Other clients say
@@ -220,6 +227,21 @@ static bool is_same_origin(const struct adm_request *request)
     return host && authority && strcasecmp(authority + strlen("://"), host) == 0;
 }
 
+static bool has_role(const struct adm_caller *caller, enum adm_role role, bool reads,
+                     struct fault *fault)
+{
+    bool by_token = caller->way == ADM_WAY_TOKEN;
+    bool is_viewer = caller->role == ADM_ROLE_VIEWER;
+    if (by_token && is_viewer && !reads)
+        return fault_set(fault, FAULT_READ_ONLY, "this token is read-only");
+    /* A token has no account of its own, so it would be changing that of config.json. */
+    if (role == ADM_ROLE_NEWCOMER)
+        role = by_token && !reads ? ADM_ROLE_ADMIN : ADM_ROLE_VIEWER;
+    return caller->role >= role || fault_set(fault, is_viewer ? FAULT_READ_ONLY : FAULT_FORBIDDEN,
+                                             "this takes the role %s, and yours is %s",
+                                             adm_role_name(role), adm_role_name(caller->role));
+}
+
 bool adm_caller_admit(const struct adm_request *request, enum adm_role role, const char *method,
                       struct fault *fault)
 {
@@ -236,10 +258,9 @@ bool adm_caller_admit(const struct adm_request *request, enum adm_role role, con
                          "Origin: the request comes from another site (a proxy must pass Host on)");
     if (role == ADM_ROLE_ANYONE)
         return true;
-    if (caller->read_only && (!reads || role == ADM_ROLE_ADMIN))
-        return fault_set(fault, FAULT_READ_ONLY, "this token is read-only");
-    if (caller->way == ADM_WAY_COOKIE && role != ADM_ROLE_NEWCOMER &&
-        adm_account_is_default(request->app->account))
+    if (!has_role(caller, role, reads, fault))
+        return false;
+    if (role != ADM_ROLE_NEWCOMER && adm_account_must_change(request->app->account, caller))
         return fault_set(fault, FAULT_PASSWORD_CHANGE_REQUIRED,
                          "change the default password first, with PATCH /api/profile");
     return true;

@@ -16,7 +16,7 @@ void adm_caller_identify(struct adm_request *request, enum adm_endpoint_kind end
                          const char *version);
 bool adm_caller_admit(const struct adm_request *request, enum adm_role role, const char *method,
                       struct fault *fault);
-/* Whether the credential that identified the caller is valid still. */
+/* Whether the credential that identified the caller is valid still, and for as much. */
 bool adm_caller_confirm(struct adm_app *app, const struct adm_caller *caller, struct fault *fault);
 
 /* Follows an X-Forwarded-For list back from *address for as long as it is a trusted proxy. False

@@ -49,14 +49,6 @@ struct adm_reply {
     bool refuses_upgrade;     /* names the WebSocket version that would do */
 };
 
-/* The least that a caller must be. */
-enum adm_role {
-    ADM_ROLE_ANYONE,
-    ADM_ROLE_NEWCOMER, /* logged in, even if the default password has yet to be changed */
-    ADM_ROLE_VIEWER,   /* a read-only token */
-    ADM_ROLE_ADMIN,
-};
-
 enum { ADM_BODY_NONE = 0, ADM_BODY_SMALL = 64 << 10, ADM_BODY_MEDIUM = 4 << 20 };
 enum { ADM_BODY_LARGE = 128 << 20 };
 
@@ -64,7 +56,7 @@ enum { ADM_BODY_LARGE = 128 << 20 };
 struct adm_route {
     const char *method; /* GET also answers HEAD */
     const char *path;   /* as in openapi.json: "/api/users/{name}"; a placeholder comes last */
-    enum adm_role role;
-    size_t max_body; /* with ADM_BODY_NONE a body is ignored; a missing one reads as {} */
+    enum adm_role role; /* the least that a caller must be */
+    size_t max_body;    /* with ADM_BODY_NONE a body is ignored; a missing one reads as {} */
     bool (*handle)(struct adm_request *request, struct adm_reply *reply, struct fault *fault);
 };

@@ -92,7 +92,7 @@ bool adm_state_find_token(struct adm_state *state, struct bytes secret,
     bool found = token && (!token->expires_utc_ms || clock_utc_ms() < token->expires_utc_ms);
     if (found) {
         bytes_copy_text(grant->name, sizeof grant->name, bytes_str(token->name));
-        grant->read_only = token->read_only;
+        grant->role = token->role;
     }
     model_unref(tokens);
     return found;

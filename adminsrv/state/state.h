@@ -29,7 +29,7 @@ struct json_object *adm_state_section_json(struct adm_state *state, enum section
 
 struct adm_token_grant {
     char name[TOKEN_NAME_MAX_BYTES + 1];
-    bool read_only;
+    enum admin_role role;
 };
 
 /* False for a secret that is unknown, revoked or expired. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "proto-ipc/model/admin.h"
 #include "proto-ipc/model/ban.h"
 #include "proto-ipc/model/bridge.h"
 #include "proto-ipc/model/deleted_users.h"
@@ -41,6 +42,7 @@ static const struct {
     [SECTION_BRIDGES] = { TOP("bridges"), &bridge_schema, 1000 },
     [SECTION_BANS] = { TOP("bans"), &ban_schema, 10000 },
     [SECTION_TOKENS] = { TOP("tokens"), &token_schema, 1000 },
+    [SECTION_ADMINS] = { TOP("admins"), &admin_schema, 1000 },
     [SECTION_DELETED_USERS] = { TOP("deletedUsers"), &deleted_users_schema, 0 },
 };
 

@@ -17,6 +17,7 @@ enum section {
     SECTION_BRIDGES,       /* struct bridge_configs */
     SECTION_BANS,          /* struct bans */
     SECTION_TOKENS,        /* struct tokens */
+    SECTION_ADMINS,        /* struct admins */
     SECTION_DELETED_USERS, /* struct deleted_users */
     SECTION_COUNT,
 };

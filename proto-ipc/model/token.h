@@ -1,7 +1,7 @@
 /* API tokens, of which only a hash is kept. The list is a model (model.h). */
 #pragma once
 
-#include "common/schema/schema.h"
+#include "proto-ipc/model/admin.h"
 
 enum { TOKEN_NAME_MAX_BYTES = 256 };
 
@@ -9,7 +9,8 @@ struct token {
     char *id;
     char *name;
     char *hash; /* SHA-256 of the secret, in hex */
-    bool read_only;
+    enum admin_role role;
+    bool read_only; /* follows the role; given without one, it makes a viewer */
     int64_t created_utc_ms;
     int64_t expires_utc_ms; /* 0: never */
 };

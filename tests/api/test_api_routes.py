@@ -13,6 +13,20 @@ SMTP_PASSWORD, BRIDGE_PASSWORD = "smtp-secret-value", "bridge-secret-value"
 JWT_SECRET, DSN_PASSWORD, HEADER = "jwt-secret-value", "dsn-secret-value", "header-secret-value"
 OWN_SECRETS = (SMTP_PASSWORD, BRIDGE_PASSWORD, JWT_SECRET, DSN_PASSWORD, HEADER, "pbkdf2-sha256$")
 HOLD_SECRETS = ("/api/export", "/api/backup")
+RANKS = ["anyone", "metrics", "newcomer", "viewer", "operator", "admin"]
+PEOPLE = ("viewer", "operator", "admin")
+# Spelled out, so that a route cannot be opened to a lesser role by a slip. All other routes are
+# for viewers if they are a GET, and for admins if not.
+BELOW_ADMIN = {
+    "anyone": {"POST /api/login", "GET /api/session", "GET /healthz"},
+    "metrics": {"GET /metrics"},
+    "newcomer": {"POST /api/logout", "GET /api/profile", "PATCH /api/profile"},
+    "viewer": {"POST /api/explain"},
+    "operator": {"DELETE /api/clients/{clientId}", "POST /api/bans", "DELETE /api/bans/{id}",
+                 "POST /api/publish", "DELETE /api/retained", "DELETE /api/delayed",
+                 "DELETE /api/delayed/{id}"},
+}
+READ_BY_ADMINS = {*HOLD_SECRETS, "/api/setup-code", "/api/admins", "/api/admins/{name}"}
 
 
 class Scene:
@@ -66,6 +80,13 @@ class Scene:
         self.api.delete(f"users/{name}")
         return name
 
+    def new_admin(self):
+        """By an import, which takes a hash and so spares the time of making one."""
+        name, exported = unique(), self.api.get("export")
+        admin = {**exported["admins"][0], "username": name}
+        self.api.post("import", {"version": exported["version"], "admins": [admin]})
+        return name
+
     def new_delayed(self):
         self.api.post("publish", {"topic": "$delayed/3600/later", "payload": "x"})
         return self.api.get("delayed")["items"][0]["id"]
@@ -77,6 +98,7 @@ class Scene:
             "/api/users/": lambda: self.broker.add_user().username,
             "/api/deleted-users/": self.new_deleted_user,
             "/api/tokens/": lambda: self.api.post("tokens", {"name": unique()})["id"],
+            "/api/admins/": self.new_admin,
             "/api/bridges/": self.new_bridge,
             "/api/bans/": self.new_ban,
             "/api/delayed/": self.new_delayed,
@@ -100,6 +122,9 @@ class Scene:
             "POST /api/users": lambda: {"username": unique(), "generatePassword": True,
                                         "acl": [rule("$u/#")]},
             "PATCH /api/users/{name}": lambda: {"enabled": False},
+            "POST /api/admins": lambda: {"username": unique(), "password": ADMIN_PASSWORD,
+                                         "role": "viewer"},
+            "PATCH /api/admins/{name}": lambda: {"role": "operator"},
             "POST /api/tokens": lambda: {"name": unique(), "expiresAt": "2100-01-01T00:00:00Z"},
             "PATCH /api/settings": lambda: {"broker": {"maxKeepAlive": next(self.numbers)}},
             "POST /api/settings/smtp/test": lambda: {"to": "operator@example.com"},
@@ -136,24 +161,35 @@ def scene():
     ports = Ports()
     with Broker(config={"logLevel": "debug"}) as broker:
         scene = Scene(broker, ports.take())
-        scene.token, scene.viewer = broker.token(), broker.token(read_only=True)
+        scene.tokens = {role: broker.token(role=role) for role in ("metrics", *PEOPLE)}
+        scene.people = {role: broker.add_admin(role, f"the {role}") for role in PEOPLE}
         scene.cookie = broker.login()
-        scene.secrets += [caller.headers["Authorization"].split()[1]
-                          for caller in (scene.token, scene.viewer)]
+        scene.secrets += [token.headers["Authorization"].split()[1]
+                          for token in scene.tokens.values()]
         yield scene
     ports.release()
 
 
-def refusal(caller, operation):
-    role = operation.spec["x-role"]
-    if role == "anyone":
+def least_role(operation):
+    for role, routes in BELOW_ADMIN.items():
+        if str(operation) in routes:
+            return role
+    return "viewer" if operation.method == "GET" and operation.path not in READ_BY_ADMINS \
+        else "admin"
+
+
+def refusal(way, role, operation):
+    least = least_role(operation)
+    if least == "anyone":
         return None
-    if caller == "nobody":
+    if way == "nobody":
         return 401, "unauthorized"
-    if caller == "viewer" and (operation.method != "GET" or operation.path in HOLD_SECRETS):
-        return 403, "read_only"
+    if way == "token" and operation.method != "GET" and least in ("newcomer", "viewer"):
+        least = "admin" if least == "newcomer" else "operator"
+    if RANKS.index(role) < RANKS.index(least):
+        return 403, "read_only" if role == "viewer" else "forbidden"
     if operation.path == "/api/setup-code":
-        return (403, "read_only") if caller == "viewer" else (404, "not_found")
+        return 404, "not_found"
     if operation.path == "/api/settings/smtp/test":
         return 503, "unavailable"
     return None
@@ -161,12 +197,16 @@ def refusal(caller, operation):
 
 @pytest.mark.parametrize("operation", operations(), ids=str)
 def test_route_for_each_caller(scene, operation):
-    callers = {"nobody": scene.broker.web(), "viewer": scene.viewer, "cookie": scene.cookie,
-               "token": scene.token, "ctl": scene.api}
+    """The operations are the rows of the route table: routes_test.c compares the two."""
+    assert operation.spec["x-role"] == least_role(operation)
+    callers = {("nobody", "anyone"): scene.broker.web(), ("primary", "admin"): scene.cookie,
+               **{("person", role): each for role, each in scene.people.items()},
+               **{("token", role): each for role, each in scene.tokens.items()},
+               ("ctl", "admin"): scene.api}
     for name, caller in callers.items():
         reply = scene.call(caller, operation)
-        if refusal(name, operation):
-            assert (reply.status, reply.error["code"]) == refusal(name, operation), name
+        if refusal(*name, operation):
+            assert (reply.status, reply.error["code"]) == refusal(*name, operation), name
         else:
             assert reply.status // 100 == 2, (name, reply.body)
         check_reply(operation, reply)
@@ -175,6 +215,8 @@ def test_route_for_each_caller(scene, operation):
             assert not [secret for secret in scene.secrets if secret in text], name
     if operation.path in ("/api/logout", "/api/profile"):
         scene.cookie = scene.broker.login()
+    if operation.path == "/api/logout":
+        scene.people = {role: scene.broker.login(f"the {role}") for role in PEOPLE}
 
     scene.secrets.append(scene.cookie.headers["Cookie"].partition("=")[2])
     kept = scene.broker.log() + json.dumps(scene.api.get("events", limit=50))
@@ -188,11 +230,6 @@ def test_a_mistyped_parameter_stops_a_change(scene, operation):
     assert (reply.status, reply.error["message"]) == (400, "dryrun: unknown key")
 
 
-def test_only_these_routes_need_no_login():
-    assert {str(operation) for operation in operations() if operation.spec["x-role"] == "anyone"} \
-        == {"POST /api/login", "GET /api/session", "GET /healthz"}
-
-
 HARMLESS = ("login", "logout", "profile", "explain", "test", "mosquitto")
 
 
@@ -200,12 +237,14 @@ HARMLESS = ("login", "logout", "profile", "explain", "test", "mosquitto")
     operation for operation in operations()
     if operation.method != "GET" and not operation.path.endswith(HARMLESS)], ids=str)
 def test_a_change_is_recorded_with_who_made_it(scene, operation):
-    author = scene.broker.token()
-    scene.call(author, operation)
-    name = author.get("session")["username"]
-    event = scene.api.get("events", type="admin", username=name)["items"][0]
-    assert name.startswith("token:") and event["address"] == "127.0.0.1" and event["detail"]
+    for name, author in (("token:", scene.broker.token()), ("the admin", scene.people["admin"])):
+        before = scene.api.get("events", type="admin", limit=1)["items"][0]["id"]
+        scene.call(author, operation)
+        event = scene.api.get("events", type="admin",
+                              username=author.get("session")["username"])["items"][0]
+        assert event["username"].startswith(name) and event["id"] > before
+        assert event["address"] == "127.0.0.1" and event["detail"]
 
 
 def test_the_document_is_served(scene):
-    assert scene.viewer.get("openapi.json") == DOCUMENT
+    assert scene.tokens["viewer"].get("openapi.json") == DOCUMENT

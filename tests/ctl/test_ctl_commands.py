@@ -92,6 +92,21 @@ def test_lists_span_pages(ctl):
     assert len(ctl.rows("users", "--search", "u100")) == 5
 
 
+def test_life_of_an_administrator(ctl):
+    ctl("admins", "add", "night shift", "operator", stdin="pass word 1\n")
+    ctl("admins", "role", "night shift", "viewer")
+    ctl("admins", "passwd", "night shift", stdin="pass word 2\n")
+    assert ctl.broker.login("night shift", "pass word 2").get("session")["role"] == "viewer"
+    assert [(each["username"], each["role"]) for each in ctl.json("admins")] == [
+        ("night shift", "viewer")]
+    ctl("admins", "delete", "night shift")
+    assert ctl.json("admins") == []
+
+    secret = ctl("tokens", "add", "prometheus", "--role", "metrics").strip()
+    web = ctl.broker.web({"Authorization": f"Bearer {secret}"})
+    assert [web.request("GET", path).status for path in ("/metrics", "retained")] == [200, 403]
+
+
 def test_tokens_and_bans(ctl):
     secret = ctl("tokens", "add", "metrics", "--read-only", "--expires", "2d").strip()
     web = ctl.broker.web({"Authorization": f"Bearer {secret}"})

@@ -224,9 +224,9 @@ class Broker(Server):
         """On the web port, as nobody."""
         return Rest(lambda: http.client.HTTPConnection(self.host, self.web_port, TIMEOUT), headers)
 
-    def token(self, read_only: bool = False) -> Rest:
+    def token(self, read_only: bool = False, **fields: Any) -> Rest:
         """On the web port, with a new token."""
-        made = self.api.post("tokens", {"name": unique("token"), "readOnly": read_only})
+        made = self.api.post("tokens", {"name": unique("token"), "readOnly": read_only, **fields})
         return self.web({"Authorization": f"Bearer {made['token']}"})
 
     def login(self, username: str = "admin", password: str = ADMIN_PASSWORD) -> Rest:
@@ -237,6 +237,12 @@ class Broker(Server):
         if reply.status // 100 != 2:
             raise RestError("POST login", reply)
         return self.web({**origin, "Cookie": reply.headers["Set-Cookie"].partition(";")[0]})
+
+    def add_admin(self, role: str, username: Optional[str] = None) -> Rest:
+        """On the web port, logged in as a new administrator whose password is ADMIN_PASSWORD."""
+        username = username or unique(role)
+        self.api.post("admins", {"username": username, "password": ADMIN_PASSWORD, "role": role})
+        return self.login(username)
 
     def add_user(self, username: Optional[str] = None, acl: Iterable[Json] = ALLOW_ALL,
                  **fields: Any) -> User:

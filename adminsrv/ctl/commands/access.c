@@ -29,7 +29,8 @@ static bool run_ban_add(struct ctl_call *call)
 }
 
 static const struct ctl_option token_options[] = {
-    { "--read-only", CTL_SWITCH, "readOnly", "it can look but not change, and sees no secrets" },
+    { "--role ROLE", CTL_TEXT, "role", "admin (the default), operator, viewer or metrics" },
+    { "--read-only", CTL_SWITCH, "readOnly", "the same as --role viewer" },
     { "--expires TIME", CTL_FUTURE, "expiresAt", "such as 90d or 2030-01-31T12:00:00Z" },
     { 0 },
 };
@@ -44,7 +45,7 @@ static const struct ctl_option ban_options[] = {
 static const struct ctl_column token_columns[] = {
     { "ID", "id" },
     { "NAME", "name" },
-    { "READ-ONLY", "readOnly" },
+    { "ROLE", "role" },
     { "CREATED", "createdAt" },
     { "EXPIRES", "expiresAt" },
     { 0 },
@@ -69,7 +70,7 @@ const struct ctl_command ctl_access_commands[] = {
         .name = "tokens add",
         .operands = "NAME",
         .summary = "Create an API token, and print it once",
-        .example = "tokens add prometheus --read-only --expires 365d",
+        .example = "tokens add prometheus --role metrics --expires 365d",
         .options = token_options,
         .run = run_token_add,
         .path = "tokens",

@@ -7,6 +7,7 @@ extern const struct ctl_command ctl_status_commands[], ctl_user_commands[], ctl_
     ctl_access_commands[], ctl_client_commands[], ctl_message_commands[], ctl_event_commands[],
     ctl_setting_commands[], ctl_rule_commands[], ctl_bridge_commands[], ctl_transfer_commands[],
     ctl_mosquitto_commands[];
+extern const struct ctl_command ctl_admin_commands[];
 
 /* Walks every command, starting from NULL. */
 const struct ctl_command *ctl_command_after(const struct ctl_command *previous);
