@@ -148,7 +148,7 @@ scenario("a token is shown once, works, and is revoked", {}, async ({ ui, page, 
   await ui.open("settings/api");
   await ui.press("New token");
   await ui.fill({ Name: "Monitoring" });
-  await ui.press("Read-only", "checkbox");
+  await ui.choose("Role", "Viewer");
   await ui.press("Create");
   const token = await page.getByRole("dialog").locator("code").first().innerText();
   await ui.confirm("Done");

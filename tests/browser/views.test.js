@@ -22,6 +22,7 @@ const EMPTY = {
   rules: ".placeholder",
   "rules/delayed": ".empty",
   "settings/bridges": ".empty",
+  "settings/admins": ".empty",
   "settings/api": ".empty",
   nowhere: ".empty",
 };

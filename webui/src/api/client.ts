@@ -49,6 +49,9 @@ async function readError(response: Response): Promise<ApiError> {
   return new ApiError(code, errorText(reason, values) ?? problem, field, reason);
 }
 
+/** The login has lapsed, or its role is no longer what we took it for. */
+const SESSION_CHANGED = ["unauthorized", "password_change_required", "read_only", "forbidden"];
+
 export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
 interface Options {
@@ -90,8 +93,7 @@ export async function requestTagged<T>(
   } catch {
     throw new ApiError("unreachable", t("error.unreachable"));
   }
-  const loginLapsed = error.code === "unauthorized" || error.code === "password_change_required";
-  if (loginLapsed && isActive(session.value)) await refreshSession();
+  if (SESSION_CHANGED.includes(error.code) && isActive(session.value)) await refreshSession();
   throw error;
 }
 

@@ -21,9 +21,18 @@ export interface List<T> {
   etags?: Record<string, string>;
 }
 
+export type Role = "viewer" | "operator" | "admin";
+
+export interface Admin {
+  username: string;
+  role: Role;
+  createdAt: string | null;
+}
+
 export interface Session {
   authenticated: boolean;
   username: string;
+  role?: Role | "";
   passwordChangeRequired: boolean;
   /** The password is still the default, and this browser is on another machine. */
   setupCodeRequired?: boolean;
@@ -240,7 +249,7 @@ export interface DeletedUsers extends List<{ username: string }> {
 export interface Token {
   id: string;
   name: string;
-  readOnly: boolean;
+  role: Role | "metrics";
   createdAt: string;
   expiresAt: string | null;
   token?: string;

@@ -35,7 +35,7 @@ export function Bans() {
     });
 
   const add = (
-    <Button variant="primary" icon="plus" onClick={() => setAdding(true)}>
+    <Button needs="operator" variant="primary" icon="plus" onClick={() => setAdding(true)}>
       {t("bans.add")}
     </Button>
   );
@@ -62,7 +62,9 @@ export function Bans() {
             },
             { label: t("bans.note"), cell: (ban) => <Name text={ban.note ?? ""} /> },
             actionsColumn<Ban>((ban) => (
-              <Button onClick={() => lift(ban)}>{t("bans.lift")}</Button>
+              <Button needs="operator" onClick={() => lift(ban)}>
+                {t("bans.lift")}
+              </Button>
             )),
           ]}
           empty={<Empty icon="ban" title={t("bans.empty")} text={t("bans.empty.text")} />}

@@ -1,4 +1,5 @@
 import { session } from "../api/client";
+import { useRole } from "../api/role";
 import { t } from "../i18n";
 import { useStore } from "../lib/store";
 import { chooseTheme, THEME_CHOICES, themeChoice } from "../lib/theme";
@@ -68,8 +69,9 @@ function AppearanceCard() {
 
 export function Profile() {
   const name = useStore(session)?.username ?? "";
+  const role = t(`role.${useRole()}`);
   return (
-    <Page title={t("nav.profile")} description={t("profile.text", { name })}>
+    <Page title={t("nav.profile")} description={t("profile.text", { name, role })}>
       <div class="columns top">
         <PasswordCard />
         <AppearanceCard />

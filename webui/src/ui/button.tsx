@@ -1,7 +1,14 @@
 import type { ComponentChildren } from "preact";
+import { useMay } from "../api/role";
+import type { Role } from "../api/types";
 import { Icon, type IconName } from "./icon";
 
-interface Look {
+interface Guarded {
+  /** Lesser roles do not see it. */
+  needs?: Role;
+}
+
+interface Look extends Guarded {
   variant?: "primary" | "plain" | "quiet" | "danger" | "destructive";
   icon?: IconName;
   children: ComponentChildren;
@@ -15,7 +22,9 @@ interface ButtonProps extends Look {
   onClick?: () => void;
 }
 
-export function Button({ variant = "plain", icon, busy, children, type, ...rest }: ButtonProps) {
+export function Button(props: ButtonProps) {
+  const { variant = "plain", icon, busy, children, type, needs, ...rest } = props;
+  if (!useMay(needs)) return null;
   return (
     <button type={type ?? "button"} class={`button ${variant}`} aria-busy={busy} {...rest}>
       {icon && <Icon name={icon} />}
@@ -29,7 +38,8 @@ interface LinkButtonProps extends Look {
   download?: string;
 }
 
-export function LinkButton({ variant = "plain", icon, children, ...rest }: LinkButtonProps) {
+export function LinkButton({ variant = "plain", icon, children, needs, ...rest }: LinkButtonProps) {
+  if (!useMay(needs)) return null;
   return (
     <a class={`button ${variant}`} {...rest}>
       {icon && <Icon name={icon} />}
@@ -38,7 +48,7 @@ export function LinkButton({ variant = "plain", icon, children, ...rest }: LinkB
   );
 }
 
-interface IconButtonProps {
+interface IconButtonProps extends Guarded {
   icon: IconName;
   label: string;
   disabled?: boolean;
@@ -46,7 +56,8 @@ interface IconButtonProps {
   onClick: () => void;
 }
 
-export function IconButton({ icon, label, ...rest }: IconButtonProps) {
+export function IconButton({ icon, label, needs, ...rest }: IconButtonProps) {
+  if (!useMay(needs)) return null;
   return (
     <button type="button" class="button quiet square" aria-label={label} title={label} {...rest}>
       <Icon name={icon} />

@@ -1,6 +1,8 @@
 // Controls that act at once, outside any form.
 
 import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { useMay } from "../api/role";
+import type { Role } from "../api/types";
 import { trim } from "../lib/text";
 import { Button } from "./button";
 import type { Option } from "./fields";
@@ -80,12 +82,14 @@ export function Segmented<T extends string>(props: Control<T> & { options: reado
 }
 
 /** A double click switches once. */
-export function Switch({ label, value, onChange }: Control<boolean>) {
+export function Switch({ label, value, onChange, needs }: Control<boolean> & { needs?: Role }) {
+  const allowed = useMay(needs);
   return (
     <button
       type="button"
       class="switch"
       role="switch"
+      disabled={!allowed}
       aria-checked={value}
       aria-label={label}
       title={label}

@@ -2,12 +2,14 @@
 
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
+import { useMay } from "../api/role";
 import { t } from "../i18n";
 import { sameJson } from "../lib/changes";
 import { guardLeaving } from "../lib/router";
 import { Button, LinkButton } from "./button";
 import { confirm } from "./dialog";
 import { Form, type FormState, useForm } from "./form";
+import { NotAllowed } from "./sections";
 
 const askToLeave = (): Promise<boolean> =>
   confirm({ title: t("form.leave.title"), text: t("form.leave.text"), action: t("form.leave") });
@@ -62,6 +64,7 @@ interface CreateFormProps<T> {
 
 /** A page that makes something new. */
 export function CreateForm<T>({ editor, create, action, ...props }: CreateFormProps<T>) {
+  if (!useMay("admin")) return <NotAllowed />;
   const submit = async (value: T): Promise<void> => {
     await create(value);
     editor.accept(value);

@@ -6,6 +6,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type ApiError, requestTagged, type Tagged } from "../api/client";
 import type { Resource } from "../api/resource";
+import { useMay } from "../api/role";
 import { t } from "../i18n";
 import { bothEdits, type Difference, differences, rebase, sameJson } from "../lib/changes";
 import { Button } from "./button";
@@ -13,6 +14,7 @@ import { type Captions, Conflict, FormCaptions } from "./conflict";
 import { CancelLink, type Editor, SaveBar, useEditor } from "./editor";
 import { Form } from "./form";
 import { Loaded } from "./loaded";
+import { Notice } from "./status";
 import { toast } from "./toast";
 
 /** S is the thing as the API has it, and D as the form holds it. */
@@ -82,6 +84,14 @@ function Editing<S, D>(props: StoredFormProps<S, D> & { loaded: Tagged<S> }) {
     setConflict(null);
     await save(draft, version);
   };
+
+  if (!useMay("admin"))
+    return (
+      <fieldset class="stack read-only" disabled>
+        <Notice>{t("role.readOnly")}</Notice>
+        {props.children(editor, version.data)}
+      </fieldset>
+    );
 
   const footer = (
     <>

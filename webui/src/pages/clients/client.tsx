@@ -128,16 +128,16 @@ export function ClientPage({ id }: { id: string }) {
   const actions = (
     <>
       {client?.connected && (
-        <Button icon="power" onClick={() => end("disconnect")}>
+        <Button needs="operator" icon="power" onClick={() => end("disconnect")}>
           {t("client.disconnect")}
         </Button>
       )}
       {client?.persistent && (
-        <Button icon="trash" onClick={() => end("erase")}>
+        <Button needs="operator" icon="trash" onClick={() => end("erase")}>
           {t("client.erase")}
         </Button>
       )}
-      <Button variant="danger" icon="ban" onClick={() => setBanning(true)}>
+      <Button needs="operator" variant="danger" icon="ban" onClick={() => setBanning(true)}>
         {t("action.ban")}
       </Button>
     </>

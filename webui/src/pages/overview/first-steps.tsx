@@ -27,10 +27,19 @@ export function FirstSteps() {
           </p>
           {!user && (
             <div class="row">
-              <LinkButton variant="primary" icon="plus" href={href(["users"], { new: 1 })}>
+              <LinkButton
+                needs="admin"
+                variant="primary"
+                icon="plus"
+                href={href(["users"], { new: 1 })}
+              >
                 {t("start.user.action")}
               </LinkButton>
-              <LinkButton variant="quiet" href={href(["settings", "transfer", "mosquitto"])}>
+              <LinkButton
+                needs="admin"
+                variant="quiet"
+                href={href(["settings", "transfer", "mosquitto"])}
+              >
                 {t("mosquitto.title")}
               </LinkButton>
             </div>

@@ -41,6 +41,7 @@ export function DelayedMessages() {
       <Toolbar>
         <Search label={t("delayed.search")} value={q} onChange={setQ} />
         <Button
+          needs="operator"
           variant="danger"
           icon="trash"
           disabled={!list.data?.items.length}
@@ -65,6 +66,7 @@ export function DelayedMessages() {
           },
           actionsColumn<Delayed>((message) => (
             <IconButton
+              needs="operator"
               icon="close"
               label={t("delayed.cancel", { topic: message.topic })}
               onClick={() => cancelOne(message)}
@@ -73,7 +75,10 @@ export function DelayedMessages() {
         ]}
         empty={
           <Empty icon="clock" title={t("delayed.empty")} text={t("delayed.empty.text")}>
-            <LinkButton href={href(["topics", "watch"], { topic: "$delayed/60/sensors/alarm" })}>
+            <LinkButton
+              needs="operator"
+              href={href(["topics", "watch"], { topic: "$delayed/60/sensors/alarm" })}
+            >
               {t("publish.title")}
             </LinkButton>
           </Empty>

@@ -78,7 +78,12 @@ function BridgeList() {
     });
 
   const add = (
-    <LinkButton variant="primary" icon="plus" href={href(["settings", "bridges"], { new: 1 })}>
+    <LinkButton
+      needs="admin"
+      variant="primary"
+      icon="plus"
+      href={href(["settings", "bridges"], { new: 1 })}
+    >
       {t("bridges.new")}
     </LinkButton>
   );
@@ -95,6 +100,7 @@ function BridgeList() {
             label: t("label.enabled"),
             cell: ({ name, enabled }) => (
               <Switch
+                needs="admin"
                 label={t("action.enableNamed", { name })}
                 value={enabled}
                 onChange={(on) => setEnabled(name, on)}
@@ -103,6 +109,7 @@ function BridgeList() {
           },
           actionsColumn<Bridge>(({ name }) => (
             <IconButton
+              needs="admin"
               icon="trash"
               label={t("action.deleteNamed", { name })}
               onClick={() => remove(name)}

@@ -7,6 +7,7 @@ type Row = [name: string, counts: Sections[string]];
 
 const SECTION_LABELS: Record<string, Key> = {
   users: "nav.users",
+  admins: "admins.title",
   tokens: "tokens.title",
   settings: "nav.settings",
   mqttAuth: "settings.auth",

@@ -2,26 +2,29 @@ import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
 import { usePaged } from "../../api/paging";
 import { LIVE_MS } from "../../api/resource";
+import { ROLES } from "../../api/role";
 import type { Token } from "../../api/types";
 import { t } from "../../i18n";
 import { formatDate } from "../../lib/format";
 import { shellCommand } from "../../lib/shell";
 import { Name } from "../../parts/links";
+import { RoleBadge, RoleField } from "../../parts/role";
 import { Button, LinkButton } from "../../ui/button";
 import { Copyable } from "../../ui/copy";
 import { confirm, Dialog, DoneButton, FormDialog } from "../../ui/dialog";
 import { ExpiryFields, expiryTime, NO_EXPIRY } from "../../ui/expiry";
-import { CheckField, TextField } from "../../ui/fields";
+import { TextField } from "../../ui/fields";
 import { useForm } from "../../ui/form";
 import { Card, Empty } from "../../ui/layout";
 import { Badge, Notice, Until } from "../../ui/status";
 import { actionsColumn, PagedTable } from "../../ui/table";
 
 const PERIODS_S = [7, 30, 90, 365].map((days) => days * 86_400);
-const BLANK = { name: "", readOnly: false, expiresAt: NO_EXPIRY };
+const BLANK = { name: "", role: "admin" as Token["role"], expiresAt: NO_EXPIRY };
 
-function Secret({ token, onClose }: { token: string; onClose: () => void }) {
-  const example = new URL(url("stats"), location.href).href;
+function Secret({ made, onClose }: { made: Token; onClose: () => void }) {
+  const { token = "", role } = made;
+  const example = new URL(role === "metrics" ? "metrics" : url("stats"), location.href).href;
   return (
     <Dialog title={t("tokens.created")} onClose={onClose}>
       <Notice tone="warn">{t("tokens.shownOnce")}</Notice>
@@ -35,13 +38,13 @@ function Secret({ token, onClose }: { token: string; onClose: () => void }) {
 
 function NewToken({ onCreated, onClose }: { onCreated: () => void; onClose: () => void }) {
   const form = useForm(BLANK);
-  const [secret, setSecret] = useState<string>();
+  const [made, setMade] = useState<Token>();
   const create = async (value: typeof BLANK): Promise<void> => {
     const body = { ...value, expiresAt: expiryTime(value.expiresAt, "expiresAt") };
-    setSecret((await request<Token>("POST", url("tokens"), body)).token);
+    setMade(await request<Token>("POST", url("tokens"), body));
     onCreated();
   };
-  if (secret) return <Secret token={secret} onClose={onClose} />;
+  if (made) return <Secret made={made} onClose={onClose} />;
   return (
     <FormDialog
       form={form}
@@ -56,11 +59,7 @@ function NewToken({ onCreated, onClose }: { onCreated: () => void; onClose: () =
         hint={t("tokens.name.hint")}
       />
       <ExpiryFields bind={form.draft.at("expiresAt")} periods={PERIODS_S} />
-      <CheckField
-        bind={form.draft.at("readOnly")}
-        label={t("tokens.readOnly")}
-        hint={t("tokens.readOnly.hint")}
-      />
+      <RoleField bind={form.draft.at("role")} roles={["metrics", ...ROLES]} />
     </FormDialog>
   );
 }
@@ -99,7 +98,7 @@ export function Tokens() {
       >
         OpenAPI
       </LinkButton>
-      <Button variant="primary" icon="plus" onClick={() => setAdding(true)}>
+      <Button needs="admin" variant="primary" icon="plus" onClick={() => setAdding(true)}>
         {t("tokens.new")}
       </Button>
     </>
@@ -111,18 +110,11 @@ export function Tokens() {
         rowKey={(token) => token.id}
         columns={[
           { label: t("label.name"), kind: "main", cell: ({ name }) => <Name text={name} /> },
-          {
-            label: t("acl.access"),
-            cell: ({ readOnly }) => (
-              <Badge tone={readOnly ? "neutral" : "info"}>
-                {t(readOnly ? "tokens.readOnly" : "tokens.full")}
-              </Badge>
-            ),
-          },
+          { label: t("label.role"), cell: ({ role }) => <RoleBadge of={role} /> },
           { label: t("label.created"), cell: ({ createdAt }) => formatDate(createdAt) },
           { label: t("label.expires"), cell: ({ expiresAt }) => <Expiry time={expiresAt} /> },
           actionsColumn<Token>((token) => (
-            <Button variant="danger" onClick={() => revoke(token)}>
+            <Button needs="admin" variant="danger" onClick={() => revoke(token)}>
               {t("tokens.revoke")}
             </Button>
           )),

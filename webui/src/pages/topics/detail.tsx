@@ -45,12 +45,12 @@ export function TopicDetail({ topic, live, onDeleted }: TopicDetailProps) {
             {t("topics.watch")}
           </LinkButton>
           {retained && (
-            <Button variant="danger" icon="trash" onClick={() => remove(topic)}>
+            <Button needs="operator" variant="danger" icon="trash" onClick={() => remove(topic)}>
               {t("action.delete")}
             </Button>
           )}
           {below.data?.items[0] && (
-            <Button variant="danger" onClick={() => remove(`${topic}/#`)}>
+            <Button needs="operator" variant="danger" onClick={() => remove(`${topic}/#`)}>
               {t("retained.deleteBranch")}
             </Button>
           )}

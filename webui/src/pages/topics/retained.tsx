@@ -65,6 +65,7 @@ export function Retained() {
         </Button>
         {!query.q && (
           <Button
+            needs="operator"
             variant="danger"
             icon="trash"
             disabled={!list.data?.items.length}
@@ -85,6 +86,7 @@ export function Retained() {
           { label: t("message.published"), cell: (message) => <Ago time={message.time} /> },
           actionsColumn<Message>(({ topic }) => (
             <IconButton
+              needs="operator"
               icon="trash"
               label={t("action.deleteNamed", { name: topic })}
               onClick={() => remove(topic)}

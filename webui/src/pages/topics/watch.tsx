@@ -1,5 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 import { request, url } from "../../api/client";
+import { useMay } from "../../api/role";
 import { useWatch } from "../../api/stream";
 import type { Message } from "../../api/types";
 import { t } from "../../i18n";
@@ -121,6 +122,7 @@ function WatchCard() {
 }
 
 export function Watch() {
+  if (!useMay("operator")) return <WatchCard />;
   return (
     <div class="split">
       <WatchCard />

@@ -33,7 +33,11 @@ export function DeletedUsersCard({ q }: { q: string }) {
     <Card
       title={t("deleted.title")}
       description={t("deleted.text")}
-      actions={<Button onClick={forgetAll}>{t("deleted.forgetAll")}</Button>}
+      actions={
+        <Button needs="admin" onClick={forgetAll}>
+          {t("deleted.forgetAll")}
+        </Button>
+      }
       flush
     >
       {data.overflowed && (
@@ -51,7 +55,9 @@ export function DeletedUsersCard({ q }: { q: string }) {
             cell: ({ username }) => <Name text={username} />,
           },
           actionsColumn<Row>(({ username }) => (
-            <Button onClick={() => forgetOne(username)}>{t("deleted.forget")}</Button>
+            <Button needs="admin" onClick={() => forgetOne(username)}>
+              {t("deleted.forget")}
+            </Button>
           )),
         ]}
         empty={null}

@@ -65,7 +65,7 @@ function UserList() {
   };
 
   const add = (
-    <LinkButton variant="primary" icon="plus" href={href(["users"], { new: 1 })}>
+    <LinkButton needs="admin" variant="primary" icon="plus" href={href(["users"], { new: 1 })}>
       {t("users.new")}
     </LinkButton>
   );
@@ -95,6 +95,7 @@ function UserList() {
               label: t("label.enabled"),
               cell: ({ username, enabled }) => (
                 <Switch
+                  needs="admin"
                   label={t("action.enableNamed", { name: username })}
                   value={enabled}
                   onChange={(on) => setEnabled(username, on)}
@@ -103,6 +104,7 @@ function UserList() {
             },
             actionsColumn<User>(({ username }) => (
               <IconButton
+                needs="admin"
                 icon="trash"
                 label={t("action.deleteNamed", { name: username })}
                 onClick={() => deleteUser(username, list.etagOf(username), list.reload)}

@@ -166,6 +166,7 @@ export function UserPage({ name }: { name: string }) {
         {t("nav.events")}
       </LinkButton>
       <Button
+        needs="admin"
         variant="danger"
         icon="trash"
         onClick={() => deleteUser(name, resource.etag, () => navigate(toList().href))}
