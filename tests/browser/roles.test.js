@@ -32,8 +32,8 @@ const offered = (page) =>
 scenario(
   "an administrator is created, and is offered what the role may do",
   { provokes: /status of 401/ },
-  async ({ ui, page, product }) => {
-    await populate(product);
+  async ({ ui, page, product, install }) => {
+    await populate(product, await install());
     await ui.open("settings/admins");
     await ui.press("New administrator");
     await ui.fill({ "User name": PERSON.username, Password: PERSON.password });
