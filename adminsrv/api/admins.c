@@ -55,8 +55,7 @@ static bool check_new_name(const struct adm_request *request, struct fault *faul
         !adm_check_username(name, fault) || !adm_check_new_names(request->body, NULL, fault))
         return false;
     return strcmp(name, request->app->config->auth.username) != 0 ||
-           fault_set(fault, FAULT_RESERVED, "username: \"%s\" is the administrator of config.json",
-                     name);
+           fault_set(fault, FAULT_RESERVED, "username: \"%s\" is the administrator's name", name);
 }
 
 static bool admins_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
