@@ -9,7 +9,7 @@ import { formatDate } from "../../lib/format";
 import { href } from "../../lib/router";
 import { Name } from "../../parts/links";
 import { RoleBadge, RoleField } from "../../parts/role";
-import { Button, IconButton, LinkButton } from "../../ui/button";
+import { Button, IconButton } from "../../ui/button";
 import { confirm, FormDialog } from "../../ui/dialog";
 import { TextField } from "../../ui/fields";
 import { useForm } from "../../ui/form";
@@ -79,22 +79,12 @@ export function Admins() {
       {t("admins.new")}
     </Button>
   );
-  const actions = (admin: Admin) => (
+  const links = (admin: Admin) => (
     <span class="row">
-      <LinkButton
-        variant="quiet"
-        href={href(["events"], { type: "admin", username: admin.username })}
-      >
-        {t("nav.events")}
-      </LinkButton>
       <Button onClick={() => setSubject({ admin, etag: list.etagOf(admin.username) })}>
         {t("admins.edit")}
       </Button>
-      <IconButton
-        icon="trash"
-        label={t("action.deleteNamed", { name: admin.username })}
-        onClick={() => remove(admin.username)}
-      />
+      <a href={href(["events"], { type: "admin", username: admin.username })}>{t("nav.events")}</a>
     </span>
   );
   return (
@@ -109,7 +99,14 @@ export function Admins() {
             label: t("label.created"),
             cell: ({ createdAt }) => createdAt && formatDate(createdAt),
           },
-          actionsColumn(actions),
+          { label: t("users.account"), cell: links },
+          actionsColumn<Admin>(({ username }) => (
+            <IconButton
+              icon="trash"
+              label={t("action.deleteNamed", { name: username })}
+              onClick={() => remove(username)}
+            />
+          )),
         ]}
         empty={<Empty icon="profile" title={t("admins.empty")} text={t("admins.empty.text")} />}
       />
