@@ -5,7 +5,9 @@
 #include "adminsrv/api/relay.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/db/events.h"
 #include "adminsrv/http/query.h"
+#include "adminsrv/monitor/monitor.h"
 #include "common/text/jsonx.h"
 
 /* The default maxPacketSize in base64, with room to spare. */
@@ -110,9 +112,56 @@ static bool retained_import(struct adm_request *request, struct adm_reply *reply
     return true;
 }
 
+static bool has_text(struct json_object *object, const char *key, const char *text)
+{
+    return bytes_equal(jsonx_bytes(jsonx_get(object, key)), bytes_str(text));
+}
+
+/* Adds to question the name and the address with which its client id last connected. */
+static bool recall_client(struct adm_app *app, struct json_object *question)
+{
+    struct adm_event_filter filter = {
+        .types = event_type_name(EVENT_CONNECTED),
+        .client_id = json_object_get_string(jsonx_get(question, "clientId")),
+    };
+    struct json_object *events = json_object_new_array();
+    size_t total = 0;
+    struct fault ignored;
+    adm_monitor_collect(app->monitor);
+    adm_events_list(app->events, &filter, INT64_MAX, 1, events, &total, &ignored);
+    struct json_object *last = json_object_array_get_idx(events, 0);
+    if (last) {
+        jsonx_set_bytes(question, "username", jsonx_bytes(jsonx_get(last, "username")));
+        /* It reads "192.0.2.1:1234" or "[2001:db8::1]:1234". */
+        const char *address = json_object_get_string(jsonx_get(last, "address"));
+        address += *address == '[';
+        size_t len = strcspn(address, strchr(address, ']') ? "]" : ":");
+        if (len && !jsonx_get(question, "address"))
+            jsonx_set_bytes(question, "address", bytes_of(address, len));
+    }
+    json_object_put(events);
+    return last != NULL;
+}
+
+/* brokerd knows a client id only while it has a session. One that has left is found in the events.
+ */
 static bool explain(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
-    return relay_body(request, "explain", reply, fault);
+    if (!relay_body(request, "explain", reply, fault))
+        return false;
+    if (!has_text(reply->json, "identifiedBy", "nothing") ||
+        has_text(request->body, "clientId", ""))
+        return true;
+    if (!recall_client(request->app, request->body))
+        return !has_text(reply->json, "reason", reason_name(REASON_ANONYMOUS_NOT_ALLOWED)) ||
+               fault_set(fault, FAULT_NOT_FOUND,
+                         "clientId: no client with this id is known; give a user name too");
+    json_object_put(reply->json);
+    reply->json = NULL;
+    if (!relay_body(request, "explain", reply, fault))
+        return false;
+    jsonx_set_text(reply->json, "identifiedBy", "events");
+    return true;
 }
 
 const struct adm_route adm_messages_routes[] = {

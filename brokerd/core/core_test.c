@@ -281,10 +281,10 @@ static void searches_of_one_turn_share_their_steps(void **state)
     join(&reader, "clean", 0);
     for (int i = 0; i < 10; i++)
         peer_subscribe(&reader, "r/+", QOS(0));
-    assert_in_range(reader.client->messages_sent, 1500, 2999);
-    uint64_t before = reader.client->messages_sent;
+    assert_in_range(bk_client_session(reader.client)->messages_sent, 1500, 2999);
+    uint64_t before = bk_client_session(reader.client)->messages_sent;
     rig_flush(&rig);
-    assert_int_equal(reader.client->messages_sent, before + 1500);
+    assert_int_equal(bk_client_session(reader.client)->messages_sent, before + 1500);
 }
 
 static void swamped_store_refuses_those_who_would_add_to_it(void **state)

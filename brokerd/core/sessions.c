@@ -55,6 +55,9 @@ struct bk_session_view bk_core_session_view(const struct bk_core *core,
         .queued = bk_queue_count(&session->queue, BK_STAGE_WAITING),
         .queued_bytes = bk_queue_bytes(&session->queue, BK_STAGE_WAITING),
         .in_flight = bk_queue_flight_count(&session->queue),
+        .was_online = session->was_online,
+        .messages_received = session->messages_received,
+        .messages_sent = session->messages_sent,
     };
     if (session->extra) {
         view.drops = BUF_ITEMS(&session->extra->drops, struct bk_drop_count);
@@ -70,8 +73,6 @@ struct bk_session_view bk_core_session_view(const struct bk_core *core,
         view.conn = client->conn;
         view.version = client->version;
         view.keep_alive_s = client->keep_alive_s;
-        view.messages_received = client->messages_received;
-        view.messages_sent = client->messages_sent;
     }
     return view;
 }
@@ -102,5 +103,5 @@ void bk_core_kick(struct bk_core *core, struct bk_session *session)
 
 void bk_core_erase_session(struct bk_core *core, struct bk_session *session)
 {
-    bk_lifetime_erase(&core->router, session, REASON_KICKED);
+    bk_lifetime_erase(&core->router, session, REASON_ERASED);
 }

@@ -44,13 +44,14 @@ struct bk_session_view {
     size_t drop_reasons;
     struct bk_content will; /* its topic is empty without one */
     uint32_t will_delay_s;
+    bool was_online; /* since the broker started, which is when the next two began */
+    uint64_t messages_received;
+    uint64_t messages_sent;
 
     /* Of its connection; 0 while it is offline. */
     void *conn; /* NULL also while the last packets of one that has ended are handled */
     uint8_t version;
     uint16_t keep_alive_s;
-    uint64_t messages_received;
-    uint64_t messages_sent;
 };
 
 struct bk_session_names bk_core_session_names(const struct bk_session *session);

@@ -1,13 +1,17 @@
 #include "brokerd/core/trace.h"
 
+#include "brokerd/core/client/outgoing.h"
 #include "brokerd/core/layers.h"
+#include "brokerd/core/queue/waiting.h"
 #include "brokerd/core/route/group.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/route/subscribe.h"
+#include "brokerd/core/session/dispatch.h"
 
 struct trace {
     struct bk_sessions *sessions;
-    struct bytes topic;
+    struct bk_clients *clients;
+    const struct bk_content *content;
     size_t left; /* to be shown */
     bk_trace_receiver_fn *show;
     void *context;
@@ -35,7 +39,62 @@ struct bk_subscribe_check bk_trace_subscribe(const struct bk_core *core, struct 
     return bk_subscribe_check(&core->base, rules, who, text, qos, scratch);
 }
 
-static void show_subscription(struct trace *trace, const struct bk_subscription *sub, bool allowed)
+static const struct bk_outcome withheld = { BK_FATE_WITHHELD, REASON_READ_DENIED };
+
+/* Follows bk_dispatch(). */
+static struct bk_outcome dispatch_outcome(const struct trace *trace, struct bk_session *session,
+                                          const struct bk_delivery_options *options)
+{
+    const struct bk_client *client = session->kind == BK_KIND_CLIENT ? bk_client_of(session) : NULL;
+    if (bk_dispatch_ready(trace->sessions, session, options->qos)) {
+        return !client || bk_outgoing_fits(trace->clients, client, trace->content, options)
+                   ? (struct bk_outcome){ BK_FATE_SENT, REASON_NONE }
+                   : (struct bk_outcome){ BK_FATE_DROPPED, REASON_TOO_LARGE_FOR_CLIENT };
+    }
+    enum reason refusal = !session->online && !options->qos
+                              ? REASON_OFFLINE_QOS0
+                              : bk_waiting_refusal(&trace->sessions->queues, &session->queue,
+                                                   trace->content, options);
+    return (struct bk_outcome){ refusal ? BK_FATE_DROPPED : BK_FATE_QUEUED, refusal };
+}
+
+/* The member that a group would choose: the next that has room, or else one that is online. */
+static const struct bk_subscription *likely_member(const struct trace *trace,
+                                                   const struct bk_group *group)
+{
+    const struct bk_subscription *fallback = NULL;
+    const struct list *lists[] = { &group->blocked, &group->ready };
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        LIST_EACH (node, lists[i]) {
+            struct bk_subscription *member = CONTAINER_OF(node, struct bk_subscription, in_place);
+            if (!bk_subscription_may_read(trace->sessions, member, trace->content->topic))
+                continue;
+            if (!member->blocked && bk_dispatch_ready(trace->sessions, member->session, 1))
+                return member;
+            if (!fallback || !fallback->session->online)
+                fallback = member;
+        }
+    }
+    return fallback;
+}
+
+static struct bk_outcome group_outcome(const struct trace *trace, struct bk_session *session,
+                                       const struct bk_delivery_options *options)
+{
+    bool ready = bk_dispatch_ready(trace->sessions, session, options->qos);
+    const struct bk_subscription *member = likely_member(trace, bk_group_of(session));
+    if (!member)
+        return withheld;
+    if (!ready && (options->qos || member->session->online))
+        return dispatch_outcome(trace, session, options);
+    uint8_t identifier[BK_IDENTIFIER_BYTES];
+    struct bk_delivery_options own =
+        bk_subscription_options(member, options->qos, false, identifier);
+    return dispatch_outcome(trace, member->session, &own);
+}
+
+static void show_subscription(struct trace *trace, const struct bk_subscription *sub,
+                              struct bk_outcome outcome)
 {
     const struct bk_session *session = sub->session;
     trace->filter.len = 0;
@@ -46,25 +105,27 @@ static void show_subscription(struct trace *trace, const struct bk_subscription 
         .filter = buf_bytes(&trace->filter),
         .qos = sub->options & MQTT_OPTION_QOS,
         .online = session->online,
-        .allowed = allowed,
+        .outcome = outcome,
     };
     trace->show(trace->context, &shown);
     trace->left--;
 }
 
-static void show_members(struct trace *trace, const struct list *members)
+static void show_members(struct trace *trace, const struct list *members, struct bk_outcome outcome)
 {
     for (struct list_node *node = members->first; node && trace->left; node = node->next) {
         struct bk_subscription *member = CONTAINER_OF(node, struct bk_subscription, in_place);
-        show_subscription(trace, member,
-                          bk_subscription_may_read(trace->sessions, member, trace->topic));
+        bool allowed = bk_subscription_may_read(trace->sessions, member, trace->content->topic);
+        show_subscription(trace, member, allowed ? outcome : withheld);
     }
 }
 
 /* Of a session's overlapping subscriptions, shows one that has the QoS of the delivery. */
-static void show_target(struct trace *trace, const struct bk_target *target)
+static void show_target(struct trace *trace, const struct bk_target *target,
+                        struct bk_outcome outcome)
 {
-    struct bk_filters matches = bk_index_match(&trace->sessions->subscriptions, trace->topic);
+    struct bk_filters matches =
+        bk_index_match(&trace->sessions->subscriptions, trace->content->topic);
     const struct bk_subscription *shown = NULL;
     for (size_t i = 0; i < matches.count; i++) {
         trace->filter.len = 0;
@@ -75,31 +136,46 @@ static void show_target(struct trace *trace, const struct bk_target *target)
             shown = sub;
     }
     if (shown)
-        show_subscription(trace, shown, target->allowed);
+        show_subscription(trace, shown, outcome);
 }
 
-size_t bk_trace_receivers(struct bk_core *core, const struct bk_session *sender,
-                          const struct bk_content *content, size_t max, bk_trace_receiver_fn *show,
-                          void *context)
+static void follow(struct trace *trace, struct bk_plan *plan, const struct bk_target *target,
+                   struct bk_trace_totals *totals)
 {
-    struct trace trace = { &core->sessions, content->topic, max, show, context, { 0 } };
+    struct bk_session *session = target->session;
+    struct bk_delivery_options options = bk_plan_options(plan, target, trace->content);
+    struct bk_outcome outcome;
+    if (session->kind == BK_KIND_GROUP) {
+        const struct bk_group *group = bk_group_of(session);
+        outcome = group_outcome(trace, session, &options);
+        show_members(trace, &group->ready, outcome);
+        show_members(trace, &group->blocked, outcome);
+        totals->subscribers += group->members;
+    } else {
+        outcome = target->allowed ? dispatch_outcome(trace, session, &options) : withheld;
+        if (trace->left)
+            show_target(trace, target, outcome);
+        totals->subscribers++;
+    }
+    totals->sent += outcome.fate == BK_FATE_SENT;
+    totals->queued += outcome.fate == BK_FATE_QUEUED;
+    totals->drops[outcome.reason] += outcome.fate == BK_FATE_DROPPED;
+}
+
+struct bk_trace_totals bk_trace_receivers(struct bk_core *core, const struct bk_session *sender,
+                                          const struct bk_content *content, size_t max,
+                                          bk_trace_receiver_fn *show, void *context)
+{
+    struct trace trace = { &core->sessions, &core->clients, content, max, show, context, { 0 } };
+    struct bk_trace_totals totals = { 0 };
     struct bk_plan plan = { 0 };
     bk_plan_make(&plan, &core->sessions, sender, content);
-    size_t count = 0;
     for (size_t i = 0; i < BUF_COUNT(&plan.targets, struct bk_target); i++) {
         const struct bk_target *target = &BUF_ITEMS(&plan.targets, struct bk_target)[i];
-        if (target->session->kind == BK_KIND_GROUP) {
-            const struct bk_group *group = bk_group_of(target->session);
-            show_members(&trace, &group->ready);
-            show_members(&trace, &group->blocked);
-            count += group->members;
-        } else if (!bk_target_observes(target)) {
-            if (trace.left)
-                show_target(&trace, target);
-            count++;
-        }
+        if (!bk_target_observes(target))
+            follow(&trace, &plan, target, &totals);
     }
     bk_plan_deinit(&plan);
     buf_deinit(&trace.filter);
-    return count;
+    return totals;
 }

@@ -23,6 +23,12 @@ struct bk_subscribe_check bk_trace_subscribe(const struct bk_core *core, struct 
                                              const struct acl_subject *who, struct bytes text,
                                              uint8_t qos, struct buf *scratch);
 
+/* What becomes of a message at once. One that is queued may still be lost later. */
+struct bk_outcome {
+    enum bk_fate { BK_FATE_SENT, BK_FATE_QUEUED, BK_FATE_DROPPED, BK_FATE_WITHHELD } fate;
+    enum reason reason; /* of the last two */
+};
+
 /* Borrowed for the call that it is passed to. */
 struct bk_trace_receiver {
     const char *label; /* of a named receiver's type; otherwise NULL */
@@ -30,13 +36,20 @@ struct bk_trace_receiver {
     struct bytes filter;
     uint8_t qos;
     bool online;
-    bool allowed; /* false if the ACL keeps the topic from it */
+    struct bk_outcome outcome; /* for a group's member that may read the topic, the group's */
+};
+
+struct bk_trace_totals {
+    size_t subscribers; /* with each member of a group */
+    size_t sent;        /* from here on, a group counts once */
+    size_t queued;
+    size_t drops[REASON_COUNT];
 };
 
 typedef void bk_trace_receiver_fn(void *context, const struct bk_trace_receiver *receiver);
 
-/* Shows up to max of those who subscribe to content, a shared group as its members, and returns how
- * many there are. sender, for No Local, may be NULL. */
-size_t bk_trace_receivers(struct bk_core *core, const struct bk_session *sender,
-                          const struct bk_content *content, size_t max, bk_trace_receiver_fn *show,
-                          void *context);
+/* Shows up to max of those who subscribe to content, a shared group as its members, and counts them
+ * all. sender, for No Local, may be NULL. */
+struct bk_trace_totals bk_trace_receivers(struct bk_core *core, const struct bk_session *sender,
+                                          const struct bk_content *content, size_t max,
+                                          bk_trace_receiver_fn *show, void *context);

@@ -38,7 +38,8 @@ def test_it_names_the_deciding_rule_and_agrees_with_real_traffic(make_broker, ex
         answer = explain(broker, action, topic, username="dev", clientId="c1")
         assert (answer["reason"], place(answer)) == (reason, deciding), topic
         assert answer["partial"] == (topic == "plant/#")
-        assert answer == explain(broker, action, topic, clientId="c1")
+        assert explain(broker, action, topic, clientId="c1") == {**answer,
+                                                                 "identifiedBy": "session"}
         code = client.publish(topic, qos=1) if action == "publish" else client.subscribe(topic)
         assert answer["allowed"] == (code < 0x80), topic
         client.drain()
@@ -55,6 +56,17 @@ def test_it_says_when_the_client_would_not_be_let_in(broker, explain):
         assert (answer["allowed"], answer["reason"]) == (False, reason)
     broker.set(allowAnonymous=True, anonymousAcl=[rule("a")])
     assert place(explain(broker, "publish", "a")) == ("anonymousAcl", 0)
+
+
+def test_an_id_that_has_left_is_tried_as_it_last_connected(broker, explain):
+    broker.connect("gone", user=broker.add_user("dev", [rule("a")])).disconnect()
+    answer = explain(broker, "publish", "a", clientId="gone")
+    assert (answer["allowed"], answer["username"], answer["identifiedBy"]) == (True, "dev", "events")
+    broker.api.post("bans", {"kind": "address", "value": "127.0.0.0/8"})
+    assert explain(broker, "publish", "a", clientId="gone")["reason"] == "banned"
+    never = broker.api.request("POST", "explain",
+                               {"action": "publish", "topic": "a", "clientId": "never"}).error
+    assert (never["field"], never["reason"]) == ("clientId", "unknown_client")
 
 
 def test_rules_from_an_outside_source_are_those_of_its_sessions(broker, explain):
@@ -86,9 +98,9 @@ def test_it_lists_the_receivers_and_sends_nothing(shared_broker, explain):
     answer = explain(shared_broker, "publish", f"{branch}/a", clientId=sender.client_id, qos=1)
     assert answer["receiverCount"] == 3
     assert sorted(tuple(receiver.values()) for receiver in answer["receivers"]) == [
-        (both.client_id, f"{branch}/+", 2, True, True),
-        (barred.client_id, f"{branch}/+", 1, True, False),
-        (member.client_id, f"$share/g/{branch}/a", 1, False, True)]
+        (both.client_id, f"{branch}/+", 2, True, True, "sent", ""),
+        (barred.client_id, f"{branch}/+", 1, True, False, "withheld", "read_denied"),
+        (member.client_id, f"$share/g/{branch}/a", 1, False, True, "queued", "")]
     clients[2] = shared_broker.connect(member.client_id, persistent=True)
     for client in clients:
         client.expect_nothing()

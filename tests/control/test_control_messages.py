@@ -165,7 +165,7 @@ def test_publish_carries_every_property(shared_broker, user_properties):
         "qos": 2, "properties": {
             "payloadFormatIndicator": 0, "messageExpiryInterval": 600, "contentType": "",
             "responseTopic": "r", "correlationData": "AQI=", "userProperties": user_properties},
-    }) == {"topic": topic, "receivers": 1}
+    }) == {"topic": topic, "receivers": 1, "sent": 1, "queued": 0, "drops": {}, "delaySeconds": 0}
     message = reader.message()
     assert (message.payload, message.qos) == (b"\0\xff", 2)
     assert 540 < message.properties.pop("message_expiry") <= 600

@@ -251,6 +251,11 @@ class Client:
         self._catch_up()
         require(not self._set_aside, "unexpected", self._set_aside)
 
+    def arrived(self) -> list[Packet]:
+        """Returns every message that is waiting, on the terms above, and acknowledges none."""
+        self._catch_up()
+        return self.messages(len(self._set_aside), ack=False)
+
     def drain(self) -> list[Packet]:
         """Acknowledges and returns every message that is waiting, on the terms above."""
         received = []

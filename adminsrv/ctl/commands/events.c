@@ -98,8 +98,13 @@ static void print_deciding_rule(struct json_object *answer)
 static void print_explanation(struct ctl_call *call, struct json_object *answer)
 {
     static const struct ctl_column receiver_columns[] = {
-        { "CLIENT", "clientId" },     { "FILTER", "filter" },    { "QOS", "qos" },
-        { "CONNECTED", "connected" }, { "MAY-READ", "allowed" }, { 0 },
+        { "CLIENT", "clientId" },
+        { "FILTER", "filter" },
+        { "QOS", "qos" },
+        { "CONNECTED", "connected" },
+        { "OUTCOME", "outcome" },
+        { "REASON", "reason" },
+        { 0 },
     };
     struct json_object *rewrite = jsonx_get(answer, "rewrite");
     struct json_object *limit = jsonx_get(answer, "limit");
@@ -108,6 +113,8 @@ static void print_explanation(struct ctl_call *call, struct json_object *answer)
     else
         ctl_say("allowed%s",
                 ctl_true(answer, "partial") ? "    in part: each delivery is checked" : "");
+    if (!ctl_given(call, "user") && *ctl_text(answer, "username"))
+        ctl_say("user       %s", ctl_text(answer, "username"));
     ctl_say("topic      %s", ctl_text(answer, "topic"));
     if (rewrite)
         ctl_say("rewritten  by rule %" PRId64, ctl_number(rewrite, "index") + 1);
@@ -117,7 +124,8 @@ static void print_explanation(struct ctl_call *call, struct json_object *answer)
                 ctl_text(jsonx_get(limit, "rule"), "messagesPerSecond"));
     }
     if (strcmp(call->operands[0], "publish") == 0)
-        ctl_say("receivers  %s", ctl_text(answer, "receiverCount"));
+        ctl_say("receivers  %s%s", ctl_text(answer, "receiverCount"),
+                ctl_true(answer, "allowed") ? "" : ", if it were allowed");
     if (ctl_length(jsonx_get(answer, "receivers")))
         ctl_print_table(call, receiver_columns, jsonx_get(answer, "receivers"));
 }
@@ -153,7 +161,7 @@ static const struct ctl_option event_options[] = {
 };
 
 static const struct ctl_option explain_options[] = {
-    { "--user NAME", CTL_TEXT, "username", "as this user (default: an anonymous client)" },
+    { "--user NAME", CTL_TEXT, "username", "as this user (default: the client's, or anonymous)" },
     { "--client ID", CTL_TEXT, "clientId", "with this client id" },
     { "--qos N", CTL_NUMBER, "qos", "at this QoS" },
     { "--retain", CTL_SWITCH, "retain", "as a retained message" },

@@ -49,7 +49,7 @@ static void add_connection(struct json_object *item, const struct bk_core *core,
     bk_set_time(item, "connectedAt", core, peer ? view->since_ms : BK_NEVER);
     bk_set_time(item, "disconnectedAt", core, peer ? BK_NEVER : view->since_ms);
     bk_set_time(item, "expiresAt", core, view->expires_ms);
-    if (peer) {
+    if (view->was_online) {
         jsonx_set_int(item, "messagesReceived", (int64_t)view->messages_received);
         jsonx_set_int(item, "messagesSent", (int64_t)view->messages_sent);
     }

@@ -28,7 +28,12 @@ struct question {
     const char *own_list;            /* what the answer calls who.own */
     enum reason login_refusal;       /* why that client would not get as far */
     const struct bk_session *sender; /* or NULL */
+    const char *identified_by;
+    struct address given_peer;
+    const struct address *peer; /* NULL if it is not known */
 
+    const struct broker_settings *settings;
+    const struct broker_settings *trial_settings;
     struct bk_rules *rules;
     struct bk_rules *trial_rules;
     struct acl *trial_acl;
@@ -47,11 +52,17 @@ static void ask_as_session(struct question *q, const struct bk_session *session)
                                                 : "source";
 }
 
+static bool admits_anonymous(const struct question *q)
+{
+    return q->peer ? broker_settings_admit_anonymous(q->settings, q->peer)
+                   : q->settings->allow_anonymous;
+}
+
 static void ask_as_anonymous(struct question *q)
 {
-    q->who.own = bk_core_settings(q->core)->anonymous_acl;
+    q->who.own = q->settings->anonymous_acl;
     q->own_list = "anonymousAcl";
-    if (!bk_core_settings(q->core)->allow_anonymous)
+    if (!admits_anonymous(q))
         q->login_refusal = REASON_ANONYMOUS_NOT_ALLOWED;
 }
 
@@ -69,8 +80,7 @@ static const struct bk_session *outside_session(const struct question *q)
 
 static bool takes_unknown_as_anonymous(const struct question *q)
 {
-    const struct broker_settings *settings = bk_core_settings(q->core);
-    return settings->allow_anonymous && settings->unknown_users == UNKNOWN_USERS_ANONYMOUS;
+    return admits_anonymous(q) && q->settings->unknown_users == UNKNOWN_USERS_ANONYMOUS;
 }
 
 static bool ask_as_user(struct question *q, const struct user_set *users, struct fault *fault)
@@ -97,28 +107,51 @@ static bool ask_as_user(struct question *q, const struct user_set *users, struct
     return true;
 }
 
-static bool identify(struct question *q, const struct bk_state *state, bool has_trial_acl,
-                     struct fault *fault)
+/* Without a name, the question is about whoever has the session of that client id. Returns whether
+ * its rules came with its login; those of users and anonymous clients are looked up afresh. */
+static bool take_over_session(struct question *q)
 {
-    q->who.shared = bk_core_settings(q->core)->shared_acl;
+    struct bk_session_names names = bk_core_session_names(q->sender);
+    enum bk_source source = bk_core_session_view(q->core, q->sender).source;
+    q->identified_by = "session";
+    q->who.username = names.username;
+    q->peer = q->peer ? q->peer : names.peer;
+    return source != BK_SOURCE_BUILTIN && source != BK_SOURCE_ANONYMOUS;
+}
+
+/* Follows is_reserved() in the core. */
+static bool id_is_another_users(const struct question *q)
+{
+    return q->sender && q->settings->takeover == TAKEOVER_SAME_USER &&
+           !bytes_equal(bk_core_session_names(q->sender).username, q->who.username) &&
+           bk_trace_source_active(q->core, bk_core_session_view(q->core, q->sender).source);
+}
+
+static bool identify(struct question *q, const struct bk_state *state, bool named,
+                     bool has_trial_acl, struct fault *fault)
+{
+    q->who.shared = q->settings->shared_acl;
     q->sender = bk_core_find_session(q->core, q->who.client_id);
-    if (q->who.username.len == 0) {
-        if (q->sender)
-            ask_as_session(q, q->sender);
-        else
-            ask_as_anonymous(q);
-    } else if (!has_trial_acl && !ask_as_user(q, bk_state_users(state), fault)) {
+    q->identified_by = named ? "username" : "nothing";
+    bool has_own_rules = !named && q->sender && take_over_session(q);
+    struct bytes claimed = q->who.username;
+    if (has_own_rules)
+        ask_as_session(q, q->sender);
+    else if (claimed.len == 0)
+        ask_as_anonymous(q);
+    else if (!has_trial_acl && !ask_as_user(q, bk_state_users(state), fault))
         return false;
-    }
 
     if (has_trial_acl) {
         q->who.own = q->trial_acl;
         q->own_list = "user";
         q->login_refusal = REASON_NONE;
-    } else if (bans_match(bk_state_bans(state), q->who.client_id, q->who.username, NULL,
-                          bk_core_utc_ms(q->core))) {
-        q->login_refusal = REASON_BANNED;
     }
+    if (bans_match(bk_state_bans(state), q->who.client_id, claimed, q->peer,
+                   bk_core_utc_ms(q->core)))
+        q->login_refusal = REASON_BANNED;
+    else if (!q->login_refusal && id_is_another_users(q))
+        q->login_refusal = REASON_SESSION_OWNED;
     return true;
 }
 
@@ -135,6 +168,30 @@ static bool read_trial_rewrite(struct question *q, struct json_object *given, st
     return true;
 }
 
+static bool read_trial_settings(struct question *q, struct json_object *given, struct fault *fault)
+{
+    static const char *const keys[] = {
+        "sharedAcl", "anonymousAcl", "allowAnonymous", "anonymousFrom", "unknownUsers", NULL,
+    };
+    if (!jsonx_check_keys(given, keys, fault))
+        return fault_within(fault, "broker.");
+    struct json_object *merged = section_write(SECTION_BROKER, q->settings);
+    jsonx_merge(merged, given);
+    q->settings = q->trial_settings = section_read(SECTION_BROKER, merged, "broker", fault);
+    json_object_put(merged);
+    return q->settings != NULL;
+}
+
+static bool read_peer(struct question *q, struct json_object *args, struct fault *fault)
+{
+    const char *text = NULL;
+    if (!jsonx_read_text(args, "address", &text, fault))
+        return false;
+    q->peer = text ? &q->given_peer : NULL;
+    return !text || address_parse_ip(&q->given_peer, text) ||
+           fault_set(fault, FAULT_INVALID_INPUT, "address: must be an IP address");
+}
+
 static bool read_name(struct json_object *args, const char *key, struct bytes *out,
                       struct fault *fault)
 {
@@ -148,12 +205,14 @@ static bool read_question(struct question *q, const struct bk_state *state,
                           struct json_object *args, struct fault *fault)
 {
     static const char *const keys[] = {
-        "username", "clientId", "action", "topic", "qos", "retain", "acl", "rewrite", NULL,
+        "username", "clientId", "action", "topic",   "qos", "retain",
+        "acl",      "rewrite",  "broker", "address", NULL,
     };
     static const char *const actions[] = { "publish", "subscribe", NULL };
     uint64_t qos = 0;
     struct json_object *acl = NULL;
     struct json_object *rewrite = NULL;
+    struct json_object *settings = NULL;
     if (!jsonx_check_keys(args, keys, fault) || !jsonx_require(args, "action", fault) ||
         !jsonx_read_enum(args, "action", actions, &q->action, fault) ||
         !jsonx_require(args, "topic", fault) ||
@@ -162,7 +221,8 @@ static bool read_question(struct question *q, const struct bk_state *state,
         !read_name(args, "username", &q->who.username, fault) ||
         !read_name(args, "clientId", &q->who.client_id, fault) ||
         !jsonx_read_uint(args, "qos", 0, 2, &qos, fault) ||
-        !jsonx_read_bool(args, "retain", &q->retain, fault) ||
+        !jsonx_read_bool(args, "retain", &q->retain, fault) || !read_peer(q, args, fault) ||
+        !jsonx_read_object(args, "broker", &settings, fault) ||
         !jsonx_read_array(args, "acl", &acl, fault) ||
         !jsonx_read_array(args, "rewrite", &rewrite, fault))
         return false;
@@ -170,13 +230,18 @@ static bool read_question(struct question *q, const struct bk_state *state,
     if (acl && !acl_from_json(acl, &q->trial_acl, fault))
         return fault_within(fault, "acl");
     return (!rewrite || read_trial_rewrite(q, rewrite, fault)) &&
-           identify(q, state, acl != NULL, fault);
+           (!settings || read_trial_settings(q, settings, fault)) &&
+           identify(q, state, jsonx_get(args, "username") != NULL, acl != NULL, fault);
 }
 
 /* Who would get it */
 
 static void add_receiver(void *items, const struct bk_trace_receiver *receiver)
 {
+    static const char *const fates[] = { [BK_FATE_SENT] = "sent",
+                                         [BK_FATE_QUEUED] = "queued",
+                                         [BK_FATE_DROPPED] = "dropped",
+                                         [BK_FATE_WITHHELD] = "withheld" };
     struct json_object *item = json_object_new_object();
     struct buf name = { 0 };
     if (receiver->label)
@@ -186,7 +251,9 @@ static void add_receiver(void *items, const struct bk_trace_receiver *receiver)
     jsonx_set_bytes(item, "filter", receiver->filter);
     jsonx_set_int(item, "qos", receiver->qos);
     jsonx_set_bool(item, "connected", receiver->online);
-    jsonx_set_bool(item, "allowed", receiver->allowed);
+    jsonx_set_bool(item, "allowed", receiver->outcome.fate != BK_FATE_WITHHELD);
+    jsonx_set_text(item, "outcome", fates[receiver->outcome.fate]);
+    jsonx_set_text(item, "reason", reason_name(receiver->outcome.reason));
     json_object_array_add(items, item);
     buf_deinit(&name);
 }
@@ -261,6 +328,8 @@ static struct json_object *answer(const struct question *q)
     enum reason refusal = q->login_refusal ? q->login_refusal : found.refusal;
     struct json_object *result = json_object_new_object();
     jsonx_set_bytes(result, "topic", found.topic.len ? found.topic : q->topic);
+    jsonx_set_bytes(result, "username", q->who.username);
+    jsonx_set_text(result, "identifiedBy", q->identified_by);
     jsonx_set_bool(result, "allowed", !refusal);
     jsonx_set_text(result, "reason", reason_name(refusal));
     jsonx_set(result, "rule", verdict_to_json(q, found.verdict));
@@ -272,10 +341,15 @@ static struct json_object *answer(const struct question *q)
 
     struct json_object *receivers = jsonx_set(result, "receivers", json_object_new_array());
     struct bk_content content = content_of(q, found.topic);
-    size_t count = refusal || q->action != ACTION_PUBLISH
-                       ? 0
-                       : bk_trace_receivers(q->core, q->sender, &content, MAX_RECEIVERS,
-                                            add_receiver, receivers);
+    /* Who subscribes is worth knowing even if this sender is refused, as long as there is a topic.
+     */
+    bool has_topic =
+        found.refusal != REASON_INVALID_DELAY && found.refusal != REASON_REWRITE_FAILED;
+    size_t count = has_topic && q->action == ACTION_PUBLISH
+                       ? bk_trace_receivers(q->core, q->sender, &content, MAX_RECEIVERS,
+                                            add_receiver, receivers)
+                             .subscribers
+                       : 0;
     jsonx_set_int(result, "receiverCount", (int64_t)count);
     buf_deinit(&rewritten);
     return result;
@@ -284,9 +358,12 @@ static struct json_object *answer(const struct question *q)
 struct json_object *bk_command_explain(struct bk_broker *broker, struct json_object *args,
                                        struct fault *fault)
 {
-    struct question q = { .core = broker->core, .rules = bk_core_rules(broker->core) };
+    struct question q = { .core = broker->core,
+                          .settings = bk_core_settings(broker->core),
+                          .rules = bk_core_rules(broker->core) };
     struct json_object *result = read_question(&q, broker->state, args, fault) ? answer(&q) : NULL;
     bk_rules_free(q.trial_rules);
+    model_unref(q.trial_settings);
     acl_unref(q.trial_acl);
     return result;
 }

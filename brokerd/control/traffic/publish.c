@@ -70,6 +70,25 @@ static void explain_refusal(enum reason refusal, struct fault *fault)
         fault_format(fault, FAULT_INVALID_INPUT, "topic: %s", meaning);
 }
 
+/* Routing keeps no account of each message, so this is worked out just before it, in the same turn.
+ */
+static void add_outcomes(struct json_object *result, struct bk_core *core,
+                         struct bk_content content, const struct bk_publish_check *check)
+{
+    struct bk_trace_totals totals = { 0 };
+    content.topic = check->topic;
+    if (!check->refusal && !check->delay_s)
+        totals = bk_trace_receivers(core, NULL, &content, 0, NULL, NULL);
+    jsonx_set_int(result, "delaySeconds", check->delay_s);
+    jsonx_set_int(result, "sent", (int64_t)totals.sent);
+    jsonx_set_int(result, "queued", (int64_t)totals.queued);
+    struct json_object *drops = jsonx_set(result, "drops", json_object_new_object());
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
+        if (totals.drops[reason])
+            jsonx_set_int(drops, reason_name(reason), (int64_t)totals.drops[reason]);
+    }
+}
+
 static void publish(struct bk_broker *broker, struct bk_content *content, struct ipc_call *call)
 {
     struct bk_core *core = broker->core;
@@ -78,6 +97,7 @@ static void publish(struct bk_broker *broker, struct bk_content *content, struct
         bk_trace_publish(core, bk_core_rules(core), NULL, content, &rewritten);
     struct json_object *result = json_object_new_object();
     jsonx_set_bytes(result, "topic", check.topic);
+    add_outcomes(result, core, *content, &check);
     buf_deinit(&rewritten);
 
     struct bk_publish_result outcome = bk_core_publish(core, content);

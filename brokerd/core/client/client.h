@@ -73,8 +73,6 @@ struct bk_client {
     struct bk_pending *pending; /* NULL while it is idle */
     struct bk_client_extra *extra;
     int64_t heard_ms;
-    uint64_t messages_received;
-    uint64_t messages_sent;
     struct heap_node timer;
     uint32_t max_packet_size; /* that it accepts */
     struct address peer;

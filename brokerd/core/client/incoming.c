@@ -92,7 +92,7 @@ void bk_incoming_publish(struct bk_clients *clients, struct bk_client *client,
     check(clients, client, &publish);
     if (client->state != BK_CLIENT_OPEN)
         return;
-    client->messages_received++;
+    bk_client_session(client)->messages_received++;
     clients->base->stats.received.messages++;
     clients->base->stats.received.payload_bytes += publish.payload.len;
 

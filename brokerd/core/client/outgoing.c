@@ -50,11 +50,20 @@ static enum reason send_publish(struct bk_receiver *receiver, struct bk_handover
     }
     bk_outbox_publish(clients->accounts, &bk_client_touch(clients, client)->out,
                       bk_session_account(receiver->session), handover->content, &out);
-    client->messages_sent++;
+    receiver->session->messages_sent++;
     /* This much is worth a system call of its own, while it is still in the cache. */
     if (bk_writer_high(client))
         bk_writer_write(clients, client);
     return REASON_NONE;
+}
+
+bool bk_outgoing_fits(struct bk_clients *clients, const struct bk_client *client,
+                      const struct bk_content *content, const struct bk_delivery_options *options)
+{
+    struct bk_outgoing out;
+    bk_outbox_compose(clients->accounts, content, options, client->version,
+                      bk_client_broker_id(client), &clients->outgoing_properties, &out);
+    return out.size <= client->max_packet_size;
 }
 
 static void send_pubrel(struct bk_receiver *receiver, uint16_t packet_id)

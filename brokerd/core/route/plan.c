@@ -79,6 +79,17 @@ static struct bytes identifiers_of(struct bk_plan *plan, const struct bk_target 
     return buf_bytes(&plan->identifiers);
 }
 
+struct bk_delivery_options bk_plan_options(struct bk_plan *plan, const struct bk_target *target,
+                                           const struct bk_content *content)
+{
+    return (struct bk_delivery_options){
+        .qos = content->qos < target->granted ? content->qos : target->granted,
+        .granted = target->granted,
+        .retain = content->retain && target->retain_as_published,
+        .identifiers = identifiers_of(plan, target),
+    };
+}
+
 size_t bk_plan_carry_out(struct bk_plan *plan, struct bk_sessions *sessions,
                          struct bk_content *content)
 {
@@ -91,12 +102,7 @@ size_t bk_plan_carry_out(struct bk_plan *plan, struct bk_sessions *sessions,
             continue;
         }
         receivers += !bk_target_observes(t);
-        struct bk_delivery_options options = {
-            .qos = content->qos < t->granted ? content->qos : t->granted,
-            .granted = t->granted,
-            .retain = content->retain && t->retain_as_published,
-            .identifiers = identifiers_of(plan, t),
-        };
+        struct bk_delivery_options options = bk_plan_options(plan, t, content);
         if (!bk_dispatch_accepts(t->session, content, &options))
             continue;
         any_qos |= options.qos > 0;

@@ -25,6 +25,9 @@ void bk_plan_deinit(struct bk_plan *plan);
 /* Reads content's topic and QoS; sender, for No Local, may be NULL. Changes nothing but plan. */
 void bk_plan_make(struct bk_plan *plan, struct bk_sessions *sessions,
                   const struct bk_session *sender, const struct bk_content *content);
+/* How content goes to one of the plan's targets. Borrows from plan until the next call. */
+struct bk_delivery_options bk_plan_options(struct bk_plan *plan, const struct bk_target *target,
+                                           const struct bk_content *content);
 /* Returns how many were offered the message. */
 size_t bk_plan_carry_out(struct bk_plan *plan, struct bk_sessions *sessions,
                          struct bk_content *content);

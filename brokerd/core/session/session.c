@@ -3,6 +3,14 @@
 #include "brokerd/core/account/limits.h"
 #include "brokerd/core/base/storage.h"
 
+enum { MAX_MISSED_TOPICS = 8 };
+
+/* The topics on which an offline session has lost QoS 0, as far as events have told of them. */
+struct bk_missed_topics {
+    uint32_t count; /* one more than the most, once an event has stood for all the others */
+    uint32_t hashes[MAX_MISSED_TOPICS];
+};
+
 static struct bk_session *session_of(const struct tree_node *node)
 {
     return node ? CONTAINER_OF(node, struct bk_session, by_name) : NULL;
@@ -112,6 +120,7 @@ static void free_extra(struct bk_sessions *sessions, struct bk_session *session)
                       extra->receipts.cap);
     buf_deinit(&extra->receipts);
     buf_deinit(&extra->drops);
+    free(extra->missed);
     free(extra->credentials);
     free(extra);
 }
@@ -155,7 +164,11 @@ void bk_session_set_online(struct bk_sessions *sessions, struct bk_session *sess
     enlist(sessions, session, false);
     session->online = online;
     enlist(sessions, session, true);
-    session->absence_noted = false;
+    session->was_online |= online;
+    if (session->extra) {
+        free(session->extra->missed);
+        session->extra->missed = NULL;
+    }
     if (session->kind == BK_KIND_CLIENT)
         session->since_ms = sessions->base->clock.now_ms;
     heap_remove(&sessions->timers, &session->timer);
@@ -209,24 +222,45 @@ static void count_drop(struct bk_session *session, enum reason why)
     BUF_ITEMS(drops, struct bk_drop_count)[i].count++;
 }
 
+/* This loss is routine, and may concern a whole fleet at once: one event for each of the first few
+ * topics of an absence will do. */
+static void report_missed(struct bk_sessions *sessions, struct bk_session *session,
+                          struct bk_event event)
+{
+    struct bk_session_extra *extra = bk_session_extra(session);
+    if (!extra->missed)
+        extra->missed = mem_zalloc(sizeof *extra->missed);
+    struct bk_missed_topics *missed = extra->missed;
+    if (missed->count > MAX_MISSED_TOPICS)
+        return;
+    uint32_t hash = (uint32_t)bytes_hash(event.topic, 0);
+    for (size_t i = 0; i < missed->count; i++) {
+        if (missed->hashes[i] == hash)
+            return;
+    }
+    if (missed->count < MAX_MISSED_TOPICS)
+        missed->hashes[missed->count] = hash;
+    else
+        event.detail = "further topics are only counted";
+    missed->count++;
+    bk_session_report(sessions, session, event);
+}
+
 void bk_session_drop(struct bk_sessions *sessions, struct bk_session *session, enum reason why,
                      struct bytes topic)
 {
     bk_base_count_drop(sessions->base, why);
     if (session)
         count_drop(session, why);
-    /* This one is routine, and may concern a whole fleet at once: one event an absence will do. */
-    if (why == REASON_OFFLINE_QOS0 && session && !session->online) {
-        if (session->absence_noted)
-            return;
-        session->absence_noted = true;
-    }
     bool denied =
         why == REASON_READ_DENIED || why == REASON_PUBLISH_DENIED || why == REASON_RESERVED_TOPIC;
-    bk_session_report(sessions, session,
-                      (struct bk_event){ .type = denied ? EVENT_DENIED : EVENT_DROPPED,
-                                         .reason = why,
-                                         .topic = topic });
+    struct bk_event event = { .type = denied ? EVENT_DENIED : EVENT_DROPPED,
+                              .reason = why,
+                              .topic = topic };
+    if (why == REASON_OFFLINE_QOS0 && session && !session->online)
+        report_missed(sessions, session, event);
+    else
+        bk_session_report(sessions, session, event);
 }
 
 void bk_session_withhold(struct bk_sessions *sessions, const struct bk_session *session,

@@ -23,6 +23,7 @@ struct bk_session_extra {
     struct bk_credentials *credentials; /* with a will, a certificate or a token without a name */
     struct buf receipts;                /* see receipts.h */
     struct buf drops;                   /* struct bk_drop_count */
+    struct bk_missed_topics *missed;    /* while it is offline, or NULL */
     struct tree replays;                /* see route/replay.h; the one that is due first is first */
     struct tree notes;                  /* see notes.h */
     size_t large_filter_bytes;
@@ -37,10 +38,12 @@ struct bk_session {
     uint32_t target; /* its place in the plan of the message being routed */
     uint16_t name_len;
     uint8_t kind;
-    bool online : 1;        /* its receiver takes messages, or will shortly */
-    bool recorded : 1;      /* its own record is stored, if only for a will */
-    bool blocked : 1;       /* a shared group has found it without room */
-    bool absence_noted : 1; /* an event has told of QoS 0 lost since it left */
+    bool online : 1;     /* its receiver takes messages, or will shortly */
+    bool recorded : 1;   /* its own record is stored, if only for a will */
+    bool blocked : 1;    /* a shared group has found it without room */
+    bool was_online : 1; /* since the broker started, which is when the next two began */
+    uint64_t messages_received;
+    uint64_t messages_sent;
     struct acl *acl;
     struct list subscriptions; /* the shared ones first */
     struct tree_node by_name;

@@ -207,10 +207,14 @@ export interface Question {
   qos?: number;
   acl?: AclRule[];
   rewrite?: RewriteRule[];
+  /** Unsaved settings that decide rights. */
+  broker?: Partial<Settings["broker"]>;
 }
 
 export interface Explanation {
   topic: string;
+  username: string;
+  identifiedBy: "username" | "session" | "events" | "nothing";
   allowed: boolean;
   reason: string;
   rule: {
@@ -230,7 +234,15 @@ export interface Receiver {
   filter: string;
   qos: number;
   connected: boolean;
-  allowed: boolean;
+  outcome: "sent" | "queued" | "dropped" | "withheld";
+  reason: string;
+}
+
+export interface Published {
+  sent: number;
+  queued: number;
+  drops: Drops;
+  delaySeconds: number;
 }
 
 export interface User {

@@ -1,5 +1,5 @@
 import { useExplanation } from "../api/explain";
-import type { AclRule } from "../api/types";
+import type { AclRule, Question } from "../api/types";
 import { t } from "../i18n";
 import type { Binding } from "../lib/binding";
 import { sameJson } from "../lib/changes";
@@ -37,10 +37,10 @@ function RuleFields({ rule }: { rule: Binding<AclRule> }) {
 interface AclEditorProps {
   bind: Binding<AclRule[]>;
   label?: string;
-  /** Whose rules they are. Left out, the trial asks. */
-  username?: string;
-  /** They are for clients without a name, who have no branch of their own. */
-  nameless?: boolean;
+  /** What the broker calls this list. Anonymous clients have no branch of their own. */
+  list: "user" | "sharedAcl" | "anonymousAcl";
+  /** Who the trial is about, and the unsaved rules; only shared rules ask for a user's name. */
+  about: (typed: { username: string; clientId: string }) => Partial<Question>;
   /** Why their owner cannot log in, as an event's reason. No rule then allows anything. */
   refusal?: string;
   /** What having no rules means here. */
@@ -49,14 +49,11 @@ interface AclEditorProps {
 
 /** An ordered list of rights, with a box that tries a topic against it as it stands, unsaved. */
 export function AclEditor(props: AclEditorProps) {
-  const { bind, label, username, nameless, refusal, emptyText } = props;
+  const { bind, label, list, about, refusal, emptyText } = props;
   const probe = useForm(BLANK_PROBE).draft;
   const anyone = useForm("").draft;
-  const trial = useExplanation({
-    ...probe.value,
-    username: username ?? anyone.value,
-    acl: bind.value,
-  });
+  const typed = { username: anyone.value, clientId: probe.value.clientId };
+  const trial = useExplanation({ ...probe.value, ...about(typed) });
   const explanation =
     trial.explanation && refusal
       ? { ...trial.explanation, ...REFUSED, reason: refusal }
@@ -84,10 +81,10 @@ export function AclEditor(props: AclEditorProps) {
         blank={{ ...OWN_BRANCH, filter: "" }}
         ordered
         highlight={
-          rule?.list === "user" ? { index: rule.index, tone: allowed ? "good" : "bad" } : null
+          rule?.list === list ? { index: rule.index, tone: allowed ? "good" : "bad" } : null
         }
         empty={<p class="placeholder">{emptyText}</p>}
-        actions={!nameless && ownBranch}
+        actions={list !== "anonymousAcl" && ownBranch}
       >
         {(item) => <RuleFields rule={item} />}
       </ListEditor>
@@ -95,7 +92,7 @@ export function AclEditor(props: AclEditorProps) {
       <TrialBox
         bind={probe}
         trial={{ ...trial, explanation }}
-        extra={username === undefined && userField}
+        extra={list === "sharedAcl" && userField}
       >
         {(answer) => <Verdict explanation={answer} />}
       </TrialBox>

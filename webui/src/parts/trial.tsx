@@ -22,8 +22,10 @@ export const BLANK_PROBE: Probe = { action: "publish", topic: "", clientId: "" }
 
 /** The question's paths, such as "acl[1].filter", mean nothing to whoever fills in the form. */
 function problemSentence({ field, problem }: ApiError): string {
-  const index = /\[(\d+)\]/.exec(field)?.[1];
-  return index ? t("trial.badRule", { position: Number(index) + 1, problem }) : problem;
+  const [, list, index] = /(\w+)\[(\d+)\]/.exec(field) ?? [];
+  if (!index || list === "anonymousFrom") return problem;
+  const kind = list === "sharedAcl" || list === "anonymousAcl" ? list : "own";
+  return t(`trial.badRule.${kind}`, { position: Number(index) + 1, problem });
 }
 
 interface TrialBoxProps {
@@ -87,6 +89,7 @@ export function TrialBox({ bind, trial, extra, children }: TrialBoxProps) {
 
 function ruleSentence({ rule, reason, allowed }: Explanation): string {
   const byRights = allowed || reason === "publish_denied" || reason === "subscribe_denied";
+  if (reason === "anonymous_not_allowed") return t("trial.noAnonymous");
   if (!byRights) return reasonText(reason);
   if (rule === null) return t("trial.noRule");
   return t(`trial.by.${rule.list}`, { position: rule.index + 1, filter: rule.filter });
@@ -96,10 +99,23 @@ export function RewriteSentence({ explanation: { rewrite, topic } }: { explanati
   return rewrite && <p>{t("trial.rewritten", { position: rewrite.index + 1, topic })}</p>;
 }
 
+/** Who was meant, if the question did not name a user. */
+function WhoSentence({ explanation: { identifiedBy, username } }: { explanation: Explanation }) {
+  if (identifiedBy === "username") return null;
+  return (
+    <p>
+      {username
+        ? t(`trial.as.${identifiedBy === "events" ? "events" : "session"}`, { name: username })
+        : t("trial.as.anonymous")}
+    </p>
+  );
+}
+
 export function Verdict({ explanation }: { explanation: Explanation }) {
   const { allowed, partial, limit } = explanation;
   return (
     <Notice tone={allowed ? "good" : "bad"} title={t(allowed ? "trial.allowed" : "trial.denied")}>
+      <WhoSentence explanation={explanation} />
       <RewriteSentence explanation={explanation} />
       <p>{ruleSentence(explanation)}</p>
       {partial && <p>{t("trial.partial")}</p>}

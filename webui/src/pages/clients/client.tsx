@@ -70,8 +70,16 @@ function Session({ client }: { client: Client }) {
   return (
     <>
       <div class="stats five">
-        <Stat label={t("client.published")} value={formatKnown(client.messagesReceived)} />
-        <Stat label={t("client.delivered")} value={formatKnown(client.messagesSent)} />
+        <Stat
+          label={t("client.published")}
+          value={formatKnown(client.messagesReceived)}
+          note={t("client.sinceStart")}
+        />
+        <Stat
+          label={t("client.delivered")}
+          value={formatKnown(client.messagesSent)}
+          note={t("client.sinceStart")}
+        />
         <Stat
           label={t("label.queued")}
           value={formatCount(client.queued)}

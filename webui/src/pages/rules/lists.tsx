@@ -49,7 +49,7 @@ function RewriteEditor({ rules }: { rules: Binding<RewriteRule[]> }) {
   const username = useForm("").draft;
   const trial = useExplanation({
     ...probe.value,
-    username: username.value,
+    username: username.value || undefined,
     acl: [],
     rewrite: rules.value,
   });

@@ -1,4 +1,4 @@
-import type { BrokerSettings } from "../../api/types";
+import type { BrokerSettings, Question } from "../../api/types";
 import { t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { AclEditor } from "../../parts/acl-editor";
@@ -7,12 +7,29 @@ import { Card } from "../../ui/layout";
 import { SettingsForm } from "./form";
 
 function Rights({ broker }: { broker: Binding<BrokerSettings> }) {
+  const { sharedAcl, anonymousAcl, allowAnonymous, anonymousFrom, unknownUsers } = broker.value;
+  const unsaved = { sharedAcl, anonymousAcl, allowAnonymous, anonymousFrom, unknownUsers };
+  // With nobody named and anonymous clients shut out, the shared rules are tried by themselves.
+  const anyone = ({
+    username,
+    clientId,
+  }: {
+    username: string;
+    clientId: string;
+  }): Partial<Question> => {
+    if (username) return { broker: unsaved, username };
+    return clientId || allowAnonymous
+      ? { broker: unsaved }
+      : { broker: unsaved, username, acl: [] };
+  };
   return (
     <>
       <Card title={t("access.shared")} description={t("access.shared.text")}>
         <AclEditor
           bind={broker.at("sharedAcl")}
           label={t("access.shared")}
+          list="sharedAcl"
+          about={anyone}
           emptyText={t("access.shared.empty")}
         />
       </Card>
@@ -45,9 +62,8 @@ function Rights({ broker }: { broker: Binding<BrokerSettings> }) {
           <AclEditor
             bind={broker.at("anonymousAcl")}
             label={t("access.anonymous")}
-            username=""
-            nameless
-            refusal={broker.value.allowAnonymous ? undefined : "anonymous_not_allowed"}
+            list="anonymousAcl"
+            about={() => ({ broker: unsaved, username: "" })}
             emptyText={t("users.acl.empty")}
           />
         )}

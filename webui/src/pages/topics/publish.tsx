@@ -1,8 +1,9 @@
 import { useState } from "preact/hooks";
 import { invalid, request, url } from "../../api/client";
-import type { NamedValue } from "../../api/types";
-import { t } from "../../i18n";
+import type { NamedValue, Published } from "../../api/types";
+import { reasonText, t } from "../../i18n";
 import { withoutBlanks } from "../../lib/binding";
+import { formatDuration } from "../../lib/format";
 import { hexToBase64 } from "../../lib/payload";
 import { useParam } from "../../lib/router";
 import { PairsEditor } from "../../parts/pairs-editor";
@@ -47,6 +48,18 @@ function toRequest(draft: typeof BLANK): object {
   return { ...draft, properties, payload, encoding: "base64" };
 }
 
+function report({ sent, queued, drops, delaySeconds }: Published): string {
+  if (delaySeconds > 0) return t("publish.delayed", { time: formatDuration(delaySeconds) });
+  const sentences = [
+    sent > 0 && t("publish.sent", { count: sent }),
+    queued > 0 && t("publish.queued", { count: queued }),
+    ...Object.entries(drops).map(([reason, count]) =>
+      t("publish.dropped", { count, reason: reasonText(reason) }),
+    ),
+  ];
+  return sentences.filter(Boolean).join(" ") || t("publish.unheard");
+}
+
 export function PublishCard() {
   const [topic] = useParam("topic");
   const form = useForm({ ...BLANK, topic });
@@ -56,13 +69,8 @@ export function PublishCard() {
 
   const publish = async (value: typeof BLANK): Promise<void> => {
     setOutcome(null);
-    const { receivers } = await request<{ receivers: number }>(
-      "POST",
-      url("publish"),
-      toRequest(value),
-    );
-    const text = receivers === 0 ? t("publish.unheard") : t("publish.done", { count: receivers });
-    setOutcome({ of: value, text });
+    const published = await request<Published>("POST", url("publish"), toRequest(value));
+    setOutcome({ of: value, text: report(published) });
   };
 
   const footer = (

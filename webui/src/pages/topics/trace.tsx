@@ -1,6 +1,6 @@
 import { useExplanation } from "../../api/explain";
-import type { Explanation } from "../../api/types";
-import { t } from "../../i18n";
+import type { Explanation, Receiver } from "../../api/types";
+import { reasonText, t } from "../../i18n";
 import { withoutBlanks } from "../../lib/binding";
 import { ClientLink, ClientState } from "../../parts/links";
 import { subscriptionKey } from "../../parts/subscriptions";
@@ -8,12 +8,29 @@ import { BLANK_PROBE, TrialBox, Verdict } from "../../parts/trial";
 import { QosField, TextField } from "../../ui/fields";
 import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
-import { Badge, Notice } from "../../ui/status";
+import { Badge } from "../../ui/status";
 import { Table } from "../../ui/table";
 
-function Receivers({ explanation: { receivers, receiverCount } }: { explanation: Explanation }) {
+const TONES = { sent: "good", queued: "info", dropped: "bad", withheld: "bad" } as const;
+
+function Outcome({ receiver: { outcome, reason, filter } }: { receiver: Receiver }) {
+  const shared = filter.startsWith("$share/") && t("trace.shared");
   return (
-    <Card title={t("trace.receivers", { total: receiverCount })} flush>
+    <>
+      <Badge tone={TONES[outcome]}>{t(`trace.outcome.${outcome}`)}</Badge>
+      <p class="muted small">{reason ? reasonText(reason) : shared}</p>
+    </>
+  );
+}
+
+function Receivers({ explanation }: { explanation: Explanation }) {
+  const { receivers, receiverCount, allowed } = explanation;
+  return (
+    <Card
+      title={t("trace.receivers", { total: receiverCount })}
+      description={allowed || receiverCount === 0 ? undefined : t("trace.ifAllowed")}
+      flush
+    >
       {receivers.length === 0 ? (
         <p class="placeholder">{t("trace.nobody")}</p>
       ) : (
@@ -28,14 +45,7 @@ function Receivers({ explanation: { receivers, receiverCount } }: { explanation:
             },
             { label: t("label.filter"), cell: ({ filter }) => <code>{filter}</code> },
             { label: t("label.state"), cell: (receiver) => <ClientState client={receiver} /> },
-            {
-              label: t("trace.mayRead"),
-              cell: ({ allowed }) => (
-                <Badge tone={allowed ? "good" : "bad"}>
-                  {t(allowed ? "trial.allowed" : "trial.denied")}
-                </Badge>
-              ),
-            },
+            { label: t("trace.outcome"), cell: (receiver) => <Outcome receiver={receiver} /> },
             { label: t("label.qos"), kind: "number", cell: ({ qos }) => qos },
           ]}
         />
@@ -58,21 +68,14 @@ export function Trace() {
       />
     </>
   );
-  // The broker takes an id that has no session for an anonymous client's.
-  const verdict = (explanation: Explanation) =>
-    probe.clientId !== "" && explanation.reason === "anonymous_not_allowed" ? (
-      <Notice tone="warn">{t("trace.noSession")}</Notice>
-    ) : (
-      <Verdict explanation={explanation} />
-    );
   return (
     <>
       <Card title={t("trace.title")} description={t("trace.text")}>
         <TrialBox bind={draft.at("probe")} trial={trial} extra={extra}>
-          {verdict}
+          {(explanation) => <Verdict explanation={explanation} />}
         </TrialBox>
       </Card>
-      {trial.explanation?.allowed && probe.action === "publish" && (
+      {trial.explanation && probe.action === "publish" && (
         <Receivers explanation={trial.explanation} />
       )}
     </>

@@ -116,7 +116,8 @@ function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }
       <Card title={t("acl.title")} description={t(isNew ? "acl.text" : "users.acl.text")}>
         <AclEditor
           bind={draft.at("acl")}
-          username={username}
+          list="user"
+          about={() => ({ username, acl: draft.value.acl })}
           refusal={enabled ? undefined : "user_disabled"}
           emptyText={t("users.acl.empty")}
         />
