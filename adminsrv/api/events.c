@@ -67,6 +67,7 @@ static bool read_filter(const struct adm_request *request, struct adm_event_filt
         .username = adm_query_given(request, "username"),
         .ip = adm_query_given(request, "address"),
         .text = adm_query_given(request, "q"),
+        .text_reasons = adm_query_given(request, "qReasons"),
     };
     return check_types(filter->types, fault) &&
            read_time(request, "since", &filter->since_ms, fault) &&

@@ -35,6 +35,7 @@ static bool retained_delete(struct adm_request *request, struct adm_reply *reply
     static const struct adm_argument arguments[] = {
         { "filter", ADM_ARGUMENT_TEXT },
         { "dryRun", ADM_ARGUMENT_FLAG },
+        { "upTo", ADM_ARGUMENT_NUMBER },
         { 0 },
     };
     const char *filter = adm_query_given(request, "filter");
@@ -47,7 +48,7 @@ static bool retained_delete(struct adm_request *request, struct adm_reply *reply
     if (dry_run)
         return true;
     adm_audit(request, REASON_RETAINED_DELETED, "%s (%" PRId64 ")", filter, count_in(reply));
-    return adm_reply_deleted(reply);
+    return adm_query_given(request, "upTo") || adm_reply_deleted(reply);
 }
 
 static bool topics_list(struct adm_request *request, struct adm_reply *reply, struct fault *fault)

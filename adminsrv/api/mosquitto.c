@@ -88,7 +88,7 @@ static bool import_user(struct adm_change *change, struct mosq_import *import,
                       "to overwrite");
     adm_tally(import->report, "users",
               differs && !import->overwrite ? ADM_UNCHANGED : adm_change_put_user(change, &fields),
-              1);
+              fields.name);
     acl_unref(fields.acl);
     free(hash);
     return true;
@@ -128,7 +128,7 @@ static bool import_users_without_password(struct adm_change *change, struct mosq
 static bool import_users(struct adm_change *change, struct mosq_import *import, struct fault *fault)
 {
     const struct mosq_account *accounts = MOSQ_ITEMS(import->accounts, const struct mosq_account);
-    adm_tally(import->report, "users", ADM_UNCHANGED, 0);
+    adm_tally_begin(import->report, "users");
     for (size_t i = 0; i < MOSQ_COUNT(import->accounts, struct mosq_account); i++) {
         if (!import_user(change, import, &accounts[i], "passwordFile", fault))
             return false;

@@ -25,6 +25,7 @@ static bool add_argument(const struct adm_request *request, const struct adm_arg
     const char *name = argument->name;
     bool flag;
     struct adm_page page;
+    int64_t number = -1;
     int64_t size = DEFAULT_PAYLOAD;
     switch (argument->kind) {
     case ADM_ARGUMENT_TEXT:
@@ -34,6 +35,12 @@ static bool add_argument(const struct adm_request *request, const struct adm_arg
         if (!adm_query_flag(request, name, &flag, fault))
             return false;
         jsonx_set_bool(args, name, flag);
+        break;
+    case ADM_ARGUMENT_NUMBER:
+        if (!adm_query_number(request, name, 0, INT64_MAX, &number, fault))
+            return false;
+        if (number >= 0)
+            jsonx_set_int(args, name, number);
         break;
     case ADM_ARGUMENT_ID:
         set_if_given(args, name, request->id);

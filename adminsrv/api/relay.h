@@ -7,6 +7,7 @@
 enum adm_argument_kind {
     ADM_ARGUMENT_TEXT, /* left out where absent or empty */
     ADM_ARGUMENT_FLAG,
+    ADM_ARGUMENT_NUMBER,       /* not negative; left out where absent */
     ADM_ARGUMENT_ID,           /* the path's placeholder */
     ADM_ARGUMENT_PAGE,         /* limit, cursor and q; the name is not used */
     ADM_ARGUMENT_PAYLOAD_SIZE, /* how much of each payload to return */

@@ -16,12 +16,12 @@ const char *const *adm_route_parameters(const struct adm_route *route)
 {
     static const struct row {
         const char *path;
-        const char *names[3];
+        const char *names[4];
     } rows[] = {
         { "/api/clients/{clientId}", { "session" } },
         { "/api/deleted-users", { "all" } },
         { "/api/import", { "mode", "dryRun" } },
-        { "/api/retained", { "filter", "dryRun" } },
+        { "/api/retained", { "filter", "dryRun", "upTo" } },
         { 0 },
     };
     const struct row *row = rows;

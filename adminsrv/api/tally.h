@@ -1,10 +1,14 @@
-/* The counts with which an import says what it changes. */
+/* The counts and names with which an import says what it changes. */
 #pragma once
 
 #include "adminsrv/state/change.h"
 
-/* Adds count to report.sections.NAME, which starts with all four counts at 0. */
-void adm_tally(struct json_object *report, const char *name, enum adm_effect effect, size_t count);
+/* Makes report.sections.NAME, with all four counts at 0, unless it is there. Borrows it out. */
+struct json_object *adm_tally_begin(struct json_object *report, const char *name);
+/* Counts one thing there. The first few that are added, changed or removed go into report.changes.
+ */
+void adm_tally(struct json_object *report, const char *name, enum adm_effect effect,
+               struct bytes what);
 /* Adds what the change does to a section: to each key of an object, or each item of a list. */
 void adm_tally_section(struct json_object *report, const char *name,
                        const struct adm_change *change, enum section section);

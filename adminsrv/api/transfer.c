@@ -1,5 +1,6 @@
 /* /api/export and /api/import: all of users.json, out and in. */
 #include "adminsrv/api/audit.h"
+#include "adminsrv/api/items.h"
 #include "adminsrv/api/preview.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/tally.h"
@@ -111,29 +112,6 @@ static bool check_source(struct import *import, struct fault *fault)
     return adm_state_check_source(state, given, fault) || fault_within(fault, "mqttAuth: ");
 }
 
-/* An item takes the place of the one with its key. Rules have none, and are added unless there. */
-static void merge_items(struct json_object *items, struct json_object *given, const char *unique)
-{
-    struct json_object *places = json_object_new_object();
-    struct json_object *const lists[] = { items, given };
-    for (size_t list = 0; list < ARRAY_LEN(lists); list++) {
-        for (size_t i = 0; i < json_object_array_length(lists[list]); i++) {
-            struct json_object *item = json_object_array_get_idx(lists[list], i);
-            const char *key =
-                (const char *)jsonx_print(unique ? jsonx_get(item, unique) : item).ptr;
-            struct json_object *place = jsonx_get(places, key);
-            if (lists[list] == items)
-                jsonx_set_int(places, key, (int64_t)i);
-            else if (place)
-                json_object_array_put_idx(items, (size_t)json_object_get_int64(place),
-                                          json_object_get(item));
-            else
-                json_object_array_add(items, json_object_get(item));
-        }
-    }
-    json_object_put(places);
-}
-
 static const void *merge_section(const struct adm_change *change, const struct import *import,
                                  enum section section, struct fault *fault)
 {
@@ -147,7 +125,7 @@ static const void *merge_section(const struct adm_change *change, const struct i
     }
     struct json_object *items = adm_change_json(change, section);
     struct json_object *given = section_write_stored(section, import->given.sections[section]);
-    merge_items(items, given, section_schema(section)->unique);
+    adm_items_merge(section, items, given);
     const void *model = section_read(section, items, section_path(section), fault);
     json_object_put(given);
     json_object_put(items);
@@ -171,23 +149,24 @@ static bool import_section(struct adm_change *change, const struct import *impor
 
 static void import_users(struct adm_change *change, struct import *import)
 {
-    size_t counts[ADM_EFFECT_COUNT] = { 0 };
+    bool removes = false;
     const struct user_set *given = &import->given.users;
     const struct user_set *present = &change->before->users;
-    for (size_t i = 0; i < user_set_count(given); i++)
-        counts[adm_change_put_user(change, user_set_at(given, i))]++;
+    adm_tally_begin(import->report, "users");
+    for (size_t i = 0; i < user_set_count(given); i++) {
+        const struct user *user = user_set_at(given, i);
+        adm_tally(import->report, "users", adm_change_put_user(change, user), user->name);
+    }
     for (size_t i = 0; i < user_set_count(present); i++) {
         const struct user *user = user_set_at(present, i);
         if (user_set_find(given, user->name))
             continue;
         if (import->replace)
             adm_change_remove_user(change, user);
-        counts[import->replace ? ADM_REMOVED : ADM_UNCHANGED]++;
+        removes = import->replace;
+        adm_tally(import->report, "users", removes ? ADM_REMOVED : ADM_UNCHANGED, user->name);
     }
-    for (enum adm_effect effect = 0; effect < ADM_EFFECT_COUNT; effect++)
-        adm_tally(import->report, "users", effect, counts[effect]);
-
-    if (counts[ADM_REMOVED])
+    if (removes)
         warn(import, "users that the file lacks are deleted, with their sessions");
     if (user_set_find(&change->delta.put, bytes_str(import->request->app->config->auth.username)))
         warn(import, "an MQTT user has the administrator's name; the two accounts stay separate");

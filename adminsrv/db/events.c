@@ -139,9 +139,9 @@ bool adm_events_add_batch(struct adm_events *events, const struct adm_event *bat
     adm_db_begin(db);
     end_open_connections(db, cursor);
     sqlite3_stmt *insert = prepare_insert(db);
-    sqlite3_stmt *recount =
-        adm_db_prepare(db, "UPDATE events SET count = ?8, revision = (" LAST_REVISION ") + 1"
-                           " WHERE serial = ?9 AND id > ?10 RETURNING id");
+    sqlite3_stmt *recount = adm_db_prepare(
+        db, "UPDATE events SET detail = ?7, count = ?8, revision = (" LAST_REVISION ") + 1"
+            " WHERE serial = ?9 AND id > ?10 RETURNING id");
     sqlite3_bind_int64(recount, 10, move_cursor(db, cursor));
     for (size_t i = 0; i < count; i++) {
         /* If the event that a new total belongs to was lost or pruned, the total is stored as an
@@ -170,7 +170,7 @@ struct adm_event_cursor adm_events_cursor(struct adm_events *events)
 static sqlite3_stmt *prepare_filtered(struct adm_db *db, const char *head,
                                       const struct adm_event_filter *filter, const char *tail)
 {
-    enum { FIRST_PARAMETER = 11 };
+    enum { TEXT_REASONS = 10, FIRST_PARAMETER = 11 };
     bool several = filter->types && strchr(filter->types, ',');
     const struct {
         const char *sql;
@@ -185,8 +185,9 @@ static sqlite3_stmt *prepare_filtered(struct adm_db *db, const char *head,
         { "(address = ?15 OR instr(address, ?15 || ':') = 1"
           " OR instr(address, '[' || ?15 || ']') = 1)",
           filter->ip, 0 },
-        { "instr(lower(client_id || char(10) || username || char(10) || address || char(10)"
-          " || reason || char(10) || detail), lower(?16))",
+        { "(instr(lower(client_id || char(10) || username || char(10) || address || char(10)"
+          " || reason || char(10) || replace(reason, '_', ' ') || char(10) || detail), lower(?16))"
+          " OR instr(',' || ?10 || ',', ',' || iif(reason = '', type, reason) || ','))",
           filter->text, 0 },
         { "time >= ?17", NULL, filter->since_ms },
         { "time <= ?18", NULL, filter->until_ms },
@@ -201,6 +202,8 @@ static sqlite3_stmt *prepare_filtered(struct adm_db *db, const char *head,
     sqlite3_stmt *statement = adm_db_prepare(db, (const char *)sql.ptr);
     buf_deinit(&sql);
 
+    if (filter->text)
+        adm_db_bind_text(statement, TEXT_REASONS, filter->text_reasons);
     for (int i = 0; i < (int)ARRAY_LEN(conditions); i++) {
         if (conditions[i].text)
             adm_db_bind_text(statement, FIRST_PARAMETER + i, conditions[i].text);

@@ -43,6 +43,7 @@ struct adm_event_filter {
     const char *username;
     const char *ip; /* matches with or without a port */
     const char *text;
+    const char *text_reasons; /* with commas between: these pass as if they held the text */
     int64_t since_ms;
     int64_t until_ms;
 };

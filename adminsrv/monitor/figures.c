@@ -178,3 +178,19 @@ struct json_object *adm_figures_rates(struct adm_rate_meter *meter, struct json_
                            (double)(now_ms - before.read_ms));
     return rates;
 }
+
+struct json_object *adm_figures_mean_rates(struct adm_rate_window *window,
+                                           struct json_object *stats, int64_t now_ms)
+{
+    struct adm_rate_meter oldest = window->readings[0];
+    struct adm_rate_meter latest = window->readings[window->count ? window->count - 1 : 0];
+    struct json_object *since_latest = adm_figures_rates(&latest, stats, now_ms);
+    bool same_run = since_latest != NULL;
+    json_object_put(since_latest);
+    if (!same_run)
+        window->count = 0;
+    if (window->count == ADM_RATE_READINGS)
+        memmove(window->readings, window->readings + 1, --window->count * sizeof latest);
+    window->readings[window->count++] = latest;
+    return same_run ? adm_figures_rates(&oldest, stats, now_ms) : NULL;
+}

@@ -35,21 +35,16 @@ enum {
     BROKER_STOP_POLL_MS = 20,
 };
 
-/* Rates and the CPU's load are means between two readings, so each reader has its own. */
-struct gauge {
-    struct adm_rate_meter meter;
-    struct machine_sampler sampler;
-};
-
 struct adm_monitor {
     struct adm_app *app;
     struct adm_ticker *ticker;
     struct adm_alerts *alerts;
     struct adm_collector collector;
 
-    uv_mutex_t lock; /* for the next four; held while looking, so an old look never undoes a new */
+    uv_mutex_t lock; /* for the next five; held while looking, so an old look never undoes a new */
     struct adm_checks checks;
-    struct gauge live;
+    struct adm_rate_window window;
+    struct machine_sampler sampler;
     struct json_object *rates;
     struct json_object *machine;
 
@@ -59,8 +54,9 @@ struct adm_monitor {
     int64_t sample_due_ms;
     int64_t thin_due_ms;
     int64_t history_step;
-    int64_t clock_offset_ms; /* of the date from the monotonic clock */
-    struct gauge past;
+    int64_t clock_offset_ms;             /* of the date from the monotonic clock */
+    struct adm_rate_meter history_meter; /* a point is a mean since the one before it */
+    struct machine_sampler history_sampler;
 };
 
 static struct json_object *look(struct adm_monitor *monitor, bool measure)
@@ -72,8 +68,8 @@ static struct json_object *look(struct adm_monitor *monitor, bool measure)
     if (measure || !monitor->machine) {
         json_object_put(monitor->rates);
         json_object_put(monitor->machine);
-        monitor->rates = adm_figures_rates(&monitor->live.meter, stats, now_ms);
-        monitor->machine = adm_figures_machine(&monitor->live.sampler, app->config->data_dir);
+        monitor->rates = adm_figures_mean_rates(&monitor->window, stats, now_ms);
+        monitor->machine = adm_figures_machine(&monitor->sampler, app->config->data_dir);
     }
     jsonx_set(stats, "rates", jsonx_get(stats, "messages") ? jsonx_copy(monitor->rates) : NULL);
     jsonx_set(stats, "machine", jsonx_copy(monitor->machine));
@@ -92,8 +88,9 @@ static void write_history(struct adm_monitor *monitor, struct json_object *stats
     /* A step is tried again until brokerd is there to fill it. */
     if (jsonx_get(stats, "messages"))
         monitor->history_step = now_s / ADM_HISTORY_STEP_S;
-    jsonx_set(stats, "rates", adm_figures_rates(&monitor->past.meter, stats, now_ms));
-    jsonx_set(stats, "machine", adm_figures_machine(&monitor->past.sampler, app->config->data_dir));
+    jsonx_set(stats, "rates", adm_figures_rates(&monitor->history_meter, stats, now_ms));
+    jsonx_set(stats, "machine",
+              adm_figures_machine(&monitor->history_sampler, app->config->data_dir));
     adm_history_add(app->db, now_s, stats);
     if (now_ms >= monitor->thin_due_ms) {
         adm_history_thin(app->db, now_s);

@@ -303,6 +303,7 @@ static enum progress decide_outside(struct attempt *attempt)
     if (ban)
         return refuse_as(attempt, name, REASON_BANNED, ban->value);
     return end(attempt, &(struct bk_login_result){
+                            .detail = attempt->is_probe ? verdict->detail : NULL,
                             .identity = { .source = source, .name = name, .acl = verdict->acl },
                             .expires_utc_ms = verdict->expires_utc_ms,
                             .binding = bytes_of(verdict->binding,

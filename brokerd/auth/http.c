@@ -238,6 +238,10 @@ static bool probe(struct connection *connection, struct bk_verdict *verdict)
     if (bk_refusal_is_failure(verdict->refusal))
         return false;
     bk_verdict_deinit(verdict);
+    if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN)
+        verdict->detail = mem_printf("the service answered HTTP %ld, as it may also do if the URL "
+                                     "or the headers are wrong; test a real login",
+                                     status);
     return true;
 }
 

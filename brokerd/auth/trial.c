@@ -15,6 +15,7 @@ struct trial {
     struct bk_auth *candidate;
     const struct bk_login *login;
     void *ticket;
+    char *doubt;
     bk_auth_tested_fn *done;
     void *waiter;
 };
@@ -22,8 +23,10 @@ struct trial {
 static void finish(struct trial *trial, const char *failure, const struct bk_login_result *result)
 {
     list_remove(&trial->parent->trials, &trial->node);
-    trial->done(trial->waiter, failure, result);
+    bool proven = result && result->refusal == REASON_NONE;
+    trial->done(trial->waiter, failure, proven ? NULL : trial->doubt, result);
     bk_auth_close(trial->candidate);
+    free(trial->doubt);
     free(trial);
 }
 
@@ -43,6 +46,8 @@ static void on_logged_in(void *waiter, const struct bk_login_result *result)
 static void on_probed(void *waiter, const struct bk_login_result *result)
 {
     struct trial *trial = waiter;
+    if (result->refusal == REASON_NONE && result->detail)
+        trial->doubt = mem_strdup(result->detail);
     if (result->refusal != REASON_NONE)
         finish(trial, result->detail ? result->detail : reason_meaning(result->refusal), NULL);
     else if (trial->login)
@@ -58,7 +63,7 @@ void bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
     LIST_EACH (node, &auth->trials)
         running++;
     if (running >= MAX_TRIALS) {
-        done(waiter, "too many tests are running", NULL);
+        done(waiter, "too many tests are running", NULL, NULL);
         return;
     }
 

@@ -4,8 +4,9 @@
 #include "brokerd/auth/auth.h"
 
 /* failure says why the source does not work, or is NULL; trial is then the outcome of the trial
- * login, if one was asked for. Both are borrowed. */
-typedef void bk_auth_tested_fn(void *waiter, const char *failure,
+ * login, if one was asked for. doubt, or NULL, says why the source's answer proves nothing. All are
+ * borrowed. */
+typedef void bk_auth_tested_fn(void *waiter, const char *failure, const char *doubt,
                                const struct bk_login_result *trial);
 
 /* Tries config on a connection of its own; then logs in as trial_login, unless that is NULL.

@@ -13,6 +13,7 @@ enum {
     MAX_CHUNKS = 256,
     CHUNK_BYTES = 64 << 10,
     MAX_RUNS = 4096,
+    MAX_TOPICS = 32, /* runs for one client and reason */
     MAX_NAME = 256,
     MAX_DETAIL = 512,
     TOTAL_INTERVAL_MS = 1000,
@@ -41,6 +42,9 @@ struct chunk {
 struct run {
     struct table_node by_key;
     struct hash128 key;
+    struct hash128 topic_key; /* of its first event, with the topic */
+    size_t topics;            /* runs that were begun beside it, for other topics */
+    bool mixed;               /* it also counts topics that got no run */
     struct list_node by_age;
     struct kept *first; /* a copy, holding the total */
     uint64_t reported;
@@ -205,13 +209,23 @@ static void log_event(struct bk_events *events, const struct bk_event *event, in
                ARRAY_LEN(fields) - (event->count == 1));
 }
 
+static struct bk_event total_of(const struct run *run, char detail[MAX_DETAIL])
+{
+    struct bk_event total = run->first->entry.event;
+    (void)snprintf(detail, MAX_DETAIL, "%s%s", total.detail, run->mixed ? " and other topics" : "");
+    total.detail = detail;
+    return total;
+}
+
 static void report_total(struct bk_events *events, struct run *run)
 {
     const struct bk_event_entry *first = &run->first->entry;
     if (run->reported == first->event.count)
         return;
     run->reported = first->event.count;
-    append(events, &first->event, run->last_ms)->fold = first->serial;
+    char detail[MAX_DETAIL];
+    struct bk_event total = total_of(run, detail);
+    append(events, &total, run->last_ms)->fold = first->serial;
 }
 
 static void free_run(struct bk_events *events, struct run *run)
@@ -225,13 +239,15 @@ static void free_run(struct bk_events *events, struct run *run)
 static void end_run(struct bk_events *events, struct run *run)
 {
     report_total(events, run);
+    char detail[MAX_DETAIL];
+    struct bk_event total = total_of(run, detail);
     if (run->reported > 1)
-        log_event(events, &run->first->entry.event, run->last_ms);
+        log_event(events, &total, run->last_ms);
     free_run(events, run);
 }
 
 static void begin_run(struct bk_events *events, const struct bk_event_entry *entry,
-                      struct hash128 key)
+                      struct hash128 key, struct hash128 topic_key)
 {
     struct run *run = mem_zalloc(sizeof *run);
     run->first = keep(mem_alloc(size_for(&entry->event)), &entry->event, entry->time_ms);
@@ -239,6 +255,7 @@ static void begin_run(struct bk_events *events, const struct bk_event_entry *ent
     run->reported = entry->event.count;
     run->last_ms = entry->time_ms;
     run->key = key;
+    run->topic_key = topic_key;
     table_insert(&events->runs, &run->by_key, key.low);
     list_append(&events->runs_by_age, &run->by_age);
     if (events->runs.count > MAX_RUNS)
@@ -246,8 +263,7 @@ static void begin_run(struct bk_events *events, const struct bk_event_entry *ent
 }
 
 /* The port and the detail are left out, as they differ between repeats. A topic that a client is
- * denied is what an operator looks for, so each has its own run; the topics of a full queue do not.
- */
+ * denied is what an operator looks for, so each has its own run however many there are. */
 static struct hash128 key_of(const struct bk_event *event)
 {
     struct hash128 key =
@@ -270,13 +286,33 @@ static struct run *find_run(const struct bk_events *events, struct hash128 key)
     return NULL;
 }
 
+/* The run that an event adds to. If it must begin one, NULL, and *key is the key for that. Each
+ * topic gets its own while that is cheap: a full queue under "#" loses thousands of them. */
+static struct run *run_for(struct bk_events *events, struct hash128 *key, struct hash128 topic_key)
+{
+    struct run *first = find_run(events, *key);
+    if (!first || hash128_equal(first->topic_key, topic_key))
+        return first;
+    *key = topic_key;
+    struct run *own = find_run(events, topic_key);
+    if (own)
+        return own;
+    if (first->topics + 1 < MAX_TOPICS && events->runs.count < MAX_RUNS / 2) {
+        first->topics++;
+        return NULL;
+    }
+    first->mixed = true;
+    return first;
+}
+
 void bk_events_add(struct bk_events *events, const struct bk_event *event, int64_t utc_ms)
 {
     /* Alerts and followers go by the order of changes of state, so those are never folded. */
     bool folds = event->type != EVENT_CONNECTED && event->type != EVENT_DISCONNECTED &&
                  event->type != EVENT_SYSTEM && event->type != EVENT_BRIDGE;
     struct hash128 key = folds ? key_of(event) : HASH128_START;
-    struct run *run = folds ? find_run(events, key) : NULL;
+    struct hash128 topic_key = folds ? bytes_hash128(event->topic, key) : HASH128_START;
+    struct run *run = folds ? run_for(events, &key, topic_key) : NULL;
     if (run) {
         run->first->entry.event.count += event->count ? event->count : 1;
         run->last_ms = utc_ms;
@@ -293,7 +329,7 @@ void bk_events_add(struct bk_events *events, const struct bk_event *event, int64
     const struct bk_event_entry *entry = append(events, &whole, utc_ms);
     log_event(events, &entry->event, utc_ms);
     if (folds)
-        begin_run(events, entry, key);
+        begin_run(events, entry, key, topic_key);
 }
 
 bool bk_events_tick(struct bk_events *events, int64_t utc_ms)

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
@@ -36,6 +37,34 @@ static void repeats_become_a_total_for_the_first(void **state)
     bk_events_free(events);
 }
 
+static void each_topic_has_its_run_until_there_are_too_many(void **state)
+{
+    (void)state;
+    enum { TOPICS = 100, RUNS = 32 };
+    struct bk_events *events = bk_events_new();
+    char topic[16];
+    for (int i = 0; i < 2 * TOPICS; i++) {
+        (void)snprintf(topic, sizeof topic, "t/%d", i % TOPICS);
+        struct bk_event full = { .type = EVENT_DROPPED,
+                                 .reason = REASON_QUEUE_FULL,
+                                 .topic = bytes_str(topic) };
+        bk_events_add(events, &full, 1000);
+    }
+    bk_events_tick(events, 2000);
+
+    const struct bk_event_entry *total = bk_events_after(events, RUNS);
+    assert_string_equal(total->event.detail, "t/0 and other topics");
+    assert_int_equal(total->event.count, 2 * (1 + TOPICS - RUNS));
+    for (int i = 1; i < RUNS; i++) {
+        total = bk_events_next(total);
+        (void)snprintf(topic, sizeof topic, "t/%d", i);
+        assert_string_equal(total->event.detail, topic);
+        assert_int_equal(total->event.count, 2);
+    }
+    assert_null(bk_events_next(total));
+    bk_events_free(events);
+}
+
 static void full_ring_overwrites_the_oldest(void **state)
 {
     (void)state;
@@ -59,6 +88,7 @@ int main(void)
     log_setup("test", LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(repeats_become_a_total_for_the_first),
+        cmocka_unit_test(each_topic_has_its_run_until_there_are_too_many),
         cmocka_unit_test(full_ring_overwrites_the_oldest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -196,3 +196,14 @@ def test_the_certificate_of_the_service_is_verified(module_broker, free_port, tm
 
         module_broker.api.put("settings/auth", service.config(ca=shared_certificate().cert))
         module_broker.connect(**DEV)
+
+
+def test_a_401_proves_nothing_until_a_real_login_passes(module_broker, service):
+    def test(**more):
+        report = module_broker.api.post("settings/auth/test", {**service.config(), **more})
+        return report["ok"], report["conclusive"], "HTTP 401" in report["message"]
+
+    service.otherwise = (401,)
+    assert test() == test(login=DEV) == (True, False, True)
+    service.answers["dev"] = ALLOW
+    assert test(login=DEV) == (True, True, False)

@@ -56,12 +56,11 @@ scenario("a refused device is found from Clients, and by its sentence", {}, asyn
   assert.deepEqual(await ui.barriers(), []);
 
   await ui.open("events");
-  await ui.fill({ "Search events": "wrong password" });
-  await ui.shows("Show the events that say:");
-  await ui.picture("sentences");
-  await ui.follow("The password was wrong.");
-  await ui.shows("pump-7");
+  await ui.shows("A user was created.");
+  await ui.fill({ "Search events": "password was wrong" });
   await ui.lacks("A user was created.");
+  await ui.shows("pump-7");
+  await ui.picture("sentences");
 });
 
 scenario("filters in the address are shown, and taken off", {}, async ({ ui, product }) => {

@@ -133,7 +133,7 @@ scenario(
     assert.match(await ui.problem("Topic"), /\+|wildcard/);
     await ui.fill({ Topic: "lamp/set" });
     await ui.press("Publish");
-    await ui.shows("Published to 1 subscriber.");
+    await ui.shows("Sent to 1 subscriber.");
     const { packet } = await lamp.expect("lamp/set");
     assert.deepEqual(
       [packet.payload, packet.qos, packet.properties.responseTopic],

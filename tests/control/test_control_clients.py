@@ -147,3 +147,26 @@ def test_stats_and_sys_count_the_same_traffic(open_broker, shaped, free_port):
         later[message.topic.removeprefix("$SYS/broker/")] = message.payload.decode()
     assert "version" not in later and float(later["load/connections/1min"]) > 0
     assert open_broker.api.get("retained")["total"] == 1
+
+
+def test_an_offline_session_keeps_its_counts_and_says_what_it_lost(open_broker):
+    device = open_broker.connect("device", persistent=True)
+    device.subscribe("plant/#", 1)
+    device.publish("plant/temp", qos=1)
+    device.drain()
+    device.disconnect()
+    shown = open_broker.api.get("clients/device")
+    assert (shown["messagesReceived"], shown["messagesSent"]) == (1, 1)
+    open_broker.restart()
+    assert "messagesSent" not in open_broker.api.get("clients/device")
+
+    sender = open_broker.connect()
+    for topic in ["plant/temp", "plant/alarm"] * 2:
+        sender.publish(topic)
+        sender.publish(topic, qos=1)
+    open_broker.api.delete("clients/device", session=True)
+    for topic in ("plant/temp", "plant/alarm"):
+        found = open_broker.api.items("events", q=topic)
+        assert sorted(event["reason"] for event in found) == ["erased", "offline_qos0"]
+    assert len(open_broker.api.items("events", q="offline qos0")) == 2
+    assert len(open_broker.api.items("events", q="no such text", qReasons="banned,erased")) == 2

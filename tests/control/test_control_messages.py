@@ -43,7 +43,7 @@ def test_lists_and_deletions_agree_with_a_model(open_broker):
         found = sorted(name for name in names if matches(wanted, name))
         assert topics(api.items("retained", filter=wanted, limit=25)) == found, wanted
         assert api.get("retained", filter=wanted, limit=1)["total"] == len(found), wanted
-        assert api.delete("retained", filter=wanted, dryRun=True) == {"count": len(found)}, wanted
+        assert api.delete("retained", filter=wanted, dryRun=True)["count"] == len(found), wanted
         if number % 10 == 9:
             api.delete("retained", filter=wanted)
             names -= set(found)
@@ -242,3 +242,16 @@ def test_a_watch_shows_what_matches_and_counts_what_it_skips(shared_broker, shap
             seen += name == "message"
             skipped += data["count"] if name == "skipped" else 0
         assert seen + skipped == sent and seen and skipped
+
+
+def test_a_delete_can_be_held_to_what_was_counted(shared_broker):
+    branch, client = unique(), shared_broker.connect()
+    for name in "abc":
+        client.publish(f"{branch}/{name}", "old", qos=1, retain=True)
+    counted = shared_broker.api.delete("retained", filter=f"{branch}/#", dryRun=True)
+    for name in "cd":
+        client.publish(f"{branch}/{name}", "new", qos=1, retain=True)
+    deleted = shared_broker.api.delete("retained", filter=f"{branch}/#", upTo=counted["upTo"])
+    assert (counted["count"], deleted["count"]) == (3, 2)
+    left = shared_broker.api.items("retained", filter=f"{branch}/#")
+    assert [message["payload"] for message in left] == ["new", "new"]

@@ -60,6 +60,36 @@ def test_merge_keeps_what_is_here_and_a_second_one_changes_nothing(broker):
     sensor.ping()
 
 
+def test_a_merge_brings_back_edited_rules_so_that_they_apply(broker):
+    def limit(topic_filter, rate):
+        return {"filter": topic_filter, "messagesPerSecond": rate}
+
+    def rewrite(regex, destination):
+        return {"filter": "old/#", "regex": regex, "destination": destination}
+
+    def changes(**query):
+        report = broker.api.post("import", exported, **query)
+        return [(change["effect"], change["name"]) for change in report["changes"]]
+
+    limits = broker.api.put("rules/limits", [limit("a/b", 1), limit("a/#", 2), limit("c", 3)])
+    broker.api.put("rules/rewrite", [rewrite("^old/(.+)$", "new/$1")])
+    exported = broker.api.get("export")
+    broker.api.put("rules/limits", [limit("c", 3), limit("a/b", 1), limit("a/#", 2)])
+    assert len(changes(mode="replace", dryRun=True)) == 3
+    broker.api.put("rules/limits", [limit("a/#", 20), limit("c", 3)])
+    broker.api.put("rules/rewrite", [rewrite("^old/(.*)$", "edited/$1")])
+    broker.add_user("extra")
+
+    assert changes(mode="replace", dryRun=True) == [
+        ("removed", "extra"), ("added", "rewrite: old/# ^old/(.+)$ (all)"),
+        ("removed", "rewrite: old/# ^old/(.*)$ (all)"),
+        ("added", "limits: a/b"), ("changed", "limits: a/#")]
+    changes()
+    assert broker.api.get("rules/limits") == limits
+    assert broker.api.post("explain", {"action": "publish", "topic": "old/a"})["topic"] == "new/a"
+    assert changes() == []
+
+
 def test_an_old_export_does_not_bring_back_a_deleted_users_id(broker):
     broker.add_user("u")
     exported = broker.api.get("export")

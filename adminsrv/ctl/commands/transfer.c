@@ -58,8 +58,19 @@ void ctl_print_preview_tag(struct json_object *report)
 
 static void print_report(const struct ctl_call *call, struct json_object *report)
 {
+    static const struct ctl_column change_columns[] = {
+        { "SECTION", "section" },
+        { "EFFECT", "effect" },
+        { "NAME", "name" },
+        { 0 },
+    };
     struct json_object *warnings = jsonx_get(report, "warnings");
+    struct json_object *changes = jsonx_get(report, "changes");
     ctl_print_sections(call, jsonx_get(report, "sections"));
+    if (ctl_length(changes)) {
+        ctl_say("%s", "");
+        ctl_print_table(call, change_columns, changes);
+    }
     for (size_t i = 0; i < ctl_length(warnings); i++)
         ctl_warn("%s", json_object_get_string(json_object_array_get_idx(warnings, i)));
     if (ctl_true(report, "dryRun"))

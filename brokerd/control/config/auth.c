@@ -30,7 +30,8 @@ static struct json_object *describe_login(const struct bk_login_result *result)
     return login;
 }
 
-static void on_tested(void *waiter, const char *failure, const struct bk_login_result *trial)
+static void on_tested(void *waiter, const char *failure, const char *doubt,
+                      const struct bk_login_result *trial)
 {
     static const char *const successes[] = {
         [AUTH_BUILTIN] = "the built-in users need no connection",
@@ -42,7 +43,9 @@ static void on_tested(void *waiter, const char *failure, const struct bk_login_r
     struct test *test = waiter;
     struct json_object *report = json_object_new_object();
     jsonx_set_bool(report, "ok", !failure);
-    jsonx_set_text(report, "message", failure ? failure : successes[test->backend]);
+    jsonx_set_bool(report, "conclusive", failure || !doubt);
+    const char *finding = doubt ? doubt : successes[test->backend];
+    jsonx_set_text(report, "message", failure ? failure : finding);
     jsonx_set(report, "login", trial ? describe_login(trial) : NULL);
     ipc_call_reply(test->call, report);
     free(test);

@@ -22,6 +22,8 @@ struct deletion {
     struct bk_job job;
     struct bytes filter;
     struct buf cursor;
+    uint64_t up_to;  /* a message with a higher id has come since the count, and stays */
+    uint64_t newest; /* of the matches */
     bool all_found;
     struct heap matches;
     int64_t count;
@@ -231,6 +233,10 @@ static bool find_matches(struct deletion *deletion)
     size_t budget = DELETIONS_PER_STEP;
     const struct tree_node *found;
     while ((found = bk_core_next_retained(core, deletion->filter, &deletion->cursor, &budget))) {
+        uint64_t id = bk_core_retained_content(found).id;
+        if (id > deletion->up_to)
+            continue;
+        deletion->newest = id > deletion->newest ? id : deletion->newest;
         if (deletion->job.writes)
             add_match(deletion, found);
         else
@@ -273,6 +279,8 @@ static struct json_object *finish_deletion(struct bk_job *job)
     struct deletion *deletion = CONTAINER_OF(job, struct deletion, job);
     struct json_object *result = json_object_new_object();
     jsonx_set_int(result, "count", deletion->count);
+    if (!job->writes)
+        jsonx_set_int(result, "upTo", (int64_t)deletion->newest);
     while (deletion->matches.count)
         free(take_oldest(deletion));
     heap_deinit(&deletion->matches);
@@ -297,7 +305,9 @@ void bk_command_retained_delete(struct bk_broker *broker, struct json_object *ar
     struct fault fault;
     struct bytes filter = { 0 };
     bool dry_run = false;
+    uint64_t up_to = UINT64_MAX;
     if (!read_deletion(args, &filter, &dry_run, &fault) ||
+        !jsonx_read_uint(args, "upTo", 0, INT64_MAX, &up_to, &fault) ||
         (!dry_run && !bk_check_store(broker, &fault))) {
         ipc_call_fail(call, &fault);
         return;
@@ -306,6 +316,7 @@ void bk_command_retained_delete(struct bk_broker *broker, struct json_object *ar
     *deletion = (struct deletion){
         .job = { .step = step_deletion, .finish = finish_deletion, .writes = !dry_run },
         .filter = filter,
+        .up_to = up_to,
     };
     bk_job_start(broker, &deletion->job, call);
 }

@@ -62,7 +62,7 @@ void __wrap_bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
     struct bk_login_result result = { .identity.acl = logins_restricted_acl() };
     if (trial_login)
         result.identity.name = trial_login->username;
-    done(waiter, NULL, trial_login ? &result : NULL);
+    done(waiter, NULL, NULL, trial_login ? &result : NULL);
 }
 
 STAND_IN(bk_auth_set_source);

@@ -285,6 +285,7 @@ export type MqttAuth = { backend: Backend } & {
 
 export interface AuthTestReport {
   ok: boolean;
+  conclusive: boolean;
   message: string;
   login?: { allowed: boolean; reason: string; detail?: string; superuser: boolean; acl: object[] };
 }
@@ -312,6 +313,7 @@ export type Sections = Record<
 >;
 
 export interface Preview {
+  changes: { section: string; effect: string; name: string }[];
   /** Stands for the files and for all that is stored, as they were at the preview. */
   etag?: string;
 }

@@ -45,10 +45,4 @@ export function errorText(reason: string, values: Params): string | undefined {
   return template && fill(template, values, language.value);
 }
 
-/** The reasons whose sentences hold each word of the text, in any order. */
-export function reasonsSaying(text: string): string[] {
-  const words = text.toLowerCase().split(/\s+/);
-  return Object.keys(catalog.reasons).filter((reason) =>
-    words.every((word) => reasonText(reason).toLowerCase().includes(word)),
-  );
-}
+export const reasonTexts = (): Catalog["reasons"] => catalog.reasons;

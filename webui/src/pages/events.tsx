@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import type { EventType } from "../api/types";
-import { reasonsSaying, reasonText, t } from "../i18n";
-import { href, route, setParams, useParam } from "../lib/router";
+import { reasonText, reasonTexts, t } from "../i18n";
+import { route, setParams, useParam } from "../lib/router";
 import { useStore } from "../lib/store";
 import { EVENT_TONES, EventList, PROBLEM_TYPES, useEvents } from "../parts/events";
 import { Button } from "../ui/button";
@@ -12,15 +12,14 @@ import { Badge } from "../ui/status";
 import { PagedList } from "../ui/table";
 
 const FILTERS = ["q", "type", "clientId", "username", "reason", "address"];
-const SENTENCES_OFFERED = 5;
+const TYPES = Object.keys(EVENT_TONES) as EventType[];
 
 /** The address may name any set of types, which then becomes a choice too. */
 function typeOptions(chosen: string): Option<string>[] {
-  const types = Object.keys(EVENT_TONES) as EventType[];
   const options: Option<string>[] = [
     ["", t("events.all")],
     [PROBLEM_TYPES, t("events.problems")],
-    ...types.map((type) => [type, t(`event.${type}`)] as const),
+    ...TYPES.map((type) => [type, t(`event.${type}`)] as const),
   ];
   const labels = new Map(options);
   if (labels.has(chosen)) return options;
@@ -37,21 +36,16 @@ function typeOptions(chosen: string): Option<string>[] {
 }
 
 /** The server searches what it stores, which is not the sentences: those are searched here. */
-function SentenceChoices({ q }: { q: string }) {
-  const reasons = q === "" ? [] : reasonsSaying(q).slice(0, SENTENCES_OFFERED);
-  if (reasons.length === 0) return null;
-  return (
-    <div class="toolbar stack tight small">
-      <p class="muted">{t("events.reasons")}</p>
-      {reasons.map((reason) => (
-        <p key={reason}>
-          <a href={href(["events"], { ...Object.fromEntries(route.value.query), q: "", reason })}>
-            {reasonText(reason)}
-          </a>
-        </p>
-      ))}
-    </div>
-  );
+function reasonsSaying(q: string): string {
+  const words = q.toLowerCase().split(/\s+/);
+  const sentences = [
+    ...Object.entries(reasonTexts()),
+    ...TYPES.map((type) => [type, t(`event.${type}.text`)] as const),
+  ];
+  return sentences
+    .filter(([, sentence]) => words.every((word) => sentence.toLowerCase().includes(word)))
+    .map(([reason]) => reason)
+    .join(",");
 }
 
 export function Events() {
@@ -63,7 +57,7 @@ export function Events() {
   const [clientId, setClientId] = useParam("clientId");
   const [username, setUsername] = useParam("username");
   const [live, setLive] = useState(true);
-  const list = useEvents(filters, live);
+  const list = useEvents({ ...filters, qReasons: q && reasonsSaying(q) }, live);
   const state = list.connected ? "live" : live && list.page === 0 ? "connecting" : "paused";
 
   return (
@@ -113,7 +107,6 @@ export function Events() {
             </Button>
           )}
         </Toolbar>
-        <SentenceChoices q={q} />
         <PagedList
           list={list}
           filtered={filtered}

@@ -40,12 +40,18 @@ function BackendChoice({ bind, active }: { bind: Binding<Backend>; active: Backe
   );
 }
 
-function Report({ report: { ok, message, login } }: { report: AuthTestReport }) {
+function Report({ report: { ok, conclusive, message, login } }: { report: AuthTestReport }) {
   return (
     <>
-      <Notice tone={ok ? "good" : "bad"} title={t(ok ? "auth.answers" : "auth.silent")}>
-        {message}
-      </Notice>
+      {conclusive ? (
+        <Notice tone={ok ? "good" : "bad"} title={t(ok ? "auth.answers" : "auth.silent")}>
+          {message}
+        </Notice>
+      ) : (
+        <Notice tone="warn" title={t("auth.doubt")}>
+          {t("auth.doubt.text")}
+        </Notice>
+      )}
       {login?.allowed === true && (
         <Notice tone="good" title={t("auth.loginAllowed")}>
           {login.superuser ? t("trial.by.superuser") : t("auth.rules", { total: login.acl.length })}

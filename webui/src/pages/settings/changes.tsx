@@ -1,6 +1,7 @@
-import type { Sections } from "../../api/types";
+import type { Preview, Sections } from "../../api/types";
 import { type Key, t } from "../../i18n";
 import { formatCount } from "../../lib/format";
+import { type Fact, Facts } from "../../ui/layout";
 import { type Column, Table } from "../../ui/table";
 
 type Row = [name: string, counts: Sections[string]];
@@ -39,19 +40,53 @@ function sectionName([name]: Row): string {
   return label ? t(label) : name;
 }
 
+interface ChangesProps {
+  sections: Sections;
+  changes: Preview["changes"];
+}
+
+/** The server names only the first few of each kind. */
+function Names({ sections, changes }: ChangesProps) {
+  const facts = Object.entries(sections).flatMap((row) =>
+    (["added", "changed", "removed"] as const).map((kind): Fact => {
+      const names = changes.filter(({ section, effect }) => section === row[0] && effect === kind);
+      const rest = row[1][kind] - names.length;
+      return [
+        `${sectionName(row)} · ${t(`changes.${kind}`)}`,
+        names.length === 0 ? (
+          ""
+        ) : (
+          <>
+            {names.map(({ name }, index) => (
+              <div key={index}>
+                <code>{name}</code>
+              </div>
+            ))}
+            {rest > 0 && t("changes.more", { total: rest })}
+          </>
+        ),
+      ];
+    }),
+  );
+  return <Facts facts={facts} />;
+}
+
 /** What an import does to each part of the configuration. */
-export function Changes({ sections }: { sections: Sections }) {
+export function Changes({ sections, changes }: ChangesProps) {
   const counts = Object.keys(COUNT_TONES) as (keyof typeof COUNT_TONES)[];
   return (
-    <div class="inset">
-      <Table
-        rows={Object.entries(sections)}
-        rowKey={([name]) => name}
-        columns={[
-          { label: t("changes.section"), kind: "main", cell: sectionName },
-          ...counts.map(countColumn),
-        ]}
-      />
-    </div>
+    <>
+      <div class="inset">
+        <Table
+          rows={Object.entries(sections)}
+          rowKey={([name]) => name}
+          columns={[
+            { label: t("changes.section"), kind: "main", cell: sectionName },
+            ...counts.map(countColumn),
+          ]}
+        />
+      </div>
+      <Names sections={sections} changes={changes} />
+    </>
   );
 }

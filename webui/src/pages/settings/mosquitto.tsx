@@ -140,10 +140,10 @@ function Notes({ notes }: { notes: MosquittoNote[] }) {
   );
 }
 
-function Report({ sections, notes, notesOmitted, configJson }: MosquittoReport) {
+function Report({ sections, changes, notes, notesOmitted, configJson }: MosquittoReport) {
   return (
     <>
-      <Changes sections={sections} />
+      <Changes sections={sections} changes={changes} />
       {notes.length > 0 && <Notes notes={notes} />}
       {notesOmitted ? <p class="muted">{t("mosquitto.omitted", { total: notesOmitted })}</p> : null}
       {Object.keys(configJson).length > 0 && (

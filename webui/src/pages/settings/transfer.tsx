@@ -26,10 +26,10 @@ async function send(
   return request("POST", url("import", { mode, dryRun }), file, { ifMatch });
 }
 
-function Report({ sections, warnings }: ImportReport) {
+function Report({ sections, changes, warnings }: ImportReport) {
   return (
     <>
-      <Changes sections={sections} />
+      <Changes sections={sections} changes={changes} />
       {warnings.map((warning) => (
         <Notice key={warning} tone="warn">
           {warning}

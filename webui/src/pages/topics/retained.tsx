@@ -5,6 +5,7 @@ import type { List, Message, TopicNode } from "../../api/types";
 import { t } from "../../i18n";
 import { formatBytes } from "../../lib/format";
 import { useParam } from "../../lib/router";
+import type { Query } from "../../lib/url";
 import { Publisher } from "../../parts/links";
 import { MessageDialog, messageColumns, WHOLE_PAYLOAD } from "../../parts/message";
 import { Button, IconButton } from "../../ui/button";
@@ -15,17 +16,34 @@ import { Ago } from "../../ui/status";
 import { actionsColumn, PagedTable } from "../../ui/table";
 import { toast, toastFailure } from "../../ui/toast";
 
-/** Counts what the filters match, asks, and deletes. */
+interface Count {
+  count: number;
+  upTo?: number;
+}
+
+const sum = (parts: Count[]): number => parts.reduce((total, { count }) => total + count, 0);
+
+/** Counts what the filters match, asks, and deletes no more than it has counted. */
 async function askToDelete(filters: readonly string[], text: string, onDeleted: () => void) {
-  const send = <T,>(dryRun: boolean): Promise<T[]> =>
-    Promise.all(filters.map((filter) => request<T>("DELETE", url("retained", { filter, dryRun }))));
-  const count = (await send<{ count: number }>(true)).reduce((sum, part) => sum + part.count, 0);
+  const send = (query: (index: number) => Query): Promise<Count[]> =>
+    Promise.all(
+      filters.map((filter, i) =>
+        request<Count>("DELETE", url("retained", { filter, ...query(i) })),
+      ),
+    );
+  const counted = await send(() => ({ dryRun: true }));
+  const count = sum(counted);
   if (count === 0) return toast(t("retained.noneMatch"));
+  const run = async (): Promise<void> => {
+    const deleted = sum(await send((i) => ({ upTo: String(counted[i]?.upTo) })));
+    toast(t(deleted < count ? "retained.deletedFewer" : "retained.deleted", { total: deleted }));
+    onDeleted();
+  };
   await confirm({
     title: t("retained.delete.title", { count }),
     text,
     action: t("action.delete"),
-    run: () => send(false).then(onDeleted),
+    run,
   });
 }
 
