@@ -1,5 +1,5 @@
-/* What tokens, bans and bridges have in common: each is a list in users.json whose items are found
- * by one key, and which is small enough to be edited as JSON. */
+/* What tokens, bans, bridges and groups have in common: each is a list in users.json whose items
+ * are found by one key, and which is small enough to be edited as JSON. */
 #pragma once
 
 #include "adminsrv/http/route.h"

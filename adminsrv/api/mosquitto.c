@@ -70,9 +70,11 @@ static bool read_request(struct json_object *body, struct mosq_import *import, s
 static bool import_user(struct adm_change *change, struct mosq_import *import,
                         const struct mosq_account *account, const char *file, struct fault *fault)
 {
-    struct user fields = { .name = account->name, .enabled = true };
-    if (!adm_mosq_own_rules(import, account->name, &fields.acl, fault))
+    struct acl *acl = NULL;
+    if (!adm_mosq_own_rules(import, account->name, &acl, fault))
         return false;
+    struct user fields = { .name = account->name, .rights = rights_of_acl(acl), .enabled = true };
+    acl_unref(acl);
 
     char *hash = bytes_dup(account->hash);
     fields.password_hash = hash;
@@ -88,8 +90,13 @@ static bool import_user(struct adm_change *change, struct mosq_import *import,
                       "to overwrite");
     adm_tally(import->report, "users",
               differs && !import->overwrite ? ADM_UNCHANGED : adm_change_put_user(change, &fields),
+<<<<<<< HEAD
               fields.name);
     acl_unref(fields.acl);
+=======
+              1);
+    rights_unref(fields.rights);
+>>>>>>> 8036a0c (Add groups, attributes, client id patterns and rules for joining)
     free(hash);
     return true;
 }

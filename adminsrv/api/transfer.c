@@ -32,7 +32,7 @@ static const struct {
     { SECTION_AUTH, "mqttAuth" },       { SECTION_REWRITE, "rules" },
     { SECTION_AUTOSUBSCRIBE, "rules" }, { SECTION_LIMITS, "rules" },
     { SECTION_BRIDGES, "bridges" },     { SECTION_BANS, "bans" },
-    { SECTION_ADMINS, "admins" },
+    { SECTION_ADMINS, "admins" },       { SECTION_GROUPS, "groups" },
 };
 
 static bool export_all(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
@@ -66,7 +66,7 @@ static bool read_user(struct json_object *json, size_t index, struct user_set *u
     fields.id = index + 1;
     if (valid)
         user_set_add(users, user_new(&fields));
-    acl_unref(fields.acl);
+    rights_unref(fields.rights);
     return valid || fault_within(fault, "users[%zu].", index);
 }
 

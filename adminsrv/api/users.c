@@ -51,7 +51,7 @@ static struct adm_etag tag_of(const struct adm_request *request, const struct us
 
 static void draft_deinit(struct draft *draft)
 {
-    acl_unref(draft->fields.acl);
+    rights_unref(draft->fields.rights);
     free(draft->hash);
     free(draft->hash_kept);
     OPENSSL_cleanse(draft->secret, sizeof draft->secret);
@@ -93,9 +93,8 @@ static bool read_password(struct json_object *json, size_t min_length, struct dr
 static bool read_draft(struct json_object *json, size_t min_length, struct draft *draft,
                        struct fault *fault)
 {
-    static const char *const keys[] = { "username",   "password", "generatePassword",
-                                        "noPassword", "enabled",  "acl",
-                                        NULL };
+    static const char *const keys[] = { "username",   "password",       "generatePassword",
+                                        "noPassword", USER_RIGHTS_KEYS, NULL };
     draft->fields.enabled = true;
     return jsonx_check_keys(json, keys, fault) && read_password(json, min_length, draft, fault) &&
            user_read_rights(json, &draft->fields, fault);
@@ -276,10 +275,11 @@ static bool update_user(struct adm_change *change, void *context, struct fault *
     const struct user *old = find_unchanged(change, update->request, fault);
     if (!old || !check_new_names(update->request, old, fault))
         return false;
-    if (!jsonx_get(update->request->body, "enabled"))
-        fields->enabled = old->enabled;
-    if (!jsonx_get(update->request->body, "acl"))
-        fields->acl = acl_ref(old->acl);
+    rights_unref(fields->rights);
+    fields->rights = rights_ref(old->rights);
+    fields->enabled = old->enabled;
+    if (!user_read_rights(update->request->body, fields, fault))
+        return false;
     if (!update->draft.hash && !*old->password_hash &&
         jsonx_get(update->request->body, "noPassword"))
         return fault_set(fault, FAULT_INVALID_INPUT,
@@ -313,9 +313,12 @@ static void audit_update(const struct adm_request *request, const struct update 
 {
     const char *state = update->draft.fields.enabled ? ", enabled" : ", disabled";
     const char *password = update->draft.no_password ? ", no password" : ", new password";
-    adm_audit(request, REASON_USER_UPDATED, "user %s%s%s%s", request->id,
+    adm_audit(request, REASON_USER_UPDATED, "user %s%s%s%s%s%s%s", request->id,
               update->draft.hash ? password : "",
               jsonx_get(update->request->body, "acl") ? ", new rules" : "",
+              jsonx_get(update->request->body, "groups") ? ", new groups" : "",
+              jsonx_get(update->request->body, "attributes") ? ", new attributes" : "",
+              jsonx_get(update->request->body, "clientIds") ? ", new client ids" : "",
               jsonx_get(update->request->body, "enabled") ? state : "");
 }
 
@@ -362,12 +365,15 @@ static void reply_page(const struct adm_request *request, const struct user_set 
     struct json_object *tags = json_object_new_object();
     struct bytes cursor = bytes_str(page->cursor);
     size_t first = tree_rank(&users->by_name, &cursor);
+    const char *group = adm_query_given(request, "group");
+    bool searches = page->q || group;
     size_t matched = 0;
     const char *next = NULL;
     /* Only a search has to look at every user for its total. */
-    for (size_t i = page->q ? 0 : first; i < user_set_count(users) && (page->q || !next); i++) {
+    for (size_t i = searches ? 0 : first; i < user_set_count(users) && (searches || !next); i++) {
         const struct user *user = user_set_at(users, i);
-        if (!adm_page_matches(page, (const char *)user->name.ptr))
+        if (!adm_page_matches(page, (const char *)user->name.ptr) ||
+            (group && !rights_has_group(user->rights, bytes_str(group))))
             continue;
         matched++;
         if (i < first || next)
@@ -380,7 +386,7 @@ static void reply_page(const struct adm_request *request, const struct user_set 
             next = (const char *)user->name.ptr;
         }
     }
-    adm_reply_page(reply, items, page->q ? matched : user_set_count(users), next);
+    adm_reply_page(reply, items, searches ? matched : user_set_count(users), next);
     jsonx_set(reply->json, "etags", tags);
 }
 

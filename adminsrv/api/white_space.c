@@ -22,8 +22,9 @@ static const struct {
 };
 
 static const char *const name_keys[] = {
-    "username", "name", "clientId", "filter",   "destination",   "localPrefix", "remotePrefix",
-    "from",     "to",   "issuer",   "audience", "usernameClaim", "host",        "address",
+    "username",     "name",    "clientId", "filter",    "destination", "localPrefix",
+    "remotePrefix", "from",    "to",       "issuer",    "audience",    "usernameClaim",
+    "host",         "address", "groups",   "clientIds", "attributes",
 };
 
 bool adm_check_trimmed(struct bytes text, struct fault *fault)
@@ -68,7 +69,7 @@ static bool visit_text(const struct walk *walk, const char *key, struct json_obj
     return known || fault_within(walk->fault, ": ");
 }
 
-/* key is that of value, or of the array that holds it. */
+/* key is that of value, or of the array or the attributes that hold it. */
 static bool visit(const struct walk *walk, const char *key, struct json_object *value)
 {
     if (json_object_is_type(value, json_type_string))
@@ -80,7 +81,7 @@ static bool visit(const struct walk *walk, const char *key, struct json_object *
         }
     } else if (json_object_is_type(value, json_type_object)) {
         json_object_object_foreach (value, inner_key, inner) {
-            if (!visit(walk, inner_key, inner))
+            if (!visit(walk, strcmp(key, "attributes") == 0 ? key : inner_key, inner))
                 return fault_within(walk->fault, "%s%.100s", value == walk->root ? "" : ".",
                                     inner_key);
         }

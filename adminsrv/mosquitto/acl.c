@@ -167,7 +167,7 @@ static void translate_filter(const struct mosq_rule *rule, struct buf *out)
 {
     for (struct bytes rest = rule->filter; rest.len; rest = bytes_skip(rest, 1)) {
         bool replaced = rule->is_pattern && is_placeholder(rest);
-        if (rest.ptr[0] == '$' && rest.len > 1 && bytes_has(BYTES("uc$%"), rest.ptr[1]))
+        if (rest.ptr[0] == '$' && rest.len > 1 && bytes_has(BYTES("uc{$%"), rest.ptr[1]))
             buf_append(out, BYTES("$"));
         buf_append(out, replaced ? BYTES("$") : bytes_of(rest.ptr, 1));
     }

@@ -6,6 +6,7 @@
 #include "adminsrv/state/deleted_users.h"
 #include "adminsrv/state/file.h"
 #include "adminsrv/state/internal.h"
+#include "adminsrv/state/members.h"
 #include "common/text/log.h"
 #include "proto-ipc/model/bridge_tls.h"
 
@@ -173,7 +174,7 @@ bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
     bool done = adm_file_follow(state, fault);
     if (done) {
         change.last_user_id = state->document.last_user_id;
-        done = edit(&change, context, fault);
+        done = edit(&change, context, fault) && adm_members_check(&change, fault);
     }
     if (done && !change.dry_run) {
         adm_deleted_users_update(&change);

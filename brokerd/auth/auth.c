@@ -86,14 +86,14 @@ static bool source_active(void *context, enum bk_source source)
     return source == BK_SOURCE_BROKER || source == auth->type->source;
 }
 
-static bool find_user(void *context, uint64_t user_id, struct bytes name, struct acl **acl,
+static bool find_user(void *context, uint64_t user_id, struct bytes name, struct rights **rights,
                       bool *enabled)
 {
     const struct bk_auth *auth = context;
     const struct user *user = auth->users ? user_set_find_id(auth->users, user_id) : NULL;
     if (!user || !bytes_equal(user->name, name))
         return false;
-    *acl = user->acl;
+    *rights = user->rights;
     *enabled = user->enabled;
     return true;
 }

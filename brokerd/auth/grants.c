@@ -76,6 +76,7 @@ static char *translate_filter(const char *topic)
         { "${username}", "$u", false }, { "${clientid}", "$c", false }, { "${$}", "$$", false },
         { "$$", "$$", false },          { "%u", "$u", true },           { "%c", "$c", true },
     };
+    static const char attribute[] = "${client_attrs.";
     char *filter = mem_alloc(strlen(topic) + 1);
     uint8_t *out = (uint8_t *)filter;
     for (const char *at = topic; *at;) {
@@ -88,6 +89,10 @@ static char *translate_filter(const char *topic)
                 continue;
             out = bytes_put(out, bytes_str(spellings[i].ours));
             len = width;
+        }
+        if (!len && strncmp(at, attribute, strlen(attribute)) == 0) {
+            out = bytes_put(out, BYTES("${"));
+            len = strlen(attribute);
         }
         if (!len && strncmp(at, "${", 2) == 0) {
             free(filter);

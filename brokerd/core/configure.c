@@ -60,7 +60,8 @@ static void erase_all(struct bk_core *core, struct bk_account *account)
     }
 }
 
-void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *acl, enum reason why)
+void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct rights *rights,
+                          enum reason why)
 {
     struct bk_account *account =
         hold(core, (struct bk_identity){ .source = BK_SOURCE_BUILTIN, .user_id = user_id });
@@ -70,7 +71,7 @@ void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *ac
     const struct list *lists[] = { &account->wills, &account->online, &account->offline };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         LIST_EACH (node, lists[i])
-            bk_subscription_set_acl(session_of(node), acl);
+            bk_subscription_set_rights(session_of(node), rights);
     }
     dismiss_all(core, account, why);
     review_wills(core, account);

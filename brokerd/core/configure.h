@@ -15,8 +15,9 @@ void bk_core_set_rules(struct bk_core *core, struct bk_rules *rules);
 /* Borrowed until they are next set. */
 struct bk_rules *bk_core_rules(const struct bk_core *core);
 
-/* Closes a built-in user's connections for the given reason; its sessions follow acl. */
-void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct acl *acl, enum reason why);
+/* Closes a built-in user's connections for the given reason; its sessions follow rights. */
+void bk_core_user_changed(struct bk_core *core, uint64_t user_id, struct rights *rights,
+                          enum reason why);
 /* Closes the connections that a certificate made under this name while no user had it. */
 void bk_core_user_created(struct bk_core *core, struct bytes name, bool enabled);
 /* Closes its connections, and erases its sessions, wills and delayed messages. */

@@ -47,6 +47,7 @@ struct bk_session_view bk_core_session_view(const struct bk_core *core,
     struct bk_session_view view = {
         .source = bk_session_account(session)->source,
         .acl = bk_session_subject(&core->base, session).own,
+        .rights = bk_session_subject(&core->base, session).rights,
         .stored = session->recorded,
         .expiry_s = session->expiry_s,
         .since_ms = session->since_ms,

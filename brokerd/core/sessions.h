@@ -32,6 +32,7 @@ struct bk_session_names {
 struct bk_session_view {
     enum bk_source source;
     const struct acl *acl; /* its own rules */
+    const struct rights *rights;
     bool stored;
     uint32_t expiry_s;
     int64_t since_ms;   /* when it connected, or left */

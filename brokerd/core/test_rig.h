@@ -101,9 +101,9 @@ static inline void *rig_login(void *context, const struct bk_login *login, bk_lo
 {
     (void)context;
     struct bk_login_result result = { .identity = { BK_SOURCE_HTTP, 0, login->username,
-                                                    acl_superuser() } };
+                                                    rights_superuser() } };
     done(waiter, &result);
-    acl_unref(result.identity.acl);
+    rights_unref(result.identity.rights);
     return NULL;
 }
 

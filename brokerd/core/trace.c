@@ -1,5 +1,6 @@
 #include "brokerd/core/trace.h"
 
+#include "brokerd/core/client/ids.h"
 #include "brokerd/core/client/outgoing.h"
 #include "brokerd/core/layers.h"
 #include "brokerd/core/queue/waiting.h"
@@ -21,6 +22,18 @@ struct trace {
 bool bk_trace_source_active(const struct bk_core *core, enum bk_source source)
 {
     return core->base.auth.source_active(core->base.auth.context, source);
+}
+
+enum reason bk_trace_client_id(const struct bk_core *core, enum bk_source source,
+                               const struct acl_subject *who)
+{
+    return bk_ids_refusal(&core->base, source, who, false);
+}
+
+bool bk_trace_id_yields(const struct bk_core *core, const struct bk_session *holder,
+                        enum bk_source source, const struct acl_subject *who)
+{
+    return bk_ids_yields(&core->base, holder, source, who);
 }
 
 struct bk_publish_check bk_trace_publish(const struct bk_core *core, struct bk_rules *rules,

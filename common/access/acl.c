@@ -1,23 +1,17 @@
-/* Lists are compiled once and interned, so a fleet whose users all have the same rules shares one
- * list, and comparing two lists is comparing two pointers. */
+/* Lists are compiled once, and interned. */
 #include "common/access/acl.h"
 
 #include <stdlib.h>
-#include <uv.h>
 
 #include "common/access/acl_compiled.h"
+#include "common/access/placeholder.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
 
-/* The lock also guards every list's count of references. */
-static struct table interned;
-static uv_mutex_t interned_lock;
+/* Up to this many rules, trying each is as quick as hashing the topic. */
+enum { SHORT_LIST = 16 };
 
-__attribute__((constructor)) static void init_interned_lock(void)
-{
-    if (uv_mutex_init(&interned_lock) != 0)
-        abort();
-}
+static struct table all_lists;
 
 static uint64_t options_of(const struct acl_rule *rule)
 {
@@ -26,8 +20,10 @@ static uint64_t options_of(const struct acl_rule *rule)
            (uint64_t)rule->exact << 25;
 }
 
-static bool same_rules(const struct acl *a, const struct acl *b)
+static bool same_rules(const struct interned *first, const struct interned *second)
 {
+    const struct acl *a = CONTAINER_OF(first, struct acl, interned);
+    const struct acl *b = CONTAINER_OF(second, struct acl, interned);
     if (a->count != b->count || a->superuser != b->superuser)
         return false;
     for (size_t i = 0; i < a->count; i++) {
@@ -48,64 +44,81 @@ static struct acl *intern(struct acl *fresh)
         hash = bytes_hash(rule->filter, hash ^ options_of(rule));
     }
 
-    uv_mutex_lock(&interned_lock);
-    struct table_node *node = table_find(&interned, hash);
-    while (node && !same_rules(CONTAINER_OF(node, struct acl, interned), fresh))
-        node = table_find_next(node);
-    struct acl *acl = node ? CONTAINER_OF(node, struct acl, interned) : fresh;
-    if (!node)
-        table_insert(&interned, &fresh->interned, hash);
-    acl->references++;
-    uv_mutex_unlock(&interned_lock);
-
-    if (node)
+    struct interned *kept = interned_add(&all_lists, &fresh->interned, hash, same_rules);
+    if (kept != &fresh->interned)
         free(fresh);
-    return acl;
-}
-
-/* The pattern byte that the text starts with, and in *width how much of the text it stands for. */
-static uint8_t next_symbol(struct bytes text, bool exact, size_t *width)
-{
-    uint8_t letter = !exact && text.len > 1 && text.ptr[0] == '$' ? text.ptr[1] : 0;
-    *width = letter == 'u' || letter == 'c' || letter == '$' ? 2 : 1;
-    if (letter == 'u')
-        return ACL_MARK_USERNAME;
-    return letter == 'c' ? ACL_MARK_CLIENT_ID : text.ptr[0];
+    return CONTAINER_OF(kept, struct acl, interned);
 }
 
 /* Writes the pattern of entry's rule to out, which has room for the filter. */
 static void compile_pattern(struct acl_entry *entry, uint8_t *out)
 {
-    uint32_t len = 0;
+    static const uint8_t marks[] = { [PLACEHOLDER_USERNAME] = ACL_MARK_USERNAME,
+                                     [PLACEHOLDER_CLIENT_ID] = ACL_MARK_CLIENT_ID,
+                                     [PLACEHOLDER_ATTRIBUTE] = ACL_MARK_ATTRIBUTE };
+    struct bytes rest = entry->rule.filter;
+    uint8_t *end = entry->rule.exact ? bytes_put(out, rest) : out;
     uint32_t level = 0;
-    entry->username_level = ACL_NO_PLACEHOLDER;
-    entry->client_id_level = ACL_NO_PLACEHOLDER;
-    for (struct bytes rest = entry->rule.filter; rest.len;) {
-        size_t width;
-        uint8_t symbol = next_symbol(rest, entry->rule.exact, &width);
-        rest = bytes_skip(rest, width);
-        out[len++] = symbol;
-        if (symbol == '/')
-            level = len;
-        else if (symbol == ACL_MARK_USERNAME && level < entry->username_level)
-            entry->username_level = level;
-        else if (symbol == ACL_MARK_CLIENT_ID && level < entry->client_id_level)
-            entry->client_id_level = level;
+    entry->placeholder_level = ACL_NO_PLACEHOLDER;
+    while (rest.len && !entry->rule.exact) {
+        struct placeholder next = placeholder_next(&rest);
+        if (next.kind != PLACEHOLDER_NONE) {
+            *end++ = marks[next.kind];
+            if (level < entry->placeholder_level)
+                entry->placeholder_level = level;
+        }
+        if (next.kind == PLACEHOLDER_ATTRIBUTE)
+            *end++ = (uint8_t)next.text.len;
+        end = bytes_put(end, next.text);
+        if (bytes_equal(next.text, BYTES("/")))
+            level = (uint32_t)(end - out);
     }
+    size_t len = (size_t)(end - out);
     bool open = len > 0 && out[len - 1] == '#';
     entry->pattern = (struct acl_pattern){ .text = bytes_of(out, len - open), .open = open };
 }
 
+/* Of the levels that every topic which it matches starts with, whoever the client is. */
+static uint64_t hash_plain_levels(const struct acl_entry *entry)
+{
+    struct bytes rest = entry->pattern.text;
+    bool whole = !entry->pattern.open && entry->placeholder_level == ACL_NO_PLACEHOLDER;
+    if (entry->placeholder_level != ACL_NO_PLACEHOLDER)
+        rest.len = entry->placeholder_level;
+    uint64_t hash = 0;
+    for (struct bytes level;
+         topic_next_level(&rest, &level) && (rest.ptr || whole) && !bytes_equal(level, BYTES("+"));)
+        hash = bytes_hash(level, hash);
+    return hash;
+}
+
+static void fill_buckets(struct acl *acl, size_t bucket_count)
+{
+    acl->buckets = (uint16_t *)&acl->entries[acl->count];
+    acl->bucket_mask = (uint32_t)bucket_count - 1;
+    for (size_t i = 0; i < bucket_count; i++)
+        acl->buckets[i] = (uint16_t)acl->count;
+    for (size_t i = acl->count; i-- > 0;) {
+        uint16_t *bucket = &acl->buckets[hash_plain_levels(&acl->entries[i]) & acl->bucket_mask];
+        acl->entries[i].next_in_bucket = *bucket;
+        *bucket = (uint16_t)i;
+    }
+}
+
 static struct acl *compile(const struct acl_rule *rules, size_t count)
 {
-    size_t size = sizeof(struct acl) + count * sizeof(struct acl_entry);
+    size_t bucket_count = count > SHORT_LIST;
+    while (bucket_count && bucket_count < 2 * count)
+        bucket_count *= 2;
+    size_t size =
+        sizeof(struct acl) + count * sizeof(struct acl_entry) + bucket_count * sizeof(uint16_t);
     for (size_t i = 0; i < count; i++)
         size += 2 * rules[i].filter.len;
     struct acl *acl = mem_zalloc(size);
     acl->size = size;
     acl->count = count;
 
-    uint8_t *texts = (uint8_t *)&acl->entries[count];
+    uint8_t *texts = (uint8_t *)&acl->entries[count] + bucket_count * sizeof(uint16_t);
     for (size_t i = 0; i < count; i++) {
         struct acl_entry *entry = &acl->entries[i];
         struct bytes filter = rules[i].filter;
@@ -121,10 +134,14 @@ static struct acl *compile(const struct acl_rule *rules, size_t count)
         entry->checked_access = rules[i].access;
         if (entry->names_filter)
             entry->checked_access &= rules[i].allow ? ACL_READ : 0;
+        entry->about_joining = bytes_starts_with(entry->pattern.text, BYTES("$share/"));
+        acl->about_joining |= entry->about_joining;
 
         size_t depth = topic_level_count(filter);
         acl->depth = depth > acl->depth ? depth : acl->depth;
     }
+    if (bucket_count)
+        fill_buckets(acl, bucket_count);
     return acl;
 }
 
@@ -136,6 +153,8 @@ bool acl_new(const struct acl_rule *rules, size_t count, struct acl **out, struc
                              "[%zu].filter: must be a topic filter of 1 to %d bytes, in which + "
                              "and # fill their levels and # comes last",
                              i, TOPIC_MAX_LEN);
+        if (!rules[i].exact && !placeholder_check(rules[i].filter, fault))
+            return fault_within(fault, "[%zu].filter: ", i);
     }
     if (count > ACL_MAX_RULES)
         return fault_set(fault, FAULT_INVALID_INPUT, "[%d]: a list holds at most %d rules",
@@ -153,6 +172,7 @@ struct acl *acl_superuser(void)
                                          .retain_set = ACL_ANY_RETAIN };
     struct acl *acl = compile(&everything, 1);
     acl->superuser = true;
+    acl->about_joining = acl->entries[0].about_joining = true;
     acl->entries[0].pattern.covers_dollar = true;
     return intern(acl);
 }
@@ -164,24 +184,14 @@ bool acl_is_superuser(const struct acl *acl)
 
 struct acl *acl_ref(struct acl *acl)
 {
-    if (acl) {
-        uv_mutex_lock(&interned_lock);
-        acl->references++;
-        uv_mutex_unlock(&interned_lock);
-    }
+    if (acl)
+        interned_ref(&acl->interned);
     return acl;
 }
 
 void acl_unref(struct acl *acl)
 {
-    if (!acl)
-        return;
-    uv_mutex_lock(&interned_lock);
-    bool last = --acl->references == 0;
-    if (last)
-        table_remove(&interned, &acl->interned);
-    uv_mutex_unlock(&interned_lock);
-    if (last)
+    if (acl && interned_unref(&all_lists, &acl->interned))
         free(acl);
 }
 
@@ -193,19 +203,4 @@ bool acl_equal(const struct acl *a, const struct acl *b)
 size_t acl_size(const struct acl *acl)
 {
     return acl ? acl->size : 0;
-}
-
-struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl_request *request)
-{
-    const struct acl *const lists[] = { subject->own, subject->shared };
-    for (size_t n = 0; n < ARRAY_LEN(lists) && request->topic.len; n++) {
-        for (size_t i = 0; lists[n] && i < lists[n]->count; i++) {
-            const struct acl_entry *entry = &lists[n]->entries[i];
-            struct acl_pattern pattern;
-            if (acl_entry_applies(entry, request) && acl_entry_bind(entry, subject, &pattern) &&
-                acl_pattern_matches(&pattern, subject, request->topic))
-                return (struct acl_verdict){ entry->rule.allow, lists[n], i };
-        }
-    }
-    return (struct acl_verdict){ .allowed = false };
 }

@@ -8,6 +8,8 @@
 
 struct json_object;
 struct acl;
+struct group_table;
+struct rights;
 
 enum acl_access { ACL_READ = 1, ACL_WRITE = 2 };
 
@@ -16,7 +18,7 @@ enum { ACL_MAX_RULES = 10000, ACL_ANY_QOS = 7, ACL_ANY_RETAIN = 3 };
 /* A rule as it is written. Only outside sources give the last three members other values than
  * ACL_ANY_QOS, ACL_ANY_RETAIN and false. */
 struct acl_rule {
-    struct bytes filter; /* $u is the user name, $c the client id and $$ a dollar sign */
+    struct bytes filter; /* with the placeholders of placeholder.h */
     uint8_t access;      /* ACL_READ, ACL_WRITE or both */
     bool allow;
     uint8_t qos_set;    /* bit n: applies at QoS n */
@@ -29,9 +31,11 @@ struct acl_rule {
 /* The rights of one client. Everything is borrowed. */
 struct acl_subject {
     const struct acl *own;
-    const struct acl *shared; /* checked after own */
+    const struct acl *shared; /* checked last; see subject.h */
     struct bytes username;    /* empty for a client without a name */
     struct bytes client_id;
+    const struct rights *rights; /* for its groups and attributes */
+    const struct group_table *groups;
 };
 
 struct acl_request {
@@ -43,7 +47,7 @@ struct acl_request {
 
 struct acl_verdict {
     bool allowed;
-    const struct acl *list; /* own or shared, whichever decided; NULL where no rule matched */
+    const struct acl *list; /* that decided; NULL where no rule matched */
     size_t index;           /* of the deciding rule in list */
 };
 
@@ -58,6 +62,3 @@ void acl_unref(struct acl *acl);
 bool acl_equal(const struct acl *a, const struct acl *b);
 /* The bytes of memory that it takes. */
 size_t acl_size(const struct acl *acl);
-
-/* Runs for every publish: allocates nothing. */
-struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl_request *request);

@@ -1,16 +1,16 @@
 /* A rule that an outside source has narrowed shows that in further keys: qos,
- * retain and exact. They are read back only from what acl_serialize() wrote. */
+ * retain and exact. */
 #include "common/access/acl_json.h"
 
 #include <stdlib.h>
 
 #include "common/access/acl_compiled.h"
+#include "common/access/placeholder.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 
 /* The index is the access, less one. */
 static const char *const access_names[] = { "read", "write", "readwrite", NULL };
-static const char superuser_text[] = "superuser";
 
 typedef bool rule_reader_fn(struct json_object *object, struct acl_rule *out, struct fault *fault);
 
@@ -36,8 +36,8 @@ bool acl_rule_from_json(struct json_object *object, struct acl_rule *out, struct
     return jsonx_check_keys(object, keys, fault) && read_plain_keys(object, out, fault);
 }
 
-static bool read_serialized_rule(struct json_object *object, struct acl_rule *out,
-                                 struct fault *fault)
+static bool read_narrowed_rule(struct json_object *object, struct acl_rule *out,
+                               struct fault *fault)
 {
     struct json_object *levels = NULL;
     if (!read_plain_keys(object, out, fault) || !jsonx_read_array(object, "qos", &levels, fault))
@@ -107,25 +107,19 @@ struct json_object *acl_to_json(const struct acl *acl)
     return array;
 }
 
-char *acl_serialize(const struct acl *acl)
+bool acl_from_narrowed_json(struct json_object *rules, struct acl **out, struct fault *fault)
 {
-    if (acl_is_superuser(acl))
-        return mem_strdup(superuser_text);
-    struct json_object *array = acl_to_json(acl);
-    char *text = bytes_dup(jsonx_print(array));
-    json_object_put(array);
-    return text;
+    return read_list(rules, read_narrowed_rule, out, fault);
 }
 
-bool acl_deserialize(struct bytes text, struct acl **out)
+void acl_escape_attributes(struct json_object *rules)
 {
-    if (bytes_equal(text, bytes_str(superuser_text))) {
-        *out = acl_superuser();
-        return true;
+    bool is_array = json_object_is_type(rules, json_type_array);
+    for (size_t i = 0; is_array && i < json_object_array_length(rules); i++) {
+        struct json_object *rule = json_object_array_get_idx(rules, i);
+        char *escaped = placeholder_escape_attributes(jsonx_bytes(jsonx_get(rule, "filter")));
+        if (escaped && !jsonx_get(rule, "exact"))
+            jsonx_set_text(rule, "filter", escaped);
+        free(escaped);
     }
-    struct fault fault;
-    struct json_object *array = jsonx_parse(text, &fault);
-    bool valid = array && read_list(array, read_serialized_rule, out, &fault);
-    json_object_put(array);
-    return valid;
 }

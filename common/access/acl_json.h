@@ -13,7 +13,8 @@ bool acl_from_json(struct json_object *rules, struct acl **out, struct fault *fa
 struct json_object *acl_to_json(const struct acl *acl);
 struct json_object *acl_rule_to_json(const struct acl *acl, size_t index);
 
-/* Text that acl_deserialize() turns back into an equal list, for any list at all, those of
- * outside sources and superusers included. Released with free(). */
-char *acl_serialize(const struct acl *acl);
-bool acl_deserialize(struct bytes text, struct acl **out);
+/* Reads back what acl_to_json() wrote, with the keys by which an outside source narrows a rule. */
+bool acl_from_narrowed_json(struct json_object *rules, struct acl **out, struct fault *fault);
+/* Rewrites rules from before there were attributes, so that each "${" still stands for itself.
+ * rules need not be valid. */
+void acl_escape_attributes(struct json_object *rules);

@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-#include "common/access/acl_compiled.h"
+#include "common/access/acl_match.h"
+#include "common/access/subject.h"
 #include "common/base/buf.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
@@ -25,6 +26,8 @@ struct bound_rule {
 struct search {
     const struct acl_subject *subject;
     struct bytes filter;
+    bool joining;             /* only the rules about joining count */
+    bool otherwise;           /* the verdict where no rule matches */
     struct bound_rule *rules; /* those that apply to this client and subscription, in order */
     size_t count;
     size_t depth;
@@ -40,7 +43,8 @@ static void collect(struct search *search, const struct acl *acl, uint8_t qos)
     const struct acl_request request = { .access = ACL_READ, .qos = qos };
     for (size_t i = 0; acl && i < acl->count && !search->filter_denied; i++) {
         struct acl_entry entry = acl->entries[i];
-        if (entry.names_filter && !bytes_equal(entry.rule.filter, search->filter))
+        if ((search->joining && !entry.about_joining) ||
+            (entry.names_filter && !bytes_equal(entry.rule.filter, search->filter)))
             continue;
         entry.checked_access = entry.rule.access;
         struct bound_rule *next = &search->rules[search->count];
@@ -66,19 +70,16 @@ static bool witness_readable(struct search *search)
             search->seen[rule->verdict.allowed] = rule->verdict;
         return rule->verdict.allowed;
     }
-    return false;
+    return search->otherwise;
 }
 
 /* The pattern as a plain filter, valid until the next call. */
 static struct bytes expand(struct search *search, const struct acl_pattern *pattern)
 {
     search->expanded.len = 0;
-    for (size_t i = 0; i < pattern->text.len; i++) {
-        const uint8_t *symbol = &pattern->text.ptr[i];
-        buf_append(&search->expanded, *symbol >= ACL_MARK_USERNAME
-                                          ? acl_placeholder_value(search->subject, *symbol)
-                                          : bytes_of(symbol, 1));
-    }
+    for (const uint8_t *at = pattern->text.ptr; at < pattern->text.ptr + pattern->text.len;)
+        buf_append(&search->expanded, *at >= ACL_FIRST_MARK ? acl_take_value(search->subject, &at)
+                                                            : bytes_of(at++, 1));
     if (pattern->open)
         buf_append(&search->expanded, BYTES("#"));
     return buf_bytes(&search->expanded);
@@ -148,24 +149,34 @@ static bool may_hold(struct search *search, bool wanted)
     return search->steps >= MAX_STEPS;
 }
 
-static size_t rule_count(const struct acl *acl)
+static struct search begin(const struct acl_subject *subject, struct bytes filter, uint8_t qos,
+                           bool joining)
 {
-    return acl ? acl->count : 0;
+    struct search search = { .subject = subject, .filter = filter, .joining = joining, .depth = 1 };
+    size_t room = 0;
+    struct subject_walk walk = { .subject = subject };
+    while (subject_walk_next(&walk)) {
+        if (!walk.list || (joining && !walk.list->about_joining))
+            continue;
+        room += walk.list->count;
+        search.rules = mem_realloc(search.rules, room * sizeof *search.rules);
+        collect(&search, walk.list, qos);
+    }
+    search.otherwise = joining && !walk.missing_group.ptr;
+    return search;
+}
+
+static void end(struct search *search)
+{
+    free(search->rules);
+    buf_deinit(&search->expanded);
+    buf_deinit(&search->witness);
 }
 
 static enum acl_reach find_reach(const struct acl_subject *subject, struct bytes filter,
                                  uint8_t qos, struct acl_verdict *verdict)
 {
-    size_t room = rule_count(subject->own) + rule_count(subject->shared);
-    struct search search = {
-        .subject = subject,
-        .filter = filter,
-        .rules = mem_alloc((room + 1) * sizeof(struct bound_rule)),
-        .depth = 1,
-    };
-    collect(&search, subject->own, qos);
-    collect(&search, subject->shared, qos);
-
+    struct search search = begin(subject, filter, qos, false);
     enum acl_reach reach = ACL_REACH_NONE;
     if (may_hold(&search, true))
         reach = may_hold(&search, false) ? ACL_REACH_PART : ACL_REACH_ALL;
@@ -177,9 +188,7 @@ static enum acl_reach find_reach(const struct acl_subject *subject, struct bytes
     *verdict = !granted && search.filter_denied ? search.rules[search.count - 1].verdict
                                                 : search.seen[granted];
     verdict->allowed = granted;
-    free(search.rules);
-    buf_deinit(&search.expanded);
-    buf_deinit(&search.witness);
+    end(&search);
     return reach;
 }
 
@@ -194,5 +203,15 @@ struct acl_verdict acl_reach_verdict(const struct acl_subject *subject, struct b
 {
     struct acl_verdict verdict;
     find_reach(subject, filter, qos, &verdict);
+    return verdict;
+}
+
+struct acl_verdict acl_join(const struct acl_subject *subject, struct bytes text, uint8_t qos)
+{
+    struct search search = begin(subject, text, qos, true);
+    bool allowed = search.count ? !may_hold(&search, false) : search.otherwise;
+    struct acl_verdict verdict = search.seen[allowed];
+    verdict.allowed = allowed;
+    end(&search);
     return verdict;
 }

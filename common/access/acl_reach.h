@@ -12,3 +12,8 @@ enum acl_reach acl_reach(const struct acl_subject *subject, struct bytes filter,
  */
 struct acl_verdict acl_reach_verdict(const struct acl_subject *subject, struct bytes filter,
                                      uint8_t qos);
+
+/* Whether it may join the shared subscription text, which is valid and starts with "$share/group/".
+ * Only rules that start with "$share/" count, and it may unless they deny some part of text. This
+ * grants no reading. */
+struct acl_verdict acl_join(const struct acl_subject *subject, struct bytes text, uint8_t qos);

@@ -7,14 +7,17 @@
 
 #include <cmocka.h>
 
+#include "common/access/acl_check.h"
 #include "common/access/acl_json.h"
 #include "common/access/acl_reach.h"
+#include "common/access/groups.h"
+#include "common/access/rights_json.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
 #include "common/testing/test_random.h"
 #include "common/text/jsonx.h"
 
-enum { BOTH = ACL_READ | ACL_WRITE, TEXT_MAX = 64, MAX_RULES = 5, MAX_DEPTH = 3 };
+enum { BOTH = ACL_READ | ACL_WRITE, TEXT_MAX = 64, MAX_RULES = 40, FEW_RULES = 5, MAX_DEPTH = 3 };
 
 #define PICK(array) ((array)[test_random_below(ARRAY_LEN(array))])
 
@@ -43,26 +46,30 @@ struct world {
     size_t count;
     struct acl *own;
     struct acl *shared;
+    struct group group;
+    struct group_table groups;
+    struct rights *rights;
+    struct bytes tenant;
     struct acl_subject subject;
 };
 
 static void random_filter(char out[TEXT_MAX], bool placeholders)
 {
-    static const char *const levels[] = { "a",  "b",  "",   "+",   "+",  "#",
-                                          "$S", "$u", "$c", "a$u", "$$S" };
+    static const char *const levels[] = { "a",  "b",  "",    "+",   "+",    "#",    "$S",
+                                          "$u", "$c", "a$u", "$$S", "${t}", "a${T}" };
     do {
         size_t len = 0;
         for (int depth = (int)test_random_below(MAX_DEPTH); depth >= 0; depth--) {
-            const char *level = levels[test_random_below(placeholders ? 11 : 7)];
+            const char *level = levels[test_random_below(placeholders ? 13 : 7)];
             len += (size_t)snprintf(out + len, TEXT_MAX - len, "%s%s", level, depth ? "/" : "");
         }
     } while (!topic_filter_valid(bytes_str(out)));
 }
 
-static void world_init(struct world *w)
+static void world_init(struct world *w, size_t most_rules)
 {
     static const char *const names[] = { "a", "a", "b", "", "a/b", "+", "#", "$S" };
-    w->count = test_random_below(MAX_RULES + 1);
+    w->count = test_random_below(most_rules + 1);
     for (size_t i = 0; i < w->count; i++) {
         random_filter(w->filters[i], true);
         w->rules[i] = rule_of(w->filters[i], test_random_below(3) != 0);
@@ -70,10 +77,31 @@ static void world_init(struct world *w)
     }
     size_t own = test_random_below(w->count + 1);
     w->own = list_of(w->rules, own);
-    w->shared = list_of(w->rules + own, w->count - own);
-    w->subject = (struct acl_subject){ .own = w->own, .shared = w->shared };
+    size_t in_group = test_random_below(w->count - own + 1);
+    static char name[] = "g";
+    w->group = (struct group){ .name = name, .acl = list_of(w->rules + own, in_group) };
+    w->shared = list_of(w->rules + own + in_group, w->count - own - in_group);
+    group_table_init(&w->groups, &(struct groups){ &w->group, 1 });
+    w->tenant = bytes_str(PICK(names));
+    w->rights = rights_new(&(struct rights_parts){ .groups = { BYTES("unknown"), BYTES("g") },
+                                                   .group_count = 2,
+                                                   .attributes = { { BYTES("t"), w->tenant } },
+                                                   .attribute_count = w->tenant.len > 0,
+                                                   .skips_unknown_groups = true });
+    w->subject = (struct acl_subject){
+        .own = w->own, .shared = w->shared, .rights = w->rights, .groups = &w->groups
+    };
     w->subject.username = bytes_str(PICK(names));
     w->subject.client_id = bytes_str(PICK(names));
+}
+
+static void world_deinit(struct world *w)
+{
+    acl_unref(w->own);
+    acl_unref(w->group.acl);
+    acl_unref(w->shared);
+    group_table_deinit(&w->groups);
+    rights_unref(w->rights);
 }
 
 /* The model substitutes as text, level by level. False if the client skips the rule. */
@@ -89,8 +117,12 @@ static bool model_expand(const struct world *w, const struct acl_rule *rule, str
             uint8_t letter = level.ptr[i] == '$' ? level.ptr[i + 1] : 0;
             struct bytes value = bytes_of(level.ptr + i, 1);
             i += letter && letter != 'S';
-            if (letter == 'u' || letter == 'c') {
+            if (letter == 'u' || letter == 'c' || letter == '{') {
                 value = letter == 'u' ? w->subject.username : w->subject.client_id;
+                if (letter == '{') {
+                    i += strlen("t}");
+                    value = w->tenant.len ? w->tenant : BYTES("$/"); /* the worst it could be */
+                }
                 if (!value.len)
                     return false;
                 unsafe |= bytes_has(value, '/') || topic_has_wildcard(value) ||
@@ -150,7 +182,7 @@ static void checks_agree_with_the_model(void **state)
     test_random_seed(1);
     for (unsigned round = 0; round < 2000; round++) {
         struct world w;
-        world_init(&w);
+        world_init(&w, round % 2 ? FEW_RULES : MAX_RULES);
         for (int i = 0; i < 40; i++) {
             char topic[TEXT_MAX];
             nth_topic(test_random_below(i % 2 ? 72 : 4680), topic);
@@ -160,8 +192,7 @@ static void checks_agree_with_the_model(void **state)
                 fail_msg("round %u, topic %s: expected %d", round, topic, expected);
             allowed += expected;
         }
-        acl_unref(w.own);
-        acl_unref(w.shared);
+        world_deinit(&w);
     }
     assert_true(allowed > 4000);
 }
@@ -184,17 +215,16 @@ static void reach_agrees_with_trying_every_topic(void **state)
     (void)state;
     size_t outcomes[3] = { 0 };
     test_random_seed(2);
-    for (unsigned round = 0; round < 2500; round++) {
+    for (unsigned round = 0; round < 3500; round++) {
         struct world w;
         char filter[TEXT_MAX];
-        world_init(&w);
+        world_init(&w, FEW_RULES);
         random_filter(filter, false);
         enum acl_reach expected = reach_by_trying_all(&w.subject, filter);
         if (acl_reach(&w.subject, bytes_str(filter), 0) != expected)
             fail_msg("round %u, filter %s: expected %d", round, filter, expected);
         outcomes[expected]++;
-        acl_unref(w.own);
-        acl_unref(w.shared);
+        world_deinit(&w);
     }
     for (size_t i = 0; i < ARRAY_LEN(outcomes); i++)
         assert_true(outcomes[i] > 150);
@@ -303,12 +333,14 @@ static void narrowed_rules_apply_in_part_and_survive_storage(void **state)
 
     struct acl *lists[] = { acl, NULL, acl_superuser() };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        char *text = acl_serialize(lists[i]);
-        struct acl *copy = NULL;
-        assert_true(acl_deserialize(bytes_str(text), &copy));
-        assert_ptr_equal(copy, lists[i]);
+        struct rights *rights = rights_of_acl(lists[i]);
+        struct rights *copy = NULL;
+        char *text = rights_serialize(rights);
+        assert_true(rights_deserialize(bytes_str(text), &copy));
+        assert_ptr_equal(rights_acl(copy), lists[i]);
         free(text);
-        acl_unref(copy);
+        rights_unref(copy);
+        rights_unref(rights);
         acl_unref(lists[i]);
     }
 }
@@ -328,6 +360,65 @@ static void only_a_superuser_reaches_dollar_topics_by_wildcard(void **state)
     }
 }
 
+static void a_missing_group_ends_the_rules(void **state)
+{
+    (void)state;
+    const struct acl_rule rules[] = { rule_of("own", true), rule_of("#", true) };
+    struct rights *rights =
+        rights_new(&(struct rights_parts){ .groups = { BYTES("gone") }, .group_count = 1 });
+    struct acl *own = list_of(rules, 1);
+    struct acl *shared = list_of(rules + 1, 1);
+    const struct acl_subject subject = { .own = own, .shared = shared, .rights = rights };
+    assert_true(allows(&subject, ACL_READ, "own"));
+    assert_false(allows(&subject, ACL_READ, "other"));
+    assert_int_equal(acl_reach(&subject, BYTES("#"), 0), ACL_REACH_PART);
+    assert_false(acl_join(&subject, BYTES("$share/g/own"), 0).allowed);
+    acl_unref(own);
+    acl_unref(shared);
+    rights_unref(rights);
+}
+
+static void only_rules_that_name_share_say_who_may_join(void **state)
+{
+    (void)state;
+    const struct acl_rule rules[] = { rule_of("#", false), rule_of("$share/$u/jobs/#", true),
+                                      rule_of("$share/open/secret", false),
+                                      rule_of("$share/open/#", true),
+                                      rule_of("$share/+/jobs/#", false) };
+    static const struct {
+        const char *text;
+        bool allowed;
+    } cases[] = {
+        { "$share/me/jobs/#", true },   { "$share/me/jobs/+/x", true },
+        { "$share/you/jobs/1", false }, { "$share/you/#", false },
+        { "$share/you/other", true },   { "$share/open/jobs/#", true },
+        { "$share/open/+", false },
+    };
+    struct acl *acl = list_of(rules, ARRAY_LEN(rules));
+    struct acl *superuser = acl_superuser();
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct acl_subject subject = { .shared = acl, .username = BYTES("me") };
+        assert_int_equal(acl_join(&subject, bytes_str(cases[i].text), 0).allowed, cases[i].allowed);
+        subject.own = superuser;
+        assert_true(acl_join(&subject, bytes_str(cases[i].text), 0).allowed);
+    }
+    acl_unref(superuser);
+    acl_unref(acl);
+}
+
+static void rules_stored_by_version_1_name_no_attribute(void **state)
+{
+    (void)state;
+    struct rights *rights = NULL;
+    assert_true(rights_deserialize(
+        BYTES("[{\"filter\":\"${a}/$${/${\",\"access\":\"read\",\"allow\":true}]"), &rights));
+    assert_true(allows(&(struct acl_subject){ .own = rights_acl(rights) }, ACL_READ, "${a}/${/${"));
+    rights_unref(rights);
+    assert_true(rights_deserialize(BYTES("superuser"), &rights));
+    assert_true(acl_is_superuser(rights_acl(rights)));
+    rights_unref(rights);
+}
+
 static void faults_name_the_place(void **state)
 {
     (void)state;
@@ -335,6 +426,9 @@ static void faults_name_the_place(void **state)
         { "[1]", "[0]: " },
         { "[{\"access\":\"read\",\"allow\":true}]", "[0].filter: " },
         { "[{\"filter\":\"a#\",\"access\":\"read\",\"allow\":true}]", "[0].filter: " },
+        { "[{\"filter\":\"${t/x\",\"access\":\"read\",\"allow\":false}]", "[0].filter: " },
+        { "[{\"filter\":\"${a/b}\",\"access\":\"read\",\"allow\":false}]", "[0].filter: " },
+        { "[{\"filter\":\"${clientid}\",\"access\":\"read\",\"allow\":false}]", "[0].filter: " },
         { "[{\"filter\":\"\",\"access\":\"read\",\"allow\":true}]", "[0].filter: " },
         { "[{\"filter\":\"a\",\"access\":\"all\",\"allow\":true}]", "[0].access: " },
         { "[{\"filter\":\"a\",\"access\":\"read\"}]", "[0].allow: " },
@@ -363,6 +457,9 @@ int main(void)
         cmocka_unit_test(exact_rules_name_one_subscription),
         cmocka_unit_test(narrowed_rules_apply_in_part_and_survive_storage),
         cmocka_unit_test(only_a_superuser_reaches_dollar_topics_by_wildcard),
+        cmocka_unit_test(a_missing_group_ends_the_rules),
+        cmocka_unit_test(only_rules_that_name_share_say_who_may_join),
+        cmocka_unit_test(rules_stored_by_version_1_name_no_attribute),
         cmocka_unit_test(faults_name_the_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
 
 #include "common/base/address.h"
 #include "common/base/fault.h"
-#include "common/schema/text_list.h"
+#include "common/containers/text_list.h"
 #include "common/text/log.h"
 
 struct json_object;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/fault.h"
-#include "common/schema/text_list.h"
+#include "common/containers/text_list.h"
 #include "common/text/jsonx.h"
 
 struct field {

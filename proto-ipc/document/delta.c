@@ -136,7 +136,7 @@ static bool read_put(struct delta *delta, struct json_object *json, const struct
                  user_read(json, &fields, fault) && check_fits(delta, &fields, base, fault);
     if (valid)
         user_set_add(&delta->put, user_new(&fields));
-    acl_unref(fields.acl);
+    rights_unref(fields.rights);
     return valid;
 }
 

@@ -16,6 +16,8 @@ struct reader {
     enum document_use use;
     struct json_object *head; /* the members other than the users */
     size_t user_count;
+    /* size_t: the places of the users that wait in head, where version 1 is upgraded. */
+    struct buf held_users;
     /* Waits until the version is known: a newer format is not damage. */
     bool has_bad_user;
     struct fault bad_user;
@@ -116,11 +118,11 @@ static bool check_new_user(const struct user_set *users, const struct user *user
     return true;
 }
 
-static bool add_user(struct reader *r, struct json_object *json, struct bytes text,
+static bool add_user(struct reader *r, size_t index, struct json_object *json, struct bytes text,
                      struct fault *fault)
 {
     if (!jsonx_expect(json, json_type_object, "", fault))
-        return fault_within(fault, "users[%zu]", r->user_count);
+        return fault_within(fault, "users[%zu]", index);
 
     struct document *document = r->document;
     struct user fields = { .text = r->use == DOCUMENT_TO_WRITE ? text : BYTES("") };
@@ -130,8 +132,8 @@ static bool add_user(struct reader *r, struct json_object *json, struct bytes te
         user_set_add(&document->users, user_new(&fields));
     if (fields.id > document->last_user_id)
         document->last_user_id = fields.id;
-    acl_unref(fields.acl);
-    return valid || fault_within(fault, "users[%zu].", r->user_count);
+    rights_unref(fields.rights);
+    return valid || fault_within(fault, "users[%zu].", index);
 }
 
 static bool read_user(struct reader *r, struct fault *fault)
@@ -140,7 +142,12 @@ static bool read_user(struct reader *r, struct fault *fault)
     struct bytes text;
     if (!read_value(r, &json, &text, fault))
         return false;
-    r->has_bad_user = r->has_bad_user || !add_user(r, json, text, &r->bad_user);
+    if (json_object_get_int(jsonx_get(r->head, "version")) <= 1 && version1_changes_user(json)) {
+        json_object_array_add(jsonx_get(r->head, "users"), json_object_get(json));
+        *BUF_PUSH(&r->held_users, size_t) = r->user_count;
+    } else if (!r->has_bad_user) {
+        r->has_bad_user = !add_user(r, r->user_count, json, text, &r->bad_user);
+    }
     r->user_count++;
     json_object_put(json);
     return true;
@@ -231,6 +238,11 @@ static bool finish(struct reader *r, struct fault *fault)
         *fault = r->bad_user;
         return false;
     }
+    for (size_t i = 0; i < BUF_COUNT(&r->held_users, size_t); i++) {
+        struct json_object *user = json_object_array_get_idx(jsonx_get(r->head, "users"), i);
+        if (!add_user(r, BUF_ITEMS(&r->held_users, size_t)[i], user, jsonx_print(user), fault))
+            return false;
+    }
     if (last_user_id > r->document->last_user_id)
         r->document->last_user_id = last_user_id;
     digest_of(r->text, r->document->digest);
@@ -249,6 +261,7 @@ bool document_parse(struct document *document, struct bytes text, enum document_
     };
     bool parsed = read_root(&r, fault) && finish(&r, fault);
     json_object_put(r.head);
+    buf_deinit(&r.held_users);
     return parsed;
 }
 

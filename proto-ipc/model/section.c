@@ -6,6 +6,7 @@
 #include "proto-ipc/model/ban.h"
 #include "proto-ipc/model/bridge.h"
 #include "proto-ipc/model/deleted_users.h"
+#include "proto-ipc/model/group.h"
 #include "proto-ipc/model/mail.h"
 #include "proto-ipc/model/rules.h"
 #include "proto-ipc/model/settings.h"
@@ -44,6 +45,7 @@ static const struct {
     [SECTION_TOKENS] = { TOP("tokens"), &token_schema, 1000 },
     [SECTION_ADMINS] = { TOP("admins"), &admin_schema, 1000 },
     [SECTION_DELETED_USERS] = { TOP("deletedUsers"), &deleted_users_schema, 0 },
+    [SECTION_GROUPS] = { TOP("groups"), &group_schema, 10000 },
 };
 
 static void deinit_auth(void *model)

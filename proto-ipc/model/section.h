@@ -19,6 +19,7 @@ enum section {
     SECTION_TOKENS,        /* struct tokens */
     SECTION_ADMINS,        /* struct admins */
     SECTION_DELETED_USERS, /* struct deleted_users */
+    SECTION_GROUPS,        /* struct groups */
     SECTION_COUNT,
 };
 

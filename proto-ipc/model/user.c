@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/access/acl_json.h"
 #include "common/access/password.h"
+#include "common/access/rights_json.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 
@@ -22,8 +22,9 @@ struct user *user_new(const struct user *fields)
     struct user *user =
         mem_alloc(sizeof *user + fields->name.len + hash.len + fields->text.len + 3);
     uint8_t *end = (uint8_t *)(user + 1);
-    *user =
-        (struct user){ .id = fields->id, .acl = acl_ref(fields->acl), .enabled = fields->enabled };
+    *user = (struct user){ .id = fields->id,
+                           .rights = rights_ref(fields->rights),
+                           .enabled = fields->enabled };
     user->name = place_text(&end, fields->name);
     user->password_hash = (const char *)place_text(&end, hash).ptr;
     user->text = place_text(&end, fields->text);
@@ -34,30 +35,20 @@ void user_free(struct user *user)
 {
     if (!user)
         return;
-    acl_unref(user->acl);
+    rights_unref(user->rights);
     free(user);
 }
 
 bool user_same_rights(const struct user *a, const struct user *b)
 {
     return a->enabled == b->enabled && strcmp(a->password_hash, b->password_hash) == 0 &&
-           acl_equal(a->acl, b->acl);
+           a->rights == b->rights;
 }
 
 bool user_read_rights(struct json_object *object, struct user *fields, struct fault *fault)
 {
-    struct json_object *rules = NULL;
-    struct acl *acl = NULL;
-    if (!jsonx_read_bool(object, "enabled", &fields->enabled, fault) ||
-        !jsonx_read_array(object, "acl", &rules, fault))
-        return false;
-    if (!rules)
-        return true;
-    if (!acl_from_json(rules, &acl, fault))
-        return fault_within(fault, "acl");
-    acl_unref(fields->acl);
-    fields->acl = acl;
-    return true;
+    return jsonx_read_bool(object, "enabled", &fields->enabled, fault) &&
+           rights_read(object, &fields->rights, fault);
 }
 
 /* That a user has none must be said: a hash that was lost would otherwise go unnoticed. */
@@ -79,8 +70,8 @@ static bool read_hash(struct json_object *object, const char **hash, struct faul
 
 bool user_read(struct json_object *object, struct user *fields, struct fault *fault)
 {
-    static const char *const keys[] = { "id",  "username", "passwordHash", "noPassword", "enabled",
-                                        "acl", NULL };
+    static const char *const keys[] = { "id",         "username",       "passwordHash",
+                                        "noPassword", USER_RIGHTS_KEYS, NULL };
     const char *name = "";
     if (!jsonx_check_keys(object, keys, fault) ||
         !jsonx_read_uint(object, "id", 1, USER_MAX_ID, &fields->id, fault) ||
@@ -101,20 +92,21 @@ static struct json_object *write_user(struct json_object *object, const struct u
     jsonx_set_bool(object, "enabled", user->enabled);
     if (!*user->password_hash)
         jsonx_set_bool(object, "noPassword", true);
-    jsonx_set(object, "acl", acl_to_json(user->acl));
     return object;
 }
 
 struct json_object *user_to_json(const struct user *user)
 {
-    return write_user(json_object_new_object(), user);
+    struct json_object *object = write_user(json_object_new_object(), user);
+    rights_write(user->rights, object);
+    return object;
 }
 
 struct json_object *user_to_stored_json(const struct user *user)
 {
     struct json_object *object = json_object_new_object();
     jsonx_set_int(object, "id", (int64_t)user->id);
-    write_user(object, user);
+    rights_write_stored(user->rights, write_user(object, user));
     if (*user->password_hash)
         jsonx_set_text(object, "passwordHash", user->password_hash);
     return object;

@@ -1,12 +1,14 @@
 /* Built-in MQTT users. */
 #pragma once
 
-#include "common/access/acl.h"
+#include "common/access/rights.h"
 #include "common/containers/table.h"
 #include "common/containers/tree.h"
 
 /* The largest id: every JSON reader keeps it exactly. */
 #define USER_MAX_ID ((UINT64_C(1) << 53) - 1)
+/* The keys that user_read_rights() reads. */
+#define USER_RIGHTS_KEYS "enabled", "acl", "groups", "attributes", "clientIds"
 
 /* One allocation, immutable while in a set. A change replaces it with another of the same id. */
 struct user {
@@ -15,7 +17,7 @@ struct user {
     uint64_t id;               /* never 0, and never given to another user */
     struct bytes name;         /* followed by a NUL */
     const char *password_hash; /* empty for one that logs in only by certificate */
-    struct acl *acl;
+    struct rights *rights;
     bool enabled;
     struct bytes text; /* its JSON in users.json; kept by adminsrv only */
 };
@@ -26,14 +28,14 @@ struct user_set {
     struct table by_id;
 };
 
-/* Copies the texts of fields, and takes a reference to its ACL. */
+/* Copies the texts of fields, and takes a reference to its rights. */
 struct user *user_new(const struct user *fields);
 void user_free(struct user *user); /* accepts NULL */
 /* Whether a login, and what it may do, would be the same for both. */
 bool user_same_rights(const struct user *a, const struct user *b);
 
-/* Reads "enabled" and "acl" into fields, which keeps what the object leaves out. fields->acl is
- * the caller's to release, before and after. */
+/* Reads "enabled" and the members of rights_read() into fields, which keeps what the object leaves
+ * out. fields->rights is the caller's to release, before and after. */
 bool user_read_rights(struct json_object *object, struct user *fields, struct fault *fault);
 /* The same for a whole stored user, into zeroed fields, whose texts then borrow from object. An
  * absent id reads 0. */

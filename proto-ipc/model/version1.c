@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/access/acl_json.h"
 #include "common/base/mem.h"
 #include "proto-ipc/model/section.h"
 
@@ -86,8 +87,30 @@ static void upgrade_section(const struct upgrade *upgrade, enum section section,
     }
 }
 
+bool version1_changes_user(struct json_object *user)
+{
+    struct json_object *rules = jsonx_get(user, "acl");
+    struct json_object *escaped = jsonx_copy(rules);
+    acl_escape_attributes(escaped);
+    bool changes = !json_object_equal(rules, escaped);
+    json_object_put(escaped);
+    return changes;
+}
+
+static void escape_filters(struct json_object *root)
+{
+    struct json_object *settings = section_find(SECTION_BROKER, root);
+    struct json_object *users = jsonx_get(root, "users");
+    acl_escape_attributes(jsonx_get(settings, "anonymousAcl"));
+    acl_escape_attributes(jsonx_get(settings, "sharedAcl"));
+    bool is_array = json_object_is_type(users, json_type_array);
+    for (size_t i = 0; is_array && i < json_object_array_length(users); i++)
+        acl_escape_attributes(jsonx_get(json_object_array_get_idx(users, i), "acl"));
+}
+
 void version1_upgrade(struct json_object *root, struct json_object *notes)
 {
+    escape_filters(root);
     for (size_t i = 0; i < ARRAY_LEN(frozen); i++) {
         enum section section = frozen[i].section;
         bool is_auth = section == SECTION_AUTH;

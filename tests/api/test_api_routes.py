@@ -50,7 +50,8 @@ class Scene:
         }
         for name, rules in self.rules.items():
             self.api.put(f"rules/{name}", rules)
-        for make in (self.new_bridge, self.new_ban, self.new_delayed, self.new_deleted_user):
+        for make in (self.new_bridge, self.new_ban, self.new_delayed, self.new_deleted_user,
+                     self.new_group):
             make()
 
     def new_client(self):
@@ -71,6 +72,12 @@ class Scene:
 
     def new_bridge(self):
         return self.api.post("bridges", self.bridge())["name"]
+
+    def group(self):
+        return {"name": unique("a/group"), "acl": [rule("${tenant}/#")], "clientIds": ["$u"]}
+
+    def new_group(self):
+        return self.api.post("groups", self.group())["name"]
 
     def new_ban(self):
         return self.api.post("bans", {"kind": "clientId", "value": unique()})["id"]
@@ -100,6 +107,7 @@ class Scene:
             "/api/tokens/": lambda: self.api.post("tokens", {"name": unique()})["id"],
             "/api/admins/": self.new_admin,
             "/api/bridges/": self.new_bridge,
+            "/api/groups/": self.new_group,
             "/api/bans/": self.new_ban,
             "/api/delayed/": self.new_delayed,
         }
@@ -125,6 +133,8 @@ class Scene:
             "POST /api/admins": lambda: {"username": unique(), "password": ADMIN_PASSWORD,
                                          "role": "viewer"},
             "PATCH /api/admins/{name}": lambda: {"role": "operator"},
+            "POST /api/groups": self.group,
+            "PATCH /api/groups/{name}": lambda: {"acl": []},
             "POST /api/tokens": lambda: {"name": unique(), "expiresAt": "2100-01-01T00:00:00Z"},
             "PATCH /api/settings": lambda: {"broker": {"maxKeepAlive": next(self.numbers)}},
             "POST /api/settings/smtp/test": lambda: {"to": "operator@example.com"},

@@ -291,3 +291,20 @@ def test_bridges(ctl, make_mosquitto):
     assert ctl.json("bridges", "enable", "up")["enabled"]
     ctl("bridges", "delete", "up")
     assert ctl.json("bridges") == []
+
+
+def test_groups_and_what_puts_a_user_in_them(ctl):
+    ctl("groups", "add", "meters", "--write", "${tenant}/$u/#", "--client-id", "$u")
+    ctl("groups", "add", "spare")
+    ctl("acl", "add", "--group", "meters", "${tenant}/$u/keys", "--deny", "--at", 1)
+    ctl("users", "add", "m1", "--generate", "--group", "spare", "--attribute", "site=a=b")
+    ctl("users", "set", "m1", "--join", "meters", "--leave", "spare", "--attribute", "tenant=acme")
+    assert ctl.json("users", "show", "m1")["attributes"] == {"site": "a=b", "tenant": "acme"}
+    assert [row[:2] for row in ctl.rows("groups")] == [["meters", "1"], ["spare", "0"]]
+    assert [row[0] for row in ctl.rows("users", "list", "--group", "meters")] == ["m1"]
+    assert "2 of group meters" in ctl("explain", "publish", "acme/m1/t", "--user", "m1")
+    assert "not in the group" in ctl("users", "set", "m1", "--leave", "spare", status=1)
+    assert "still has members" in ctl("groups", "delete", "meters", status=1)
+    assert ctl.json("groups", "set", "meters", "--any-client-id")["clientIds"] == []
+    assert ctl.json("users", "set", "m1", "--attribute", "site=")["attributes"] \
+        == {"tenant": "acme"}

@@ -46,12 +46,15 @@ struct acl *logins_restricted_acl(void)
     return acl;
 }
 
-static struct acl *acl_of(size_t user)
+static struct rights *rights_of(size_t user)
 {
-    static struct acl *everything;
-    if (!everything)
-        everything = acl_superuser();
-    return people[user].restricted ? logins_restricted_acl() : everything;
+    static struct rights *everything;
+    static struct rights *restricted;
+    if (!everything) {
+        everything = rights_superuser();
+        restricted = rights_of_acl(logins_restricted_acl());
+    }
+    return people[user].restricted ? restricted : everything;
 }
 
 static uint64_t id_of(size_t user)
@@ -72,7 +75,8 @@ static void decide(struct login login)
 {
     const struct person *person = &people[login.user];
     struct bk_login_result result = { .identity = { person->source, id_of(login.user),
-                                                    bytes_str(person->name), acl_of(login.user) } };
+                                                    bytes_str(person->name),
+                                                    rights_of(login.user) } };
     if (!source_active(NULL, person->source)) {
         result.refusal = REASON_WRONG_PASSWORD;
         result.code = MQTT_BAD_CREDENTIALS;
@@ -107,11 +111,11 @@ static void cancel(void *context, void *ticket)
     free(ticket);
 }
 
-static bool find_user(void *context, uint64_t user_id, struct bytes name, struct acl **acl,
+static bool find_user(void *context, uint64_t user_id, struct bytes name, struct rights **rights,
                       bool *enabled)
 {
     (void)context, (void)name;
-    *acl = acl_of(user_id % LOGIN_USERS);
+    *rights = rights_of(user_id % LOGIN_USERS);
     *enabled = true;
     return user_id && user_id == id_of(user_id % LOGIN_USERS);
 }
@@ -170,7 +174,7 @@ void logins_change(struct bytes *in)
     size_t change = fuzz_pick(in, 4);
     size_t user = fuzz_pick(in, LOGIN_USERS);
     if (change == 0) {
-        bk_core_user_changed(core, id_of(user), acl_of(user), REASON_USER_DISABLED);
+        bk_core_user_changed(core, id_of(user), rights_of(user), REASON_USER_DISABLED);
     } else if (change == 1) {
         bk_core_user_created(core, bytes_str(people[user].name), true);
     } else if (change == 2) {

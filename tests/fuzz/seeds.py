@@ -306,6 +306,12 @@ def rights_seeds() -> Seeds:
             {"filter": "+/$c/+", "access": "read", "allow": False}, RULE,
             {"filter": "#", "access": "read", "allow": True}]),
         "stored": "stored\n" + compact([RULE]),
+        "stored-groups": "stored\n" + compact({"acl": [RULE], "groups": ["g"],
+                                               "attributes": {"t": "a"}}),
+        "user": "user\ndev\na-1\n$share/w/a/#\na/dev\n" + compact({
+            "groups": ["g", "gone"], "attributes": {"T": "a"}, "clientIds": ["${t}-*", "$u$*"],
+            "acl": [{"filter": "$share/${x}/#", "access": "read", "allow": False},
+                    {"filter": "${t}/$u/#", "access": "read", "allow": True}]}),
         **{f"hash-{i}": "hash\n" + text
            for i, text in enumerate([OUR_HASH, HASH_6, HASH_7, 32 * "aF", "$2b$04$" + 53 * "a"])},
     }

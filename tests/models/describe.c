@@ -5,6 +5,7 @@
 #include "common/config/config_keys.h"
 #include "proto-ipc/model/auth.h"
 #include "proto-ipc/model/bridge.h"
+#include "proto-ipc/model/group.h"
 #include "proto-ipc/model/mail.h"
 #include "proto-ipc/model/rules.h"
 #include "proto-ipc/model/settings.h"
@@ -23,6 +24,7 @@ static const struct model {
     { "LimitRule", &limit_rule_schema },
     { "BridgeRule", &bridge_rule_schema },
     { "Bridge", &bridge_schema },
+    { "Group", &group_schema },
 };
 
 static struct json_object *describe_object(const struct schema *schema);

@@ -16,7 +16,8 @@ def generated(name, **fields):
 def test_a_password_is_stored_only_as_a_hash_and_never_returned(broker):
     body = {"username": "sensor-42", "password": "s3nsorPass!", "acl": [rule("$u/#")]}
     reply = broker.api.request("POST", "users", body)
-    shown = {"username": "sensor-42", "enabled": True, "acl": [rule("$u/#")]}
+    shown = {"username": "sensor-42", "enabled": True, "acl": [rule("$u/#")], "groups": [],
+             "attributes": {}, "clientIds": []}
     assert (reply.status, reply.json) == (201, shown)
     assert broker.api.get("users/sensor-42") == shown
     broker.connect(user=User("sensor-42", "s3nsorPass!"))

@@ -1,4 +1,4 @@
-/* The ACL of a user, of anonymous clients, or the one that all share. */
+/* The ACL of a user, of a group, of anonymous clients, or the one that all share. */
 #include "adminsrv/ctl/base/print.h"
 #include "adminsrv/ctl/commands/ordered.h"
 #include "adminsrv/ctl/commands/table.h"
@@ -14,14 +14,19 @@ struct acl_place {
 static const struct acl_place *choose_place(struct ctl_call *call, size_t own_operands)
 {
     static const struct acl_place user = { "users/{}", NULL, "acl" };
+    static const struct acl_place group = { "groups/{}", NULL, "acl" };
     static const struct acl_place anonymous = { "settings", "broker", "anonymousAcl" };
     static const struct acl_place shared = { "settings", "broker", "sharedAcl" };
     bool has_user = call->operand_count > own_operands;
-    if (has_user + ctl_given(call, "anonymous") + ctl_given(call, "shared") != 1) {
-        (void)ctl_misuse(call, "name one list: a user, --anonymous or --shared");
+    if (has_user + ctl_given(call, "anonymous") + ctl_given(call, "shared") != 1 ||
+        (ctl_given(call, "group") && !has_user)) {
+        (void)ctl_misuse(call,
+                         "name one list: a user, --group and its name, --anonymous or --shared");
         return NULL;
     }
-    return has_user ? &user : ctl_given(call, "shared") ? &shared : &anonymous;
+    if (has_user)
+        return ctl_given(call, "group") ? &group : &user;
+    return ctl_given(call, "shared") ? &shared : &anonymous;
 }
 
 /* Borrowed from reply. */
@@ -100,14 +105,21 @@ static bool run_remove(struct ctl_call *call)
 
 #define ANONYMOUS_OPTION \
     "--anonymous", CTL_SWITCH, NULL, "the rules of clients without credentials, not a user's"
+#define GROUP_OPTION "--group", CTL_SWITCH, NULL, "the name is a group's, not a user's"
 #define SHARED_OPTION "--shared", CTL_SWITCH, NULL, "the rules checked after every client's own"
 
-static const struct ctl_option place_options[] = { { ANONYMOUS_OPTION }, { SHARED_OPTION }, { 0 } };
+static const struct ctl_option place_options[] = {
+    { GROUP_OPTION },
+    { ANONYMOUS_OPTION },
+    { SHARED_OPTION },
+    { 0 },
+};
 
 static const struct ctl_option add_options[] = {
     { "--access ACCESS", CTL_TEXT, NULL, "read, write or readwrite (the default)" },
     { "--deny", CTL_SWITCH, NULL, "forbid rather than allow" },
     { CTL_AT_OPTION },
+    { GROUP_OPTION },
     { ANONYMOUS_OPTION },
     { SHARED_OPTION },
     { 0 },

@@ -87,8 +87,12 @@ static void print_deciding_rule(struct json_object *answer)
     struct buf text = { 0 };
     ctl_format_field(&text, answer, "rule");
     if (rule) {
-        ctl_say("rule       %" PRId64 " of %s: %.*s", ctl_number(rule, "index") + 1,
-                ctl_text(rule, "list"), BYTES_ARG(text));
+        ctl_say("rule       %" PRId64 " of %s%s%s: %.*s", ctl_number(rule, "index") + 1,
+                ctl_text(rule, "list"), jsonx_get(rule, "group") ? " " : "",
+                ctl_text(rule, "group"), BYTES_ARG(text));
+    } else if (jsonx_get(answer, "missingGroup")) {
+        ctl_say("rule       none matches before the group %s, which does not exist",
+                ctl_text(answer, "missingGroup"));
     } else {
         ctl_say("rule       none matches");
     }

@@ -1,9 +1,9 @@
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
+#include "adminsrv/ctl/commands/rights.h"
 #include "adminsrv/ctl/commands/table.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"
-#include "common/base/mem.h"
 
 /* A generated password is all that is printed, so that a script can capture it. */
 static bool send_with_password(struct ctl_call *call, const char *method)
@@ -22,29 +22,61 @@ static bool send_with_password(struct ctl_call *call, const char *method)
     return true;
 }
 
-static struct json_object *rules_from_options(const struct ctl_call *call)
-{
-    static const char *const accesses[] = { "readwrite", "read", "write" };
-    struct json_object *acl = json_object_new_array();
-    for (size_t i = 0; i < ARRAY_LEN(accesses); i++) {
-        struct json_object *filters = jsonx_get(call->options, accesses[i]);
-        for (size_t j = 0; j < ctl_length(filters); j++) {
-            struct json_object *rule = json_object_new_object();
-            jsonx_set(rule, "filter", json_object_get(json_object_array_get_idx(filters, j)));
-            jsonx_set_text(rule, "access", accesses[i]);
-            jsonx_set_bool(rule, "allow", true);
-            json_object_array_add(acl, rule);
-        }
-    }
-    return acl;
-}
-
 static bool run_add(struct ctl_call *call)
 {
     jsonx_set(call->fields, "username", json_object_new_string(call->operands[0]));
     jsonx_set_bool(call->fields, "enabled", !ctl_given(call, "disabled"));
-    jsonx_set(call->fields, "acl", rules_from_options(call));
-    return send_with_password(call, "POST");
+    ctl_rights_set_rules(call);
+    return ctl_rights_set_attributes(call) && send_with_password(call, "POST");
+}
+
+static bool edit_groups(struct ctl_call *call, struct json_object *groups)
+{
+    struct json_object *leaves = jsonx_get(call->options, "leave");
+    struct json_object *joins = jsonx_get(call->options, "join");
+    for (size_t i = 0; i < ctl_length(leaves); i++) {
+        struct json_object *name = json_object_array_get_idx(leaves, i);
+        size_t at = 0;
+        while (at < ctl_length(groups) &&
+               !json_object_equal(json_object_array_get_idx(groups, at), name))
+            at++;
+        if (at == ctl_length(groups))
+            return ctl_fail(call, "--leave: the user is not in the group %s",
+                            json_object_get_string(name));
+        json_object_array_del_idx(groups, at, 1);
+    }
+    for (size_t i = 0; i < ctl_length(joins); i++)
+        json_object_array_add(groups, json_object_get(json_object_array_get_idx(joins, i)));
+    return true;
+}
+
+static struct json_object *patch_rights(struct ctl_call *call, struct json_object *user,
+                                        const void *context)
+{
+    (void)context;
+    if (!edit_groups(call, jsonx_get(user, "groups")))
+        return NULL;
+    struct json_object *patch = jsonx_copy(call->fields);
+    if (ctl_given(call, "join") || ctl_given(call, "leave"))
+        jsonx_set(patch, "groups", json_object_get(jsonx_get(user, "groups")));
+    return patch;
+}
+
+static bool run_set(struct ctl_call *call)
+{
+    if (!ctl_rights_clear_client_ids(call) || !ctl_rights_set_attributes(call))
+        return false;
+    if (!ctl_given(call, "join") && !ctl_given(call, "leave") &&
+        !json_object_object_length(call->fields))
+        return ctl_misuse(call, "say what to change");
+    const struct ctl_revision revision = { "PATCH", call->command->path, .revise = patch_rights };
+    struct json_object *user;
+    if (!ctl_request_revision(call, &revision, &user))
+        return false;
+    if (call->json)
+        ctl_print_json(user);
+    json_object_put(user);
+    return true;
 }
 
 static bool run_passwd(struct ctl_call *call)
@@ -80,9 +112,10 @@ static bool run_forget(struct ctl_call *call)
     "--no-password", CTL_SWITCH, "noPassword", "let it log in only by certificate"
 
 static const struct ctl_option add_options[] = {
-    { "--readwrite FILTER", CTL_TEXTS, NULL, "allow both ways; these three may be repeated" },
-    { "--read FILTER", CTL_TEXTS, NULL, "allow subscribing" },
-    { "--write FILTER", CTL_TEXTS, NULL, "allow publishing" },
+    CTL_RULE_OPTIONS,
+    { "--group GROUP", CTL_TEXTS, "groups", "put it in a group; may be repeated" },
+    { "--attribute NAME=VALUE", CTL_TEXTS, NULL, "what ${NAME} stands for; may be repeated" },
+    { CTL_CLIENT_ID_OPTION },
     { GENERATE_OPTION },
     { NO_PASSWORD_OPTION },
     { "--disabled", CTL_SWITCH, NULL, "refuse its logins for now" },
@@ -92,6 +125,22 @@ static const struct ctl_option add_options[] = {
 static const struct ctl_option passwd_options[] = { { GENERATE_OPTION },
                                                     { NO_PASSWORD_OPTION },
                                                     { 0 } };
+
+static const struct ctl_option set_options[] = {
+    { "--join GROUP", CTL_TEXTS, NULL, "add a group, after those that it has" },
+    { "--leave GROUP", CTL_TEXTS, NULL, "remove a group" },
+    { "--attribute NAME=VALUE", CTL_TEXTS, NULL, "set an attribute; NAME= removes it" },
+    { CTL_CLIENT_ID_OPTION },
+    { CTL_ANY_CLIENT_ID_OPTION },
+    { 0 },
+};
+
+static const struct ctl_option list_options[] = {
+    { "--group GROUP", CTL_TEXT, "group", "only its members" },
+    { CTL_SEARCH_OPTION },
+    { CTL_LIMIT_OPTION },
+    { 0 },
+};
 
 static const struct ctl_option forget_options[] = {
     { "--all", CTL_SWITCH, NULL, "every deleted user" },
@@ -112,7 +161,7 @@ const struct ctl_command ctl_user_commands[] = {
         .name = "users list",
         .summary = "List MQTT users",
         .example = "users list --search sensor",
-        .options = ctl_paging_options,
+        .options = list_options,
         .run = ctl_run_list,
         .path = "users",
         .columns = columns,
@@ -133,6 +182,15 @@ const struct ctl_command ctl_user_commands[] = {
         .options = add_options,
         .run = run_add,
         .path = "users",
+    },
+    {
+        .name = "users set",
+        .operands = "NAME",
+        .summary = "Change a user's groups, attributes or client ids, and disconnect it",
+        .example = "users set sensor-42 --join meters --attribute tenant=acme",
+        .options = set_options,
+        .run = run_set,
+        .path = "users/{}",
     },
     {
         .name = "users passwd",

@@ -5,7 +5,7 @@
 #include "brokerd/app/broker.h"
 #include "brokerd/auth/auth.h"
 #include "brokerd/auth/trial.h"
-#include "common/access/acl_json.h"
+#include "common/access/rights_json.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 #include "proto-ipc/model/model.h"
@@ -24,8 +24,8 @@ static struct json_object *describe_login(const struct bk_login_result *result)
     jsonx_set_text(login, "detail",
                    result->detail ? result->detail : reason_meaning(result->refusal));
     jsonx_set_bytes(login, "username", result->identity.name);
-    jsonx_set_bool(login, "superuser", acl_is_superuser(result->identity.acl));
-    jsonx_set(login, "acl", acl_to_json(result->identity.acl));
+    jsonx_set_bool(login, "superuser", acl_is_superuser(rights_acl(result->identity.rights)));
+    rights_write(result->identity.rights, login);
     jsonx_set_time(login, "expiresAt", result->expires_utc_ms);
     return login;
 }

@@ -3,6 +3,7 @@
 #include "brokerd/app/broker.h"
 #include "brokerd/auth/auth.h"
 #include "brokerd/core/configure.h"
+#include "brokerd/core/groups.h"
 #include "brokerd/net/net.h"
 #include "brokerd/rules/rules.h"
 #include "brokerd/store/store.h"
@@ -60,7 +61,7 @@ static void enforce_user(struct bk_broker *broker, const struct user_set *users,
     if (!user || user->id != old->id)
         bk_core_user_deleted(broker->core, old->id);
     else
-        bk_core_user_changed(broker->core, user->id, user->acl,
+        bk_core_user_changed(broker->core, user->id, user->rights,
                              user->enabled ? REASON_USER_CHANGED : REASON_USER_DISABLED);
     bk_core_review_certificate(broker->core, old->name);
 }
@@ -70,12 +71,14 @@ void bk_enforce_document(struct bk_broker *broker, const struct document *docume
     bk_auth_set_users(broker->auth, &document->users);
     bk_auth_set_deleted_users(broker->auth, document->sections[SECTION_DELETED_USERS]);
     bk_auth_set_bans(broker->auth, document->sections[SECTION_BANS]);
+    bk_core_set_groups(broker->core, document->sections[SECTION_GROUPS], &document->users);
     enforce_settings(broker, document);
     enforce_rules(broker, document);
 }
 
 void bk_enforce_names(struct bk_broker *broker, const struct user_set *put)
 {
+    bk_core_reserve_ids(broker->core, put);
     for (size_t i = 0; i < user_set_count(put); i++) {
         const struct user *user = user_set_at(put, i);
         bk_core_user_created(broker->core, user->name, user->enabled);
@@ -86,6 +89,9 @@ void bk_enforce_change(struct bk_broker *broker, const struct document *document
                        const struct delta *displaced)
 {
     const void *const *changed = displaced->sections;
+    bk_core_release_ids(broker->core, &displaced->removed);
+    if (changed[SECTION_GROUPS])
+        bk_core_set_groups(broker->core, document->sections[SECTION_GROUPS], &document->users);
     if (changed[SECTION_BROKER])
         enforce_settings(broker, document);
     if (changed[SECTION_REWRITE] || changed[SECTION_AUTOSUBSCRIBE] || changed[SECTION_LIMITS])

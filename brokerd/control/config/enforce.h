@@ -6,10 +6,10 @@
 
 struct bk_broker;
 
-/* At the start: the users, settings, rules and bans. */
+/* At the start: the users, groups, settings, rules and bans. */
 void bk_enforce_document(struct bk_broker *broker, const struct document *document);
 /* Before delta_apply(): a certificate that is logged in under one of these names must do so again,
- * as that user. */
+ * as that user. Their client ids are reserved. */
 void bk_enforce_names(struct bk_broker *broker, const struct user_set *put);
 /* What changed, after delta_apply(), disturbing only the clients that the change affects. */
 void bk_enforce_change(struct bk_broker *broker, const struct document *document,

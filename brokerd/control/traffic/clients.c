@@ -8,6 +8,7 @@
 #include "brokerd/core/sessions.h"
 #include "brokerd/net/net.h"
 #include "common/access/acl_json.h"
+#include "common/access/rights_json.h"
 #include "common/mqtt/mqtt.h"
 
 enum {
@@ -291,7 +292,8 @@ struct json_object *bk_command_clients_get(struct bk_broker *broker, struct json
     jsonx_set_text(item, "source", bk_source_name(view.source));
     jsonx_set_int(item, "sessionExpiry", view.expiry_s);
     jsonx_set(item, "will", will_to_json(&view));
-    jsonx_set(item, "acl", acl_to_json(view.acl));
+    rights_write(view.rights, item);
+    jsonx_set(item, "acl", acl_to_json(view.acl)); /* which may be anonymousAcl */
     jsonx_set(item, "subscriptions", first_subscriptions(session));
     return item;
 }

@@ -4,10 +4,13 @@
 #include "brokerd/control/config/state.h"
 #include "brokerd/control/request/message_json.h"
 #include "brokerd/core/configure.h"
+#include "brokerd/core/groups.h"
 #include "brokerd/core/sessions.h"
 #include "brokerd/core/trace.h"
 #include "brokerd/rules/rules.h"
 #include "common/access/acl_json.h"
+#include "common/access/rights_json.h"
+#include "common/access/subject.h"
 #include "common/mqtt/mqtt.h"
 #include "proto-ipc/model/ban.h"
 #include "proto-ipc/model/section.h"
@@ -25,6 +28,7 @@ struct question {
     bool retain;
 
     struct acl_subject who;
+    enum bk_source source;
     const char *own_list;            /* what the answer calls who.own */
     enum reason login_refusal;       /* why that client would not get as far */
     const struct bk_session *sender; /* or NULL */
@@ -36,7 +40,7 @@ struct question {
     const struct broker_settings *trial_settings;
     struct bk_rules *rules;
     struct bk_rules *trial_rules;
-    struct acl *trial_acl;
+    struct rights *trial_rights;
 };
 
 /* Who is asking */
@@ -45,7 +49,9 @@ static void ask_as_session(struct question *q, const struct bk_session *session)
 {
     struct bk_session_view view = bk_core_session_view(q->core, session);
     enum bk_source source = view.source;
+    q->source = source;
     q->who.own = view.acl;
+    q->who.rights = view.rights;
     q->who.username = bk_core_session_names(session).username;
     q->own_list = source == BK_SOURCE_ANONYMOUS ? "anonymousAcl"
                   : source == BK_SOURCE_BUILTIN ? "user"
@@ -89,7 +95,9 @@ static bool ask_as_user(struct question *q, const struct user_set *users, struct
     const struct user *user = builtin ? user_set_find(users, q->who.username) : NULL;
     const struct bk_session *session = user ? NULL : outside_session(q);
     if (user) {
-        q->who.own = user->acl;
+        q->source = BK_SOURCE_BUILTIN;
+        q->who.own = rights_acl(user->rights);
+        q->who.rights = user->rights;
         q->own_list = "user";
         q->login_refusal = user->enabled ? REASON_NONE : REASON_USER_DISABLED;
     } else if (session) {
@@ -124,12 +132,46 @@ static bool id_is_another_users(const struct question *q)
 {
     return q->sender && q->settings->takeover == TAKEOVER_SAME_USER &&
            !bytes_equal(bk_core_session_names(q->sender).username, q->who.username) &&
-           bk_trace_source_active(q->core, bk_core_session_view(q->core, q->sender).source);
+           bk_trace_source_active(q->core, bk_core_session_view(q->core, q->sender).source) &&
+           !bk_trace_id_yields(q->core, q->sender, q->source, &q->who);
 }
 
-static bool identify(struct question *q, const struct bk_state *state, bool named,
-                     bool has_trial_acl, struct fault *fault)
+/* A client that is connected stays so, whatever has become of the patterns. */
+static enum reason client_id_refusal(const struct question *q)
 {
+    struct bk_session_names holder = { 0 };
+    if (q->sender)
+        holder = bk_core_session_names(q->sender);
+    if (!q->who.client_id.len || (holder.peer && bytes_equal(holder.username, q->who.username)))
+        return REASON_NONE;
+    enum reason refusal = bk_trace_client_id(q->core, q->source, &q->who);
+    return !refusal && id_is_another_users(q) ? REASON_SESSION_OWNED : refusal;
+}
+
+/* What args gives is laid over the client's rights, as a change of its user would be. */
+static bool try_rights(struct question *q, struct json_object *args, struct fault *fault)
+{
+    struct rights_parts parts;
+    rights_take_apart(q->who.rights, &parts);
+    q->trial_rights = rights_new(&parts);
+    if (!rights_read(args, &q->trial_rights, fault))
+        return false;
+    q->who.rights = q->trial_rights;
+    if (jsonx_get(args, "acl")) {
+        q->who.own = rights_acl(q->trial_rights);
+        q->own_list = "user";
+    }
+    q->login_refusal = REASON_NONE;
+    return true;
+}
+
+static bool identify(struct question *q, const struct bk_state *state, struct json_object *args,
+                     struct fault *fault)
+{
+    bool named = jsonx_get(args, "username");
+    bool is_trial = jsonx_get(args, "acl") || jsonx_get(args, "groups") ||
+                    jsonx_get(args, "attributes") || jsonx_get(args, "clientIds");
+    q->who.groups = bk_core_groups(q->core);
     q->who.shared = q->settings->shared_acl;
     q->sender = bk_core_find_session(q->core, q->who.client_id);
     q->identified_by = named ? "username" : "nothing";
@@ -139,19 +181,22 @@ static bool identify(struct question *q, const struct bk_state *state, bool name
         ask_as_session(q, q->sender);
     else if (claimed.len == 0)
         ask_as_anonymous(q);
-    else if (!has_trial_acl && !ask_as_user(q, bk_state_users(state), fault))
+    else if (!ask_as_user(q, bk_state_users(state), fault) && !is_trial)
         return false;
 
-    if (has_trial_acl) {
-        q->who.own = q->trial_acl;
-        q->own_list = "user";
-        q->login_refusal = REASON_NONE;
+    /* A user that is only being tried need not exist. */
+    if (is_trial && claimed.len && q->source == BK_SOURCE_ANONYMOUS) {
+        q->source = BK_SOURCE_BUILTIN;
+        q->who.username = claimed;
+        q->who.own = NULL;
     }
+    if (is_trial && !try_rights(q, args, fault))
+        return false;
     if (bans_match(bk_state_bans(state), q->who.client_id, claimed, q->peer,
                    bk_core_utc_ms(q->core)))
         q->login_refusal = REASON_BANNED;
-    else if (!q->login_refusal && id_is_another_users(q))
-        q->login_refusal = REASON_SESSION_OWNED;
+    else if (!q->login_refusal)
+        q->login_refusal = client_id_refusal(q);
     return true;
 }
 
@@ -205,12 +250,11 @@ static bool read_question(struct question *q, const struct bk_state *state,
                           struct json_object *args, struct fault *fault)
 {
     static const char *const keys[] = {
-        "username", "clientId", "action", "topic",   "qos", "retain",
-        "acl",      "rewrite",  "broker", "address", NULL,
+        "username", "clientId",   "action",    "topic",   "qos",    "retain",  "acl",
+        "groups",   "attributes", "clientIds", "rewrite", "broker", "address", NULL,
     };
     static const char *const actions[] = { "publish", "subscribe", NULL };
     uint64_t qos = 0;
-    struct json_object *acl = NULL;
     struct json_object *rewrite = NULL;
     struct json_object *settings = NULL;
     if (!jsonx_check_keys(args, keys, fault) || !jsonx_require(args, "action", fault) ||
@@ -223,15 +267,12 @@ static bool read_question(struct question *q, const struct bk_state *state,
         !jsonx_read_uint(args, "qos", 0, 2, &qos, fault) ||
         !jsonx_read_bool(args, "retain", &q->retain, fault) || !read_peer(q, args, fault) ||
         !jsonx_read_object(args, "broker", &settings, fault) ||
-        !jsonx_read_array(args, "acl", &acl, fault) ||
         !jsonx_read_array(args, "rewrite", &rewrite, fault))
         return false;
     q->qos = (uint8_t)qos;
-    if (acl && !acl_from_json(acl, &q->trial_acl, fault))
-        return fault_within(fault, "acl");
     return (!rewrite || read_trial_rewrite(q, rewrite, fault)) &&
            (!settings || read_trial_settings(q, settings, fault)) &&
-           identify(q, state, jsonx_get(args, "username") != NULL, acl != NULL, fault);
+           identify(q, state, args, fault);
 }
 
 /* Who would get it */
@@ -292,20 +333,40 @@ static struct finding judge_subscription(const struct question *q, struct buf *r
                              .rewrite_rule = check.rewrite_rule,
                              .limit_rule = SIZE_MAX,
                              .partial = !check.refusal && check.reach == ACL_REACH_PART };
-    if (!check.refusal || check.refusal == REASON_SUBSCRIBE_DENIED)
-        found.verdict = acl_reach_verdict(&q->who, check.filter, q->qos);
+    if (check.refusal && check.refusal != REASON_SUBSCRIBE_DENIED)
+        return found;
+    found.verdict = acl_reach_verdict(&q->who, check.filter, q->qos);
+    if (check.refusal && found.verdict.allowed)
+        found.verdict = acl_join(&q->who, check.text, q->qos);
     return found;
 }
 
-static struct json_object *verdict_to_json(const struct question *q, struct acl_verdict verdict)
+/* Stops at list, or else at the end. Of two equal lists, only the first can have decided. */
+static struct subject_walk walk_to(const struct acl_subject *who, const struct acl *list)
 {
-    if (!verdict.list)
-        return NULL;
-    const char *list = verdict.list == q->who.own ? q->own_list : "sharedAcl";
-    struct json_object *rule = acl_rule_to_json(verdict.list, verdict.index);
+    struct subject_walk walk = { .subject = who };
+    while (subject_walk_next(&walk) && !(list && walk.list == list))
+        continue;
+    return walk;
+}
+
+static void add_verdict(const struct question *q, struct acl_verdict verdict,
+                        struct json_object *result)
+{
+    struct subject_walk walk = walk_to(&q->who, verdict.list);
+    if (walk.missing_group.ptr)
+        jsonx_set_bytes(result, "missingGroup", walk.missing_group);
+    struct json_object *rule = jsonx_set(
+        result, "rule", verdict.list ? acl_rule_to_json(verdict.list, verdict.index) : NULL);
+    if (!rule)
+        return;
+    const char *list = walk.group                   ? "group"
+                       : verdict.list == q->who.own ? q->own_list
+                                                    : "sharedAcl";
     jsonx_set_text(rule, "list", acl_is_superuser(verdict.list) ? "superuser" : list);
     jsonx_set_int(rule, "index", (int64_t)verdict.index);
-    return rule;
+    if (walk.group)
+        jsonx_set_text(rule, "group", walk.group->name);
 }
 
 /* list is one of the models of rules.h. */
@@ -332,7 +393,7 @@ static struct json_object *answer(const struct question *q)
     jsonx_set_text(result, "identifiedBy", q->identified_by);
     jsonx_set_bool(result, "allowed", !refusal);
     jsonx_set_text(result, "reason", reason_name(refusal));
-    jsonx_set(result, "rule", verdict_to_json(q, found.verdict));
+    add_verdict(q, found.verdict, result);
     jsonx_set_bool(result, "partial", found.partial);
     jsonx_set(result, "rewrite",
               rule_to_json(&rewrite_rule_schema, bk_rules_rewrites(q->rules), found.rewrite_rule));
@@ -364,6 +425,6 @@ struct json_object *bk_command_explain(struct bk_broker *broker, struct json_obj
     struct json_object *result = read_question(&q, broker->state, args, fault) ? answer(&q) : NULL;
     bk_rules_free(q.trial_rules);
     model_unref(q.trial_settings);
-    acl_unref(q.trial_acl);
+    rights_unref(q.trial_rights);
     return result;
 }

@@ -1,7 +1,7 @@
 /* What the core asks of authentication, and what it is told. */
 #pragma once
 
-#include "common/access/acl.h"
+#include "common/access/rights.h"
 #include "common/base/address.h"
 #include "proto-ipc/reasons/reason.h"
 
@@ -23,9 +23,9 @@ const char *bk_source_name(enum bk_source source);
  * the source and name. */
 struct bk_identity {
     enum bk_source source;
-    uint64_t user_id;  /* built-in users only */
-    struct bytes name; /* what $u stands for; may be empty */
-    struct acl *acl;   /* ignored for anonymous clients, who follow the settings */
+    uint64_t user_id;      /* built-in users only */
+    struct bytes name;     /* what $u stands for; may be empty */
+    struct rights *rights; /* ignored for anonymous clients, who follow the settings */
 };
 
 /* Borrowed for the call that it is passed to. */
@@ -62,8 +62,8 @@ struct bk_authenticator {
     void (*cancel)(void *context, void *ticket);
     /* Whether new logins can come from source; a session from any other has lost its owner. */
     bool (*source_active)(void *context, enum bk_source source);
-    /* False if the built-in user is gone or renamed; otherwise its rules, borrowed. */
-    bool (*find_user)(void *context, uint64_t user_id, struct bytes name, struct acl **acl,
+    /* False if the built-in user is gone or renamed; otherwise its rights, borrowed. */
+    bool (*find_user)(void *context, uint64_t user_id, struct bytes name, struct rights **rights,
                       bool *enabled);
     /* The id of the built-in user who logs in under this name at present, or 0. */
     uint64_t (*find_user_id)(void *context, struct bytes name);

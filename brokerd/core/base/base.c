@@ -1,5 +1,7 @@
 #include "brokerd/core/base/base.h"
 
+#include "proto-ipc/model/model.h"
+
 void bk_base_init(struct bk_base *base, const struct bk_io *io, const struct bk_authenticator *auth,
                   struct bk_events *events, uint64_t broker_id)
 {
@@ -10,6 +12,10 @@ void bk_base_init(struct bk_base *base, const struct bk_io *io, const struct bk_
 void bk_base_deinit(struct bk_base *base)
 {
     broker_settings_deinit(&base->settings);
+    model_unref(base->groups);
+    group_table_deinit(&base->groups_by_name);
+    reserved_ids_deinit(&base->ids_of_users);
+    reserved_ids_deinit(&base->ids_of_groups);
     bk_freelist_trim(&base->freelist);
 }
 

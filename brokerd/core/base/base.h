@@ -10,6 +10,8 @@
 #include "brokerd/core/base/clock.h"
 #include "brokerd/core/base/freelist.h"
 #include "brokerd/store/journal.h"
+#include "common/access/groups.h"
+#include "common/access/reserved_ids.h"
 #include "common/containers/slab.h"
 #include "proto-ipc/model/settings.h"
 
@@ -28,6 +30,10 @@ struct bk_base {
     struct bk_freelist freelist; /* for what comes and goes with each message */
     struct slab slab;            /* for clients, sessions and subscriptions */
     struct bk_stats stats;
+    const struct groups *groups; /* a model, or NULL */
+    struct group_table groups_by_name;
+    struct reserved_ids ids_of_users; /* the built-in ones */
+    struct reserved_ids ids_of_groups;
 };
 
 void bk_base_init(struct bk_base *base, const struct bk_io *io, const struct bk_authenticator *auth,

@@ -8,6 +8,7 @@
 #include "brokerd/core/base/storage.h"
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/client/filters.h"
+#include "brokerd/core/client/ids.h"
 #include "brokerd/core/client/outgoing.h"
 #include "brokerd/core/client/writer.h"
 #include "brokerd/core/route/lifetime.h"
@@ -86,6 +87,14 @@ static void refuse_owned(struct bk_clients *clients, struct bk_client *client,
     bk_close(clients, client, REASON_SESSION_OWNED, MQTT_INVALID_CLIENT_ID, detail);
 }
 
+static struct acl_subject subject_of(const struct bk_base *base, const struct admission *a)
+{
+    return (struct acl_subject){ .username = a->login->identity.name,
+                                 .client_id = a->connect->client_id,
+                                 .rights = a->login->identity.rights,
+                                 .groups = &base->groups_by_name };
+}
+
 /* Whether the client id is another owner's, and is kept for that one. An owner that can no longer
  * log in keeps nothing: its source is off, or it is a certificate's name that is now a user's. */
 static bool is_reserved(const struct bk_base *base, const struct admission *a)
@@ -96,7 +105,9 @@ static bool is_reserved(const struct bk_base *base, const struct admission *a)
     if (owner->source == BK_SOURCE_CERTIFICATE && a->account->source == BK_SOURCE_BUILTIN &&
         bytes_equal(bk_account_name(owner), a->login->identity.name))
         return false;
-    return base->auth.source_active(base->auth.context, owner->source);
+    struct acl_subject who = subject_of(base, a);
+    return base->auth.source_active(base->auth.context, owner->source) &&
+           !bk_ids_yields(base, a->old, a->account->source, &who);
 }
 
 static bool has_room(const struct bk_accounts *accounts, const struct admission *a)
@@ -117,9 +128,14 @@ static void check(struct bk_clients *clients, struct bk_client *client, const st
     const struct bk_accounts *accounts = clients->accounts;
     const struct bk_client *rival = a->old ? bk_client_of(a->old) : NULL;
     bool same_ip = rival && memcmp(rival->peer.ip, client->peer.ip, sizeof client->peer.ip) == 0;
+    struct acl_subject who = subject_of(clients->base, a);
+    enum reason wrong_id =
+        bk_ids_refusal(clients->base, a->account->source, &who, *a->handshake->assigned_id);
     if (connack_size > client->max_packet_size)
         bk_close(clients, client, REASON_PACKET_TOO_LARGE, MQTT_PACKET_TOO_LARGE,
                  "the client's Maximum Packet Size leaves no room for CONNACK");
+    else if (wrong_id != REASON_NONE)
+        bk_close(clients, client, wrong_id, MQTT_INVALID_CLIENT_ID, NULL);
     else if (is_reserved(clients->base, a))
         refuse_owned(clients, client, bk_session_account(a->old));
     else if (!rival && !bk_limits_admit(accounts, a->account, BK_CONNECTIONS,
@@ -227,12 +243,12 @@ static struct bk_session *open_session(struct bk_clients *clients, struct bk_cli
     }
     if (session && a->resumes) {
         bk_will_cancel(router, session); /* MQTT-3.1.3-9 */
-        bk_subscription_set_acl(session, a->login->identity.acl);
+        bk_subscription_set_rights(session, a->login->identity.rights);
     } else {
         if (session)
             bk_lifetime_end(router, session, REASON_SESSION_ENDED);
         session = bk_session_new(sessions, BK_KIND_CLIENT, a->connect->client_id, a->account,
-                                 a->login->identity.acl, 0);
+                                 a->login->identity.rights, 0);
     }
     session->expiry_s = a->expiry_s;
     bk_session_set_credentials(session, credentials_of(client, a));

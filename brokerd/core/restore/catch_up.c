@@ -51,30 +51,30 @@ static void order_by_absence(struct bk_load *load)
     }
 }
 
-/* False if it is a built-in user who has been deleted. *acl is set only for one who has not. */
+/* False if it is a built-in user who has been deleted. *rights is set only for one who has not. */
 static bool find_user(const struct bk_base *base, const struct bk_account *account,
-                      struct acl **acl)
+                      struct rights **rights)
 {
     bool enabled;
     return account->source != BK_SOURCE_BUILTIN ||
-           base->auth.find_user(base->auth.context, account->user_id, bk_account_name(account), acl,
-                                &enabled);
+           base->auth.find_user(base->auth.context, account->user_id, bk_account_name(account),
+                                rights, &enabled);
 }
 
 static void restore_rights(struct bk_router *router, struct bk_session *session)
 {
-    struct acl *acl = session->acl;
-    if (find_user(router->base, bk_session_account(session), &acl))
-        bk_subscription_set_acl(session, acl);
+    struct rights *rights = session->rights;
+    if (find_user(router->base, bk_session_account(session), &rights))
+        bk_subscription_set_rights(session, rights);
     bk_persist_release(router->sessions, session); /* one stored for a will that is lost */
 }
 
 static void end_if_abandoned(struct bk_router *router, struct bk_session *session)
 {
-    struct acl *acl;
+    struct rights *rights;
     if (session->kind == BK_KIND_GROUP && !bk_group_of(session)->members) {
         bk_group_end(bk_group_of(session));
-    } else if (!find_user(router->base, bk_session_account(session), &acl)) {
+    } else if (!find_user(router->base, bk_session_account(session), &rights)) {
         bk_will_review(router, session);
         bk_lifetime_erase(router, session, REASON_USER_DELETED);
     }
@@ -85,8 +85,8 @@ static void drop_delayed_of_deleted_users(struct bk_delayed_set *set)
     for (size_t i = tree_count(&set->by_id); i-- > 0;) {
         struct bk_delayed *delayed =
             CONTAINER_OF(tree_at(&set->by_id, i), struct bk_delayed, by_id);
-        struct acl *acl;
-        if (!find_user(set->base, delayed->writer, &acl))
+        struct rights *rights;
+        if (!find_user(set->base, delayed->writer, &rights))
             bk_delayed_drop(set, delayed, REASON_USER_DELETED);
     }
 }

@@ -9,7 +9,7 @@
 #include "brokerd/core/route/will.h"
 #include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/receipts.h"
-#include "common/access/acl_json.h"
+#include "common/access/rights_json.h"
 
 static int compare_loaded(const void *key, const void *element)
 {
@@ -81,16 +81,16 @@ static bool load_session(struct bk_load *load, const struct bk_record *record)
     }
     if (bk_session_find(sessions, (uint8_t)r->kind, r->name))
         return false;
-    struct acl *acl = NULL;
-    if (r->acl.len && !acl_deserialize(r->acl, &acl))
-        acl = NULL; /* no rights until it logs in again */
+    struct rights *rights = NULL;
+    if (r->acl.len && !rights_deserialize(r->acl, &rights))
+        rights = NULL; /* none until it logs in again */
     struct bk_account *account =
         bk_account_open(sessions->accounts, &(struct bk_identity){ r->source, (uint64_t)r->user_id,
                                                                    r->username, NULL });
     struct bk_session *session =
-        bk_session_new(sessions, (uint8_t)r->kind, r->name, account, acl, record->id);
+        bk_session_new(sessions, (uint8_t)r->kind, r->name, account, rights, record->id);
     bk_account_unref(sessions->accounts, account);
-    acl_unref(acl);
+    rights_unref(rights);
     session->expiry_s = (uint32_t)r->expiry_s;
     session->recorded = true;
     session->queue.durable = r->expiry_s != 0;

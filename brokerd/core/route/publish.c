@@ -4,6 +4,7 @@
 #include "brokerd/core/api/path.h"
 #include "brokerd/core/base/storage.h"
 #include "brokerd/rules/rules.h"
+#include "common/access/acl_check.h"
 #include "common/mqtt/characters.h"
 #include "common/mqtt/topic.h"
 

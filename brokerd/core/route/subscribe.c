@@ -51,7 +51,8 @@ struct bk_subscribe_check bk_subscribe_check(const struct bk_base *base, struct 
         return check;
     if (bk_exceeds(topic_level_count(check.filter), base->settings.max_topic_levels))
         check.refusal = REASON_TOO_MANY_LEVELS;
-    else if ((check.reach = acl_reach(who, check.filter, qos)) == ACL_REACH_NONE)
+    else if ((check.reach = acl_reach(who, check.filter, qos)) == ACL_REACH_NONE ||
+             (check.text.len > check.filter.len && !acl_join(who, check.text, qos).allowed))
         check.refusal = REASON_SUBSCRIBE_DENIED;
     return check;
 }

@@ -139,7 +139,7 @@ void bk_will_defer(struct bk_router *router, struct bk_session *session)
 {
     struct bk_session *holder =
         bk_session_new(router->sessions, BK_KIND_WILL, bk_session_name(session),
-                       bk_session_account(session), session->acl, 0);
+                       bk_session_account(session), session->rights, 0);
     const struct bk_credentials *credentials = bk_session_credentials(session);
     bk_session_set_credentials(holder,
                                bk_credentials_restore(bk_credentials_ip(credentials),

@@ -42,12 +42,12 @@ enum reason bk_credentials_refusal(const struct bk_base *base, const struct bk_a
 {
     const struct bk_authenticator *auth = &base->auth;
     struct bytes name = bk_account_name(owner);
-    struct acl *acl;
+    struct rights *rights;
     bool enabled = true;
     if (owner->source == BK_SOURCE_BROKER)
         return REASON_NONE;
     if (owner->source == BK_SOURCE_BUILTIN &&
-        !auth->find_user(auth->context, owner->user_id, name, &acl, &enabled))
+        !auth->find_user(auth->context, owner->user_id, name, &rights, &enabled))
         return REASON_USER_DELETED;
     if (!enabled)
         return REASON_USER_DISABLED;

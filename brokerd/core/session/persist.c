@@ -5,7 +5,7 @@
 #include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/receipts.h"
 #include "brokerd/core/session/subscription.h"
-#include "common/access/acl_json.h"
+#include "common/access/rights_json.h"
 
 void bk_persist_session(struct bk_sessions *sessions, struct bk_session *session)
 {
@@ -15,7 +15,7 @@ void bk_persist_session(struct bk_sessions *sessions, struct bk_session *session
     /* The rules of the other sources are in users.json. */
     bool outside = account->source != BK_SOURCE_ANONYMOUS && account->source != BK_SOURCE_BUILTIN &&
                    account->source != BK_SOURCE_BROKER;
-    char *acl = outside ? acl_serialize(session->acl) : NULL;
+    char *acl = outside ? rights_serialize(session->rights) : NULL;
     const struct bk_credentials *credentials = bk_session_credentials(session);
     struct bk_record record = { .kind = BK_RECORD_SESSION, .id = session->queue.id };
     record.session = (struct bk_session_record){

@@ -2,6 +2,7 @@
 
 #include "brokerd/core/account/limits.h"
 #include "brokerd/core/base/storage.h"
+#include "common/access/acl_check.h"
 
 enum { MAX_MISSED_TOPICS = 8 };
 
@@ -93,12 +94,12 @@ static void enlist(struct bk_sessions *sessions, struct bk_session *session, boo
 }
 
 struct bk_session *bk_session_new(struct bk_sessions *sessions, uint8_t kind, struct bytes name,
-                                  struct bk_account *account, struct acl *acl, uint64_t id)
+                                  struct bk_account *account, struct rights *rights, uint64_t id)
 {
     struct bk_session *session = slab_take(&sessions->base->slab, size_of(name.len));
     *session = (struct bk_session){
         .queue = { .account = bk_account_ref(account), .id = id ? id : ++sessions->last_id },
-        .acl = account->source == BK_SOURCE_BROKER ? acl_superuser() : acl_ref(acl),
+        .rights = account->source == BK_SOURCE_BROKER ? rights_superuser() : rights_ref(rights),
         .since_ms = sessions->base->clock.now_ms,
         .expiry_s = BK_SESSION_FOR_EVER,
         .name_len = (uint16_t)name.len,
@@ -137,7 +138,7 @@ void bk_session_free(struct bk_sessions *sessions, struct bk_session *session)
         free_extra(sessions, session);
     bk_account_refund(sessions->accounts, account, BK_SESSION_BYTES, size_of(name.len));
     bk_account_unref(sessions->accounts, account);
-    acl_unref(session->acl);
+    rights_unref(session->rights);
     slab_give(&sessions->base->slab, session, size_of(name.len));
 }
 

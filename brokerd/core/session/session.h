@@ -44,7 +44,7 @@ struct bk_session {
     bool was_online : 1; /* since the broker started, which is when the next two began */
     uint64_t messages_received;
     uint64_t messages_sent;
-    struct acl *acl;
+    struct rights *rights;
     struct list subscriptions; /* the shared ones first */
     struct tree_node by_name;
     struct list_node in_account;
@@ -85,9 +85,10 @@ struct bk_session *bk_session_next(const struct bk_sessions *sessions,
          (session);                                                                \
          (session) = session##_next, session##_next = bk_session_next(sessions, session))
 
-/* Starts offline, unstored and without a timer. id is 0, except when restoring. acl may be NULL. */
+/* Starts offline, unstored and without a timer. id is 0, except when restoring. rights may be NULL.
+ */
 struct bk_session *bk_session_new(struct bk_sessions *sessions, uint8_t kind, struct bytes name,
-                                  struct bk_account *account, struct acl *acl, uint64_t id);
+                                  struct bk_account *account, struct rights *rights, uint64_t id);
 /* It is offline and unstored, and has no subscription, message, note or will. */
 void bk_session_free(struct bk_sessions *sessions, struct bk_session *session);
 
@@ -170,7 +171,12 @@ static inline struct acl_subject bk_session_subject(const struct bk_base *base,
 {
     const struct bk_account *account = bk_session_account(session);
     bool anonymous = account->source == BK_SOURCE_ANONYMOUS;
-    return (struct acl_subject){ anonymous ? base->settings.anonymous_acl : session->acl,
-                                 base->settings.shared_acl, bk_account_name(account),
-                                 bk_session_name(session) };
+    return (struct acl_subject){
+        .own = anonymous ? base->settings.anonymous_acl : rights_acl(session->rights),
+        .shared = base->settings.shared_acl,
+        .username = bk_account_name(account),
+        .client_id = bk_session_name(session),
+        .rights = anonymous ? NULL : session->rights,
+        .groups = &base->groups_by_name,
+    };
 }

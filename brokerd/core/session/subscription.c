@@ -146,7 +146,9 @@ static void reassess(const struct bk_sessions *sessions, struct bk_subscription 
     if (sub->shared)
         topic_split_share(buf_bytes(&text), &group, &filter);
     struct acl_subject subject = bk_session_subject(sessions->base, sub->session);
-    sub->reads_all = acl_reach(&subject, filter, sub->options & MQTT_OPTION_QOS) == ACL_REACH_ALL;
+    uint8_t qos = sub->options & MQTT_OPTION_QOS;
+    sub->barred = sub->shared && !acl_join(&subject, buf_bytes(&text), qos).allowed;
+    sub->reads_all = !sub->barred && acl_reach(&subject, filter, qos) == ACL_REACH_ALL;
     sub->rights_epoch = sessions->rights_epoch;
     buf_deinit(&text);
 }
@@ -156,19 +158,19 @@ bool bk_subscription_may_read(const struct bk_sessions *sessions, struct bk_subs
 {
     if (sub->rights_epoch != sessions->rights_epoch)
         reassess(sessions, sub);
-    return sub->reads_all ||
-           bk_session_may_read(sessions, sub->session, topic, sub->options & MQTT_OPTION_QOS);
+    return sub->reads_all || (!sub->barred && bk_session_may_read(sessions, sub->session, topic,
+                                                                  sub->options & MQTT_OPTION_QOS));
 }
 
-void bk_subscription_set_acl(struct bk_session *session, struct acl *acl)
+void bk_subscription_set_rights(struct bk_session *session, struct rights *rights)
 {
-    struct acl *old = session->acl;
-    if (!acl_equal(old, acl)) {
+    struct rights *old = session->rights;
+    if (old != rights) {
         LIST_EACH (node, &session->subscriptions)
             CONTAINER_OF(node, struct bk_subscription, in_session)->rights_epoch = 0;
     }
-    session->acl = acl_ref(acl);
-    acl_unref(old);
+    session->rights = rights_ref(rights);
+    rights_unref(old);
 }
 
 void bk_subscription_forget_rights(struct bk_sessions *sessions)

@@ -16,11 +16,12 @@ struct bk_subscription {
     };
     uint64_t id;
     uint32_t identifier;   /* or 0 */
-    uint32_t rights_epoch; /* in which reads_all was worked out; 0 for never */
+    uint32_t rights_epoch; /* in which reads_all and barred were worked out; 0 for never */
     uint32_t cost;         /* see bk_subscription_cost() */
     uint8_t options;       /* MQTT_OPTION_* */
     bool shared : 1;
     bool reads_all : 1; /* the ACL need not be asked about each message */
+    bool barred : 1;    /* a group's member that the ACL no longer lets join */
     bool blocked : 1;   /* a group's member that had no room when last asked */
 };
 
@@ -53,7 +54,7 @@ struct bk_delivery_options bk_subscription_options(const struct bk_subscription 
 
 bool bk_subscription_may_read(const struct bk_sessions *sessions, struct bk_subscription *sub,
                               struct bytes topic);
-/* Gives a session other rules, which its subscriptions follow from now on. */
-void bk_subscription_set_acl(struct bk_session *session, struct acl *acl);
-/* The rules that all share may have changed. */
+/* Gives a session other rights, which its subscriptions follow from now on. */
+void bk_subscription_set_rights(struct bk_session *session, struct rights *rights);
+/* The rules that all share, or a group's, may have changed. */
 void bk_subscription_forget_rights(struct bk_sessions *sessions);

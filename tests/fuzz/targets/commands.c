@@ -59,10 +59,11 @@ void __wrap_bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
                          const struct bk_login *trial_login, bk_auth_tested_fn *done, void *waiter)
 {
     (void)auth, (void)config;
-    struct bk_login_result result = { .identity.acl = logins_restricted_acl() };
+    struct bk_login_result result = { .identity.rights = rights_of_acl(logins_restricted_acl()) };
     if (trial_login)
         result.identity.name = trial_login->username;
     done(waiter, NULL, NULL, trial_login ? &result : NULL);
+    rights_unref(result.identity.rights);
 }
 
 STAND_IN(bk_auth_set_source);

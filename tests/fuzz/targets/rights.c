@@ -8,10 +8,14 @@
 
 #include "brokerd/auth/grants.h"
 #include "brokerd/auth/sql_password.h"
+#include "common/access/acl_check.h"
 #include "common/access/acl_compiled.h"
 #include "common/access/acl_json.h"
 #include "common/access/acl_reach.h"
+#include "common/access/client_ids.h"
+#include "common/access/groups.h"
 #include "common/access/password.h"
+#include "common/access/rights_json.h"
 #include "common/mqtt/topic.h"
 #include "common/text/base64.h"
 #include "tests/fuzz/fuzz.h"
@@ -28,17 +32,25 @@ static const struct auth_config *config_of(const char *text)
     return config;
 }
 
-/* A list is stored with its session, and must come back the same. */
-static void check_acl(const struct acl *acl)
+/* Rights are stored with their session, and must come back the same. */
+static void check_rights(const struct rights *rights)
 {
-    struct acl *again = NULL;
-    char *text = acl_serialize(acl);
-    REQUIRE(acl_deserialize(bytes_str(text), &again) && acl_equal(again, acl));
-    acl_unref(again);
+    struct rights *again = NULL;
+    char *text = rights_serialize(rights);
+    REQUIRE(rights_deserialize(bytes_str(text), &again) && again == rights);
+    rights_unref(again);
     free(text);
-    struct json_object *shown = acl_to_json(acl);
+    struct json_object *shown = json_object_new_object();
+    rights_write(rights, shown);
     fuzz_check_json(shown);
     json_object_put(shown);
+}
+
+static void check_acl(struct acl *acl)
+{
+    struct rights *rights = rights_of_acl(acl);
+    check_rights(rights);
+    rights_unref(rights);
 }
 
 static bool admits(const struct bk_source_type *source, const struct auth_config *config,
@@ -225,12 +237,43 @@ static void rules(struct bytes input)
     acl_unref(acl);
 }
 
+/* The same lines; then a user, whose rules are tried as those of the group "g". */
+static void user(struct bytes input)
+{
+    struct fault fault;
+    struct rights *rights = NULL;
+    if (!bytes_is_text(input))
+        return;
+    struct acl_subject who = { .username = fuzz_until(&input, '\n') };
+    who.client_id = fuzz_until(&input, '\n');
+    struct bytes filter = fuzz_until(&input, '\n');
+    struct bytes topic = fuzz_until(&input, '\n');
+    struct json_object *json = jsonx_parse(input, &fault);
+    if (json_object_is_type(json, json_type_object) && rights_read(json, &rights, &fault)) {
+        char name[] = "g";
+        struct group_table table;
+        struct group group = { .name = name, .acl = rights_acl(rights) };
+        group_table_init(&table, &(struct groups){ &group, 1 });
+        who.rights = rights;
+        who.groups = &table;
+        check_reach(&who, filter, topic);
+        if (topic_filter_valid(filter) && bytes_starts_with(filter, BYTES("$share/")))
+            acl_join(&who, filter, 0);
+        size_t strength = client_ids_claim(&who, CLIENT_ID_NO_CLAIM).strength;
+        REQUIRE(strength == CLIENT_ID_EXACT || strength <= CLIENT_ID_ANY + who.client_id.len);
+        REQUIRE(client_ids_claim(&who, CLIENT_ID_ANY + topic.len).strength <= strength);
+        group_table_deinit(&table);
+    }
+    json_object_put(json);
+    rights_unref(rights);
+}
+
 static void stored_rules(struct bytes input)
 {
-    struct acl *acl = NULL;
-    if (acl_deserialize(input, &acl))
-        check_acl(acl);
-    acl_unref(acl);
+    struct rights *rights = NULL;
+    if (rights_deserialize(input, &rights))
+        check_rights(rights);
+    rights_unref(rights);
 }
 
 /* Hashing is slow by design, and bcrypt's is not ours. */
@@ -260,8 +303,8 @@ static void hash(struct bytes input)
 void fuzz_one(struct bytes input)
 {
     static const struct fuzz_parser parsers[] = {
-        { "token", token }, { "claims", claims },       { "reply", reply },
-        { "rules", rules }, { "stored", stored_rules }, { "hash", hash },
+        { "token", token },         { "claims", claims }, { "reply", reply }, { "rules", rules },
+        { "stored", stored_rules }, { "hash", hash },     { "user", user },
     };
     fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
 }

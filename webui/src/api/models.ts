@@ -151,6 +151,12 @@ export interface Bridge {
   rules: BridgeRule[];
 }
 
+export interface Group {
+  name: string;
+  acl: AclRule[];
+  clientIds: string[];
+}
+
 /** The controls of the settings form. A choice lists its default first. */
 export const BROKER_FIELDS = [
   {"key": "maxConnections", "group": "connections", "kind": "number", "unit": null, "minimum": 0},

@@ -1,4 +1,4 @@
-#include "common/schema/text_list.h"
+#include "common/containers/text_list.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,58 @@
+#include "common/access/acl_check.h"
+
+#include "common/access/acl_match.h"
+#include "common/access/subject.h"
+#include "common/mqtt/topic.h"
+
+static inline bool decides(const struct acl_entry *entry, const struct acl_subject *subject,
+                           const struct acl_request *request)
+{
+    struct acl_pattern pattern;
+    return acl_entry_applies(entry, request) && acl_entry_bind(entry, subject, &pattern) &&
+           acl_pattern_matches(&pattern, subject, request->topic);
+}
+
+/* These two return the count of rules if none matches. */
+static size_t scan(const struct acl *acl, const struct acl_subject *subject,
+                   const struct acl_request *request)
+{
+    size_t i = 0;
+    while (i < acl->count && !decides(&acl->entries[i], subject, request))
+        i++;
+    return i;
+}
+
+/* Tries only the rules that are filed under none of the topic's levels, its first, its first two,
+ * and so on. */
+static size_t look_up(const struct acl *acl, const struct acl_subject *subject,
+                      const struct acl_request *request)
+{
+    size_t first = acl->count;
+    uint64_t hash = 0;
+    struct bytes rest = request->topic;
+    for (size_t depth = 0;; depth++) {
+        for (size_t i = acl->buckets[hash & acl->bucket_mask]; i < first;
+             i = acl->entries[i].next_in_bucket) {
+            if (decides(&acl->entries[i], subject, request))
+                first = i;
+        }
+        struct bytes level;
+        if (depth == acl->depth || !topic_next_level(&rest, &level))
+            return first;
+        hash = bytes_hash(level, hash);
+    }
+}
+
+struct acl_verdict acl_check(const struct acl_subject *subject, const struct acl_request *request)
+{
+    struct subject_walk walk = { .subject = subject };
+    while (request->topic.len && subject_walk_next(&walk)) {
+        const struct acl *acl = walk.list;
+        if (!acl)
+            continue;
+        size_t i = acl->buckets ? look_up(acl, subject, request) : scan(acl, subject, request);
+        if (i < acl->count)
+            return (struct acl_verdict){ acl->entries[i].rule.allow, acl, i };
+    }
+    return (struct acl_verdict){ .allowed = false };
+}
