@@ -128,7 +128,6 @@ bool adm_directory_set_password(struct adm_directory *directory, struct adm_pers
     } else if (config_store_password_hash(directory->config, hash, fault)) {
         set_primary_hash(directory, hash);
     } else {
-        fault->code = FAULT_UNAVAILABLE;
         return fault_within(fault, "the password cannot be saved: ");
     }
     admin_credentials(person->listed ? person->name : directory->config->auth.username, hash,

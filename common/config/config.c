@@ -1,5 +1,5 @@
 /* Fills struct config through the table of config_keys.c: first the defaults, then the file, then
- * the flags, each replacing what came before. */
+ * the environment, then the flags, each replacing what came before. */
 #include "common/config/config.h"
 
 #include <stdlib.h>
@@ -8,19 +8,23 @@
 #include "common/access/password.h"
 #include "common/base/mem.h"
 #include "common/config/config_keys.h"
+#include "common/config/environment.h"
 #include "common/platform/file.h"
 #include "common/text/jsonx.h"
 #include "common/text/text.h"
 
+#define DEFAULT_PASSWORD "admin"
+
 /* A name this close to a key is taken for a misspelling of it. */
 enum { TYPO_DISTANCE = 2 };
 
-/* One value from the defaults, the file or a flag. */
+/* One value from the defaults, the file, a variable or a flag. */
 struct member {
     const struct field *field;
     struct json_object *value;
     const char *name;      /* as its author wrote it: "mqtt.tcp" or "-mqtt" */
     const char *directory; /* that relative paths start from */
+    const char *origin;    /* "default", the file, or the same as name */
 };
 
 #define invalid(member, fault, format, ...) \
@@ -32,10 +36,22 @@ static void replace_text(char **field, char *text)
     *field = text;
 }
 
+static void note_origin(struct config *config, const struct member *member)
+{
+    struct json_object *note =
+        jsonx_set(config->origins, member->field->key, json_object_new_object());
+    jsonx_set_text(note, "origin", member->origin);
+    if (config_key_is_secret(member->field))
+        jsonx_set_text(note, "value", "********");
+    else
+        jsonx_set(note, "value", json_object_get(member->value));
+}
+
 static bool set_member(struct config *config, const struct member *member, struct fault *fault)
 {
     if (!schema_replace(member->field, member->name, member->value, config, fault))
         return false;
+    note_origin(config, member);
     if (member->field->type == &FIELD_PATH) {
         char **path = (void *)((char *)config + member->field->offset);
         if (**path)
@@ -129,11 +145,11 @@ static bool check_unknown_key(struct config *config, const struct member *member
 
 /* Reads the members of object, whose names continue section. */
 static bool read_members(struct config *config, struct json_object *object, const char *section,
-                         const char *directory, struct fault *fault)
+                         const char *directory, const char *origin, struct fault *fault)
 {
     json_object_object_foreach (object, own_name, value) {
         char *name = mem_printf("%s%s%s", section, *section ? "." : "", own_name);
-        const struct member member = { find_field(name), value, name, directory };
+        const struct member member = { find_field(name), value, name, directory, origin };
         bool ok = true;
         if (strchr(own_name, '.') && member.field)
             ok = invalid(&member, fault, "write it as nested objects, not as one dotted key");
@@ -143,12 +159,54 @@ static bool read_members(struct config *config, struct json_object *object, cons
             ok = set_member(config, &member, fault);
         else if (value)
             ok = jsonx_expect(value, json_type_object, name, fault) &&
-                 read_members(config, value, name, directory, fault);
+                 read_members(config, value, name, directory, origin, fault);
         free(name);
         if (!ok)
             return false;
     }
     return true;
+}
+
+static void forget_password(struct config *config)
+{
+    replace_text(&config->auth.password, mem_strdup(""));
+    replace_text(&config->auth.password_hash, mem_strdup(""));
+    json_object_object_del(config->origins, "auth.password");
+    json_object_object_del(config->origins, "auth.passwordHash");
+}
+
+static bool set_variable(struct config *config, const struct member *member, struct fault *fault)
+{
+    /* The password and its hash are one value, so a variable for either displaces both. */
+    if (bytes_starts_with(bytes_str(member->field->key), BYTES("auth.password"))) {
+        if (config->auth.variable[0])
+            return invalid(member, fault, "cannot be set together with %s", config->auth.variable);
+        /* The first login would insist on changing it, which it then could not. */
+        if (bytes_equal(jsonx_bytes(member->value), BYTES(DEFAULT_PASSWORD)))
+            return invalid(member, fault, "is the default password; choose another");
+        forget_password(config);
+        replace_text(&config->auth.variable, mem_strdup(member->name));
+    }
+    return set_member(config, member, fault);
+}
+
+/* *used says whether any variable was set. */
+static bool read_environment(struct config *config, bool *used, struct fault *fault)
+{
+    char *here = file_path_absolute(".");
+    bool ok = environment_check_names(fault);
+    for (const struct field *field = config_schema.fields; ok && field->key; field++) {
+        char *name;
+        struct json_object *value;
+        ok = environment_read_field(field, &name, &value, fault) &&
+             (!name ||
+              set_variable(config, &(struct member){ field, value, name, here, name }, fault));
+        *used = *used || name;
+        json_object_put(value);
+        free(name);
+    }
+    free(here);
+    return ok;
 }
 
 static bool read_overrides(struct config *config, const struct config_overrides *overrides,
@@ -173,7 +231,8 @@ static bool read_overrides(struct config *config, const struct config_overrides 
         if (!flags[i].value)
             continue;
         struct member member = { schema_find(&config_schema, flags[i].key),
-                                 json_object_new_string(flags[i].value), flags[i].flag, here };
+                                 json_object_new_string(flags[i].value), flags[i].flag, here,
+                                 flags[i].flag };
         ok = set_member(config, &member, fault);
         json_object_put(member.value);
     }
@@ -190,12 +249,13 @@ static bool finish_login(struct config *config, struct fault *fault)
 {
     if (!config->auth.username[0])
         return refuse(fault, "auth.username: must not be empty");
-    if (config->auth.password[0])
-        return true;
-    if (!config->auth.password_hash[0])
-        replace_text(&config->auth.password, mem_strdup("admin"));
-    else if (!password_hash_valid(config->auth.password_hash))
+    if (!config->auth.password[0] && !config->auth.password_hash[0])
+        replace_text(&config->auth.password, mem_strdup(DEFAULT_PASSWORD));
+    if (!config->auth.password[0] && !password_hash_valid(config->auth.password_hash))
         return refuse(fault, "auth.passwordHash: is not a hash; set auth.password instead");
+    if (config->auth.require_password && strcmp(config->auth.password, DEFAULT_PASSWORD) == 0)
+        return refuse(fault, "auth.password: there is no default here; choose the administrator's "
+                             "password with ELXMQTT_AUTH_PASSWORD or ELXMQTT_AUTH_PASSWORD_FILE");
     return true;
 }
 
@@ -268,21 +328,50 @@ struct config *config_from_json(struct json_object *defaults, struct json_object
 {
     struct config *config = mem_zalloc(sizeof *config);
     config->path = mem_strdup(path);
+    config->auth.variable = mem_strdup("");
+    config->origins = json_object_new_object();
     char *directory = file_path_directory(path);
     bool ok = schema_read(&config_schema, NULL, config, fault) &&
-              read_members(config, defaults, "", directory, fault);
+              read_members(config, defaults, "", directory, "default", fault);
     /* The default password is for a file with no hash; finish_login() decides. */
-    replace_text(&config->auth.password, mem_strdup(""));
+    forget_password(config);
+    bool has_variables = false;
     ok = ok &&
-         (read_members(config, document, "", directory, fault) ||
+         (!document || read_members(config, document, "", directory, "file", fault) ||
           fault_within(fault, "%s: ", path)) &&
+         (!overrides || !overrides->environment ||
+          read_environment(config, &has_variables, fault)) &&
          (!overrides || read_overrides(config, overrides, fault)) &&
-         (finish(config, fault) || fault_within(fault, "%s: ", path));
+         (finish(config, fault) ||
+          fault_within(fault, "%s%s: ", path, has_variables ? " with the environment" : ""));
     free(directory);
     if (ok)
         return config;
     config_free(config);
     return NULL;
+}
+
+char *config_describe(const struct config *config)
+{
+    struct buf out = { 0 };
+    for (const struct field *field = config_schema.fields; field->key; field++) {
+        struct json_object *note = jsonx_get(config->origins, field->key);
+        struct json_object *value = jsonx_get(note, "value");
+        const void *place = (const char *)config + field->offset;
+        /* A path is shown as it is used: absolute, and perhaps derived from another. */
+        const char *text = field->type == &FIELD_PATH   ? *(char *const *)place
+                           : value                      ? json_object_get_string(value)
+                           : field->type == &FIELD_BOOL ? "false"
+                           : field->choices             ? field->choices[field->initial]
+                                                        : "";
+        if (!note && strcmp(field->key, "auth.password") == 0 && config->auth.password[0])
+            text = "********";
+        buf_printf(&out, "%-23s %-32s ", field->key,
+                   note ? json_object_get_string(jsonx_get(note, "origin")) : "default");
+        text_escape(&out, bytes_str(*text ? text : "-"), false);
+        buf_printf(&out, "\n");
+    }
+    return (char *)out.ptr;
 }
 
 void config_free(struct config *config)
@@ -291,6 +380,8 @@ void config_free(struct config *config)
         return;
     schema_deinit(&config_schema, config);
     text_list_deinit(&config->warnings);
+    json_object_put(config->origins);
+    free(config->auth.variable);
     free(config->sockets.ipc);
     free(config->sockets.handover);
     free(config->sockets.ctl);

@@ -1,5 +1,6 @@
-/* config.json with the command line laid over it. It does not change after start-up, so any thread
- * may read it. Paths are absolute. No string is NULL: one that is not set is empty. */
+/* config.json with the environment and the command line laid over it. It does not change after
+ * start-up, so any thread may read it. Paths are absolute. No string is NULL: one that is not set
+ * is empty. */
 #pragma once
 
 #include "common/base/address.h"
@@ -48,6 +49,8 @@ struct config {
         char *username;
         char *password;      /* plain, until start-up has hashed it */
         char *password_hash; /* as at start-up, whether or not the file could be rewritten */
+        char *variable;      /* that gave either of the two, if one did */
+        bool require_password;
     } auth;
     struct {
         struct listen_address tcp, tls, ws, wss;
@@ -63,6 +66,7 @@ struct config {
     bool persistence;
     struct json_object *mqtt_auth; /* as written, or NULL; json-c values belong to one thread */
     struct text_list warnings;     /* about the file, such as unknown keys */
+    struct json_object *origins;   /* for config_describe() */
 
     /* The sockets in run_dir, spelt so as to fit a socket address in this process. */
     struct {
@@ -81,13 +85,18 @@ struct config_overrides {
     const char *web_tls;
     const char *log_level;
     const char *log_format;
+    bool environment; /* whether the variables are read too */
 };
 
-/* Checks document, which stands at the absolute path, and lays it over defaults. */
+/* Checks document, which stands at the absolute path, and lays it over defaults. It is NULL for a
+ * missing file. */
 struct config *config_from_json(struct json_object *defaults, struct json_object *document,
                                 const char *path, const struct config_overrides *overrides,
                                 struct fault *fault);
 void config_free(struct config *config); /* accepts NULL */
+/* A line for each key, with its value and where that came from. Secrets are masked. Released with
+ * free(). */
+char *config_describe(const struct config *config);
 /* Whether a key begins with one of the signs that mark it as a note. */
 bool config_is_note(const char *key);
 void config_add_warning(struct config *config, char *warning); /* takes warning */

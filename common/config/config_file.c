@@ -87,8 +87,9 @@ struct config *config_load(const char *path, const struct config_overrides *over
     char *absolute = file_path_absolute(path);
     struct json_object *defaults = jsonx_parse(bytes_str(default_text), fault);
     struct json_object *document = read_document(absolute, fault);
+    struct json_object *given = file_exists(absolute) ? document : NULL;
     struct config *config =
-        document ? config_from_json(defaults, document, absolute, overrides, fault) : NULL;
+        document ? config_from_json(defaults, given, absolute, overrides, fault) : NULL;
     json_object_put(document);
     json_object_put(defaults);
     free(absolute);
@@ -154,6 +155,9 @@ static struct os_lock *lock_directory_of(const char *path, struct fault *fault)
 
 bool config_store_password_hash(const struct config *config, const char *hash, struct fault *fault)
 {
+    if (config->auth.variable[0])
+        return fault_set(fault, FAULT_FORBIDDEN, "it is set by %s; change it there",
+                         config->auth.variable);
     struct os_lock *lock = lock_directory_of(config->path, fault);
     bool ok = lock && store_hash(config->path, hash, fault);
     os_unlock(lock);
@@ -173,10 +177,19 @@ static void hash_password(struct config *config)
 struct config *config_load_for_start(const char *path, const struct config_overrides *overrides,
                                      struct fault *fault)
 {
+    struct config *config = config_load(path, overrides, fault);
+    if (!config || !config->auth.password[0])
+        return config;
+    if (config->auth.variable[0]) {
+        hash_password(config);
+        return config;
+    }
+    /* The file is to be written, which the other daemon may have done by now. */
+    config_free(config);
     char *absolute = file_path_absolute(path);
     struct fault trouble;
     struct os_lock *lock = lock_directory_of(absolute, &trouble);
-    struct config *config = config_load(absolute, overrides, fault);
+    config = config_load(absolute, overrides, fault);
     /* A missing file has the default password, so this is also what creates it. */
     if (config && config->auth.password[0]) {
         hash_password(config);

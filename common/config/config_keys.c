@@ -187,6 +187,7 @@ static const struct field fields[] = {
     { KEY("auth.username", TEXT, auth.username) },
     { KEY("auth.password", TEXT, auth.password) },
     { KEY("auth.passwordHash", TEXT, auth.password_hash) },
+    { KEY("auth.requirePassword", BOOL, auth.require_password) },
     { KEY("mqtt.tcp", ADDRESS, mqtt.tcp) },
     { KEY("mqtt.tls", ADDRESS, mqtt.tls) },
     { KEY("mqtt.ws", ADDRESS, mqtt.ws) },
@@ -211,3 +212,10 @@ static const struct field fields[] = {
 };
 
 const struct schema config_schema = { .fields = fields, .size = sizeof(struct config) };
+
+bool config_key_is_secret(const struct field *field)
+{
+    return field->offset == offsetof(struct config, auth.password) ||
+           field->offset == offsetof(struct config, auth.password_hash) ||
+           field->offset == offsetof(struct config, mqtt_auth);
+}

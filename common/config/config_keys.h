@@ -8,3 +8,6 @@ extern const struct schema config_schema;
 
 /* char *: a text that config.c then makes an absolute path. */
 extern const struct field_type FIELD_PATH;
+
+/* Whether its value is never shown, and never empty in a variable. */
+bool config_key_is_secret(const struct field *field);

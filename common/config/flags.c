@@ -20,7 +20,7 @@ static const struct flag {
     { "web-tls", "ADDR", FIELD(overrides.web_tls), "the same over HTTPS" },
     { "log-level", "LEVEL", FIELD(overrides.log_level), "debug, info, warn or error" },
     { "log-format", "FORMAT", FIELD(overrides.log_format), "text or json" },
-    { "check", NULL, FIELD(check), "validate the configuration and exit" },
+    { "check", NULL, FIELD(check), "show and validate the configuration, and exit" },
     { "version", NULL, FIELD(version), "print the version and exit" },
     { "help", NULL, FIELD(help), "print this help and exit" },
 };

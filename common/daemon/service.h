@@ -3,6 +3,8 @@
 
 #include <uv.h>
 
+#include "common/config/environment.h"
+
 struct service;
 
 /* Calls stop once, from the loop, on SIGTERM or SIGINT, or when the launcher asks or vanishes.
@@ -16,4 +18,4 @@ void service_close(struct service *service);
 
 /* How the launcher tells a child of the pipe between them: the variable holds the descriptor. The
  * child writes one byte when ready, and stops at end of file. */
-#define SERVICE_PIPE_VARIABLE "ELXMQTT_LAUNCHER_FD"
+#define SERVICE_PIPE_VARIABLE ENVIRONMENT_LAUNCHER_PIPE

@@ -3,12 +3,13 @@
 #include <openssl/crypto.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <uv.h>
 
 #include "common/base/mem.h"
 #include "common/config/config_file.h"
+#include "common/config/environment.h"
 #include "common/config/flags.h"
-#include "common/daemon/service.h"
 #include "common/platform/file.h"
 #include "common/platform/os.h"
 #include "common/text/jsonx.h"
@@ -36,7 +37,9 @@ int startup_fail(const struct fault *fault)
 
 static void print_help(const struct program *program)
 {
-    printf("Usage: %s [flags]\n\n%s\n\nFlags take one dash or two, and override the file:\n",
+    printf("Usage: %s [flags]\n\n%s\n\n"
+           "A variable such as ELXMQTT_MQTT_TCP overrides its key in the file.\n"
+           "Flags take one dash or two, and override both:\n",
            program->name, program->summary);
     flags_print_help();
 }
@@ -52,7 +55,7 @@ static void open_log(const struct program *program, const struct config *config)
 {
     log_setup(program->name, config->log_level, config->log_format);
     /* The launcher has logged them already. */
-    if (getenv(SERVICE_PIPE_VARIABLE))
+    if (getenv(ENVIRONMENT_LAUNCHER_PIPE))
         return;
     for (size_t i = 0; i < config->warnings.count; i++)
         log_warn("%s", config->warnings.items[i]);
@@ -78,13 +81,17 @@ static int check(const struct program *program, const char *path, const struct f
     if (!config)
         return startup_fail(&fault);
     open_log(program, config);
+    char *values = config_describe(config);
+    printf("%s", values);
+    (void)fflush(stdout);
+    free(values);
     bool ok =
         check_certificates(config, &fault) && (!program->check || program->check(config, &fault));
-    if (ok) {
-        printf(file_exists(config->path) ? "%s is valid\n"
-                                         : "%s does not exist; a start would create it\n",
-               config->path);
-    }
+    if (ok && file_exists(config->path))
+        printf("%s is valid\n", config->path);
+    else if (ok)
+        printf("%s does not exist; a start %s\n", config->path,
+               config->auth.variable[0] ? "does not need it" : "would create it");
     config_free(config);
     return ok ? EXIT_SUCCESS : startup_fail(&fault);
 }
@@ -159,15 +166,26 @@ static struct config *start(const struct program *program, const char *path,
     return NULL;
 }
 
+static char *config_path(const struct flags *flags)
+{
+    char *path = flags->config ? mem_strdup(flags->config) : environment_get(ENVIRONMENT_CONFIG);
+    if (path && *path)
+        return path;
+    free(path);
+    return file_path_beside_program(CONFIG_FILE_NAME);
+}
+
 struct config *startup_begin(const struct program *program, int argc, char **argv, int *status)
 {
     struct flags flags;
     struct fault fault;
     bool parsed = flags_parse(&flags, argc, argv, &fault);
-    /* Until the file is read, only the flag can ask for JSON. */
-    const char *format = flags.overrides.log_format;
+    flags.overrides.environment = true;
+    /* Until the file is read, only the flag or the variable can ask for JSON. */
+    const char *format =
+        flags.overrides.log_format ? flags.overrides.log_format : getenv("ELXMQTT_LOG_FORMAT");
     log_setup(program->name, LOG_LEVEL_INFO,
-              format && strcmp(format, "json") == 0 ? LOG_FORMAT_JSON : LOG_FORMAT_TEXT);
+              format && strcasecmp(format, "json") == 0 ? LOG_FORMAT_JSON : LOG_FORMAT_TEXT);
     *status = EXIT_SUCCESS;
     if (!parsed) {
         fault_format(&fault, fault.code, "%s; see -help", fault.message);
@@ -179,8 +197,7 @@ struct config *startup_begin(const struct program *program, int argc, char **arg
         return NULL;
     }
 
-    char *path =
-        flags.config ? mem_strdup(flags.config) : file_path_beside_program(CONFIG_FILE_NAME);
+    char *path = config_path(&flags);
     struct config *config = flags.check ? NULL : start(program, path, &flags, &fault);
     if (!config)
         *status = flags.check ? check(program, path, &flags) : startup_fail(&fault);

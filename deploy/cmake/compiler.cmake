@@ -13,8 +13,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 include_directories("${PROJECT_SOURCE_DIR}")
 add_compile_definitions(_GNU_SOURCE ELX_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -fno-semantic-interposition)
+# A newer compiler's new warning must not stop a user's build.
+if(ELX_WERROR OR ELX_TESTS)
+    add_compile_options(-Werror)
+endif()
 
 # Without this CMake leaves -pie out, and the result depends on the compiler's default.
 if(NOT WIN32)

@@ -21,6 +21,7 @@ static char *socket_of_config(struct ctl_call *call, const char *path)
 {
     const struct config_overrides overrides = {
         .data_dir = json_object_get_string(jsonx_get(call->options, "data")),
+        .environment = true,
     };
     struct config *config = config_load(path, &overrides, &call->fault);
     char *socket = config ? socket_in(config->run_dir, CONFIG_CTL_SOCKET, &call->fault) : NULL;
@@ -52,8 +53,10 @@ static char *search(struct ctl_call *call)
     fault_format(&call->fault, FAULT_NOT_FOUND,
                  "found no config.json that this user may read; try %s, or --config",
                  ctl_way_to_rights);
+    bool needs_no_file =
+        ctl_given(call, "data") || getenv("ELXMQTT_DATA_DIR") || getenv("ELXMQTT_RUN_DIR");
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
-        if (!socket && (file_exists(places[i]) || (i == 0 && ctl_given(call, "data"))))
+        if (!socket && (file_exists(places[i]) || (i == 0 && needs_no_file)))
             socket = socket_of_config(call, places[i]);
         free(places[i]);
     }
@@ -68,7 +71,7 @@ char *ctl_locate_socket(struct ctl_call *call)
         ctl_given(call, "config") ? ctl_text(call->options, "config") : getenv("ELXMQTT_CONFIG");
     if (!config)
         return search(call);
-    if (file_exists(config))
+    if (file_exists(config) || getenv("ELXMQTT_DATA_DIR"))
         return socket_of_config(call, config);
     fault_format(&call->fault, FAULT_NOT_FOUND, "%s is missing, or closed to this user", config);
     return NULL;
