@@ -90,13 +90,8 @@ static bool import_user(struct adm_change *change, struct mosq_import *import,
                       "to overwrite");
     adm_tally(import->report, "users",
               differs && !import->overwrite ? ADM_UNCHANGED : adm_change_put_user(change, &fields),
-<<<<<<< HEAD
               fields.name);
-    acl_unref(fields.acl);
-=======
-              1);
     rights_unref(fields.rights);
->>>>>>> 8036a0c (Add groups, attributes, client id patterns and rules for joining)
     free(hash);
     return true;
 }

@@ -302,25 +302,16 @@ static enum progress decide_outside(struct attempt *attempt)
     const struct ban *ban = ban_on(attempt, name);
     if (ban)
         return refuse_as(attempt, name, REASON_BANNED, ban->value);
-<<<<<<< HEAD
-    return end(attempt, &(struct bk_login_result){
-                            .detail = attempt->is_probe ? verdict->detail : NULL,
-                            .identity = { .source = source, .name = name, .acl = verdict->acl },
-                            .expires_utc_ms = verdict->expires_utc_ms,
-                            .binding = bytes_of(verdict->binding,
-                                                verdict->binding ? BK_CLAIMS_DIGEST_SIZE : 0),
-                            .bound_to_client_id = verdict->bound_to_client_id });
-=======
     struct rights *rights = rights_of_acl(verdict->acl);
     end(attempt,
         &(struct bk_login_result){
+            .detail = attempt->is_probe ? verdict->detail : NULL,
             .identity = { .source = source, .name = name, .rights = rights },
             .expires_utc_ms = verdict->expires_utc_ms,
             .binding = bytes_of(verdict->binding, verdict->binding ? BK_CLAIMS_DIGEST_SIZE : 0),
             .bound_to_client_id = verdict->bound_to_client_id });
     rights_unref(rights);
     return ENDED;
->>>>>>> 8036a0c (Add groups, attributes, client id patterns and rules for joining)
 }
 
 static enum progress decide(struct attempt *attempt)
