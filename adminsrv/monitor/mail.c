@@ -10,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/platform/library.h"
+#include "common/tls/tls.h"
 
 #define FUNCTIONS(X)      \
     X(curl_easy_cleanup)  \
@@ -151,6 +152,7 @@ static enum adm_mail_outcome judge(CURLcode result, const char *error, struct by
         fault_format(fault, FAULT_UNAVAILABLE, "smtp: %s%s%.*s",
                      *error ? error : libcurl.curl_easy_strerror(result),
                      refusals.len ? "; the server refused " : "", BYTES_ARG(refusals));
+        tls_strip_error_code(fault->message);
         return ADM_MAIL_FAILED;
     }
     if (!refusals.len)

@@ -6,6 +6,7 @@
 
 #include "common/access/password.h"
 #include "common/base/mem.h"
+#include "common/tls/tls.h"
 
 enum { DETAIL_SIZE = 256 };
 
@@ -24,6 +25,7 @@ bool bk_verdict_explain(struct bk_verdict *verdict, enum reason why, const char 
     va_start(arguments, format);
     (void)vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
+    tls_strip_error_code(raw);
     bytes_copy_text(text, sizeof text, bytes_str(raw));
 
     bk_verdict_refuse(verdict, why);

@@ -30,6 +30,24 @@ const char *tls_last_error(void)
     return reason ? reason : "unknown TLS error";
 }
 
+void tls_strip_error_code(char *message)
+{
+    static const char mark[] = "error:";
+    enum { CODE_DIGITS = 8 };
+    for (char *at = message; (at = strstr(at, mark)); at++) {
+        char *code = at + strlen(mark);
+        char *reason = strspn(code, "0123456789ABCDEF") == CODE_DIGITS ? strstr(code, "::") : NULL;
+        if (!reason)
+            continue;
+        /* This is how OpenSSL describes a plain answer. The new words are the shorter. */
+        const char *words = strcmp(reason, "::wrong version number") == 0
+                                ? "the server does not speak TLS there"
+                                : reason + strlen("::");
+        memmove(at, words, strlen(words) + 1);
+        return;
+    }
+}
+
 static bool unusable(struct fault *fault, const char *key, const char *path, const char *expected)
 {
     if (ERR_SYSTEM_ERROR(ERR_peek_error())) {

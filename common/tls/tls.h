@@ -42,3 +42,6 @@ bool tls_file_expiry_ms(const char *path, int64_t *utc_ms, struct fault *fault);
 X509 *tls_read_certificate(const char *path, struct fault *fault);
 /* Why the last OpenSSL call on this thread failed, as a static string. Empties the error queue. */
 const char *tls_last_error(void);
+/* libcurl and the SQL drivers pass on lines such as "error:0A00010B:SSL routines::wrong version
+ * number". Takes the code and the library out of a message, in place. */
+void tls_strip_error_code(char *message);

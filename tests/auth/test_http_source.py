@@ -207,3 +207,10 @@ def test_a_401_proves_nothing_until_a_real_login_passes(module_broker, service):
     assert test() == test(login=DEV) == (True, False, True)
     service.answers["dev"] = ALLOW
     assert test(login=DEV) == (True, True, False)
+
+
+def test_tls_to_a_plain_port_is_told_in_words(module_broker, service):
+    url = service.url.replace("http:", "https:")
+    report = module_broker.api.post("settings/auth/test", service.config(url=url))
+    assert not report["ok"] and report["message"].endswith("the server does not speak TLS there")
+    assert "error:0" not in report["message"]

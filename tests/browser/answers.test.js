@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { scenario } from "./support/dashboard.js";
@@ -11,20 +13,107 @@ import { until } from "./support/wait.js";
 const run = promisify(execFile);
 const OUTAGE = { provokes: /status of 503/ };
 
-scenario("Trace takes a QoS, and says no more than it knows", {}, async ({ ui, page, product }) => {
-  const login = await product.addUser("lamp", [rule("lamp/#", "read")]);
-  await product.connect(login, "lamp/set");
-  await ui.open("topics/trace");
-  await ui.fill({ "Try a topic": "lamp/set", "User name": "lamp" });
-  await ui.shows("Denied");
-  await ui.lacks("No subscription matches");
-  const asked = page.waitForRequest((request) => request.postDataJSON()?.qos === 2);
-  await ui.choose("QoS", "2");
-  await asked;
+const KEPT = { clean: false, properties: { sessionExpiryInterval: 600 } };
 
-  await ui.fill({ "User name": "", "Client id": "long-gone" });
-  await ui.shows("No client with this id has a session");
-  await ui.picture("trace");
+scenario(
+  "Trace and the publish form tell what each queue does",
+  { provokes: /status of 404/ },
+  async ({ ui, product }) => {
+    const broker = { maxQueuedMessages: 1, queueOverflow: "dropNewest" };
+    await product.api("PATCH", "settings", { broker });
+    const login = await product.addUser("lamp", [rule("lamp/#", "read")]);
+    await product.connect({ ...login, clientId: "near" }, "lamp/set");
+    await (await product.connect({ ...login, ...KEPT, clientId: "away" }, "lamp/#")).endAsync();
+    await (
+      await product.connect({ ...(await product.addUser("hub")), clientId: "gone" })
+    ).endAsync();
+
+    await ui.open("topics/watch");
+    await ui.fill({ Topic: "lamp/set" });
+    await ui.choose("QoS", "1");
+    await ui.press("Publish");
+    await ui.shows("Sent to 1 subscriber. Queued for 1 subscriber.");
+    await ui.press("Publish");
+    await ui.shows(/Sent to 1 subscriber. Dropped for 1 subscriber: .*queue was full/);
+    await ui.picture("publish");
+
+    await ui.follow("Trace");
+    await ui.fill({ "Try a topic": "lamp/set", "User name": "lamp" });
+    await ui.shows("None of them gets the message, as it is denied.");
+    await ui.shows(/QoS 0/);
+    await ui.fill({ "User name": "", "Client id": "gone" });
+    await ui.choose("QoS", "1");
+    await ui.shows("This client has left. Tried as hub");
+    await ui.shows(/queue was full/);
+    await ui.picture("trace");
+    await product.api("POST", "bans", { kind: "clientId", value: "near" });
+    await ui.fill({ "Client id": "near" });
+    await ui.shows(/banned/);
+    await ui.fill({ "Client id": "never" });
+    await ui.shows("No client with this id is known.");
+  },
+);
+
+scenario(
+  "Shared access tries what is on the page, and names a hidden field",
+  { provokes: /status of 400/ },
+  async ({ ui, page, product }) => {
+    await product.api("PATCH", "settings", { broker: { sharedAcl: [rule("news")] } });
+    await product.addUser("device", [rule("news", "write", false)]);
+    const trial = page.locator(".trial").first();
+    const says = (text) => trial.getByText(text).waitFor();
+    await ui.open("settings/access");
+    await trial.getByLabel("Try a topic").fill("news");
+    await says("Shared rule 1 decides");
+    await trial.getByLabel("User name").fill("device");
+    await says(/^Rule 1 decides/);
+    await trial.getByLabel("User name").fill("");
+    await ui.press("Remove row 1");
+    await says("No rule matches");
+    const anonymous = page.getByRole("checkbox").first();
+    await anonymous.check();
+    await page.getByRole("button", { name: "Add rule" }).last().click();
+    await ui.fill({ "Topic filter": "#" });
+    await says("Rule 1 for anonymous clients decides");
+    await ui.picture("shared-access");
+
+    await page.getByPlaceholder("127.0.0.1, 10.0.0.0/8").fill("nonsense");
+    await anonymous.uncheck();
+    await ui.press("Save");
+    await ui.shows("which another choice now hides");
+    await ui.lacks("anonymousFrom");
+    await ui.picture("hidden-field");
+  },
+);
+
+scenario(
+  "the server's errors are in the page's language",
+  { provokes: /status of 40[09]/, browser: { locale: "ja-JP" } },
+  async ({ ui, page, product }) => {
+    await product.addUser("pump");
+    const refuses = async (name, password, problem) => {
+      await page.locator("main input").first().fill(name);
+      await page.locator("main input[type=password]").fill(password);
+      await page.keyboard.press("Enter");
+      await page.locator(".field-error", { hasText: problem }).waitFor();
+    };
+    await ui.open("users?new=1");
+    await refuses("valve", "short", "8 文字以上にしてください。");
+    await refuses("pump", "long enough", "「pump」はすでにあります。");
+    await ui.picture("japanese-error");
+  },
+);
+
+scenario("a 401 is not called a working source", {}, async ({ ui, t }) => {
+  const service = createServer((_, reply) => reply.writeHead(401).end()).listen(0, "127.0.0.1");
+  t.after(() => service.close());
+  await once(service, "listening");
+  await ui.open("settings/auth");
+  await ui.press(/^HTTP/, "radio");
+  await ui.fill({ URL: `http://127.0.0.1:${service.address().port}/` });
+  await ui.press("Test");
+  await ui.shows("This does not show that the source works");
+  await ui.picture("doubt");
 });
 
 scenario(
@@ -100,21 +189,27 @@ scenario("a ban tells its end, and lifting it promises nothing", {}, async ({ ui
   await ui.picture("lift");
 });
 
-scenario("Delete all takes the $ topics that the list shows", {}, async ({ ui, product }) => {
-  const retain = (topic) => product.api("POST", "publish", { topic, payload: "1", retain: true });
-  await retain("a");
-  await retain("$vendor/state");
-  await ui.open("topics/retained");
-  await ui.press("Delete all");
-  await ui.shows("Delete 2 retained messages?");
-  await ui.picture("delete-all");
-  await ui.confirm("Delete");
-  const { items } = await product.api("GET", "retained");
-  assert.deepEqual(
-    items.filter(({ topic }) => !topic.startsWith("$SYS/")),
-    [],
-  );
-});
+scenario(
+  "Delete all takes the $ topics that the list shows, and no more than it counted",
+  {},
+  async ({ ui, page, product }) => {
+    const retain = (topic) => product.api("POST", "publish", { topic, payload: "1", retain: true });
+    await retain("a");
+    await retain("$vendor/state");
+    await ui.open("topics/retained");
+    await ui.press("Delete all");
+    await ui.shows("Delete 2 retained messages?");
+    await ui.picture("delete-all");
+    await retain("later");
+    await ui.confirm("Delete");
+    await page.getByText("Deleted: 2").waitFor();
+    const { items } = await product.api("GET", "retained");
+    assert.deepEqual(
+      items.filter(({ topic }) => !topic.startsWith("$SYS/")).map(({ topic }) => topic),
+      ["later"],
+    );
+  },
+);
 
 scenario("the tree forgets values that a pause has outdated", {}, async ({ ui, product }) => {
   const device = await product.connect(await product.addUser("device"));
@@ -130,15 +225,16 @@ scenario("the tree forgets values that a pause has outdated", {}, async ({ ui, p
   await ui.lacks("was open");
 });
 
-scenario("an offline client's unknown counts are not zero", {}, async ({ ui, page, product }) => {
-  const kept = { clean: false, properties: { sessionExpiryInterval: 600 }, clientId: "pump" };
+scenario("an offline client keeps its counts", {}, async ({ ui, page, product }) => {
+  const kept = { ...KEPT, clientId: "pump" };
   const pump = await product.connect({ ...(await product.addUser("device")), ...kept });
   await pump.send("a", "1");
   await pump.endAsync();
   await ui.open("clients/pump");
   await ui.shows(/^Offline$/);
   const published = page.locator(".stat", { hasText: "Published by it" }).locator("strong");
-  assert.equal(await published.innerText(), "–");
+  assert.equal(await published.innerText(), "1");
+  await ui.picture("offline");
 });
 
 scenario("nothing outlasts an outage of brokerd", OUTAGE, async ({ ui, page, product }) => {

@@ -144,6 +144,15 @@ scenario(
   },
 );
 
+scenario("two brokers on one host keep their logins", {}, async ({ ui, page, install }) => {
+  const other = await install();
+  await page.goto(other.url);
+  await ui.logIn(ADMIN);
+  await ui.shows("Broker running");
+  await ui.open("users");
+  await ui.shows("Broker running");
+});
+
 scenario(
   "a phone reaches the pages through the menu",
   { browser: { viewport: { width: 380, height: 760 } } },

@@ -206,6 +206,8 @@ scenario(
     await ui.field("Exported file").setInputFiles(exported);
     await ui.press("Preview");
     await page.getByRole("row", { name: "Users 1 0 0 0" }).waitFor();
+    await page.locator(".facts", { hasText: "Users · Added" }).getByText("device").waitFor();
+    await ui.picture("import");
     await assert.rejects(product.connect(login));
     await ui.press("Import");
     await ui.confirm("Import");

@@ -1,4 +1,4 @@
-// Telling what somebody else has changed, in the words of the form's own fields.
+// Telling what somebody else has changed, or where an error lies, in the words of the form's fields.
 
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
@@ -20,6 +20,16 @@ export const FormCaptions = createContext<Captions | null>(null);
 /** Tells the form what the user knows a place in its draft as. */
 export function useCaption(path: string, caption: Caption): void {
   useContext(FormCaptions)?.set(path.replace(/\[\d+\]/g, "[]"), caption);
+}
+
+/** What the form calls the field that an error names, which may be further out: see Binding. */
+export function placeName(field: string, captions: Captions): string {
+  const steps = (path: string): string => `.${path.replace(/\[\d*\]/g, ".[]")}.`;
+  return [...captions]
+    .filter(([path]) => path !== "" && steps(field).includes(steps(path)))
+    .sort(([a], [b]) => a.length - b.length)
+    .map(([, { label }]) => label)
+    .join(" › ");
 }
 
 function valueText(value: unknown, path: string, captions: Captions): string {

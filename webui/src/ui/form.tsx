@@ -4,13 +4,17 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ApiError } from "../api/client";
+import { t } from "../i18n";
 import { Binding } from "../lib/binding";
+import { type Captions, FormCaptions, placeName } from "./conflict";
 import { Notice } from "./status";
 
 export interface FormState<T> {
   readonly draft: Binding<T>;
   readonly error: ApiError | null;
   readonly busy: boolean;
+  /** Of every field that it has shown, now or earlier. */
+  readonly captions: Captions;
   /** Runs a request on the form's behalf, unless one is running. */
   run(request: (value: T) => Promise<unknown>): Promise<void>;
   /** Replaces the draft and forgets the error. */
@@ -27,6 +31,7 @@ export function useForm<T>(initial: T): FormState<T> {
   const now = useRef({ value, busy: false }).current;
   const [error, setError] = useState<ApiError | null>(null);
   const [busy, setBusy] = useState(false);
+  const captions = useRef<Captions>(new Map()).current;
   const update = (change: (value: T) => T): void => {
     now.value = change(now.value);
     setValue(now.value);
@@ -36,6 +41,7 @@ export function useForm<T>(initial: T): FormState<T> {
     draft: new Binding(value, update),
     error,
     busy,
+    captions,
     reset: (next) => update(() => next),
     current: () => now.value,
     async run(request) {
@@ -66,6 +72,12 @@ interface FormProps<T> {
   children: ComponentChildren;
 }
 
+/** A path that the form never had a field for is one in a file, and is shown as it is. */
+function unplacedText({ field, problem, message }: ApiError, captions: Captions): string {
+  const name = placeName(field, captions);
+  return name ? t("form.hiddenField", { name, problem }) : message;
+}
+
 export function Form<T>({ form, onSubmit, footer, once, children }: FormProps<T>) {
   const element = useRef<HTMLFormElement>(null);
   const lastFocused = useRef<Element | null>(null);
@@ -93,9 +105,11 @@ export function Form<T>({ form, onSubmit, footer, once, children }: FormProps<T>
   return (
     <form ref={element} class="stack" onSubmit={submit}>
       <fieldset class="stack" disabled={once && form.busy}>
-        <FormError.Provider value={form.error}>{children}</FormError.Provider>
+        <FormError.Provider value={form.error}>
+          <FormCaptions.Provider value={form.captions}>{children}</FormCaptions.Provider>
+        </FormError.Provider>
       </fieldset>
-      {unplaced && <Notice tone="bad">{unplaced.message}</Notice>}
+      {unplaced && <Notice tone="bad">{unplacedText(unplaced, form.captions)}</Notice>}
       {footer}
     </form>
   );

@@ -3,14 +3,14 @@
 // carried over to that version, and the user is shown what is new in it before saving again.
 
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { type ApiError, requestTagged, type Tagged } from "../api/client";
 import type { Resource } from "../api/resource";
 import { useMay } from "../api/role";
 import { t } from "../i18n";
 import { bothEdits, type Difference, differences, rebase, sameJson } from "../lib/changes";
 import { Button } from "./button";
-import { type Captions, Conflict, FormCaptions } from "./conflict";
+import { Conflict } from "./conflict";
 import { CancelLink, type Editor, SaveBar, useEditor } from "./editor";
 import { Form } from "./form";
 import { Loaded } from "./loaded";
@@ -38,7 +38,6 @@ function Editing<S, D>(props: StoredFormProps<S, D> & { loaded: Tagged<S> }) {
   const address = resource.address ?? "";
   const [version, setVersion] = useState(loaded);
   const [conflict, setConflict] = useState<Difference[] | null>(null);
-  const captions = useRef<Captions>(new Map()).current;
   const editor = useEditor(toDraft(loaded.data));
 
   const adopt = (next: Tagged<S>, draft?: D): void => {
@@ -74,7 +73,7 @@ function Editing<S, D>(props: StoredFormProps<S, D> & { loaded: Tagged<S> }) {
     const [before, after] = [toDraft(base.data), toDraft(newer.data)];
     adopt(newer, rebase(before, editor.current(), after, bothEdits));
     // A change to what this form does not show, such as another page of settings, is no conflict.
-    const shown = differences(before, after).filter(({ path }) => captions.has(path));
+    const shown = differences(before, after).filter(({ path }) => editor.captions.has(path));
     if (shown.length > 0) setConflict(shown);
     else await save(rebase(before, draft, after, bothEdits), newer);
   };
@@ -95,7 +94,7 @@ function Editing<S, D>(props: StoredFormProps<S, D> & { loaded: Tagged<S> }) {
 
   const footer = (
     <>
-      {conflict && <Conflict changes={conflict} captions={captions} />}
+      {conflict && <Conflict changes={conflict} captions={editor.captions} />}
       <SaveBar dirty={editor.dirty}>
         {editor.dirty && (
           <Button variant="quiet" onClick={() => adopt(loaded)}>
@@ -111,9 +110,7 @@ function Editing<S, D>(props: StoredFormProps<S, D> & { loaded: Tagged<S> }) {
   );
   return (
     <Form form={editor} onSubmit={submit} footer={footer}>
-      <FormCaptions.Provider value={captions}>
-        {props.children(editor, version.data)}
-      </FormCaptions.Provider>
+      {props.children(editor, version.data)}
     </Form>
   );
 }
