@@ -1,3 +1,3 @@
 elx_component(elx_ipc
-    DIRS reasons rpc websocket model document
-    LINK elx_common PkgConfig::pcre2 ${NNG_LIBRARY})
+    DIRS reasons rpc websocket query model document
+    LINK elx_common PkgConfig::pcre2 PkgConfig::sqlite m ${NNG_LIBRARY})

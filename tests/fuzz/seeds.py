@@ -337,6 +337,23 @@ def mosquitto_seeds() -> Seeds:
     }
 
 
+def query_seeds() -> Seeds:
+    rules = [
+        "SELECT payload.v, payload.n / 2 AS n, topic FROM \"a/+\", 'b' WHERE n BETWEEN 1 AND 9",
+        "SELECT *, CASE WHEN payload.on THEN upper(payload.v) || topic(2) ELSE hex(payload) END "
+        "AS v, round(-payload.list[-1] % 3, 1) AS n FROM '#' WHERE clientid NOT LIKE 'x%'",
+        "SELECT split_part(payload_text, ',', 1) AS v, CAST(payload.v AS REAL) AS n, topic, "
+        "client_attrs.a, user_properties.b FROM '#' WHERE qos IN (0, 1, 2) OR topic =~ 'a/#';",
+    ]
+    # In the order of enum query_format.
+    templates = ['{"a": ${v}, "b": "${n} ${topic}"}', "${v} ${n}", "a=${v}&b=${n}",
+                 'm,t=${topic} a=${v},b=${n}i,c="${v}" ${n}', "/a/${v}?b=${n}", "Bearer ${v}",
+                 "x/${v}/${topic}"]
+    payload = compact({"v": 'é, a="b"\\', "n": 4, "on": True, "list": [1, 2.5]})
+    return {f"rule-{i}-format-{j}": f"{j}{rule}\f{template}\fa/b c\f{payload}"
+            for i, rule in enumerate(rules) for j, template in enumerate(templates)}
+
+
 def ctl_seeds() -> Seeds:
     archive = io.BytesIO()
     members = {"manifest.json": '{"version":1,"files":["tls/key.pem"]}',
@@ -371,6 +388,7 @@ TARGETS = {
     "settings": (settings_seeds, ["common/config/config.c", "proto-ipc/model/*.c"]),
     "rights": (rights_seeds, ["brokerd/auth/[gjh]*.c", "common/access/acl*.c"]),
     "mosquitto": (mosquitto_seeds, ["adminsrv/mosquitto/*.c"]),
+    "query": (query_seeds, ["proto-ipc/query/*.c"]),
     "ctl": (ctl_seeds, ["adminsrv/ctl/commands/restore.c", "adminsrv/ctl/mosquitto/[fr]*.c"]),
 }
 
