@@ -16,6 +16,7 @@
 #include "adminsrv/monitor/monitor.h"
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/monitor/timeline.h"
+#include "adminsrv/provision/provision.h"
 #include "adminsrv/state/state.h"
 #include "common/daemon/service.h"
 #include "common/daemon/startup.h"
@@ -26,6 +27,7 @@ struct run {
     struct adm_app app;
     uv_loop_t loop;
     struct service *service;
+    struct adm_provision *provision;
     struct adm_server *server;
     int status;
 };
@@ -83,7 +85,7 @@ static void fail(void *context, const struct fault *fault)
 
 static bool check(const struct config *config, struct fault *fault)
 {
-    return adm_db_check(config->data_dir, fault);
+    return adm_db_check(config->data_dir, fault) && adm_provision_check(config, fault);
 }
 
 int adm_main(int argc, char **argv)
@@ -106,7 +108,7 @@ int adm_main(int argc, char **argv)
     run.service = service_open(&run.loop, stop, &run);
 
     struct fault fault;
-    if (app_open(&run.app, &fault))
+    if (app_open(&run.app, &fault) && adm_provision_start(&run.app, &run.provision, &fault))
         run.server = adm_server_open(&run.loop, &run.app, fail, &run, &fault);
     if (run.server)
         service_ready(run.service);
@@ -114,6 +116,7 @@ int adm_main(int argc, char **argv)
         fail(&run, &fault);
     uv_run(&run.loop, UV_RUN_DEFAULT);
 
+    adm_provision_stop(run.provision);
     app_close(&run.app);
     uv_loop_close(&run.loop);
     config_free(config);

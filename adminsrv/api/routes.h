@@ -16,6 +16,7 @@ extern const struct adm_route adm_messages_routes[];
 extern const struct adm_route adm_metrics_routes[];
 extern const struct adm_route adm_mosquitto_routes[];
 extern const struct adm_route adm_openapi_routes[];
+extern const struct adm_route adm_provision_routes[];
 extern const struct adm_route adm_rules_routes[];
 extern const struct adm_route adm_settings_routes[];
 extern const struct adm_route adm_smtp_routes[];

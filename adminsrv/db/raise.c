@@ -32,6 +32,7 @@ static enum log_level level_of(enum reason reason)
 {
     switch (reason) {
     case REASON_STORE_CORRUPT:
+    case REASON_PROVISION_FAILED:
         return LOG_LEVEL_ERROR;
     case REASON_BROKER_DOWN:
     case REASON_EVENTS_LOST:

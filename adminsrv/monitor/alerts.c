@@ -70,6 +70,7 @@ static unsigned wanted_kinds(const struct smtp_settings *smtp,
     return (unsigned)settings->broker_down << ADM_PROBLEM_BROKER_DOWN |
            (unsigned)settings->store_failing << ADM_PROBLEM_STORE_FAILING |
            (unsigned)settings->store_failing << ADM_PROBLEM_STORE_CORRUPT |
+           (unsigned)settings->provision_failed << ADM_PROBLEM_PROVISION_FAILED |
            (unsigned)settings->bridge_down << ADM_PROBLEM_BRIDGE_DOWN |
            (unsigned)settings->certificate_expiry << ADM_PROBLEM_CERTIFICATE |
            (unsigned)settings->refused_logins << ADM_PROBLEM_REFUSED_LOGINS;

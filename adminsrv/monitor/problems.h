@@ -15,6 +15,7 @@ struct adm_problems;
     X(ADM_PROBLEM_BROKER_DOWN, "broker_down", "error", "broker down")                         \
     X(ADM_PROBLEM_STORE_FAILING, "store_failing", "error", "store failing")                   \
     X(ADM_PROBLEM_STORE_CORRUPT, "store_corrupt", "error", "corrupt database set aside")      \
+    X(ADM_PROBLEM_PROVISION_FAILED, "provision_failed", "error", "provision file refused")    \
     X(ADM_PROBLEM_BRIDGE_DOWN, "bridge_down", "warning", "bridge down")                       \
     X(ADM_PROBLEM_CERTIFICATE, "certificate_expiry", "warning", "certificate near expiry")    \
     X(ADM_PROBLEM_REFUSED_LOGINS, "refused_logins", "warning", "many refused logins")         \

@@ -7,7 +7,8 @@ struct adm_change {
     const struct document *before;
     struct delta delta;
     uint64_t last_user_id;
-    bool dry_run; /* an edit sets it to have nothing changed after all */
+    bool dry_run;    /* an edit sets it to have nothing changed after all */
+    bool provisions; /* an edit sets it to pass guard.h */
 };
 
 /* The section as it was stored before the change. The caller owns it. */

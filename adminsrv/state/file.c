@@ -33,6 +33,7 @@ static void adopt(struct adm_state *state, struct document *found)
     uv_mutex_lock(&state->reading);
     state->document = *found;
     uv_mutex_unlock(&state->reading);
+    state->outside_changes++;
     *found = old;
 }
 

@@ -16,6 +16,7 @@ struct adm_state {
     uv_mutex_t reading;  /* held briefly */
     struct document document;
     uv_stat_t file; /* as it was when last read or written; under changing */
+    atomic_uint outside_changes;
 
     struct ipc_client *client;
     uint64_t transaction; /* the number of the last one; under changing */

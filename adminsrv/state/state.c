@@ -140,6 +140,11 @@ void adm_state_copy(struct adm_state *state, struct buf *out)
     uv_mutex_unlock(&state->changing);
 }
 
+unsigned adm_state_outside_changes(struct adm_state *state)
+{
+    return atomic_load(&state->outside_changes);
+}
+
 const char *adm_state_etag_key(const struct adm_state *state)
 {
     return state->etag_key;

@@ -47,6 +47,8 @@ unsigned adm_state_connect_timeout_s(struct adm_state *state);
 size_t adm_state_user_count(struct adm_state *state);
 /* Appends the text of users.json as it stands between two changes. */
 void adm_state_copy(struct adm_state *state, struct buf *out);
+/* Goes up whenever a users.json that somebody else wrote has been read. */
+unsigned adm_state_outside_changes(struct adm_state *state);
 /* A secret that users.json keeps, so that ETags outlast a restart. */
 const char *adm_state_etag_key(const struct adm_state *state);
 

@@ -5,6 +5,7 @@
 
 #include "adminsrv/state/deleted_users.h"
 #include "adminsrv/state/file.h"
+#include "adminsrv/state/guard.h"
 #include "adminsrv/state/internal.h"
 #include "adminsrv/state/members.h"
 #include "common/text/log.h"
@@ -176,6 +177,7 @@ bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
         change.last_user_id = state->document.last_user_id;
         done = edit(&change, context, fault) && adm_members_check(&change, fault);
     }
+    done = done && (change.provisions || adm_guard_check(&change, fault));
     if (done && !change.dry_run) {
         adm_deleted_users_update(&change);
         done = transact(state, &change.delta, fault);

@@ -103,6 +103,9 @@ static void consider(struct suggestion *best, const char *written, struct bytes 
     char *text = bytes_dup(spelling);
     size_t distance = text_distance(written, text);
     free(text);
+    /* A word that is spelt out, as "authentication" is, is nearer than its length suggests. */
+    if (distance > TYPO_DISTANCE && bytes_starts_with(bytes_str(written), spelling))
+        distance = TYPO_DISTANCE + 1;
     if (distance < best->distance)
         *best = (struct suggestion){ name, distance };
 }

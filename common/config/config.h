@@ -45,6 +45,7 @@ struct config {
     char *path;
     char *data_dir;
     char *run_dir;
+    char *provision; /* a file or a folder */
     struct {
         char *username;
         char *password;      /* plain, until start-up has hashed it */

@@ -10,6 +10,7 @@
 #include "common/base/mem.h"
 #include "common/platform/file.h"
 #include "common/platform/os.h"
+#include "common/text/json_place.h"
 #include "common/text/jsonx.h"
 
 enum { MAX_FILE_SIZE = 1 << 20 };
@@ -28,49 +29,23 @@ static const char default_text[] =
     "  \"persistence\": true\n"
     "}\n";
 
-/* Of a key that stands twice in one object, json-c keeps the last. A second "auth" or "tls" would
- * silently undo the first. text is sound JSON, and ends with a NUL. */
-static bool check_repeats(const char *text, struct fault *fault)
-{
-    struct json_object *seen = json_object_new_array(); /* the keys of each open object */
-    bool ok = true;
-    for (const char *c = text; ok && *c; c++) {
-        size_t depth = json_object_array_length(seen);
-        if (*c == '{') {
-            json_object_array_add(seen, json_object_new_object());
-        } else if (*c == '}') {
-            json_object_array_del_idx(seen, depth - 1, 1);
-        } else if (*c == '"') {
-            const char *start = ++c;
-            while (*c != '"')
-                c += *c == '\\' ? 2 : 1;
-            if (c[1 + strspn(c + 1, " \t\r\n")] != ':' || config_is_note(start))
-                continue;
-            struct json_object *keys = json_object_array_get_idx(seen, depth - 1);
-            char *key = bytes_dup(bytes_of(start, (size_t)(c - start)));
-            ok = !jsonx_get(keys, key) ||
-                 fault_set(fault, FAULT_INVALID_INPUT, "%s: is given twice; merge the two", key);
-            jsonx_set_bool(keys, key, true);
-            free(key);
-        }
-    }
-    json_object_put(seen);
-    return ok;
-}
-
 /* A missing file reads as the default one. */
-static struct json_object *read_document(const char *path, struct fault *fault)
+static struct json_object *read_document(const char *path, bool *missing, struct fault *fault)
 {
     struct buf text = { 0 };
     struct json_object *document = NULL;
     if (file_read(path, MAX_FILE_SIZE, &text, fault)) {
         document = jsonx_parse(buf_bytes(&text), fault);
-        if (!document || !check_repeats((const char *)text.ptr, fault)) {
+        size_t line;
+        /* A second "auth" or "tls" would silently undo the first. */
+        if (!document ||
+            !json_place_check_repeats(buf_bytes(&text), config_is_note, &line, fault)) {
             fault_prepend(fault, "%s: ", path);
             json_object_put(document);
             document = NULL;
         }
     } else if (fault->code == FAULT_NOT_FOUND) {
+        *missing = true;
         document = jsonx_parse(bytes_str(default_text), fault);
     }
     buf_deinit(&text);
@@ -86,8 +61,9 @@ struct config *config_load(const char *path, const struct config_overrides *over
 {
     char *absolute = file_path_absolute(path);
     struct json_object *defaults = jsonx_parse(bytes_str(default_text), fault);
-    struct json_object *document = read_document(absolute, fault);
-    struct json_object *given = file_exists(absolute) ? document : NULL;
+    bool missing = false;
+    struct json_object *document = read_document(absolute, &missing, fault);
+    struct json_object *given = missing ? NULL : document;
     struct config *config =
         document ? config_from_json(defaults, given, absolute, overrides, fault) : NULL;
     json_object_put(document);
@@ -135,7 +111,8 @@ static void replace_password(struct json_object *document, const char *hash)
 
 static bool store_hash(const char *path, const char *hash, struct fault *fault)
 {
-    struct json_object *document = read_document(path, fault);
+    bool missing = false;
+    struct json_object *document = read_document(path, &missing, fault);
     if (!document)
         return false;
     replace_password(document, hash);

@@ -184,6 +184,7 @@ static const char *const log_formats[] = { "text", "json", NULL };
 static const struct field fields[] = {
     { KEY("dataDir", PATH, data_dir) },
     { KEY("runDir", PATH, run_dir) },
+    { KEY("provision", PATH, provision) },
     { KEY("auth.username", TEXT, auth.username) },
     { KEY("auth.password", TEXT, auth.password) },
     { KEY("auth.passwordHash", TEXT, auth.password_hash) },

@@ -60,7 +60,7 @@ static void config_faults_name_the_key(void **state)
         { "{\"authentication\": {}}", "authentication: unknown key; the nearest is auth" },
         { "{\"tls\": {}, \"a\": \"\\\"}\", \"tls\" : {}}", "config.json: tls: is given twice" },
         { "{\"//\": 1, \"//\": 2, \"web\": {\"addr\": \"\", \"addr\": \":1\"}}",
-          "config.json: addr: is given twice" },
+          "config.json: web.addr: is given twice" },
         { "{\"tsl\": {}}", "tsl: unknown key; the nearest is tls" },
         { "{\"mqtt_auth\": {}}", "mqtt_auth: unknown key; the nearest is mqttAuth" },
         { "{\"mqtt\": {\"mqttAuth\": {}}}", "mqtt.mqttAuth: unknown key; the nearest is mqttAuth" },

@@ -46,6 +46,7 @@ static const struct field alert_fields[] = {
     { ALERT("bridgeDown", BOOL, bridge_down), .initial = true },
     { ALERT("certificateExpiry", BOOL, certificate_expiry), .initial = true },
     { ALERT("refusedLogins", BOOL, refused_logins), .initial = true },
+    { ALERT("provisionFailed", BOOL, provision_failed), .initial = true },
     { ALERT("certificateDays", NUMBER, certificate_days), .initial = 14, .max = 36500 },
     { ALERT("refusedPerMinute", NUMBER, refused_per_minute), .initial = 100, .max = UINT32_MAX },
     { ALERT("delaySeconds", NUMBER, delay_s), .initial = 10, .max = DAY_S },

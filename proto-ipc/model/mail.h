@@ -25,6 +25,7 @@ struct alert_settings {
     bool bridge_down;
     bool certificate_expiry;
     bool refused_logins;
+    bool provision_failed;
     uint64_t certificate_days; /* how long before expiry to warn */
     uint64_t refused_per_minute;
     uint64_t delay_s; /* how long an outage must last to be mailed */

@@ -8,6 +8,7 @@
 #include "proto-ipc/model/deleted_users.h"
 #include "proto-ipc/model/group.h"
 #include "proto-ipc/model/mail.h"
+#include "proto-ipc/model/provisioned.h"
 #include "proto-ipc/model/rules.h"
 #include "proto-ipc/model/settings.h"
 #include "proto-ipc/model/token.h"
@@ -45,6 +46,7 @@ static const struct {
     [SECTION_TOKENS] = { TOP("tokens"), &token_schema, 1000 },
     [SECTION_ADMINS] = { TOP("admins"), &admin_schema, 1000 },
     [SECTION_DELETED_USERS] = { TOP("deletedUsers"), &deleted_users_schema, 0 },
+    [SECTION_PROVISIONED] = { TOP("provisioned"), &provisioned_schema, 1000 },
     [SECTION_GROUPS] = { TOP("groups"), &group_schema, 10000 },
 };
 
@@ -125,6 +127,11 @@ const char *section_key(enum section section)
 const struct schema *section_schema(enum section section)
 {
     return sections[section].schema;
+}
+
+bool section_is_list(enum section section)
+{
+    return sections[section].max_items > 0;
 }
 
 struct json_object *section_find(enum section section, struct json_object *root)

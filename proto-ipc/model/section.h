@@ -20,6 +20,7 @@ enum section {
     SECTION_ADMINS,        /* struct admins */
     SECTION_DELETED_USERS, /* struct deleted_users */
     SECTION_GROUPS,        /* struct groups */
+    SECTION_PROVISIONED,   /* struct provisioned */
     SECTION_COUNT,
 };
 
@@ -48,6 +49,7 @@ const char *section_path(enum section section);
 const char *section_key(enum section section);
 /* Of the object, or of each item of the list; NULL for SECTION_AUTH. */
 const struct schema *section_schema(enum section section);
+bool section_is_list(enum section section);
 /* Borrows the section from an object laid out like users.json; NULL where it is absent. */
 struct json_object *section_find(enum section section, struct json_object *root);
 /* Takes json. */

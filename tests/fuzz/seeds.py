@@ -354,6 +354,17 @@ def query_seeds() -> Seeds:
             for i, rule in enumerate(rules) for j, template in enumerate(templates)}
 
 
+def provision_seeds() -> Seeds:
+    whole = compact(SECTIONS | {
+        "mqttAuth": SOURCES["sql"], "groups": [{"name": "g", "acl": [RULE]}],
+        "users": [{"username": "é", "password": {"fromEnv": "S"}, "groups": ["g"]},
+                  {"username": "b", "passwordHash": HASH_7, "_note": 1}],
+        "tokens": [{"name": "t", "token": {"fromFile": "t"}, "role": "metrics"}],
+        "admins": [{"username": "a", "password": "a password", "role": "viewer"}]})
+    return {"dropped": whole + '\n{"users":[]}', "pruned": whole + '\n{"prune":true,"bans":[]}',
+            "unset": '{"users":[{"username":{"fromEnv":"U"}}]}\n{"bans":[],"bans":[]}'}
+
+
 def ctl_seeds() -> Seeds:
     archive = io.BytesIO()
     members = {"manifest.json": '{"version":1,"files":["tls/key.pem"]}',
@@ -389,6 +400,7 @@ TARGETS = {
     "rights": (rights_seeds, ["brokerd/auth/[gjh]*.c", "common/access/acl*.c"]),
     "mosquitto": (mosquitto_seeds, ["adminsrv/mosquitto/*.c"]),
     "query": (query_seeds, ["proto-ipc/query/*.c"]),
+    "provision": (provision_seeds, ["adminsrv/provision/*.c", "proto-ipc/model/*.c"]),
     "ctl": (ctl_seeds, ["adminsrv/ctl/commands/restore.c", "adminsrv/ctl/mosquitto/[fr]*.c"]),
 }
 

@@ -59,7 +59,8 @@ def test_the_manual_lists_every_key(tmp_path):
 
 
 @pytest.mark.parametrize("variables, message", [
-    ({"MQTT_TPC": ":1"}, "ELXMQTT_MQTT_TPC: unknown variable; the nearest is ELXMQTT_MQTT_TCP (mqtt.tcp)"),
+    ({"MQTT_TPC": ":1"},
+     "ELXMQTT_MQTT_TPC: unknown variable; the nearest is ELXMQTT_MQTT_TCP (mqtt.tcp)"),
     ({"DATADIR": "x"}, "the nearest is ELXMQTT_DATA_DIR (dataDir)"),
     ({"AUTH_PASWORD_FILE": "x"}, "the nearest is ELXMQTT_AUTH_PASSWORD_FILE"),
     ({"log_level": "warn"}, "the nearest is ELXMQTT_LOG_LEVEL"),
@@ -94,7 +95,8 @@ def test_a_bad_variable_stops_the_start(tmp_path, variables, message):
 def test_what_kubernetes_sets_for_a_service_is_passed_over(tmp_path):
     links = {"SERVICE_HOST": "10.0.0.1", "SERVICE_PORT": "1883", "SERVICE_PORT_MQTT_TLS": "8883",
              "PORT": "tcp://10.0.0.1:1883", "PORT_1883_TCP": "tcp://10.0.0.1:1883",
-             "PORT_1883_TCP_PROTO": "tcp", "PORT_1883_TCP_PORT": "1883", "PORT_53_UDP_ADDR": "10.0.0.1"}
+             "PORT_1883_TCP_PROTO": "tcp", "PORT_1883_TCP_PORT": "1883",
+             "PORT_53_UDP_ADDR": "10.0.0.1"}
     variables = {f"{service}_{name}": value for service in ("ELXMQTT", "ELXMQTT_WEB")
                  for name, value in links.items()}
     assert table(check(tmp_path, variables)) == table(check(tmp_path, {}))

@@ -91,6 +91,27 @@ static bool run_setup_code(struct ctl_call *call)
     return true;
 }
 
+static bool run_provision(struct ctl_call *call)
+{
+    struct json_object *reply;
+    if (!ctl_request(call, "GET", "provision", NULL, &reply))
+        return false;
+    if (call->json) {
+        ctl_print_json(reply);
+    } else {
+        ctl_say("%-20s %s", "source", jsonx_get(reply, "source") ? ctl_text(reply, "source") : "-");
+        json_object_object_foreach (jsonx_get(reply, "declared"), part, names) {
+            for (size_t i = 0; i < json_object_array_length(names); i++)
+                ctl_say("%-20s %s", part,
+                        json_object_get_string(json_object_array_get_idx(names, i)));
+        }
+    }
+    bool applied = !jsonx_get(reply, "error") ||
+                   fault_set(&call->fault, FAULT_INVALID_INPUT, "%s", ctl_text(reply, "error"));
+    json_object_put(reply);
+    return applied;
+}
+
 const struct ctl_command ctl_status_commands[] = {
     {
         .name = "status",
@@ -103,6 +124,12 @@ const struct ctl_command ctl_status_commands[] = {
         .summary = "Show the code for the first login from another machine",
         .example = "setup-code",
         .run = run_setup_code,
+    },
+    {
+        .name = "provision",
+        .summary = "Show what the provision files declare; fails if they were refused",
+        .example = "provision",
+        .run = run_provision,
     },
     { 0 },
 };

@@ -60,6 +60,7 @@ export interface Alerts {
   bridgeDown: boolean;
   certificateExpiry: boolean;
   refusedLogins: boolean;
+  provisionFailed: boolean;
   certificateDays: number;
   refusedPerMinute: number;
   delaySeconds: number;

@@ -54,6 +54,7 @@ export interface Attention {
     | "certificate_expiry"
     | "refused_logins"
     | "default_password"
+    | "provision_failed"
     | "disk_low"
     | "mail_failing";
   severity: "warning" | "error";

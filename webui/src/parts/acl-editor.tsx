@@ -1,4 +1,5 @@
 import { useExplanation } from "../api/explain";
+import { useProvisionedSetting } from "../api/provision";
 import type { AclRule, Question } from "../api/types";
 import { t } from "../i18n";
 import type { Binding } from "../lib/binding";
@@ -8,6 +9,7 @@ import { Button } from "../ui/button";
 import { FilterField, SelectField, TextField } from "../ui/fields";
 import { useForm } from "../ui/form";
 import { ListEditor } from "../ui/list-editor";
+import { Notice } from "../ui/status";
 import { BLANK_PROBE, TrialBox, Verdict } from "./trial";
 
 const ACCESSES = ["readwrite", "read", "write"] as const;
@@ -59,6 +61,7 @@ export function AclEditor(props: AclEditorProps) {
       ? { ...trial.explanation, ...REFUSED, reason: refusal }
       : trial.explanation;
   const { rule, allowed } = explanation ?? {};
+  const provisioned = useProvisionedSetting(bind.path);
 
   const ownBranch = (
     <Button
@@ -75,19 +78,22 @@ export function AclEditor(props: AclEditorProps) {
 
   return (
     <>
-      <ListEditor
-        bind={bind}
-        label={label ?? t("acl.title")}
-        blank={{ ...OWN_BRANCH, filter: "" }}
-        ordered
-        highlight={
-          rule?.list === list ? { index: rule.index, tone: allowed ? "good" : "bad" } : null
-        }
-        empty={<p class="placeholder">{emptyText}</p>}
-        actions={list !== "anonymousAcl" && ownBranch}
-      >
-        {(item) => <RuleFields rule={item} />}
-      </ListEditor>
+      {provisioned && <Notice>{t("provision.text")}</Notice>}
+      <fieldset class={provisioned ? "stack read-only" : "stack"} disabled={provisioned}>
+        <ListEditor
+          bind={bind}
+          label={label ?? t("acl.title")}
+          blank={{ ...OWN_BRANCH, filter: "" }}
+          ordered
+          highlight={
+            rule?.list === list ? { index: rule.index, tone: allowed ? "good" : "bad" } : null
+          }
+          empty={<p class="placeholder">{emptyText}</p>}
+          actions={list !== "anonymousAcl" && ownBranch}
+        >
+          {(item) => <RuleFields rule={item} />}
+        </ListEditor>
+      </fieldset>
       <p class="muted small">{t("acl.help")}</p>
       <TrialBox
         bind={probe}

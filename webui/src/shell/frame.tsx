@@ -3,6 +3,7 @@
 import type { FunctionComponent } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { url } from "../api/client";
+import { useProvisionSource } from "../api/provision";
 import { brokerUp, LIVE_MS, serverAnswers, stats, useResource } from "../api/resource";
 import type { Stats } from "../api/types";
 import { type Key, t } from "../i18n";
@@ -95,6 +96,7 @@ export function Frame({ onLogOut }: { onLogOut: () => Promise<void> }) {
   const [current = ""] = segments;
   const place = href(segments);
   const health = useHealth();
+  useProvisionSource();
   const [menuOpen, setMenuOpen] = useState(false);
   const main = useRef<HTMLElement>(null);
   const View = DESTINATIONS.find(({ path }) => path === current)?.view ?? NotFound;

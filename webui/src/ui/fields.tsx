@@ -2,6 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useContext, useId, useState } from "preact/hooks";
+import { useProvisionedSetting } from "../api/provision";
 import { t } from "../i18n";
 import type { Binding } from "../lib/binding";
 import { trim } from "../lib/text";
@@ -37,13 +38,16 @@ export function Field<T>(props: FrameProps<T>) {
   const id = useId();
   const error = useContext(FormError);
   const problem = error && bind.isNamedBy(error.field) ? error.problem : "";
-  const note = problem || hint;
+  const provisioned = useProvisionedSetting(bind.path);
+  // The items of a list share the note of the list.
+  const marked = provisioned && !bind.path.includes("[");
+  const note = problem || (marked ? t("provision.hint") : hint);
   return (
     <div class={["field", kind, wide && "wide"].filter(Boolean).join(" ")}>
       <label for={id}>{label}</label>
       {children({
         id,
-        disabled,
+        disabled: disabled || provisioned,
         "aria-invalid": problem ? true : undefined,
         "aria-describedby": note ? `${id}-note` : undefined,
       })}

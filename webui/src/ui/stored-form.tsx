@@ -5,6 +5,7 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { type ApiError, requestTagged, type Tagged } from "../api/client";
+import { useProvisioned } from "../api/provision";
 import type { Resource } from "../api/resource";
 import { useMay } from "../api/role";
 import { t } from "../i18n";
@@ -84,10 +85,11 @@ function Editing<S, D>(props: StoredFormProps<S, D> & { loaded: Tagged<S> }) {
     await save(draft, version);
   };
 
-  if (!useMay("admin"))
+  const provisioned = useProvisioned()(address);
+  if (!useMay("admin") || provisioned)
     return (
       <fieldset class="stack read-only" disabled>
-        <Notice>{t("role.readOnly")}</Notice>
+        <Notice>{t(provisioned ? "provision.text" : "role.readOnly")}</Notice>
         {props.children(editor, version.data)}
       </fieldset>
     );

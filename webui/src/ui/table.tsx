@@ -1,9 +1,11 @@
 import type { ComponentChildren } from "preact";
 import type { Paged } from "../api/paging";
+import { useProvisioned } from "../api/provision";
 import { t } from "../i18n";
 import { IconButton } from "./button";
 import { Empty } from "./layout";
 import { Loaded, Loading } from "./loaded";
+import { Badge } from "./status";
 
 export interface Column<T> {
   readonly label: string;
@@ -98,10 +100,32 @@ export function PagedList<T>(props: Listing<T> & { children: (items: T[]) => Com
   );
 }
 
+/** A row that is provisioned has a badge, and its buttons and switches are off. */
+function marking<T>(column: Column<T>, isProvisioned: (row: T) => boolean): Column<T> {
+  const cell = (row: T): ComponentChildren => {
+    if (!isProvisioned(row)) return column.cell(row);
+    if (column.kind !== "main") return <fieldset disabled>{column.cell(row)}</fieldset>;
+    return (
+      <div class="row">
+        <div>{column.cell(row)}</div>
+        <span title={t("provision.text")}>
+          <Badge tone="info">{t("provision.badge")}</Badge>
+        </span>
+      </div>
+    );
+  };
+  return { ...column, cell };
+}
+
 export function PagedTable<T>({ columns, rowKey, ...listing }: Shape<T> & Listing<T>) {
+  const provisioned = useProvisioned();
+  const collection = listing.list.address?.split("?")[0];
+  const isProvisioned = (row: T): boolean =>
+    provisioned(`${collection}/${encodeURIComponent(rowKey(row, 0))}`);
+  const marked = columns.map((column) => marking(column, isProvisioned));
   return (
     <PagedList {...listing}>
-      {(rows) => <Table columns={columns} rowKey={rowKey} rows={rows} />}
+      {(rows) => <Table columns={marked} rowKey={rowKey} rows={rows} />}
     </PagedList>
   );
 }

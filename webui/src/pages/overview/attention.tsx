@@ -8,6 +8,7 @@ import { Notice } from "../../ui/status";
 const REMEDIES: Partial<Record<Attention["kind"], string>> = {
   store_failing: href(["events"], { type: "system" }),
   store_corrupt: href(["events"], { type: "system" }),
+  provision_failed: href(["events"], { type: "system" }),
   bridge_down: href(["settings", "bridges"]),
   refused_logins: href(["events"], { type: "refused" }),
   default_password: href(["profile"]),

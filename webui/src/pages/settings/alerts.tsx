@@ -25,6 +25,7 @@ const OCCASIONS = [
   "bridgeDown",
   "certificateExpiry",
   "refusedLogins",
+  "provisionFailed",
 ] as const;
 
 /** Tries the settings as they stand in the form, saved or not. */

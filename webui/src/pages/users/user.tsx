@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
+import { useProvisioned } from "../../api/provision";
 import { LIVE_MS, useResource } from "../../api/resource";
 import type { AclRule, Settings, User } from "../../api/types";
 import { t } from "../../i18n";
@@ -158,6 +159,7 @@ export function NewUserPage() {
 export function UserPage({ name }: { name: string }) {
   const resource = useResource<User>(url(["users", name]), { everyMs: LIVE_MS });
   const [renewed, setRenewed] = useState<User | null>(null);
+  const provisioned = useProvisioned()(url(["users", name]));
   const actions = resource.data && (
     <>
       <LinkButton icon="clients" href={href(["clients"], { username: name })}>
@@ -170,6 +172,7 @@ export function UserPage({ name }: { name: string }) {
         needs="admin"
         variant="danger"
         icon="trash"
+        disabled={provisioned}
         onClick={() => deleteUser(name, resource.etag, () => navigate(toList().href))}
       >
         {t("action.delete")}
