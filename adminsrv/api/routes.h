@@ -23,6 +23,7 @@ extern const struct adm_route adm_smtp_routes[];
 extern const struct adm_route adm_stats_routes[];
 extern const struct adm_route adm_tokens_routes[];
 extern const struct adm_route adm_transfer_routes[];
+extern const struct adm_route adm_user_import_routes[];
 extern const struct adm_route adm_users_routes[];
 extern const struct adm_route adm_watch_routes[];
 

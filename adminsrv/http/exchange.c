@@ -138,6 +138,10 @@ static bool parse_body(struct exchange *exchange)
 {
     if (exchange->match.route->max_body == ADM_BODY_NONE)
         return true;
+    if (exchange->match.route->max_body == ADM_BODY_FILE) {
+        exchange->request.file = buf_bytes(&exchange->body);
+        return true;
+    }
     struct fault *fault = &exchange->fault;
     struct json_object *body = exchange->body.len ? jsonx_parse(buf_bytes(&exchange->body), fault)
                                                   : json_object_new_object();

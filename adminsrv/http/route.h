@@ -16,13 +16,14 @@ struct adm_app;
 struct json_object;
 struct MHD_Connection;
 
-/* Everything is borrowed until the handler returns. */
+/* Everything is borrowed until the reply has been sent. */
 struct adm_request {
     struct adm_app *app;
     struct MHD_Connection *connection;
     struct adm_caller caller;
     const char *id;            /* the path's {placeholder}, decoded; valid text, never empty */
-    struct json_object *body;  /* an object or an array; NULL only where the route takes none */
+    struct json_object *body;  /* an object or an array; NULL where the route takes no JSON */
+    struct bytes file;         /* the body, with ADM_BODY_FILE */
     struct json_object *query; /* read through adm_query() */
 };
 
@@ -51,6 +52,7 @@ struct adm_reply {
 
 enum { ADM_BODY_NONE = 0, ADM_BODY_SMALL = 64 << 10, ADM_BODY_MEDIUM = 4 << 20 };
 enum { ADM_BODY_LARGE = 128 << 20 };
+enum { ADM_BODY_FILE = 64 << 20 }; /* which is not JSON, and is passed on as it came */
 
 /* Each resource's file has a table of these, ending in a zeroed row; api/routes.c lists them. */
 struct adm_route {

@@ -19,7 +19,7 @@ find_library(NNG_LIBRARY nng REQUIRED)
 # lists those files, for the package to depend on.
 file(WRITE "${PROJECT_BINARY_DIR}/drivers.txt" "")
 function(elx_driver name)
-    pkg_check_modules(${name}_driver REQUIRED lib${name})
+    pkg_check_modules(${name}_driver QUIET lib${name}) # libcsv has no pkg-config file
     find_library(${name}_DRIVER ${name} HINTS ${${name}_driver_LIBRARY_DIRS} REQUIRED)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${${name}_DRIVER}")
     file(REAL_PATH "${${name}_DRIVER}" file)
@@ -38,6 +38,7 @@ function(elx_driver name)
 endfunction()
 
 elx_driver(archive)
+elx_driver(csv)
 elx_driver(curl)
 elx_driver(jwt)
 elx_driver(mariadb)

@@ -37,7 +37,9 @@ def validate_as(value: Any, name: str) -> None:
 
 
 def check_request(operation: Operation, body: Any) -> None:
-    if body is not None:
+    if isinstance(body, bytes):
+        assert "text/csv" in operation.spec["requestBody"]["content"]
+    elif body is not None:
         validate(body, operation.spec["requestBody"]["content"]["application/json"]["schema"])
 
 

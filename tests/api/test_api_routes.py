@@ -146,6 +146,7 @@ class Scene:
             "PATCH /api/bridges/{name}": lambda: {"enabled": False},
             "POST /api/bans": lambda: {"kind": "username", "value": unique()},
             "POST /api/import": lambda: self.api.get("export"),
+            "POST /api/import/users": lambda: f"username,site\n{unique()},a\n".encode(),
             "POST /api/import/retained": lambda: {"messages": [{"topic": unique(), "payload": "x"},
                                                                {"topic": "a/#"}]},
             "POST /api/import/mosquitto": lambda: {"config": "max_queued_messages 50\nfoo bar\n",
@@ -157,7 +158,8 @@ class Scene:
         check_request(operation, body)
         query = {"DELETE /api/retained": {"filter": "kept/binary"},
                  "DELETE /api/deleted-users": {"all": True}}.get(str(operation), {})
-        if "text/event-stream" not in operation.spec["responses"].get("200", {}).get("content", ()):
+        media = operation.spec["responses"].get("200", {}).get("content", ())
+        if list(media) != ["text/event-stream"]:
             return caller.request(operation.method, path, body, **query)
         try:
             with caller.stream(path) as stream:

@@ -317,6 +317,14 @@ def rights_seeds() -> Seeds:
     }
 
 
+def csv_seeds() -> Seeds:
+    return {
+        "plain": f'username,passwordHash,groups,site\ndev,{OUR_HASH},"a,b",x\n=new,,,"y""z"\n',
+        "saved": "\ufeffFleet;\r\n\r\nPassword;User name;Enabled;clientIds;noPassword\r\n"
+                 "long-enough;one;NO;$u|x-*;\r\n;;;;\r\n;two;;;yes\r\n",
+    }
+
+
 def mosquitto_seeds() -> Seeds:
     passwords = f"dev:{HASH_7}\nold/er:{HASH_6}\n# a remark\ndev:plain\n"
     acl = ("topic read $SYS/#\nuser dev\ntopic readwrite a b/#\ntopic deny a/+\nuser cert\n"
@@ -401,6 +409,7 @@ TARGETS = {
     "mosquitto": (mosquitto_seeds, ["adminsrv/mosquitto/*.c"]),
     "query": (query_seeds, ["proto-ipc/query/*.c"]),
     "provision": (provision_seeds, ["adminsrv/provision/*.c", "proto-ipc/model/*.c"]),
+    "csv": (csv_seeds, ["adminsrv/csv/*.c"]),
     "ctl": (ctl_seeds, ["adminsrv/ctl/commands/restore.c", "adminsrv/ctl/mosquitto/[fr]*.c"]),
 }
 

@@ -56,7 +56,7 @@ void ctl_print_preview_tag(struct json_object *report)
                 (int)strcspn(tag + 1, "\""), tag + 1);
 }
 
-static void print_report(const struct ctl_call *call, struct json_object *report)
+void ctl_print_import_report(const struct ctl_call *call, struct json_object *report)
 {
     static const struct ctl_column change_columns[] = {
         { "SECTION", "section" },
@@ -89,7 +89,7 @@ static bool run_import(struct ctl_call *call)
     if (ok && call->json)
         ctl_print_json(report);
     else if (ok)
-        print_report(call, report);
+        ctl_print_import_report(call, report);
     json_object_put(report);
     json_object_put(document);
     buf_deinit(&path);

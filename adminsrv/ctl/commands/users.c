@@ -2,6 +2,7 @@
 #include "adminsrv/ctl/base/print.h"
 #include "adminsrv/ctl/commands/rights.h"
 #include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/user_import.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"
 
@@ -182,6 +183,14 @@ const struct ctl_command ctl_user_commands[] = {
         .options = add_options,
         .run = run_add,
         .path = "users",
+    },
+    {
+        .name = "users import",
+        .operands = "FILE",
+        .summary = "Create and change users from CSV, all or nothing",
+        .example = "users import fleet.csv --passwords passwords.csv",
+        .options = ctl_user_import_options,
+        .run = ctl_run_user_import,
     },
     {
         .name = "users set",

@@ -19,7 +19,8 @@ struct exchange {
     const char *path;
     struct json_object *query; /* may be NULL, like body, condition and receive */
     struct json_object *body;
-    const char *condition; /* a header line, sent with the body */
+    const struct bytes *csv; /* in place of body */
+    const char *condition;   /* a header line, sent with the body */
     bool (*receive)(void *context, struct bytes data);
     void *context;
 
@@ -109,12 +110,19 @@ static CURLcode transfer(struct ctl_call *call, struct exchange *exchange)
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, exchange->receive ? 0L : (long)REPLY_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
-    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
+    struct curl_slist *headers = curl_slist_append(
+        NULL, exchange->csv ? "Content-Type: text/csv" : "Content-Type: application/json");
     if (exchange->condition)
         headers = curl_slist_append(headers, exchange->condition);
     if (exchange->body) {
         curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, (const char *)jsonx_print(exchange->body).ptr);
+    }
+    if (exchange->csv) {
+        headers = curl_slist_append(headers, "Accept: text/event-stream");
+        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->csv->len);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, (const char *)exchange->csv->ptr);
     }
     free(url);
     CURLcode result = curl_easy_perform(curl);
@@ -170,12 +178,12 @@ bool ctl_request(struct ctl_call *call, const char *method, const char *path,
     return perform(call, &exchange, reply);
 }
 
-bool ctl_request_import(struct ctl_call *call, const char *path, struct json_object *body,
-                        struct json_object **reply)
+/* Makes the exchange depend on the option --if-match, where that is given. */
+static bool perform_import(struct ctl_call *call, struct exchange exchange,
+                           struct json_object **reply)
 {
     if (!ctl_given(call, "if-match"))
-        return ctl_request(call, "POST", path, body, reply);
-    *reply = NULL;
+        return perform(call, &exchange, reply);
     /* The report of --json has it in quotes. */
     const char *tag = ctl_text(call->options, "if-match");
     tag += *tag == '"';
@@ -183,12 +191,18 @@ bool ctl_request_import(struct ctl_call *call, const char *path, struct json_obj
     if (!len || tag[len + (tag[len] == '"')])
         return ctl_misuse(call, "--if-match: takes the tag that --dry-run prints");
     char *condition = mem_printf("If-Match: \"%.*s\"", (int)len, tag);
-    struct exchange exchange = {
-        .method = "POST", .path = path, .body = body, .condition = condition
-    };
+    exchange.condition = condition;
     bool ok = perform(call, &exchange, reply);
     free(condition);
     return ok;
+}
+
+bool ctl_request_import(struct ctl_call *call, const char *path, struct json_object *body,
+                        struct json_object **reply)
+{
+    *reply = NULL;
+    return perform_import(call, (struct exchange){ .method = "POST", .path = path, .body = body },
+                          reply);
 }
 
 static bool revise_once(struct ctl_call *call, const struct ctl_revision *revision,
@@ -257,10 +271,24 @@ bool ctl_request_body(struct ctl_call *call, const char *path,
 struct event_reader {
     struct ctl_call *call;
     bool (*event)(struct ctl_call *call, const char *name, struct json_object *data);
+    /* Without event, it reads those of an import. */
+    void (*progress)(struct json_object *data);
+    struct json_object *last;
     struct buf pending;
     char name[32];
     bool wants_more;
 };
+
+static bool take_event(struct event_reader *reader, struct json_object *data)
+{
+    if (reader->event)
+        return reader->event(reader->call, reader->name, data);
+    if (strcmp(reader->name, "progress") == 0)
+        reader->progress(data);
+    else
+        reader->last = json_object_get(data);
+    return !reader->last;
+}
 
 /* adminsrv writes each event's data on one line. */
 static void read_event_line(struct event_reader *reader, struct bytes line)
@@ -273,7 +301,7 @@ static void read_event_line(struct event_reader *reader, struct bytes line)
         bytes_copy_text(reader->name, sizeof reader->name, bytes_skip(line, name.len));
     } else if (bytes_starts_with(line, data)) {
         struct json_object *value = jsonx_parse(bytes_skip(line, data.len), &reader->call->fault);
-        reader->wants_more = !value || reader->event(reader->call, reader->name, value);
+        reader->wants_more = !value || take_event(reader, value);
         json_object_put(value);
     }
 }
@@ -305,4 +333,21 @@ bool ctl_request_events(struct ctl_call *call, const char *path,
         return ok;
     call->exit = CTL_EXIT_DOWN;
     return ctl_fail(call, "the broker ended the stream");
+}
+
+bool ctl_request_csv_import(struct ctl_call *call, const char *path, struct bytes file,
+                            void (*progress)(struct json_object *data), struct json_object **reply)
+{
+    struct event_reader reader = { .call = call, .progress = progress, .wants_more = true };
+    struct exchange exchange = {
+        .method = "POST", .path = path, .csv = &file, .receive = read_events, .context = &reader
+    };
+    bool ok = perform_import(call, exchange, NULL);
+    buf_deinit(&reader.pending);
+    *reply = reader.last;
+    if (ok && !reader.last) {
+        call->exit = CTL_EXIT_DOWN;
+        return ctl_fail(call, "the broker ended the import without an answer");
+    }
+    return ok && (!jsonx_get(reader.last, "error") || refused(call, jsonx_print(reader.last)));
 }

@@ -13,6 +13,10 @@ bool ctl_request(struct ctl_call *call, const char *method, const char *path,
 bool ctl_request_import(struct ctl_call *call, const char *path, struct json_object *body,
                         struct json_object **reply);
 
+/* The same for a CSV file, to a route that tells its progress in events. */
+bool ctl_request_csv_import(struct ctl_call *call, const char *path, struct bytes file,
+                            void (*progress)(struct json_object *data), struct json_object **reply);
+
 #define CTL_IF_MATCH_OPTION \
     "--if-match TAG", CTL_TEXT, NULL, "do what the dry run that printed TAG reported, or nothing"
 
