@@ -61,7 +61,7 @@ def test_it_says_when_the_client_would_not_be_let_in(broker, explain):
 def test_an_id_that_has_left_is_tried_as_it_last_connected(broker, explain):
     broker.connect("gone", user=broker.add_user("dev", [rule("a")])).disconnect()
     answer = explain(broker, "publish", "a", clientId="gone")
-    assert (answer["allowed"], answer["username"], answer["identifiedBy"]) == (True, "dev", "events")
+    assert answer["allowed"] and (answer["username"], answer["identifiedBy"]) == ("dev", "events")
     broker.api.post("bans", {"kind": "address", "value": "127.0.0.0/8"})
     assert explain(broker, "publish", "a", clientId="gone")["reason"] == "banned"
     never = broker.api.request("POST", "explain",

@@ -23,7 +23,8 @@ export const BLANK_PROBE: Probe = { action: "publish", topic: "", clientId: "" }
 /** The question's paths, such as "acl[1].filter", mean nothing to whoever fills in the form. */
 function problemSentence({ field, problem }: ApiError): string {
   const [, list, index] = /(\w+)\[(\d+)\]/.exec(field) ?? [];
-  if (!index || list === "anonymousFrom") return problem;
+  if (!index) return problem;
+  if (list === "anonymousFrom") return `${t("access.anonymousFrom")}: ${problem}`;
   const kind = list === "sharedAcl" || list === "anonymousAcl" ? list : "own";
   return t(`trial.badRule.${kind}`, { position: Number(index) + 1, problem });
 }

@@ -67,18 +67,19 @@ function SubscriptionsCard({ clientId }: { clientId: string }) {
 }
 
 function Session({ client }: { client: Client }) {
+  const since = t(client.persistent ? "client.sinceStart" : "client.sinceSession");
   return (
     <>
       <div class="stats five">
         <Stat
           label={t("client.published")}
           value={formatKnown(client.messagesReceived)}
-          note={t("client.sinceStart")}
+          note={since}
         />
         <Stat
           label={t("client.delivered")}
           value={formatKnown(client.messagesSent)}
-          note={t("client.sinceStart")}
+          note={since}
         />
         <Stat
           label={t("label.queued")}
