@@ -76,11 +76,7 @@ function Session({ client }: { client: Client }) {
           value={formatKnown(client.messagesReceived)}
           note={since}
         />
-        <Stat
-          label={t("client.delivered")}
-          value={formatKnown(client.messagesSent)}
-          note={since}
-        />
+        <Stat label={t("client.delivered")} value={formatKnown(client.messagesSent)} note={since} />
         <Stat
           label={t("label.queued")}
           value={formatCount(client.queued)}

@@ -66,6 +66,9 @@ function Report({ report: { ok, conclusive, message, login } }: { report: AuthTe
   );
 }
 
+/** The report would otherwise appear under the bar that holds Save. */
+const reveal = (element: HTMLElement | null): void => element?.scrollIntoView({ block: "nearest" });
+
 function TestCard({ editor, stored }: { editor: Editor<AuthDraft>; stored: MqttAuth }) {
   const login = useForm({ username: "", password: "", clientId: "" }).draft;
   const [result, setResult] = useState<{ of: unknown; report: AuthTestReport } | null>(null);
@@ -104,7 +107,9 @@ function TestCard({ editor, stored }: { editor: Editor<AuthDraft>; stored: MqttA
         </Button>
       </div>
       {result && sameJson(result.of, [editor.draft.value, login.value]) && (
-        <Report report={result.report} />
+        <div ref={reveal} class="stack">
+          <Report report={result.report} />
+        </div>
       )}
     </Card>
   );
