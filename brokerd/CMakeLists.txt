@@ -1,9 +1,11 @@
 elx_component(elx_brokerd
-    DIRS . app base net auth rules store bridge
+    DIRS . app base net sql rules store bridge
+         auth auth/source auth/jwt auth/sql
          core core/api core/base core/message core/account core/outbox core/queue core/session
          core/route core/client core/restore
          control control/request control/config control/status control/traffic
-    LINK elx_ipc PkgConfig::sqlite PkgConfig::xxhash Driver::curl Driver::jwt Driver::mariadb)
+    LINK elx_ipc PkgConfig::sqlite PkgConfig::xxhash Driver::curl Driver::jwt Driver::mariadb
+         Driver::pq)
 
 add_executable(brokerd main.c)
 target_link_libraries(brokerd PRIVATE elx_brokerd)

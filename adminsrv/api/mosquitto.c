@@ -291,7 +291,7 @@ static bool edit(struct adm_change *change, void *context, struct fault *fault)
     if (!check_preview(change, exchange, fault))
         return false;
     const struct auth_section *auth = change->before->sections[SECTION_AUTH];
-    if (import->accounts.len && auth->config->backend != AUTH_BUILTIN)
+    if (import->accounts.len && !auth_config_uses(auth->config, AUTH_BUILTIN))
         adm_mosq_note(import, MOSQ_WARNING, &whole_config,
                       "the users cannot log in until the authentication source is builtin again");
     return import_users(change, import, fault) && import_settings(change, import, fault) &&

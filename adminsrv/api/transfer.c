@@ -108,7 +108,8 @@ static bool check_source(struct import *import, struct fault *fault)
     model_unref(in_use);
     if (!switches)
         return true;
-    warn(import, "the authentication source changes, so every client is disconnected");
+    warn(import, "the authentication sources change, so the clients of those that go or differ are "
+                 "disconnected");
     return adm_state_check_source(state, given, fault) || fault_within(fault, "mqttAuth: ");
 }
 

@@ -105,7 +105,7 @@ struct json_object *adm_figures_gather(struct adm_app *app)
     add_listener(listeners, &app->config->web.tls_addr, true);
     jsonx_set(stats, "certificate", certificate_of(app->config, jsonx_get(network, "certificate")));
     jsonx_set_int(stats, "users", (int64_t)adm_state_user_count(app->state));
-    jsonx_set_text(stats, "authBackend", adm_state_auth_backend(app->state));
+    adm_state_describe_auth(app->state, stats);
 
     json_object_put(bridges);
     json_object_put(network);

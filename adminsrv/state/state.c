@@ -116,12 +116,15 @@ unsigned adm_state_connect_timeout_s(struct adm_state *state)
     return seconds;
 }
 
-const char *adm_state_auth_backend(struct adm_state *state)
+void adm_state_describe_auth(struct adm_state *state, struct json_object *stats)
 {
     const struct auth_section *auth = adm_state_lock(state)->sections[SECTION_AUTH];
-    const char *name = auth_backend_name(auth->config->backend);
+    jsonx_set_text(stats, "authBackend", auth_backend_name(auth->config->backend));
+    struct json_object *names = jsonx_set(stats, "authSources", json_object_new_array());
+    const struct auth_config *source = NULL;
+    for (size_t i = 0; (source = auth_config_source(auth->config, i)); i++)
+        json_object_array_add(names, json_object_new_string(auth_backend_name(source->backend)));
     adm_state_unlock(state);
-    return name;
 }
 
 size_t adm_state_user_count(struct adm_state *state)

@@ -41,7 +41,8 @@ const struct smtp_settings *adm_state_smtp(struct adm_state *state);
 const struct alert_settings *adm_state_alerts(struct adm_state *state);
 
 /* The name of mqttAuth.backend; a static string. */
-const char *adm_state_auth_backend(struct adm_state *state);
+/* Sets "authBackend" and "authSources". */
+void adm_state_describe_auth(struct adm_state *state, struct json_object *stats);
 /* settings.broker.connectTimeoutSeconds */
 unsigned adm_state_connect_timeout_s(struct adm_state *state);
 size_t adm_state_user_count(struct adm_state *state);

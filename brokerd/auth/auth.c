@@ -11,45 +11,18 @@
 /* Until a real one has been timed. */
 enum { ASSUMED_HASH_MS = 100 };
 
-static void close_verifiers(struct bk_auth *auth)
-{
-    bk_verifier_close(auth->verifier);
-    bk_verifier_close(auth->quick_verifier);
-    auth->verifier = NULL;
-    auth->quick_verifier = NULL;
-}
-
-static void use_source(struct bk_auth *auth, const struct auth_config *config)
-{
-    static const struct bk_source_type *const types[] = {
-        [AUTH_BUILTIN] = &bk_hash_source, [AUTH_MYSQL] = &bk_sql_source,
-        [AUTH_MARIADB] = &bk_sql_source,  [AUTH_JWT] = &bk_jwt_source,
-        [AUTH_HTTP] = &bk_http_source,
-    };
-    close_verifiers(auth);
-    model_unref(auth->config);
-    auth->config = model_ref(config);
-    auth->type = types[config->backend];
-    auth->hash_ms = ASSUMED_HASH_MS;
-
-    /* A built-in verdict is kept under the stored hash, so it cannot go out of date. */
-    bool builtin = config->backend == AUTH_BUILTIN;
-    int64_t remember_ms = builtin ? BK_REMEMBER_FOR_GOOD : (int64_t)config->cache_s * 1000;
-    auth->verifier = bk_verifier_open(auth->loop, auth->type, remember_ms, bk_attempt_called);
-    if (builtin)
-        auth->quick_verifier =
-            bk_verifier_open(auth->loop, &bk_quick_hash_source, remember_ms, bk_attempt_called);
-}
-
 struct bk_auth *bk_auth_open(uv_loop_t *loop)
 {
     struct bk_auth *auth = mem_zalloc(sizeof *auth);
     auth->loop = loop;
     uv_timer_init(loop, &auth->timer);
     auth->timer.data = auth;
+    auth->chain =
+        (struct bk_chain){ .loop = loop, .called = bk_attempt_called, .woken = bk_attempt_woken };
+    auth->hash_ms = ASSUMED_HASH_MS;
 
     const struct auth_config *builtin = auth_config_from_json(NULL, NULL);
-    use_source(auth, builtin);
+    bk_chain_set(&auth->chain, builtin);
     model_unref(builtin);
     return auth;
 }
@@ -57,7 +30,6 @@ struct bk_auth *bk_auth_open(uv_loop_t *loop)
 static void on_closed(uv_handle_t *timer)
 {
     struct bk_auth *auth = timer->data;
-    model_unref(auth->config);
     broker_settings_deinit(&auth->settings);
     model_unref(auth->bans);
     model_unref(auth->deleted_users);
@@ -71,7 +43,7 @@ void bk_auth_close(struct bk_auth *auth)
     if (!auth)
         return;
     bk_trials_end(auth);
-    close_verifiers(auth);
+    bk_chain_set(&auth->chain, NULL);
     uv_close((uv_handle_t *)&auth->timer, on_closed);
 }
 
@@ -82,8 +54,8 @@ static bool source_active(void *context, enum bk_source source)
         return auth->settings.allow_anonymous;
     /* A database is asked for a certificate's rules, so those logins count as its own. */
     if (source == BK_SOURCE_CERTIFICATE)
-        return auth->type->source != BK_SOURCE_SQL;
-    return source == BK_SOURCE_BROKER || source == auth->type->source;
+        return !bk_chain_find(&auth->chain, BK_SOURCE_SQL);
+    return source == BK_SOURCE_BROKER || bk_chain_find(&auth->chain, source);
 }
 
 static bool find_user(void *context, uint64_t user_id, struct bytes name, struct rights **rights,
@@ -98,11 +70,19 @@ static bool find_user(void *context, uint64_t user_id, struct bytes name, struct
     return true;
 }
 
+static const struct user *stored_user(const struct bk_auth *auth, struct bytes name)
+{
+    return auth->users ? user_set_find(auth->users, name) : NULL;
+}
+
+const struct user *bk_auth_user(const struct bk_auth *auth, struct bytes name)
+{
+    return bk_chain_find(&auth->chain, BK_SOURCE_BUILTIN) ? stored_user(auth, name) : NULL;
+}
+
 static uint64_t find_user_id(void *context, struct bytes name)
 {
-    const struct bk_auth *auth = context;
-    bool in_use = auth->users && auth->config->backend == AUTH_BUILTIN;
-    const struct user *user = in_use ? user_set_find(auth->users, name) : NULL;
+    const struct user *user = bk_auth_user(context, name);
     return user ? user->id : 0;
 }
 
@@ -113,17 +93,22 @@ static bool banned(void *context, const struct bk_login *who)
            bans_match(auth->bans, who->client_id, who->username, &who->peer, clock_utc_ms());
 }
 
-enum reason bk_auth_certificate_refusal(const struct bk_auth *auth, struct bytes name)
+enum reason bk_auth_name_refusal(const struct bk_auth *auth, enum bk_source source,
+                                 struct bytes name)
 {
-    const struct user *user = auth->users ? user_set_find(auth->users, name) : NULL;
+    if (source != BK_SOURCE_CERTIFICATE) {
+        bool is_outside = source != BK_SOURCE_BUILTIN && bk_chain_find(&auth->chain, source);
+        return is_outside && bk_auth_user(auth, name) ? REASON_NAME_RESERVED : REASON_NONE;
+    }
+    const struct user *user = stored_user(auth, name);
     if (user)
         return user->enabled ? REASON_NONE : REASON_USER_DISABLED;
     return deleted_users_cover(auth->deleted_users, name) ? REASON_USER_DELETED : REASON_NONE;
 }
 
-static enum reason certificate_refusal(void *context, struct bytes name)
+static enum reason name_refusal(void *context, enum bk_source source, struct bytes name)
 {
-    return bk_auth_certificate_refusal(context, name);
+    return bk_auth_name_refusal(context, source, name);
 }
 
 struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth)
@@ -134,7 +119,7 @@ struct bk_authenticator bk_auth_authenticator(struct bk_auth *auth)
         .source_active = source_active,
         .find_user = find_user,
         .find_user_id = find_user_id,
-        .certificate_refusal = certificate_refusal,
+        .name_refusal = name_refusal,
         .banned = banned,
         .context = auth,
     };
@@ -165,10 +150,31 @@ void bk_auth_set_settings(struct bk_auth *auth, const struct broker_settings *se
     broker_settings_copy(&auth->settings, settings);
 }
 
+bool bk_auth_displaces(const struct bk_auth *auth, const struct auth_config *from,
+                       const struct auth_config *to, enum bk_source source, struct bytes name)
+{
+    if (source == BK_SOURCE_ANONYMOUS || source == BK_SOURCE_BROKER)
+        return false;
+    if (source != BK_SOURCE_BUILTIN && auth_config_uses(to, AUTH_BUILTIN) &&
+        stored_user(auth, name))
+        return true;
+    if (source == BK_SOURCE_CERTIFICATE)
+        return bk_chain_find_config(to, BK_SOURCE_SQL) != NULL;
+    const struct auth_config *now = bk_chain_find_config(from, source);
+    const struct auth_config *then = bk_chain_find_config(to, source);
+    return !now || !then || !auth_config_equal(now, then);
+}
+
+const struct auth_config *bk_auth_sources(const struct bk_auth *auth)
+{
+    return auth->chain.config;
+}
+
 bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config)
 {
-    if (auth_config_equal(auth->config, config))
+    if (auth_config_equal(auth->chain.config, config))
         return false;
-    use_source(auth, config);
+    bk_chain_set(&auth->chain, config);
+    auth->hash_ms = ASSUMED_HASH_MS;
     return true;
 }

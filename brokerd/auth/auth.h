@@ -33,10 +33,18 @@ void bk_auth_set_bans(struct bk_auth *auth, const struct bans *bans);
 /* Copies settings, for what they say about anonymous clients. */
 void bk_auth_set_settings(struct bk_auth *auth, const struct broker_settings *settings);
 
-/* Why a certificate with this name may not log in as BK_SOURCE_CERTIFICATE: the built-in user of
- * that name is disabled or was deleted. Otherwise REASON_NONE. */
-enum reason bk_auth_certificate_refusal(const struct bk_auth *auth, struct bytes name);
+/* The built-in user of that name, if the built-in users are among the sources. */
+const struct user *bk_auth_user(const struct bk_auth *auth, struct bytes name);
+/* Why source may not log this name in, or REASON_NONE. An outside source may not have a built-in
+ * user's, and BK_SOURCE_CERTIFICATE not that of one who is disabled or was deleted. */
+enum reason bk_auth_name_refusal(const struct bk_auth *auth, enum bk_source source,
+                                 struct bytes name);
 
+/* Whether a client that is connected must log in again when the sources change. */
+bool bk_auth_displaces(const struct bk_auth *auth, const struct auth_config *from,
+                       const struct auth_config *to, enum bk_source source, struct bytes name);
+/* Borrowed until they are next set. */
+const struct auth_config *bk_auth_sources(const struct bk_auth *auth);
 /* Switches to config, untested, and takes a reference to it. Cannot fail. Returns true if it
- * differs from the one in use: connected clients must then log in again. */
+ * differs from the one in use. */
 bool bk_auth_set_source(struct bk_auth *auth, const struct auth_config *config);

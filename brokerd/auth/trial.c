@@ -23,7 +23,9 @@ struct trial {
 static void finish(struct trial *trial, const char *failure, const struct bk_login_result *result)
 {
     list_remove(&trial->parent->trials, &trial->node);
-    bool proven = result && result->refusal == REASON_NONE;
+    /* Only a web service leaves doubts. */
+    bool proven =
+        result && result->refusal == REASON_NONE && result->identity.source == BK_SOURCE_HTTP;
     trial->done(trial->waiter, failure, proven ? NULL : trial->doubt, result);
     bk_auth_close(trial->candidate);
     free(trial->doubt);
@@ -43,17 +45,29 @@ static void on_logged_in(void *waiter, const struct bk_login_result *result)
     finish(waiter, NULL, result);
 }
 
+/* The detail of a time-out may be no more than the name of the source. */
+static char *describe_failure(const struct bk_login_result *result)
+{
+    const char *meaning = reason_meaning(result->refusal);
+    if (result->detail && !strchr(result->detail, ' '))
+        return mem_printf("%s: %s", result->detail, meaning);
+    return mem_strdup(result->detail ? result->detail : meaning);
+}
+
 static void on_probed(void *waiter, const struct bk_login_result *result)
 {
     struct trial *trial = waiter;
     if (result->refusal == REASON_NONE && result->detail)
         trial->doubt = mem_strdup(result->detail);
-    if (result->refusal != REASON_NONE)
-        finish(trial, result->detail ? result->detail : reason_meaning(result->refusal), NULL);
-    else if (trial->login)
+    if (result->refusal != REASON_NONE) {
+        char *failure = describe_failure(result);
+        finish(trial, failure, NULL);
+        free(failure);
+    } else if (trial->login) {
         begin(trial, trial->login, on_logged_in);
-    else
+    } else {
         finish(trial, NULL, NULL);
+    }
 }
 
 void bk_auth_test(struct bk_auth *auth, const struct auth_config *config,

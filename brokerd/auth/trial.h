@@ -11,7 +11,7 @@ typedef void bk_auth_tested_fn(void *waiter, const char *failure, const char *do
 
 /* Tries config on a connection of its own; then logs in as trial_login, unless that is NULL.
  * Changes nothing. The login is borrowed until done is called, which happens exactly once: possibly
- * before this returns, and at the latest after twice the source's time-out or in bk_auth_close().
+ * before this returns, and at the latest after twice the sources' time-outs or in bk_auth_close().
  */
 void bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
                   const struct bk_login *trial_login, bk_auth_tested_fn *done, void *waiter);

@@ -45,18 +45,17 @@ static void review_wills(struct bk_core *core, struct bk_account *account)
         bk_will_review(&core->router, session_of(node));
 }
 
-static void erase_all(struct bk_core *core, struct bk_account *account)
+static void erase_all(struct bk_core *core, struct bk_account *account, enum reason why)
 {
     review_wills(core, account);
     block_all(account);
     while (account->delayed.first)
         bk_delayed_drop(&core->router.delayed,
-                        CONTAINER_OF(account->delayed.first, struct bk_delayed, in_account),
-                        REASON_USER_DELETED);
+                        CONTAINER_OF(account->delayed.first, struct bk_delayed, in_account), why);
     const struct list *lists[] = { &account->wills, &account->online, &account->offline };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         while (lists[i]->first)
-            bk_lifetime_erase(&core->router, session_of(lists[i]->first), REASON_USER_DELETED);
+            bk_lifetime_erase(&core->router, session_of(lists[i]->first), why);
     }
 }
 
@@ -97,7 +96,7 @@ void bk_core_user_deleted(struct bk_core *core, uint64_t user_id)
         hold(core, (struct bk_identity){ .source = BK_SOURCE_BUILTIN, .user_id = user_id });
     if (!account)
         return;
-    erase_all(core, account);
+    erase_all(core, account, REASON_USER_DELETED);
     bk_account_unref(&core->accounts, account);
 }
 
@@ -107,13 +106,30 @@ void bk_core_review_certificate(struct bk_core *core, struct bytes name)
         hold(core, (struct bk_identity){ .source = BK_SOURCE_CERTIFICATE, .name = name });
     if (!account)
         return;
-    enum reason refusal = core->base.auth.certificate_refusal(core->base.auth.context, name);
+    enum reason refusal =
+        core->base.auth.name_refusal(core->base.auth.context, BK_SOURCE_CERTIFICATE, name);
     if (refusal == REASON_USER_DELETED) {
-        erase_all(core, account);
+        erase_all(core, account, REASON_USER_DELETED);
     } else if (refusal != REASON_NONE) {
         dismiss_all(core, account, refusal);
         review_wills(core, account);
     }
+    bk_account_unref(&core->accounts, account);
+}
+
+void bk_core_name_taken(struct bk_core *core, enum bk_source source, struct bytes name)
+{
+    struct bk_account *account = hold(core, (struct bk_identity){ .source = source, .name = name });
+    if (!account)
+        return;
+    const struct list *lists[] = { &account->wills, &account->online, &account->offline };
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        LIST_EACH (node, lists[i]) {
+            if (bk_session_will(session_of(node)))
+                bk_will_drop(&core->router, session_of(node), REASON_NAME_RESERVED);
+        }
+    }
+    erase_all(core, account, REASON_NAME_RESERVED);
     bk_account_unref(&core->accounts, account);
 }
 
@@ -141,33 +157,49 @@ static void drop_wills_if(struct bk_core *core, bk_client_test_fn *test, void *c
     }
 }
 
-void bk_core_dismiss_if(struct bk_core *core, bk_client_test_fn *test, void *context,
-                        enum reason why)
+/* The clients that test picks, as an array of pointers. */
+static struct buf pick(struct bk_core *core, bk_client_test_fn *test, void *context)
 {
     struct buf all = bk_client_all(&core->clients);
     struct bk_client **clients = BUF_ITEMS(&all, struct bk_client *);
     size_t chosen = 0;
     for (size_t i = 0; i < BUF_COUNT(&all, struct bk_client *); i++) {
-        struct bk_session *session = bk_client_session(clients[i]);
+        const struct bk_session *session = bk_client_session(clients[i]);
         if (!session)
             continue;
         struct bk_login login = login_of(session);
-        if (!test || test(context, bk_session_account(session)->source, &login)) {
-            bk_group_block(session);
+        if (test(context, bk_session_account(session)->source, &login))
             clients[chosen++] = clients[i];
-        }
     }
-    for (size_t i = 0; i < chosen; i++)
+    all.len = chosen * sizeof(struct bk_client *);
+    return all;
+}
+
+size_t bk_core_count_if(struct bk_core *core, bk_client_test_fn *test, void *context)
+{
+    struct buf picked = pick(core, test, context);
+    size_t count = BUF_COUNT(&picked, struct bk_client *);
+    buf_deinit(&picked);
+    return count;
+}
+
+void bk_core_dismiss_if(struct bk_core *core, bk_client_test_fn *test, void *context,
+                        enum reason why)
+{
+    struct buf picked = pick(core, test, context);
+    struct bk_client **clients = BUF_ITEMS(&picked, struct bk_client *);
+    for (size_t i = 0; i < BUF_COUNT(&picked, struct bk_client *); i++)
+        bk_group_block(bk_client_session(clients[i]));
+    for (size_t i = 0; i < BUF_COUNT(&picked, struct bk_client *); i++)
         bk_close_dismiss(&core->clients, clients[i], why);
-    buf_deinit(&all);
+    buf_deinit(&picked);
 }
 
 void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
                            enum reason why)
 {
     bk_core_dismiss_if(core, test, context, why);
-    if (test)
-        drop_wills_if(core, test, context, why);
+    drop_wills_if(core, test, context, why);
 }
 
 static void recount_addresses(struct bk_core *core)

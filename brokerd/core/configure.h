@@ -25,13 +25,15 @@ void bk_core_user_deleted(struct bk_core *core, uint64_t user_id);
 /* Does as for a disabled or deleted user to what came in by a certificate of this name alone, if
  * the name is now refused. */
 void bk_core_review_certificate(struct bk_core *core, struct bytes name);
+/* A built-in user has this name now: erases all that source has under it, and publishes no will. */
+void bk_core_name_taken(struct bk_core *core, enum bk_source source, struct bytes name);
 
 /* Picks among clients; the login's password and certificate_name are empty. */
 typedef bool bk_client_test_fn(void *context, enum bk_source source, const struct bk_login *client);
+size_t bk_core_count_if(struct bk_core *core, bk_client_test_fn *test, void *context);
 /* Disconnects the clients that test picks. */
 void bk_core_dismiss_if(struct bk_core *core, bk_client_test_fn *test, void *context,
                         enum reason why);
-/* Disconnects the clients that test picks, and drops their waiting wills. If it is NULL, only
- * disconnects everyone. */
+/* The same, and drops the waiting wills that it picks. */
 void bk_core_disconnect_if(struct bk_core *core, bk_client_test_fn *test, void *context,
                            enum reason why);

@@ -82,8 +82,9 @@ static inline bool rig_banned(void *context, const struct bk_login *who)
     return false;
 }
 
-static inline enum reason rig_any_certificate(void *context, struct bytes name)
+static inline enum reason rig_any_name(void *context, enum bk_source source, struct bytes name)
 {
+    (void)source;
     (void)context, (void)name;
     return REASON_NONE;
 }
@@ -152,7 +153,7 @@ static inline void rig_start(struct rig *rig)
     static const struct bk_authenticator auth = { .begin = rig_login,
                                                   .source_active = rig_source_active,
                                                   .find_user_id = rig_no_user_id,
-                                                  .certificate_refusal = rig_any_certificate,
+                                                  .name_refusal = rig_any_name,
                                                   .banned = rig_banned };
     log_setup("test", LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
     rig->events = bk_events_new();

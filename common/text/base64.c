@@ -44,3 +44,16 @@ bool base64_decode(struct bytes text, struct buf *out)
     buf_deinit(&digits);
     return ok;
 }
+
+bool base64_decode_url(struct bytes text, struct buf *out)
+{
+    struct buf standard = { 0 };
+    buf_append(&standard, text);
+    for (size_t i = 0; i < standard.len; i++) {
+        if (standard.ptr[i] == '-' || standard.ptr[i] == '_')
+            standard.ptr[i] = standard.ptr[i] == '-' ? '+' : '/';
+    }
+    bool ok = base64_decode(buf_bytes(&standard), out);
+    buf_deinit(&standard);
+    return ok;
+}

@@ -46,16 +46,49 @@ static bool check_section(const struct field *field, struct json_object *object,
 
 static const struct field_type FIELD_SECTION = { JSON_TYPE(object), check_section, NULL, NULL };
 
-static const char *const backend_names[] = { "builtin", "mysql", "mariadb", "jwt", "http", NULL };
+#define SOURCE_NAMES "builtin", "mysql", "mariadb", "postgres", "jwt", "http"
+static const char *const source_names[] = { SOURCE_NAMES, NULL };
+static const char *const backend_names[] = { SOURCE_NAMES, "chain", NULL };
 static const char *const backend_sections[] = {
-    [AUTH_MYSQL] = "sql",
-    [AUTH_MARIADB] = "sql",
-    [AUTH_JWT] = "jwt",
-    [AUTH_HTTP] = "http",
+    [AUTH_BUILTIN] = "",     [AUTH_MYSQL] = "sql", [AUTH_MARIADB] = "sql",
+    [AUTH_POSTGRES] = "sql", [AUTH_JWT] = "jwt",   [AUTH_HTTP] = "http",
 };
+
+static bool add_to_chain(struct auth_chain *chain, struct bytes name, struct fault *fault)
+{
+    enum auth_backend backend = AUTH_BUILTIN;
+    while (source_names[backend] && !bytes_equal(name, bytes_str(source_names[backend])))
+        backend++;
+    if (!source_names[backend])
+        return invalid(fault, "must be builtin, mysql, mariadb, postgres, jwt or http");
+    for (size_t i = 0; i < chain->count; i++) {
+        if (chain->backends[i] == backend)
+            return invalid(fault, "%s is listed twice", source_names[backend]);
+        if (strcmp(backend_sections[chain->backends[i]], backend_sections[backend]) == 0)
+            return invalid(fault, "only one database can be used, as there is one sql section");
+    }
+    chain->backends[chain->count++] = backend;
+    return true;
+}
+
+static bool read_chain(const struct field *field, struct json_object *object, void *place,
+                       struct fault *fault)
+{
+    struct json_object *names = NULL;
+    if (!jsonx_read_array(object, field->key, &names, fault))
+        return false;
+    for (size_t i = 0; names && i < json_object_array_length(names); i++) {
+        if (!add_to_chain(place, jsonx_bytes(json_object_array_get_idx(names, i)), fault))
+            return fault_within(fault, "%s[%zu]: ", field->key, i);
+    }
+    return true;
+}
+
+static const struct field_type FIELD_CHAIN = { JSON_TYPE(array), read_chain, NULL, NULL };
 
 static const struct field fields[] = {
     { AUTH_FIELD("backend", CHOICE, backend), .choices = backend_names, .required = true },
+    { AUTH_FIELD("chain", CHAIN, chain), .choices = source_names },
     { AUTH_FIELD("sql", SECTION, sql), .item = &auth_sql_schema },
     { AUTH_FIELD("jwt", SECTION, jwt), .item = &auth_jwt_schema },
     { AUTH_FIELD("http", SECTION, http), .item = &auth_http_schema },
@@ -81,7 +114,7 @@ static bool read_section_in_use(struct auth_config *config, struct json_object *
                                 struct fault *fault)
 {
     const char *key = backend_sections[config->backend];
-    if (!key)
+    if (!*key)
         return true;
     config->section = jsonx_copy(jsonx_get(object, key));
     struct json_object *section = without_blanks(config->section);
@@ -97,16 +130,39 @@ static void config_deinit(void *model)
         if (field->item)
             schema_deinit(field->item, config);
     }
+    for (size_t i = 0; i < config->chain.count; i++)
+        model_unref(config->chain.sources[i]);
     json_object_put(config->section);
+}
+
+static struct auth_config *config_new(enum auth_backend backend)
+{
+    struct auth_config *config = model_new(sizeof *config, config_deinit);
+    config->backend = backend;
+    config->timeout_ms = AUTH_DEFAULT_TIMEOUT_S * 1000;
+    return config;
+}
+
+static bool read_sources(struct auth_config *config, struct json_object *object,
+                         struct fault *fault)
+{
+    if (config->backend != AUTH_CHAIN)
+        return read_section_in_use(config, object, fault);
+    for (size_t i = 0; i < config->chain.count; i++) {
+        struct auth_config *source = config_new(config->chain.backends[i]);
+        config->chain.sources[i] = source;
+        if (!read_section_in_use(source, object, fault))
+            return false;
+    }
+    return config->chain.count || invalid(fault, "chain: must list at least one source");
 }
 
 const struct auth_config *auth_config_from_json(struct json_object *object, struct fault *fault)
 {
-    struct auth_config *config = model_new(sizeof *config, config_deinit);
-    config->timeout_ms = AUTH_DEFAULT_TIMEOUT_S * 1000;
-    if (!object || (jsonx_expect(object, json_type_object, "mqttAuth", fault) &&
-                    schema_read(&auth_schema, object, config, fault) &&
-                    read_section_in_use(config, object, fault)))
+    struct auth_config *config = config_new(AUTH_BUILTIN);
+    if (!object ||
+        (jsonx_expect(object, json_type_object, "mqttAuth", fault) &&
+         schema_read(&auth_schema, object, config, fault) && read_sources(config, object, fault)))
         return config;
     model_unref(config);
     return NULL;
@@ -120,9 +176,32 @@ struct json_object *auth_timing_defaults(void)
     return defaults;
 }
 
+const struct auth_config *auth_config_source(const struct auth_config *config, size_t index)
+{
+    if (config->backend != AUTH_CHAIN)
+        return index ? NULL : config;
+    return index < config->chain.count ? config->chain.sources[index] : NULL;
+}
+
+bool auth_config_uses(const struct auth_config *config, enum auth_backend backend)
+{
+    const struct auth_config *source = NULL;
+    for (size_t i = 0; (source = auth_config_source(config, i)) && source->backend != backend;)
+        i++;
+    return source != NULL;
+}
+
 bool auth_config_equal(const struct auth_config *a, const struct auth_config *b)
 {
-    return a->backend == b->backend && json_object_equal(a->section, b->section);
+    for (size_t i = 0;; i++) {
+        const struct auth_config *first = auth_config_source(a, i);
+        const struct auth_config *second = auth_config_source(b, i);
+        if (!first || !second)
+            return first == second;
+        if (first->backend != second->backend ||
+            !json_object_equal(first->section, second->section))
+            return false;
+    }
 }
 
 const char *auth_backend_name(enum auth_backend backend)

@@ -1,5 +1,5 @@
 /* mqttAuth: where brokerd looks up logins. The object is stored as it was given; it may keep the
- * sections of sources that are not in use, and only the one in use has to be complete. */
+ * sections of sources that are not in use, and only those in use have to be complete. */
 #pragma once
 
 #include "common/base/buf.h"
@@ -8,7 +8,15 @@
 
 struct json_object;
 
-enum auth_backend { AUTH_BUILTIN, AUTH_MYSQL, AUTH_MARIADB, AUTH_JWT, AUTH_HTTP };
+enum auth_backend {
+    AUTH_BUILTIN,
+    AUTH_MYSQL,
+    AUTH_MARIADB,
+    AUTH_POSTGRES,
+    AUTH_JWT,
+    AUTH_HTTP,
+    AUTH_CHAIN,
+};
 enum auth_hash {
     AUTH_HASH_PLAIN,
     AUTH_HASH_SHA256,
@@ -41,7 +49,7 @@ struct auth_query {
 
 struct auth_sql {
     char *dsn_text;
-    struct dsn dsn;
+    struct dsn dsn; /* unused for PostgreSQL, whose library reads the text */
     struct auth_query password_query;
     struct auth_query acl_query;
     bool reads_client_id;
@@ -59,15 +67,19 @@ struct auth_encoded {
 
 struct auth_jwt {
     enum auth_token_field from;
-    const char *algorithm;
-    char *secret; /* these three as given; key is made from them */
+    const char *algorithm; /* with jwks_url, NULL for that of each key */
+    char *jwks_url;        /* NULL for a fixed key */
+    char *ca;              /* for it, as in struct auth_http */
+    char *secret;          /* these three as given; key is made from them */
     struct auth_encoded secret_base64;
     char *public_key;
-    struct buf key;       /* the HMAC secret or the PEM public key; never empty */
+    struct buf key;       /* the HMAC secret or the PEM public key; empty with jwks_url */
     char *issuer;         /* NULL for any */
     char *audience;       /* NULL for any */
     char *username_claim; /* NULL for "username", then "sub" */
     struct auth_pairs claims;
+    char *groups_claim;                 /* NULL for none */
+    struct auth_pairs attribute_claims; /* each attribute's name, and its claim */
 };
 
 struct auth_http {
@@ -76,9 +88,20 @@ struct auth_http {
     struct auth_pairs headers;
 };
 
-/* A model (model.h). Only the backend's own section is filled in. */
+/* The built-in users, and one for each section. */
+enum { AUTH_MAX_SOURCES = 4 };
+
+struct auth_chain {
+    enum auth_backend backends[AUTH_MAX_SOURCES];
+    const struct auth_config *sources[AUTH_MAX_SOURCES]; /* only for AUTH_CHAIN */
+    size_t count;
+};
+
+/* A model (model.h). Only the backend's own section is filled in; a chain has none, but holds a
+ * model for each of its sources. */
 struct auth_config {
     enum auth_backend backend;
+    struct auth_chain chain;
     uint32_t timeout_ms;
     uint64_t cache_s;
     struct auth_sql sql;
@@ -93,6 +116,9 @@ extern const struct schema auth_schema;
 /* NULL reads as the built-in users. A fault names the place, as "sql.dsn: ...". */
 const struct auth_config *auth_config_from_json(struct json_object *object, struct fault *fault);
 bool auth_config_equal(const struct auth_config *a, const struct auth_config *b);
+/* The sources in use, in order, and then NULL. Unless config is a chain, it is the only one. */
+const struct auth_config *auth_config_source(const struct auth_config *config, size_t index);
+bool auth_config_uses(const struct auth_config *config, enum auth_backend backend);
 const char *auth_backend_name(enum auth_backend backend);
 /* timeoutSeconds and cacheSeconds, as "sql" and "http" have them unless they say otherwise. */
 struct json_object *auth_timing_defaults(void);

@@ -17,20 +17,20 @@ static bool has_any(const char *text, const char *listed)
     return *text != 0;
 }
 
-static bool is_web_address(const char *url)
+bool auth_http_check_url(const char *url, struct fault *fault)
 {
-    const char *host = strstr(url, "://");
-    return (strncasecmp(url, "http://", 7) == 0 || strncasecmp(url, "https://", 8) == 0) &&
-           strcspn(host + 3, "/?#") > 0 && !has_any(url, " ");
+    if ((strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0) ||
+        strcspn(strstr(url, "://") + 3, "/?#") == 0 || has_any(url, " "))
+        return invalid(fault, "must be an http:// or https:// address without blanks");
+    return !auth_url_has_unescaped_password(url) ||
+           invalid(fault, "a /, ? or # in its password must be percent-encoded");
 }
 
 static bool finish(void *value, struct fault *fault)
 {
     const struct auth_http *http = &((struct auth_config *)value)->http;
-    if (!is_web_address(http->url))
-        return invalid(fault, "url: must be an http:// or https:// address without blanks");
-    if (auth_url_has_unescaped_password(http->url))
-        return invalid(fault, "url: a /, ? or # in its password must be percent-encoded");
+    if (!auth_http_check_url(http->url, fault))
+        return fault_within(fault, "url: ");
     for (size_t i = 0; i < http->headers.count; i++) {
         const struct auth_pair *header = &http->headers.items[i];
         if (!header->name[0] || has_any(header->name, " :;") || has_any(header->value, ""))

@@ -7,6 +7,7 @@
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 #include "proto-ipc/model/dsn.h"
+#include "proto-ipc/model/postgres_url.h"
 
 #define MASK "********"
 
@@ -21,15 +22,6 @@ typedef struct secret secret_finder_fn(const char *text);
 static struct secret whole_text(const char *text)
 {
     return (struct secret){ .value = bytes_str(text) };
-}
-
-/* One that cannot be divided, which only a section not in use can hold, is secret as a whole. */
-static struct secret within_dsn(const char *text)
-{
-    struct dsn_parts parts;
-    if (!dsn_split(text, &parts))
-        return whole_text(text);
-    return (struct secret){ parts.password, parts.server };
 }
 
 static const char *past_scheme(const char *url)
@@ -64,14 +56,25 @@ static struct secret within_url(const char *text)
     return secret;
 }
 
+/* One that cannot be divided, which only a section not in use can hold, is secret as a whole. */
+static struct secret within_dsn(const char *text)
+{
+    struct dsn_parts parts;
+    struct fault fault;
+    if (postgres_url_has_scheme(text))
+        return postgres_url_check(text, &fault) ? within_url(text) : whole_text(text);
+    if (!dsn_split(text, &parts) || (!parts.password.len && strstr(text, "password")))
+        return whole_text(text);
+    return (struct secret){ parts.password, parts.server };
+}
+
 static const struct place {
     const char *section;
     const char *key;
     secret_finder_fn *find;
 } places[] = {
-    { "sql", "dsn", within_dsn },
-    { "jwt", "secret", whole_text },
-    { "jwt", "secretBase64", whole_text },
+    { "sql", "dsn", within_dsn },          { "jwt", "secret", whole_text },
+    { "jwt", "secretBase64", whole_text }, { "jwt", "jwksUrl", within_url },
     { "http", "url", within_url },
 };
 
@@ -124,17 +127,22 @@ struct json_object *auth_config_mask(struct json_object *object)
     return copy;
 }
 
+static void mask_url(struct json_object *section, const char *key)
+{
+    const char *query = strchr(text_of(section, key), '?');
+    if (query)
+        splice(section, key, bytes_str(query + 1), BYTES(MASK));
+
+    const char *user = past_scheme(text_of(section, key));
+    const char *host = (const char *)within_url(text_of(section, key)).address.ptr;
+    if (host > user)
+        splice(section, key, bytes_of(user, (size_t)(host - 1 - user)), BYTES(MASK));
+}
+
 void auth_config_mask_url(struct json_object *masked)
 {
-    struct json_object *http = member(masked, "http");
-    const char *query = strchr(text_of(http, "url"), '?');
-    if (query)
-        splice(http, "url", bytes_str(query + 1), BYTES(MASK));
-
-    const char *user = past_scheme(text_of(http, "url"));
-    const char *host = (const char *)within_url(text_of(http, "url")).address.ptr;
-    if (host > user)
-        splice(http, "url", bytes_of(user, (size_t)(host - 1 - user)), BYTES(MASK));
+    mask_url(member(masked, "http"), "url");
+    mask_url(member(masked, "jwt"), "jwksUrl");
 }
 
 static bool check_kept(bool exists, bool same_address, struct fault *fault)

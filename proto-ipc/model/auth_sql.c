@@ -5,6 +5,7 @@
 #include "common/access/password.h"
 #include "common/base/mem.h"
 #include "proto-ipc/model/auth_fields.h"
+#include "proto-ipc/model/postgres_url.h"
 
 #define invalid(fault, ...) fault_set(fault, FAULT_INVALID_INPUT, __VA_ARGS__)
 
@@ -26,12 +27,14 @@ static size_t placeholder_at(const char *text, enum auth_parameter *parameter)
     return 0;
 }
 
-/* Parameters are compared as bytes. Under the usual collations "DEV", "dév" and "dev " would all
- * find dev's password, and then have another name's $u, sessions and bans. */
+/* Parameters are compared exactly. Under MySQL's usual collations "DEV", "dév" and "dev " would all
+ * find dev's password, and then have another name's $u, sessions and bans. So would PostgreSQL's
+ * citext and char(n) for some of them. */
 static bool read_query(const struct field *field, struct json_object *object, void *place,
                        struct fault *fault)
 {
     struct auth_query *query = place;
+    const struct auth_config *config = (const void *)((const char *)place - field->offset);
     const char *key = field->key;
     const char *at = "";
     struct buf text = { 0 };
@@ -46,8 +49,11 @@ static bool read_query(const struct field *field, struct json_object *object, vo
         } else if (query->count == AUTH_MAX_PARAMETERS) {
             valid = invalid(fault, "%s: has more than %d placeholders", key, AUTH_MAX_PARAMETERS);
         } else {
-            buf_printf(&text, "CAST(? AS BINARY)");
             query->parameters[query->count++] = parameter;
+            if (config->backend == AUTH_POSTGRES)
+                buf_printf(&text, "CAST($%zu AS text)", query->count);
+            else
+                buf_printf(&text, "CAST(? AS BINARY)");
             at += len;
         }
     }
@@ -76,12 +82,15 @@ static bool reads_client_id(const struct auth_query *query)
 
 static bool finish(void *value, struct fault *fault)
 {
-    struct auth_sql *sql = &((struct auth_config *)value)->sql;
+    struct auth_config *config = value;
+    struct auth_sql *sql = &config->sql;
     sql->reads_client_id =
         reads_client_id(&sql->password_query) || reads_client_id(&sql->acl_query);
     if (!sql->iterations)
         sql->iterations = EMQX_ITERATIONS;
-    return dsn_parse(&sql->dsn, sql->dsn_text, fault) || fault_within(fault, "dsn: ");
+    bool valid = config->backend == AUTH_POSTGRES ? postgres_url_check(sql->dsn_text, fault)
+                                                  : dsn_parse(&sql->dsn, sql->dsn_text, fault);
+    return valid || fault_within(fault, "dsn: ");
 }
 
 static void release(void *value)

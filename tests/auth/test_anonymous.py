@@ -16,7 +16,8 @@ def broker(module_broker):
 
 
 def coming_from(broker, address):
-    return {"transport": socket.create_connection(("127.0.0.1", broker.port), TIMEOUT, (address, 0))}
+    server = ("127.0.0.1", broker.port)
+    return {"transport": socket.create_connection(server, TIMEOUT, (address, 0))}
 
 
 def test_anonymous_clients_come_only_from_the_listed_ranges(broker):

@@ -17,6 +17,8 @@ SECRET = "a secret that signs the tokens of this test"
 SOURCES = {
     "libmariadb": {"backend": "mysql",
                    "sql": {"dsn": f"u:p@tcp({DEAD})/d", "passwordQuery": "SELECT 1"}},
+    "libpq": {"backend": "postgres",
+              "sql": {"dsn": f"postgres://u:p@{DEAD}/d", "passwordQuery": "SELECT 1"}},
     "libcurl": {"backend": "http", "http": {"url": f"http://{DEAD}/"}},
     "libjwt": {"backend": "jwt", "jwt": {"algorithm": "HS256", "secret": SECRET}},
 }

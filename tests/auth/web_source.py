@@ -19,6 +19,11 @@ class Handler(BaseHTTPRequestHandler):
         except ConnectionError:
             self.close_connection = True  # the broker gave up, as several tests want it to
 
+    def do_GET(self):
+        self.server.fetches += 1
+        answer = self.server.document
+        answer(self) if callable(answer) else self.reply(*answer)
+
     def reply(self, status, body=b"", headers=None):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
@@ -43,6 +48,8 @@ class WebSource(ThreadingHTTPServer):
         self.answers = {}
         self.otherwise = (403,)
         self.requests = []
+        self.document = (404,)  # the answer to any GET
+        self.fetches = 0
         self.released = threading.Event()
         if certificate_files:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

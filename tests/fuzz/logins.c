@@ -130,9 +130,9 @@ static uint64_t find_user_id(void *context, struct bytes name)
     return 0;
 }
 
-static enum reason certificate_refusal(void *context, struct bytes name)
+static enum reason name_refusal(void *context, enum bk_source source, struct bytes name)
 {
-    (void)context, (void)name;
+    (void)context, (void)source, (void)name;
     return REASON_NONE;
 }
 
@@ -149,7 +149,7 @@ const struct bk_authenticator logins_authenticator = {
     .source_active = source_active,
     .find_user = find_user,
     .find_user_id = find_user_id,
-    .certificate_refusal = certificate_refusal,
+    .name_refusal = name_refusal,
     .banned = banned,
 };
 

@@ -14,6 +14,7 @@ from .client import Client, Closed, Refused, Transport, open_socket, unique
 from .mosquitto import Mosquitto
 from .packets import V5, V31, V311, Packet, Type, Violation, Will
 from .ports import Ports, is_listening
+from .postgres import Postgres
 from .process import Process, cpu_seconds, peak_bytes, resident_bytes
 from .rest import Reply, Rest, RestError
 from .server import User
@@ -23,6 +24,6 @@ __all__ = [
     "ADMIN_PASSWORD", "ALLOW_ALL", "Broker", "Certificate", "Client", "Closed", "DAEMONS",
     "LAUNCHER", "Mosquitto", "Packet", "Ports", "Process", "ROOT", "Refused", "Reply", "Rest",
     "RestError", "TIMEOUT", "Transport", "Type", "User", "V31", "V311", "V5", "Violation", "Will",
-    "binary", "cpu_seconds", "is_listening", "make_certificate", "open_socket", "peak_bytes",
-    "resident_bytes", "rule", "shared_certificate", "unique", "wait_until",
+    "Postgres", "binary", "cpu_seconds", "is_listening", "make_certificate", "open_socket",
+    "peak_bytes", "resident_bytes", "rule", "shared_certificate", "unique", "wait_until",
 ]

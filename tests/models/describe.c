@@ -38,6 +38,13 @@ static struct json_object *reference(const char *name)
     return out;
 }
 
+static void describe_choices(struct json_object *out, const char *const *choices)
+{
+    struct json_object *list = jsonx_set(out, "enum", json_object_new_array());
+    for (; *choices; choices++)
+        json_object_array_add(list, json_object_new_string(*choices));
+}
+
 static struct json_object *describe_item(const struct field *field)
 {
     if (field->type == &FIELD_ACL)
@@ -49,7 +56,10 @@ static struct json_object *describe_item(const struct field *field)
     if (field->item)
         return describe_object(field->item);
     struct json_object *out = json_object_new_object();
-    jsonx_set_text(out, "type", "string");
+    if (field->choices)
+        describe_choices(out, field->choices);
+    else
+        jsonx_set_text(out, "type", "string");
     return out;
 }
 
@@ -80,13 +90,10 @@ static struct json_object *describe_field(const struct field *field)
         return describe_object(field->item);
 
     struct json_object *out = json_object_new_object();
-    if (field->choices) {
-        struct json_object *choices = jsonx_set(out, "enum", json_object_new_array());
-        for (const char *const *choice = field->choices; *choice; choice++)
-            json_object_array_add(choices, json_object_new_string(*choice));
-    } else {
+    if (field->choices && !is_array)
+        describe_choices(out, field->choices);
+    else
         describe_type(out, field->type->json_types);
-    }
     if (is_array)
         jsonx_set(out, "items", describe_item(field));
     if (field->type == &FIELD_NUMBER)

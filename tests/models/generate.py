@@ -77,7 +77,8 @@ def typescript_type(row: Schema, indent: str = "") -> str:
     if "enum" in row:
         return " | ".join(map(json.dumps, row["enum"]))
     if "items" in row:
-        return typescript_type(row["items"], indent) + "[]"
+        item = typescript_type(row["items"], indent)
+        return f"({item})[]" if "enum" in row["items"] else f"{item}[]"
     if "properties" in row:
         inner = indent + "  "
         members = [f"{inner}{key}: {typescript_type(member, inner)};\n"

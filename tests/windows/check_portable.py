@@ -16,7 +16,8 @@ from wine import AWKWARD_NAME, BUILD, LOADER, windows_path
 SYSTEM_DLLS = {"advapi32", "bcrypt", "crypt32", "iphlpapi", "kernel32", "msvcrt", "psapi",
                "secur32", "shell32", "shlwapi", "user32", "userenv", "version", "ws2_32"}
 LIBRARIES = ["curl", "jansson", "json-c", "libarchive", "libcsv", "libjwt", "libmicrohttpd",
-             "libuv1", "libxcrypt", "mariadb", "nng", "openssl", "pcre2", "sqlite3"]
+             "libuv1", "libxcrypt", "mariadb", "nng", "openssl", "pcre2", "postgresql-15",
+             "sqlite3"]
 
 
 @pytest.fixture

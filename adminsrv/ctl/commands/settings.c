@@ -157,8 +157,9 @@ const struct ctl_command ctl_setting_commands[] = {
     {
         .name = "auth set",
         .operands = "[KEY=VALUE...]",
-        .summary = "Change the source if it passes the test; all clients log in again",
-        .example = "auth set backend=jwt jwt.algorithm=RS256 jwt.publicKey=@issuer.pem",
+        .summary = "Change the sources if they pass the test; changed ones lose their clients",
+        .example = "auth set backend=jwt jwt.algorithm=RS256 "
+                   "jwt.publicKey=@issuer.pem",
         .options = set_options,
         .run = run_auth_set,
         .path = "settings/auth",

@@ -5,6 +5,7 @@
 #include "brokerd/app/broker.h"
 #include "brokerd/auth/auth.h"
 #include "brokerd/auth/trial.h"
+#include "brokerd/control/config/enforce.h"
 #include "common/access/rights_json.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
@@ -13,6 +14,7 @@
 struct test {
     struct ipc_call *call;
     enum auth_backend backend;
+    size_t disconnects;
     struct bk_login login; /* borrows from the call's arguments */
 };
 
@@ -23,6 +25,8 @@ static struct json_object *describe_login(const struct bk_login_result *result)
     jsonx_set_text(login, "reason", reason_name(result->refusal));
     jsonx_set_text(login, "detail",
                    result->detail ? result->detail : reason_meaning(result->refusal));
+    jsonx_set_text(login, "source",
+                   result->refusal == REASON_NONE ? bk_source_name(result->identity.source) : NULL);
     jsonx_set_bytes(login, "username", result->identity.name);
     jsonx_set_bool(login, "superuser", acl_is_superuser(rights_acl(result->identity.rights)));
     rights_write(result->identity.rights, login);
@@ -37,8 +41,10 @@ static void on_tested(void *waiter, const char *failure, const char *doubt,
         [AUTH_BUILTIN] = "the built-in users need no connection",
         [AUTH_MYSQL] = "the database answered, and the queries ran",
         [AUTH_MARIADB] = "the database answered, and the queries ran",
+        [AUTH_POSTGRES] = "the database answered, and the queries ran",
         [AUTH_JWT] = "the key is usable",
         [AUTH_HTTP] = "the service answered",
+        [AUTH_CHAIN] = "every source works",
     };
     struct test *test = waiter;
     struct json_object *report = json_object_new_object();
@@ -46,6 +52,7 @@ static void on_tested(void *waiter, const char *failure, const char *doubt,
     jsonx_set_bool(report, "conclusive", failure || !doubt);
     const char *finding = doubt ? doubt : successes[test->backend];
     jsonx_set_text(report, "message", failure ? failure : finding);
+    jsonx_set_int(report, "disconnects", (int64_t)test->disconnects);
     jsonx_set(report, "login", trial ? describe_login(trial) : NULL);
     ipc_call_reply(test->call, report);
     free(test);
@@ -104,7 +111,8 @@ void bk_command_auth_test(struct bk_broker *broker, struct json_object *args, st
         return;
     }
     struct test *test = mem_alloc(sizeof *test);
-    *test = (struct test){ call, config->backend, login };
+    *test =
+        (struct test){ call, config->backend, bk_enforce_count_displaced(broker, config), login };
     bk_auth_test(broker->auth, config, jsonx_get(args, "login") ? &test->login : NULL, on_tested,
                  test);
     model_unref(config);

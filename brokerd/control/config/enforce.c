@@ -8,11 +8,49 @@
 #include "brokerd/rules/rules.h"
 #include "brokerd/store/store.h"
 #include "common/base/clock.h"
+#include "proto-ipc/model/model.h"
 
-void bk_enforce_source(struct bk_broker *broker, const struct auth_section *auth)
+/* Whoever an outside source admitted under a built-in user's name would have that user's $u. */
+static void reserve_name(const struct user *user, void *context)
 {
-    if (bk_auth_set_source(broker->auth, auth->config))
-        bk_core_disconnect_if(broker->core, NULL, NULL, REASON_SOURCE_CHANGED);
+    struct bk_broker *broker = context;
+    struct bk_authenticator auth = bk_auth_authenticator(broker->auth);
+    for (enum bk_source source = BK_SOURCE_SQL; source <= BK_SOURCE_HTTP; source++) {
+        if (auth.source_active(auth.context, source) &&
+            auth.source_active(auth.context, BK_SOURCE_BUILTIN))
+            bk_core_name_taken(broker->core, source, user->name);
+    }
+}
+
+struct source_change {
+    const struct bk_auth *auth;
+    const struct auth_config *from;
+    const struct auth_config *to;
+};
+
+static bool is_displaced(void *context, enum bk_source source, const struct bk_login *client)
+{
+    const struct source_change *change = context;
+    return bk_auth_displaces(change->auth, change->from, change->to, source, client->username);
+}
+
+size_t bk_enforce_count_displaced(struct bk_broker *broker, const struct auth_config *next)
+{
+    struct source_change change = { broker->auth, bk_auth_sources(broker->auth), next };
+    return bk_core_count_if(broker->core, is_displaced, &change);
+}
+
+void bk_enforce_source(struct bk_broker *broker, const struct document *document,
+                       const struct auth_section *auth)
+{
+    struct source_change change = { broker->auth, model_ref(bk_auth_sources(broker->auth)),
+                                    auth->config };
+    if (bk_auth_set_source(broker->auth, auth->config)) {
+        if (auth->config->backend == AUTH_CHAIN)
+            user_set_each(&document->users, reserve_name, broker);
+        bk_core_dismiss_if(broker->core, is_displaced, &change, REASON_SOURCE_CHANGED);
+    }
+    model_unref(change.from);
 }
 
 void bk_enforce_io(struct bk_broker *broker, const struct document *document)
@@ -82,6 +120,7 @@ void bk_enforce_names(struct bk_broker *broker, const struct user_set *put)
     for (size_t i = 0; i < user_set_count(put); i++) {
         const struct user *user = user_set_at(put, i);
         bk_core_user_created(broker->core, user->name, user->enabled);
+        reserve_name(user, broker);
     }
 }
 

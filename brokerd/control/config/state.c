@@ -100,8 +100,9 @@ struct bk_state *bk_state_open(struct bk_broker *broker, struct fault *fault)
         return NULL;
     state->broker = broker;
     bk_enforce_document(broker, &state->document);
-    bk_enforce_source(broker, state->config_auth ? state->config_auth
-                                                 : state->document.sections[SECTION_AUTH]);
+    bk_enforce_source(broker, &state->document,
+                      state->config_auth ? state->config_auth
+                                         : state->document.sections[SECTION_AUTH]);
     return state;
 }
 
@@ -177,7 +178,7 @@ static void switch_to(struct bk_state *state, struct delta *delta,
     if (delta->sections[SECTION_AUTH] || delta->sections[SECTION_APPLIED]) {
         model_unref(state->config_auth);
         state->config_auth = NULL;
-        bk_enforce_source(broker, state->document.sections[SECTION_AUTH]);
+        bk_enforce_source(broker, &state->document, state->document.sections[SECTION_AUTH]);
     }
     if (bridges)
         bk_bridges_switch(broker->bridges, bridges);

@@ -84,6 +84,13 @@ static const struct bk_session *outside_session(const struct question *q)
     return NULL;
 }
 
+static bool has_outside_source(const struct question *q)
+{
+    return bk_trace_source_active(q->core, BK_SOURCE_SQL) ||
+           bk_trace_source_active(q->core, BK_SOURCE_JWT) ||
+           bk_trace_source_active(q->core, BK_SOURCE_HTTP);
+}
+
 static bool takes_unknown_as_anonymous(const struct question *q)
 {
     return admits_anonymous(q) && q->settings->unknown_users == UNKNOWN_USERS_ANONYMOUS;
@@ -102,10 +109,10 @@ static bool ask_as_user(struct question *q, const struct user_set *users, struct
         q->login_refusal = user->enabled ? REASON_NONE : REASON_USER_DISABLED;
     } else if (session) {
         ask_as_session(q, session);
-    } else if (builtin && takes_unknown_as_anonymous(q)) {
+    } else if (!has_outside_source(q) && takes_unknown_as_anonymous(q)) {
         q->who.username = BYTES("");
         ask_as_anonymous(q);
-    } else if (builtin) {
+    } else if (!has_outside_source(q)) {
         q->login_refusal = REASON_UNKNOWN_USER;
     } else {
         return fault_set(fault, FAULT_NOT_FOUND,

@@ -67,8 +67,8 @@ struct bk_authenticator {
                       bool *enabled);
     /* The id of the built-in user who logs in under this name at present, or 0. */
     uint64_t (*find_user_id)(void *context, struct bytes name);
-    /* Why BK_SOURCE_CERTIFICATE may not have this name, or REASON_NONE. */
-    enum reason (*certificate_refusal)(void *context, struct bytes name);
+    /* Why a certificate or an outside source may not have this name, or REASON_NONE. */
+    enum reason (*name_refusal)(void *context, enum bk_source source, struct bytes name);
     /* Whether a ban covers the client id, user name or address now. */
     bool (*banned)(void *context, const struct bk_login *who);
     void *context;

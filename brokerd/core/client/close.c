@@ -43,6 +43,7 @@ static enum mqtt_code dismissal_code(enum reason why)
         return MQTT_SHUTTING_DOWN;
     case REASON_USER_DISABLED:
     case REASON_USER_DELETED:
+    case REASON_NAME_RESERVED:
     case REASON_CLIENT_CERTIFICATE_REVOKED:
     case REASON_ANONYMOUS_NOT_ALLOWED:
         return MQTT_NOT_AUTHORIZED;

@@ -69,6 +69,12 @@ static void restore_rights(struct bk_router *router, struct bk_session *session)
     bk_persist_release(router->sessions, session); /* one stored for a will that is lost */
 }
 
+static bool is_name_taken(const struct bk_base *base, const struct bk_account *account)
+{
+    return base->auth.name_refusal(base->auth.context, account->source, bk_account_name(account)) ==
+           REASON_NAME_RESERVED;
+}
+
 static void end_if_abandoned(struct bk_router *router, struct bk_session *session)
 {
     struct rights *rights;
@@ -77,6 +83,9 @@ static void end_if_abandoned(struct bk_router *router, struct bk_session *sessio
     } else if (!find_user(router->base, bk_session_account(session), &rights)) {
         bk_will_review(router, session);
         bk_lifetime_erase(router, session, REASON_USER_DELETED);
+    } else if (is_name_taken(router->base, bk_session_account(session))) {
+        bk_will_review(router, session);
+        bk_lifetime_erase(router, session, REASON_NAME_RESERVED);
     }
 }
 

@@ -51,9 +51,7 @@ enum reason bk_credentials_refusal(const struct bk_base *base, const struct bk_a
         return REASON_USER_DELETED;
     if (!enabled)
         return REASON_USER_DISABLED;
-    enum reason of_name = owner->source == BK_SOURCE_CERTIFICATE
-                              ? auth->certificate_refusal(auth->context, name)
-                              : REASON_NONE;
+    enum reason of_name = auth->name_refusal(auth->context, owner->source, name);
     if (of_name != REASON_NONE)
         return of_name;
     struct bk_login who = { .client_id = client_id, .username = name };

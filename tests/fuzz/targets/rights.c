@@ -6,8 +6,8 @@
 #include <stdarg.h>
 #include <uv.h>
 
-#include "brokerd/auth/grants.h"
-#include "brokerd/auth/sql_password.h"
+#include "brokerd/auth/source/grants.h"
+#include "brokerd/auth/sql/sql_password.h"
 #include "common/access/acl_check.h"
 #include "common/access/acl_compiled.h"
 #include "common/access/acl_json.h"
@@ -61,9 +61,9 @@ static bool admits(const struct bk_source_type *source, const struct auth_config
     struct bk_verdict verdict = { 0 };
     void *connection = NULL;
     bool admitted = source->ask(&question, &connection, &verdict);
-    REQUIRE(admitted == (verdict.refusal == REASON_NONE) && (admitted || !verdict.acl));
+    REQUIRE(admitted == (verdict.refusal == REASON_NONE) && (admitted || !verdict.rights));
     REQUIRE(bytes_is_text(bytes_str(verdict.name)) && bytes_is_text(bytes_str(verdict.detail)));
-    check_acl(verdict.acl);
+    check_acl(rights_acl(verdict.rights));
     bk_verdict_deinit(&verdict);
     if (connection)
         source->close_connection(connection);

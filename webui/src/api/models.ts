@@ -67,7 +67,8 @@ export interface Alerts {
 }
 
 export interface MqttAuth {
-  backend: "builtin" | "mysql" | "mariadb" | "jwt" | "http";
+  backend: "builtin" | "mysql" | "mariadb" | "postgres" | "jwt" | "http" | "chain";
+  chain: ("builtin" | "mysql" | "mariadb" | "postgres" | "jwt" | "http")[];
   sql: {
     dsn: string;
     passwordQuery: string;
@@ -81,7 +82,9 @@ export interface MqttAuth {
   };
   jwt: {
     from: "password" | "username";
-    algorithm: "HS256" | "HS384" | "HS512" | "RS256" | "RS384" | "RS512";
+    algorithm: "HS256" | "HS384" | "HS512" | "RS256" | "RS384" | "RS512" | "ES256" | "ES384" | "ES512";
+    jwksUrl: string;
+    ca: string;
     secret: string;
     secretBase64: string | boolean;
     publicKey: string;
@@ -89,6 +92,8 @@ export interface MqttAuth {
     audience: string;
     claims: Record<string, unknown>;
     usernameClaim: string;
+    groupsClaim: string;
+    attributeClaims: Record<string, string>;
   };
   http: {
     url: string;

@@ -89,6 +89,7 @@ export interface Stats {
   listeners: { name: string; address: string; state: "listening" | "waiting" }[] | null;
   users: number;
   authBackend: Backend;
+  authSources: SourceName[];
   certificate: { subject: string; notAfter: string; daysLeft: number; selfSigned: boolean } | null;
   machine: {
     cpu: { percent: number | null; cores: number } | null;
@@ -275,19 +276,23 @@ export interface Settings {
 }
 
 export type Backend = models.MqttAuth["backend"];
+export type SourceName = models.MqttAuth["chain"][number];
 export type SqlSource = models.MqttAuth["sql"];
 export type JwtSource = models.MqttAuth["jwt"];
 export type HttpSource = models.MqttAuth["http"];
 
 /** Unlike the other models, it is stored and shown with only the keys that were given. */
-export type MqttAuth = { backend: Backend } & {
-  [Source in Exclude<keyof models.MqttAuth, "backend">]?: Partial<models.MqttAuth[Source]>;
+export type MqttAuth = { backend: Backend; chain?: SourceName[] } & {
+  [Source in Exclude<keyof models.MqttAuth, "backend" | "chain">]?: Partial<
+    models.MqttAuth[Source]
+  >;
 };
 
 export interface AuthTestReport {
   ok: boolean;
   conclusive: boolean;
   message: string;
+  disconnects: number;
   login?: { allowed: boolean; reason: string; detail?: string; superuser: boolean; acl: object[] };
 }
 

@@ -75,7 +75,8 @@ function storeState({ store }: Stats): string {
 
 export function BrokerCard({ now }: { now: Stats }) {
   const { memoryBytes } = now.broker;
-  const source = <a href={href(["settings", "auth"])}>{t(`auth.${now.authBackend}`)}</a>;
+  const sources = now.authSources.map((name) => t(`auth.${name}`));
+  const source = <a href={href(["settings", "auth"])}>{sources.join(" → ")}</a>;
   return (
     <Card title={t("settings.broker")}>
       <Facts

@@ -9,7 +9,8 @@ import { CheckField, Fields, Folded, NumberField, SelectField, TextField } from 
 const HASHES = ["plain", "sha256", "sha512", "bcrypt", "pbkdf2"] as const;
 const SALT_POSITIONS = ["prefix", "suffix", "disable"] as const;
 const DIGESTS = ["sha256", "sha512", "sha1"] as const;
-const ALGORITHMS = ["HS256", "HS384", "HS512", "RS256", "RS384", "RS512"] as const;
+const PUBLIC_KEY_ALGORITHMS = ["RS256", "RS384", "RS512", "ES256", "ES384", "ES512"] as const;
+const ALGORITHMS = ["HS256", "HS384", "HS512", ...PUBLIC_KEY_ALGORITHMS] as const;
 
 const asOptions = <Name extends string>(names: readonly Name[]) =>
   names.map((name) => [name, name] as const);
@@ -29,14 +30,32 @@ function TimingFields(props: { timeout: Binding<number>; cache: Binding<number> 
   );
 }
 
-export function SqlFields({ sql }: { sql: Binding<AuthDraft["sql"]> }) {
+function AuthorityField({ bind }: { bind: Binding<string> }) {
+  return (
+    <Folded title={t("certificate.title")}>
+      <TextField bind={bind} label={t("tls.ca")} hint={t("tls.ca.hint")} rows={3} mono />
+    </Folded>
+  );
+}
+
+export function SqlFields({
+  sql,
+  isPostgres,
+}: {
+  sql: Binding<AuthDraft["sql"]>;
+  isPostgres: boolean;
+}) {
   const hash = sql.value.passwordHash;
   return (
     <Fields>
       <TextField
         bind={sql.at("dsn")}
         label={t("sql.dsn")}
-        placeholder="mqtt:password@tcp(127.0.0.1:3306)/mqtt"
+        placeholder={
+          isPostgres
+            ? "postgres://mqtt:password@127.0.0.1:5432/mqtt"
+            : "mqtt:password@tcp(127.0.0.1:3306)/mqtt"
+        }
         mono
         wide
       />
@@ -83,8 +102,55 @@ export function SqlFields({ sql }: { sql: Binding<AuthDraft["sql"]> }) {
   );
 }
 
-export function JwtFields({ jwt }: { jwt: Binding<AuthDraft["jwt"]> }) {
+function FixedKeyFields({ jwt }: { jwt: Binding<AuthDraft["jwt"]> }) {
   const { algorithm, isBase64 } = jwt.value;
+  return (
+    <>
+      <SelectField
+        bind={jwt.at("algorithm")}
+        label={t("jwt.algorithm")}
+        options={asOptions(ALGORITHMS)}
+      />
+      {usesSecret(algorithm) ? (
+        <>
+          <TextField
+            bind={jwt.at("secret").named(isBase64 ? "jwt.secretBase64" : "jwt.secret")}
+            label={t("jwt.secret")}
+            type="password"
+            wide
+          />
+          <CheckField bind={jwt.at("isBase64")} label={t("jwt.isBase64")} wide />
+        </>
+      ) : (
+        <TextField bind={jwt.at("publicKey")} label={t("jwt.publicKey")} rows={5} mono wide />
+      )}
+    </>
+  );
+}
+
+function KeySetFields({ jwt }: { jwt: Binding<AuthDraft["jwt"]> }) {
+  return (
+    <>
+      <SelectField
+        bind={jwt.at("onlyAlgorithm").named("jwt.algorithm")}
+        label={t("jwt.algorithm")}
+        options={[["", t("jwt.algorithm.ofKey")], ...asOptions(PUBLIC_KEY_ALGORITHMS)]}
+      />
+      <TextField
+        bind={jwt.at("jwksUrl")}
+        label={t("jwt.jwksUrl")}
+        hint={t("jwt.jwksUrl.hint")}
+        placeholder="https://id.example.com/.well-known/jwks.json"
+        mono
+        wide
+      />
+    </>
+  );
+}
+
+export function JwtFields({ jwt }: { jwt: Binding<AuthDraft["jwt"]> }) {
+  const { usesKeySet } = jwt.value;
+  const optional = usesKeySet ? undefined : t("label.optional");
   return (
     <>
       <Fields>
@@ -97,40 +163,35 @@ export function JwtFields({ jwt }: { jwt: Binding<AuthDraft["jwt"]> }) {
           ]}
         />
         <SelectField
-          bind={jwt.at("algorithm")}
-          label={t("jwt.algorithm")}
-          options={asOptions(ALGORITHMS)}
+          bind={jwt.at("usesKeySet")}
+          label={t("jwt.keys")}
+          options={[
+            [false, t("jwt.keys.fixed")],
+            [true, t("jwt.keys.set")],
+          ]}
         />
-        {usesSecret(algorithm) ? (
-          <>
-            <TextField
-              bind={jwt.at("secret").named(isBase64 ? "jwt.secretBase64" : "jwt.secret")}
-              label={t("jwt.secret")}
-              type="password"
-              wide
-            />
-            <CheckField bind={jwt.at("isBase64")} label={t("jwt.isBase64")} wide />
-          </>
-        ) : (
-          <TextField bind={jwt.at("publicKey")} label={t("jwt.publicKey")} rows={5} mono wide />
-        )}
-        <TextField
-          bind={jwt.at("issuer")}
-          label={t("jwt.issuer")}
-          placeholder={t("label.optional")}
-        />
-        <TextField
-          bind={jwt.at("audience")}
-          label={t("jwt.audience")}
-          placeholder={t("label.optional")}
-        />
+        {usesKeySet ? <KeySetFields jwt={jwt} /> : <FixedKeyFields jwt={jwt} />}
+        <TextField bind={jwt.at("issuer")} label={t("jwt.issuer")} placeholder={optional} />
+        <TextField bind={jwt.at("audience")} label={t("jwt.audience")} placeholder={optional} />
         <TextField
           bind={jwt.at("usernameClaim")}
           label={t("jwt.usernameClaim")}
           placeholder="username, sub"
         />
+        <TextField
+          bind={jwt.at("groupsClaim")}
+          label={t("jwt.groupsClaim")}
+          hint={t("jwt.groupsClaim.hint")}
+          placeholder={t("label.optional")}
+        />
       </Fields>
       <PairsEditor bind={jwt.at("claims")} label={t("jwt.claims")} hint={t("jwt.claims.hint")} />
+      <PairsEditor
+        bind={jwt.at("attributeClaims")}
+        label={t("jwt.attributeClaims")}
+        hint={t("jwt.attributeClaims.hint")}
+      />
+      {usesKeySet && <AuthorityField bind={jwt.at("ca")} />}
     </>
   );
 }
@@ -149,9 +210,7 @@ export function HttpFields({ http }: { http: Binding<AuthDraft["http"]> }) {
         <TimingFields timeout={http.at("timeoutSeconds")} cache={http.at("cacheSeconds")} />
       </Fields>
       <PairsEditor bind={http.at("headers")} label={t("http.headers")} />
-      <Folded title={t("certificate.title")}>
-        <TextField bind={http.at("ca")} label={t("tls.ca")} hint={t("tls.ca.hint")} rows={3} mono />
-      </Folded>
+      <AuthorityField bind={http.at("ca")} />
     </>
   );
 }

@@ -1,23 +1,30 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
 import { useResource } from "../../api/resource";
-import type { AuthTestReport, Backend, MqttAuth } from "../../api/types";
+import type { AuthTestReport, Backend, MqttAuth, SourceName } from "../../api/types";
 import { reasonText, t } from "../../i18n";
-import { type AuthDraft, fromAuthDraft, toAuthDraft } from "../../lib/auth-draft";
+import { type AuthDraft, fromAuthDraft, sourcesOf, toAuthDraft } from "../../lib/auth-draft";
 import type { Binding } from "../../lib/binding";
 import { sameJson } from "../../lib/changes";
 import { Button } from "../../ui/button";
 import { useCaption } from "../../ui/conflict";
 import { confirm } from "../../ui/dialog";
 import type { Editor } from "../../ui/editor";
-import { Fields, TextField } from "../../ui/fields";
+import { Fields, SelectField, TextField } from "../../ui/fields";
 import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
+import { ListEditor } from "../../ui/list-editor";
 import { Badge, Notice } from "../../ui/status";
 import { StoredForm } from "../../ui/stored-form";
 import { HttpFields, JwtFields, SqlFields } from "./auth-sources";
 
-const BACKENDS: readonly Backend[] = ["builtin", "mysql", "mariadb", "jwt", "http"];
+const DATABASES: readonly SourceName[] = ["mysql", "mariadb", "postgres"];
+const SOURCES: readonly SourceName[] = ["builtin", ...DATABASES, "jwt", "http"];
+const BACKENDS: readonly Backend[] = [...SOURCES, "chain"];
+
+/** The databases share one section of the settings. */
+const sectionOf = (name: SourceName) =>
+  name === "builtin" || name === "jwt" || name === "http" ? name : "sql";
 
 function BackendChoice({ bind, active }: { bind: Binding<Backend>; active: Backend }) {
   const options = BACKENDS.map((backend) => [backend, t(`auth.${backend}`)] as const);
@@ -40,7 +47,11 @@ function BackendChoice({ bind, active }: { bind: Binding<Backend>; active: Backe
   );
 }
 
-function Report({ report: { ok, conclusive, message, login } }: { report: AuthTestReport }) {
+function Report({
+  report: { ok, conclusive, message, disconnects, login },
+}: {
+  report: AuthTestReport;
+}) {
   return (
     <>
       {conclusive ? (
@@ -52,6 +63,7 @@ function Report({ report: { ok, conclusive, message, login } }: { report: AuthTe
           {t("auth.doubt.text")}
         </Notice>
       )}
+      {ok && <p class="muted">{t("auth.disconnects", { total: disconnects })}</p>}
       {login?.allowed === true && (
         <Notice tone="good" title={t("auth.loginAllowed")}>
           {login.superuser ? t("trial.by.superuser") : t("auth.rules", { total: login.acl.length })}
@@ -115,22 +127,75 @@ function TestCard({ editor, stored }: { editor: Editor<AuthDraft>; stored: MqttA
   );
 }
 
-function SourceCard({ draft, active }: { draft: Binding<AuthDraft>; active: Backend }) {
-  const { backend } = draft.value;
+function SourceFields({ name, draft }: { name: SourceName; draft: Binding<AuthDraft> }) {
+  const section = sectionOf(name);
   return (
-    <Card title={t("auth.source")} description={t("auth.source.text")} beside>
-      <BackendChoice bind={draft.at("backend")} active={active} />
-      <p class="muted">{t(`auth.${backend === "mariadb" ? "mysql" : backend}.text`)}</p>
-      {(backend === "mysql" || backend === "mariadb") && <SqlFields sql={draft.at("sql")} />}
-      {backend === "jwt" && <JwtFields jwt={draft.at("jwt")} />}
-      {backend === "http" && <HttpFields http={draft.at("http")} />}
-    </Card>
+    <>
+      <p class="muted">{t(`auth.${section}.text`)}</p>
+      {section === "sql" && <SqlFields sql={draft.at("sql")} isPostgres={name === "postgres"} />}
+      {section === "jwt" && <JwtFields jwt={draft.at("jwt")} />}
+      {section === "http" && <HttpFields http={draft.at("http")} />}
+    </>
   );
 }
 
-// The switch runs after the dialog has closed, so that a fault can stand beside its field.
-const askToSwitch = (): Promise<boolean> =>
-  confirm({ title: t("auth.switch.title"), text: t("auth.switch.text"), action: t("auth.switch") });
+function ChainEditor({ bind }: { bind: Binding<SourceName[]> }) {
+  const options = SOURCES.map((name) => [name, t(`auth.${name}`)] as const);
+  const used = bind.value.map(sectionOf);
+  const next = (["builtin", "jwt", "postgres"] as const).find(
+    (name) => !used.includes(sectionOf(name)),
+  );
+  return (
+    <>
+      <p class="muted">{t("auth.chain.text")}</p>
+      <ListEditor<SourceName>
+        bind={bind}
+        label={t("auth.chain")}
+        blank={next ?? "http"}
+        addLabel={t("auth.chain.add")}
+        ordered
+      >
+        {(name) => <SelectField bind={name} label={t("auth.chain.source")} options={options} />}
+      </ListEditor>
+    </>
+  );
+}
+
+function SourceCards({ draft, active }: { draft: Binding<AuthDraft>; active: Backend }) {
+  const { backend } = draft.value;
+  const sections = new Map(sourcesOf(draft.value).map((name) => [sectionOf(name), name]));
+  sections.delete("builtin");
+  return (
+    <>
+      <Card title={t("auth.source")} description={t("auth.source.text")} beside>
+        <BackendChoice bind={draft.at("backend")} active={active} />
+        {backend === "chain" ? (
+          <ChainEditor bind={draft.at("chain")} />
+        ) : (
+          <SourceFields name={backend} draft={draft} />
+        )}
+      </Card>
+      {backend === "chain" &&
+        [...sections].map(([section, name]) => (
+          <Card key={section} title={t(`auth.${name}`)} beside>
+            <SourceFields name={name} draft={draft} />
+          </Card>
+        ))}
+    </>
+  );
+}
+
+// The switch runs after the dialog has closed, so that a fault can stand beside its field. A fault
+// of this test is left for the switch to report.
+async function askToSwitch(draft: AuthDraft, stored: MqttAuth): Promise<boolean> {
+  const body = fromAuthDraft(draft, stored);
+  const report = await request<AuthTestReport>("POST", url("settings/auth/test"), body).catch(
+    () => null,
+  );
+  const count = report ? ` ${t("auth.disconnects", { total: report.disconnects })}` : "";
+  const text = t("auth.switch.text") + count;
+  return confirm({ title: t("auth.switch.title"), text, action: t("auth.switch") });
+}
 
 export function Authentication() {
   return (
@@ -143,7 +208,7 @@ export function Authentication() {
     >
       {(editor, stored) => (
         <>
-          <SourceCard draft={editor.draft} active={stored.backend} />
+          <SourceCards draft={editor.draft} active={stored.backend} />
           <TestCard editor={editor} stored={stored} />
         </>
       )}

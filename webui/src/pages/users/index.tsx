@@ -34,13 +34,14 @@ function Rights({ acl }: { acl: AclRule[] }) {
 }
 
 function OtherSourceNotice() {
-  const backend = useStore(stats)?.authBackend ?? "builtin";
-  if (backend === "builtin") return null;
+  const sources = useStore(stats)?.authSources;
+  if (!sources || sources.includes("builtin")) return null;
+  const source = sources.map((name) => t(`auth.${name}`)).join(", ");
   return (
     <Notice
       action={<LinkButton href={href(["settings", "auth"])}>{t("settings.auth")}</LinkButton>}
     >
-      {t("users.otherSource", { source: t(`auth.${backend}`) })}
+      {t("users.otherSource", { source })}
     </Notice>
   );
 }

@@ -1,8 +1,0 @@
-#include "brokerd/auth/priority.h"
-
-#include <windows.h>
-
-void bk_lower_thread_priority(void)
-{
-    SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_BELOW_NORMAL);
-}
