@@ -11,6 +11,7 @@
 #include "brokerd/control/status/events.h"
 #include "brokerd/core/store.h"
 #include "brokerd/driver.h"
+#include "brokerd/history/history.h"
 #include "common/daemon/service.h"
 #include "common/daemon/startup.h"
 
@@ -93,6 +94,7 @@ static void stop(void *context)
     bk_control_close(broker->control);
     bk_operations_close(broker);
     bk_bridges_close(broker->bridges);
+    bk_history_close(broker);
     if (!bk_driver_stop(&daemon->driver)) {
         log_error("the last changes could not be written to broker.db; none was acknowledged");
         daemon->status = daemon->status ? daemon->status : EXIT_FAILURE;

@@ -8,10 +8,12 @@
 #include "adminsrv/api/tar.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/db/db.h"
+#include "adminsrv/http/query.h"
 #include "adminsrv/state/state.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
+#include "common/history/files.h"
 #include "common/platform/file.h"
 #include "common/text/jsonx.h"
 
@@ -21,6 +23,7 @@ struct backup {
     struct adm_app *app;
     struct adm_tar *tar;
     struct json_object *names;
+    bool with_history;
 };
 
 static bool copy_database(const char *from, const char *to, struct fault *fault)
@@ -75,6 +78,40 @@ static bool add_database(struct backup *backup, const char *file, struct fault *
     free(scratch);
     free(path);
     free(name);
+    return ok;
+}
+
+/* A file that is finished and has no WAL never changes, and needs no room for a copy. */
+static bool add_history_file(struct backup *backup, struct history_name which, bool finished,
+                             struct fault *fault)
+{
+    char *file = history_path(HISTORY_DIRECTORY, which);
+    char *name = mem_printf("data/%s", file);
+    char *path = file_path_join(backup->app->config->data_dir, file);
+    char *wal = mem_printf("%s-wal", path);
+    char *journal = mem_printf("%s-journal", path);
+    bool ok = finished && !file_exists(wal) && !file_exists(journal)
+                  ? add_copy(backup, name, path, fault)
+                  : add_database(backup, file, fault);
+    ok = ok || !file_exists(path); /* it has expired meanwhile */
+    free(journal);
+    free(wal);
+    free(path);
+    free(name);
+    free(file);
+    return ok;
+}
+
+static bool add_history(struct backup *backup, struct fault *fault)
+{
+    struct buf names = { 0 };
+    char *directory = file_path_join(backup->app->config->data_dir, HISTORY_DIRECTORY);
+    bool ok = history_list(directory, &names, fault);
+    for (size_t i = 0; ok && i < BUF_COUNT(&names, struct history_name); i++)
+        ok = add_history_file(backup, BUF_ITEMS(&names, struct history_name)[i],
+                              history_superseded(&names, i), fault);
+    free(directory);
+    buf_deinit(&names);
     return ok;
 }
 
@@ -133,6 +170,9 @@ static bool add_all(struct backup *backup, int64_t now_ms, struct fault *fault)
     add_bytes(backup, "data/users.json", &users);
     if (!add_database(backup, ADM_DB_FILE, fault))
         return false;
+    /* Taken after broker.db, the history has every message that had left its queue there. */
+    if (backup->with_history && !add_history(backup, fault))
+        return false;
     add_manifest(backup, now_ms);
     return true;
 }
@@ -151,12 +191,15 @@ static bool backup_get(struct adm_request *request, struct adm_reply *reply, str
 {
     struct adm_app *app = request->app;
     int64_t now_ms = clock_utc_ms();
+    bool with_history;
+    if (!adm_query_flag(request, "history", &with_history, fault))
+        return false;
     struct adm_tar *tar = adm_tar_new(now_ms / 1000, fault);
     if (!tar)
         return false;
     reply->source = (struct adm_source){ tar, read_tar, close_tar, 0 };
 
-    struct backup backup = { app, tar, json_object_new_array() };
+    struct backup backup = { app, tar, json_object_new_array(), with_history };
     uv_mutex_lock(&app->backup_lock);
     bool ok = add_all(&backup, now_ms, fault);
     uv_mutex_unlock(&app->backup_lock);

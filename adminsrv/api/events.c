@@ -38,17 +38,9 @@ static bool check_types(const char *types, struct fault *fault)
 static bool read_time(const struct adm_request *request, const char *name, int64_t *out_ms,
                       struct fault *fault)
 {
-    const char *given = adm_query_given(request, name);
-    if (!given)
+    if (!adm_query_given(request, name))
         return true;
-    /* The '+' of an offset that was not escaped has become a space. */
-    char *text = mem_strdup(given);
-    size_t len = strlen(text);
-    if (len > strlen("+hh:mm") && text[len - strlen("+hh:mm")] == ' ')
-        text[len - strlen("+hh:mm")] = '+';
-    jsonx_set_text(request->query, name, text);
-    free(text);
-    if (!jsonx_read_time(request->query, name, out_ms, fault))
+    if (!adm_query_time(request, name, out_ms, fault))
         return false;
     /* 0 would read as no limit. */
     if (!*out_ms)

@@ -38,6 +38,11 @@ static const struct metric metrics[] = {
     { "sent_bytes_total", "/bytes/sent", "MQTT bytes sent.", NULL },
     { "rule_actions_total", "/rules", "How often rules acted.", "action" },
     { "store_failing", "/store/failing", "Whether broker.db cannot be written.", NULL },
+    { "history_bytes", "/history/bytes", "Size of the history's files.", NULL },
+    { "history_stored_total", "/history/stored", "Messages written to the history.", NULL },
+    { "history_dropped_total", "/history/dropped", "Messages that the history lost.", NULL },
+    { "history_queued_messages", "/history/queued", "Messages waiting for the history.", NULL },
+    { "history_failing", "/history/failing", "Whether the history cannot be written.", NULL },
     { "users", "/users", "Built-in MQTT users.", NULL },
     { "disk_free_bytes", "/machine/disk/freeBytes", "Room for the data directory.", NULL },
 };

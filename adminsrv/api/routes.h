@@ -11,6 +11,7 @@ extern const struct adm_route adm_clients_routes[];
 extern const struct adm_route adm_deleted_users_routes[];
 extern const struct adm_route adm_events_routes[];
 extern const struct adm_route adm_groups_routes[];
+extern const struct adm_route adm_history_routes[];
 extern const struct adm_route adm_login_routes[];
 extern const struct adm_route adm_messages_routes[];
 extern const struct adm_route adm_metrics_routes[];

@@ -1,4 +1,4 @@
-/* /api/rules: three ordered lists, each read and replaced whole. */
+/* /api/rules: four ordered lists, each read and replaced whole. */
 #include "adminsrv/api/audit.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
@@ -71,6 +71,7 @@ static bool put_rules(enum section section, struct adm_request *request, struct 
 HANDLERS(rewrite, SECTION_REWRITE)
 HANDLERS(autosubscribe, SECTION_AUTOSUBSCRIBE)
 HANDLERS(limits, SECTION_LIMITS)
+HANDLERS(history, SECTION_HISTORY)
 
 const struct adm_route adm_rules_routes[] = {
     { "GET", "/api/rules/rewrite", ADM_ROLE_VIEWER, ADM_BODY_NONE, rewrite_get },
@@ -79,5 +80,7 @@ const struct adm_route adm_rules_routes[] = {
     { "PUT", "/api/rules/autosubscribe", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, autosubscribe_put },
     { "GET", "/api/rules/limits", ADM_ROLE_VIEWER, ADM_BODY_NONE, limits_get },
     { "PUT", "/api/rules/limits", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, limits_put },
+    { "GET", "/api/rules/history", ADM_ROLE_VIEWER, ADM_BODY_NONE, history_get },
+    { "PUT", "/api/rules/history", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, history_put },
     { 0 },
 };

@@ -31,8 +31,9 @@ static const struct {
     { SECTION_SMTP, "settings" },       { SECTION_ALERTS, "settings" },
     { SECTION_AUTH, "mqttAuth" },       { SECTION_REWRITE, "rules" },
     { SECTION_AUTOSUBSCRIBE, "rules" }, { SECTION_LIMITS, "rules" },
-    { SECTION_BRIDGES, "bridges" },     { SECTION_BANS, "bans" },
-    { SECTION_ADMINS, "admins" },       { SECTION_GROUPS, "groups" },
+    { SECTION_HISTORY, "rules" },       { SECTION_BRIDGES, "bridges" },
+    { SECTION_BANS, "bans" },           { SECTION_ADMINS, "admins" },
+    { SECTION_GROUPS, "groups" },
 };
 
 static bool export_all(struct adm_request *request, struct adm_reply *reply, struct fault *fault)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/base/mem.h"
 #include "common/text/jsonx.h"
 
 char *adm_percent_decode(struct bytes encoded)
@@ -107,6 +108,22 @@ bool adm_query_number(const struct adm_request *request, const char *name, int64
                          "%s: must be a whole number from %" PRId64 " to %" PRId64, name, min, max);
     *out = number;
     return true;
+}
+
+bool adm_query_time(const struct adm_request *request, const char *name, int64_t *out_ms,
+                    struct fault *fault)
+{
+    const char *given = adm_query_given(request, name);
+    if (!given)
+        return true;
+    /* The '+' of an offset that was not escaped has become a space. */
+    char *text = mem_strdup(given);
+    size_t len = strlen(text);
+    if (len > strlen("+hh:mm") && text[len - strlen("+hh:mm")] == ' ')
+        text[len - strlen("+hh:mm")] = '+';
+    jsonx_set_text(request->query, name, text);
+    free(text);
+    return jsonx_read_time(request->query, name, out_ms, fault);
 }
 
 const char *adm_header(const struct adm_request *request, const char *name)

@@ -13,6 +13,9 @@ bool adm_query_flag(const struct adm_request *request, const char *name, bool *o
 /* Leaves *out alone where the parameter is absent or empty. */
 bool adm_query_number(const struct adm_request *request, const char *name, int64_t min, int64_t max,
                       int64_t *out, struct fault *fault);
+/* The same for RFC 3339. */
+bool adm_query_time(const struct adm_request *request, const char *name, int64_t *out_ms,
+                    struct fault *fault);
 /* NULL where the header is absent. */
 const char *adm_header(const struct adm_request *request, const char *name);
 

@@ -142,6 +142,10 @@ void adm_checks_run(struct adm_checks *checks, struct adm_app *app, struct json_
               adm_problem_make(ADM_PROBLEM_STORE_FAILING, "broker.db",
                                "broker.db cannot be written: %.*s",
                                BYTES_ARG(text_at(&look, "/store/error"))));
+        judge(&look, json_object_get_boolean(adm_figure(stats, "/history/failing")),
+              adm_problem_make(ADM_PROBLEM_STORE_FAILING, "history",
+                               "The history of messages cannot be written: %.*s",
+                               BYTES_ARG(text_at(&look, "/history/error"))));
         check_refusals(checks, &look);
     }
     if (adm_figure(stats, "/bridges"))

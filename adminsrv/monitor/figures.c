@@ -82,8 +82,9 @@ static struct json_object *certificate_of(const struct config *config, struct js
 struct json_object *adm_figures_gather(struct adm_app *app)
 {
     static const char *const from_broker[] = {
-        "clients", "connections", "subscriptions", "retained", "retainedBytes", "delayed",
-        "queued",  "messages",    "bytes",         "drops",    "rules",         "store",
+        "clients", "connections", "subscriptions", "retained", "retainedBytes",
+        "delayed", "queued",      "messages",      "bytes",    "drops",
+        "rules",   "store",       "history",
     };
     struct json_object *counted = ask(app, "stats");
     struct json_object *network = counted ? ask(app, "listeners") : NULL;

@@ -15,6 +15,7 @@ struct bk_broker {
     struct bk_store *store; /* NULL without persistence, and until users.json has been read */
     struct bk_net *net;     /* NULL until the state has been restored */
     struct bk_bridges *bridges;
+    struct bk_history *history; /* NULL while there is no rule and no file */
     struct bk_control *control;
     struct bk_state *state;
     struct bk_jobs *jobs; /* NULL until it serves, as are the next two */

@@ -6,6 +6,7 @@
 #include "proto-ipc/model/checks.h"
 
 enum { MAX_REGEX_BYTES = 4096, MAX_RATE = 1000000000 };
+enum { DAY_S = 86400, DEFAULT_KEEP_S = 7 * DAY_S, MAX_KEEP_S = 3660 * DAY_S };
 
 static const char *const actions[] = { "publish", "subscribe", "all", NULL };
 static const char *const scopes[] = { "connection", "user", "broker", NULL };
@@ -117,3 +118,36 @@ const struct schema limit_rule_schema = {
     .fields = limit_fields,
     .size = sizeof(struct limit_rule),
 };
+
+static bool finish_history(void *value, struct fault *fault)
+{
+    const struct history_rule *rule = value;
+    return !bytes_starts_with(bytes_str(rule->filter), BYTES("$share/")) ||
+           fault_set(fault, FAULT_INVALID_INPUT,
+                     "filter: cannot be a shared one; leave out $share/GROUP/");
+}
+
+static const struct field history_fields[] = {
+    { FILTER(history_rule) },
+    { FIELD("keepSeconds", NUMBER, history_rule, keep_s), .initial = DEFAULT_KEEP_S, .min = 1,
+      .max = MAX_KEEP_S, .unit = UNIT_SECONDS },
+    { 0 },
+};
+
+const struct schema history_rule_schema = {
+    .fields = history_fields,
+    .size = sizeof(struct history_rule),
+    .finish = finish_history,
+};
+
+uint64_t history_rules_keep_s(const struct history_rules *rules, struct bytes topic,
+                              uint64_t otherwise_s)
+{
+    uint64_t keep_s = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct history_rule *rule = &rules->items[i];
+        if (rule->keep_s > keep_s && topic_matches(bytes_str(rule->filter), topic))
+            keep_s = rule->keep_s;
+    }
+    return keep_s ? keep_s : otherwise_s;
+}

@@ -1,4 +1,4 @@
-/* Rewrite, auto-subscribe and topic-limit rules. Each list is a model (model.h), in rule order. */
+/* Rewrite, auto-subscribe, limit and history rules. Each list is a model (model.h), in order. */
 #pragma once
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -50,6 +50,22 @@ struct limit_rules {
     size_t count;
 };
 
+struct history_rule {
+    char *filter;
+    uint64_t keep_s;
+};
+
+struct history_rules {
+    struct history_rule *items;
+    size_t count;
+};
+
+/* How long a topic's messages are kept: the longest time among the rules that match it, or
+ * otherwise_s if none does. */
+uint64_t history_rules_keep_s(const struct history_rules *rules, struct bytes topic,
+                              uint64_t otherwise_s);
+
 extern const struct schema rewrite_rule_schema;
 extern const struct schema autosubscribe_rule_schema;
 extern const struct schema limit_rule_schema;
+extern const struct schema history_rule_schema;

@@ -41,6 +41,7 @@ static const struct {
     [SECTION_REWRITE] = { UNDER("rules", "rewrite"), &rewrite_rule_schema, 1000 },
     [SECTION_AUTOSUBSCRIBE] = { UNDER("rules", "autosubscribe"), &autosubscribe_rule_schema, 1000 },
     [SECTION_LIMITS] = { UNDER("rules", "limits"), &limit_rule_schema, 1000 },
+    [SECTION_HISTORY] = { UNDER("rules", "history"), &history_rule_schema, 250 },
     [SECTION_BRIDGES] = { TOP("bridges"), &bridge_schema, 1000 },
     [SECTION_BANS] = { TOP("bans"), &ban_schema, 10000 },
     [SECTION_TOKENS] = { TOP("tokens"), &token_schema, 1000 },

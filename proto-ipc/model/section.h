@@ -14,6 +14,7 @@ enum section {
     SECTION_REWRITE,       /* struct rewrite_rules */
     SECTION_AUTOSUBSCRIBE, /* struct autosubscribe_rules */
     SECTION_LIMITS,        /* struct limit_rules */
+    SECTION_HISTORY,       /* struct history_rules */
     SECTION_BRIDGES,       /* struct bridge_configs */
     SECTION_BANS,          /* struct bans */
     SECTION_TOKENS,        /* struct tokens */

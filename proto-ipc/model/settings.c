@@ -78,6 +78,8 @@ static const struct field fields[] = {
     { NUMBER("maxRetainedBytes", max_retained_bytes, GIB, ANY), .group = "storage",
       .unit = UNIT_BYTES },
     { NUMBER("maxDelayedMessages", max_delayed_messages, 1000000, ANY), .group = "storage" },
+    { NUMBER("maxHistoryBytes", max_history_bytes, GIB, ANY), .group = "storage",
+      .unit = UNIT_BYTES },
     { SETTING("queueOverflow", CHOICE, queue_overflow), .choices = overflows, .group = "queues" },
     { NUMBER("maxSessionExpiry", max_session_expiry_s, 0, UINT32_MAX), .group = "sessions",
       .unit = UNIT_SECONDS },

@@ -33,6 +33,7 @@ struct broker_settings {
     uint64_t max_total_queued_bytes;
     uint64_t max_retained_bytes;
     uint64_t max_delayed_messages;
+    uint64_t max_history_bytes;
     enum queue_overflow queue_overflow;
     uint64_t max_offline_sessions;
     uint64_t max_subscriptions;

@@ -47,6 +47,7 @@ class Scene:
                          "destination": "kept/$1"}],
             "autosubscribe": [{"filter": "to/%c", "qos": 1}],
             "limits": [{"filter": "kept/#", "messagesPerSecond": 1000, "burst": 1000}],
+            "history": [{"filter": "kept/#", "keepSeconds": 3600}],
         }
         for name, rules in self.rules.items():
             self.api.put(f"rules/{name}", rules)

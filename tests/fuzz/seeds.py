@@ -373,6 +373,15 @@ def provision_seeds() -> Seeds:
             "unset": '{"users":[{"username":{"fromEnv":"U"}}]}\n{"bans":[],"bans":[]}'}
 
 
+def history_seeds() -> Seeds:
+    return {
+        "payloads": '\ufeff 21.5\f-1e308\f'
+                    '{"a":[1,{"b.c":2.5}],"":{"\\\\":3},"s":"4"}\f{"a":[1e308]}',
+        "summary": b"\x00\x01t\x02" + bytes(31),
+        "name": "000042-86400.db",
+    }
+
+
 def ctl_seeds() -> Seeds:
     archive = io.BytesIO()
     members = {"manifest.json": '{"version":1,"files":["tls/key.pem"]}',
@@ -410,6 +419,7 @@ TARGETS = {
     "query": (query_seeds, ["proto-ipc/query/*.c"]),
     "provision": (provision_seeds, ["adminsrv/provision/*.c", "proto-ipc/model/*.c"]),
     "csv": (csv_seeds, ["adminsrv/csv/*.c"]),
+    "history": (history_seeds, ["common/history/*.c"]),
     "ctl": (ctl_seeds, ["adminsrv/ctl/commands/restore.c", "adminsrv/ctl/mosquitto/[fr]*.c"]),
 }
 

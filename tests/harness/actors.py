@@ -5,12 +5,15 @@ in every state: whoever runs one sends its output, and feeds it what comes back.
 """
 
 import random
-from typing import Optional
+import select
+from contextlib import suppress
+from typing import Iterable, Optional
 
 from . import packets
 from .broker import Broker
-from .client import Client
+from .client import Client, open_socket
 from .packets import V31, Packet, Type
+from .wait import TIMEOUT
 
 WINDOW = 40
 
@@ -239,3 +242,44 @@ class Toggler(Editor):
         for key in self.KEYS:
             own.publish(f"{self.name}/{key}", "heard")
         return {message.topic.partition("/")[2]: message.payload for message in own.drain()}
+
+
+class Stage:
+    """The actors' connections to one run of the broker."""
+
+    def __init__(self, broker: Broker, actors: Iterable[Actor]) -> None:
+        self.actors = {open_socket(broker.port): actor for actor in actors}
+        for sock, actor in self.actors.items():
+            sock.setblocking(False)
+            actor.connect()
+        self.heard = 0
+
+    def turn(self, until_heard: Optional[int] = None) -> None:
+        """Sends what fits and reads what has come. Stops short once until_heard packets have."""
+        for sock, actor in self.actors.items():
+            with suppress(BlockingIOError):
+                del actor.output[:sock.send(actor.output)]
+        unsent = [sock for sock, actor in self.actors.items() if actor.output]
+        readable, writable, _ = select.select(self.actors, unsent, [], TIMEOUT)
+        assert readable or writable, "the broker has gone silent"
+        for sock in readable:
+            data = sock.recv(1 << 16)
+            assert data, f"the broker hung up on {self.actors[sock].name}"
+            self.heard += self.actors[sock].feed(data)
+            if until_heard and self.heard >= until_heard:
+                return
+
+    def play(self, count: int) -> None:
+        while self.heard < count:
+            for actor in self.actors.values():
+                actor.act()
+            self.turn(count)
+
+    def hear_out(self) -> None:
+        """What a dead broker had already sent counts as told."""
+        for sock, actor in self.actors.items():
+            sock.settimeout(TIMEOUT)
+            # Wine now and then leaves a socket of a killed process open.
+            with sock, suppress(ConnectionResetError, TimeoutError):
+                while data := sock.recv(1 << 16):
+                    actor.feed(data)

@@ -22,6 +22,7 @@ static const struct model {
     { "RewriteRule", &rewrite_rule_schema },
     { "AutoSubscribeRule", &autosubscribe_rule_schema },
     { "LimitRule", &limit_rule_schema },
+    { "HistoryRule", &history_rule_schema },
     { "BridgeRule", &bridge_rule_schema },
     { "Bridge", &bridge_schema },
     { "Group", &group_schema },

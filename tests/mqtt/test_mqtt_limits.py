@@ -44,6 +44,7 @@ def test_the_defaults(broker):
         "maxInflight": 1024, "receiveMaximum": 65535,
         "maxQueuedMessages": 100_000, "maxQueuedBytes": 64 << 20, "maxTotalQueuedBytes": 1 << 30,
         "maxRetainedBytes": 1 << 30, "maxDelayedMessages": 1_000_000, "queueOverflow": "dropOldest",
+        "maxHistoryBytes": 1 << 30,
         "maxOfflineSessions": 1_000_000, "maxSubscriptions": 100_000, "maxTopicLevels": 128,
         "maxSessionExpiry": 0, "maxKeepAlive": 0, "maxTopicAliases": 64, "takeover": "sameUser",
         "messagesPerSecond": 0, "messageBurst": 0, "bytesPerSecond": 0, "byteBurst": 0,

@@ -21,8 +21,8 @@ def assert_in_force(broker, document):
     for shown, values in zip(broker.api.items("bridges"), document["bridges"], strict=True):
         assert_shows(shown, values)
     exported = broker.api.get("export")
-    for key in "rules", "bans":
-        assert exported[key] == document[key]
+    assert exported["rules"] == {"history": [], **document["rules"]}
+    assert exported["bans"] == document["bans"]
     assert exported["tokens"] == [{"role": "viewer" if token["readOnly"] else "admin", **token}
                                   for token in document["tokens"]]
     assert exported["settings"]["smtp"].get("password", "") \

@@ -5,13 +5,11 @@ ELX_CRASH_KILLS and ELX_CRASH_SEED choose a longer or another run.
 
 import os
 import random
-import select
 import signal
 import time
-from contextlib import suppress
 
-from harness import TIMEOUT, V5, V311, open_socket
-from harness.actors import Publisher, Retainer, Subscriber, Toggler
+from harness import V5, V311
+from harness.actors import Publisher, Retainer, Stage, Subscriber, Toggler
 
 KILLS = int(os.environ.get("ELX_CRASH_KILLS", 20))
 SEED = int(os.environ.get("ELX_CRASH_SEED", 1))
@@ -23,47 +21,6 @@ def cast(dice):
             [Subscriber("s1", V311, dice, 1), Subscriber("s2", V5, dice, 2),
              Subscriber("s3", V311, dice, 2), Subscriber("s4", V5, dice, 2, "$share/g/stream/+")],
             [Retainer("retainer", V5, dice), Toggler("toggler", V311, dice)])
-
-
-class Stage:
-    """The actors' connections to one run of the broker."""
-
-    def __init__(self, broker, actors):
-        self.actors = {open_socket(broker.port): actor for actor in actors}
-        for sock, actor in self.actors.items():
-            sock.setblocking(False)
-            actor.connect()
-        self.heard = 0
-
-    def turn(self, until_heard=None):
-        """Sends what fits and reads what has come. Stops short once until_heard packets have."""
-        for sock, actor in self.actors.items():
-            with suppress(BlockingIOError):
-                del actor.output[:sock.send(actor.output)]
-        unsent = [sock for sock, actor in self.actors.items() if actor.output]
-        readable, writable, _ = select.select(self.actors, unsent, [], TIMEOUT)
-        assert readable or writable, "the broker has gone silent"
-        for sock in readable:
-            data = sock.recv(1 << 16)
-            assert data, f"the broker hung up on {self.actors[sock].name}"
-            self.heard += self.actors[sock].feed(data)
-            if until_heard and self.heard >= until_heard:
-                return
-
-    def play(self, packets):
-        while self.heard < packets:
-            for actor in self.actors.values():
-                actor.act()
-            self.turn(packets)
-
-    def hear_out(self):
-        """What a dead broker had already sent counts as told."""
-        for sock, actor in self.actors.items():
-            sock.settimeout(TIMEOUT)
-            # Wine now and then leaves a socket of a killed process open.
-            with sock, suppress(ConnectionResetError, TimeoutError):
-                while data := sock.recv(1 << 16):
-                    actor.feed(data)
 
 
 def test_kills_lose_nothing_acknowledged(make_broker):

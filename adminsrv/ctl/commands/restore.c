@@ -13,6 +13,7 @@
 #include "adminsrv/ctl/base/print.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
+#include "common/history/files.h"
 #include "common/platform/file.h"
 #include "common/platform/library.h"
 #include "common/platform/os.h"
@@ -34,8 +35,10 @@ LIBRARY(libarchive, FUNCTIONS);
 enum { FORMAT_VERSION = 1 };
 
 #define MANIFEST "manifest.json"
+#define HISTORY "data/" HISTORY_DIRECTORY
 
-/* Only these names are ever written, so an archive cannot reach outside the directory. */
+/* Only these names and those of the history's files are ever written, so an archive cannot reach
+ * outside the directory. */
 static const struct member {
     const char *name;
     const char *tls_key; /* the key under "tls" in config.json that must point at it */
@@ -82,7 +85,9 @@ static bool is_member(const char *name)
         if (strcmp(members[i].name, name) == 0)
             return true;
     }
-    return false;
+    struct history_name ignored;
+    return bytes_starts_with(bytes_str(name), BYTES(HISTORY "/")) &&
+           history_name_parse(name + strlen(HISTORY "/"), &ignored);
 }
 
 static bool unreadable(struct restore *restore)
@@ -115,7 +120,9 @@ static bool unpack_file(struct restore *restore, const char *name, int64_t size)
     struct fault *fault = &restore->call->fault;
     struct ctl_output output;
     char *directory = file_path_directory(staged(restore, name));
-    bool ok = file_make_private_directory(directory, fault) &&
+    /* Made as the parent of another, data would not be private. */
+    bool ok = file_make_private_directory(staged(restore, "data"), fault) &&
+              file_make_private_directory(directory, fault) &&
               ctl_output_open(&output, staged(restore, name), fault);
     free(directory);
     return ok && ctl_output_close(&output, copy_content(restore, size, &output), fault);
@@ -205,6 +212,8 @@ static bool adapt_config(struct restore *restore)
 static bool move_into_place(struct restore *restore)
 {
     bool ok = true;
+    if (file_exists(staged(restore, HISTORY)))
+        os_sync_directory(staged(restore, HISTORY));
     for (size_t i = 0; ok && i < ARRAY_LEN(results); i++) {
         char *to = file_path_join(restore->target, results[i]);
         const char *from = staged(restore, results[i]);
@@ -228,8 +237,24 @@ static void remove_entry(const char *path)
     uv_fs_req_cleanup(&request);
 }
 
+static void remove_history(struct restore *restore)
+{
+    struct buf names = { 0 };
+    struct fault ignored;
+    const char *directory = staged(restore, HISTORY);
+    history_list(directory, &names, &ignored);
+    for (size_t i = 0; i < BUF_COUNT(&names, struct history_name); i++) {
+        char *path = history_path(directory, BUF_ITEMS(&names, struct history_name)[i]);
+        remove_entry(path);
+        free(path);
+    }
+    remove_entry(directory);
+    buf_deinit(&names);
+}
+
 static void remove_stage(struct restore *restore)
 {
+    remove_history(restore);
     for (size_t i = 0; i < ARRAY_LEN(members); i++)
         remove_entry(staged(restore, members[i].name));
     for (size_t i = 0; i < ARRAY_LEN(results); i++)

@@ -1,4 +1,4 @@
-/* The three ordered lists of rules. The first operand names the list. */
+/* The four ordered lists of rules. The first operand names the list. */
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
 #include "adminsrv/ctl/commands/ordered.h"
@@ -27,6 +27,13 @@ static const struct ctl_column limit_columns[] = {
     { "BURST", "burst" }, { "SCOPE", "scope" },   { 0 },
 };
 
+static const struct ctl_column history_columns[] = {
+    { "#", "#" },
+    { "FILTER", "filter" },
+    { "KEEP-SECONDS", "keepSeconds" },
+    { 0 },
+};
+
 static const struct rule_list {
     const char *name;
     const char *schema;
@@ -35,6 +42,7 @@ static const struct rule_list {
     { "rewrite", "RewriteRule", rewrite_columns },
     { "autosubscribe", "AutoSubscribeRule", autosubscribe_columns },
     { "limits", "LimitRule", limit_columns },
+    { "history", "HistoryRule", history_columns },
 };
 
 static const struct rule_list *find_list(struct ctl_call *call)
@@ -43,7 +51,7 @@ static const struct rule_list *find_list(struct ctl_call *call)
         if (strcmp(lists[i].name, call->operands[0]) == 0)
             return &lists[i];
     }
-    (void)ctl_misuse(call, "the lists are rewrite, autosubscribe and limits");
+    (void)ctl_misuse(call, "the lists are rewrite, autosubscribe, limits and history");
     return NULL;
 }
 
@@ -115,7 +123,7 @@ const struct ctl_command ctl_rule_commands[] = {
     {
         .name = "rules list",
         .operands = "LIST",
-        .summary = "List the rewrite, autosubscribe or limits rules",
+        .summary = "List the rewrite, autosubscribe, limits or history rules",
         .example = "rules list rewrite",
         .run = run_list,
         .path = "rules/{}",

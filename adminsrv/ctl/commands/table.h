@@ -9,6 +9,7 @@ extern const struct ctl_command ctl_status_commands[], ctl_user_commands[], ctl_
     ctl_mosquitto_commands[];
 extern const struct ctl_command ctl_admin_commands[];
 extern const struct ctl_command ctl_group_commands[];
+extern const struct ctl_command ctl_history_commands[];
 
 /* Walks every command, starting from NULL. */
 const struct ctl_command *ctl_command_after(const struct ctl_command *previous);

@@ -103,6 +103,11 @@ static const struct ctl_option import_options[] = {
     { 0 },
 };
 
+static const struct ctl_option backup_options[] = {
+    { "--history", CTL_SWITCH, "history", "with the history of messages" },
+    { 0 },
+};
+
 const struct ctl_command ctl_transfer_commands[] = {
     {
         .name = "export",
@@ -125,6 +130,7 @@ const struct ctl_command ctl_transfer_commands[] = {
         .operands = "FILE",
         .summary = "Save all state as a tar, while the broker runs",
         .example = "backup broker.tar",
+        .options = backup_options,
         .run = run_backup,
         .path = "backup",
     },

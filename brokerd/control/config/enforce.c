@@ -4,6 +4,7 @@
 #include "brokerd/auth/auth.h"
 #include "brokerd/core/configure.h"
 #include "brokerd/core/groups.h"
+#include "brokerd/history/history.h"
 #include "brokerd/net/net.h"
 #include "brokerd/rules/rules.h"
 #include "brokerd/store/store.h"
@@ -135,6 +136,8 @@ void bk_enforce_change(struct bk_broker *broker, const struct document *document
         enforce_settings(broker, document);
     if (changed[SECTION_REWRITE] || changed[SECTION_AUTOSUBSCRIBE] || changed[SECTION_LIMITS])
         enforce_rules(broker, document);
+    if (changed[SECTION_HISTORY] || changed[SECTION_BROKER])
+        bk_history_configure(broker, document->sections[SECTION_HISTORY]);
     if (changed[SECTION_BANS])
         enforce_bans(broker, document->sections[SECTION_BANS], changed[SECTION_BANS]);
     if (changed[SECTION_DELETED_USERS])

@@ -8,6 +8,7 @@
 #include "brokerd/app/broker.h"
 #include "brokerd/bridge/bridge.h"
 #include "brokerd/control/config/enforce.h"
+#include "brokerd/history/history.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
 #include "common/text/log.h"
@@ -114,6 +115,7 @@ bool bk_state_start(struct bk_state *state, struct fault *fault)
     if (!change)
         return fault_within(fault, "%s: ", state->path);
     bk_enforce_io(state->broker, &state->document);
+    bk_history_configure(state->broker, state->document.sections[SECTION_HISTORY]);
     bk_bridges_switch(bridges, change);
     return true;
 }

@@ -5,14 +5,9 @@
 #include "common/mqtt/properties.h"
 #include "common/mqtt/topic.h"
 #include "common/text/base64.h"
+#include "proto-ipc/model/message.h"
 
-enum {
-    DEFAULT_MAX_PAYLOAD = 4096,
-    MAX_MAX_PAYLOAD = 1 << 20,
-    /* A packet can hold millions of them, which would take seconds to show. */
-    MAX_SHOWN_PROPERTIES = 256,
-    MAX_SHOWN_PROPERTY_BYTES = 512 << 10,
-};
+enum { DEFAULT_MAX_PAYLOAD = 4096, MAX_MAX_PAYLOAD = 1 << 20 };
 
 bool bk_read_max_payload(struct json_object *args, size_t *out, struct fault *fault)
 {
@@ -54,56 +49,15 @@ bool bk_read_topic(struct json_object *args, const char *key, struct bytes *out,
                       "%s: must be a topic name, which is not empty and holds no + or #", key));
 }
 
-/* A cut inside a character would make text read as binary. */
-static struct bytes payload_head(struct bytes payload, size_t max)
-{
-    if (payload.len <= max)
-        return payload;
-    size_t len = max;
-    while (len && max - len < 3 && (payload.ptr[len] & 0xC0) == 0x80)
-        len--;
-    bool text = payload.ptr[len] <= 0xF4 && bytes_is_text(bytes_of(payload.ptr, len));
-    return bytes_of(payload.ptr, text ? len : max);
-}
-
 struct json_object *bk_message_to_json(const struct bk_content *content, size_t max_payload)
 {
     struct json_object *object = json_object_new_object();
     jsonx_set_bytes(object, "topic", content->topic);
-    jsonx_set_payload(object, payload_head(content->payload, max_payload));
-    jsonx_set_int(object, "size", (int64_t)content->payload.len);
-    jsonx_set_bool(object, "truncated", content->payload.len > max_payload);
+    message_show_payload(object, content->payload, max_payload);
     jsonx_set_int(object, "qos", content->qos);
     jsonx_set_bytes(object, "clientId", content->sender);
     jsonx_set_bytes(object, "username", content->sender_name);
     return object;
-}
-
-static void show_user_property(struct json_object *shown, const struct mqtt_property *property)
-{
-    struct json_object *list = jsonx_get(shown, "userProperties");
-    struct json_object *pair = json_object_new_object();
-    jsonx_set_bytes(pair, "name", property->name);
-    jsonx_set_bytes(pair, "value", property->value);
-    json_object_array_add(list ? list : jsonx_set(shown, "userProperties", json_object_new_array()),
-                          pair);
-}
-
-static void show_property(struct json_object *shown, const struct mqtt_property *property)
-{
-    if (property->id == MQTT_PROP_PAYLOAD_FORMAT) {
-        jsonx_set_int(shown, "payloadFormatIndicator", property->number);
-    } else if (property->id == MQTT_PROP_CONTENT_TYPE) {
-        jsonx_set_bytes(shown, "contentType", property->value);
-    } else if (property->id == MQTT_PROP_RESPONSE_TOPIC) {
-        jsonx_set_bytes(shown, "responseTopic", property->value);
-    } else if (property->id == MQTT_PROP_CORRELATION_DATA) {
-        char *text = base64_encode(property->value);
-        jsonx_set_text(shown, "correlationData", text);
-        free(text);
-    } else if (property->id == MQTT_PROP_USER) {
-        show_user_property(shown, property);
-    }
 }
 
 void bk_message_add_properties(struct json_object *object, const struct bk_core *core,
@@ -114,14 +68,7 @@ void bk_message_add_properties(struct json_object *object, const struct bk_core 
     struct json_object *shown = jsonx_set(object, "properties", json_object_new_object());
     if (content->expires_ms != BK_NEVER)
         jsonx_set_int(shown, "messageExpiryInterval", bk_seconds_until(core, content->expires_ms));
-
-    struct bytes rest = content->properties;
-    struct mqtt_property property;
-    for (int i = 0; i < MAX_SHOWN_PROPERTIES && mqtt_property_next(&rest, &property); i++) {
-        show_property(shown, &property);
-        if (content->properties.len - rest.len > MAX_SHOWN_PROPERTY_BYTES)
-            break;
-    }
+    message_show_properties(shown, content->properties);
 }
 
 static bool read_user_property(struct json_object *pair, struct buf *out, struct fault *fault)

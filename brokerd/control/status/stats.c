@@ -5,6 +5,7 @@
 #include "brokerd/app/broker.h"
 #include "brokerd/core/core.h"
 #include "brokerd/core/store.h"
+#include "brokerd/history/history.h"
 #include "common/platform/machine.h"
 #include "common/text/jsonx.h"
 
@@ -79,5 +80,6 @@ struct json_object *bk_command_stats(struct bk_broker *broker, struct json_objec
     jsonx_set_bool(store, "failing", bk_core_store_failing(broker->core));
     if (bk_core_store_failing(broker->core))
         jsonx_set_bytes(store, "error", bytes_str(broker->store_error));
+    jsonx_set(stats, "history", bk_history_status(broker->history));
     return stats;
 }

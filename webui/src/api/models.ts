@@ -22,6 +22,7 @@ export interface BrokerSettings {
   maxTotalQueuedBytes: number;
   maxRetainedBytes: number;
   maxDelayedMessages: number;
+  maxHistoryBytes: number;
   queueOverflow: "dropOldest" | "dropNewest";
   maxSessionExpiry: number;
   maxOfflineSessions: number;
@@ -126,6 +127,11 @@ export interface LimitRule {
   scope: "connection" | "user" | "broker";
 }
 
+export interface HistoryRule {
+  filter: string;
+  keepSeconds: number;
+}
+
 export interface BridgeRule {
   filter: string;
   direction: "in" | "out" | "both";
@@ -174,6 +180,7 @@ export const BROKER_FIELDS = [
   {"key": "maxTotalQueuedBytes", "group": "queues", "kind": "number", "unit": "bytes", "minimum": 0},
   {"key": "maxRetainedBytes", "group": "storage", "kind": "number", "unit": "bytes", "minimum": 0},
   {"key": "maxDelayedMessages", "group": "storage", "kind": "number", "unit": null, "minimum": 0},
+  {"key": "maxHistoryBytes", "group": "storage", "kind": "number", "unit": "bytes", "minimum": 0},
   {"key": "queueOverflow", "group": "queues", "kind": "choice", "choices": ["dropOldest", "dropNewest"]},
   {"key": "maxSessionExpiry", "group": "sessions", "kind": "number", "unit": "seconds", "minimum": 0},
   {"key": "maxOfflineSessions", "group": "sessions", "kind": "number", "unit": null, "minimum": 0},

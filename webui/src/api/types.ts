@@ -9,6 +9,7 @@ export type {
   AutoSubscribeRule,
   BridgeRule,
   BrokerSettings,
+  HistoryRule,
   LimitRule,
   RewriteRule,
 } from "./models";
@@ -84,6 +85,7 @@ export interface Stats {
   queued: { messages: number | null; bytes: number | null } | null;
   messages: { dropped: number | null } | null;
   drops: Drops | null;
+  history: { bytes: number; oldest: string | null } | null;
   store: { enabled: boolean; failing: boolean } | null;
   rates: Rates | null;
   listeners: { name: string; address: string; state: "listening" | "waiting" }[] | null;
@@ -344,4 +346,14 @@ export interface MosquittoReport extends Preview {
   notes: MosquittoNote[];
   notesOmitted?: number;
   configJson: object;
+}
+
+export interface Series {
+  field: string;
+  from: string;
+  to: string;
+  stepSeconds: number;
+  items: { time: string; count: number; min: number; mean: number; max: number }[];
+  fields: string[];
+  damagedFiles: number;
 }

@@ -32,6 +32,7 @@ function dates(options: Intl.DateTimeFormatOptions): (time: string | number) => 
 
 export const formatCount = numbers({ maximumFractionDigits: 0 });
 export const formatCompact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
+export const formatReading = numbers({ maximumSignificantDigits: 7 });
 const formatFraction = numbers({ maximumFractionDigits: 1 });
 const formatRatio = numbers({ style: "percent", maximumFractionDigits: 1 });
 

@@ -32,3 +32,14 @@ export function splitAddress(address: string): { host: string; port: string } {
   const [, host = address, port = ""] = /^\[?(.*?)\]?:(\d+)$/.exec(address) ?? [];
   return { host, port };
 }
+
+/** A leading wildcard does not cover a topic that starts with "$". */
+export function filterMatches(filter: string, topic: string): boolean {
+  if (topic.startsWith("$") && /^[+#]/.test(filter)) return false;
+  const wanted = filter.split("/");
+  const levels = topic.split("/");
+  const open = wanted.at(-1) === "#";
+  if (open) wanted.pop();
+  const fits = open ? levels.length >= wanted.length : levels.length === wanted.length;
+  return fits && wanted.every((level, index) => level === "+" || level === levels[index]);
+}

@@ -17,7 +17,7 @@ export function Preview({ message }: { message: Message }) {
 }
 
 /** A preview that opens the whole message. */
-function PreviewButton({ message, onOpen }: { message: Message; onOpen: () => void }) {
+export function PreviewButton({ message, onOpen }: { message: Message; onOpen: () => void }) {
   return (
     <button type="button" class="preview-button" title={t("payload.open")} onClick={onOpen}>
       <Preview message={message} />

@@ -15,8 +15,10 @@ export interface ChartShape {
   readonly format: (value: number) => string;
   /** For the axis, where room is short. */
   readonly formatTick: (value: number) => string;
-  /** The steps that the axis may take. */
-  readonly steps: readonly number[];
+  /** The steps that the axis may take; without them, any. */
+  readonly steps?: readonly number[];
+  /** The columns are a mean, a minimum and a maximum: a line in a band, on an axis that fits them. */
+  readonly banded?: boolean;
 }
 
 interface ChartProps extends ChartShape {
@@ -24,6 +26,15 @@ interface ChartProps extends ChartShape {
   data: uPlot.AlignedData;
   /** The time axis, in Unix seconds. */
   span: { min: number; max: number };
+}
+
+/** Those that no line leads to, or all of a handful. */
+function lonePoints(plot: uPlot, column: number): number[] {
+  const values: (number | null | undefined)[] = Array.from(plot.data[column] ?? []);
+  const absent = (index: number): boolean => typeof values[index] !== "number";
+  return [...values.keys()].filter(
+    (index) => !absent(index) && (values.length < 10 || (absent(index - 1) && absent(index + 1))),
+  );
 }
 
 function plotOptions(shape: ChartShape, element: HTMLElement): uPlot.Options {
@@ -51,14 +62,26 @@ function plotOptions(shape: ChartShape, element: HTMLElement): uPlot.Options {
       return typeof shown === "number" ? shape.format(shown) : NO_VALUE;
     },
   });
+  const bandLine = (label: string, index: number): uPlot.Series => ({
+    ...line(label, index),
+    stroke: token("--series-1"),
+    fill: undefined,
+    width: index === 0 ? 1.5 : 0.01,
+    points: { show: index === 0, size: 5, fill: token("--series-1"), filter: lonePoints },
+  });
   return {
     width: element.clientWidth,
     height: HEIGHT,
     padding: [10, 14, 0, 0],
     cursor: { y: false, drag: { x: false }, bind: { dblclick: () => null } },
-    legend: { markers: { width: 0, fill: (_, column) => token(`--series-${column}`) } },
-    scales: { y: { range: (_, __, max) => [0, Math.max((max ?? 0) * 1.1, 4)] } },
-    series: [time, ...shape.labels.map(line)],
+    legend: {
+      markers: { show: !shape.banded, width: 0, fill: (_, column) => token(`--series-${column}`) },
+    },
+    scales: shape.banded
+      ? {}
+      : { y: { range: (_, __, max) => [0, Math.max((max ?? 0) * 1.1, 4)] } },
+    series: [time, ...shape.labels.map(shape.banded ? bandLine : line)],
+    bands: shape.banded ? [{ series: [3, 2], fill: `${token("--series-1")}33` }] : [],
     axes: [
       {
         ...axis,
@@ -73,7 +96,7 @@ function plotOptions(shape: ChartShape, element: HTMLElement): uPlot.Options {
         size: (_, labels) =>
           12 + DIGIT_WIDTH * Math.max(2, ...(labels ?? []).map((label) => label.length)),
         space: 26,
-        incrs: [...shape.steps],
+        ...(shape.steps && { incrs: [...shape.steps] }),
         grid: { stroke: token("--line"), width: 1 },
         values: (_, ticks) => ticks.map(shape.formatTick),
       },

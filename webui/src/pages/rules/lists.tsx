@@ -23,11 +23,11 @@ import { Notice } from "../../ui/status";
 import { asItIs, StoredForm } from "../../ui/stored-form";
 
 interface RuleSetProps<T> {
-  name: "rewrite" | "autosubscribe" | "limits";
+  name: "rewrite" | "autosubscribe" | "limits" | "history";
   children: (rules: Binding<T[]>) => ComponentChildren;
 }
 
-function RuleSet<T>({ name, children }: RuleSetProps<T>) {
+export function RuleSet<T>({ name, children }: RuleSetProps<T>) {
   const resource = useResource<T[]>(url(["rules", name]));
   return (
     <StoredForm<T[], T[]> resource={resource} method="PUT" toDraft={asItIs} toBody={asItIs}>

@@ -1,4 +1,5 @@
 import { invalid, request, url } from "../../api/client";
+import { stats } from "../../api/resource";
 import type { ImportReport } from "../../api/types";
 import { t } from "../../i18n";
 import { href, route } from "../../lib/router";
@@ -63,17 +64,20 @@ function ImportCard() {
 }
 
 function Download({ name, extension }: { name: "export" | "backup"; extension: string }) {
+  const hasHistory = Boolean(useStore(stats)?.history);
+  const file = `elxmqttbroker-${name}.${extension}`;
   return (
     <Card title={t(`${name}.title`)} description={t(`${name}.text`)} beside>
       <p class="muted">{t(`${name}.note`)}</p>
       <div class="row">
-        <LinkButton
-          icon="download"
-          href={url(name)}
-          download={`elxmqttbroker-${name}.${extension}`}
-        >
+        <LinkButton icon="download" href={url(name)} download={file}>
           {t(`${name}.action`)}
         </LinkButton>
+        {name === "backup" && hasHistory && (
+          <LinkButton icon="download" href={url(name, { history: "true" })} download={file}>
+            {t("backup.withHistory")}
+          </LinkButton>
+        )}
       </div>
     </Card>
   );

@@ -8,6 +8,7 @@ import { MessageView, WHOLE_PAYLOAD } from "../../parts/message";
 import { Button, LinkButton } from "../../ui/button";
 import { Card } from "../../ui/layout";
 import { toastFailure } from "../../ui/toast";
+import { TopicHistory } from "./history";
 import { deleteRetained } from "./retained";
 
 interface TopicDetailProps {
@@ -34,7 +35,7 @@ export function TopicDetail({ topic, live, onDeleted }: TopicDetailProps) {
   useEffect(() => top.current?.scrollIntoView({ block: "nearest" }), []);
 
   return (
-    <div ref={top} class="sticky">
+    <div ref={top} class="sticky stack">
       <Card title={topic}>
         {alsoLive && <MessageView message={alsoLive} />}
         {alsoLive && retained && <hr />}
@@ -56,6 +57,7 @@ export function TopicDetail({ topic, live, onDeleted }: TopicDetailProps) {
           )}
         </div>
       </Card>
+      <TopicHistory topic={topic} />
     </div>
   );
 }

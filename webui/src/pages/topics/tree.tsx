@@ -1,11 +1,13 @@
-// Retained and live topics as one tree. The broker gives retained ones a level and a page at a
-// time, so its size does not matter; live ones are gathered here while the page is open.
+// Retained, past and live topics as one tree. The server gives the first two a level and a page at
+// a time, so their number does not matter; live ones are gathered here while the page is open.
 
 import { createContext } from "preact";
 import { useContext, useEffect, useMemo, useState } from "preact/hooks";
+import { url } from "../../api/client";
 import { usePaged } from "../../api/paging";
+import { stats, useResource } from "../../api/resource";
 import { useWatch } from "../../api/stream";
-import type { Message, TopicNode } from "../../api/types";
+import type { List, Message, TopicNode } from "../../api/types";
 import { t } from "../../i18n";
 import { formatCount } from "../../lib/format";
 import { type LiveNode, LiveTree } from "../../lib/live";
@@ -23,6 +25,8 @@ const LIVE_NODES = 5000;
 const LIVE_PAYLOAD = 4096;
 const LIVE_ROWS = 50;
 const REFRESH_MS = 5000;
+const PAST_NAMES = 1000;
+const PAST_REFRESH = { everyMs: 60_000 };
 
 /** Counts deletions, after each of which every open level is read again. */
 const Deletions = createContext(0);
@@ -32,14 +36,16 @@ interface Branch {
   readonly topic: string;
   readonly stored?: TopicNode;
   readonly live?: LiveNode;
+  /** The history has topics below it. */
+  readonly hasPast: boolean;
 }
 
 const selectedTopic = (): string => route.value.query.get("topic") ?? "";
 
-function Row({ name, topic, stored, live }: Branch) {
+function Row({ name, topic, stored, live, hasPast }: Branch) {
   const [open, setOpen] = useState(selectedTopic().startsWith(`${topic}/`));
   const hasStored = (stored?.children ?? 0) > 0;
-  const expandable = hasStored || (live?.children.size ?? 0) > 0;
+  const expandable = hasStored || hasPast || (live?.children.size ?? 0) > 0;
   const last: Message | null | undefined = live?.last ?? stored?.retained;
   const select = (): void => {
     setParams({ topic });
@@ -80,7 +86,9 @@ function Row({ name, topic, stored, live }: Branch) {
           </span>
         </button>
       </div>
-      {open && expandable && <Level prefix={`${topic}/`} hasStored={hasStored} live={live} />}
+      {open && expandable && (
+        <Level prefix={`${topic}/`} hasStored={hasStored} hasPast={hasPast} live={live} />
+      )}
     </li>
   );
 }
@@ -88,16 +96,22 @@ function Row({ name, topic, stored, live }: Branch) {
 interface LevelProps {
   prefix: string;
   hasStored: boolean;
+  hasPast: boolean;
   live: LiveNode | undefined;
 }
 
-function Level({ prefix, hasStored, live }: LevelProps) {
+function Level({ prefix, hasStored, hasPast, live }: LevelProps) {
   const source = { everyMs: REFRESH_MS, broker: true };
   const list = usePaged<TopicNode>(
     hasStored ? "topics" : null,
     { prefix, maxPayload: 256 },
     source,
   );
+  const past = useResource<List<string>>(
+    hasPast ? url("history/topics", { prefix, limit: PAST_NAMES }) : null,
+    PAST_REFRESH,
+  );
+  const pastNames = new Set(past.data?.items);
   const [liveRows, setLiveRows] = useState(LIVE_ROWS);
   const deletions = useContext(Deletions);
   useEffect(() => {
@@ -106,9 +120,12 @@ function Level({ prefix, hasStored, live }: LevelProps) {
 
   const rows = (page: readonly TopicNode[]) => {
     const stored = new Map(page.map((node) => [node.name, node]));
-    const liveOnly =
-      list.page === 0 ? [...(live?.children.keys() ?? [])].filter((name) => !stored.has(name)) : [];
-    const names = [...stored.keys(), ...liveOnly.slice(0, liveRows)].sort();
+    const others = new Set([
+      ...(live?.children.keys() ?? []),
+      ...[...pastNames].map((name) => name.replace(/\/$/, "")),
+    ]);
+    const unretained = list.page === 0 ? [...others].filter((name) => !stored.has(name)) : [];
+    const names = [...stored.keys(), ...unretained.slice(0, liveRows)].sort();
     if (names.length === 0 && prefix === "") {
       return <Empty icon="topics" title={t("tree.empty")} text={t("tree.empty.text")} />;
     }
@@ -121,13 +138,14 @@ function Level({ prefix, hasStored, live }: LevelProps) {
             topic={prefix + name}
             stored={stored.get(name)}
             live={live?.children.get(name)}
+            hasPast={pastNames.has(`${name}/`)}
           />
         ))}
         <li class="row muted small">
           <PageTurner list={list} />
-          {liveOnly.length > liveRows && (
+          {unretained.length > liveRows && (
             <Button variant="quiet" onClick={() => setLiveRows(liveRows + LIVE_ROWS)}>
-              {t("list.more", { total: liveOnly.length - liveRows })}
+              {t("list.more", { total: unretained.length - liveRows })}
             </Button>
           )}
         </li>
@@ -140,6 +158,7 @@ function Level({ prefix, hasStored, live }: LevelProps) {
 export function Tree() {
   useStore(route);
   const topic = selectedTopic();
+  const hasPast = Boolean(useStore(stats)?.history);
   const [following, setFollowing] = useState(true);
   // Deleting retained messages starts the live values afresh, so that none of them lingers.
   const [deletions, setDeletions] = useState(0);
@@ -163,7 +182,7 @@ export function Tree() {
     <div class="split">
       <Card title={t("tree.title")} description={t("tree.text")} actions={actions} flush>
         <Deletions.Provider value={deletions}>
-          <Level prefix="" hasStored live={live.root} />
+          <Level prefix="" hasStored hasPast={hasPast} live={live.root} />
         </Deletions.Provider>
       </Card>
       {topic === "" ? (
