@@ -67,16 +67,11 @@ function SubscriptionsCard({ clientId }: { clientId: string }) {
 }
 
 function Session({ client }: { client: Client }) {
-  const since = t(client.persistent ? "client.sinceStart" : "client.sinceSession");
   return (
     <>
       <div class="stats five">
-        <Stat
-          label={t("client.published")}
-          value={formatKnown(client.messagesReceived)}
-          note={since}
-        />
-        <Stat label={t("client.delivered")} value={formatKnown(client.messagesSent)} note={since} />
+        <Stat label={t("client.published")} value={formatKnown(client.messagesReceived)} />
+        <Stat label={t("client.delivered")} value={formatKnown(client.messagesSent)} />
         <Stat
           label={t("label.queued")}
           value={formatCount(client.queued)}
@@ -85,6 +80,7 @@ function Session({ client }: { client: Client }) {
         <Stat label={t("client.inflight")} value={formatCount(client.inflight)} />
         <Stat label={t("label.dropped")} value={formatCount(client.dropped)} />
       </div>
+      <p class="muted small">{t("client.sinceStart")}</p>
       <div class="columns">
         <Card title={t("client.connection")}>
           <Facts facts={connectionFacts(client)} />
