@@ -102,15 +102,29 @@ static bool publish(struct adm_request *request, struct adm_reply *reply, struct
     return true;
 }
 
-static bool retained_import(struct adm_request *request, struct adm_reply *reply,
-                            struct fault *fault)
+static bool relay_import(struct adm_request *request, const char *command, const char *noun,
+                         struct adm_reply *reply, struct fault *fault)
 {
-    if (!relay_body(request, "retained.import", reply, fault))
+    if (!relay_body(request, command, reply, fault))
         return false;
     int64_t copied = json_object_get_int64(jsonx_get(reply->json, "copied"));
     if (copied && !json_object_get_boolean(jsonx_get(request->body, "dryRun")))
-        adm_audit(request, REASON_IMPORTED, "%" PRId64 " retained messages", copied);
+        adm_audit(request, REASON_IMPORTED, "%" PRId64 " %s", copied, noun);
     return true;
+}
+
+static bool retained_import(struct adm_request *request, struct adm_reply *reply,
+                            struct fault *fault)
+{
+    return relay_import(request, "retained.import", "retained messages", reply, fault);
+}
+
+static bool sessions_import(struct adm_request *request, struct adm_reply *reply,
+                            struct fault *fault)
+{
+    const char *noun = jsonx_get(request->body, "queued") ? "queued messages" : "subscriptions";
+    return relay_import(request, "sessions.import",
+                        jsonx_get(request->body, "sessions") ? "sessions" : noun, reply, fault);
 }
 
 static bool has_text(struct json_object *object, const char *key, const char *text)
@@ -174,6 +188,7 @@ const struct adm_route adm_messages_routes[] = {
     { "DELETE", "/api/delayed/{id}", ADM_ROLE_OPERATOR, ADM_BODY_NONE, delayed_delete },
     { "POST", "/api/publish", ADM_ROLE_OPERATOR, MAX_PUBLISH_BODY, publish },
     { "POST", "/api/import/retained", ADM_ROLE_ADMIN, MAX_PUBLISH_BODY, retained_import },
+    { "POST", "/api/import/sessions", ADM_ROLE_ADMIN, MAX_PUBLISH_BODY, sessions_import },
     { "POST", "/api/explain", ADM_ROLE_VIEWER, ADM_BODY_MEDIUM, explain },
     { 0 },
 };

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "adminsrv/mosquitto/rules.h"
 #include "adminsrv/mosquitto/text.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
@@ -82,6 +83,12 @@ static bool check_rule(struct reader *r, const struct mosq_rule *rule)
                       rule->access ? "" : "; without this denial the rights are wider");
         return false;
     }
+    if (bytes_starts_with(rule->filter, BYTES("$share/"))) {
+        adm_mosq_note(r->import, MOSQ_SKIPPED, &r->line,
+                      "this had no effect: Mosquitto checks the topic of each message, which has "
+                      "no $share/GROUP/");
+        return false;
+    }
     if (r->doubtful_since && !rule->is_pattern && rule->access) {
         adm_mosq_note(r->import, MOSQ_SKIPPED, &r->line,
                       "after line %zu it is not clear whose right this is", r->doubtful_since);
@@ -150,7 +157,7 @@ void adm_mosq_read_acl(struct mosq_import *import)
     while (adm_mosq_next_line(import, &rest, &r.line))
         read_line(&r);
     if (import->rules.len)
-        qsort(import->rules.ptr, MOSQ_COUNT(import->rules, struct mosq_rule),
+        qsort(import->rules.ptr, BUF_COUNT(&import->rules, struct mosq_rule),
               sizeof(struct mosq_rule), compare_rules);
     else if (import->acl_file)
         adm_mosq_note(
@@ -162,76 +169,33 @@ void adm_mosq_read_acl(struct mosq_import *import)
                       "'+' or '#' in its name or id; here it lacks only those that use that value");
 }
 
-/* A '$' is doubled only where it could be taken for a placeholder of ours. */
-static void translate_filter(const struct mosq_rule *rule, struct buf *out)
+static struct json_object *rules_of(const struct mosq_import *import, const struct mosq_rule *owner)
 {
-    for (struct bytes rest = rule->filter; rest.len; rest = bytes_skip(rest, 1)) {
-        bool replaced = rule->is_pattern && is_placeholder(rest);
-        if (rest.ptr[0] == '$' && rest.len > 1 && bytes_has(BYTES("uc{$%"), rest.ptr[1]))
-            buf_append(out, BYTES("$"));
-        buf_append(out, replaced ? BYTES("$") : bytes_of(rest.ptr, 1));
-    }
-}
-
-static bool compile(const struct mosq_rule *rules, size_t count, struct acl **out,
-                    struct fault *fault)
-{
-    struct acl_rule *ours = mem_zalloc((count + 1) * sizeof *ours);
-    struct buf *filters = mem_zalloc((count + 1) * sizeof *filters);
-    for (size_t i = 0; i < count; i++) {
-        translate_filter(&rules[i], &filters[i]);
-        ours[i] = (struct acl_rule){
-            .filter = buf_bytes(&filters[i]),
-            .access = rules[i].access ? rules[i].access : ACL_READ | ACL_WRITE,
-            .allow = rules[i].access != 0,
-            .qos_set = ACL_ANY_QOS,
-            .retain_set = ACL_ANY_RETAIN,
-        };
-    }
-    bool compiled = acl_new(ours, count, out, fault);
-    for (size_t i = 0; i < count; i++)
-        buf_deinit(&filters[i]);
-    free(filters);
-    free(ours);
-    return compiled;
-}
-
-static bool rules_of(const struct mosq_import *import, const struct mosq_rule *owner,
-                     struct acl **out, struct fault *fault)
-{
-    const struct mosq_rule *rules = MOSQ_ITEMS(import->rules, const struct mosq_rule);
-    size_t count = MOSQ_COUNT(import->rules, struct mosq_rule);
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
+    const struct mosq_rule *rules = BUF_ITEMS(&import->rules, const struct mosq_rule);
+    size_t count = BUF_COUNT(&import->rules, struct mosq_rule);
+    size_t at = 0;
+    for (size_t high = count; at < high;) {
+        size_t middle = at + (high - at) / 2;
         if (compare_owners(&rules[middle], owner) < 0)
-            low = middle + 1;
+            at = middle + 1;
         else
             high = middle;
     }
-    size_t end = low;
-    while (end < count && compare_owners(&rules[end], owner) == 0)
-        end++;
-    return compile(end > low ? &rules[low] : NULL, end - low, out, fault);
+    struct json_object *ours = json_object_new_array();
+    for (; at < count && compare_owners(&rules[at], owner) == 0; at++) {
+        const struct mosq_rule *rule = &rules[at];
+        adm_mosq_add_rule(ours, rule->filter, rule->is_pattern ? MOSQ_ANYWHERE : MOSQ_NOWHERE,
+                          rule->access ? rule->access : ACL_READ | ACL_WRITE, rule->access != 0);
+    }
+    return ours;
 }
 
-bool adm_mosq_own_rules(const struct mosq_import *import, struct bytes user, struct acl **out,
-                        struct fault *fault)
+struct json_object *adm_mosq_own_rules(const struct mosq_import *import, struct bytes user)
 {
-    const struct mosq_rule everything[] = {
-        { .filter = BYTES("#"), .access = ACL_READ | ACL_WRITE },
-        { .filter = BYTES("$SYS/#"), .access = ACL_READ },
-    };
-    if (!import->acl_file && !import->rights_unknown)
-        return compile(everything, ARRAY_LEN(everything), out, fault);
-    if (rules_of(import, &(struct mosq_rule){ .user = user }, out, fault))
-        return true;
-    return user.len ? fault_within(fault, "aclFile: the rules of \"%.*s\"", BYTES_ARG(user))
-                    : fault_within(fault, "aclFile: the rules of anonymous clients");
+    return rules_of(import, &(struct mosq_rule){ .user = user });
 }
 
-bool adm_mosq_shared_rules(const struct mosq_import *import, struct acl **out, struct fault *fault)
+struct json_object *adm_mosq_shared_rules(const struct mosq_import *import)
 {
-    return rules_of(import, &(struct mosq_rule){ .is_pattern = true }, out, fault) ||
-           fault_within(fault, "aclFile: the patterns");
+    return rules_of(import, &(struct mosq_rule){ .is_pattern = true });
 }

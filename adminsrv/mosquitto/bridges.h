@@ -4,8 +4,9 @@
 #include "adminsrv/mosquitto/mosquitto.h"
 
 struct mosq_bridge {
-    struct mosq_line line;    /* its "connection" */
-    struct json_object *json; /* NULL outside a bridge */
+    struct mosq_line line;     /* its "connection" */
+    struct json_object *json;  /* NULL outside a bridge */
+    struct json_object *aside; /* its options that become no field of ours by themselves */
     bool broken;
 };
 

@@ -2,9 +2,10 @@
 #include "adminsrv/mosquitto/config.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
+#include "adminsrv/mosquitto/anonymous.h"
 #include "adminsrv/mosquitto/bridges.h"
-#include "adminsrv/mosquitto/listeners.h"
 #include "adminsrv/mosquitto/text.h"
 #include "common/base/mem.h"
 
@@ -14,12 +15,12 @@ struct reader {
     struct mosq_import *import;
     size_t includes_read;
     bool in_include;
-    bool per_listener;
     bool anonymous; /* as said for all listeners */
     struct mosq_line anonymous_line;
-    struct mosq_line password_file;
-    struct mosq_line acl_file;
-    struct mosq_line plugin;
+    struct mosq_logins logins;
+    bool persistence;
+    struct bytes database_directory;
+    struct bytes database_name;
     struct mosq_listener standard; /* the one that "port" and "bind_address" describe */
     struct buf listeners;          /* struct mosq_listener: the others */
     size_t listener;               /* the number of this file's latest, from 1; 0 before any */
@@ -39,7 +40,7 @@ struct option {
 
 static struct mosq_listener *current_listener(struct reader *r)
 {
-    return r->listener ? &MOSQ_ITEMS(r->listeners, struct mosq_listener)[r->listener - 1]
+    return r->listener ? &BUF_ITEMS(&r->listeners, struct mosq_listener)[r->listener - 1]
                        : &r->standard;
 }
 
@@ -53,7 +54,7 @@ static void read_listener(struct reader *r, const struct option *option,
     port.text = adm_mosq_word(&listener.host);
     adm_mosq_read_number(r->import, &port, 0, UINT16_MAX, &listener.port);
     buf_append(&r->listeners, bytes_of(&listener, sizeof listener));
-    r->listener = MOSQ_COUNT(r->listeners, struct mosq_listener);
+    r->listener = BUF_COUNT(&r->listeners, struct mosq_listener);
 }
 
 static void read_port(struct reader *r, const struct option *option, const struct mosq_line *line)
@@ -140,7 +141,7 @@ static void read_listener_anonymous(struct reader *r, const struct option *optio
 static void read_anonymous(struct reader *r, const struct option *option,
                            const struct mosq_line *line)
 {
-    if (r->per_listener)
+    if (r->logins.per_listener)
         read_listener_anonymous(r, option, line);
     else if (adm_mosq_read_flag(r->import, line, &r->anonymous))
         r->anonymous_line = *line;
@@ -149,17 +150,16 @@ static void read_anonymous(struct reader *r, const struct option *option,
 static void read_per_listener(struct reader *r, const struct option *option,
                               const struct mosq_line *line)
 {
-    if (adm_mosq_read_flag(r->import, line, &r->per_listener) && r->per_listener)
+    if (adm_mosq_read_flag(r->import, line, &r->logins.per_listener) && r->logins.per_listener)
         adm_mosq_note(r->import, MOSQ_WARNING, line, "%s", option->remark);
 }
 
 static void read_persistence(struct reader *r, const struct option *option,
                              const struct mosq_line *line)
 {
-    bool on = false;
-    if (!adm_mosq_read_flag(r->import, line, &on))
+    if (!adm_mosq_read_flag(r->import, line, &r->persistence))
         return;
-    if (!on) {
+    if (!r->persistence) {
         adm_mosq_note(r->import, MOSQ_SKIPPED, line,
                       "without persistence, the next restart here would lose the retained messages "
                       "that are copied");
@@ -169,39 +169,23 @@ static void read_persistence(struct reader *r, const struct option *option,
     adm_mosq_note(r->import, MOSQ_CHANGED, line, "%s", option->remark);
 }
 
-static void name_file(struct reader *r, struct mosq_line *first, const struct mosq_line *line)
+static void read_database_directory(struct reader *r, const struct option *option,
+                                    const struct mosq_line *line)
 {
-    if (!first->number)
-        *first = *line;
-    else if (!bytes_equal(first->text, line->text))
-        adm_mosq_note(r->import, MOSQ_ERROR, line,
-                      "all listeners here share users and rights, so only %.*s is imported",
-                      BYTES_ARG(first->text));
+    r->database_directory = line->text;
+    adm_mosq_note(r->import, MOSQ_SKIPPED, line, "%s", option->remark);
 }
 
-static void read_password_file(struct reader *r, const struct option *option,
+static void read_database_name(struct reader *r, const struct option *option,
                                const struct mosq_line *line)
 {
-    (void)option;
-    name_file(r, &r->password_file, line);
-}
-
-static void read_acl_file(struct reader *r, const struct option *option,
-                          const struct mosq_line *line)
-{
-    (void)option;
-    name_file(r, &r->acl_file, line);
+    r->database_name = line->text;
+    adm_mosq_note(r->import, MOSQ_SKIPPED, line, "%s", option->remark);
 }
 
 static void skip(struct reader *r, const struct option *option, const struct mosq_line *line)
 {
     adm_mosq_note(r->import, MOSQ_SKIPPED, line, "%s", option->remark);
-}
-
-static void read_plugin(struct reader *r, const struct option *option, const struct mosq_line *line)
-{
-    r->plugin = *line;
-    skip(r, option, line);
 }
 
 /* For an option that restricted or separated clients. The value "false" matches this broker, and
@@ -224,6 +208,7 @@ static void read_psk_hint(struct reader *r, const struct option *option,
 static void read_include_dir(struct reader *r, const struct option *option,
                              const struct mosq_line *line);
 
+#define STORED_AT_ONCE "what is acknowledged is stored at once, in the data directory"
 #define LARGEST ((INT64_C(1) << 53) - 1)
 
 static const struct option options[] = {
@@ -232,14 +217,12 @@ static const struct option options[] = {
     { "bind_address", .read = read_bind_address },
     { "allow_anonymous", .read = read_anonymous },
     { "listener_allow_anonymous", .read = read_listener_anonymous },
-    { "password_file", .read = read_password_file },
-    { "acl_file", .read = read_acl_file },
     { "include_dir", .read = read_include_dir },
     { "per_listener_settings", read_per_listener,
       .remark = "all listeners here share one set of users and rights" },
     { "persistence retained_persistence", read_persistence,
-      .remark =
-          "takes effect through config.json; stored sessions and their queues do not come over" },
+      .remark = "takes effect through config.json; sessions and their queues come over only with "
+                "elxmqttctl's --switch-over" },
     { "max_connections", read_limit, "maxConnections", LARGEST,
       "it counts all listeners together" },
     { "global_max_connections", read_limit, "maxConnections", LARGEST, NULL },
@@ -261,13 +244,10 @@ static const struct option options[] = {
       .remark = "only a certificate's common name can be the user name" },
     { "psk_file", warn, .remark = "TLS with pre-shared keys is not supported" },
     { "psk_hint", read_psk_hint, .remark = "TLS with pre-shared keys is not supported" },
-    { "bind_interface", warn,
-      .remark = "put this interface's address in config.json, or all are listened on" },
-    { "plugin auth_plugin global_plugin plugin_load", read_plugin,
-      .remark = "plugins do not come over, nor do users and rights that they hold" },
-    { "plugin_use auth_plugin_deny_special_chars", skip, .remark = "plugins do not come over" },
-    { "persistence_location persistence_file autosave_interval autosave_on_changes", skip,
-      .remark = "what is acknowledged is stored at once, in the data directory" },
+    { "auth_plugin_deny_special_chars", skip, .remark = "there is no such setting here" },
+    { "persistence_location", read_database_directory, .remark = STORED_AT_ONCE },
+    { "persistence_file", read_database_name, .remark = STORED_AT_ONCE },
+    { "autosave_interval autosave_on_changes", skip, .remark = STORED_AT_ONCE },
     { "log_dest log_type log_facility log_timestamp log_timestamp_format connection_messages "
       "websockets_log_level",
       skip, .remark = "the log goes to standard error; see logLevel and logFormat in config.json" },
@@ -312,13 +292,13 @@ static void read_line(struct reader *r, struct mosq_line *line)
         line->text = adm_mosq_before_remark(line->text);
 
     const struct option *option = find_option(key);
-    if (for_plugin) {
-        adm_mosq_note(import, MOSQ_SKIPPED, line, "plugins do not come over");
-    } else if (!line->text.len) {
+    if (!line->text.len && !for_plugin) {
+        line->shown = option ? key : BYTES(""); /* it may be a password on a line of its own */
         adm_mosq_note(import, MOSQ_ERROR, line, "expected an option and its value");
     } else if (option) {
         option->read(r, option, line);
-    } else if (!adm_mosq_listener_option(import, current_listener(r), key, line) &&
+    } else if (!adm_mosq_login_option(import, &r->logins, current_listener(r), key, line) &&
+               !adm_mosq_listener_option(import, current_listener(r), key, line) &&
                !adm_mosq_bridge_option(import, &r->bridge, key, line)) {
         line->shown = key;
         adm_mosq_note(import, MOSQ_ERROR, line,
@@ -385,102 +365,39 @@ static void read_include_dir(struct reader *r, const struct option *option,
         read_directory(r);
 }
 
+/* Leaves r->listeners with all of them. */
 static void end_listeners(struct reader *r)
 {
     if (!r->standard.defined && !r->listeners.len) {
-        adm_mosq_note(r->import, MOSQ_CHANGED, &r->standard.line,
-                      "without a listener, Mosquitto 2 serves this machine only, and by default "
-                      "admits anonymous clients; here they need allowAnonymous");
+        if (!r->anonymous_line.number)
+            adm_mosq_note(
+                r->import, MOSQ_CHANGED, &r->standard.line,
+                "without a listener, Mosquitto 2 serves this machine only, and by default "
+                "admits anonymous clients; here they need allowAnonymous");
         r->standard.host = BYTES("127.0.0.1");
         r->standard.defined = true;
     }
+    struct buf all = { 0 };
     if (r->standard.defined)
-        adm_mosq_listener_end(r->import, &r->standard);
-    for (size_t i = 0; i < MOSQ_COUNT(r->listeners, struct mosq_listener); i++)
-        adm_mosq_listener_end(r->import, &MOSQ_ITEMS(r->listeners, struct mosq_listener)[i]);
-    /* These two are on unless config.json turns them off. */
-    struct json_object *mqtt = jsonx_get(r->import->config_json, "mqtt");
-    if (!jsonx_get(mqtt, "tcp"))
-        jsonx_set_text(mqtt, "tcp", "");
-    if (!jsonx_get(mqtt, "tls"))
-        jsonx_set_text(mqtt, "tls", "");
+        *BUF_PUSH(&all, struct mosq_listener) = r->standard;
+    buf_append(&all, buf_bytes(&r->listeners));
+    buf_deinit(&r->listeners);
+    r->listeners = all;
+    for (size_t i = 0; i < BUF_COUNT(&all, struct mosq_listener); i++) {
+        struct mosq_listener *listener = &BUF_ITEMS(&all, struct mosq_listener)[i];
+        if (!listener->says_anonymous)
+            listener->anonymous = r->anonymous;
+    }
 }
 
-/* How many listeners admit a client without a login. */
-struct listener_counts {
-    size_t open;
-    size_t local;   /* open, but only this machine can reach it */
-    size_t guarded; /* it needs a certificate or a key */
-    size_t closed;
-};
-
-static void count_listener(const struct reader *r, const struct mosq_listener *listener,
-                           struct listener_counts *counts)
+static void name_database(const struct reader *r)
 {
-    if (!(listener->says_anonymous ? listener->anonymous : r->anonymous))
-        counts->closed++;
-    else if (listener->pre_shared_keys || (listener->cert.len && listener->require_certificate))
-        counts->guarded++;
-    else if (!r->import->serves_loopback_only &&
-             (listener->port == 0 || adm_mosq_is_loopback(listener->host)))
-        counts->local++;
-    else
-        counts->open++;
-}
-
-static void decide_anonymous(struct reader *r)
-{
-    struct mosq_import *import = r->import;
-    const struct mosq_line *line = &r->anonymous_line;
-    struct listener_counts counts = { 0 };
-    if (r->standard.defined)
-        count_listener(r, &r->standard, &counts);
-    for (size_t i = 0; i < MOSQ_COUNT(r->listeners, struct mosq_listener); i++)
-        count_listener(r, &MOSQ_ITEMS(r->listeners, struct mosq_listener)[i], &counts);
-
-    import->anonymous = counts.open && !counts.closed;
-    jsonx_set_bool(import->settings, "allowAnonymous", import->anonymous);
-    if (import->anonymous)
-        adm_mosq_note(import, MOSQ_CHANGED, line,
-                      "allowAnonymous is true, at once and on every address that this broker "
-                      "listens on, /mqtt on web.addr included");
-    else if (counts.closed && (counts.open || counts.local || counts.guarded))
-        adm_mosq_note(import, MOSQ_CHANGED, line,
-                      "only some listeners admitted anonymous clients; here none does, since it "
-                      "would be all");
-    else if (counts.local)
-        adm_mosq_note(
-            import, MOSQ_WARNING, line,
-            "Mosquitto admitted anonymous clients only from its own machine, and this "
-            "broker listens to others too, so allowAnonymous is false; give those clients "
-            "a login, or bind every mqtt and web address to 127.0.0.1 and import again");
-    else if (counts.guarded)
-        adm_mosq_note(import, MOSQ_CHANGED, line,
-                      "every listener demanded a certificate or a key, so allowAnonymous is false; "
-                      "if clients have no name, set it and anonymousAcl once config.json demands "
-                      "certificates too");
-    else
-        adm_mosq_note(import, MOSQ_IMPORTED, line, "allowAnonymous is false");
-    if (import->anonymous && !r->password_file.number && !import->password_file)
-        adm_mosq_note(import, MOSQ_CHANGED, line,
-                      "without a password_file Mosquitto took any name and password; here a client "
-                      "that sends them must be a user");
-}
-
-/* Without an ACL file everyone may do everything, so that is assumed only where it is certain. */
-static void check_named_files(struct reader *r)
-{
-    struct mosq_import *import = r->import;
-    if (r->password_file.number && !import->password_file)
-        adm_mosq_note(import, MOSQ_WARNING, &r->password_file,
-                      "this file did not come with the request, so no user is imported");
-    const struct mosq_line *guard = r->acl_file.number ? &r->acl_file : &r->plugin;
-    import->rights_unknown = guard->number && !import->acl_file;
-    if (import->rights_unknown)
-        adm_mosq_note(import,
-                      import->password_file || import->anonymous ? MOSQ_ERROR : MOSQ_WARNING, guard,
-                      "no ACL file came with the request, so the rights that this gives are "
-                      "unknown; whoever is imported without them gets none");
+    struct bytes directory = r->database_directory;
+    bool ends = !directory.len || bytes_has(BYTES("/\\"), directory.ptr[directory.len - 1]);
+    char *path = mem_printf("%.*s%s%.*s", BYTES_ARG(directory), ends ? "" : "/",
+                            BYTES_ARG(r->database_name));
+    jsonx_set_text(r->import->report, "database", path);
+    free(path);
 }
 
 void adm_mosq_read_config(struct mosq_import *import)
@@ -489,12 +406,19 @@ void adm_mosq_read_config(struct mosq_import *import)
         return;
     struct reader r = { .import = import,
                         .anonymous_line.file = "config",
+                        .database_directory = BYTES(""),
+                        .database_name = BYTES("mosquitto.db"),
                         .standard = { .line.file = "config", .port = DEFAULT_PORT } };
     read_file(&r, "config", bytes_str(import->config));
     while (next_include(&r))
         read_directory(&r);
     end_listeners(&r);
-    decide_anonymous(&r);
-    check_named_files(&r);
+    const struct mosq_listener *listeners = BUF_ITEMS(&r.listeners, struct mosq_listener);
+    size_t count = BUF_COUNT(&r.listeners, struct mosq_listener);
+    adm_mosq_place_listeners(import, listeners, count);
+    adm_mosq_decide_anonymous(import, &r.logins, listeners, count, &r.anonymous_line);
+    adm_mosq_logins_end(import, &r.logins, listeners, count);
+    if (r.persistence)
+        name_database(&r);
     buf_deinit(&r.listeners);
 }

@@ -3,12 +3,10 @@
 #include "adminsrv/mosquitto/listeners.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
+#include "adminsrv/mosquitto/networks.h"
 #include "adminsrv/mosquitto/text.h"
-#include "common/base/address.h"
 #include "common/base/mem.h"
-#include "common/config/config.h"
 
 #define OPTION(key, member)                         \
     {                                               \
@@ -25,35 +23,13 @@ static const struct option texts[] = {
     OPTION("keyfile", key),
     OPTION("cafile", ca),
     OPTION("crlfile", crl),
+    OPTION("bind_interface", interface),
 };
 
 static const struct option flags[] = {
     OPTION("require_certificate", require_certificate),
     OPTION("use_identity_as_username", name_from_certificate),
 };
-
-bool adm_mosq_is_loopback(struct bytes host)
-{
-    char *text = bytes_dup(host);
-    struct address ip;
-    bool loopback = address_parse_ip(&ip, text) ? address_is_loopback(&ip)
-                                                : strcasecmp(text, "localhost") == 0 ||
-                                                      strcasecmp(text, "ip6-localhost") == 0;
-    free(text);
-    return loopback;
-}
-
-bool adm_mosq_serves_loopback_only(const struct config *config)
-{
-    const struct listen_address *all[] = { &config->mqtt.tcp, &config->mqtt.tls,
-                                           &config->mqtt.ws,  &config->mqtt.wss,
-                                           &config->web.addr, &config->web.tls_addr };
-    for (size_t i = 0; i < ARRAY_LEN(all); i++) {
-        if (listen_address_on(all[i]) && !adm_mosq_is_loopback(bytes_str(all[i]->host)))
-            return false;
-    }
-    return true;
-}
 
 bool adm_mosq_listener_option(struct mosq_import *import, struct mosq_listener *listener,
                               struct bytes key, const struct mosq_line *line)
@@ -108,7 +84,24 @@ static void set_tls(struct mosq_import *import, const struct mosq_listener *list
     json_object_put(tls);
 }
 
-void adm_mosq_listener_end(struct mosq_import *import, const struct mosq_listener *listener)
+/* Released with free(). A WebSocket listener may name an interface in place of an address. */
+static char *address_of(struct mosq_import *import, const struct mosq_listener *listener)
+{
+    char ip[ADDRESS_TEXT_MAX];
+    struct bytes host = listener->host;
+    if (adm_mosq_interface_address(listener->interface.len ? listener->interface : host, ip))
+        host = bytes_str(ip);
+    else if (listener->interface.len)
+        adm_mosq_note(import, MOSQ_WARNING, &listener->line,
+                      "this machine has no interface %.*s; put the address of the right one into "
+                      "config.json, or all are listened on",
+                      BYTES_ARG(listener->interface));
+    bool is_ipv6 = bytes_has(host, ':');
+    return mem_printf("%s%.*s%s:%d", is_ipv6 ? "[" : "", BYTES_ARG(host), is_ipv6 ? "]" : "",
+                      (int)listener->port);
+}
+
+static void place(struct mosq_import *import, const struct mosq_listener *listener)
 {
     static const char *const keys[2][2] = { { "tcp", "tls" }, { "ws", "wss" } };
     const char *key = keys[listener->websockets][listener->cert.len > 0];
@@ -121,17 +114,35 @@ void adm_mosq_listener_end(struct mosq_import *import, const struct mosq_listene
         return;
     }
     if (jsonx_get(mqtt, key)) {
-        adm_mosq_note(import, MOSQ_SKIPPED, &listener->line,
-                      "there is one mqtt.%s listener here, and an earlier one has it", key);
+        adm_mosq_note(
+            import, MOSQ_SKIPPED, &listener->line,
+            "there is one mqtt.%s listener here, \"%s\"; this one's clients must use that", key,
+            json_object_get_string(jsonx_get(mqtt, key)));
         return;
     }
-    bool is_ipv6 = bytes_has(listener->host, ':');
-    char *address = mem_printf("%s%.*s%s:%d", is_ipv6 ? "[" : "", BYTES_ARG(listener->host),
-                               is_ipv6 ? "]" : "", (int)listener->port);
+    char *address = address_of(import, listener);
     jsonx_set_text(mqtt, key, address);
     adm_mosq_note(import, MOSQ_CHANGED, &listener->line,
                   "takes effect once config.json has mqtt.%s \"%s\"", key, address);
     free(address);
     if (listener->cert.len)
         set_tls(import, listener);
+}
+
+void adm_mosq_place_listeners(struct mosq_import *import, const struct mosq_listener *listeners,
+                              size_t count)
+{
+    /* A program on this machine is easier to point elsewhere than a device, so those come last. */
+    for (int local = 0; local <= 1; local++) {
+        for (size_t i = 0; i < count; i++) {
+            if (adm_mosq_is_loopback(listeners[i].host) == local)
+                place(import, &listeners[i]);
+        }
+    }
+    /* These two are on unless config.json turns them off. */
+    struct json_object *mqtt = group(import, "mqtt");
+    if (!jsonx_get(mqtt, "tcp"))
+        jsonx_set_text(mqtt, "tcp", "");
+    if (!jsonx_get(mqtt, "tls"))
+        jsonx_set_text(mqtt, "tls", "");
 }

@@ -1,5 +1,5 @@
 /* Turning the text of Mosquitto's files into users, settings and bridges (docs/mosquitto.md). The
- * configuration is read first, as it says what the other two files mean. Nothing here opens a
+ * configuration is read first, as it says what the other files mean. Nothing here opens a
  * file, and all text is borrowed from the request. */
 #pragma once
 
@@ -23,8 +23,11 @@ enum mosq_note {
 
 struct mosq_account {
     struct bytes name;
-    struct bytes hash;
+    struct bytes hash; /* empty for one without a password */
+    const char *file;
     size_t line;
+    /* Of a client of dynamic security: what user_read_rights() takes. Borrowed. */
+    struct json_object *rights;
 };
 
 struct mosq_rule {
@@ -39,21 +42,27 @@ struct mosq_import {
     /* The request. A file that was not sent is NULL. */
     const char *password_file;
     const char *acl_file;
+    const char *dynamic_security;
     const char *config;
     struct json_object *includes;
     struct json_object *files;
     bool dry_run;
     bool skip_invalid;
     bool overwrite;
-    bool serves_loopback_only; /* this broker, by its config.json */
 
     /* From the configuration. */
     struct json_object *settings; /* a patch of settings.broker */
-    struct json_object *bridges;  /* by name: {bridge, file, line} */
+    struct json_object *bridges;  /* by name: {bridge, file, line, switchOver} */
     struct json_object *config_json;
     bool anonymous;
+    bool takes_any_name; /* it checked no password */
     bool names_from_certificates;
     bool rights_unknown; /* something that did not come over had a say in them */
+
+    /* From dynamic security. */
+    struct json_object *groups;        /* as users.json lists them */
+    struct json_object *anonymous_acl; /* NULL without that file */
+    struct json_object *clients;       /* owns what its accounts borrow */
 
     struct buf accounts; /* struct mosq_account, by name */
     struct buf rules;    /* struct mosq_rule: by user, the denials first */
@@ -64,7 +73,3 @@ struct mosq_import {
     size_t errors;
     struct fault first_error;
 };
-
-/* The items that a buffer holds. */
-#define MOSQ_ITEMS(buffer, type) ((type *)(void *)(buffer).ptr)
-#define MOSQ_COUNT(buffer, type) ((buffer).len / sizeof(type))

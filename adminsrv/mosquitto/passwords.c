@@ -7,8 +7,7 @@
 
 enum { USUAL_NAME_BYTES = 64 };
 
-/* NULL for a hash that logins can be checked against. */
-static const char *hash_problem(struct bytes hash)
+const char *adm_mosq_hash_problem(struct bytes hash)
 {
     if (!hash.len)
         return "there is no hash after the colon";
@@ -31,12 +30,12 @@ static void read_account(struct mosq_import *import, struct mosq_line *line)
                       "there is no colon; Mosquitto passes over such a line too");
         return;
     }
-    struct mosq_account account = { .line = line->number };
+    struct mosq_account account = { .file = line->file, .line = line->number };
     account.name = adm_mosq_trim(adm_mosq_until(&line->text, ':'));
     account.hash = adm_mosq_trim(adm_mosq_until(&line->text, ':'));
     line->shown = account.name;
 
-    const char *problem = hash_problem(account.hash);
+    const char *problem = adm_mosq_hash_problem(account.hash);
     if (account.name.len < 1 || account.name.len > UINT16_MAX)
         problem = "the name must be 1 to 65535 bytes long";
     if (problem) {
@@ -71,16 +70,19 @@ static int compare_accounts(const void *first, const void *second)
 /* Sorts the accounts, and keeps the first of each name. */
 static void drop_repeats(struct mosq_import *import)
 {
-    struct mosq_account *accounts = MOSQ_ITEMS(import->accounts, struct mosq_account);
-    size_t count = MOSQ_COUNT(import->accounts, struct mosq_account);
+    struct mosq_account *accounts = BUF_ITEMS(&import->accounts, struct mosq_account);
+    size_t count = BUF_COUNT(&import->accounts, struct mosq_account);
     if (!count)
         return;
     qsort(accounts, count, sizeof *accounts, compare_accounts);
     size_t last = 0;
     for (size_t i = 1; i < count; i++) {
-        struct mosq_line line = { "passwordFile", accounts[i].line, .shown = accounts[i].name };
+        struct mosq_line line = { accounts[i].file, accounts[i].line, .shown = accounts[i].name };
         if (!bytes_equal(accounts[i].name, accounts[last].name))
             accounts[++last] = accounts[i];
+        else if (accounts[last].rights)
+            adm_mosq_note(import, MOSQ_SKIPPED, &line,
+                          "dynamic security has a client of this name, which comes over instead");
         else
             adm_mosq_note(import,
                           bytes_equal(accounts[i].hash, accounts[last].hash) ? MOSQ_SKIPPED

@@ -31,8 +31,19 @@ static void add_note(struct mosq_import *import, enum mosq_note kind, const stru
 /* A long file must not crowd out the bad lines, nor what is said of the import as a whole. */
 static bool has_room(struct mosq_import *import, enum mosq_note kind, const struct mosq_line *line)
 {
-    return !line->number || (kind == MOSQ_ERROR && ++import->bad_lines <= MAX_BAD_LINES) ||
+    return (!line->number && !line->shown.len) ||
+           (kind == MOSQ_ERROR && ++import->bad_lines <= MAX_BAD_LINES) ||
            json_object_array_length(jsonx_get(import->report, "notes")) < MAX_NOTES;
+}
+
+static void describe_error(struct fault *fault, const struct mosq_line *line, const char *message)
+{
+    if (line->number)
+        fault_format(fault, FAULT_INVALID_INPUT, "%s: line %zu: %s", line->file, line->number,
+                     message);
+    else
+        fault_format(fault, FAULT_INVALID_INPUT, "%s: %.*s: %s", line->file, BYTES_ARG(line->shown),
+                     message);
 }
 
 void adm_mosq_note(struct mosq_import *import, enum mosq_note kind, const struct mosq_line *line,
@@ -47,8 +58,7 @@ void adm_mosq_note(struct mosq_import *import, enum mosq_note kind, const struct
     if (kind == MOSQ_ERROR && import->skip_invalid)
         kind = MOSQ_SKIPPED;
     if (kind == MOSQ_ERROR && import->errors++ == 0)
-        fault_format(&import->first_error, FAULT_INVALID_INPUT, "%s: line %zu: %s", line->file,
-                     line->number, message);
+        describe_error(&import->first_error, line, message);
     if (shown)
         add_note(import, kind, line, message);
     else
@@ -108,8 +118,8 @@ bool adm_mosq_is_among(struct bytes word, const char *list)
     return false;
 }
 
-/* Lines end in LF, CRLF or CR. Files that were joined may have a BOM on any line. */
-static struct bytes take_line(struct bytes *rest)
+/* Files that were joined may have a BOM on any line. */
+struct bytes adm_mosq_take_line(struct bytes *rest)
 {
     struct bytes text = bytes_of(rest->ptr, 0);
     while (text.len < rest->len && text.ptr[text.len] != '\n' && text.ptr[text.len] != '\r')
@@ -121,11 +131,10 @@ static struct bytes take_line(struct bytes *rest)
     return adm_mosq_trim(text);
 }
 
-/* U+FFFD is what a browser makes of a byte that is not UTF-8. */
-static bool was_misread(struct bytes text)
+bool adm_mosq_holds(struct bytes text, const char *part)
 {
-    for (; text.len; text = bytes_skip(text, 1)) {
-        if (bytes_starts_with(text, BYTES("\xef\xbf\xbd")))
+    for (struct bytes wanted = bytes_str(part); text.len; text = bytes_skip(text, 1)) {
+        if (bytes_starts_with(text, wanted))
             return true;
     }
     return false;
@@ -135,12 +144,13 @@ bool adm_mosq_next_line(struct mosq_import *import, struct bytes *rest, struct m
 {
     while (rest->len) {
         line->number++;
-        line->text = take_line(rest);
+        line->text = adm_mosq_take_line(rest);
         line->shown = BYTES("");
         if (!line->text.len || line->text.ptr[0] == '#')
             continue;
-        /* It is read on all the same: leaving out a "user" line would misplace those after it. */
-        if (was_misread(line->text))
+        /* U+FFFD is what a browser makes of a byte that is not UTF-8. The line is read all the
+         * same: leaving out a "user" line would misplace those after it. */
+        if (adm_mosq_holds(line->text, "\xef\xbf\xbd"))
             adm_mosq_note(import, MOSQ_ERROR, line,
                           "holds a character that is not UTF-8, and so will match nothing; save "
                           "the file as UTF-8");

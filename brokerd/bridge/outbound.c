@@ -5,7 +5,6 @@
 #include "common/mqtt/decode.h"
 
 enum {
-    KIND = 2, /* stored in broker.db */
     /* A 3.1.1 peer cannot state its Receive Maximum. While this many QoS 2 messages await their
      * PUBREL, Mosquitto by default discards whatever else comes with a QoS, and acknowledges it all
      * the same. */
@@ -134,7 +133,7 @@ static const struct address *peer_of(const struct bk_receiver *receiver)
 }
 
 const struct bk_receiver_type bk_outbound_type = {
-    .kind = KIND,
+    .kind = BK_KIND_BRIDGE,
     .label = "bridge",
     .stored = true,
     .accept = accept_new,

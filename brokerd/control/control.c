@@ -11,6 +11,7 @@
 #include "brokerd/control/traffic/clients.h"
 #include "brokerd/control/traffic/delayed.h"
 #include "brokerd/control/traffic/explain.h"
+#include "brokerd/control/traffic/import.h"
 #include "brokerd/control/traffic/publish.h"
 #include "brokerd/control/traffic/retained.h"
 #include "brokerd/control/traffic/watch.h"
@@ -45,6 +46,7 @@ static const struct command {
     { "watch.close", .answer = bk_command_watch_close },
     { "clients.list", .begin = bk_command_clients_list },
     { "clients.delete", .begin = bk_command_clients_delete },
+    { "sessions.import", .begin = bk_command_sessions_import },
     { "subscriptions.list", .begin = bk_command_subscriptions_list },
     { "retained.list", .begin = bk_command_retained_list },
     { "retained.delete", .begin = bk_command_retained_delete },

@@ -150,6 +150,8 @@ class Scene:
             "POST /api/import/users": lambda: f"username,site\n{unique()},a\n".encode(),
             "POST /api/import/retained": lambda: {"messages": [{"topic": unique(), "payload": "x"},
                                                                {"topic": "a/#"}]},
+            "POST /api/import/sessions": lambda: {"sessions": [
+                {"clientId": unique(), "username": self.user.username}, {"clientId": "nobody's"}]},
             "POST /api/import/mosquitto": lambda: {"config": "max_queued_messages 50\nfoo bar\n",
                                                    "dryRun": True},
         }[str(operation)]()

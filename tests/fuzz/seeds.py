@@ -212,6 +212,11 @@ def command_seeds() -> Seeds:
         "retained": lines(("retained.list", page | {"filter": "+/b"}),
                           ("topics.list", page | {"prefix": "a"}),
                           ("retained.delete", {"filter": "#", "dryRun": False})),
+        "sessions": lines(
+            ("sessions.import", {"sessions": [{"clientId": "c", "expirySeconds": 9}]}),
+            ("sessions.import", {"subscriptions": [{"clientId": "c", "filter": "#", "qos": 1}]}),
+            ("sessions.import", {"queued": [{"clientId": "c", "identifier": 1,
+                                             "message": {**message, "qos": 1}}]})),
         "import": lines(("retained.import", {"messages": [message], "overwrite": True})),
         "delayed": lines(("delayed.list", page), ("delayed.delete", {"id": "9"})),
         "watch": lines(("watch.open", {"filter": "a/#", "maxPayload": 1}),
@@ -329,11 +334,22 @@ def mosquitto_seeds() -> Seeds:
     passwords = f"dev:{HASH_7}\nold/er:{HASH_6}\n# a remark\ndev:plain\n"
     acl = ("topic read $SYS/#\nuser dev\ntopic readwrite a b/#\ntopic deny a/+\nuser cert\n"
            "topic x\npattern write %u/%c/#\npattern deny $x/%u\n")
+    kinds = ("publishClientSend", "publishClientReceive", "subscribePattern", "subscribeLiteral")
+    dynamic = {
+        "defaultACLAccess": {"publishClientReceive": True}, "anonymousGroup": "g",
+        "roles": [{"rolename": name, "allowwildcardsubs": name == "r", "acls": [
+            {"acltype": kind, "topic": topic, "allow": kind != kinds[1], "priority": 1}
+            for kind in kinds for topic in ("a/%u/#", "+/b", "$share/s/c")]} for name in "rg"],
+        "groups": [{"groupname": "g", "roles": [{"rolename": "g"}], "clients": [{"username": "u"}]}],
+        "clients": [{"username": "u", "clientid": "c", "encoded_password": HASH_7,
+                     "roles": [{"rolename": "r"}]}]}
     return {
+        "dynamic": "0plugin_load d mosquitto_dynamic_security.so\nplugin_opt_config_file d\n"
+                   f"allow_anonymous true\nlistener 1 10.0.0.1\f\f\f{json.dumps(dynamic)}",
         "users": f"0allow_anonymous true\npassword_file p\nacl_file a\n\f{passwords}\f{acl}",
         "limits": "1max_inflight_messages 20\nmax_queued_messages 0 # all\nmax_keepalive 60\n"
                   "message_size_limit 1024\npersistent_client_expiration 2w\npersistence true\n"
-                  "include_dir d\n\f\f\fmax_packet_size 99\nplugin x.so\n",
+                  "include_dir d\n\f\f\f\fmax_packet_size 99\nplugin x.so\n",
         "listeners": "0per_listener_settings true\nport 1884\nlistener 8883 ::1\ncertfile c\n"
                      "keyfile k\ncafile a\nrequire_certificate true\n"
                      "use_identity_as_username true\nlistener 80\nprotocol websockets\n"
@@ -393,7 +409,14 @@ def ctl_seeds() -> Seeds:
             tar.addfile(member, io.BytesIO(text.encode()))
     system = [("version", "mosquitto 2"), ("uptime", "1"), ("retained messages/count", "4"),
               ("uptime", "2")]
+    chunks = [(1, bytes(8) + b"\1\x08" + bytes(6)),
+              (2, struct.pack(">QQIHHHHHBB", 1, 0, 2, 1, 1, 0, 1, 1883, 1, 1) + b"cahi\2\1\1"),
+              (6, struct.pack(">QIHHHH4x", 0, 60, 1, 1, 1883, 1) + b"cu"),
+              (3, struct.pack(">QHHBBBB", 1, 1, 1, 1, 11, 0, 1) + b"c\2\x0b\7"),
+              (5, struct.pack(">IHHBB2x", 7, 1, 1, 1, 4) + b"ca"), (4, struct.pack(">Q", 1))]
     return {
+        "database": b"database\n\0\xb5\0mosquitto db" + struct.pack(">II", 0, 6) + b"".join(
+            struct.pack(">II", kind, len(data)) + data for kind, data in chunks),
         "backup": b"backup\n" + archive.getvalue()[:len(members) * 1024],
         "files": "files\n\ufeffpassword_file p\n include_dir d \r\nbridge_cafile ca\n"
                  "\fme:hash\facl_file a\ftopic #\fPEM",
@@ -420,7 +443,7 @@ TARGETS = {
     "provision": (provision_seeds, ["adminsrv/provision/*.c", "proto-ipc/model/*.c"]),
     "csv": (csv_seeds, ["adminsrv/csv/*.c"]),
     "history": (history_seeds, ["common/history/*.c"]),
-    "ctl": (ctl_seeds, ["adminsrv/ctl/commands/restore.c", "adminsrv/ctl/mosquitto/[fr]*.c"]),
+    "ctl": (ctl_seeds, ["adminsrv/ctl/commands/restore.c", "adminsrv/ctl/mosquitto/[dfr]*.c"]),
 }
 
 

@@ -8,6 +8,8 @@
 
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
+#include "adminsrv/ctl/mosquitto/database.h"
+#include "adminsrv/ctl/mosquitto/paths.h"
 #include "common/base/mem.h"
 #include "common/platform/file.h"
 
@@ -18,22 +20,28 @@ struct gatherer {
     struct ctl_call *call;
     struct json_object *body;
     struct json_object *paths;
-    char *directory; /* of the configuration */
+    const struct named_file *plugin_file; /* that the latest plugin reads, or NULL */
 };
 
 /* The files that the request has a key for, and the options that name them in its place. */
 static const struct named_file {
-    const char *directive;
     const char *key;
     const char *option;
+    const char *directive; /* or NULL */
+    const char *plugin;    /* a part of its name */
+    const char *plugin_option;
 } named_files[] = {
-    { "password_file", "passwordFile", "password-file" },
-    { "acl_file", "aclFile", "acl-file" },
+    { "passwordFile", "password-file", "password_file", "mosquitto_password_file",
+      "password_file" },
+    { "aclFile", "acl-file", "acl_file", "mosquitto_acl_file", "acl_file" },
+    { "dynamicSecurity", "dynamic-security", NULL, "mosquitto_dynamic_security", "config_file" },
 };
 
 /* JSON cannot carry other bytes, and a denial with one replaced would deny nothing. */
 static bool check_encoding(struct ctl_call *call, const char *path, struct bytes text)
 {
+    if (ctl_database_recognise(text))
+        return ctl_fail(call, "%s: is Mosquitto's database, mosquitto.db, and not a text", path);
     for (size_t number = 1; text.len; number++) {
         const uint8_t *end = memchr(text.ptr, '\n', text.len);
         struct bytes line = bytes_of(text.ptr, end ? (size_t)(end - text.ptr) + 1 : text.len);
@@ -54,17 +62,6 @@ static bool read_into(struct ctl_call *call, const char *path, struct json_objec
         jsonx_set_bytes(object, key, buf_bytes(&text));
     buf_deinit(&text);
     return read;
-}
-
-/* Mosquitto's working directory is unknown: a relative path is tried beside the configuration,
- * and then from here. */
-static char *locate(const struct gatherer *g, const char *name)
-{
-    char *beside = file_path_join(g->directory, name);
-    if (file_exists(beside) || !file_exists(name))
-        return beside;
-    free(beside);
-    return file_path_absolute(name);
 }
 
 static bool read_named(struct gatherer *g, const struct named_file *file, const char *path)
@@ -110,8 +107,9 @@ static bool include_directory(struct gatherer *g, const char *directory)
     uv_fs_req_cleanup(&request);
     json_object_array_sort(names, compare_names);
 
-    bool read = status >= 0 || ctl_fail(g->call, "include_dir %s: %s; --include-dir names another",
-                                        directory, uv_strerror(status));
+    bool read = status >= 0 ||
+                ctl_fail(g->call, "include_dir %s: %s; --relocate or --include-dir names another",
+                         directory, uv_strerror(status));
     for (size_t i = 0; read && i < ctl_length(names); i++)
         read =
             include_file(g, directory, json_object_get_string(json_object_array_get_idx(names, i)));
@@ -125,10 +123,32 @@ static bool is_bridge_file(const char *directive)
            strcmp(directive, "bridge_keyfile") == 0;
 }
 
-static const struct named_file *find_named(const char *directive)
+static void note_plugin(struct gatherer *g, const char *directive, const char *value)
 {
+    static const char *const loaders[] = { "plugin", "auth_plugin", "global_plugin",
+                                           "plugin_load" };
+    for (size_t i = 0; i < ARRAY_LEN(loaders); i++) {
+        if (strcmp(directive, loaders[i]) != 0)
+            continue;
+        g->plugin_file = NULL;
+        for (size_t k = 0; k < ARRAY_LEN(named_files); k++) {
+            if (strstr(value, named_files[k].plugin))
+                g->plugin_file = &named_files[k];
+        }
+    }
+}
+
+static const struct named_file *find_named(const struct gatherer *g, const char *directive)
+{
+    static const char *const prefixes[] = { "plugin_opt_", "auth_opt_" };
+    for (size_t i = 0; g->plugin_file && i < ARRAY_LEN(prefixes); i++) {
+        size_t len = strlen(prefixes[i]);
+        if (strncmp(directive, prefixes[i], len) == 0 &&
+            strcmp(directive + len, g->plugin_file->plugin_option) == 0)
+            return g->plugin_file;
+    }
     for (size_t i = 0; i < ARRAY_LEN(named_files); i++) {
-        if (strcmp(named_files[i].directive, directive) == 0)
+        if (named_files[i].directive && strcmp(named_files[i].directive, directive) == 0)
             return &named_files[i];
     }
     return NULL;
@@ -137,18 +157,21 @@ static const struct named_file *find_named(const char *directive)
 /* As in Mosquitto, include_dir counts in the main file only. */
 static bool follow(struct gatherer *g, const char *directive, const char *value, bool is_main)
 {
-    const struct named_file *file = find_named(directive);
-    char *path = locate(g, value);
+    note_plugin(g, directive, value);
+    const struct named_file *file = find_named(g, directive);
+    char *path = ctl_mosquitto_locate(g->call, value);
     bool followed = true;
     if (file && !jsonx_get(g->body, file->key))
-        followed =
-            read_named(g, file, path) ||
-            fault_within(&g->call->fault, "%s (--%s names another): ", directive, file->option);
+        followed = read_named(g, file, path) ||
+                   fault_within(&g->call->fault,
+                                "%s (--relocate or --%s names another): ", directive, file->option);
     else if (is_main && strcmp(directive, "include_dir") == 0 && !ctl_given(g->call, "include-dir"))
         followed = include_directory(g, path);
     else if (is_bridge_file(directive) &&
              !read_into(g->call, path, jsonx_get(g->body, "files"), value))
-        ctl_warn("%s", g->call->fault.message); /* the report then has the line */
+        /* The report then has the line. */
+        ctl_warn("%s; --relocate FROM=TO says where a container's files are",
+                 g->call->fault.message);
     free(path);
     return followed;
 }
@@ -199,12 +222,8 @@ static bool gather(struct gatherer *g, const char *config)
 bool ctl_mosquitto_gather(struct ctl_call *call, struct json_object *body,
                           struct json_object *paths)
 {
-    char *config = file_path_absolute(call->operands[0]);
-    struct gatherer g = { call, body, paths, file_path_directory(config) };
+    struct gatherer g = { .call = call, .body = body, .paths = paths };
     jsonx_set(body, "includes", json_object_new_array());
     jsonx_set(body, "files", json_object_new_object());
-    bool gathered = gather(&g, call->operands[0]);
-    free(g.directory);
-    free(config);
-    return gathered;
+    return ctl_mosquitto_check_relocations(call) && gather(&g, call->operands[0]);
 }

@@ -28,3 +28,8 @@ bool ctl_replay_fetch(const struct ctl_mqtt_peer *peer, struct ctl_replay *repla
 void ctl_replay_deinit(struct ctl_replay *replay);
 /* As the API takes it. */
 struct json_object *ctl_retained_to_json(const struct ctl_retained *message);
+
+static inline size_t ctl_retained_size(const struct ctl_retained *message)
+{
+    return message->topic.len + message->properties.len + message->payload.len;
+}

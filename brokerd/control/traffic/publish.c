@@ -12,14 +12,6 @@
 #include "common/mqtt/encode.h"
 #include "common/mqtt/packet.h"
 
-enum { MAX_IMPORTED = 10000 };
-
-struct request {
-    struct bk_content content;
-    struct buf payload;
-    struct buf properties;
-};
-
 static bool check_size(const struct bk_core *core, const struct bk_content *content,
                        struct fault *fault)
 {
@@ -32,8 +24,8 @@ static bool check_size(const struct bk_core *core, const struct bk_content *cont
            fault_set(fault, FAULT_TOO_LARGE, "payload: the message is larger than maxPacketSize");
 }
 
-static bool read_request(const struct bk_core *core, struct json_object *args,
-                         struct request *request, struct fault *fault)
+bool bk_publish_request_read(const struct bk_core *core, struct json_object *args,
+                             struct bk_publish_request *request, struct fault *fault)
 {
     static const char *const keys[] = {
         "topic", "payload", "encoding", "qos", "retain", "properties", NULL,
@@ -56,7 +48,13 @@ static bool read_request(const struct bk_core *core, struct json_object *args,
     return check_size(core, content, fault);
 }
 
-static void explain_refusal(enum reason refusal, struct fault *fault)
+void bk_publish_request_deinit(struct bk_publish_request *request)
+{
+    buf_deinit(&request->payload);
+    buf_deinit(&request->properties);
+}
+
+void bk_publish_explain_refusal(enum reason refusal, struct fault *fault)
 {
     const char *meaning = reason_meaning(refusal);
     if (refusal == REASON_TOPIC_LIMIT)
@@ -104,7 +102,7 @@ static void publish(struct bk_broker *broker, struct bk_content *content, struct
     jsonx_set_int(result, "receivers", (int64_t)outcome.receivers);
     if (outcome.refusal) {
         struct fault fault;
-        explain_refusal(outcome.refusal, &fault);
+        bk_publish_explain_refusal(outcome.refusal, &fault);
         json_object_put(result);
         ipc_call_fail(call, &fault);
     } else if (outcome.stored) {
@@ -116,105 +114,11 @@ static void publish(struct bk_broker *broker, struct bk_content *content, struct
 
 void bk_command_publish(struct bk_broker *broker, struct json_object *args, struct ipc_call *call)
 {
-    struct request request = { 0 };
+    struct bk_publish_request request = { 0 };
     struct fault fault;
-    if (read_request(broker->core, args, &request, &fault))
+    if (bk_publish_request_read(broker->core, args, &request, &fault))
         publish(broker, &request.content, call);
     else
         ipc_call_fail(call, &fault);
-    buf_deinit(&request.payload);
-    buf_deinit(&request.properties);
-}
-
-/* Many retained messages for one commit, as a move from another broker brings them. */
-struct import {
-    struct bk_job job;
-    struct json_object *messages; /* borrowed from the call */
-    size_t next;
-    bool overwrite;
-    bool dry_run;
-    int64_t copied;
-    int64_t kept;
-    struct json_object *refused;
-};
-
-static bool import_content(struct import *import, struct bk_content *content, struct fault *fault)
-{
-    struct bk_core *core = import->job.broker->core;
-    content->retain = true;
-    struct buf rewritten = { 0 };
-    struct bk_publish_check check =
-        bk_trace_publish(core, bk_core_rules(core), NULL, content, &rewritten);
-    bool taken = tree_find(bk_core_retained(core), &check.topic);
-    buf_deinit(&rewritten);
-    if (taken && !import->overwrite) {
-        import->kept++;
-        return true;
-    }
-    enum reason refusal = import->dry_run ? check.refusal : bk_core_publish(core, content).refusal;
-    if (refusal)
-        explain_refusal(refusal, fault);
-    else
-        import->copied++;
-    return !refusal;
-}
-
-static bool import_next(struct bk_job *job)
-{
-    struct import *import = CONTAINER_OF(job, struct import, job);
-    if (import->next == json_object_array_length(import->messages))
-        return false;
-    struct json_object *message = json_object_array_get_idx(import->messages, import->next++);
-    struct request request = { 0 };
-    struct fault fault;
-    if (!jsonx_expect(message, json_type_object, "message", &fault) ||
-        !read_request(job->broker->core, message, &request, &fault) ||
-        !import_content(import, &request.content, &fault)) {
-        struct json_object *refusal = json_object_new_object();
-        jsonx_set_int(refusal, "index", (int64_t)import->next - 1);
-        jsonx_set_text(refusal, "message", fault.message);
-        json_object_array_add(import->refused, refusal);
-    }
-    buf_deinit(&request.payload);
-    buf_deinit(&request.properties);
-    return true;
-}
-
-static struct json_object *finish_import(struct bk_job *job)
-{
-    struct import *import = CONTAINER_OF(job, struct import, job);
-    struct json_object *result = json_object_new_object();
-    jsonx_set_int(result, "copied", import->copied);
-    jsonx_set_int(result, "kept", import->kept);
-    jsonx_set(result, "refused", import->refused);
-    free(import);
-    return result;
-}
-
-static bool read_import(struct json_object *args, struct import *import, struct fault *fault)
-{
-    static const char *const keys[] = { "messages", "overwrite", "dryRun", NULL };
-    if (!jsonx_check_keys(args, keys, fault) || !jsonx_require(args, "messages", fault) ||
-        !jsonx_read_array(args, "messages", &import->messages, fault) ||
-        !jsonx_read_bool(args, "overwrite", &import->overwrite, fault) ||
-        !jsonx_read_bool(args, "dryRun", &import->dry_run, fault))
-        return false;
-    return json_object_array_length(import->messages) <= MAX_IMPORTED ||
-           fault_set(fault, FAULT_TOO_LARGE, "messages: one request carries at most %d",
-                     MAX_IMPORTED);
-}
-
-void bk_command_retained_import(struct bk_broker *broker, struct json_object *args,
-                                struct ipc_call *call)
-{
-    struct import *import = mem_zalloc(sizeof *import);
-    struct fault fault;
-    if (!read_import(args, import, &fault) || !bk_check_store(broker, &fault)) {
-        free(import);
-        ipc_call_fail(call, &fault);
-        return;
-    }
-    import->refused = json_object_new_array();
-    import->job = (struct bk_job){ .step = import_next, .finish = finish_import, .writes = true };
-    bk_job_start(broker, &import->job, call);
+    bk_publish_request_deinit(&request);
 }

@@ -16,6 +16,12 @@ static bool is_reserved(struct bytes topic)
             bytes_equal(first, BYTES("$delayed")));
 }
 
+/* Another broker's bridge says here whether it is connected, if its rights allow that. */
+static bool is_bridge_state(struct bytes topic)
+{
+    return topic_matches(BYTES("$SYS/broker/connection/+/state"), topic);
+}
+
 static bool too_deep(const struct bk_base *base, struct bytes topic)
 {
     uint64_t limit = base->settings.max_topic_levels;
@@ -45,7 +51,7 @@ void bk_publish_check(const struct bk_base *base, struct bk_rules *rules,
             return;
         }
     }
-    if (is_reserved(check->topic)) {
+    if (is_reserved(check->topic) && !(who && is_bridge_state(check->topic))) {
         check->refusal = REASON_RESERVED_TOPIC;
     } else if (too_deep(base, check->topic)) {
         check->refusal = REASON_TOO_MANY_LEVELS;

@@ -43,6 +43,18 @@ static bool is_sys(struct bytes topic)
     return bytes_starts_with(topic, BYTES("$SYS/"));
 }
 
+/* The broker's own figures are free. What a client or a bridge leaves under $SYS is not. */
+static bool is_charged(const struct bk_content *content)
+{
+    return !is_sys(content->topic) || content->sender.len;
+}
+
+static size_t charge_of(struct bk_message *message)
+{
+    struct bk_content content = bk_message_content(message);
+    return is_charged(&content) ? bk_message_size(message) : 0;
+}
+
 static struct tree *tree_for(struct bk_retained_set *set, struct bytes topic)
 {
     return is_sys(topic) ? &set->sys_topics : &set->topics;
@@ -57,7 +69,7 @@ bool bk_retained_fits(struct bk_retained_set *set, const struct bk_account *writ
                       const struct bk_content *content)
 {
     struct bk_claim claim = { .amount = bk_message_size_of(content) };
-    if (!content->payload.len || is_sys(content->topic) ||
+    if (!content->payload.len || !is_charged(content) ||
         bk_limits_admit(set->accounts, writer, BK_RETAINED_BYTES, claim))
         return true;
     const struct bk_retained *old = bk_retained_find(set, content->topic);
@@ -80,8 +92,7 @@ static void hold(struct bk_retained_set *set, struct bk_retained *retained,
     retained->writer = bk_account_ref(writer);
     if (set->log)
         bk_retained_log_add(set->log, message);
-    if (!is_sys(bk_message_topic(message)))
-        bk_account_charge(set->accounts, writer, BK_RETAINED_BYTES, bk_message_size(message));
+    bk_account_charge(set->accounts, writer, BK_RETAINED_BYTES, charge_of(message));
     if (message->expires_ms != BK_NEVER)
         heap_set(&set->timers, &retained->timer, message->expires_ms + 1);
 }
@@ -89,12 +100,9 @@ static void hold(struct bk_retained_set *set, struct bk_retained *retained,
 static void let_go(struct bk_retained_set *set, struct bk_retained *retained)
 {
     struct bk_message *message = retained->message;
-    if (!is_sys(bk_message_topic(message))) {
-        bk_account_refund(set->accounts, retained->writer, BK_RETAINED_BYTES,
-                          bk_message_size(message));
-        if (set->base->journal)
-            bk_stored_delete(set->base, BK_RECORD_RETAINED, message->id, message);
-    }
+    bk_account_refund(set->accounts, retained->writer, BK_RETAINED_BYTES, charge_of(message));
+    if (set->base->journal && !is_sys(bk_message_topic(message)))
+        bk_stored_delete(set->base, BK_RECORD_RETAINED, message->id, message);
     if (set->log)
         bk_retained_log_remove(set->log, message);
     heap_remove(&set->timers, &retained->timer);

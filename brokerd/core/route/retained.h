@@ -1,5 +1,5 @@
 /* Retained messages, in an order that keeps each branch together: by byte, with '/' lowest.
- * Those under $SYS have a tree of their own, and are neither stored nor counted. */
+ * Those under $SYS have a tree of their own, and are neither stored nor listed. */
 #pragma once
 
 #include "brokerd/core/account/account.h"

@@ -1,5 +1,5 @@
-/* What elxmqttctl reads by itself: a backup, the files that a mosquitto.conf leads to, and a
- * Mosquitto's retained messages. */
+/* What elxmqttctl reads by itself: a backup, the files that a mosquitto.conf leads to, a
+ * Mosquitto's retained messages, and its database. */
 #include <curl/curl.h>
 #include <ftw.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 #include "adminsrv/ctl/base/print.h"
 #include "adminsrv/ctl/commands/restore.h"
 #include "adminsrv/ctl/commands/transfer.h"
+#include "adminsrv/ctl/mosquitto/database.h"
 #include "adminsrv/ctl/mosquitto/files.h"
 #include "adminsrv/ctl/mosquitto/replay.h"
 #include "common/base/clock.h"
@@ -182,10 +183,29 @@ static void retained(struct bytes input)
     json_object_put(cut);
 }
 
+static void database(struct bytes input)
+{
+    struct ctl_database parsed;
+    struct fault fault;
+    if (!ctl_database_parse(input, &parsed, &fault))
+        fuzz_check_fault(&fault);
+    for (size_t i = 0; i < BUF_COUNT(&parsed.deliveries, struct ctl_saved_delivery); i++) {
+        const struct ctl_saved_delivery *d =
+            &BUF_ITEMS(&parsed.deliveries, struct ctl_saved_delivery)[i];
+        if (!d->message)
+            continue;
+        REQUIRE(d->message->id == d->message_id);
+        struct json_object *json = ctl_retained_to_json(&d->message->content);
+        fuzz_check_json(json);
+        json_object_put(json);
+    }
+    ctl_database_deinit(&parsed);
+}
+
 void fuzz_one(struct bytes input)
 {
-    static const struct fuzz_parser parsers[] = { { "backup", backup },
-                                                  { "files", files },
-                                                  { "retained", retained } };
+    static const struct fuzz_parser parsers[] = {
+        { "backup", backup }, { "files", files }, { "retained", retained }, { "database", database }
+    };
     fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
 }

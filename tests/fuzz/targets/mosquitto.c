@@ -1,6 +1,6 @@
 /* The import of Mosquitto's files, through its route. Form feeds divide the input into the
- * configuration, the password file, the ACL file and an included file. What is imported must make
- * a users.json that brokerd takes. */
+ * configuration, the password file, the ACL file, dynamic-security.json and an included file. What
+ * is imported must make a users.json that brokerd takes. */
 #include "adminsrv/api/audit.h"
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
@@ -45,13 +45,16 @@ void __wrap_adm_audit(const struct adm_request *request, enum reason reason, con
 
 void fuzz_one(struct bytes input)
 {
-    static const char *const files[] = { "config", "passwordFile", "aclFile" };
+    static const char *const files[] = { "config", "passwordFile", "aclFile", "dynamicSecurity" };
     struct json_object *body = json_object_new_object();
     size_t flags = fuzz_pick(&input, 4);
     jsonx_set_bool(body, "skipInvalid", !(flags & 2));
     jsonx_set_bool(body, "overwrite", flags & 1);
-    for (size_t i = 0; i < ARRAY_LEN(files) && input.len; i++)
-        jsonx_set_bytes(body, files[i], fuzz_until(&input, '\f'));
+    for (size_t i = 0; i < ARRAY_LEN(files) && input.len; i++) {
+        struct bytes text = fuzz_until(&input, '\f');
+        if (text.len)
+            jsonx_set_bytes(body, files[i], text);
+    }
     if (input.len) {
         struct json_object *included = json_object_new_object();
         jsonx_set_text(included, "name", "more.conf");

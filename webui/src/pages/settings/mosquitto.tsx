@@ -34,6 +34,7 @@ const BLANK = {
   includes: [] as File[],
   passwordFile: [] as File[],
   aclFile: [] as File[],
+  dynamicSecurity: [] as File[],
   certificates: [] as File[],
   skipInvalid: false,
   overwrite: false,
@@ -66,7 +67,8 @@ async function send(
   ifMatch?: string,
 ): Promise<MosquittoReport> {
   const { skipInvalid, overwrite } = draft;
-  if ([draft.config, draft.includes, draft.passwordFile, draft.aclFile].flat().length === 0) {
+  const { passwordFile, aclFile, dynamicSecurity } = draft;
+  if ([draft.config, draft.includes, passwordFile, aclFile, dynamicSecurity].flat().length === 0) {
     throw invalid("config", t("import.noFile"));
   }
   const config = await readFirst(draft.config);
@@ -79,8 +81,9 @@ async function send(
     config,
     // An empty list would say that the include_dir is empty, and silence the warning about it.
     includes: includes.length > 0 ? includes : undefined,
-    passwordFile: await readFirst(draft.passwordFile),
-    aclFile: await readFirst(draft.aclFile),
+    passwordFile: await readFirst(passwordFile),
+    aclFile: await readFirst(aclFile),
+    dynamicSecurity: await readFirst(dynamicSecurity),
     files: byConfiguredPath(await readAll(draft.certificates), configuration),
     skipInvalid,
     overwrite,
@@ -89,12 +92,12 @@ async function send(
   return request("POST", url("import/mosquitto"), body, { ifMatch });
 }
 
-/** The report calls the three main files by their keys in the request. */
+/** The report calls the main files by their keys in the request. */
 function withFileNames(
   notes: MosquittoNote[],
-  { config, passwordFile, aclFile }: typeof BLANK,
+  { config, passwordFile, aclFile, dynamicSecurity }: typeof BLANK,
 ): MosquittoNote[] {
-  const chosen = new Map(Object.entries({ config, passwordFile, aclFile }));
+  const chosen = new Map(Object.entries({ config, passwordFile, aclFile, dynamicSecurity }));
   return notes.map((note) => ({ ...note, file: chosen.get(note.file)?.[0]?.name ?? note.file }));
 }
 
@@ -190,6 +193,11 @@ export function MosquittoImport() {
             />
             <FileField bind={draft.at("aclFile")} label={t("mosquitto.aclFile")} hint="acl_file" />
             <FileField
+              bind={draft.at("dynamicSecurity")}
+              label={t("mosquitto.dynamicSecurity")}
+              hint="dynamic-security.json"
+            />
+            <FileField
               bind={draft.at("certificates")}
               label={t("mosquitto.certificates")}
               hint="bridge_cafile, bridge_certfile, bridge_keyfile"
@@ -205,7 +213,7 @@ export function MosquittoImport() {
         </ImportForm>
       </Card>
       <Card title={t("mosquitto.command")} description={t("mosquitto.command.text")}>
-        <Copyable text="elxmqttctl import mosquitto /etc/mosquitto/mosquitto.conf" />
+        <Copyable text="elxmqttctl import mosquitto /etc/mosquitto/mosquitto.conf --switch-over" />
       </Card>
     </>
   );

@@ -4,36 +4,16 @@ import json
 import os
 import random
 import signal
+import socket
 import subprocess
 
 import pytest
 
 from harness import V5, V311, Refused, User, rule, wait_until
+from migration_helpers import PASSWORD, accounts, notes, run, said, send
 
-HASH = ("$7$101$AAECAwQFBgcICQoL$lp0Cm29zl+CI/RXyXDKvLye7OxM3OuE6RMzgXTX/f3imS/pFh2Ur7yarLDpKRUKpB0"
-        "tOj6l0UrRv41zqxmD4tg==")
-PASSWORD = "correct horse"
 NAMES = ["a", "b", "c d", "%c"]
 LEVELS = ["a", "b", "c d", "$u", "$c", "%u", "id-a", "x-a", ""]
-
-
-def accounts(*names):
-    return "".join(f"{name}:{HASH}\n" for name in names)
-
-
-def send(broker, **body):
-    return broker.api.post("import/mosquitto", body)
-
-
-def notes(report, kind):
-    return [(note["file"], note["line"]) for note in report["notes"] if note["kind"] == kind]
-
-
-def run(broker, config, *options, stdin=""):
-    """The command's exit status and report."""
-    done = broker.ctl("import", "mosquitto", config, "--json", *options, stdin=stdin)
-    assert done.stdout, done.stderr
-    return done.returncode, json.loads(done.stdout)
 
 
 def test_files_of_mosquitto_passwd_log_in_with_the_same_passwords(broker, tmp_path):
@@ -156,6 +136,7 @@ def test_the_report_says_what_came_over_and_a_second_run_changes_nothing(broker)
     after = broker.api.get("export")
     assert after["settings"]["broker"] == {
         "maxConnections": 0, "allowAnonymous": True, "takeover": "anyUser",
+        "anonymousFrom": [], "unknownUsers": "refuse",
         "maxInflight": 20, "maxSessionExpiry": 2 * 86400,
         "anonymousAcl": [rule("public/#", "read")], "sharedAcl": [rule("log/$c", "write")]}
     assert [user["acl"] for user in after["users"]] == [
@@ -200,7 +181,6 @@ def test_files_as_editors_save_them_read_as_clean_ones(broker):
     ("passwordFile", accounts("a") + accounts("a").replace("$101$", "$102$")),
     ("config", "listener 1883\nacl_fil /etc/acl"),
     ("config", "allow_anonymous true\nacl_file /etc/acl"),
-    ("config", "allow_anonymous true\nplugin /lib/security.so"),
     ("config", "connection c\nbridge_cafile /etc/ca.pem\naddress 127.0.0.1:1"),
 ])
 def test_a_line_that_is_not_understood_stops_the_import(shared_broker, key, text):
@@ -241,39 +221,129 @@ def test_an_existing_user_is_overwritten_only_on_request(broker):
     broker.connect(user=User("a", PASSWORD))
 
 
-@pytest.mark.parametrize("config, includes, admitted", [
-    ("listener 1\nlistener_allow_anonymous true\nlistener 2", {}, False),
-    ("listener 1\nlistener_allow_anonymous false\nlistener 2\nallow_anonymous true", {}, False),
-    ("listener 1\nlistener_allow_anonymous true", {}, True),
-    ("per_listener_settings true\nlistener 1\ninclude_dir a", {"a": "allow_anonymous true"}, False),
-    ("per_listener_settings true\ninclude_dir a\nallow_anonymous true", {"a": "listener 1"}, False),
-    ("per_listener_settings true\nlistener 1\ninclude_dir a\nallow_anonymous true",
-     {"a": "listener 2\nallow_anonymous true"}, True),
-    ("include_dir a\nallow_anonymous true\ninclude_dir b",
-     {"a": "listener 1", "b": "allow_anonymous false"}, False),
-    ("allow_anonymous true\nlistener 1\ncertfile c\nrequire_certificate true", {}, False),
-    ("allow_anonymous true\nlistener 1\ncertfile c\nrequire_certificate true\nlistener 2", {},
-     True),
-    ("allow_anonymous true\nlistener 1\npsk_hint site", {}, False),
+def test_a_user_that_exists_gets_the_rules_and_keeps_its_password(broker):
+    users = [broker.add_user(name, acl=[rule("own/#")]) for name in ("a", "b")]
+    files = {"passwordFile": accounts("a"), "aclFile": "user a\ntopic a\nuser b\ntopic b\n"}
+    report = send(broker, **files)
+    assert report["sections"]["users"]["changed"] == 2
+    assert "1 other rules" in said(report, "warning")
+    for user in users:
+        assert broker.api.get(f"users/{user.username}")["acl"] == [
+            rule(user.username), rule("own/#")]
+        assert broker.connect(user=user).publish(user.username, qos=1) == 0
+
+    # A denial that has been put in front since then stays in front.
+    edited = [rule("+", allow=False), rule("b")]
+    broker.api.patch("users/b", {"acl": edited})
+    assert send(broker, **files)["sections"]["users"]["changed"] == 0
+    send(broker, passwordFile=accounts("b"))
+    assert broker.api.get("users/b")["acl"] == edited
+
+    send(broker, **files, overwrite=True)
+    assert [user["acl"] for user in broker.api.items("users")] == [[rule("a")], [rule("b")]]
+    broker.connect(user=users[1])
+
+
+def test_without_an_acl_file_dollar_topics_are_delivered_or_named(broker):
+    report = send(broker, passwordFile=accounts("a"), config=(
+        "listener 1883\nconnection hub\naddress 127.0.0.1:1\ntopic twin/# out 1 $iothub/ $iothub/"))
+    client = broker.connect(user=User("a", PASSWORD))
+    for topic in ("$aws/things/a/shadow/update", "$iothub/twin/GET"):
+        client.subscribe(topic)
+        client.publish(topic, qos=1)
+        assert client.message().topic == topic
+    assert client.publish("$other", qos=1) == 0x87
+    assert "any other is not delivered" in said(report, "warning")
+
+
+def test_an_incoming_mosquitto_bridge_reports_its_state(broker, make_mosquitto):
+    send(broker, passwordFile=accounts("edge", "watcher"),
+         aclFile="user watcher\ntopic read $SYS/#\npattern write $SYS/broker/connection/%c/state")
+    watcher = broker.connect(user=User("watcher", PASSWORD))
+    watcher.subscribe("$SYS/broker/connection/#")
+    edge = make_mosquitto(f"connection up\naddress {broker.host}:{broker.port}\ntopic # out\n"
+                          f"clientid site\nusername edge\npassword {PASSWORD}")
+    state = watcher.message()
+    assert (state.topic, state.payload) == ("$SYS/broker/connection/site/state", b"1")
+    edge.kill()
+    assert watcher.message().payload == b"0"
+    assert [watcher.publish(f"$SYS/broker/{topic}", qos=1)
+            for topic in ("connection/site/state", "uptime")] == [0x87, 0x87]
+
+
+def test_what_a_client_retains_under_sys_is_limited(make_broker):
+    broker = make_broker(settings={"maxRetainedBytes": 1000})
+    client = broker.connect(user=broker.add_user(acl=[rule("$SYS/#")]))
+    first, second = (f"$SYS/broker/connection/{name}/state" for name in "ab")
+    assert [client.publish(topic, payload, qos=1, retain=True) for topic, payload in [
+        (first, "x" * 600), (second, "x" * 600), (first, ""), (second, "x" * 600),
+        ("$SYS/broker/uptime", "0")]] == [0, 0x97, 0, 0, 0x87]
+
+
+@pytest.mark.parametrize("lines, expected", [
+    ("", {"cleanSession": False, "alpn": "", "enabled": False,
+          "clientId": f"{socket.gethostname()}.b",
+          "stateTopic": f"$SYS/broker/connection/{socket.gethostname()}.b/state"}),
+    ("cleansession true\nbridge_alpn x-amzn-mqtt-ca\nnotifications false\ntry_private false",
+     {"cleanSession": True, "alpn": "x-amzn-mqtt-ca", "stateTopic": ""}),
+    ("clientid site", {"clientId": "site", "stateTopic": "$SYS/broker/connection/site/state"}),
+    ("notification_topic up/state", {"stateTopic": "up/state"}),
+    ("notification_topic up/state\nnotifications_local_only true", {"stateTopic": ""}),
 ])
-def test_strangers_are_admitted_only_where_mosquitto_did(shared_broker, config, includes, admitted):
-    files = [{"name": f"{name}/x.conf", "text": text} for name, text in includes.items()]
-    report = send(shared_broker, config=config, includes=files, dryRun=True)
-    said = [note["message"] for note in report["notes"]]
-    assert any(each.startswith("allowAnonymous is true") for each in said) == admitted
+def test_the_options_of_a_bridge(shared_broker, lines, expected):
+    report = send(shared_broker, overwrite=True,
+                  config=f'connection b\naddress 127.0.0.1:1\ntopic a in "" ""\n{lines}')
+    bridge = shared_broker.api.get("bridges/b")
+    assert {key: bridge[key] for key in expected} == expected
+    assert not notes(report, "skipped")
 
 
-def test_anonymous_clients_of_one_machine_do_not_become_those_of_the_network(make_broker):
-    # brokerd is not started, so nothing listens on this address.
-    broker = make_broker(programs=["adminsrv"], config={"mqtt": {"tcp": ":1883"}})
-    for listeners in ("", "listener 1 127.0.0.1", "listener 1 ::1", "bind_address localhost",
-                      "listener 0 /run/mqtt.sock",
-                      "listener 1 localhost\nlistener 2\ncertfile c\nrequire_certificate true"):
-        report = send(broker, config=f"allow_anonymous true\n{listeners}")
-        assert not broker.api.get("settings")["broker"]["allowAnonymous"], listeners
-        assert ("config", 1) in notes(report, "warning")
-    send(broker, config="allow_anonymous true\nlistener 1 127.0.0.1\nlistener 2")
-    assert broker.api.get("settings")["broker"]["allowAnonymous"]
+KINDS = {
+    "config": (CONFIG, "a mosquitto.conf"),
+    "passwordFile": (accounts("a"), "a password file"),
+    "aclFile": (ACL, "an ACL file"),
+    "dynamicSecurity": ('{"clients": []}', "a dynamic-security.json"),
+    "certificate": ("-----BEGIN CERTIFICATE-----\nAAAA\n", "a certificate or a key"),
+    "database": ("\0?\0mosquitto db\0", "Mosquitto's database, mosquitto.db"),
+    "compose": ("version: '3'\nservices:\n  mqtt:\n", "a Docker Compose file"),
+}
+
+
+@pytest.mark.parametrize("key", list(KINDS)[:4])
+def test_a_file_of_the_wrong_kind_is_called_what_it_is(shared_broker, key):
+    for text, name in (KINDS[other] for other in KINDS if other != key):
+        body = {key: text, "skipInvalid": True, "dryRun": True}
+        error = shared_broker.api.request("POST", "import/mosquitto", body).error
+        assert error["message"] == f"{key}: is {name}, and not {KINDS[key][1]}"
+
+
+def test_a_containers_files_are_relocated(broker, tmp_path):
+    (tmp_path / "config/conf.d").mkdir(parents=True)
+    (tmp_path / "config/passwd").write_text(accounts("a"))
+    (tmp_path / "config/acl").write_text("user a\ntopic a\n")
+    (tmp_path / "config/conf.d/bridge.conf").write_text(
+        f"connection b\naddress 127.0.0.1:1\nbridge_cafile /certs/{broker.cert_path.name}\n")
+    config = tmp_path / "config/mosquitto.conf"
+    config.write_text(
+        "plugin_load pw /usr/lib/mosquitto_password_file.so\n"
+        "plugin_opt_password_file /mosquitto/config/passwd\n"
+        "plugin_load acl /usr/lib/mosquitto_acl_file.so\n"
+        "plugin_opt_acl_file /mosquitto/config/acl\n"
+        "include_dir /mosquitto/config/conf.d\nlistener 8883\nplugin_use pw\nplugin_use acl\n"
+        f"certfile /certs/{broker.cert_path.name}\nkeyfile /certs-old/server.key\n")
+    assert "--relocate" in broker.ctl("import", "mosquitto", config).stderr
+
+    status, report = run(broker, config, "--no-retained", "--relocate", f"/mosquitto/={tmp_path}",
+                         "--relocate", f"/certs={broker.dir}")
+    assert status == 0
+    assert report["configJson"]["tls"] == {"cert": str(broker.cert_path),
+                                           "key": "/certs-old/server.key"}
+    assert said(report, "warning").startswith("tls.key: there is no /certs-old/server.key")
+    assert broker.api.get("bridges/b")["ca"] == broker.cert_path.read_text()
+    assert broker.api.get("users/a")["acl"] == [rule("a")]
+
+    done = broker.ctl("import", "mosquitto", tmp_path / "config/acl")
+    assert f"{tmp_path}/config/acl: is an ACL file" in done.stderr
 
 
 def test_a_listener_with_pre_shared_keys_does_not_become_a_plain_one(shared_broker):
@@ -403,6 +473,7 @@ def test_an_imported_tls_bridge_carries_messages(open_broker, make_mosquitto, tm
         f"bridge_cafile {both}\nbridge_certfile {both}\nbridge_keyfile {both}\n"
         "topic # out 1 site/ edge/\n")
     assert run(open_broker, tmp_path / "main.conf", "--no-retained")[0] == 0
+    open_broker.api.patch("bridges/up", {"enabled": True})
     reader = peer.connect()
     reader.subscribe("edge/#")
     wait_until(lambda: open_broker.api.get("bridges/up")["state"] == "connected", "the bridge")
