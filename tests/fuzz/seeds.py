@@ -340,7 +340,8 @@ def mosquitto_seeds() -> Seeds:
         "roles": [{"rolename": name, "allowwildcardsubs": name == "r", "acls": [
             {"acltype": kind, "topic": topic, "allow": kind != kinds[1], "priority": 1}
             for kind in kinds for topic in ("a/%u/#", "+/b", "$share/s/c")]} for name in "rg"],
-        "groups": [{"groupname": "g", "roles": [{"rolename": "g"}], "clients": [{"username": "u"}]}],
+        "groups": [{"groupname": "g", "roles": [{"rolename": "g"}],
+                    "clients": [{"username": "u"}]}],
         "clients": [{"username": "u", "clientid": "c", "encoded_password": HASH_7,
                      "roles": [{"rolename": "r"}]}]}
     return {

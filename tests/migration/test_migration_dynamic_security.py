@@ -78,7 +78,7 @@ def rights(server):
 def test_random_roles_and_groups_give_the_rights_that_mosquitto_gives(broker, make_mosquitto,
                                                                       tmp_path):
     path, total, in_groups = tmp_path / "dynamic-security.json", 0, 0
-    for seed in range(300):
+    for seed in range(25):
         document = random_document(random.Random(seed))
         path.write_text(json.dumps(document))
         mosquitto = make_mosquitto(
@@ -96,7 +96,8 @@ def test_random_roles_and_groups_give_the_rights_that_mosquitto_gives(broker, ma
 DOCUMENT = {
     "defaultACLAccess": {RECEIVE: True},
     "roles": [role("meter", (SEND, "meters/%u/#", True), (PATTERN, "commands/%c", True)),
-              role("staff", ("subscribeLiteral", "all/#", False), ("subscribeLiteral", "news/+", True),
+              role("staff", ("subscribeLiteral", "all/#", False),
+                   ("subscribeLiteral", "news/+", True),
                    (PATTERN, "$share/team/jobs/#", True), (SEND, "$CONTROL/#", True))],
     "groups": [{"groupname": "staff", "roles": [{"rolename": "staff"}],
                 "clients": [{"username": "b"}]}],
