@@ -15,7 +15,7 @@ struct survey {
 static void examine(struct mosq_import *import, const struct mosq_listener *listener,
                     struct survey *survey)
 {
-    struct bytes host = listener->interface.len ? listener->interface : listener->host;
+    struct bytes host = listener->device.len ? listener->device : listener->host;
     if (!listener->anonymous) {
         survey->closed++;
     } else if (listener->pre_shared_keys || listener->port == 0 ||

@@ -19,11 +19,8 @@ struct option {
 };
 
 static const struct option texts[] = {
-    OPTION("certfile", cert),
-    OPTION("keyfile", key),
-    OPTION("cafile", ca),
-    OPTION("crlfile", crl),
-    OPTION("bind_interface", interface),
+    OPTION("certfile", cert), OPTION("keyfile", key),           OPTION("cafile", ca),
+    OPTION("crlfile", crl),   OPTION("bind_interface", device),
 };
 
 static const struct option flags[] = {
@@ -89,13 +86,13 @@ static char *address_of(struct mosq_import *import, const struct mosq_listener *
 {
     char ip[ADDRESS_TEXT_MAX];
     struct bytes host = listener->host;
-    if (adm_mosq_interface_address(listener->interface.len ? listener->interface : host, ip))
+    if (adm_mosq_interface_address(listener->device.len ? listener->device : host, ip))
         host = bytes_str(ip);
-    else if (listener->interface.len)
+    else if (listener->device.len)
         adm_mosq_note(import, MOSQ_WARNING, &listener->line,
                       "this machine has no interface %.*s; put the address of the right one into "
                       "config.json, or all are listened on",
-                      BYTES_ARG(listener->interface));
+                      BYTES_ARG(listener->device));
     bool is_ipv6 = bytes_has(host, ':');
     return mem_printf("%s%.*s%s:%d", is_ipv6 ? "[" : "", BYTES_ARG(host), is_ipv6 ? "]" : "",
                       (int)listener->port);

@@ -8,7 +8,7 @@ struct mosq_listener {
     bool defined;
     int64_t port;
     struct bytes host;
-    struct bytes interface;
+    struct bytes device; /* the interface that it is bound to */
     bool websockets;
     bool not_mqtt;
     bool pre_shared_keys;

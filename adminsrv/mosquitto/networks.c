@@ -32,10 +32,10 @@ static bool is_ipv4(const struct address *ip)
     return !strchr(address_format_ip(ip, text), ':');
 }
 
-static unsigned mask_bits(const uv_interface_address_t *interface, bool ipv4)
+static unsigned mask_bits(const uv_interface_address_t *device, bool ipv4)
 {
-    struct bytes mask = ipv4 ? bytes_of(&interface->netmask.netmask4.sin_addr, 4)
-                             : bytes_of(&interface->netmask.netmask6.sin6_addr, 16);
+    struct bytes mask = ipv4 ? bytes_of(&device->netmask.netmask4.sin_addr, 4)
+                             : bytes_of(&device->netmask.netmask6.sin6_addr, 16);
     unsigned bits = 0;
     for (size_t i = 0; i < mask.len; i++)
         bits += (unsigned)__builtin_popcount(mask.ptr[i]);

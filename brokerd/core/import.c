@@ -22,7 +22,7 @@ static enum reason find_owner(const struct bk_base *base, const struct bk_import
         return REASON_NONE;
     if (name.len && given->by_certificate) {
         *owner = (struct bk_identity){ .source = BK_SOURCE_CERTIFICATE, .name = name };
-        return auth->certificate_refusal(auth->context, name);
+        return auth->name_refusal(auth->context, BK_SOURCE_CERTIFICATE, name);
     }
     *owner = (struct bk_identity){ .source = BK_SOURCE_ANONYMOUS, .name = BYTES("") };
     if (name.len && base->settings.unknown_users != UNKNOWN_USERS_ANONYMOUS)

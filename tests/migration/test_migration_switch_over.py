@@ -165,6 +165,18 @@ def test_sessions_and_retained_messages_come_over_whole(broker, make_site):
     assert [outcome[key]["copied"] for key in ("retained", "sessions", "queued")] == [0, 0, 0]
 
 
+def test_a_session_belongs_to_whom_its_login_would_be_here(make_broker):
+    broker = make_broker(anonymous=True, settings={"unknownUsers": "anonymous"})
+    sessions = [{"clientId": "plug", "username": "DVES_USER"},
+                {"clientId": "meter", "username": "meter", "byCertificate": True}]
+    assert broker.api.post("import/sessions", {"sessions": sessions})["copied"] == 2
+    broker.restart()
+    assert [(each["clientId"], each["username"]) for each in broker.api.items("clients")] == [
+        ("meter", "meter"), ("plug", "")]
+    login = {"username": "DVES_USER", "password": "x", "clean": False}
+    assert broker.open().connect("plug", **login).session_present
+
+
 def test_what_does_not_come_over_is_said(broker, make_site, tmp_path):
     site, config = make_site("autosave_interval 1")
     for name in ("device", "sleeper"):
