@@ -124,6 +124,10 @@ static void put(struct pass *pass, struct user *fields)
     fields->password_hash = hash_of(pass);
     if (!fields->password_hash)
         fields->password_hash = generated = generate(pass, fields->name);
+    if (pass->old && strcmp(fields->password_hash, pass->old->password_hash) != 0) {
+        fields->old_password_hash = NULL;
+        fields->old_password_until_ms = 0;
+    }
     adm_tally(pass->rows->report, "users", adm_change_put_user(pass->change, fields), fields->name);
     free(generated);
 }

@@ -13,10 +13,11 @@
 #include "adminsrv/http/reply.h"
 #include "adminsrv/state/change.h"
 #include "adminsrv/state/transaction.h"
+#include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
 
-enum { MAX_CHOSEN_PASSWORDS = 100, MAX_USERS_AT_ONCE = 200000 };
+enum { MAX_CHOSEN_PASSWORDS = 100, MAX_USERS_AT_ONCE = 200000, MAX_KEEP_OLD_S = 366 * 86400 };
 
 /* One user of a request. Its texts borrow from the body. */
 struct draft {
@@ -40,6 +41,8 @@ struct creation {
 struct update {
     const struct adm_request *request;
     struct draft draft;
+    uint64_t keep_old_s;
+    bool ends_old; /* keepOldPasswordSeconds was given as 0 */
     enum adm_effect effect;
     struct adm_etag tag;
 };
@@ -268,6 +271,18 @@ static bool check_new_names(const struct adm_request *request, const struct user
     return valid;
 }
 
+/* Sending the same password again, as a retry does, neither drops the old one nor prolongs it. */
+static void set_old_password(const struct update *update, const struct user *old, struct user *next)
+{
+    if (strcmp(next->password_hash, old->password_hash) == 0 && !update->ends_old) {
+        next->old_password_hash = old->old_password_hash;
+        next->old_password_until_ms = old->old_password_until_ms;
+    } else if (update->keep_old_s) {
+        next->old_password_hash = old->password_hash;
+        next->old_password_until_ms = clock_utc_ms() + (int64_t)update->keep_old_s * 1000;
+    }
+}
+
 static bool update_user(struct adm_change *change, void *context, struct fault *fault)
 {
     struct update *update = context;
@@ -289,6 +304,8 @@ static bool update_user(struct adm_change *change, void *context, struct fault *
 
     struct user next = *fields;
     next.id = old->id;
+    set_old_password(update, old, &next);
+    fields->old_password_until_ms = next.old_password_until_ms;
     update->effect = adm_change_put_user(change, &next);
     update->tag = tag_of(update->request, &next);
     return true;
@@ -305,16 +322,43 @@ static bool read_update(const struct adm_request *request, struct update *update
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "username: cannot be changed; create another user");
     update->draft.fields.name = bytes_str(request->id);
-    return read_draft(request->body, adm_min_password_length(request->app->state), &update->draft,
-                      fault);
+    if (!jsonx_read_uint(request->body, "keepOldPasswordSeconds", 0, MAX_KEEP_OLD_S,
+                         &update->keep_old_s, fault))
+        return false;
+    update->ends_old = !update->keep_old_s && jsonx_get(request->body, "keepOldPasswordSeconds");
+    json_object_object_del(request->body, "keepOldPasswordSeconds");
+    json_object_object_del(request->body, "oldPasswordUntil"); /* it may be sent back as shown */
+    struct draft *draft = &update->draft;
+    if (!read_draft(request->body, adm_min_password_length(request->app->state), draft, fault))
+        return false;
+    return !update->keep_old_s || draft->password.len || draft->generate || draft->no_password ||
+           fault_set(fault, FAULT_INVALID_INPUT, "keepOldPasswordSeconds: needs a new password");
+}
+
+static void hash_update(struct update *update)
+{
+    struct draft *draft = &update->draft;
+    if (!update->keep_old_s || !draft->password.len) {
+        hash_draft(draft);
+        return;
+    }
+    struct adm_state *state = update->request->app->state;
+    const struct user *old = user_set_find(&adm_state_lock(state)->users, draft->fields.name);
+    char *old_hash = mem_strdup(old ? old->password_hash : "");
+    adm_state_unlock(state);
+    draft->fields.password_hash = draft->hash = password_hash_beside(old_hash, draft->password);
+    free(old_hash);
 }
 
 static void audit_update(const struct adm_request *request, const struct update *update)
 {
     const char *state = update->draft.fields.enabled ? ", enabled" : ", disabled";
     const char *password = update->draft.no_password ? ", no password" : ", new password";
-    adm_audit(request, REASON_USER_UPDATED, "user %s%s%s%s%s%s%s", request->id,
+    adm_audit(request, REASON_USER_UPDATED, "user %s%s%s%s%s%s%s%s", request->id,
               update->draft.hash ? password : "",
+              update->keep_old_s ? ", old password kept"
+              : update->ends_old ? ", old password ended"
+                                 : "",
               jsonx_get(update->request->body, "acl") ? ", new rules" : "",
               jsonx_get(update->request->body, "groups") ? ", new groups" : "",
               jsonx_get(update->request->body, "attributes") ? ", new attributes" : "",
@@ -327,7 +371,7 @@ static bool users_update(struct adm_request *request, struct adm_reply *reply, s
     struct update update = { .request = request };
     bool updated = read_update(request, &update, fault);
     if (updated) {
-        hash_draft(&update.draft);
+        hash_update(&update);
         updated = adm_state_change(request->app->state, update_user, &update, fault);
     }
     if (updated && update.effect != ADM_UNCHANGED)

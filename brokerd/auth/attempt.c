@@ -224,7 +224,7 @@ static void note_own_hash_time(const struct attempt *attempt, const struct bk_ve
 
 static bool has_slow_hash(const struct user *user)
 {
-    return password_iterations(user->password_hash) > QUICK_ITERATIONS;
+    return password_most_iterations(user_password_hashes(user, clock_utc_ms())) > QUICK_ITERATIONS;
 }
 
 /* False while the attempt waits for a worker. */
@@ -232,19 +232,20 @@ static bool check_password(struct attempt *attempt, const struct user *user, enu
 {
     const struct bk_chain_link *link = bk_chain_find(&attempt->auth->chain, BK_SOURCE_BUILTIN);
     struct bytes password = attempt->login.password;
-    uint32_t iterations = password_iterations(user->password_hash);
+    const char *hashes = user_password_hashes(user, clock_utc_ms());
+    uint32_t iterations = password_most_iterations(hashes);
     /* A single round costs less than handing it to another thread would. */
     if (iterations <= 1) {
-        bool right = password_verify(user->password_hash, password);
+        bool right = password_verify_either(hashes, password);
         *refusal = right ? REASON_NONE : REASON_WRONG_PASSWORD;
         return true;
     }
 
-    const struct bytes facts[] = { bytes_str(user->password_hash), password };
+    const struct bytes facts[] = { bytes_str(hashes), password };
     struct bk_verifier *verifier = has_slow_hash(user) ? link->verifier : link->quick_verifier;
     const struct bk_verdict *verdict =
         find_verdict(attempt, verifier, facts, ARRAY_LEN(facts),
-                     &(struct bk_question){ .stored_hash = user->password_hash });
+                     &(struct bk_question){ .stored_hash = hashes });
     if (!verdict)
         return false;
     if (iterations == PASSWORD_ITERATIONS)

@@ -43,11 +43,15 @@ static void write_hex(char *out, const uint8_t *data, size_t len)
         (void)snprintf(out + 2 * i, 3, "%02x", data[i]);
 }
 
-static char *hash_with(struct bytes password, int iterations)
+/* Draws a salt unless one is given. */
+static char *hash_with(struct bytes password, int iterations, const uint8_t given_salt[SALT_LEN])
 {
     uint8_t salt[SALT_LEN];
     uint8_t key[SHA256_DIGEST_LENGTH];
-    require(RAND_bytes(salt, sizeof salt));
+    if (given_salt)
+        memcpy(salt, given_salt, sizeof salt);
+    else
+        require(RAND_bytes(salt, sizeof salt));
     require(PKCS5_PBKDF2_HMAC((const char *)password.ptr, (int)password.len, salt, sizeof salt,
                               iterations, schemes[0].digest(), sizeof key, key));
 
@@ -61,13 +65,13 @@ static char *hash_with(struct bytes password, int iterations)
 
 char *password_hash(struct bytes password)
 {
-    return hash_with(password, PASSWORD_ITERATIONS);
+    return hash_with(password, PASSWORD_ITERATIONS, NULL);
 }
 
 char *password_generate(char secret[PASSWORD_SECRET_SIZE])
 {
     password_new_token(secret);
-    return hash_with(bytes_str(secret), 1);
+    return hash_with(bytes_str(secret), 1, NULL);
 }
 
 static const struct scheme *scheme_of(const char *stored)
@@ -123,6 +127,16 @@ uint32_t password_iterations(const char *stored)
     return valid ? hash.iterations : 0;
 }
 
+char *password_hash_beside(const char *other, struct bytes password)
+{
+    struct stored_hash hash;
+    bool alike = read_stored(other, &hash) && hash.scheme == &schemes[0] &&
+                 hash.iterations == PASSWORD_ITERATIONS && hash.salt.len == SALT_LEN;
+    char *stored = hash_with(password, PASSWORD_ITERATIONS, alike ? hash.salt.ptr : NULL);
+    stored_hash_deinit(&hash);
+    return stored;
+}
+
 bool password_hash_valid(const char *stored)
 {
     return password_iterations(stored) != 0;
@@ -158,6 +172,47 @@ bool password_verify(const char *stored, struct bytes password)
         right = CRYPTO_memcmp(key, hash.key.ptr, hash.key.len) == 0;
     }
     stored_hash_deinit(&hash);
+    return right;
+}
+
+uint32_t password_most_iterations(const char *hashes)
+{
+    const char *space = strchr(hashes, ' ');
+    if (!space)
+        return password_iterations(hashes);
+    char *first = bytes_dup(bytes_of(hashes, (size_t)(space - hashes)));
+    uint32_t a = password_iterations(first);
+    uint32_t b = password_iterations(space + 1);
+    free(first);
+    return a > b ? a : b;
+}
+
+static bool derive_alike(const struct stored_hash *a, const struct stored_hash *b)
+{
+    return a->scheme == b->scheme && a->iterations == b->iterations && a->key.len == b->key.len &&
+           bytes_equal(buf_bytes(&a->salt), buf_bytes(&b->salt));
+}
+
+bool password_verify_either(const char *hashes, struct bytes password)
+{
+    const char *space = strchr(hashes, ' ');
+    if (!space)
+        return password_verify(hashes, password);
+    char *first = bytes_dup(bytes_of(hashes, (size_t)(space - hashes)));
+    struct stored_hash both[2];
+    bool valid[] = { read_stored(first, &both[0]), read_stored(space + 1, &both[1]) };
+    uint8_t key[EVP_MAX_MD_SIZE];
+    bool right = false;
+    for (size_t i = 0; i < ARRAY_LEN(both); i++) {
+        if (!valid[i])
+            continue;
+        if (i == 0 || !valid[0] || !derive_alike(&both[0], &both[1]))
+            derive_key(&both[i], password, key);
+        right |= CRYPTO_memcmp(key, both[i].key.ptr, both[i].key.len) == 0;
+    }
+    stored_hash_deinit(&both[0]);
+    stored_hash_deinit(&both[1]);
+    free(first);
     return right;
 }
 

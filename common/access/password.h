@@ -21,6 +21,9 @@ enum {
 /* Hashes a password that a person chose. Takes about 0.1 s, so keep it off event loops.
  * Released with free(). */
 char *password_hash(struct bytes password);
+/* The same, but with the salt of other if that is a hash from password_hash(). One derivation then
+ * checks a password against both, so a refusal takes no longer while two passwords are good. */
+char *password_hash_beside(const char *other, struct bytes password);
 /* Makes a secret and returns its hash, released with free(). That has a single iteration:
  * 192 random bits cannot be guessed however cheap a guess is. */
 char *password_generate(char secret[PASSWORD_SECRET_SIZE]);
@@ -30,6 +33,11 @@ uint32_t password_iterations(const char *stored);
 bool password_hash_valid(const char *stored);
 /* False for a malformed hash too. */
 bool password_verify(const char *stored, struct bytes password);
+
+/* The same for one hash, or for two with a space between them: the greater cost, and whether the
+ * password is that of either. */
+uint32_t password_most_iterations(const char *hashes);
+bool password_verify_either(const char *hashes, struct bytes password);
 
 /* A random secret for an API token or a login session, and the form in which it is kept. */
 void password_new_token(char token[PASSWORD_SECRET_SIZE]);

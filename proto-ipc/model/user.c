@@ -4,6 +4,7 @@
 
 #include "common/access/password.h"
 #include "common/access/rights_json.h"
+#include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 
@@ -19,14 +20,23 @@ static struct bytes place_text(uint8_t **end, struct bytes text)
 struct user *user_new(const struct user *fields)
 {
     struct bytes hash = bytes_str(fields->password_hash);
+    struct bytes old_hash =
+        bytes_str(fields->old_password_until_ms ? fields->old_password_hash : "");
+    size_t pair_size = old_hash.len ? hash.len + old_hash.len + 2 : 0;
     struct user *user =
-        mem_alloc(sizeof *user + fields->name.len + hash.len + fields->text.len + 3);
+        mem_alloc(sizeof *user + fields->name.len + hash.len + pair_size + fields->text.len + 3);
     uint8_t *end = (uint8_t *)(user + 1);
     *user = (struct user){ .id = fields->id,
                            .rights = rights_ref(fields->rights),
                            .enabled = fields->enabled };
     user->name = place_text(&end, fields->name);
     user->password_hash = (const char *)place_text(&end, hash).ptr;
+    user->old_password_hash = "";
+    user->old_password_until_ms = fields->old_password_until_ms;
+    if (old_hash.len) { /* both hashes as one text, for user_password_hashes() */
+        end = bytes_put(bytes_put(end, hash), BYTES(" "));
+        user->old_password_hash = (const char *)place_text(&end, old_hash).ptr;
+    }
     user->text = place_text(&end, fields->text);
     return user;
 }
@@ -42,7 +52,21 @@ void user_free(struct user *user)
 bool user_same_rights(const struct user *a, const struct user *b)
 {
     return a->enabled == b->enabled && strcmp(a->password_hash, b->password_hash) == 0 &&
-           a->rights == b->rights;
+           a->rights == b->rights && a->old_password_until_ms == b->old_password_until_ms &&
+           bytes_equal(bytes_str(a->old_password_hash), bytes_str(b->old_password_hash));
+}
+
+bool user_keeps_connections(const struct user *old, const struct user *user)
+{
+    return old->enabled == user->enabled && old->rights == user->rights &&
+           user->old_password_until_ms && strcmp(user->old_password_hash, old->password_hash) == 0;
+}
+
+const char *user_password_hashes(const struct user *user, int64_t utc_ms)
+{
+    return *user->old_password_hash && utc_ms < user->old_password_until_ms
+               ? user->old_password_hash - strlen(user->password_hash) - 1
+               : user->password_hash;
 }
 
 bool user_read_rights(struct json_object *object, struct user *fields, struct fault *fault)
@@ -68,15 +92,35 @@ static bool read_hash(struct json_object *object, const char **hash, struct faul
             fault_set(fault, FAULT_INVALID_INPUT, "passwordHash: is not a hash of a known kind"));
 }
 
+static bool read_old_password(struct json_object *object, struct user *fields, struct fault *fault)
+{
+    if (!jsonx_read_text(object, "oldPasswordHash", &fields->old_password_hash, fault) ||
+        !jsonx_read_time(object, "oldPasswordUntil", &fields->old_password_until_ms, fault))
+        return false;
+    if (!fields->old_password_hash)
+        return true;
+    if (!password_hash_valid(fields->old_password_hash))
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "oldPasswordHash: is not a hash of a known kind");
+    return jsonx_require(object, "oldPasswordUntil", fault);
+}
+
 bool user_read(struct json_object *object, struct user *fields, struct fault *fault)
 {
-    static const char *const keys[] = { "id",         "username",       "passwordHash",
-                                        "noPassword", USER_RIGHTS_KEYS, NULL };
+    static const char *const keys[] = { "id",
+                                        "username",
+                                        "passwordHash",
+                                        "noPassword",
+                                        "oldPasswordHash",
+                                        "oldPasswordUntil",
+                                        USER_RIGHTS_KEYS,
+                                        NULL };
     const char *name = "";
     if (!jsonx_check_keys(object, keys, fault) ||
         !jsonx_read_uint(object, "id", 1, USER_MAX_ID, &fields->id, fault) ||
         !jsonx_read_text(object, "username", &name, fault) ||
-        !read_hash(object, &fields->password_hash, fault))
+        !read_hash(object, &fields->password_hash, fault) ||
+        !read_old_password(object, fields, fault))
         return false;
     /* The API makes shorter names, but one from another broker may be as long as MQTT allows. */
     fields->name = bytes_str(name);
@@ -99,6 +143,8 @@ struct json_object *user_to_json(const struct user *user)
 {
     struct json_object *object = write_user(json_object_new_object(), user);
     rights_write(user->rights, object);
+    if (user->old_password_until_ms > clock_utc_ms())
+        jsonx_set_time(object, "oldPasswordUntil", user->old_password_until_ms);
     return object;
 }
 
@@ -109,6 +155,10 @@ struct json_object *user_to_stored_json(const struct user *user)
     rights_write_stored(user->rights, write_user(object, user));
     if (*user->password_hash)
         jsonx_set_text(object, "passwordHash", user->password_hash);
+    if (user->old_password_until_ms && bytes_str(user->old_password_hash).len)
+        jsonx_set_text(object, "oldPasswordHash", user->old_password_hash);
+    if (user->old_password_until_ms)
+        jsonx_set_time(object, "oldPasswordUntil", user->old_password_until_ms);
     return object;
 }
 

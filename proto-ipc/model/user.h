@@ -17,6 +17,10 @@ struct user {
     uint64_t id;               /* never 0, and never given to another user */
     struct bytes name;         /* followed by a NUL */
     const char *password_hash; /* empty for one that logs in only by certificate */
+    /* Its former password is good too until this UTC time, unless that is 0. The hash is "" or
+     * NULL if there is none. */
+    const char *old_password_hash;
+    int64_t old_password_until_ms;
     struct rights *rights;
     bool enabled;
     struct bytes text; /* its JSON in users.json; kept by adminsrv only */
@@ -33,6 +37,10 @@ struct user *user_new(const struct user *fields);
 void user_free(struct user *user); /* accepts NULL */
 /* Whether a login, and what it may do, would be the same for both. */
 bool user_same_rights(const struct user *a, const struct user *b);
+/* Whether the change from old to user only gives it a password beside the one that it had. */
+bool user_keeps_connections(const struct user *old, const struct user *user);
+/* For password_verify_either(): the hashes that are good at that time. user is from user_new(). */
+const char *user_password_hashes(const struct user *user, int64_t utc_ms);
 
 /* Reads "enabled" and the members of rights_read() into fields, which keeps what the object leaves
  * out. fields->rights is the caller's to release, before and after. */

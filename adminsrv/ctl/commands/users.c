@@ -67,6 +67,8 @@ static bool run_set(struct ctl_call *call)
 {
     if (!ctl_rights_clear_client_ids(call) || !ctl_rights_set_attributes(call))
         return false;
+    if (ctl_given(call, "end-old-password"))
+        jsonx_set_int(call->fields, "keepOldPasswordSeconds", 0);
     if (!ctl_given(call, "join") && !ctl_given(call, "leave") &&
         !json_object_object_length(call->fields))
         return ctl_misuse(call, "say what to change");
@@ -123,9 +125,13 @@ static const struct ctl_option add_options[] = {
     { 0 },
 };
 
-static const struct ctl_option passwd_options[] = { { GENERATE_OPTION },
-                                                    { NO_PASSWORD_OPTION },
-                                                    { 0 } };
+static const struct ctl_option passwd_options[] = {
+    { GENERATE_OPTION },
+    { NO_PASSWORD_OPTION },
+    { "--keep-old SECONDS", CTL_NUMBER, "keepOldPasswordSeconds",
+      "the present one works this long too, and nobody is disconnected" },
+    { 0 },
+};
 
 static const struct ctl_option set_options[] = {
     { "--join GROUP", CTL_TEXTS, NULL, "add a group, after those that it has" },
@@ -133,6 +139,7 @@ static const struct ctl_option set_options[] = {
     { "--attribute NAME=VALUE", CTL_TEXTS, NULL, "set an attribute; NAME= removes it" },
     { CTL_CLIENT_ID_OPTION },
     { CTL_ANY_CLIENT_ID_OPTION },
+    { "--end-old-password", CTL_SWITCH, NULL, "refuse the password that passwd --keep-old kept" },
     { 0 },
 };
 

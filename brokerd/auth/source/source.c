@@ -105,7 +105,7 @@ static bool check_stored_hash(const struct bk_question *question, void **connect
                               struct bk_verdict *verdict)
 {
     (void)connection;
-    return password_verify(question->stored_hash, question->login.password) ||
+    return password_verify_either(question->stored_hash, question->login.password) ||
            bk_verdict_refuse(verdict, REASON_WRONG_PASSWORD);
 }
 

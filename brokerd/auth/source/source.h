@@ -12,7 +12,7 @@
 struct bk_question {
     const struct auth_config *config;
     struct bk_login login;
-    const char *stored_hash; /* a built-in user's */
+    const char *stored_hash; /* a built-in user's, as password_verify_either() takes it */
     const char *public_key;  /* from a key set, the PEM that fits the token; or NULL */
     const char *algorithm;   /* that key's; a constant */
     int64_t start_by_ms;     /* monotonic; when it is no longer worth beginning, or 0 */

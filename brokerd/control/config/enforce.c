@@ -99,7 +99,7 @@ static void enforce_user(struct bk_broker *broker, const struct user_set *users,
     const struct user *user = user_set_find(users, old->name);
     if (!user || user->id != old->id)
         bk_core_user_deleted(broker->core, old->id);
-    else
+    else if (!user_keeps_connections(old, user))
         bk_core_user_changed(broker->core, user->id, user->rights,
                              user->enabled ? REASON_USER_CHANGED : REASON_USER_DISABLED);
     bk_core_review_certificate(broker->core, old->name);
