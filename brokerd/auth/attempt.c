@@ -243,9 +243,8 @@ static bool check_password(struct attempt *attempt, const struct user *user, enu
 
     const struct bytes facts[] = { bytes_str(hashes), password };
     struct bk_verifier *verifier = has_slow_hash(user) ? link->verifier : link->quick_verifier;
-    const struct bk_verdict *verdict =
-        find_verdict(attempt, verifier, facts, ARRAY_LEN(facts),
-                     &(struct bk_question){ .stored_hash = hashes });
+    const struct bk_verdict *verdict = find_verdict(attempt, verifier, facts, ARRAY_LEN(facts),
+                                                    &(struct bk_question){ .stored_hash = hashes });
     if (!verdict)
         return false;
     if (iterations == PASSWORD_ITERATIONS)

@@ -39,14 +39,24 @@ export function url(segments: string | readonly string[], query: Query = {}): st
   return `api/${path}${queryString(query)}`;
 }
 
-async function readError(response: Response): Promise<ApiError> {
+interface ErrorBody {
+  code: string;
+  problem: string;
+  field: string;
+  reason: string;
+  values: Record<string, string>;
+}
+
+export const toApiError = ({ code, problem, field, reason, values }: ErrorBody): ApiError =>
+  new ApiError(code, errorText(reason, values) ?? problem, field, reason);
+
+export async function readError(response: Response): Promise<ApiError> {
   if (response.status === 412) return new ApiError("changed", t("error.changed"));
   // A proxy in between answers in words of its own, not in JSON.
   const body = await response.json().catch(() => null);
   if (!body?.error?.reason)
     return new ApiError("unreachable", t("error.status", { status: response.status }));
-  const { code, problem, field, reason, values } = body.error;
-  return new ApiError(code, errorText(reason, values) ?? problem, field, reason);
+  return toApiError(body.error);
 }
 
 /** The login has lapsed, or its role is no longer what we took it for. */

@@ -129,6 +129,8 @@ export interface Client {
   messagesReceived?: number;
   messagesSent?: number;
   source?: string;
+  groups?: string[];
+  attributes?: Record<string, string>;
   will?: { topic: string } | null;
 }
 
@@ -210,6 +212,10 @@ export interface Question {
   topic: string;
   qos?: number;
   acl?: AclRule[];
+  groups?: string[];
+  /** Laid over the user's own; null removes one. */
+  attributes?: Record<string, string | null>;
+  clientIds?: string[];
   rewrite?: RewriteRule[];
   /** Unsaved settings that decide rights. */
   broker?: Partial<Settings["broker"]>;
@@ -222,10 +228,12 @@ export interface Explanation {
   allowed: boolean;
   reason: string;
   rule: {
-    list: "user" | "anonymousAcl" | "sharedAcl" | "source" | "superuser";
+    list: "user" | "group" | "anonymousAcl" | "sharedAcl" | "source" | "superuser";
     index: number;
     filter: string;
+    group?: string;
   } | null;
+  missingGroup?: string;
   partial?: boolean;
   rewrite: { index: number } | null;
   limit: { index: number; rule: LimitRule } | null;
@@ -253,8 +261,16 @@ export interface User {
   username: string;
   enabled: boolean;
   acl: AclRule[];
+  groups: string[];
+  attributes: Record<string, string>;
+  clientIds: string[];
   noPassword?: boolean;
+  oldPasswordUntil?: string;
   generatedPassword?: string;
+}
+
+export interface Group extends models.Group {
+  members: number;
 }
 
 export interface DeletedUsers extends List<{ username: string }> {
@@ -330,6 +346,15 @@ export interface ImportReport extends Preview {
   dryRun: boolean;
   sections: Sections;
   warnings: string[];
+}
+
+export interface UserImportReport extends Preview {
+  dryRun: boolean;
+  sections: Sections;
+  attributes: string[];
+  generated: number;
+  /** As CSV. */
+  passwords: string;
 }
 
 export interface MosquittoNote {

@@ -1,4 +1,4 @@
-import type { AclRule } from "../api/types";
+import type { AclRule, Group, User } from "../api/types";
 
 export const OWN_BRANCH: AclRule = { filter: "$u/#", access: "readwrite", allow: true };
 
@@ -7,23 +7,37 @@ const SAMPLE_WORD = "test";
 /** A name that would change a filter's shape matches no rule with $u. */
 export const fitsInTopic = (username: string): boolean => !/^\$|[/+#]/.test(username);
 
-/** For a first try: the topic of the user's first write rule, with the client id that it needs. */
+type Rights = Pick<User, "username" | "acl"> & Partial<User>;
+
+const VARIABLE = /\$[uc$]|\$\{[^}]*\}/g;
+
+/** For a first try: the topic of the user's first write rule, with a client id that it may use. */
 export function samplePublish(
-  username: string,
-  acl: readonly AclRule[],
+  user: Rights,
+  known: readonly Group[] = [],
 ): { topic: string; clientId?: string } {
-  const variables = (filter: string): string[] => filter.match(/\$[uc$]/g) ?? [];
-  const { filter } = [...acl, OWN_BRANCH].find(
+  const own = (user.groups ?? []).flatMap((name) => known.filter((group) => group.name === name));
+  const lists = [user, ...own];
+  const fill = (part: string, clientId = SAMPLE_WORD): string => {
+    const name = part.slice(2, -1).toLowerCase();
+    const found = Object.entries(user.attributes ?? {}).find(([key]) => key.toLowerCase() === name);
+    const fixed: Record<string, string> = { $u: user.username, $c: clientId, $$: "$", "$*": "*" };
+    return fixed[part] ?? (part.startsWith("${") ? (found?.[1] ?? "") : SAMPLE_WORD);
+  };
+  const fits = (part: string): boolean =>
+    part === "$$" || (fill(part) !== "" && fitsInTopic(fill(part)));
+  const { filter } = [...lists.flatMap(({ acl }) => acl), OWN_BRANCH].find(
     (rule) =>
-      rule.allow &&
-      rule.access !== "read" &&
-      (fitsInTopic(username) || !variables(rule.filter).includes("$u")),
+      rule.allow && rule.access !== "read" && (rule.filter.match(VARIABLE) ?? []).every(fits),
   ) ?? { filter: SAMPLE_WORD };
+
+  const [pattern] = lists.flatMap(({ clientIds }) => clientIds ?? []);
+  const clientId =
+    pattern?.replace(/\$[u$*]|\$\{[^}]*\}|\*/g, (part) => fill(part)) ??
+    (filter.match(VARIABLE)?.includes("$c") ? SAMPLE_WORD : undefined);
   return {
-    topic: filter.replace(/\$[uc$]|[+#]/g, (part) =>
-      part === "$u" ? username : part === "$$" ? "$" : SAMPLE_WORD,
-    ),
-    clientId: variables(filter).includes("$c") ? SAMPLE_WORD : undefined,
+    topic: filter.replace(/\$[uc$]|\$\{[^}]*\}|[+#]/g, (part) => fill(part, clientId)),
+    clientId,
   };
 }
 

@@ -41,8 +41,10 @@ interface AclEditorProps {
   label?: string;
   /** What the broker calls this list. Anonymous clients have no branch of their own. */
   list: "user" | "sharedAcl" | "anonymousAcl";
-  /** Who the trial is about, and the unsaved rules; only shared rules ask for a user's name. */
+  /** Who the trial is about, and the unsaved rules. */
   about: (typed: { username: string; clientId: string }) => Partial<Question>;
+  /** The trial takes a user's name, as it always does for shared rules. */
+  asksForUser?: boolean;
   /** Why their owner cannot log in, as an event's reason. No rule then allows anything. */
   refusal?: string;
   /** What having no rules means here. */
@@ -98,7 +100,7 @@ export function AclEditor(props: AclEditorProps) {
       <TrialBox
         bind={probe}
         trial={{ ...trial, explanation }}
-        extra={list === "sharedAcl" && userField}
+        extra={(props.asksForUser || list === "sharedAcl") && userField}
       >
         {(answer) => <Verdict explanation={answer} />}
       </TrialBox>

@@ -1,6 +1,7 @@
+import { url } from "../api/client";
 import { useExplanation } from "../api/explain";
-import { stats } from "../api/resource";
-import type { User } from "../api/types";
+import { stats, useResource } from "../api/resource";
+import type { Group, List, User } from "../api/types";
 import { reasonText, t } from "../i18n";
 import { fitsInTopic, OWN_BRANCH, samplePublish, splitAddress } from "../lib/mqtt";
 import { shellCommand } from "../lib/shell";
@@ -8,11 +9,11 @@ import { useStore } from "../lib/store";
 import { Copyable } from "../ui/copy";
 import { Notice } from "../ui/status";
 
-const EXAMPLE: User = { username: "sensor-42", enabled: true, acl: [OWN_BRANCH] };
+const EXAMPLE = { username: "sensor-42", acl: [OWN_BRANCH] };
 
 /** Why the command would deliver nothing, if that is so. */
-function Obstacle({ user: { username, acl } }: { user: User }) {
-  const sample = samplePublish(username, acl);
+function Obstacle(props: { username: string; sample: ReturnType<typeof samplePublish> }) {
+  const { username, sample } = props;
   const { explanation } = useExplanation({ action: "publish", username, ...sample });
   if (explanation?.allowed !== false) return null;
   const byRules = explanation.reason === "publish_denied";
@@ -28,8 +29,11 @@ function Obstacle({ user: { username, acl } }: { user: User }) {
 
 /** A mosquitto_pub line that publishes to this broker as the user; without one, an example. */
 export function PublishCommand({ user }: { user: User | undefined }) {
-  const { username, acl, generatedPassword = "PASSWORD" } = user ?? EXAMPLE;
-  const { topic, clientId } = samplePublish(username, acl);
+  const { username } = user ?? EXAMPLE;
+  const generatedPassword = user?.generatedPassword ?? "PASSWORD";
+  const groups = useResource<List<Group>>(user?.groups[0] ? url("groups", { limit: 1000 }) : null);
+  const sample = samplePublish(user ?? EXAMPLE, groups.data?.items);
+  const { topic, clientId } = sample;
   const listeners = useStore(stats)?.listeners ?? [];
   const [plain, secure] = ["mqtt.tcp", "mqtt.tls"].map((key) =>
     listeners.find(({ name }) => name === key),
@@ -46,7 +50,7 @@ export function PublishCommand({ user }: { user: User | undefined }) {
   return (
     <>
       <Copyable text={shellCommand(words.flat())} />
-      {user && <Obstacle user={user} />}
+      {user && <Obstacle username={username} sample={sample} />}
     </>
   );
 }

@@ -23,8 +23,8 @@ export const BLANK_PROBE: Probe = { action: "publish", topic: "", clientId: "" }
 /** The question's paths, such as "acl[1].filter", mean nothing to whoever fills in the form. */
 function problemSentence({ field, problem }: ApiError): string {
   const [, list, index] = /(\w+)\[(\d+)\]/.exec(field) ?? [];
-  if (!index) return problem;
   if (list === "anonymousFrom") return `${t("access.anonymousFrom")}: ${problem}`;
+  if (!index || !/acl$/i.test(list ?? "")) return problem;
   const kind = list === "sharedAcl" || list === "anonymousAcl" ? list : "own";
   return t(`trial.badRule.${kind}`, { position: Number(index) + 1, problem });
 }
@@ -88,12 +88,17 @@ export function TrialBox({ bind, trial, extra, children }: TrialBoxProps) {
   );
 }
 
-function ruleSentence({ rule, reason, allowed }: Explanation): string {
+function ruleSentence({ rule, reason, allowed, missingGroup }: Explanation): string {
   const byRights = allowed || reason === "publish_denied" || reason === "subscribe_denied";
   if (reason === "anonymous_not_allowed") return t("trial.noAnonymous");
   if (!byRights) return reasonText(reason);
+  if (missingGroup) return t("trial.missingGroup", { group: missingGroup });
   if (rule === null) return t("trial.noRule");
-  return t(`trial.by.${rule.list}`, { position: rule.index + 1, filter: rule.filter });
+  return t(`trial.by.${rule.list}`, {
+    position: rule.index + 1,
+    filter: rule.filter,
+    group: rule.group ?? "",
+  });
 }
 
 export function RewriteSentence({ explanation: { rewrite, topic } }: { explanation: Explanation }) {

@@ -12,6 +12,7 @@ import { useStore } from "../lib/store";
 import { Bans } from "../pages/bans";
 import { Clients } from "../pages/clients";
 import { Events } from "../pages/events";
+import { Groups } from "../pages/groups";
 import { Overview } from "../pages/overview";
 import { Profile } from "../pages/profile";
 import { Rules } from "../pages/rules";
@@ -42,6 +43,7 @@ const WATCHING: readonly Destination[] = [
 ];
 const MANAGING: readonly Destination[] = [
   { path: "users", label: "nav.users", icon: "users", view: Users },
+  { path: "groups", label: "nav.groups", icon: "groups", view: Groups },
   { path: "bans", label: "nav.bans", icon: "ban", view: Bans },
   { path: "rules", label: "nav.rules", icon: "rules", view: Rules },
   { path: "settings", label: "nav.settings", icon: "settings", view: Settings },

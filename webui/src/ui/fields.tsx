@@ -79,6 +79,8 @@ interface TextProps extends FieldProps<string> {
   autoComplete?: "username" | "current-password" | "new-password";
   placeholder?: string;
   mono?: boolean;
+  /** The id of a datalist. */
+  suggestions?: string;
   /** Makes it a text area. */
   rows?: number;
   /** White space at its ends counts, as it does in a password and in a text area. */
@@ -87,7 +89,7 @@ interface TextProps extends FieldProps<string> {
 
 /** What is typed or pasted reaches the draft trimmed. A value that is not touched stays as it is. */
 export function TextField(props: TextProps) {
-  const { type, autoComplete, placeholder, mono, rows, verbatim, ...field } = props;
+  const { type, autoComplete, placeholder, mono, suggestions, rows, verbatim, ...field } = props;
   const text = useTyped(
     field.bind,
     String,
@@ -109,7 +111,7 @@ export function TextField(props: TextProps) {
         rows ? (
           <textarea rows={rows} {...shared} {...control} />
         ) : (
-          <input type={type} {...shared} {...control} />
+          <input type={type} list={suggestions} {...shared} {...control} />
         )
       }
     </Field>

@@ -18,6 +18,7 @@ const PATHS = {
   events: "M3 12h4l3-7 4 14 3-7h4",
   eye: `M2 12c5-9 15-9 20 0-5 9-15 9-20 0${circle(12, 12, 2.5)}`,
   grip: [6, 12, 18].map((y) => circle(9, y, 0.5) + circle(15, y, 0.5)).join(""),
+  groups: "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5",
   info: `${RING}M12 11v5M12 8v.1`,
   key: `${circle(8, 16, 4)}M11 13l9-9M16 8l3 3`,
   left: "m14 6-6 6 6 6",

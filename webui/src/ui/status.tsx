@@ -56,8 +56,13 @@ export function Stat({ label, value, note, href }: StatProps) {
   );
 }
 
-/** A labelled bar; `share` runs from 0 to 1, and null draws it empty. */
-export function Meter(props: { label: string; text: string; share: number | null }) {
+/** A labelled bar; `share` runs from 0 to 1, and null draws it empty. Nearly full is bad, unless `harmless`. */
+export function Meter(props: {
+  label: string;
+  text: string;
+  share: number | null;
+  harmless?: boolean;
+}) {
   const share = Math.min(props.share ?? 0, 1);
   return (
     <div class="meter">
@@ -66,7 +71,10 @@ export function Meter(props: { label: string; text: string; share: number | null
         <span class="muted">{props.text}</span>
       </div>
       <div class="meter-track">
-        <div class={share >= 0.9 ? "bad" : undefined} style={{ width: `${share * 100}%` }} />
+        <div
+          class={share >= 0.9 && !props.harmless ? "bad" : undefined}
+          style={{ width: `${share * 100}%` }}
+        />
       </div>
     </div>
   );

@@ -35,6 +35,13 @@ function connectionFacts(client: Client): Fact[] {
     client.source === "builtin" ? <a href={href(["users", username])}>{username}</a> : username;
   return [
     [t("label.user"), user || t("client.anonymous")],
+    [t("nav.groups"), client.groups?.join(", ")],
+    [
+      t("attributes.title"),
+      Object.entries(client.attributes ?? {})
+        .map((pair) => pair.join("="))
+        .join(", "),
+    ],
     [t("label.address"), client.address],
     [
       t("label.protocol"),

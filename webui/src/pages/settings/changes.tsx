@@ -8,6 +8,7 @@ type Row = [name: string, counts: Sections[string]];
 
 const SECTION_LABELS: Record<string, Key> = {
   users: "nav.users",
+  groups: "nav.groups",
   admins: "admins.title",
   tokens: "tokens.title",
   settings: "nav.settings",

@@ -1,37 +1,21 @@
 import { request, url } from "../../api/client";
 import { usePaged } from "../../api/paging";
 import { LIVE_MS, stats } from "../../api/resource";
-import type { AclRule, User } from "../../api/types";
+import type { User } from "../../api/types";
 import { t } from "../../i18n";
 import { href, route, useParam } from "../../lib/router";
 import { useStore } from "../../lib/store";
-import { IconButton, LinkButton } from "../../ui/button";
+import { Rights } from "../../parts/rights";
+import { Button, IconButton, LinkButton } from "../../ui/button";
 import { Search, Switch } from "../../ui/controls";
 import { confirm } from "../../ui/dialog";
 import { Card, Empty, Page, Toolbar } from "../../ui/layout";
-import { Badge, Notice } from "../../ui/status";
+import { Notice } from "../../ui/status";
 import { actionsColumn, PagedTable } from "../../ui/table";
 import { toastFailure } from "../../ui/toast";
 import { DeletedUsersCard } from "./deleted";
+import { UserImportPage } from "./import";
 import { deleteUser, NewUserPage, UserPage } from "./user";
-
-const RULES_SHOWN = 3;
-
-function Rights({ acl }: { acl: AclRule[] }) {
-  if (acl.length === 0) return <span class="muted">{t("users.noRules")}</span>;
-  return (
-    <span class="row">
-      {acl.slice(0, RULES_SHOWN).map(({ filter, access, allow }) => (
-        <Badge key={`${filter} ${access}`} tone={allow ? "neutral" : "bad"}>
-          {!allow && t("acl.deny")}
-          <code>{filter}</code>
-          {access !== "readwrite" && t(`acl.${access}`)}
-        </Badge>
-      ))}
-      {acl.length > RULES_SHOWN && <span class="muted small">+{acl.length - RULES_SHOWN}</span>}
-    </span>
-  );
-}
 
 function OtherSourceNotice() {
   const sources = useStore(stats)?.authSources;
@@ -48,7 +32,8 @@ function OtherSourceNotice() {
 
 function UserList() {
   const [q, setQ] = useParam("q");
-  const list = usePaged<User>("users", { q }, { everyMs: LIVE_MS });
+  const [group, setGroup] = useParam("group");
+  const list = usePaged<User>("users", { q, group }, { everyMs: LIVE_MS });
 
   const setEnabled = (name: string, enabled: boolean): void => {
     const run = () =>
@@ -66,9 +51,14 @@ function UserList() {
   };
 
   const add = (
-    <LinkButton needs="admin" variant="primary" icon="plus" href={href(["users"], { new: 1 })}>
-      {t("users.new")}
-    </LinkButton>
+    <>
+      <LinkButton needs="admin" icon="upload" href={href(["users"], { import: 1 })}>
+        {t("csv.title")}
+      </LinkButton>
+      <LinkButton needs="admin" variant="primary" icon="plus" href={href(["users"], { new: 1 })}>
+        {t("users.new")}
+      </LinkButton>
+    </>
   );
   return (
     <Page title={t("nav.users")} description={t("users.text")} actions={add}>
@@ -76,10 +66,15 @@ function UserList() {
       <Card flush>
         <Toolbar>
           <Search label={t("users.search")} value={q} onChange={setQ} />
+          {group && (
+            <Button icon="close" onClick={() => setGroup("")}>
+              {t("groups.one")}: {group}
+            </Button>
+          )}
         </Toolbar>
         <PagedTable
           list={list}
-          filtered={q !== ""}
+          filtered={q !== "" || group !== ""}
           rowKey={(user) => user.username}
           columns={[
             {
@@ -91,7 +86,10 @@ function UserList() {
                 </a>
               ),
             },
-            { label: t("acl.title"), cell: ({ acl }) => <Rights acl={acl} /> },
+            {
+              label: t("acl.title"),
+              cell: ({ acl, groups }) => <Rights acl={acl} groups={groups} />,
+            },
             {
               label: t("label.enabled"),
               cell: ({ username, enabled }) => (
@@ -123,5 +121,6 @@ function UserList() {
 export function Users() {
   const { segments, query } = useStore(route);
   if (segments[1]) return <UserPage name={segments[1]} />;
+  if (query.has("import")) return <UserImportPage />;
   return query.has("new") ? <NewUserPage /> : <UserList />;
 }

@@ -1,22 +1,26 @@
 import { useState } from "preact/hooks";
-import { request, url } from "../../api/client";
+import { invalid, request, url } from "../../api/client";
 import { useProvisioned } from "../../api/provision";
 import { LIVE_MS, useResource } from "../../api/resource";
-import type { AclRule, Settings, User } from "../../api/types";
+import type { AclRule, NamedValue, Settings, User } from "../../api/types";
 import { t } from "../../i18n";
+import { attributesPatch, repeatedName, toPairs } from "../../lib/attributes";
 import type { Binding } from "../../lib/binding";
 import { changedMembers } from "../../lib/changes";
+import { formatDateTime, formatDuration } from "../../lib/format";
 import { href, hrefBack, navigate } from "../../lib/router";
 import { AclEditor } from "../../parts/acl-editor";
+import { ClientIdsCard } from "../../parts/client-ids";
 import { PublishCommand } from "../../parts/connect";
 import { Button, LinkButton } from "../../ui/button";
 import { Copyable } from "../../ui/copy";
 import { confirm, Dialog, DoneButton } from "../../ui/dialog";
 import { CreateForm, useEditor } from "../../ui/editor";
-import { CheckField, Fields, TextField } from "../../ui/fields";
+import { CheckField, Fields, SelectField, TextField } from "../../ui/fields";
 import { Card, Empty, type Link, Page } from "../../ui/layout";
 import { Notice } from "../../ui/status";
 import { StoredForm } from "../../ui/stored-form";
+import { MembershipCard } from "./membership";
 
 interface Draft {
   username: string;
@@ -25,18 +29,50 @@ interface Draft {
   noPassword: boolean;
   enabled: boolean;
   acl: AclRule[];
+  groups: string[];
+  attributes: NamedValue[];
+  clientIds: string[];
+  keepOldPasswordSeconds: number;
 }
+
+const KEEP_OLD_S = [3600, 86400, 7 * 86400, 30 * 86400];
 
 const toList = (): Link => ({ href: hrefBack(["users"]), label: t("nav.users") });
 
-function toDraft({ username, enabled, acl, noPassword = false }: User): Draft {
-  return { username, enabled, acl, noPassword, password: "", generatePassword: false };
+function toDraft(user: User): Draft {
+  const { username, enabled, acl, groups, clientIds, noPassword = false } = user;
+  return {
+    username,
+    enabled,
+    acl,
+    groups,
+    attributes: toPairs(user.attributes),
+    clientIds,
+    noPassword,
+    password: "",
+    generatePassword: false,
+    keepOldPasswordSeconds: 0,
+  };
 }
 
-const BLANK = toDraft({ username: "", enabled: true, acl: [] });
+const BLANK = toDraft({
+  username: "",
+  enabled: true,
+  acl: [],
+  groups: [],
+  attributes: {},
+  clientIds: [],
+});
 
 /** The API takes only one of a password, the wish for one, and the wish for none. */
-function toRequest({ password, generatePassword, ...rest }: Partial<Draft>): object {
+function toRequest(changes: Partial<Draft>, stored?: User): object {
+  const { password, generatePassword, attributes, ...others } = changes;
+  const name = repeatedName(attributes ?? []);
+  if (name) throw invalid("", t("attributes.repeated", { name }));
+  const rest = {
+    ...others,
+    attributes: attributes && attributesPatch(attributes, stored?.attributes),
+  };
   if (rest.noPassword) return rest;
   return generatePassword ? { ...rest, generatePassword } : { ...rest, password };
 }
@@ -73,8 +109,36 @@ function CredentialsDialog(props: { title: string; user: User; onClose: () => vo
   );
 }
 
-function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }) {
-  const { username, generatePassword, noPassword, enabled } = draft.value;
+function OldPasswordNotice({ user, onEnded }: { user: User; onEnded: () => void }) {
+  if (!user.oldPasswordUntil) return null;
+  const end = (): void => {
+    void confirm({
+      title: t("users.oldPassword.end"),
+      text: t("users.oldPassword.end.text", { name: user.username }),
+      action: t("users.oldPassword.end"),
+      run: () =>
+        request("PATCH", url(["users", user.username]), { keepOldPasswordSeconds: 0 }).then(
+          onEnded,
+        ),
+    });
+  };
+  const action = (
+    <Button needs="admin" onClick={end}>
+      {t("users.oldPassword.end")}
+    </Button>
+  );
+  return (
+    <Notice action={action}>
+      {t("users.oldPassword.until", { time: formatDateTime(user.oldPasswordUntil) })}
+    </Notice>
+  );
+}
+
+/** `stored` is absent for a new user. */
+function UserFields({ draft, stored }: { draft: Binding<Draft>; stored?: User }) {
+  const { username, generatePassword, noPassword, enabled, acl, groups, clientIds } = draft.value;
+  const attributes = attributesPatch(draft.value.attributes, stored?.attributes);
+  const isNew = !stored;
   const length = useResource<Settings>(url("settings")).data?.broker.minPasswordLength;
   const lengthHint = length ? t("users.password.hint", { length }) : undefined;
   return (
@@ -96,6 +160,17 @@ function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }
             hint={isNew ? lengthHint : t("users.keepPassword")}
             disabled={generatePassword || noPassword}
           />
+          {!isNew && (
+            <SelectField
+              bind={draft.at("keepOldPasswordSeconds")}
+              label={t("users.oldPassword")}
+              hint={t("users.oldPassword.hint")}
+              options={[
+                [0, t("users.oldPassword.none")],
+                ...KEEP_OLD_S.map((seconds) => [seconds, formatDuration(seconds)] as const),
+              ]}
+            />
+          )}
         </Fields>
         <CheckField
           bind={draft.at("generatePassword")}
@@ -118,11 +193,13 @@ function UserFields({ draft, isNew }: { draft: Binding<Draft>; isNew?: boolean }
         <AclEditor
           bind={draft.at("acl")}
           list="user"
-          about={() => ({ username, acl: draft.value.acl })}
+          about={() => ({ username, acl, groups, attributes, clientIds })}
           refusal={enabled ? undefined : "user_disabled"}
           emptyText={t("users.acl.empty")}
         />
       </Card>
+      <MembershipCard groups={draft.at("groups")} attributes={draft.at("attributes")} />
+      <ClientIdsCard bind={draft.at("clientIds")} />
     </>
   );
 }
@@ -143,7 +220,7 @@ export function NewUserPage() {
         action={t("users.create")}
         cancelHref={toList().href}
       >
-        <UserFields draft={editor.draft} isNew />
+        <UserFields draft={editor.draft} />
       </CreateForm>
       {created && (
         <CredentialsDialog
@@ -181,15 +258,16 @@ export function UserPage({ name }: { name: string }) {
   );
   return (
     <Page title={name} back={toList()} actions={actions}>
+      {resource.data && <OldPasswordNotice user={resource.data} onEnded={resource.reload} />}
       <StoredForm
         resource={resource}
         method="PATCH"
         toDraft={toDraft}
-        toBody={(draft, stored) => toRequest(changedMembers(toDraft(stored), draft))}
+        toBody={(draft, stored) => toRequest(changedMembers(toDraft(stored), draft), stored)}
         onSaved={(stored) => setRenewed(stored.generatedPassword ? stored : null)}
         missing={<Empty icon="users" title={t("users.missing")} />}
       >
-        {({ draft }) => <UserFields draft={draft} />}
+        {({ draft }, stored) => <UserFields draft={draft} stored={stored} />}
       </StoredForm>
       {renewed && (
         <CredentialsDialog
