@@ -9,7 +9,7 @@
 #include "proto-ipc/model/bridge.h"
 #include "proto-ipc/model/chosen.h"
 
-enum { STATUS_TIMEOUT_MS = 3000 };
+enum { STATUS_TIMEOUT_MS = 3000, TEST_TIMEOUT_MS = 15000 };
 
 static const char *const reported_keys[] = { "state", "lastError", "since", "counters", NULL };
 
@@ -143,9 +143,25 @@ static bool bridges_delete(struct adm_request *request, struct adm_reply *reply,
     return true;
 }
 
+/* The body is laid over the bridge of that name, if there is one. */
+static bool bridges_test(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
+{
+    if (!jsonx_expect(request->body, json_type_object, "body", fault))
+        return false;
+    struct json_object *stored =
+        adm_collection_find(&bridges, request, jsonx_bytes(jsonx_get(request->body, "name")));
+    struct json_object *given = merge_body(request, stored, fault);
+    struct json_object *report =
+        given ? adm_state_call(request->app->state, "bridges.test", given, TEST_TIMEOUT_MS, fault)
+              : NULL;
+    json_object_put(stored);
+    return report && adm_reply_json(reply, 200, report);
+}
+
 const struct adm_route adm_bridges_routes[] = {
     { "GET", "/api/bridges", ADM_ROLE_VIEWER, ADM_BODY_NONE, bridges_list },
     { "POST", "/api/bridges", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, bridges_create },
+    { "POST", "/api/bridges/test", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, bridges_test },
     { "GET", "/api/bridges/{name}", ADM_ROLE_VIEWER, ADM_BODY_NONE, bridges_get },
     { "PATCH", "/api/bridges/{name}", ADM_ROLE_ADMIN, ADM_BODY_MEDIUM, bridges_update },
     { "DELETE", "/api/bridges/{name}", ADM_ROLE_ADMIN, ADM_BODY_NONE, bridges_delete },

@@ -114,6 +114,19 @@ static int compare_entries(const void *a, const void *b)
     return bytes_compare(((const struct entry *)a)->key, ((const struct entry *)b)->key);
 }
 
+struct json_object *adm_collection_find(const struct adm_collection *collection,
+                                        const struct adm_request *request, struct bytes key)
+{
+    struct json_object *all = load(collection, request);
+    struct json_object *found = NULL;
+    for (size_t i = 0; !found && i < json_object_array_length(all); i++) {
+        if (bytes_equal(key_of(collection, json_object_array_get_idx(all, i)), key))
+            found = json_object_get(json_object_array_get_idx(all, i));
+    }
+    json_object_put(all);
+    return found;
+}
+
 bool adm_collection_list(const struct adm_collection *collection, const struct adm_request *request,
                          struct adm_reply *reply, struct fault *fault)
 {

@@ -25,6 +25,10 @@ bool adm_collection_check_future(struct json_object *item, const char *key, stru
 bool adm_collection_list(const struct adm_collection *collection, const struct adm_request *request,
                          struct adm_reply *reply, struct fault *fault);
 
+/* The item with this key as it is stored, which the caller owns; or NULL. */
+struct json_object *adm_collection_find(const struct adm_collection *collection,
+                                        const struct adm_request *request, struct bytes key);
+
 /* These return the item as it is shown, which the caller owns, or NULL. reply gets its ETag.
  * Removing and revising honour If-Match. */
 struct json_object *adm_collection_get(const struct adm_collection *collection,

@@ -49,7 +49,7 @@ static const struct metric metrics[] = {
 
 /* Pointers are into each of the stats' bridges. */
 static const struct metric bridge_metrics[] = {
-    { "bridge_up", "/up", "Whether an enabled bridge is connected.", NULL },
+    { "bridge_up", "/up", "Whether an enabled bridge is connected, and not stalled.", NULL },
     { "bridge_sent_total", "/counters/sent", "Messages sent to the peer.", NULL },
     { "bridge_received_total", "/counters/received", "Messages received from the peer.", NULL },
     { "bridge_dropped_total", "/counters/dropped", "Messages that the bridge lost.", NULL },

@@ -72,6 +72,7 @@ static unsigned wanted_kinds(const struct smtp_settings *smtp,
            (unsigned)settings->store_failing << ADM_PROBLEM_STORE_CORRUPT |
            (unsigned)settings->provision_failed << ADM_PROBLEM_PROVISION_FAILED |
            (unsigned)settings->bridge_down << ADM_PROBLEM_BRIDGE_DOWN |
+           (unsigned)settings->bridge_down << ADM_PROBLEM_BRIDGE_LOOP |
            (unsigned)settings->certificate_expiry << ADM_PROBLEM_CERTIFICATE |
            (unsigned)settings->refused_logins << ADM_PROBLEM_REFUSED_LOGINS;
 }
@@ -122,8 +123,10 @@ static bool mail_due(struct adm_alerts *alerts, const struct smtp_settings *smtp
     unsigned kinds = wanted_kinds(smtp, settings);
     if (cleared) {
         /* A file that was set aside is a single event, not a lasting problem, so no all-clear
-         * follows. */
-        kinds &= ~(1U << ADM_PROBLEM_STORE_CORRUPT);
+         * follows. Nor is a loop ever known to be over; it may only be unused. */
+        kinds &= ~(1U << ADM_PROBLEM_STORE_CORRUPT | 1U << ADM_PROBLEM_BRIDGE_LOOP);
+        while (adm_problems_find_withdrawn(app->problems, due))
+            settle(app, due, true);
         size_t unwanted =
             adm_problems_due(app->problems, true, ~kinds, 0, now_ms, due, MAX_PER_MAIL);
         for (size_t i = 0; i < unwanted; i++)

@@ -60,16 +60,32 @@ static void check_broker(struct adm_checks *checks, const struct look *look, boo
 
 static void check_bridges(const struct look *look, struct json_object *bridges)
 {
+    struct json_object *enabled = json_object_new_object();
     for (size_t i = 0; i < json_object_array_length(bridges); i++) {
         struct json_object *bridge = json_object_array_get_idx(bridges, i);
         const char *name = json_object_get_string(jsonx_get(bridge, "name"));
         struct bytes error = jsonx_bytes(jsonx_get(bridge, "lastError"));
-        if (error.len && bytes_equal(jsonx_bytes(jsonx_get(bridge, "state")), BYTES("connecting")))
-            judge(look, true,
-                  adm_problem_make(ADM_PROBLEM_BRIDGE_DOWN, name, "Bridge \"%s\" is down: %.*s",
-                                   name, BYTES_ARG(error)));
+        struct bytes state = jsonx_bytes(jsonx_get(bridge, "state"));
+        bool connected = bytes_equal(state, BYTES("connected"));
+        if (bytes_equal(state, BYTES("disabled")))
+            continue;
+        jsonx_set_bool(enabled, name, true);
+        /* One that is making its first attempt has neither failed nor recovered. */
+        if (connected || error.len)
+            judge(look, !connected,
+                  adm_problem_make(ADM_PROBLEM_BRIDGE_DOWN, name, "Bridge \"%s\" is %s: %.*s", name,
+                                   bytes_equal(state, BYTES("stalled")) ? "stalled" : "down",
+                                   BYTES_ARG(error)));
     }
-    adm_problems_resolve(look->app->problems, ADM_PROBLEM_BRIDGE_DOWN, NULL, look->now_ms);
+    adm_problems_withdraw(look->app->problems, ADM_PROBLEM_BRIDGE_DOWN, enabled, look->now_ms);
+    json_object_put(enabled);
+
+    struct bytes loop = text_at(look, "/bridgeLoop");
+    judge(look, loop.len,
+          adm_problem_make(ADM_PROBLEM_BRIDGE_LOOP, "",
+                           "Bridges form a loop: %.*s. Repeats are being dropped; change the rules "
+                           "so that a topic has one way between two brokers.",
+                           BYTES_ARG(loop)));
 }
 
 static void check_refusals(struct adm_checks *checks, const struct look *look)

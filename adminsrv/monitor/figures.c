@@ -100,6 +100,7 @@ struct json_object *adm_figures_gather(struct adm_app *app)
     for (size_t i = 0; i < ARRAY_LEN(from_broker); i++)
         jsonx_set(stats, from_broker[i], json_object_get(jsonx_get(counted, from_broker[i])));
     jsonx_set(stats, "bridges", bridges ? take_array(bridges, "items") : NULL);
+    jsonx_set(stats, "bridgeLoop", json_object_get(jsonx_get(bridges, "loop")));
 
     struct json_object *listeners = jsonx_set(stats, "listeners", take_array(network, "listeners"));
     add_listener(listeners, &app->config->web.addr, app->web_listening);

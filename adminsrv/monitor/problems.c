@@ -113,6 +113,7 @@ void adm_problems_report(struct adm_problems *problems, struct adm_problem probl
     uv_mutex_lock(&problems->lock);
     struct entry *entry = find_or_add(problems, &problem);
     memcpy(entry->problem.message, problem.message, sizeof problem.message);
+    entry->problem.withdrawn = false;
     entry->reported_ms = now_ms;
     set_present(entry, true, now_ms);
     uv_mutex_unlock(&problems->lock);
@@ -126,6 +127,22 @@ void adm_problems_resolve(struct adm_problems *problems, enum adm_problem_kind k
         struct entry *entry = entry_of(node);
         if (entry->problem.kind == kind && (subject ? strcmp(entry->problem.subject, subject) == 0
                                                     : entry->reported_ms < now_ms)) {
+            set_present(entry, false, now_ms);
+            drop_if_done(problems, entry);
+        }
+    }
+    uv_mutex_unlock(&problems->lock);
+}
+
+void adm_problems_withdraw(struct adm_problems *problems, enum adm_problem_kind kind,
+                           struct json_object *watched, int64_t now_ms)
+{
+    uv_mutex_lock(&problems->lock);
+    LIST_EACH (node, &problems->entries) {
+        struct entry *entry = entry_of(node);
+        if (entry->problem.kind == kind && entry->present &&
+            !jsonx_get(watched, entry->problem.subject)) {
+            entry->problem.withdrawn = true;
             set_present(entry, false, now_ms);
             drop_if_done(problems, entry);
         }
@@ -186,11 +203,24 @@ size_t adm_problems_due(struct adm_problems *problems, bool cleared, unsigned ki
     LIST_EACH (node, &problems->entries) {
         const struct entry *entry = entry_of(node);
         if (count < max && (kinds >> entry->problem.kind & 1) && entry->alerted == cleared &&
-            entry->present != cleared && now_ms - entry->changed_ms >= delay_ms)
+            entry->present != cleared && !entry->problem.withdrawn &&
+            now_ms - entry->changed_ms >= delay_ms)
             out[count++] = entry->problem;
     }
     uv_mutex_unlock(&problems->lock);
     return count;
+}
+
+bool adm_problems_find_withdrawn(struct adm_problems *problems, struct adm_problem *out)
+{
+    bool found = false;
+    uv_mutex_lock(&problems->lock);
+    for (struct list_node *node = problems->entries.first; node && !found; node = node->next) {
+        *out = entry_of(node)->problem;
+        found = out->withdrawn;
+    }
+    uv_mutex_unlock(&problems->lock);
+    return found;
 }
 
 /* The problem may have ended while its alert was being sent: an all-clear is owed all the same. */

@@ -17,6 +17,7 @@ struct adm_problems;
     X(ADM_PROBLEM_STORE_CORRUPT, "store_corrupt", "error", "corrupt database set aside")      \
     X(ADM_PROBLEM_PROVISION_FAILED, "provision_failed", "error", "provision file refused")    \
     X(ADM_PROBLEM_BRIDGE_DOWN, "bridge_down", "warning", "bridge down")                       \
+    X(ADM_PROBLEM_BRIDGE_LOOP, "bridge_loop", "warning", "bridges form a loop")               \
     X(ADM_PROBLEM_CERTIFICATE, "certificate_expiry", "warning", "certificate near expiry")    \
     X(ADM_PROBLEM_REFUSED_LOGINS, "refused_logins", "warning", "many refused logins")         \
     X(ADM_PROBLEM_DEFAULT_PASSWORD, "default_password", "warning", "default password in use") \
@@ -37,6 +38,7 @@ struct adm_problem {
     int64_t since_utc_ms;
     int64_t since_ms; /* the same moment, by the monotonic clock */
     bool restored;    /* it began in an earlier run */
+    bool withdrawn;   /* it was not mended, but is no longer watched */
 };
 
 const char *adm_problem_name(enum adm_problem_kind kind);
@@ -55,6 +57,9 @@ void adm_problems_report(struct adm_problems *problems, struct adm_problem probl
  */
 void adm_problems_resolve(struct adm_problems *problems, enum adm_problem_kind kind,
                           const char *subject, int64_t now_ms);
+/* Ends, with no all-clear, those of a kind whose subject is not a key of the object `watched`. */
+void adm_problems_withdraw(struct adm_problems *problems, enum adm_problem_kind kind,
+                           struct json_object *watched, int64_t now_ms);
 /* Ends those of a kind that began before then. */
 void adm_problems_expire(struct adm_problems *problems, enum adm_problem_kind kind,
                          int64_t before_ms, int64_t now_ms);
@@ -67,6 +72,8 @@ struct json_object *adm_problems_to_json(struct adm_problems *problems);
  * kinds has a bit for each kind that is wanted. */
 size_t adm_problems_due(struct adm_problems *problems, bool cleared, unsigned kinds,
                         int64_t delay_ms, int64_t now_ms, struct adm_problem *out, size_t max);
+/* Copies out one that was withdrawn after its alert. Record it as cleared, without a mail. */
+bool adm_problems_find_withdrawn(struct adm_problems *problems, struct adm_problem *out);
 /* Records that the alert, or with `cleared` the all-clear, has gone out. */
 void adm_problems_mailed(struct adm_problems *problems, const struct adm_problem *problem,
                          bool cleared);

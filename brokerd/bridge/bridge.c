@@ -13,6 +13,8 @@ struct bk_bridges {
     struct bk_link **links;               /* one for each of them */
     size_t count;
     X509_STORE *system_store;
+    struct list trials;
+    bool changed; /* by the switch that is under way */
 };
 
 struct bk_bridges_change {
@@ -29,9 +31,11 @@ struct bk_bridges *bk_bridges_new(struct bk_broker *broker)
 
 static void close_links(struct bk_bridges *bridges, bool for_good)
 {
-    for (size_t i = 0; i < bridges->count; i++)
+    for (size_t i = 0; i < bridges->count; i++) {
         if (bridges->links[i])
             bk_link_close(bridges->links[i], for_good);
+        bridges->changed |= bridges->links[i] != NULL;
+    }
     free(bridges->links);
     model_unref(bridges->configs);
 }
@@ -40,6 +44,7 @@ void bk_bridges_close(struct bk_bridges *bridges)
 {
     if (!bridges)
         return;
+    bk_trial_end_all(&bridges->trials);
     close_links(bridges, false);
     X509_STORE_free(bridges->system_store);
     free(bridges);
@@ -105,6 +110,7 @@ static struct bk_link *carry_over(struct bk_bridges *bridges, const struct bridg
         SSL_CTX_free(tls);
     } else {
         bk_link_configure(link, config, tls);
+        bridges->changed = true;
     }
     return link;
 }
@@ -113,8 +119,12 @@ void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *cha
 {
     const struct bridge_configs *configs = change->configs;
     struct bk_link **links = mem_alloc(configs->count * sizeof(struct bk_link *));
-    for (size_t i = 0; i < configs->count; i++)
+    bool any_enabled = false;
+    bridges->changed = false;
+    for (size_t i = 0; i < configs->count; i++) {
         links[i] = carry_over(bridges, &configs->items[i], change->tls[i]);
+        any_enabled |= configs->items[i].enabled;
+    }
     free(change);
 
     close_links(bridges, true);
@@ -122,6 +132,18 @@ void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *cha
     bridges->configs = configs;
     bridges->links = links;
     bridges->count = configs->count;
+    if (bridges->changed)
+        bk_receiver_bridges_changed(bridges->broker->core, any_enabled);
+}
+
+bool bk_bridges_try(struct bk_bridges *bridges, const struct bridge_configs *one, bk_trial_fn *done,
+                    void *context, struct fault *fault)
+{
+    SSL_CTX *tls = NULL;
+    if (one->items->tls && !(tls = bridge_tls_context(one->items, &bridges->system_store, fault)))
+        return false;
+    bk_trial_start(bridges->broker, &bridges->trials, one, tls, done, context);
+    return true;
 }
 
 bool bk_bridges_status(const struct bk_bridges *bridges, size_t index, struct bk_bridge_status *out)

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "brokerd/bridge/status.h"
+#include "brokerd/bridge/trial.h"
 #include "common/base/fault.h"
 #include "proto-ipc/model/bridge.h"
 
-struct bk_broker;
 struct bk_bridges;
 struct bk_bridges_change;
 
@@ -24,6 +24,10 @@ struct bk_bridges_change *bk_bridges_prepare(struct bk_bridges *bridges,
  * and keeps its queue; one that is gone loses it. */
 void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *change);
 void bk_bridges_discard(struct bk_bridges_change *change); /* accepts NULL */
+
+/* See trial.h. After a fault, done is not called. */
+bool bk_bridges_try(struct bk_bridges *bridges, const struct bridge_configs *one, bk_trial_fn *done,
+                    void *context, struct fault *fault);
 
 /* Describes the bridge at index, in the order of users.json; false past the last. */
 bool bk_bridges_status(const struct bk_bridges *bridges, size_t index,

@@ -2,12 +2,17 @@
 
 #include <openssl/rand.h>
 
+#include "brokerd/bridge/audit.h"
+#include "brokerd/bridge/changes.h"
+#include "brokerd/bridge/echo_trial.h"
+#include "brokerd/bridge/filters.h"
+#include "brokerd/bridge/flow.h"
 #include "brokerd/bridge/handshake.h"
 #include "brokerd/bridge/inbound.h"
 #include "brokerd/bridge/outbound.h"
-#include "brokerd/bridge/poison.h"
+#include "brokerd/bridge/watchdog.h"
 #include "brokerd/net/dial.h"
-#include "common/mqtt/encode.h"
+#include "common/text/jsonx.h"
 
 enum {
     FIRST_RETRY_MS = 250,
@@ -16,6 +21,15 @@ enum {
 };
 
 static void on_attempt_due(uv_timer_t *timer);
+
+/* A peer that has hung up over a part of CONNECT may as well have been down, so after every
+ * back-off all is asked for anew. */
+static void reset_attempt(struct bk_link *link)
+{
+    link->attempt = (struct bk_attempt){ .version = link->facts & BK_PEER_INVITED
+                                                        ? MQTT_V5
+                                                        : (uint8_t)link->config->protocol_version };
+}
 
 /* The wait doubles, and is drawn from its upper half, so that many bridges do not return at once.
  */
@@ -28,54 +42,35 @@ static void back_off(struct bk_link *link)
         wait_ms = LONGEST_RETRY_MS;
     uint16_t jitter = 0;
     RAND_bytes((uint8_t *)&jitter, sizeof jitter);
-    link->plain_level = false;
+    reset_attempt(link);
     uv_timer_start(&link->timer, on_attempt_due, wait_ms - wait_ms / 2 * jitter / UINT16_MAX, 0);
 }
 
-static bool ended_by_peer(enum reason why)
-{
-    return why == REASON_CONNECTION_CLOSED || why == REASON_CONNECTION_ERROR ||
-           why == REASON_CLIENT_DISCONNECTED;
-}
-
-/* The reasons are worded for clients that come to us. */
-static const char *ending_words(enum reason why, bool accepted)
-{
-    switch (why) {
-    case REASON_CONNECTION_CLOSED:
-    case REASON_CONNECTION_ERROR:
-        return accepted ? "peer closed the connection"
-                        : "peer hung up without answering CONNECT; check tls and protocolVersion";
-    case REASON_CLIENT_DISCONNECTED:
-        return "peer sent DISCONNECT";
-    case REASON_CONNECT_TIMEOUT:
-        return "peer did not answer CONNECT in time";
-    case REASON_KEEPALIVE_TIMEOUT:
-        return "peer stopped answering";
-    case REASON_NOT_MQTT:
-    case REASON_MALFORMED_PACKET:
-    case REASON_PROTOCOL_ERROR:
-    case REASON_INVALID_TOPIC:
-    case REASON_INVALID_TOPIC_ALIAS:
-        return "peer sent something that is not valid MQTT";
-    case REASON_BRIDGE_DOWN:
-    case REASON_UNSUPPORTED_VERSION:
-    case REASON_TLS_ERROR:
-        return ""; /* the detail says it all */
-    default:
-        return reason_meaning(why);
-    }
-}
-
-static void forget_stream(struct bk_link *link)
+static void forget_stream(struct bk_link *link, bool by_peer)
 {
     bk_receiver_set_online(link->broker->core, &link->receiver, false);
+    bk_filters_closed(link, by_peer);
+    bk_changes_closed(link);
+    bk_audit_closed(link);
     free(link->rates);
     link->rates = NULL;
     link->stream = NULL;
     link->peer = (struct bk_peer){ 0 };
+    if (link->accepted_ms)
+        link->left_ms = bk_link_now_ms(link);
     link->accepted_ms = 0;
-    link->refusals = (struct bk_refusals){ 0 };
+}
+
+/* True if another attempt is worth making at once. */
+static bool concede(struct bk_link *link, enum reason why)
+{
+    /* One of our brokers that hangs up is in trouble, and without our properties would know no
+     * path. Only a refusal can mean that another has taken its place. */
+    if (link->facts & BK_PEER_IS_OURS && link->attempt.version == MQTT_V5 && !link->attempt.refusal)
+        return false;
+    if (link->attempt.refusal && link->attempt.version != link->config->protocol_version)
+        bk_link_learn(link, 0, BK_PEER_INVITED);
+    return bk_connect_concede(&link->attempt, why);
 }
 
 static void on_closed(void *context, enum reason why, const char *detail)
@@ -84,27 +79,35 @@ static void on_closed(void *context, enum reason why, const char *detail)
     if (!link->stream)
         return; /* hang_up() is at work */
     int64_t accepted_ms = link->accepted_ms;
-    /* One of our own brokers hangs up when its store fails, and never over a message. */
-    bool suspicious = ended_by_peer(why) && !link->peer.broker_id;
-    forget_stream(link);
+    bool invited = accepted_ms && link->facts & BK_PEER_INVITED && link->attempt.version != MQTT_V5;
+    bool by_peer = bk_connect_ended_by_peer(why);
+    bool tested = accepted_ms && bk_flow_closed(link, by_peer);
+    forget_stream(link, by_peer || why == REASON_BRIDGE_DOWN);
     bk_link_set_state(link, BK_BRIDGE_CONNECTING);
-
-    /* Brokers refuse the bridge level with a CONNACK, or by hanging up. The second may as well be
-     * an outage, so the level is asked for anew after every back-off. */
-    if (!accepted_ms && link->config->protocol_version == MQTT_V311 && !link->plain_level &&
-        (why == REASON_UNSUPPORTED_VERSION || ended_by_peer(why))) {
-        link->plain_level = true;
+    if (invited)
+        reset_attempt(link);
+    if (invited || (!accepted_ms && concede(link, why))) {
         uv_timer_start(&link->timer, on_attempt_due, 0, 0);
         return;
     }
-    const char *words = ending_words(why, accepted_ms);
-    bk_link_report(link, REASON_BRIDGE_DOWN, "%s%s%s", words, *words && detail ? ": " : "",
-                   detail ? detail : "");
-    if (accepted_ms)
-        bk_poison_closed(link, suspicious);
-    if (accepted_ms && bk_core_now_ms(link->broker->core) - accepted_ms >= SETTLED_MS)
+    char cause[BK_CONNECT_TEXT_MAX];
+    bk_connect_explain(link->config, accepted_ms ? NULL : &link->attempt, why, detail, cause);
+    bk_link_report(link, REASON_BRIDGE_DOWN, "%s", cause);
+    if (tested || (accepted_ms && bk_link_now_ms(link) - accepted_ms >= SETTLED_MS))
         link->failures = 0;
-    back_off(link);
+    if (tested && link->flow.stuck.probe_due)
+        uv_timer_start(&link->timer, on_attempt_due, 0, 0);
+    else
+        back_off(link);
+}
+
+static void on_pong(struct bk_link *link)
+{
+    link->pongs += link->pongs < link->pings;
+    bk_flow_ponged(link);
+    bk_echo_trial_ponged(link);
+    bk_changes_ponged(link);
+    bk_audit_ponged(link);
 }
 
 static void on_packet(void *context, const struct mqtt_frame *frame)
@@ -121,16 +124,14 @@ static void on_packet(void *context, const struct mqtt_frame *frame)
         bk_link_receive_pubrel(link, frame);
         break;
     case MQTT_SUBACK:
-        bk_link_receive_suback(link, frame);
-        break;
     case MQTT_UNSUBACK:
-        bk_link_receive_unsuback(link);
+        bk_filters_answered(link, frame);
         break;
     case MQTT_PINGRESP:
-        bk_poison_ponged(link);
+        on_pong(link);
         break;
     case MQTT_DISCONNECT:
-        bk_link_receive_disconnect(link, frame);
+        bk_connect_read_disconnect(link->stream, frame);
         break;
     default:
         bk_outbound_acknowledged(link, frame);
@@ -145,8 +146,7 @@ static void on_oversized(void *context, struct bytes topic, uint8_t qos, uint16_
 
 static void on_writable(void *context)
 {
-    struct bk_link *link = context;
-    bk_receiver_wake(link->broker->core, &link->receiver);
+    bk_link_wake(context);
 }
 
 static void on_slowed(void *context)
@@ -161,8 +161,7 @@ static void *on_connected(void *context, struct bk_conn *conn)
                                                       on_slowed, on_closed };
     struct bk_link *link = context;
     link->dialling = NULL;
-    link->stream = bk_stream_open(link->broker->core, conn, (uint8_t)link->config->protocol_version,
-                                  &handler, link);
+    link->stream = bk_stream_open(link->broker->core, conn, link->attempt.version, &handler, link);
     bk_link_send_connect(link);
     return link->stream;
 }
@@ -170,8 +169,10 @@ static void *on_connected(void *context, struct bk_conn *conn)
 static void on_dial_failed(void *context, const char *cause)
 {
     struct bk_link *link = context;
+    char explained[BK_CONNECT_TEXT_MAX];
     link->dialling = NULL;
-    bk_link_report(link, REASON_BRIDGE_DOWN, "%s", cause);
+    bk_connect_explain(link->config, &link->attempt, REASON_BRIDGE_DOWN, cause, explained);
+    bk_link_report(link, REASON_BRIDGE_DOWN, "%s", explained);
     back_off(link);
 }
 
@@ -181,7 +182,8 @@ static void on_attempt_due(uv_timer_t *timer)
                                                     &bk_stream_conn_handler };
     struct bk_link *link = timer->data;
     bk_broker_wake(link->broker);
-    bk_poison_before_dialling(link);
+    bk_flow_before_dialling(link);
+    link->attempt.refusal = 0;
     struct bk_dial_target target = { link->config->host, link->config->port, link->tls };
     link->dialling = bk_net_dial(link->broker->net, &target, &handler, link);
 }
@@ -192,9 +194,11 @@ struct bk_link *bk_link_new(struct bk_broker *broker, const char *name)
     link->broker = broker;
     link->status.since_utc_ms = bk_core_utc_ms(broker->core);
     uv_timer_init(broker->loop, &link->timer);
-    uv_timer_init(broker->loop, &link->pause_timer);
-    link->timer.data = link->pause_timer.data = link;
+    link->timer.data = link;
     bk_receiver_attach(broker->core, &link->receiver, &bk_outbound_type, bytes_str(name));
+    bk_echo_trial_init(link);
+    bk_changes_init(link);
+    bk_audit_init(link);
     return link;
 }
 
@@ -207,7 +211,7 @@ static void hang_up(struct bk_link *link, bool for_good)
         bk_link_send_disconnect(link, for_good);
     struct bk_stream *stream = link->stream;
     link->dialling = NULL;
-    forget_stream(link);
+    forget_stream(link, false);
     if (stream)
         bk_stream_close(stream, REASON_SHUTDOWN, 0, NULL);
 }
@@ -217,9 +221,8 @@ static void subscribe_locally(struct bk_link *link)
     size_t count = link->config->enabled ? link->mapping.filter_count[BK_END_LOCAL] : 0;
     struct bk_receiver_filter *filters = mem_alloc(count * sizeof *filters);
     for (size_t i = 0; i < count; i++) {
-        struct bk_mapping_filter *filter = &link->mapping.filters[BK_END_LOCAL][i];
+        const struct bk_mapping_filter *filter = &link->mapping.filters[BK_END_LOCAL][i];
         filters[i] = (struct bk_receiver_filter){ filter->text, filter->qos, filter->renamed };
-        filter->renamed = false;
     }
     /* Without earlier filters, all that is retained is owed from here on anyway. */
     link->has_history = bk_receiver_counts(&link->receiver).subscriptions > 0;
@@ -228,34 +231,46 @@ static void subscribe_locally(struct bk_link *link)
     free(filters);
 }
 
+/* The rules are noted, since an edit may be made while brokerd is down. */
 static void replace_mapping(struct bk_link *link)
 {
-    struct bk_mapping next;
-    bk_mapping_init(&next, &link->config->rules);
-    bk_mapping_mark_renamed(&next, &link->mapping);
-    for (size_t i = 0; i < link->mapping.filter_count[BK_END_REMOTE]; i++) {
-        struct bytes filter = link->mapping.filters[BK_END_REMOTE][i].text;
-        if (!bk_mapping_subscribes(&next, BK_END_REMOTE, filter))
-            mqtt_filter_add(&link->obsolete, filter, NULL);
-    }
+    struct fault ignored;
+    struct bridge_rules old_rules = { 0 };
+    struct json_object *json = jsonx_parse(bk_link_note(link, BK_NOTE_RULES, BYTES("")), &ignored);
     bk_mapping_deinit(&link->mapping);
-    link->mapping = next;
+    bk_mapping_init(&link->mapping, &link->config->rules);
+    if (json && schema_read_list(&bridge_rule_schema, json, SIZE_MAX, &old_rules, &ignored)) {
+        struct bk_mapping old;
+        bk_mapping_init(&old, &old_rules);
+        bk_mapping_mark_renamed(&link->mapping, &old);
+        bk_mapping_deinit(&old);
+    }
+    schema_deinit_list(&bridge_rule_schema, &old_rules);
+    json_object_put(json);
+
+    json = schema_write_list(&bridge_rule_schema, &link->config->rules);
+    bk_link_set_note(link, BK_NOTE_RULES, BYTES(""), jsonx_print(json));
+    json_object_put(json);
 }
 
 void bk_link_configure(struct bk_link *link, const struct bridge_config *config, SSL_CTX *tls)
 {
+    bool is_edit = link->config;
     hang_up(link, false);
     SSL_CTX_free(link->tls);
     link->config = config;
     link->tls = tls;
+    bk_link_recall_peer(link);
+    bk_link_learn(link, 0, is_edit ? BK_PEER_NEVER_ECHOES : 0);
     replace_mapping(link);
+    bk_filters_configured(link);
     bk_outbound_revise(link);
     subscribe_locally(link);
 
-    link->poison = (struct bk_poison){ 0 };
+    bk_flow_reset(link);
+    bk_watchdog_reset(link);
+    reset_attempt(link);
     link->failures = 0;
-    link->plain_level = false;
-    link->subscribed = false;
     link->error[0] = 0;
     bk_link_set_state(link, config->enabled ? BK_BRIDGE_CONNECTING : BK_BRIDGE_DISABLED);
     if (config->enabled)
@@ -267,22 +282,19 @@ static void on_timer_closed(uv_handle_t *timer)
     struct bk_link *link = timer->data;
     SSL_CTX_free(link->tls);
     bk_mapping_deinit(&link->mapping);
-    bk_echoes_deinit(&link->echoes);
-    buf_deinit(&link->obsolete);
+    bk_echoes_clear(&link->echoes, false);
     buf_deinit(&link->incoming_properties);
     buf_deinit(&link->outgoing_properties);
+    buf_deinit(&link->marked_properties);
+    buf_deinit(&link->note_key);
     free(link);
-}
-
-static void on_pause_timer_closed(uv_handle_t *timer)
-{
-    struct bk_link *link = timer->data;
-    uv_close((uv_handle_t *)&link->timer, on_timer_closed);
 }
 
 void bk_link_close(struct bk_link *link, bool for_good)
 {
     hang_up(link, for_good);
+    bk_core_cancel(link->broker->core, &link->flow.task);
+    bk_core_cancel(link->broker->core, &link->watchdog.task);
     bk_receiver_detach(link->broker->core, &link->receiver);
-    uv_close((uv_handle_t *)&link->pause_timer, on_pause_timer_closed);
+    uv_close((uv_handle_t *)&link->timer, on_timer_closed);
 }

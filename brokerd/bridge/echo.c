@@ -1,91 +1,149 @@
 #include "brokerd/bridge/echo.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
-/* Equal messages share an entry. Only their hash is kept. */
+enum { MAX_PAID = 4096 };
+
+/* Equal messages share an entry. It is in the list `paid` while none is owed. */
 struct kind {
-    struct table_node by_content;
+    struct table_node by_digest;
     struct list_node by_age;
-    struct hash128 hash;
+    struct hash128 digest;
     int64_t sent_ms; /* of the latest */
-    size_t owed;
+    uint32_t owed;
+    bool stored;
+    bool echoed;
 };
 
-static void forget(struct bk_echoes *echoes, struct kind *kind)
+struct hash128 bk_echo_digest(uint64_t seed, struct bytes topic, struct bytes payload)
 {
-    table_remove(&echoes->by_content, &kind->by_content);
-    list_remove(&echoes->by_age, &kind->by_age);
-    free(kind);
+    XXH128_hash_t named = XXH3_128bits_withSeed(topic.ptr, topic.len, seed);
+    XXH128_hash_t whole = XXH3_128bits_withSeed(payload.ptr, payload.len, named.low64);
+    return (struct hash128){ whole.low64, whole.high64 ^ named.high64 };
 }
 
-static struct kind *oldest(const struct bk_echoes *echoes)
+static uint64_t place_of(struct hash128 digest)
 {
-    return echoes->by_age.first ? CONTAINER_OF(echoes->by_age.first, struct kind, by_age) : NULL;
+    return bytes_hash(bytes_of(&digest, sizeof digest), 0);
 }
 
-void bk_echoes_deinit(struct bk_echoes *echoes)
+static struct kind *first_of(const struct list *list)
 {
-    LIST_EACH (node, &echoes->by_age)
-        free(CONTAINER_OF(node, struct kind, by_age));
-    table_deinit(&echoes->by_content);
-    *echoes = (struct bk_echoes){ 0 };
+    return list->first ? CONTAINER_OF(list->first, struct kind, by_age) : NULL;
 }
 
-/* The peer may have dropped a message unannounced; its entry must not cancel another for ever. */
-static void forget_overdue(struct bk_echoes *echoes, int64_t now_ms)
+static struct kind *find(const struct bk_echoes *echoes, struct hash128 digest)
 {
-    int64_t limit_ms = now_ms - BK_ECHO_PATIENCE_MS;
-    if (echoes->resumed_ms > limit_ms)
-        return;
-    while (oldest(echoes) && oldest(echoes)->sent_ms <= limit_ms)
-        forget(echoes, oldest(echoes));
-}
-
-static struct hash128 hash_of(struct bytes topic, struct bytes payload)
-{
-    return bytes_hash128(payload, bytes_hash128(topic, HASH128_START));
-}
-
-static struct kind *find(const struct bk_echoes *echoes, struct hash128 hash)
-{
-    for (struct table_node *n = table_find(&echoes->by_content, hash.low); n;
+    for (struct table_node *n = table_find(&echoes->by_digest, place_of(digest)); n;
          n = table_find_next(n)) {
-        struct kind *kind = CONTAINER_OF(n, struct kind, by_content);
-        if (hash128_equal(kind->hash, hash))
+        struct kind *kind = CONTAINER_OF(n, struct kind, by_digest);
+        if (hash128_equal(kind->digest, digest))
             return kind;
     }
     return NULL;
 }
 
-void bk_echoes_expect(struct bk_echoes *echoes, struct bytes topic, struct bytes payload,
-                      int64_t now_ms)
+static void unlist(struct bk_echoes *echoes, struct kind *kind)
 {
-    forget_overdue(echoes, now_ms);
-    struct hash128 hash = hash_of(topic, payload);
-    struct kind *kind = find(echoes, hash);
-    if (kind) {
-        list_remove(&echoes->by_age, &kind->by_age);
-    } else {
-        if (echoes->by_content.count == BK_ECHO_MAX_KINDS)
-            forget(echoes, oldest(echoes));
-        kind = mem_zalloc(sizeof *kind);
-        kind->hash = hash;
-        table_insert(&echoes->by_content, &kind->by_content, hash.low);
-    }
-    kind->sent_ms = now_ms;
-    kind->owed++;
-    list_append(&echoes->by_age, &kind->by_age);
+    list_remove(kind->owed ? &echoes->owed : &echoes->paid, &kind->by_age);
+    echoes->paid_count -= !kind->owed;
 }
 
-bool bk_echoes_cancel(struct bk_echoes *echoes, struct bytes topic, struct bytes payload,
-                      int64_t now_ms)
+static void set_owed(struct bk_echoes *echoes, struct kind *kind, uint32_t owed)
 {
-    forget_overdue(echoes, now_ms);
-    struct kind *kind = oldest(echoes) ? find(echoes, hash_of(topic, payload)) : NULL;
-    if (!kind)
-        return false;
-    if (--kind->owed == 0)
+    if (kind->stored && echoes->changed && owed != kind->owed)
+        echoes->changed(echoes, kind->digest, owed);
+    kind->owed = owed;
+}
+
+static void forget(struct bk_echoes *echoes, struct kind *kind)
+{
+    unlist(echoes, kind);
+    set_owed(echoes, kind, 0);
+    table_remove(&echoes->by_digest, &kind->by_digest);
+    free(kind);
+}
+
+void bk_echoes_clear(struct bk_echoes *echoes, bool tell)
+{
+    LIST_EACH (node, &echoes->owed) {
+        struct kind *kind = CONTAINER_OF(node, struct kind, by_age);
+        if (tell)
+            set_owed(echoes, kind, 0);
+        free(kind);
+    }
+    LIST_EACH (node, &echoes->paid)
+        free(CONTAINER_OF(node, struct kind, by_age));
+    table_deinit(&echoes->by_digest);
+    *echoes = (struct bk_echoes){ .changed = echoes->changed };
+}
+
+bool bk_echoes_forget_overdue(struct bk_echoes *echoes, int64_t now_ms)
+{
+    int64_t limit_ms = now_ms - BK_ECHO_PATIENCE_MS;
+    bool unechoed = false;
+    for (struct kind *kind; echoes->resumed_ms <= limit_ms && (kind = first_of(&echoes->owed)) &&
+                            kind->sent_ms <= limit_ms;) {
+        unechoed |= echoes->cancelled_ms < kind->sent_ms;
         forget(echoes, kind);
+    }
+    return unechoed;
+}
+
+void bk_echoes_expect(struct bk_echoes *echoes, struct hash128 digest, bool stored, int64_t now_ms)
+{
+    struct kind *kind = find(echoes, digest);
+    if (kind) {
+        unlist(echoes, kind);
+    } else {
+        if (echoes->by_digest.count - echoes->paid_count == BK_ECHO_MAX_KINDS)
+            forget(echoes, first_of(&echoes->owed));
+        kind = mem_zalloc(sizeof *kind);
+        kind->digest = digest;
+        table_insert(&echoes->by_digest, &kind->by_digest, place_of(digest));
+    }
+    kind->sent_ms = now_ms;
+    kind->stored |= stored;
+    set_owed(echoes, kind, kind->owed + 1);
+    list_append(&echoes->owed, &kind->by_age);
+}
+
+bool bk_echoes_know(const struct bk_echoes *echoes, struct hash128 digest)
+{
+    return find(echoes, digest);
+}
+
+static void pay(struct bk_echoes *echoes, struct kind *kind)
+{
+    set_owed(echoes, kind, kind->owed - 1);
+    if (kind->owed)
+        return;
+    list_remove(&echoes->owed, &kind->by_age);
+    list_append(&echoes->paid, &kind->by_age);
+    if (++echoes->paid_count > MAX_PAID)
+        forget(echoes, first_of(&echoes->paid));
+}
+
+void bk_echoes_withdraw(struct bk_echoes *echoes, struct hash128 digest)
+{
+    struct kind *kind = find(echoes, digest);
+    if (kind && kind->owed == 1 && !kind->echoed)
+        forget(echoes, kind);
+    else if (kind && kind->owed)
+        pay(echoes, kind);
+}
+
+bool bk_echoes_cancel(struct bk_echoes *echoes, struct hash128 digest, bool dup, int64_t now_ms)
+{
+    struct kind *kind = find(echoes, digest);
+    if (kind && kind->echoed && dup) /* our acknowledgement was lost */
+        return true;
+    if (!kind || !kind->owed)
+        return false;
+    kind->echoed = true;
+    echoes->cancelled_ms = now_ms;
+    pay(echoes, kind);
     return true;
 }
 

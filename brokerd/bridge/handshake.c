@@ -1,183 +1,102 @@
 #include "brokerd/bridge/handshake.h"
 
-#include <openssl/sha.h>
 #include <stdio.h>
 
-#include "brokerd/bridge/poison.h"
+#include "brokerd/bridge/audit.h"
+#include "brokerd/bridge/changes.h"
+#include "brokerd/bridge/echo_trial.h"
+#include "brokerd/bridge/filters.h"
+#include "brokerd/bridge/flow.h"
+#include "brokerd/bridge/watchdog.h"
 #include "brokerd/core/api/path.h"
-#include "brokerd/core/store.h"
-#include "common/config/config.h"
-#include "common/mqtt/decode.h"
 #include "common/mqtt/encode.h"
-
-enum {
-    SESSION_EXPIRY_S = 30 * 24 * 3600,
-    CLIENT_ID_SIZE = 24, /* every broker takes 23 letters and digits */
-    UNACCEPTABLE_VERSION_311 = 1,
-};
-
-/* Stable across restarts, and different for each bridge of each broker. */
-static const char *make_client_id(const struct bk_link *link, char out[CLIENT_ID_SIZE])
-{
-    const struct bk_core *core = link->broker->core;
-    struct buf identity = { 0 };
-    if (bk_core_stores(core)) {
-        buf_printf(&identity, "%llx", (unsigned long long)bk_core_broker_id(core));
-    } else {
-        char host[UV_MAXHOSTNAMESIZE] = "";
-        size_t size = sizeof host;
-        uv_os_gethostname(host, &size);
-        buf_printf(&identity, "%s\n%s", host, link->broker->config->data_dir);
-    }
-    buf_printf(&identity, "\n%s", link->config->name);
-
-    uint8_t digest[SHA256_DIGEST_LENGTH] = { 0 };
-    SHA256(identity.ptr, identity.len, digest);
-    buf_deinit(&identity);
-    struct mqtt_reader in = { .rest = bytes_of(digest, sizeof digest) };
-    uint32_t high = mqtt_read_number(&in, 4);
-    (void)snprintf(out, CLIENT_ID_SIZE, "elxbridge%08x%06x", high, mqtt_read_number(&in, 3));
-    return out;
-}
 
 void bk_link_send_connect(struct bk_link *link)
 {
-    const struct bridge_config *config = link->config;
-    char made_id[CLIENT_ID_SIZE];
-    struct buf properties = { 0 };
-    mqtt_add_number(&properties, MQTT_PROP_SESSION_EXPIRY, SESSION_EXPIRY_S);
-    uint64_t max_packet_size = bk_core_settings(link->broker->core)->max_packet_size;
-    if (max_packet_size)
-        mqtt_add_number(&properties, MQTT_PROP_MAXIMUM_PACKET_SIZE,
-                        max_packet_size < MQTT_MAX_REMAINING ? (uint32_t)max_packet_size
-                                                             : MQTT_MAX_REMAINING);
-    bk_path_announce(bk_core_broker_id(link->broker->core), &properties);
-    struct mqtt_connect connect = {
-        .version = (uint8_t)config->protocol_version,
-        .bridge = config->protocol_version == MQTT_V311 && !link->plain_level,
-        .keep_alive_s = (uint16_t)config->keep_alive_s,
-        .properties.encoded = buf_bytes(&properties),
-        .client_id =
-            bytes_str(*config->client_id ? config->client_id : make_client_id(link, made_id)),
-        .has_username = *config->username,
-        .username = bytes_str(config->username),
-        .has_password = *config->password,
-        .password = bytes_str(config->password),
-    };
+    char *client_id = bk_connect_client_id(link->broker, link->config);
+    bk_connect_send(link->stream, link->config, &link->attempt, client_id,
+                    link->config->state_topic);
+    free(client_id);
+}
+
+static void publish_state(struct bk_link *link, struct bytes state)
+{
+    struct mqtt_publish publish = { .topic = bytes_str(link->config->state_topic),
+                                    .payload = state,
+                                    .qos = link->peer.max_qos > 0,
+                                    .retain = link->peer.retains };
     struct buf packet = { 0 };
-    mqtt_encode_connect(&packet, &connect);
+    if (!publish.topic.len)
+        return;
+    publish.packet_id = publish.qos ? bk_link_request_id(link) : 0;
+    mqtt_encode_publish(&packet, link->stream->version, &publish);
     bk_link_send(link, &packet);
-    buf_deinit(&properties);
+    bk_pace_sent(&link->flow.pace, bk_link_now_ms(link));
 }
 
-static const char *refusal_words(uint8_t code)
+static struct bk_peer peer_of(const struct bk_link *link, const struct mqtt_properties *p)
 {
-    static const struct {
-        uint8_t code_311;
-        uint8_t code_5;
-        const char *words;
-    } refusals[] = {
-        { UNACCEPTABLE_VERSION_311, MQTT_UNSUPPORTED_VERSION, "protocol version not supported" },
-        { 2, MQTT_INVALID_CLIENT_ID, "client id rejected" },
-        { 3, MQTT_SERVER_UNAVAILABLE, "server unavailable" },
-        { 4, MQTT_BAD_CREDENTIALS, "wrong user name or password" },
-        { 5, MQTT_NOT_AUTHORIZED, "not authorized" },
-        { 0, MQTT_SERVER_BUSY, "server busy" },
-        { 0, MQTT_BANNED, "banned" },
-        { 0, MQTT_QUOTA_EXCEEDED, "quota exceeded" },
-    };
-    for (size_t i = 0; i < ARRAY_LEN(refusals); i++)
-        if (code == refusals[i].code_311 || code == refusals[i].code_5)
-            return refusals[i].words;
-    return "no reason given";
-}
-
-static void refused(struct bk_link *link, uint8_t code)
-{
-    char detail[BK_LINK_ERROR_MAX];
-    (void)snprintf(detail, sizeof detail, "login refused: %s (code 0x%02X)", refusal_words(code),
-                   code);
-    bool over_version = code == UNACCEPTABLE_VERSION_311 || code == MQTT_UNSUPPORTED_VERSION;
-    bk_stream_close(link->stream, over_version ? REASON_UNSUPPORTED_VERSION : REASON_BRIDGE_DOWN, 0,
-                    detail);
-}
-
-static uint16_t packet_id_after(uint16_t id, size_t steps)
-{
-    return (uint16_t)((id + steps + UINT16_MAX - 1) % UINT16_MAX + 1);
-}
-
-/* One filter to a packet: peers limit both the size of a packet and the filters in it. */
-static void send_filter(struct bk_link *link, uint16_t packet_id, struct bytes filter,
-                        const uint8_t *options)
-{
-    struct buf items = { 0 };
-    struct buf packet = { 0 };
-    mqtt_filter_add(&items, filter, options);
-    mqtt_encode_list(&packet, options ? MQTT_SUBSCRIBE : MQTT_UNSUBSCRIBE, link->stream->version,
-                     &(struct mqtt_list){ .packet_id = packet_id, .items = buf_bytes(&items) });
-    buf_deinit(&items);
-    bk_link_send(link, &packet);
-}
-
-static uint8_t subscription_options(const struct bk_link *link, struct bk_mapping_filter filter)
-{
-    if (link->stream->version != MQTT_V5)
-        return filter.qos;
-    /* No Local on a shared subscription is a protocol error (MQTT-3.8.3-4). */
-    bool shared = bytes_starts_with(filter.text, BYTES("$share/"));
-    uint8_t options = filter.qos | (shared ? 0 : MQTT_OPTION_NO_LOCAL);
-    if (!link->config->forward_retain)
-        return options | MQTT_OPTION_NO_RETAINED;
-    return options | MQTT_OPTION_RETAIN_AS_PUBLISHED |
-           (filter.renamed ? 0 : MQTT_OPTION_RETAINED_IF_NEW);
-}
-
-static void subscribe(struct bk_link *link)
-{
-    /* Half the range away from the ids of the messages in flight. */
-    link->first_packet_id =
-        packet_id_after(bk_receiver_counts(&link->receiver).last_packet_id, UINT16_MAX / 2);
-    link->unanswered = link->mapping.filter_count[BK_END_REMOTE];
-    link->subscribed = true;
-    link->subscribed_plain = link->plain_level;
-    size_t sent = 0;
-    for (; sent < link->unanswered; sent++) {
-        struct bk_mapping_filter filter = link->mapping.filters[BK_END_REMOTE][sent];
-        uint8_t options = subscription_options(link, filter);
-        send_filter(link, packet_id_after(link->first_packet_id, sent), filter.text, &options);
-    }
-    struct bytes obsolete = buf_bytes(&link->obsolete);
-    for (struct bytes filter; mqtt_filter_next(&obsolete, &filter, NULL);)
-        if (!bk_mapping_subscribes(&link->mapping, BK_END_REMOTE, filter))
-            send_filter(link, packet_id_after(link->first_packet_id, sent++), filter, NULL);
-    link->unsubscribing = sent - link->unanswered;
-    if (!link->unsubscribing)
-        buf_deinit(&link->obsolete);
-}
-
-void bk_link_receive_unsuback(struct bk_link *link)
-{
-    if (link->unsubscribing && --link->unsubscribing == 0)
-        buf_deinit(&link->obsolete);
-}
-
-/* In 3.1.1 every SUBSCRIBE brings the retained messages again, so one that stands is left alone. */
-static bool subscriptions_stand(const struct bk_link *link, bool session_present)
-{
-    return link->stream->version == MQTT_V311 && session_present && link->subscribed &&
-           !link->unanswered && !link->unsubscribing && link->subscribed_plain == link->plain_level;
-}
-
-static struct bk_peer peer_of(const struct mqtt_properties *p)
-{
-    return (struct bk_peer){
+    struct bk_peer peer = {
         .broker_id = bk_path_peer(p),
         .max_packet_size = mqtt_number(p, MQTT_PROP_MAXIMUM_PACKET_SIZE, UINT32_MAX),
         .window = (uint16_t)mqtt_number(p, MQTT_PROP_RECEIVE_MAXIMUM, UINT16_MAX),
         .max_qos = (uint8_t)mqtt_number(p, MQTT_PROP_MAXIMUM_QOS, 2),
         .retains = mqtt_number(p, MQTT_PROP_RETAIN_AVAILABLE, 1),
     };
+    if (bk_exceeds(peer.window, link->config->max_inflight))
+        peer.window = (uint16_t)link->config->max_inflight;
+    if (peer.max_qos == 2 && link->filters.qos_lowered)
+        peer.max_qos = 1;
+    return peer;
+}
+
+/* Whether a session that is gone has merely run its course, which says nothing of the rest. */
+static bool was_due_to_end(const struct bk_link *link)
+{
+    return link->facts & BK_PEER_MET &&
+           (!(link->facts & BK_PEER_HAS_SESSION) || link->config->clean_session ||
+            (link->left_ms &&
+             bk_link_now_ms(link) - link->left_ms >= (int64_t)link->session_expiry_s * 1000));
+}
+
+/* Returns whether the peer may have lost its retained messages. */
+static bool review_session(struct bk_link *link, const struct mqtt_connack *connack)
+{
+    bool keeps = !link->config->clean_session;
+    bool lost_all = !connack->session_present && !was_due_to_end(link);
+    if (keeps && !connack->session_present && link->facts & BK_PEER_HAS_SESSION)
+        bk_link_event(link, REASON_BRIDGE_SESSION_LOST, link->config->address);
+    uint32_t expiry_s =
+        mqtt_number(&connack->properties, MQTT_PROP_SESSION_EXPIRY, BK_CONNECT_SESSION_EXPIRY_S);
+    bool is_news = expiry_s != link->session_expiry_s || !(link->facts & BK_PEER_MET);
+    if (keeps && expiry_s < BK_CONNECT_SESSION_EXPIRY_S && is_news) {
+        char detail[96];
+        (void)snprintf(detail, sizeof detail,
+                       "peer keeps the session for %u seconds, not for 30 days", expiry_s);
+        bk_link_event(link, REASON_BRIDGE_SESSION_SHORTENED, detail);
+    }
+    link->session_expiry_s = expiry_s;
+
+    unsigned facts = BK_PEER_MET | (keeps && expiry_s ? BK_PEER_HAS_SESSION : 0) |
+                     (link->peer.broker_id ? BK_PEER_IS_OURS : 0) |
+                     (bk_path_peer_repairs(&connack->properties) ? BK_PEER_SHOWS_OURS : 0) |
+                     (lost_all && link->has_history ? BK_PEER_LOST_OURS : 0);
+    bk_link_learn(link, facts,
+                  BK_PEER_HAS_SESSION | BK_PEER_IS_OURS | (lost_all ? BK_PEER_NEVER_ECHOES : 0) |
+                      (link->peer.broker_id ? 0 : BK_PEER_INVITED));
+    return lost_all && link->has_history;
+}
+
+/* With `audited`, those that cross both ways are left to the audit, which sends only the missing.
+ */
+static void send_retained_again(struct bk_link *link, bool audited)
+{
+    for (size_t i = 0; i < link->mapping.filter_count[BK_END_LOCAL]; i++) {
+        struct bytes filter = link->mapping.filters[BK_END_LOCAL][i].text;
+        if (!audited || !bk_mapping_mirrors(&link->mapping, filter))
+            bk_receiver_replay(link->broker->core, &link->receiver, filter);
+    }
+    bk_link_set_note(link, BK_NOTE_OVERFLOW, BYTES(""), BYTES(""));
 }
 
 static void on_ping_due(uv_timer_t *timer)
@@ -187,100 +106,48 @@ static void on_ping_due(uv_timer_t *timer)
     bk_link_ping(link);
 }
 
-static void go_online(struct bk_link *link, const struct mqtt_connack *connack)
-{
-    struct bk_core *core = link->broker->core;
-    uint16_t keep_alive_s = (uint16_t)mqtt_number(&connack->properties, MQTT_PROP_SERVER_KEEP_ALIVE,
-                                                  (uint32_t)link->config->keep_alive_s);
-    link->peer = peer_of(&connack->properties);
-    bk_stream_accepted(link->stream, keep_alive_s);
-    /* Without a session the peer will release nothing, and may use any packet id afresh. */
-    if (!connack->session_present)
-        bk_receiver_clear_receipts(core, &link->receiver);
-    bk_receiver_set_online(core, &link->receiver, true);
-
-    link->accepted_ms = bk_core_now_ms(core);
-    link->has_history = true;
-    link->status.connects++;
-    link->error[0] = 0;
-    bk_echoes_resume(&link->echoes, link->accepted_ms);
-    bk_poison_accepted(link);
-    uint64_t interval_ms = (uint64_t)keep_alive_s * 1000;
-    if (interval_ms)
-        uv_timer_start(&link->timer, on_ping_due, interval_ms, interval_ms);
-}
-
 void bk_link_receive_connack(struct bk_link *link, const struct mqtt_frame *frame)
 {
     struct bk_core *core = link->broker->core;
     struct mqtt_connack connack;
-    /* A peer that does not know 5.0 refuses it in the older form. */
-    uint8_t version =
-        frame->body.len == 2 && frame->body.ptr[1] ? MQTT_V311 : link->stream->version;
-    struct mqtt_status status = mqtt_decode_connack(frame, version, &connack);
-    if (!bk_stream_check(link->stream, status))
+    if (!bk_connect_read_connack(link->stream, frame, &link->attempt, &connack))
         return;
-    if (connack.code) {
-        refused(link, connack.code);
-        return;
-    }
-    /* Each end would take the other's messages for its own, come round, and drop them. */
-    if (bk_path_peer(&connack.properties) == bk_core_broker_id(core)) {
-        bk_stream_close(link->stream, REASON_BRIDGE_DOWN, 0,
-                        "peer is this broker, or runs on a copy of its broker.db");
-        return;
-    }
-    /* Before any message, or the peer would hand our retained ones back as its own. */
-    if (!subscriptions_stand(link, connack.session_present))
-        subscribe(link);
-    if (!connack.session_present && link->has_history && link->config->forward_retain)
-        bk_receiver_replay(core, &link->receiver);
-    go_online(link, &connack);
-    if (!link->unanswered)
-        bk_link_ready(link);
-}
+    uint16_t keep_alive_s = (uint16_t)mqtt_number(&connack.properties, MQTT_PROP_SERVER_KEEP_ALIVE,
+                                                  (uint32_t)link->config->keep_alive_s);
+    uint64_t interval_ms = (uint64_t)keep_alive_s * 1000;
+    if (interval_ms)
+        uv_timer_start(&link->timer, on_ping_due, interval_ms, interval_ms);
+    bk_stream_accepted(link->stream, keep_alive_s);
+    link->peer = peer_of(link, &connack.properties);
+    link->accepted_ms = bk_core_now_ms(core);
+    link->pings = link->pongs = 0;
+    link->status.connects++;
+    if (!link->flow.stuck.message_id)
+        link->error[0] = 0;
 
-void bk_link_receive_suback(struct bk_link *link, const struct mqtt_frame *frame)
-{
-    struct mqtt_list suback;
-    struct mqtt_status status = mqtt_decode_list(frame, link->stream->version, &suback);
-    size_t index = ((size_t)suback.packet_id + UINT16_MAX - link->first_packet_id) % UINT16_MAX;
-    if (!status.code && (!link->unanswered || suback.items.len != 1 ||
-                         index >= link->mapping.filter_count[BK_END_REMOTE]))
-        status = (struct mqtt_status){ MQTT_PROTOCOL_ERROR, "a SUBACK that was not asked for" };
-    if (!bk_stream_check(link->stream, status))
-        return;
-    link->mapping.filters[BK_END_REMOTE][index].renamed = false;
-    if (suback.items.ptr[0] >= MQTT_UNSPECIFIED_ERROR) {
-        link->subscribed = false;
-        bk_link_report(
-            link, REASON_BRIDGE_SUBSCRIPTION_REFUSED, "subscription refused: %.*s (code 0x%02X)",
-            BYTES_ARG(link->mapping.filters[BK_END_REMOTE][index].text), suback.items.ptr[0]);
-    }
-    if (--link->unanswered == 0)
+    bool lost_ours = review_session(link, &connack);
+    bool overflowed = bk_link_note(link, BK_NOTE_OVERFLOW, BYTES("")).len;
+    link->has_history = true;
+    /* Without a session the peer will release nothing, and may use any packet id afresh. */
+    if (!connack.session_present)
+        bk_receiver_clear_receipts(core, &link->receiver);
+    bk_watchdog_connected(link);
+    /* Before any message, or the peer would hand our retained ones back as its own. */
+    bool fetching = bk_filters_connected(link, connack.session_present);
+    publish_state(link, BYTES("1"));
+    bk_audit_connected(link, fetching, connack.session_present);
+    if ((lost_ours || overflowed) && link->config->forward_retain)
+        send_retained_again(link, !overflowed && bk_audit_runs(link));
+    bk_receiver_set_online(core, &link->receiver, true);
+    bk_echo_trial_connected(link, connack.session_present);
+    bk_flow_connected(link);
+    bk_changes_connected(link);
+    if (!link->filters.unanswered)
         bk_link_ready(link);
 }
 
 void bk_link_send_disconnect(struct bk_link *link, bool for_good)
 {
-    /* Normal disconnection, with a Session Expiry Interval of 0. */
-    static const uint8_t ending_session[] = {
-        MQTT_DISCONNECT << 4, 7, MQTT_SUCCESS, 5, MQTT_PROP_SESSION_EXPIRY, 0, 0, 0, 0
-    };
-    struct buf packet = { 0 };
-    if (for_good && link->stream->version == MQTT_V5)
-        buf_append(&packet, bytes_of(ending_session, sizeof ending_session));
-    else
-        mqtt_encode_bare(&packet, MQTT_DISCONNECT, MQTT_SUCCESS);
-    bk_link_send(link, &packet);
-}
-
-void bk_link_receive_disconnect(struct bk_link *link, const struct mqtt_frame *frame)
-{
-    struct mqtt_ack disconnect;
-    if (!bk_stream_check(link->stream, mqtt_decode_ack(frame, link->stream->version, &disconnect)))
-        return;
-    char detail[32];
-    (void)snprintf(detail, sizeof detail, "with reason code 0x%02X", disconnect.code);
-    bk_stream_close(link->stream, REASON_CLIENT_DISCONNECTED, 0, disconnect.code ? detail : NULL);
+    publish_state(link, BYTES("0"));
+    bk_connect_send_disconnect(link->stream, for_good);
 }

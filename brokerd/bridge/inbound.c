@@ -1,6 +1,9 @@
 #include "brokerd/bridge/inbound.h"
 
+#include "brokerd/bridge/audit.h"
+#include "brokerd/bridge/echo_trial.h"
 #include "brokerd/core/api/inbound.h"
+#include "brokerd/core/api/path.h"
 #include "brokerd/core/store.h"
 #include "common/mqtt/decode.h"
 #include "common/mqtt/topic.h"
@@ -20,16 +23,21 @@ static bool check(struct bk_stream *stream, const struct mqtt_publish *publish)
 }
 
 /* Gives content its local topic and QoS. False acknowledges it and lets it go. */
-static bool map(struct bk_link *link, struct bk_content *content)
+static bool map(struct bk_link *link, const struct mqtt_publish *publish,
+                struct bk_content *content)
 {
     struct bk_core *core = link->broker->core;
-    if (link->plain_level) {
-        /* Such a peer sets the retain flag only on what it replays. */
-        if (content->retain && !link->config->forward_retain)
-            return false;
-        if (bk_echoes_cancel(&link->echoes, content->topic, content->payload, bk_core_now_ms(core)))
-            return false;
+    if (bk_echo_trial_matters(link) && bk_echo_trial_is_echo(link, publish)) {
+        link->audit.arrivals += publish->qos > 0;
+        return false;
     }
+    /* Such a peer sets the retain flag only on what it replays. */
+    if (link->attempt.plain && link->attempt.version == MQTT_V311 && content->retain &&
+        !link->config->forward_retain)
+        return false;
+    /* Our will would arrive, and never the 1 that follows it. */
+    if (bytes_equal(content->topic, bytes_str(link->config->state_topic)))
+        return false;
     struct bytes topic = content->topic;
     const struct bk_mapping_rule *rule = bk_mapping_cross(&link->mapping, BK_END_REMOTE, &topic);
     if (!rule) {
@@ -38,6 +46,8 @@ static bool map(struct bk_link *link, struct bk_content *content)
     }
     content->topic = topic;
     content->retain &= link->config->forward_retain;
+    if (bk_audit_runs(link) && !bk_audit_admits(link, content, publish->topic))
+        return false;
     if (content->qos > rule->qos)
         content->qos = rule->qos;
     link->status.received++;
@@ -54,8 +64,18 @@ static struct bk_publish_result forward(struct bk_link *link, const struct mqtt_
     struct bk_content content;
     bk_inbound_content(publish, bk_core_now_ms(core), link->peer.broker_id,
                        &link->incoming_properties, &content);
-    return map(link, &content) ? bk_receiver_publish(core, &link->receiver, &content, &link->rates)
-                               : (struct bk_publish_result){ 0 };
+    return map(link, publish, &content)
+               ? bk_receiver_publish(core, &link->receiver, &content, &link->rates)
+               : (struct bk_publish_result){ 0 };
+}
+
+/* Nothing that has been queued on this connection need go: the next one repeats it. */
+static void accept_invitation(struct bk_link *link)
+{
+    bk_link_learn(link, BK_PEER_INVITED, 0);
+    bk_outbox_clear(link->stream->accounts, &link->stream->out);
+    bk_connect_send_disconnect(link->stream, false);
+    bk_stream_close(link->stream, REASON_SHUTDOWN, 0, NULL);
 }
 
 void bk_link_receive_publish(struct bk_link *link, const struct mqtt_frame *frame)
@@ -66,6 +86,11 @@ void bk_link_receive_publish(struct bk_link *link, const struct mqtt_frame *fram
     if (!bk_stream_check(stream, mqtt_decode_publish(frame, stream->version, &publish)) ||
         !check(stream, &publish))
         return;
+    if (stream->version != MQTT_V5 && !publish.qos &&
+        bytes_equal(publish.topic, BK_PATH_INVITATION_TOPIC) && !*link->config->client_id) {
+        accept_invitation(link);
+        return;
+    }
     bk_receiver_count_traffic(
         core, 0, (struct bk_traffic){ .messages = 1, .payload_bytes = publish.payload.len });
     bool repeated = publish.qos == 2 && bk_receiver_has_receipt(&link->receiver, publish.packet_id);

@@ -23,6 +23,37 @@ static bool covers(struct bytes outer, struct bytes inner)
     return !inner.ptr;
 }
 
+/* Whether some topic may match both. */
+static bool intersect(struct bytes a, struct bytes b)
+{
+    for (;;) {
+        struct bytes of_a;
+        struct bytes of_b;
+        bool more_a = topic_next_level(&a, &of_a);
+        bool more_b = topic_next_level(&b, &of_b);
+        if ((more_a && bytes_equal(of_a, BYTES("#"))) || (more_b && bytes_equal(of_b, BYTES("#"))))
+            return true;
+        if (!more_a || !more_b)
+            return more_a == more_b;
+        if (!bytes_equal(of_a, of_b) && !bytes_equal(of_a, BYTES("+")) &&
+            !bytes_equal(of_b, BYTES("+")))
+            return false;
+    }
+}
+
+static bool has_overlap(const struct bk_mapping *mapping)
+{
+    const struct bk_mapping_rule *end = mapping->rules + mapping->rule_count;
+    for (const struct bk_mapping_rule *out = mapping->rules; out < end; out++) {
+        for (const struct bk_mapping_rule *in = mapping->rules; in < end; in++) {
+            if (out->leaves[BK_END_LOCAL] && in->leaves[BK_END_REMOTE] &&
+                intersect(out->filter[BK_END_REMOTE], in->filter[BK_END_REMOTE]))
+                return true;
+        }
+    }
+    return false;
+}
+
 static uint8_t higher(uint8_t a, uint8_t b)
 {
     return a > b ? a : b;
@@ -63,6 +94,7 @@ static struct bk_mapping_rule compile_rule(const struct bridge_rule *rule)
     compiled.filter[BK_END_LOCAL] = compiled.text[BK_END_LOCAL];
     topic_split_share(compiled.text[BK_END_REMOTE], &group, &compiled.filter[BK_END_REMOTE]);
     size_t share_len = compiled.text[BK_END_REMOTE].len - compiled.filter[BK_END_REMOTE].len;
+    compiled.shared = share_len > 0;
     size_t *prefix_len = &compiled.prefix_len[BK_END_REMOTE];
     *prefix_len -= share_len < *prefix_len ? share_len : *prefix_len;
     return compiled;
@@ -74,6 +106,7 @@ void bk_mapping_init(struct bk_mapping *mapping, const struct bridge_rules *rule
                                     .rule_count = rules->count };
     for (size_t i = 0; i < rules->count; i++)
         mapping->rules[i] = compile_rule(&rules->items[i]);
+    mapping->overlaps = has_overlap(mapping);
 
     for (enum bk_end end = BK_END_LOCAL; end <= BK_END_REMOTE; end++) {
         mapping->filters[end] = mem_alloc(rules->count * sizeof *mapping->filters[end]);
@@ -94,6 +127,7 @@ void bk_mapping_deinit(struct bk_mapping *mapping)
         free(mapping->filters[end]);
         buf_deinit(&mapping->topics[end]);
     }
+    buf_deinit(&mapping->origin);
     free(mapping->rules);
     *mapping = (struct bk_mapping){ 0 };
 }
@@ -137,9 +171,6 @@ void bk_mapping_mark_renamed(struct bk_mapping *mapping, const struct bk_mapping
             mark_if_renamed(mapping, old, end, mapping->rules[i].text[end]);
         for (size_t i = 0; i < old->rule_count; i++)
             mark_if_renamed(mapping, old, end, old->rules[i].text[end]);
-        for (size_t i = 0; i < old->filter_count[end]; i++)
-            if (old->filters[end][i].renamed)
-                mark_covering(mapping, end, old->filters[end][i].text);
     }
 }
 
@@ -188,4 +219,42 @@ bool bk_mapping_subscribes(const struct bk_mapping *mapping, enum bk_end end, st
         if (bytes_equal(mapping->filters[end][i].text, filter))
             return true;
     return false;
+}
+
+uint8_t bk_mapping_qos(const struct bk_mapping *mapping, enum bk_end end, struct bytes topic)
+{
+    uint8_t qos = 0;
+    for (size_t i = 0; i < mapping->filter_count[end]; i++)
+        if (topic_matches(mapping->filters[end][i].text, topic))
+            qos = higher(qos, mapping->filters[end][i].qos);
+    return qos;
+}
+
+bool bk_mapping_origin(struct bk_mapping *mapping, const struct bk_mapping_rule *rule,
+                       struct bytes local, struct bytes *remote)
+{
+    *remote = local;
+    if (!rename_topic(rule, BK_END_LOCAL, &mapping->origin, remote))
+        return false;
+    for (const struct bk_mapping_rule *earlier = mapping->rules; earlier < rule; earlier++)
+        if (earlier->leaves[BK_END_REMOTE] &&
+            topic_matches(earlier->filter[BK_END_REMOTE], *remote))
+            return false;
+    return topic_matches(rule->filter[BK_END_REMOTE], *remote);
+}
+
+bool bk_mapping_returns(struct bk_mapping *mapping, struct bytes local, struct bytes remote)
+{
+    return bk_mapping_cross(mapping, BK_END_LOCAL, &local) && bytes_equal(local, remote);
+}
+
+bool bk_mapping_mirrors(const struct bk_mapping *mapping, struct bytes filter)
+{
+    for (size_t i = 0; i < mapping->rule_count; i++) {
+        const struct bk_mapping_rule *rule = &mapping->rules[i];
+        if (rule->leaves[BK_END_LOCAL] && !rule->leaves[BK_END_REMOTE] &&
+            intersect(filter, rule->filter[BK_END_LOCAL]))
+            return false;
+    }
+    return true;
 }

@@ -12,13 +12,14 @@ struct bk_mapping_rule {
     struct bytes filter[2]; /* the part of it that topics match */
     size_t prefix_len[2];
     bool leaves[2]; /* whether messages cross from that end */
+    bool shared;    /* it joins a group at the peer */
     uint8_t qos;
 };
 
 struct bk_mapping_filter {
     struct bytes text;
     uint8_t qos;
-    bool renamed; /* by an edit, so its retained messages have yet to cross under their new names */
+    bool renamed; /* by the last edit, so its retained messages must cross under their new names */
 };
 
 struct bk_mapping {
@@ -29,12 +30,14 @@ struct bk_mapping {
     struct bk_mapping_filter *filters[2];
     size_t filter_count[2];
     struct buf topics[2]; /* the results of bk_mapping_cross() */
+    struct buf origin;    /* and of bk_mapping_origin() */
+    bool overlaps;        /* some topic may cross both ways */
 };
 
 /* Copies what it needs from rules. */
 void bk_mapping_init(struct bk_mapping *mapping, const struct bridge_rules *rules);
 void bk_mapping_deinit(struct bk_mapping *mapping);
-/* Marks the filters whose topics old named otherwise, and those that were still marked in old. */
+/* Marks the filters whose topics old named otherwise. */
 void bk_mapping_mark_renamed(struct bk_mapping *mapping, const struct bk_mapping *old);
 
 /* Renames a topic that leaves from one end, by the first rule that matches, and returns that rule.
@@ -45,3 +48,14 @@ const struct bk_mapping_rule *bk_mapping_cross(struct bk_mapping *mapping, enum 
 /* Whether a subscription at that end matches topic. */
 bool bk_mapping_hears(const struct bk_mapping *mapping, enum bk_end end, struct bytes topic);
 bool bk_mapping_subscribes(const struct bk_mapping *mapping, enum bk_end end, struct bytes filter);
+/* The highest QoS of those that match topic. */
+uint8_t bk_mapping_qos(const struct bk_mapping *mapping, enum bk_end end, struct bytes topic);
+
+/* The topic at the peer that this rule brings in under a local name; false if there is none. It
+ * lasts until the next call. */
+bool bk_mapping_origin(struct bk_mapping *mapping, const struct bk_mapping_rule *rule,
+                       struct bytes local, struct bytes *remote);
+/* Whether the local topic leaves under that name. */
+bool bk_mapping_returns(struct bk_mapping *mapping, struct bytes local, struct bytes remote);
+/* Whether all that leaves under a local filter is heard at the peer, by the same rules. */
+bool bk_mapping_mirrors(const struct bk_mapping *mapping, struct bytes filter);

@@ -102,12 +102,42 @@ static void the_subscriptions_hear_just_what_the_rules_match(void **state)
     }
 }
 
+static void a_topic_that_crosses_both_ways_is_foreseen_and_traced_back(void **state)
+{
+    (void)state;
+    test_random_seed(2);
+    for (int round = 0; round < 2000; round++) {
+        struct bridge_rule items[] = { { random_topic(5), BRIDGE_OUT, 0, "l/", "r/" },
+                                       { random_topic(5), BRIDGE_IN, 0, "l/", "r/" } };
+        struct bk_mapping mapping;
+        bk_mapping_init(&mapping, &(struct bridge_rules){ items, ARRAY_LEN(items) });
+        for (int probe = 0; probe < 20; probe++) {
+            char *name = random_topic(3);
+            char *remote = mem_printf("r/%s", name);
+            struct bytes local = bytes_str(remote);
+            struct bytes origin;
+            const struct bk_mapping_rule *rule = bk_mapping_cross(&mapping, BK_END_REMOTE, &local);
+            if (rule) {
+                assert_true(bk_mapping_origin(&mapping, rule, local, &origin));
+                assert_true(bytes_equal(origin, bytes_str(remote)));
+                assert_true(mapping.overlaps || !bk_mapping_returns(&mapping, local, origin));
+            }
+            free(remote);
+            free(name);
+        }
+        bk_mapping_deinit(&mapping);
+        for (size_t i = 0; i < ARRAY_LEN(items); i++)
+            free(items[i].filter);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(topics_cross_by_the_first_matching_rule),
         cmocka_unit_test(a_covered_filter_gives_way_and_leaves_its_qos),
         cmocka_unit_test(the_subscriptions_hear_just_what_the_rules_match),
+        cmocka_unit_test(a_topic_that_crosses_both_ways_is_foreseen_and_traced_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,11 @@
 #include "brokerd/bridge/outbound.h"
 
-#include "brokerd/bridge/refusal.h"
+#include "brokerd/bridge/changes.h"
+#include "brokerd/bridge/echo_trial.h"
+#include "brokerd/bridge/flow.h"
+#include "brokerd/bridge/watchdog.h"
 #include "brokerd/core/api/path.h"
+#include "brokerd/core/messages.h"
 #include "common/mqtt/decode.h"
 
 enum {
@@ -9,6 +13,7 @@ enum {
      * PUBREL, Mosquitto by default discards whatever else comes with a QoS, and acknowledges it all
      * the same. */
     QOS2_WINDOW_311 = 20,
+    PACKET_ID_IN_USE = 0x91,
 };
 
 static bool drop_unmapped(struct bk_link *link, struct bytes topic)
@@ -37,6 +42,9 @@ static bool accept_new(struct bk_receiver *receiver, const struct bk_content *co
     if (!rule)
         return drop_unmapped(link, content->topic);
     set_options(link, options, topic, rule->qos);
+    /* A replay keeps its own place, and puts each message straight into flight. */
+    if (options->retain && !(content->replayed && options->qos))
+        bk_changes_note(link, content);
     return true;
 }
 
@@ -69,31 +77,46 @@ void bk_outbound_revise(struct bk_link *link)
     bk_receiver_revise(link->broker->core, &link->receiver, accept_queued);
 }
 
-/* The peer's, narrowed as far as a trial or a pause asks for. */
-static size_t window_of(const struct bk_link *link)
-{
-    if (link->refusals.paused || link->poison.trial == BK_TRIAL_PROBING)
-        return 0;
-    return link->poison.trial == BK_TRIAL_NONE ? link->peer.window : 1;
-}
-
 static bool has_room(struct bk_receiver *receiver, uint8_t qos)
 {
     struct bk_link *link = bk_link_of(receiver);
-    return (!qos || bk_receiver_in_flight(receiver) < window_of(link)) &&
-           bk_stream_has_room(link->stream);
+    return !link->audit.holding && bk_flow_has_room(link, qos) && bk_stream_has_room(link->stream);
 }
 
-static void note_sent(struct bk_link *link, const struct mqtt_publish *packet)
+/* Whether the peer may hold this packet id from an earlier connection. */
+static bool was_resent(const struct bk_link *link, uint16_t packet_id)
 {
-    if (packet->qos == 2 && link->stream->version != MQTT_V5)
+    return link->resent[packet_id / 8] >> packet_id % 8 & 1;
+}
+
+static void set_resent(struct bk_link *link, uint16_t packet_id, bool resent)
+{
+    uint8_t bit = (uint8_t)(1U << packet_id % 8);
+    link->resent[packet_id / 8] =
+        (uint8_t)((link->resent[packet_id / 8] & ~bit) | (resent ? bit : 0));
+}
+
+/* A later message has crossed, and may have been a newer value, which this one must not replace. */
+static bool is_outdated(const struct bk_link *link, const struct bk_content *content)
+{
+    if (content->id >= link->flow.latest_passed)
+        return false;
+    const struct tree_node *value = bk_core_find_retained(link->broker->core, content->topic);
+    return value ? bk_core_retained_content(value).id != content->id : content->payload.len > 0;
+}
+
+static void note_sent(struct bk_link *link, const struct bk_handover *handover,
+                      const struct mqtt_publish *packet)
+{
+    if (packet->qos == 2 && link->stream->version != MQTT_V5 && link->peer.window > QOS2_WINDOW_311)
         link->peer.window = QOS2_WINDOW_311;
-    if (packet->dup)
-        return;
-    link->status.sent++;
-    if (link->plain_level && bk_mapping_hears(&link->mapping, BK_END_REMOTE, packet->topic))
-        bk_echoes_expect(&link->echoes, packet->topic, packet->payload,
-                         bk_core_now_ms(link->broker->core));
+    link->status.sent += !handover->again;
+    link->flow.left_queue += handover->queued && !packet->qos;
+    bk_flow_sent(link, handover->content->id, packet->packet_id);
+    if (bk_echo_trial_matters(link))
+        bk_echo_trial_sent(link, packet, handover->again);
+    if (handover->options->retain)
+        bk_changes_sent(link, handover->content, packet->qos);
 }
 
 static enum reason send_publish(struct bk_receiver *receiver, struct bk_handover *handover)
@@ -101,22 +124,34 @@ static enum reason send_publish(struct bk_receiver *receiver, struct bk_handover
     struct bk_link *link = bk_link_of(receiver);
     struct bk_stream *stream = link->stream;
     struct bk_delivery_options options = *handover->options;
+    if (handover->again && bk_flow_parks(link)) {
+        bk_receiver_keep(stream->core, receiver, handover, options.qos);
+        return REASON_NONE;
+    }
     options.qos = options.qos < link->peer.max_qos ? options.qos : link->peer.max_qos;
-    options.retain &= link->peer.retains;
+    options.retain = options.retain && link->peer.retains &&
+                     !(handover->again && is_outdated(link, handover->content));
+    if (bk_echo_trial_matters(link))
+        options.identifiers = bk_echo_trial_mark(link, options.topic);
     struct bk_outgoing out;
     bk_outbox_compose(stream->accounts, handover->content, &options, stream->version,
                       link->peer.broker_id, &link->outgoing_properties, &out);
-    if (out.size > link->peer.max_packet_size)
+    if (out.size > link->peer.max_packet_size) {
+        if (handover->options->retain)
+            bk_changes_sent(link, handover->content, true);
         return REASON_TOO_LARGE_FOR_CLIENT;
+    }
     if (options.qos) {
         struct bk_ticket ticket = bk_receiver_keep(stream->core, receiver, handover, options.qos);
         out.packet.packet_id = ticket.packet_id;
         out.packet.dup = handover->again;
+        set_resent(link, ticket.packet_id, handover->again);
         if (ticket.await_store)
             bk_stream_gate(stream);
+        bk_watchdog_arm(link);
     }
-    note_sent(link, &out.packet);
     bk_stream_publish(stream, handover->content, &out);
+    note_sent(link, handover, &out.packet);
     return REASON_NONE;
 }
 
@@ -125,6 +160,7 @@ static void send_pubrel(struct bk_receiver *receiver, uint16_t packet_id)
 {
     bk_stream_gate(bk_link_of(receiver)->stream);
     bk_stream_ack(bk_link_of(receiver)->stream, MQTT_PUBREL, packet_id, MQTT_SUCCESS);
+    bk_watchdog_arm(bk_link_of(receiver));
 }
 
 static const struct address *peer_of(const struct bk_receiver *receiver)
@@ -136,6 +172,7 @@ const struct bk_receiver_type bk_outbound_type = {
     .kind = BK_KIND_BRIDGE,
     .label = "bridge",
     .stored = true,
+    .relays = true,
     .accept = accept_new,
     .has_room = has_room,
     .send = send_publish,
@@ -143,14 +180,30 @@ const struct bk_receiver_type bk_outbound_type = {
     .peer = peer_of,
 };
 
+static void answered(struct bk_link *link, struct bk_in_flight message, const struct mqtt_ack *ack)
+{
+    link->watchdog.answered = true;
+    if (message.qos == 2 && !(link->facts & BK_PEER_TAKES_QOS2))
+        bk_link_learn(link, BK_PEER_TAKES_QOS2, 0);
+    /* For one that is sent again, that is how some peers say that they have it. */
+    bool in_use = ack->code == PACKET_ID_IN_USE && message.qos == 2;
+    if (ack->code < MQTT_UNSPECIFIED_ERROR || (in_use && was_resent(link, message.packet_id))) {
+        bk_flow_taken(link, message);
+        return;
+    }
+    if (in_use) /* by a message that we have forgotten */
+        bk_stream_ack(link->stream, MQTT_PUBREL, message.packet_id, MQTT_SUCCESS);
+    if (bk_echo_trial_matters(link))
+        bk_echo_trial_refused(link, message.packet_id);
+    bk_flow_refused(link, message, ack);
+}
+
 /* PUBACK or PUBREC. */
 static void received(struct bk_link *link, enum mqtt_type type, const struct mqtt_ack *ack)
 {
-    struct bk_core *core = link->broker->core;
     struct bk_in_flight flight = bk_receiver_find(&link->receiver, ack->packet_id);
-    bool rejected = ack->code >= MQTT_UNSPECIFIED_ERROR;
     if (!flight.message_id) {
-        if (type != MQTT_PUBREC || rejected)
+        if (type != MQTT_PUBREC || ack->code >= MQTT_UNSPECIFIED_ERROR)
             return;
         if (flight.released)
             send_pubrel(&link->receiver, ack->packet_id);
@@ -160,11 +213,8 @@ static void received(struct bk_link *link, enum mqtt_type type, const struct mqt
         bk_stream_check(link->stream, (struct mqtt_status){
                                           MQTT_PROTOCOL_ERROR,
                                           "the acknowledgement does not fit the message's QoS" });
-    } else if (bk_refusal_answered(link, flight.message_id, ack->code)) {
-        bk_receiver_retry(core, &link->receiver, ack->packet_id);
     } else {
-        bk_receiver_settle(core, &link->receiver, ack->packet_id,
-                           rejected ? REASON_REJECTED_BY_CLIENT : REASON_NONE);
+        answered(link, flight, ack);
     }
 }
 

@@ -3,7 +3,12 @@
 
 #include <stdint.h>
 
-enum bk_bridge_state { BK_BRIDGE_DISABLED, BK_BRIDGE_CONNECTING, BK_BRIDGE_CONNECTED };
+enum bk_bridge_state {
+    BK_BRIDGE_DISABLED,
+    BK_BRIDGE_CONNECTING,
+    BK_BRIDGE_CONNECTED,
+    BK_BRIDGE_STALLED, /* connected, but for a while now the peer has not taken the next message */
+};
 
 /* The texts are valid until the loop runs again. The counters run from brokerd's start. */
 struct bk_bridge_status {

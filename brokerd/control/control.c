@@ -4,6 +4,7 @@
 
 #include "brokerd/app/broker.h"
 #include "brokerd/control/config/auth.h"
+#include "brokerd/control/config/bridge.h"
 #include "brokerd/control/config/state.h"
 #include "brokerd/control/status/events.h"
 #include "brokerd/control/status/links.h"
@@ -36,6 +37,7 @@ static const struct command {
     { "state.sync", .begin = bk_command_state_sync },
     { "listeners", .answer = bk_command_listeners },
     { "bridges.status", .answer = bk_command_bridges_status },
+    { "bridges.test", .begin = bk_command_bridges_test },
     { "auth.test", .begin = bk_command_auth_test },
     { "stats", .answer = bk_command_stats },
     { "events.read", .answer = bk_command_events_read },

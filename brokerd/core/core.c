@@ -72,8 +72,10 @@ void bk_core_stop(struct bk_core *core)
         bk_close_dismiss(&core->clients, BUF_ITEMS(&clients, struct bk_client *)[i],
                          REASON_SHUTDOWN);
     buf_deinit(&clients);
-    if (core->base.journal && !core->restoring)
+    if (core->base.journal && !core->restoring) {
+        bk_seen_store(&core->router.seen, &core->base);
         bk_storage_put_clock(&core->base);
+    }
 }
 
 void bk_core_free(struct bk_core *core)
@@ -190,6 +192,16 @@ static void keep_time(struct bk_core *core)
     core->turn_start = bk_storage_mark(base);
 }
 
+/* With the turn's messages, so that a crash keeps both or neither; by themselves, only now and
+ * then.
+ */
+static void store_seen(struct bk_core *core)
+{
+    if (bk_storage_mark(&core->base) != core->turn_start ||
+        bk_seen_due_ms(&core->router.seen) <= core->base.clock.now_ms)
+        bk_seen_store(&core->router.seen, &core->base);
+}
+
 static int64_t earlier(int64_t a, int64_t b)
 {
     return a < b ? a : b;
@@ -204,6 +216,8 @@ static int64_t next_due_ms(const struct bk_core *core)
     int64_t due_ms =
         base->events_folding || base->freelist.spare_bytes ? core->chores_ms : BK_NEVER;
     due_ms = earlier(due_ms, delayed ? delayed->due_ms : BK_NEVER);
+    due_ms = earlier(due_ms, bk_seen_due_ms(&core->router.seen));
+    due_ms = earlier(due_ms, bk_loops_due_ms(core->router.loops));
     due_ms = earlier(due_ms, heap_first_key(&core->tasks));
     due_ms = earlier(due_ms, heap_first_key(&core->clients.timers));
     due_ms = earlier(due_ms, heap_first_key(&core->sessions.timers));
@@ -219,6 +233,7 @@ int64_t bk_core_flush(struct bk_core *core)
         run_timers(core, run_retained_timer);
         run_timers(core, run_delayed_timer);
         bk_lifetime_enforce_limit(&core->router);
+        bk_loops_run_timer(core->router.loops);
         pump_awake(core);
     }
     run_tasks(core);
@@ -226,6 +241,7 @@ int64_t bk_core_flush(struct bk_core *core)
     base->effort = 0;
     if (base->clock.now_ms >= core->chores_ms)
         do_chores(core);
+    store_seen(core);
     if (!base->stopping)
         keep_time(core);
     return next_due_ms(core);

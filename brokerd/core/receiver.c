@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "brokerd/core/client/incoming_bridge.h"
 #include "brokerd/core/layers.h"
 #include "brokerd/core/queue/records.h"
 #include "brokerd/core/queue/settle.h"
@@ -23,6 +24,7 @@ void bk_receiver_attach(struct bk_core *core, struct bk_receiver *receiver,
         session = bk_session_new(&core->sessions, type->kind, name, core->accounts.broker, NULL, 0);
     assert(!session->receiver);
     bk_lifetime_set_durable(&core->router, session, type->stored);
+    session->relay = type->relays ? BK_RELAY_YES : BK_RELAY_NO;
     receiver->type = type;
     bk_session_set_receiver(session, receiver);
 }
@@ -99,21 +101,36 @@ static const struct bk_delivery *first_of(const struct bk_receiver *receiver, en
     return d ? d : bk_queue_first(&receiver->session->queue, otherwise);
 }
 
-void bk_receiver_replay(struct bk_core *core, struct bk_receiver *receiver)
+void bk_receiver_replay(struct bk_core *core, struct bk_receiver *receiver, struct bytes filter)
 {
     const struct bk_delivery *queued = first_of(receiver, BK_STAGE_RESEND, BK_STAGE_WAITING);
-    LIST_EACH (node, &receiver->session->subscriptions) {
-        struct bk_subscription *sub = subscription_of(node);
-        bk_replay_begin(&core->router, sub);
-        struct bk_replay *replay = bk_replay_find(&core->router, sub);
-        if (replay && queued) {
-            /* What is older than the subscription was not queued by it. */
-            replay->queued_from = queued->message->id > sub->id ? queued->message->id : sub->id;
-            replay->queued_before = replay->before;
-        }
-        bk_replay_store(&core->router, sub, false);
+    struct bk_subscription *sub = bk_subscribe_find(&core->router, receiver->session, filter);
+    bk_replay_begin(&core->router, sub);
+    struct bk_replay *replay = bk_replay_find(&core->router, sub);
+    if (replay && queued) {
+        /* What is older than the subscription was not queued by it. */
+        replay->queued_from = queued->message->id > sub->id ? queued->message->id : sub->id;
+        replay->queued_before = replay->before;
     }
+    bk_replay_store(&core->router, sub, false);
     bk_receiver_wake(core, receiver);
+}
+
+bool bk_receiver_offer(struct bk_core *core, struct bk_receiver *receiver,
+                       struct bk_content *content, uint8_t qos)
+{
+    bool is_new = !content->message;
+    if (is_new) {
+        content->id = ++core->base.last_id;
+        content->created_utc_ms = core->base.clock.utc_ms;
+    }
+    struct bk_delivery_options options = { .qos = qos, .granted = qos, .retain = content->retain };
+    bool accepted = bk_dispatch_accepts(receiver->session, content, &options);
+    if (accepted)
+        bk_dispatch(&core->sessions, receiver->session, content, &options);
+    if (is_new)
+        bk_message_release(&core->base, content);
+    return accepted;
 }
 
 static bool lacks_topic(const struct bk_queue *queue, enum bk_stage stage)
@@ -192,7 +209,7 @@ static struct bk_in_flight describe(const struct bk_delivery *d)
                                   d->message ? d->message->id : 0 };
 }
 
-struct bk_in_flight bk_receiver_find(const struct bk_receiver *receiver, uint16_t packet_id)
+static const struct bk_delivery *find(const struct bk_receiver *receiver, uint16_t packet_id)
 {
     static const enum bk_stage likeliest_first[] = { BK_STAGE_SENT, BK_STAGE_RESEND,
                                                      BK_STAGE_RELEASED };
@@ -201,14 +218,49 @@ struct bk_in_flight bk_receiver_find(const struct bk_receiver *receiver, uint16_
         while (d && d->packet_id != packet_id)
             d = d->next;
         if (d)
-            return describe(d);
+            return d;
     }
-    return describe(NULL);
+    return NULL;
+}
+
+struct bk_in_flight bk_receiver_find(const struct bk_receiver *receiver, uint16_t packet_id)
+{
+    return describe(find(receiver, packet_id));
+}
+
+struct bk_content bk_receiver_in_flight_content(const struct bk_receiver *receiver,
+                                                uint16_t packet_id)
+{
+    const struct bk_delivery *d = find(receiver, packet_id);
+    struct bk_content content = bk_message_content(d->message);
+    if (d->has_topic)
+        content.topic = bk_delivery_topic(d);
+    return content;
 }
 
 struct bk_in_flight bk_receiver_oldest(const struct bk_receiver *receiver)
 {
     return describe(first_of(receiver, BK_STAGE_SENT, BK_STAGE_RESEND));
+}
+
+uint16_t bk_receiver_oldest_released(const struct bk_receiver *receiver)
+{
+    return describe(bk_queue_first(&receiver->session->queue, BK_STAGE_RELEASED)).packet_id;
+}
+
+static void move_all(struct bk_queues *queues, struct bk_queue *queue, enum bk_stage from,
+                     enum bk_stage to)
+{
+    while (bk_queue_first(queue, from))
+        bk_queue_append(queues, queue, to, bk_queue_take(queues, queue, from, NULL));
+}
+
+void bk_receiver_rewind(struct bk_core *core, struct bk_receiver *receiver)
+{
+    struct bk_queue *queue = &receiver->session->queue;
+    move_all(&core->sessions.queues, queue, BK_STAGE_RESEND, BK_STAGE_SENT);
+    move_all(&core->sessions.queues, queue, BK_STAGE_SENT, BK_STAGE_RESEND);
+    bk_receiver_wake(core, receiver);
 }
 
 /* The pump tidies the queue of one that is online. */
@@ -232,23 +284,6 @@ void bk_receiver_settle(struct bk_core *core, struct bk_receiver *receiver, uint
     settled(core, receiver);
 }
 
-void bk_receiver_retry(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id)
-{
-    struct bk_session *session = receiver->session;
-    struct bk_delivery *d = bk_dispatch_take(&core->sessions, session, packet_id);
-    if (!d)
-        return;
-    struct bk_content content = bk_message_content(d->message);
-    struct bk_delivery_options options = bk_delivery_options(d);
-    /* It may now come after a newer retained value, which it must not replace. */
-    const struct bk_retained *value = bk_retained_find(&core->router.retained, content.topic);
-    if (value ? value->message->id != content.id : content.payload.len > 0)
-        options.retain = false;
-    bk_waiting_push(&core->sessions.queues, &session->queue, &content, &options);
-    bk_settle(&core->sessions.queues, &session->queue, d, REASON_NONE, BK_FREE_PACKET_ID);
-    settled(core, receiver);
-}
-
 void bk_receiver_complete(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id)
 {
     bk_dispatch_complete(&core->sessions, receiver->session, packet_id);
@@ -268,6 +303,11 @@ void bk_receiver_report(struct bk_core *core, const struct bk_receiver *receiver
                       (struct bk_event){ .type = type, .reason = why });
 }
 
+uint64_t bk_receiver_last_message_id(const struct bk_core *core)
+{
+    return core->base.last_id;
+}
+
 size_t bk_receiver_in_flight(const struct bk_receiver *receiver)
 {
     return bk_queue_window_count(&receiver->session->queue);
@@ -281,6 +321,8 @@ struct bk_receiver_counts bk_receiver_counts(const struct bk_receiver *receiver)
         .waiting = bk_queue_count(&session->queue, BK_STAGE_WAITING),
         .to_resend = bk_queue_count(&session->queue, BK_STAGE_RESEND),
         .in_flight = bk_receiver_in_flight(receiver),
+        .unanswered = bk_queue_count(&session->queue, BK_STAGE_SENT),
+        .replaying = bk_session_replaying(session),
         .last_packet_id = session->queue.last_packet_id,
     };
     const struct buf *drops = session->extra ? &session->extra->drops : NULL;
@@ -294,6 +336,24 @@ struct bk_publish_result bk_receiver_publish(struct bk_core *core, struct bk_rec
 {
     struct bk_publisher publisher = { .session = receiver->session, .rates = rates };
     return bk_publish(&core->router, &publisher, content);
+}
+
+bool bk_receiver_wrote(const struct bk_receiver *receiver, const struct tree_node *retained)
+{
+    const struct bk_retained *value = bk_retained_of(retained);
+    return value && value->writer->source == BK_SOURCE_BROKER &&
+           bytes_equal(bk_message_content(value->message).sender,
+                       bk_session_name(receiver->session));
+}
+
+struct bytes bk_receiver_rewritten(struct bk_core *core, const struct bk_receiver *receiver,
+                                   const struct bk_content *content)
+{
+    struct acl_subject subject = bk_session_subject(&core->base, receiver->session);
+    struct bk_publish_check check;
+    bk_publish_check(&core->base, core->router.rules, &subject, content, &core->router.rewritten,
+                     &check);
+    return check.refusal == REASON_NONE ? check.topic : content->topic;
 }
 
 struct bytes bk_receiver_note(const struct bk_receiver *receiver, struct bytes key)
@@ -336,6 +396,17 @@ bool bk_receiver_remove_receipt(struct bk_core *core, struct bk_receiver *receiv
 void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiver)
 {
     bk_receipts_clear(&core->sessions, receiver->session);
+}
+
+void bk_receiver_bridges_changed(struct bk_core *core, bool any)
+{
+    bk_loops_forget(core->router.loops);
+    bk_incoming_bridge_invite_all(&core->clients, any);
+}
+
+const char *bk_receiver_loop(const struct bk_core *core)
+{
+    return bk_loops_describe(core->router.loops);
 }
 
 void bk_receiver_count_traffic(struct bk_core *core, uint64_t sockets, struct bk_traffic received)

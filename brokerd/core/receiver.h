@@ -9,6 +9,7 @@
 struct bk_accounts;
 struct bk_core;
 struct bk_rates;
+struct tree_node;
 
 /* Finds the session of that kind and name, or makes one. It starts offline, and has every right.
  * receiver stays in place, and type is borrowed, until it is detached or erased. */
@@ -32,8 +33,12 @@ struct bk_receiver_filter {
 void bk_receiver_subscribe(struct bk_core *core, struct bk_receiver *receiver,
                            const struct bk_receiver_filter *filters, size_t count,
                            bool with_retained);
-/* Owes every filter the retained messages again, but for those that are in its queue. */
-void bk_receiver_replay(struct bk_core *core, struct bk_receiver *receiver);
+/* Owes one of its filters the retained messages again, but for those that are in its queue. */
+void bk_receiver_replay(struct bk_core *core, struct bk_receiver *receiver, struct bytes filter);
+/* Hands it a message that nobody else gets, behind those that wait, and through its accept. content
+ * is a retained message, or is filled in as for bk_core_publish(). False if it was not accepted. */
+bool bk_receiver_offer(struct bk_core *core, struct bk_receiver *receiver,
+                       struct bk_content *content, uint8_t qos);
 /* While offline: passes each queued message that has no topic of its own through accept. Those are
  * the ones that were queued while nothing was attached, or stored by version 1. */
 void bk_receiver_revise(struct bk_core *core, struct bk_receiver *receiver,
@@ -57,14 +62,19 @@ struct bk_in_flight {
 };
 
 struct bk_in_flight bk_receiver_find(const struct bk_receiver *receiver, uint16_t packet_id);
+/* Of one that is in flight and not released, with the topic that it was sent under. */
+struct bk_content bk_receiver_in_flight_content(const struct bk_receiver *receiver,
+                                                uint16_t packet_id);
 /* The first that was sent, of those that have not been settled. */
 struct bk_in_flight bk_receiver_oldest(const struct bk_receiver *receiver);
-/* These three ignore a packet id that is not in flight. With REASON_NONE the message is done, and
+/* The first that was released, of those whose packet id is still held; or 0. */
+uint16_t bk_receiver_oldest_released(const struct bk_receiver *receiver);
+/* Has all that is in flight, and not released, sent again in its order. */
+void bk_receiver_rewind(struct bk_core *core, struct bk_receiver *receiver);
+/* These two ignore a packet id that is not in flight. With REASON_NONE the message is done, and
  * at QoS 2 released; with any other it is given up. */
 void bk_receiver_settle(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id,
                         enum reason why);
-/* Moves it to the back of the queue. */
-void bk_receiver_retry(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id);
 /* Frees the packet id of one that was released. */
 void bk_receiver_complete(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id);
 
@@ -78,12 +88,16 @@ struct bk_receiver_counts {
     size_t subscriptions;
     size_t waiting;
     size_t to_resend;
-    size_t in_flight; /* since it last came online, or released */
+    size_t in_flight;  /* since it last came online, or released */
+    size_t unanswered; /* of those, the ones that are not released */
     uint64_t dropped;
+    bool replaying; /* retained messages are still owed to it */
     uint16_t last_packet_id;
 };
 
 struct bk_receiver_counts bk_receiver_counts(const struct bk_receiver *receiver);
+/* No message so far has a higher id. */
+uint64_t bk_receiver_last_message_id(const struct bk_core *core);
 /* The member in_flight alone. */
 size_t bk_receiver_in_flight(const struct bk_receiver *receiver);
 
@@ -91,6 +105,12 @@ size_t bk_receiver_in_flight(const struct bk_receiver *receiver);
  * holds the buckets of its connection, and is released with free(). */
 struct bk_publish_result bk_receiver_publish(struct bk_core *core, struct bk_receiver *receiver,
                                              struct bk_content *content, struct bk_rates **rates);
+
+/* Whether it has published this retained message (see messages.h), which may be NULL. */
+bool bk_receiver_wrote(const struct bk_receiver *receiver, const struct tree_node *retained);
+/* The topic that it would publish under, once rewritten. Valid until the core next runs. */
+struct bytes bk_receiver_rewritten(struct bk_core *core, const struct bk_receiver *receiver,
+                                   const struct bk_content *content);
 
 /* Notes: what it remembers besides its queue, under keys of its own choosing. They are held in
  * memory, stored if its session is, and end with it. What is read is valid until they change. */
@@ -114,6 +134,12 @@ void bk_receiver_add_receipt(struct bk_core *core, struct bk_receiver *receiver,
 bool bk_receiver_remove_receipt(struct bk_core *core, struct bk_receiver *receiver,
                                 uint16_t packet_id);
 void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiver);
+
+/* Whether this broker has bridges, which those of other brokers could form a loop with. Any loop
+ * that was found is forgotten. */
+void bk_receiver_bridges_changed(struct bk_core *core, bool any);
+/* Names the loop that is being stopped, or is NULL; see route/loops.h. */
+const char *bk_receiver_loop(const struct bk_core *core);
 
 /* Adds its own connections and input to the broker's figures. */
 void bk_receiver_count_traffic(struct bk_core *core, uint64_t sockets, struct bk_traffic received);

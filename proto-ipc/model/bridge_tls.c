@@ -2,7 +2,9 @@
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/x509v3.h>
 
+#include "common/base/address.h"
 #include "common/platform/trust.h"
 #include "common/tls/tls.h"
 
@@ -53,12 +55,49 @@ static bool trust_system(SSL_CTX *context, X509_STORE **store)
     return *store != NULL;
 }
 
+static bool common_name_is(X509 *certificate, const char *ip)
+{
+    char name[ADDRESS_TEXT_MAX];
+    struct address named;
+    struct address wanted;
+    int len = X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name,
+                                        sizeof name);
+    return len > 0 && (size_t)len == strlen(name) && address_parse_ip(&named, name) &&
+           address_parse_ip(&wanted, ip) && memcmp(named.ip, wanted.ip, sizeof named.ip) == 0;
+}
+
+/* Private authorities often put an IP address in the CN alone, and Mosquitto accepts that. As with
+ * a DNS name, the CN counts only where there is no subjectAltName. */
+static int accept_ip_as_common_name(int passed, X509_STORE_CTX *check)
+{
+    if (passed || X509_STORE_CTX_get_error(check) != X509_V_ERR_IP_ADDRESS_MISMATCH)
+        return passed;
+    X509 *certificate = X509_STORE_CTX_get0_cert(check);
+    char *ip = X509_VERIFY_PARAM_get1_ip_asc(X509_STORE_CTX_get0_param(check));
+    bool named = ip && X509_get_ext_by_NID(certificate, NID_subject_alt_name, -1) < 0 &&
+                 common_name_is(certificate, ip);
+    OPENSSL_free(ip);
+    if (named)
+        X509_STORE_CTX_set_error(check, X509_V_OK);
+    return named;
+}
+
+static bool ask_for_protocol(SSL_CTX *context, const char *name)
+{
+    uint8_t list[1 + UINT8_MAX] = { (uint8_t)strlen(name) };
+    bytes_put(list + 1, bytes_of(name, list[0]));
+    return SSL_CTX_set_alpn_protos(context, list, 1U + list[0]) == 0;
+}
+
 /* Returns the key of the setting that cannot be used, or NULL. */
 static const char *configure(SSL_CTX *context, const struct bridge_config *config,
                              X509_STORE **system_store)
 {
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_verify(context, config->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, config->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER,
+                       *config->ca ? accept_ip_as_common_name : NULL);
+    if (*config->alpn && !ask_for_protocol(context, config->alpn))
+        return "alpn";
     /* Whatever is in ca is trusted, be it a root, an intermediate or the peer's own. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     if (!config->insecure &&

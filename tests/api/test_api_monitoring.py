@@ -147,13 +147,18 @@ def test_one_outage_is_one_alert_and_one_all_clear(broker, make_mailbox):
     assert mailbox.mails.empty() and attention(broker) == []
 
 
-def test_the_other_alerts(broker, make_mailbox, free_port):
+def test_the_other_alerts(broker, make_mailbox, make_mosquitto, free_port):
     mailbox = make_mailbox("tls")
     turn_alerts_on(broker, mailbox, refusedPerMinute=3)
     broker.api.post("bridges", {"name": "cloud", "address": f"127.0.0.1:{free_port()}"})
     mailbox.expect("ALERT: bridge down", '"cloud"')
-    broker.api.delete("bridges/cloud")
+    broker.api.patch("bridges/cloud", {"address": f"127.0.0.1:{make_mosquitto().port}"})
     mailbox.expect("All clear: bridge down")
+    # Giving up on it mends nothing, so the next mail is not an all-clear.
+    broker.api.patch("bridges/cloud", {"address": f"127.0.0.1:{free_port()}"})
+    mailbox.expect("ALERT: bridge down", '"cloud"')
+    broker.api.patch("bridges/cloud", {"enabled": False})
+    wait_until(lambda: "bridge_down" not in attention(broker), "the problem to go")
 
     make_certificate(days=3).write(broker.dir)
     mailbox.expect("ALERT: certificate near expiry")

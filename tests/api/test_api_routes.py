@@ -144,6 +144,7 @@ class Scene:
                                                      "login": self.user._asdict()},
             **{f"PUT /api/rules/{name}": rules.copy for name, rules in self.rules.items()},
             "POST /api/bridges": self.bridge,
+            "POST /api/bridges/test": self.bridge,
             "PATCH /api/bridges/{name}": lambda: {"enabled": False},
             "POST /api/bans": lambda: {"kind": "username", "value": unique()},
             "POST /api/import": lambda: self.api.get("export"),

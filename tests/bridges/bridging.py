@@ -4,7 +4,7 @@ import selectors
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from harness import TIMEOUT, V5, Type, packets, unique, wait_until
 from harness.ports import HOST
@@ -40,6 +40,38 @@ def wait_error(broker, words, name="peer"):
     wait_field(broker, name, "lastError", lambda found: words in found)
 
 
+def emptied(broker, timeout=TIMEOUT):
+    """The counters, once the queue is empty."""
+    wait_until(lambda: status(broker)["counters"]["queued"] == 0, "the queue to empty", timeout)
+    return status(broker)["counters"]
+
+
+def retained(server):
+    with server.connect() as reader:
+        reader.subscribe("#")
+        return {message.topic: message.payload.decode() for message in reader.drain()}
+
+
+def wait_retained(values, *servers):
+    for server in servers:
+        with suppress(TimeoutError):
+            wait_until(lambda: retained(server) == values)
+        assert retained(server) == values, retained(server)
+
+
+def publish_numbers(server, topic, qos, count, batch=1000):
+    writer = server.connect()
+    for start in range(0, count, batch):
+        ids = range(1, min(batch, count - start) + 1)
+        writer.send(*(packets.publish(V5, topic, str(start + n - 1), qos=qos, packet_id=n)
+                      for n in ids))
+        assert all(writer.expect(Type.PUBACK if qos == 1 else Type.PUBREC).code < 0x80
+                   for _ in ids)
+        if qos == 2:
+            writer.send(*(packets.ack(Type.PUBREL, n) for n in ids))
+            assert not any(writer.expect(Type.PUBCOMP).code for _ in ids)
+
+
 def listen_to(server, topic_filter="#", **options):
     client = server.connect(**options)
     client.subscribe(topic_filter, qos=2, retain_as_published=client.version == V5)
@@ -69,12 +101,13 @@ def payloads(messages):
 class Cable:
     """A TCP relay to a port, on a thread. answer(opening) may return bytes to refuse a client with.
 
-    It carries allowance bytes, or any number if that is None, and then holds the rest.
+    It carries allowance bytes, or any number if that is None, and then holds the rest. While it is
+    unplugged, it hangs up on every client.
     """
 
     def __init__(self, port, to_port, answer=lambda opening: None):
         self.port = port
-        self.allowance = None
+        self.allowance, self.unplugged = None, False
         self._to_port, self._answer = to_port, answer
         self._listener = socket.create_server((HOST, port))
         self._pairs = []
@@ -87,10 +120,17 @@ class Cable:
         self._cutting = True
         wait_until(lambda: not self._cutting, "the cable to be cut")
 
-    def carry(self, count):
+    @contextmanager
+    def outage(self):
+        self.unplugged = True
+        self.cut()
+        yield
+        self.unplugged = False
+
+    def carry(self, count, timeout=TIMEOUT):
         """Lets count more bytes through, and returns once they have passed."""
         self.allowance = count
-        wait_until(lambda: self.allowance == 0, f"{count} bytes to cross")
+        wait_until(lambda: self.allowance == 0, f"{count} bytes to cross", timeout)
 
     def __enter__(self):
         return self
@@ -120,7 +160,7 @@ class Cable:
         near, _ = self._listener.accept()
         near.settimeout(TIMEOUT)
         try:
-            refusal = self._answer(near.recv(4096, socket.MSG_PEEK))
+            refusal = b"" if self.unplugged else self._answer(near.recv(4096, socket.MSG_PEEK))
             if refusal is None:
                 self._join(near, socket.create_connection((HOST, self._to_port), TIMEOUT))
                 return
@@ -185,20 +225,18 @@ class ScriptedPeer:
         body = self._input.read(size - len(header))
         return header[0] >> 4, body, header + body
 
-    def expect(self, kind):
-        found, body, _ = self.read()
-        assert found == kind
-        return body
+    def expect(self, kind, whole=False):
+        """The next packet's body. Pings before it are answered."""
+        while (packet := self.read())[0] == Type.PINGREQ != kind:
+            self.sock.sendall(packets.frame(Type.PINGRESP))
+        assert packet[0] == kind
+        return packet[2 if whole else 1]
 
     def message(self, version=V5):
-        """The next PUBLISH. Pings before it are answered."""
-        while (packet := self.read())[0] == Type.PINGREQ:
-            self.sock.sendall(packets.frame(Type.PINGRESP))
-        assert packet[0] == Type.PUBLISH
-        return packets.decode(version, packet[2])
+        return packets.decode(version, self.expect(Type.PUBLISH, whole=True))
 
-    def acknowledge(self, message, code=0):
-        self.sock.sendall(packets.ack(Type.PUBACK, message.packet_id, code))
+    def acknowledge(self, message, code=0, **properties):
+        self.sock.sendall(packets.ack(Type.PUBACK, message.packet_id, code, **properties))
 
     def hang_up(self):
         if self.sock:

@@ -173,3 +173,15 @@ def test_a_message_too_large_for_us_blocks_nothing_else(make_broker, make_mosqui
     for payload in bytes(2000), b"small":
         writer.publish("data", payload, qos=1)
     assert reader.message().payload == b"small"
+
+
+@pytest.mark.parametrize("version", (V311, V5))
+def test_a_quick_and_equal_answer_is_no_echo(open_broker, make_mosquitto, version):
+    peer = make_mosquitto("set_tcp_nodelay true")
+    add_bridge(open_broker, peer.port, protocolVersion=version)
+    here, there = listen_to(open_broker), listen_to(peer)
+    for payload in b"on", b"off", b"on", b"on":
+        here.publish("lamp", payload, 1)
+        there.publish("lamp", there.message().payload, 1)
+        there.message()
+        assert payloads(here.messages(2)) == [payload] * 2

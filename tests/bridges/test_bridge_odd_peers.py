@@ -1,9 +1,12 @@
 """Peers with limits, and peers that misbehave."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from bridging import ScriptedPeer, add_bridge, bridge_rule, connack, status, wait_error, wait_state
-from harness import V5, V311, Type, packets, wait_until
+from bridging import (ScriptedPeer, add_bridge, bridge_rule, connack, emptied, status, wait_error,
+                      wait_state)
+from harness import V5, V311, Type, packets
 
 OUT = bridge_rule(direction="out")
 
@@ -12,12 +15,6 @@ OUT = bridge_rule(direction="out")
 def peer(free_port):
     with ScriptedPeer(free_port()) as listening:
         yield listening
-
-
-def drained(broker):
-    """The counters, once the queue is empty."""
-    wait_until(lambda: status(broker)["counters"]["queued"] == 0, "the queue to empty")
-    return status(broker)["counters"]
 
 
 def test_the_peers_limits_are_honoured(open_broker, peer):
@@ -64,35 +61,6 @@ def test_rubbish_costs_only_the_connection(open_broker, free_port):
             assert peer.message().payload == b"fine"
 
 
-def test_a_message_that_the_peer_always_hangs_up_on_is_dropped(open_broker, peer):
-    add_bridge(open_broker, peer.port, OUT, wait=False, protocolVersion=V311)
-    writer, taken = open_broker.connect(), []
-    for payload in "before", "unwanted", "after":
-        writer.publish("data", payload, qos=1)
-    peer.accept(connack(V311))
-    while b"after" not in taken:
-        message = peer.message(V311)
-        if message.payload == b"unwanted":
-            peer.accept(connack(V311, present=True))
-        else:
-            peer.acknowledge(message)
-            taken.append(message.payload)
-    assert list(dict.fromkeys(taken)) == [b"before", b"after"]
-    open_broker.wait_event(type="dropped", reason="peer_hangs_up")
-
-
-def test_a_peer_that_hangs_up_on_everything_for_a_while_costs_one_message(open_broker, peer):
-    add_bridge(open_broker, peer.port, OUT, wait=False, protocolVersion=V311)
-    open_broker.connect().publish_all([("data", payload) for payload in "abc"])
-    peer.accept(connack(V311))
-    while (message := peer.message(V311)).payload != b"c":
-        peer.accept(connack(V311, present=True))
-    peer.acknowledge(message)
-    peer.acknowledge(message := peer.message(V311))
-    assert message.payload == b"b"
-    assert drained(open_broker)["dropped"] == 1
-
-
 def test_a_removed_filter_is_unsubscribed_until_the_peer_answers(open_broker, peer):
     add_bridge(open_broker, peer.port, bridge_rule(direction="in"), wait=False)
     peer.accept(connack())
@@ -103,47 +71,64 @@ def test_a_removed_filter_is_unsubscribed_until_the_peer_answers(open_broker, pe
         peer.expect(Type.UNSUBSCRIBE)
 
 
-@pytest.mark.parametrize("code", (0x80, 0x97))
-def test_a_peer_that_refuses_everything_for_a_while_costs_no_message(open_broker, peer, code):
-    add_bridge(open_broker, peer.port, OUT, wait=False)
-    sent = [f"{number}".encode() for number in range(5)]
-    open_broker.connect().publish_all([("data", payload) for payload in sent])
-    peer.accept(connack(receive_maximum=2))
-    for _ in range(12):
-        peer.acknowledge(peer.message(), code)
-    wait_error(open_broker, f"peer refuses messages (code 0x{code:X})")
-
-    taken = []
-    for _ in sent:
-        peer.acknowledge(message := peer.message())
-        taken.append(message.payload)
-    assert sorted(taken) == sent
-    assert drained(open_broker)["dropped"] == 0
-    assert status(open_broker)["lastError"] == ""
-
-
-@pytest.mark.parametrize("code, tries", [(0x80, 2), (0x97, 2), (0x87, 1)])
-def test_a_message_that_is_always_refused_blocks_nothing_else(open_broker, peer, code, tries):
-    add_bridge(open_broker, peer.port, OUT, wait=False)
-    open_broker.connect().publish_all([("data", "unwanted"), ("data", "after")])
-    peer.accept(connack(receive_maximum=1))
-    for payload in (b"unwanted", b"after", b"unwanted")[:tries + 1]:
-        message = peer.message()
-        assert message.payload == payload
-        peer.acknowledge(message, code if payload == b"unwanted" else 0)
-    assert drained(open_broker)["dropped"] == 1
-
-
 def test_a_refused_message_does_not_replace_a_newer_retained_one(open_broker, peer):
     add_bridge(open_broker, peer.port, OUT, wait=False)
     peer.accept(connack())
     writer = open_broker.connect()
     for payload in "old", "new":
         writer.publish("state", payload, qos=1, retain=True)
-    for message in peer.message(), peer.message():
-        peer.acknowledge(message, 0x97)
-    assert [(m.payload, m.retain) for m in (peer.message(), peer.message())] == [
-        (b"old", False), (b"new", True)]
+    for message, code in (peer.message(), 0x97), (peer.message(), 0):
+        peer.acknowledge(message, code)
+    message = peer.message()
+    assert (message.payload, message.retain) == (b"old", False)
+
+
+def test_the_peers_own_words_are_shown(open_broker, peer):
+    add_bridge(open_broker, peer.port, bridge_rule(direction="in"), wait=False)
+    peer.accept(connack(code=0x86, reason_string="ask\nAlice"))
+    wait_error(open_broker, "wrong user name or password (code 0x86: ask Alice)")
+    peer.accept(connack())
+    peer.sock.sendall(packets.frame(Type.SUBACK, peer.expect(Type.SUBSCRIBE)[:2]
+                                    + packets.encode_properties(V5, {"reason_string": "no #"})
+                                    + b"\xa2"))
+    wait_error(open_broker, "subscription refused: # (code 0xA2: no #)")
+    peer.sock.sendall(packets.disconnect(0x98, reason_string="moving house"))
+    wait_error(open_broker, "peer sent DISCONNECT: code 0x98: moving house")
+
+
+def test_a_packet_id_that_the_peer_holds_for_a_forgotten_message_is_freed(open_broker, peer):
+    add_bridge(open_broker, peer.port, OUT, wait=False)
+    peer.accept(connack())
+    open_broker.connect().publish("data", "new", qos=2)
+    peer.sock.sendall(packets.ack(Type.PUBREC, peer.message().packet_id, 0x91))
+    peer.expect(Type.PUBREL)
+    assert peer.message().payload == b"new"
+
+
+def test_every_answer_is_timed(open_broker, free_port):
+    with ScriptedPeer(free_port()) as first, ScriptedPeer(free_port()) as second:
+        add_bridge(open_broker, first.port, bridge_rule("down", "in", 1), name="in", wait=False)
+        add_bridge(open_broker, second.port, OUT, name="out", wait=False)
+        for peer in first, second:
+            peer.accept(connack())
+        first.expect(Type.SUBSCRIBE)
+        open_broker.connect().publish("up", qos=2)
+        second.sock.sendall(packets.ack(Type.PUBREC, second.message().packet_id))
+        second.expect(Type.PUBREL)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda peer: peer.expect(Type.DISCONNECT), (first, second)))
+        wait_error(open_broker, "peer did not answer SUBSCRIBE to down", "in")
+        wait_error(open_broker, "peer did not answer PUBREL", "out")
+
+
+def test_max_inflight_narrows_the_peers_window(open_broker, peer):
+    add_bridge(open_broker, peer.port, OUT, wait=False, maxInflight=2)
+    open_broker.connect().publish_all([("data", payload) for payload in "abc"])
+    peer.accept(connack(receive_maximum=10))
+    first, _ = peer.message(), peer.message()
+    peer.expect(Type.PINGREQ)  # and not the third message
+    peer.acknowledge(first)
+    assert peer.message().payload == b"c"
 
 
 def test_one_of_our_brokers_may_hang_up_on_a_message_any_number_of_times(open_broker, peer):
@@ -202,4 +187,4 @@ def test_a_link_that_keeps_failing_costs_no_message(open_broker, peer):
     message = peer.message()
     assert message.payload == b"patient"
     peer.acknowledge(message)
-    assert drained(open_broker)["dropped"] == 0
+    assert emptied(open_broker)["dropped"] == 0

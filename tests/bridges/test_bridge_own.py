@@ -2,9 +2,9 @@
 
 import pytest
 
-from bridging import (Cable, add_bridge, bridge_rule, listen_to, payloads, settle, status,
-                      wait_error, wait_state)
-from harness import V5, V311, Type, packets, rule, wait_until
+from bridging import (Cable, add_bridge, bridge_rule, listen_to, payloads, publish_numbers, settle,
+                      status, wait_error, wait_retained, wait_state)
+from harness import V5, V311, rule, wait_until
 
 
 def check_one_copy_on_each(brokers):
@@ -28,10 +28,16 @@ def test_a_ring_of_three_gives_one_copy_on_each(make_broker, direction):
     check_one_copy_on_each(ring)
 
 
-def test_a_bridge_defined_on_both_sides_gives_one_copy_on_each(make_broker):
+@pytest.mark.parametrize("version", (V311, V5))
+def test_a_bridge_defined_on_both_sides_gives_one_copy_on_each(make_broker, version):
     pair = [make_broker(anonymous=True) for _ in range(2)]
-    add_bridge(pair[0], pair[1].port)
-    add_bridge(pair[1], pair[0].port)
+    add_bridge(pair[0], pair[1].port, protocolVersion=version)
+    add_bridge(pair[1], pair[0].port, protocolVersion=version)
+    for broker in pair:
+        wait_until(lambda: [client["protocolVersion"] for client in broker.api.items(
+            "clients", state="connected")] == [V5], "its peer's bridge to speak 5.0")
+    for broker in pair:
+        wait_state(broker, "connected")
     check_one_copy_on_each(pair)
 
 
@@ -49,18 +55,6 @@ def test_a_bridge_can_be_a_member_of_a_shared_group(make_broker, incoming, topic
     refused = near.api.request("PATCH", "bridges/peer",
                                {"rules": [{**incoming, "direction": "both"}]})
     assert refused.error["message"].startswith("rules[0].direction: must be in")
-
-
-def publish_numbers(broker, topic, qos, count):
-    writer = broker.connect()
-    for start in range(0, count, 1000):
-        ids = range(1, 1001)
-        writer.send(*(packets.publish(V5, topic, str(start + n - 1), qos=qos, packet_id=n)
-                      for n in ids))
-        assert not any(writer.expect(Type.PUBACK if qos == 1 else Type.PUBREC).code for _ in ids)
-        if qos == 2:
-            writer.send(*(packets.ack(Type.PUBREL, n) for n in ids))
-            assert not any(writer.expect(Type.PUBCOMP).code for _ in ids)
 
 
 @pytest.mark.parametrize("direction, version, count", [
@@ -135,3 +129,50 @@ def test_refusals_by_the_peers_acl_block_nothing_else(make_broker):
     near.connect().publish("secret/x", qos=1)
     assert settle(listen_to(near), listen_to(far)) == [[], []]
     assert status(near)["counters"]["dropped"] == 1
+
+
+def test_a_topic_limit_at_one_of_our_brokers_costs_neither_a_message_nor_their_order(make_broker,
+                                                                                     free_port):
+    near, far = make_broker(anonymous=True), make_broker(anonymous=True)
+    far.api.put("rules/limits", [{"filter": "data", "messagesPerSecond": 2000, "burst": 10}])
+    add_bridge(near, free_port(), bridge_rule(direction="out"), wait=False)
+    publish_numbers(near, "data", 1, 1000)
+    reader = listen_to(far)
+    near.api.patch("bridges/peer", {"address": f"{far.host}:{far.port}"})
+    assert [int(message.payload) for message in reader.messages(1000)] == list(range(1000))
+    assert far.stats()["drops"]["topic_limit"] and status(near)["counters"]["dropped"] == 0
+
+
+@pytest.mark.parametrize("kill", (False, True))
+def test_a_message_is_let_in_once_across_a_restart(open_broker, kill):
+    def send(number):
+        bridge = open_broker.connect(user_properties=[("elx-broker", "0123456789abcdef")])
+        path = f"{number:016x},0123456789abcdef"
+        assert bridge.publish("data", str(number), 1, user_properties=[("elx-path", path)]) < 0x80
+
+    listen_to(open_broker, client_id="reader", persistent=True).disconnect()
+    send(1)
+    open_broker.restart("brokerd", kill=kill)
+    send(1)
+    send(2)
+    assert payloads(open_broker.connect("reader", persistent=True).drain()) == [b"1", b"2"]
+
+
+def test_edits_made_while_brokerd_is_down_reach_the_peer(make_broker):
+    near, far = make_broker(anonymous=True), make_broker(anonymous=True)
+    near.connect().publish("ours", "1", 1, retain=True)
+    far.connect().publish("theirs", "2", 1, retain=True)
+
+    def rules(prefix):
+        return [bridge_rule("ours", "out", remotePrefix=prefix),
+                bridge_rule("theirs", "in", localPrefix=prefix)]
+
+    add_bridge(near, far.port, *rules("a/"), bridge_rule("$share/sites/jobs", "in"))
+    wait_retained({"ours": "1", "a/theirs": "2"}, near)
+    near.stop("brokerd")
+    near.api.patch("bridges/peer", {"rules": rules("b/")})
+    near.start("brokerd")
+    wait_until(lambda: [item["filter"] for item in far.api.items("subscriptions")] == ["theirs"],
+               "the shared filter to be removed")
+    wait_retained({"ours": "1", "a/theirs": "2", "b/theirs": "2"}, near)
+    wait_retained({"theirs": "2", "a/ours": "1", "b/ours": "1"}, far)

@@ -5,16 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from bridging import (Cable, ScriptedPeer, add_bridge, bridge_rule, connack, listen_to, payloads,
-                      settle, status)
+from bridging import (Cable, ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to,
+                      payloads, settle, status)
 from harness import ROOT, V5, V311, Type, packets, wait_until
 
 FIRST = bridge_rule("data/#", "out", 2, localPrefix="here/", remotePrefix="there/")
-
-
-def emptied(broker):
-    wait_until(lambda: status(broker)["counters"]["queued"] == 0, "the queue to empty")
-    return status(broker)["counters"]
 
 
 def address(server):

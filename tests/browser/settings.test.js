@@ -125,8 +125,16 @@ scenario(
     await ui.press("Save");
     assert.match(await ui.problem("Address"), /scheme/);
     await ui.fill({ Address: `127.0.0.1:${peer.mqttPort}` });
+    await page.getByText("AWS IoT Core", { exact: true }).click();
+    await ui.press("Test");
+    await ui.shows("is this its TLS port?");
+    await page.getByText("Mosquitto", { exact: true }).click();
+    await page.getByText("The bridge cannot log in").waitFor({ state: "detached" });
+    await ui.press("Test");
+    await ui.shows("The peer accepted the login");
     await ui.save();
     await connected();
+    assert.equal((await product.api("GET", "bridges/cloud")).maxInflight, 20);
     await device.send("up/a", "1");
     await listener.expect("up/a");
     await page.locator("td[data-label=Sent]", { hasText: "1" }).waitFor();

@@ -42,7 +42,7 @@ def _bridge(site: Site, port: int, **fields: Any) -> None:
 
 def _cast(steady: Site, crashing: Site) -> list[Role]:
     _bridge(steady, crashing.tls_port, tls=True, ca=crashing.cert_path.read_text())
-    _bridge(crashing, steady.port, protocolVersion=4)
+    _bridge(crashing, steady.port, protocolVersion=4, clientId="old")  # which keeps it at 3.1.1
     sources = {site: streams.ordered_sources(site) for site in (steady, crashing)}
     roles: list[Role] = [Killer(crashing, "killer")]
     for site, other in ((steady, crashing), (crashing, steady)):

@@ -1,6 +1,8 @@
 #include "adminsrv/ctl/base/input.h"
+#include "adminsrv/ctl/base/print.h"
 #include "adminsrv/ctl/commands/table.h"
 #include "adminsrv/ctl/rest/assignments.h"
+#include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"
 #include "common/base/mem.h"
 
@@ -51,6 +53,23 @@ static bool run_set(struct ctl_call *call)
     return read_bridge(call) && ctl_change(call, "PATCH", call->fields);
 }
 
+static bool run_test(struct ctl_call *call)
+{
+    struct json_object *report;
+    if (!ctl_read_assignments(call, 1, "Bridge", call->fields))
+        return false;
+    jsonx_set_text(call->fields, "name", call->operands[0]);
+    if (!ctl_request(call, "POST", call->command->path, call->fields, &report))
+        return false;
+    ctl_print_value(call, report);
+    if (!ctl_true(report, "ok"))
+        call->exit = CTL_EXIT_NO;
+    json_object_put(report);
+    return true;
+}
+
+static const struct ctl_option test_options[] = { { CTL_FILE_OPTION }, { 0 } };
+
 static const struct ctl_option options[] = {
     { "--in FILTER", CTL_TEXTS, NULL, "bring from the peer; these three replace all rules" },
     { "--out FILTER", CTL_TEXTS, NULL, "send to the peer" },
@@ -100,6 +119,15 @@ const struct ctl_command ctl_bridge_commands[] = {
         .options = options,
         .run = run_set,
         .path = "bridges/{}",
+    },
+    {
+        .name = "bridges test",
+        .operands = "NAME [KEY=VALUE...]",
+        .summary = "Try to log in at the peer, with any changes given; nothing is stored",
+        .example = "bridges test cloud address=hub.example.com",
+        .options = test_options,
+        .run = run_test,
+        .path = "bridges/test",
     },
     {
         .name = "bridges enable",

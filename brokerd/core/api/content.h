@@ -27,6 +27,7 @@ struct bk_content {
     uint8_t qos;
     bool retain;
     bool deferred_will;         /* see route/will.h; not stored */
+    bool replayed;              /* it is read from the retained messages, not published now */
     struct bk_message *message; /* the copy, once there is one */
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define BROKER_PROPERTY BYTES("elx-broker")
+#define REVISION_PROPERTY BYTES("elx-revision")
 #define PATH_PROPERTY BYTES("elx-path")
 
 enum { ID_LEN = 16, STEP = ID_LEN + 1, MAX_HOPS = 64 };
@@ -19,6 +20,14 @@ void bk_path_announce(uint64_t broker_id, struct buf *properties)
     uint8_t id[ID_LEN];
     write_id(id, broker_id);
     mqtt_add_user_property(properties, BROKER_PROPERTY, bytes_of(id, ID_LEN));
+    mqtt_add_user_property(properties, REVISION_PROPERTY, BYTES("2"));
+}
+
+bool bk_path_peer_repairs(const struct mqtt_properties *properties)
+{
+    struct mqtt_property found;
+    return bk_path_peer(properties) &&
+           mqtt_find_user_property(properties->encoded, REVISION_PROPERTY, &found);
 }
 
 uint64_t bk_path_peer(const struct mqtt_properties *properties)

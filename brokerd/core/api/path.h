@@ -7,10 +7,19 @@
 #include "brokerd/core/api/content.h"
 #include "common/mqtt/properties.h"
 
+/* How the client ids start that our bridges make for themselves. */
+#define BK_PATH_CLIENT_ID_PREFIX "elxbridge"
+/* A path needs 5.0. A message on this topic tells a bridge of ours that has come with 3.1.1 that
+ * its peer is ours too, and has bridges that could close a loop. */
+#define BK_PATH_INVITATION_TOPIC BYTES("$SYS/broker/bridge/use-5.0")
+
 /* Appends the broker's name to the properties of CONNECT or CONNACK. */
 void bk_path_announce(uint64_t broker_id, struct buf *properties);
 /* The broker that these properties name, or 0. */
 uint64_t bk_path_peer(const struct mqtt_properties *properties);
+/* Whether that broker sends a refused message again, and shows its peer every retained message,
+ * even those that came from there. It says so with the user property elx-revision. */
+bool bk_path_peer_repairs(const struct mqtt_properties *properties);
 
 /* Appends content's path, with this broker added, to the properties of a PUBLISH. */
 void bk_path_send(uint64_t broker_id, const struct bk_content *content, struct buf *properties);

@@ -65,6 +65,7 @@ struct bk_receiver_type {
     const char *label; /* shown in front of its name, as in "bridge:cloud" */
     bool stored;       /* its session outlives a restart, with all that waits at QoS 1 or 2 */
     bool needs_sender; /* content.sender and sender_name must reach it */
+    bool relays;       /* it carries messages to or from another broker, and may close a loop */
     bool observer;     /* it only looks on, and is not counted among a message's receivers */
 
     /* A message matches its subscriptions; it may be offline. May change the QoS, the retain flag

@@ -9,6 +9,7 @@
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/client/filters.h"
 #include "brokerd/core/client/ids.h"
+#include "brokerd/core/client/incoming_bridge.h"
 #include "brokerd/core/client/outgoing.h"
 #include "brokerd/core/client/writer.h"
 #include "brokerd/core/route/lifetime.h"
@@ -166,6 +167,7 @@ static void negotiate(struct bk_clients *clients, struct bk_client *client,
     client->receive_maximum = (uint16_t)s->receive_maximum;
     client->alias_maximum = (uint16_t)s->max_topic_aliases;
     client->extra->broker_id = bk_path_peer(&connect->properties);
+    client->extra->retries = bk_path_peer_repairs(&connect->properties);
     client->receiver.type = &clients->types[client->extra->broker_id != 0].receiver;
 }
 
@@ -281,6 +283,7 @@ static void let_in(struct bk_clients *clients, struct bk_client *client, const s
         client->pending->resumed = a->resumes;
     }
     bk_writer_packet(clients, client, connack);
+    bk_incoming_bridge_admitted(clients, client);
     bk_subscribe_automatically(clients->router, session, bk_filters_implied_options(client));
     bk_dispatch_resume(session);
     bk_outgoing_pump(clients, client);

@@ -37,6 +37,11 @@ struct bk_client_extra {
     int64_t resume_ms;      /* under BK_STALL_FLOOD */
     int64_t expires_utc_ms; /* of its token, or 0 */
     enum reason hang_up;    /* how the connection ended, while its last packets are still handled */
+    /* Of one of our brokers; see incoming_bridge.h. */
+    enum reason refusing;
+    uint16_t last_packet_id;
+    bool went_back;
+    bool retries;
 };
 
 /* A SUBSCRIBE or UNSUBSCRIBE. */
@@ -106,6 +111,7 @@ struct bk_clients {
     struct list awaiting_store;
     struct buf incoming_properties; /* of the PUBLISH that is being handled */
     struct buf outgoing_properties; /* of the one that is being encoded */
+    bool invites_bridges;
 };
 
 struct bk_client *bk_client_new(struct bk_clients *clients, void *conn, const struct address *peer);

@@ -4,6 +4,7 @@
 #include "brokerd/core/base/effort.h"
 #include "brokerd/core/client/aliases.h"
 #include "brokerd/core/client/close.h"
+#include "brokerd/core/client/incoming_bridge.h"
 #include "brokerd/core/client/writer.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/session/receipts.h"
@@ -72,6 +73,21 @@ static struct bk_publish_result forward(struct bk_clients *clients, struct bk_cl
     return result;
 }
 
+static struct bk_publish_result forward_in_order(struct bk_clients *clients,
+                                                 struct bk_client *client,
+                                                 const struct mqtt_publish *publish)
+{
+    if (!publish->qos || bk_client_session(client)->relay != BK_RELAY_YES)
+        return forward(clients, client, publish);
+    enum reason refusal = bk_incoming_bridge_refusal(clients, client, publish->packet_id);
+    if (refusal != REASON_NONE)
+        return (struct bk_publish_result){ .refusal = refusal };
+    struct bk_publish_result result = forward(clients, client, publish);
+    if (result.refusal != REASON_NONE)
+        bk_incoming_bridge_refused(client, result.refusal);
+    return result;
+}
+
 /* 3.x cannot say no, and an acknowledgement would be a lie: closing makes the client keep the
  * message. One of our brokers could be told, but would then let go of it. */
 static bool must_close(const struct bk_client *client, enum reason refusal)
@@ -99,7 +115,7 @@ void bk_incoming_publish(struct bk_clients *clients, struct bk_client *client,
     struct bk_session *session = bk_client_session(client);
     bool repeated = publish.qos == 2 && bk_receipts_have(session, publish.packet_id);
     struct bk_publish_result result =
-        repeated ? (struct bk_publish_result){ 0 } : forward(clients, client, &publish);
+        repeated ? (struct bk_publish_result){ 0 } : forward_in_order(clients, client, &publish);
     enum mqtt_code code = bk_inbound_code(result.refusal);
     if (result.refusal && must_close(client, result.refusal)) {
         bk_close(clients, client, result.refusal, code, NULL);

@@ -13,12 +13,13 @@ static struct bk_client *client_of(const struct bk_receiver *receiver)
     return CONTAINER_OF(receiver, struct bk_client, receiver);
 }
 
-/* Another of our brokers is not sent what has been there already. */
+/* Another of our brokers is not sent what has been there already, unless it asks what we retain. */
 static bool is_new_to_broker(struct bk_receiver *receiver, const struct bk_content *content,
                              struct bk_delivery_options *options)
 {
     (void)options;
-    return !bk_path_visits(content->path, bk_client_broker_id(client_of(receiver)));
+    return content->replayed ||
+           !bk_path_visits(content->path, bk_client_broker_id(client_of(receiver)));
 }
 
 static bool has_room(struct bk_receiver *receiver, uint8_t qos)

@@ -238,6 +238,8 @@ static bool load_note(struct bk_load *load, const struct bk_record *record)
     const struct bk_note_record *r = &record->note;
     struct bk_session *session = find_durable(load, (uint64_t)r->session);
     raise_to(&load->router->base->last_id, record->id);
+    if (r->session == BK_STORED_BROKER_ID)
+        return bk_seen_restore(&load->router->seen, record->id, r->value);
     return session &&
            bk_notes_restore(load->router->sessions, session, record->id, r->key, r->value);
 }

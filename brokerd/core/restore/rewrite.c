@@ -56,6 +56,7 @@ void bk_rewrite_everything(struct bk_router *router)
         BK_SESSION_EACH(session, router->sessions, kind)
         rewrite_session(router, session);
     }
+    bk_seen_rewrite(&router->seen, router->base);
     bk_storage_put_broker_id(router->base);
     bk_storage_put_clock(router->base);
 }

@@ -129,6 +129,7 @@ void bk_lifetime_forget_all(struct bk_router *router)
     }
     bk_retained_clear(&router->retained);
     bk_delayed_clear(&router->delayed);
+    bk_seen_deinit(&router->seen);
     base->journal = before.journal;
     base->events = before.events;
     base->stats.dropped = before.stats.dropped;

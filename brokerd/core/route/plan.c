@@ -28,6 +28,8 @@ static struct bk_target *target_of(struct bk_plan *plan, struct bk_session *sess
     session->target = (uint32_t)count;
     struct bk_target *target = BUF_PUSH(&plan->targets, struct bk_target);
     *target = (struct bk_target){ .session = session };
+    if (session->relay > plan->relay)
+        plan->relay = session->relay;
     if (session->kind != BK_KIND_CLIENT && session->receiver)
         plan->needs_sender |= session->receiver->type->needs_sender;
     return target;
@@ -53,6 +55,7 @@ void bk_plan_make(struct bk_plan *plan, struct bk_sessions *sessions,
 {
     plan->targets.len = plan->matches.len = 0;
     plan->stored = plan->needs_sender = false;
+    plan->relay = BK_RELAY_NO;
     struct bk_filters filters = bk_index_match(&sessions->subscriptions, content->topic);
     size_t effort = sessions->subscriptions.steps * BK_EFFORT_PER_LOOK_UP;
     for (size_t i = 0; i < filters.count; i++) {

@@ -17,6 +17,7 @@ struct bk_plan {
     struct buf targets; /* struct bk_target */
     bool stored;        /* a durable queue would take the message */
     bool needs_sender;  /* a receiver does */
+    uint8_t relay;      /* the highest enum bk_relay of the targets */
     struct buf matches;
     struct buf identifiers;
 };

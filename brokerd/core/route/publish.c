@@ -94,6 +94,12 @@ static struct bk_publish_result distribute(struct bk_router *router, struct bk_s
         bk_session_drop(router->sessions, sender, REASON_RETAINED_FULL, content->topic);
     }
     bk_plan_make(&router->plan, router->sessions, sender, content);
+    if (router->plan.relay && sender && !content->path.len &&
+        !bk_loops_admit(&router->loops, router->sessions, &router->plan, sender, content)) {
+        /* It is acknowledged, or its sender would try again. */
+        bk_session_drop(router->sessions, sender, REASON_BRIDGE_LOOP, content->topic);
+        return (struct bk_publish_result){ 0 };
+    }
     struct bk_publish_result result = { .stored =
                                             base->journal && (router->plan.stored || retains) };
     if (result.stored && !promised && bk_storage_refuses(base, BK_REQUEST_PUBLISH))
@@ -182,7 +188,7 @@ struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_pu
     if (result.refusal != REASON_NONE)
         bk_session_drop(router->sessions, publisher->session, result.refusal, content->topic);
     else if (content->path.len)
-        bk_seen_add(&router->seen, content);
+        bk_seen_add(&router->seen, router->base, content);
     return result;
 }
 

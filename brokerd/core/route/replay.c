@@ -127,6 +127,7 @@ static bool offer(struct bk_router *router, const struct bk_replay *replay,
 {
     struct bk_subscription *sub = replay->subscription;
     struct bk_content content = bk_message_content(message);
+    content.replayed = true;
     uint8_t identifier[BK_IDENTIFIER_BYTES];
     struct bk_delivery_options options =
         bk_subscription_options(sub, content.qos, true, identifier);

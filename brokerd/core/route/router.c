@@ -16,6 +16,7 @@ void bk_router_deinit(struct bk_router *router)
     bk_rules_free(router->rules);
     table_deinit(&router->replays);
     bk_seen_deinit(&router->seen);
+    bk_loops_free(router->loops);
     bk_plan_deinit(&router->plan);
     buf_deinit(&router->rewritten);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "brokerd/core/route/delayed.h"
+#include "brokerd/core/route/loops.h"
 #include "brokerd/core/route/plan.h"
 #include "brokerd/core/route/retained.h"
 #include "brokerd/core/route/seen.h"
@@ -15,6 +16,7 @@ struct bk_router {
     struct bk_delayed_set delayed;
     struct table replays; /* by subscription */
     struct bk_seen seen;
+    struct bk_loops *loops; /* NULL until a message goes to another broker */
     bool offline_warned;
 
     /* Of the message that is being published. Publishing never nests. */

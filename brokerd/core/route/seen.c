@@ -3,16 +3,31 @@
 #include <stdlib.h>
 
 #include "brokerd/core/api/path.h"
+#include "brokerd/core/base/storage.h"
 #include "common/base/mem.h"
 
-enum { FIRST_SLOTS = 1 << 10, MAX_SLOTS = 1 << 20 };
+enum {
+    FIRST_SLOTS = 1 << 10,
+    MAX_SLOTS = 1 << 20,
+    MAX_STORED_BYTES = 4 << 20,
+    FULL_BATCH_BYTES = 256 << 10,
+    STORE_WITHIN_MS = 1000,
+};
+
+/* The keys are hashed under this process's secret, so what they are made of is stored instead: for
+ * each message the head of its path and its topic, each after its length in two bytes. */
+struct batch {
+    struct list_node in_order;
+    uint64_t id;
+    size_t len;
+    uint8_t data[];
+};
 
 /* With the topic in the key, a client that poses as a broker can suppress nothing that it could not
  * publish. */
-static struct hash128 key_of(const struct bk_content *content)
+static struct hash128 key_of(struct bytes head, struct bytes topic)
 {
-    struct hash128 head = bytes_hash128(bk_path_head(content->path), HASH128_START);
-    struct hash128 key = bytes_hash128(content->topic, head);
+    struct hash128 key = bytes_hash128(topic, bytes_hash128(head, HASH128_START));
     key.low |= (uint64_t)1 << 63;
     return key;
 }
@@ -32,7 +47,7 @@ static bool holds(const struct bk_seen_set *set, struct hash128 key)
 
 bool bk_seen_has(const struct bk_seen *seen, const struct bk_content *content)
 {
-    struct hash128 key = key_of(content);
+    struct hash128 key = key_of(bk_path_head(content->path), content->topic);
     return holds(&seen->newer, key) || holds(&seen->older, key);
 }
 
@@ -54,18 +69,101 @@ static void make_room(struct bk_seen *seen)
     free(full.slots);
 }
 
-void bk_seen_add(struct bk_seen *seen, const struct bk_content *content)
+static void remember(struct bk_seen *seen, struct bytes head, struct bytes topic)
 {
     if (seen->newer.count >= seen->newer.size / 2)
         make_room(seen);
-    struct hash128 key = key_of(content);
+    struct hash128 key = key_of(head, topic);
     struct hash128 *slot = slot_of(&seen->newer, key);
     seen->newer.count += slot->low == 0;
     *slot = key;
 }
 
+static void append_field(struct buf *out, struct bytes field)
+{
+    uint8_t *at = buf_extend(out, 2 + field.len);
+    at[0] = (uint8_t)(field.len >> 8);
+    at[1] = (uint8_t)field.len;
+    bytes_put(at + 2, field);
+}
+
+void bk_seen_add(struct bk_seen *seen, const struct bk_base *base, const struct bk_content *content)
+{
+    struct bytes head = bk_path_head(content->path);
+    remember(seen, head, content->topic);
+    if (!content->qos || !base->journal || bk_storage_failing(base))
+        return;
+    if (!seen->unstored.len)
+        seen->store_by_ms = base->clock.now_ms + STORE_WITHIN_MS;
+    append_field(&seen->unstored, head);
+    append_field(&seen->unstored, content->topic);
+    if (seen->unstored.len >= FULL_BATCH_BYTES)
+        seen->store_by_ms = base->clock.now_ms;
+}
+
+static struct batch *batch_of(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct batch, in_order);
+}
+
+static struct batch *add_batch(struct bk_seen *seen, uint64_t id, struct bytes data)
+{
+    struct batch *batch = mem_alloc(sizeof *batch + data.len);
+    *batch = (struct batch){ .id = id, .len = data.len };
+    bytes_put(batch->data, data);
+    list_append(&seen->batches, &batch->in_order);
+    seen->stored_bytes += sizeof *batch + batch->len;
+    return batch;
+}
+
+static void create_record(struct bk_base *base, const struct batch *batch)
+{
+    struct bk_record record = { .kind = BK_RECORD_NOTE, .id = batch->id };
+    record.note = (struct bk_note_record){ BK_STORED_BROKER_ID, BYTES("seen"),
+                                           bytes_of(batch->data, batch->len) };
+    bk_storage_put(base, &record, true);
+}
+
+void bk_seen_store(struct bk_seen *seen, struct bk_base *base)
+{
+    if (!seen->unstored.len)
+        return;
+    create_record(base, add_batch(seen, ++base->last_id, buf_bytes(&seen->unstored)));
+    buf_deinit(&seen->unstored);
+    while (seen->stored_bytes > MAX_STORED_BYTES) {
+        struct batch *oldest = batch_of(list_shift(&seen->batches));
+        seen->stored_bytes -= sizeof *oldest + oldest->len;
+        bk_journal_delete(base->journal, BK_RECORD_NOTE, oldest->id);
+        free(oldest);
+    }
+}
+
+bool bk_seen_restore(struct bk_seen *seen, uint64_t id, struct bytes batch)
+{
+    struct mqtt_reader in = { .rest = batch };
+    while (in.rest.len) {
+        struct bytes head = mqtt_read_binary(&in);
+        struct bytes topic = mqtt_read_binary(&in);
+        if (in.status.code != MQTT_SUCCESS)
+            return false;
+        remember(seen, head, topic);
+    }
+    add_batch(seen, id, batch);
+    return true;
+}
+
+void bk_seen_rewrite(const struct bk_seen *seen, struct bk_base *base)
+{
+    LIST_EACH (node, &seen->batches)
+        create_record(base, batch_of(node));
+}
+
 void bk_seen_deinit(struct bk_seen *seen)
 {
+    LIST_EACH (node, &seen->batches)
+        free(batch_of(node));
+    buf_deinit(&seen->unstored);
     free(seen->newer.slots);
     free(seen->older.slots);
+    *seen = (struct bk_seen){ 0 };
 }

@@ -1,8 +1,9 @@
 /* The messages that have come in from other brokers of ours, so that each is let in once (see
- * api/path.h). The latest 500,000 at least are remembered, in memory. Zeroed, it is empty. */
+ * api/path.h). The latest 500,000 at least are remembered. Of those at QoS 1 and 2, which may come
+ * again after a restart, the latest 4 MiB are stored too. Zeroed, it is empty. */
 #pragma once
 
-#include "brokerd/core/api/content.h"
+#include "brokerd/core/base/base.h"
 
 /* An open-addressed set of digests, at most half full. */
 struct bk_seen_set {
@@ -15,9 +16,28 @@ struct bk_seen_set {
 struct bk_seen {
     struct bk_seen_set newer;
     struct bk_seen_set older;
+    struct list batches; /* those that are stored, oldest first */
+    size_t stored_bytes;
+    struct buf unstored;
+    int64_t store_by_ms; /* while there are any of those */
 };
 
+/* Leaves it empty and usable. Deletes no record. */
 void bk_seen_deinit(struct bk_seen *seen);
 /* content has a path that fits. */
 bool bk_seen_has(const struct bk_seen *seen, const struct bk_content *content);
-void bk_seen_add(struct bk_seen *seen, const struct bk_content *content);
+void bk_seen_add(struct bk_seen *seen, const struct bk_base *base,
+                 const struct bk_content *content);
+
+/* When bk_seen_store() is due at the latest, or BK_NEVER. */
+static inline int64_t bk_seen_due_ms(const struct bk_seen *seen)
+{
+    return seen->unstored.len ? seen->store_by_ms : BK_NEVER;
+}
+
+/* Stores those added since the last call as one batch: a note of the broker's own record. */
+void bk_seen_store(struct bk_seen *seen, struct bk_base *base);
+/* False if the batch makes no sense. */
+bool bk_seen_restore(struct bk_seen *seen, uint64_t id, struct bytes batch);
+/* Creates the record of every batch. */
+void bk_seen_rewrite(const struct bk_seen *seen, struct bk_base *base);

@@ -116,6 +116,9 @@ enum reason bk_subscribe(struct bk_router *router, struct bk_session *session, s
         sub = bk_subscribe_link(router, session, text, 0);
     sub->options = options;
     sub->identifier = identifier;
+    if (session->kind == BK_KIND_CLIENT && !session->relay && options & MQTT_OPTION_NO_LOCAL &&
+        options & MQTT_OPTION_RETAIN_AS_PUBLISHED)
+        session->relay = BK_RELAY_MAYBE;
     sub->rights_epoch = 0;
     if (!sub->shared && !(options & MQTT_OPTION_NO_RETAINED) &&
         (created || !(options & MQTT_OPTION_RETAINED_IF_NEW)))

@@ -10,7 +10,8 @@ static bool has_window(struct bk_sessions *sessions, struct bk_session *session,
 {
     struct bk_receiver *receiver = session->receiver;
     size_t count = qos ? bk_queue_window_count(&session->queue) : 0;
-    return count < UINT16_MAX && !bk_exceeds(count + 1, sessions->base->settings.max_inflight) &&
+    return !session->held && count < UINT16_MAX &&
+           !bk_exceeds(count + 1, sessions->base->settings.max_inflight) &&
            (!receiver->type->has_room || receiver->type->has_room(receiver, qos));
 }
 

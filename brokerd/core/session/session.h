@@ -31,6 +31,13 @@ struct bk_session_extra {
     struct bk_session *session;
 };
 
+/* Whether a session leads to another broker; see route/loops.h. */
+enum bk_relay {
+    BK_RELAY_NO,
+    BK_RELAY_MAYBE, /* it subscribes as a bridge does */
+    BK_RELAY_YES,
+};
+
 struct bk_session {
     struct bk_receiver *receiver; /* or NULL */
     struct bk_queue queue;
@@ -38,10 +45,13 @@ struct bk_session {
     uint32_t target; /* its place in the plan of the message being routed */
     uint16_t name_len;
     uint8_t kind;
-    bool online : 1;     /* its receiver takes messages, or will shortly */
-    bool recorded : 1;   /* its own record is stored, if only for a will */
-    bool blocked : 1;    /* a shared group has found it without room */
-    bool was_online : 1; /* since the broker started, which is when the next two began */
+    bool online : 1;        /* its receiver takes messages, or will shortly */
+    bool recorded : 1;      /* its own record is stored, if only for a will */
+    bool blocked : 1;       /* a shared group has found it without room */
+    bool held : 1;          /* it is sent nothing for a moment; see route/loops.h */
+    bool store_refused : 1; /* see client/incoming_bridge.h */
+    uint8_t relay : 2;      /* enum bk_relay */
+    bool was_online : 1;    /* since the broker started, which is when the next two began */
     uint64_t messages_received;
     uint64_t messages_sent;
     struct rights *rights;

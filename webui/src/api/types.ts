@@ -52,6 +52,7 @@ export interface Attention {
     | "store_failing"
     | "store_corrupt"
     | "bridge_down"
+    | "bridge_loop"
     | "certificate_expiry"
     | "refused_logins"
     | "default_password"
@@ -317,10 +318,19 @@ export interface AuthTestReport {
 export type BridgeConfig = models.Bridge;
 
 export interface Bridge extends BridgeConfig {
-  state: "connected" | "connecting" | "disabled";
+  state: "connected" | "stalled" | "connecting" | "disabled";
   lastError?: string;
   since?: string | null;
   counters?: Record<string, number>;
+}
+
+export interface BridgeTestReport {
+  ok: boolean;
+  error: string;
+  clientId: string;
+  maxQos?: number;
+  retains?: false;
+  sessionSeconds?: number;
 }
 
 export interface Ban {

@@ -10,6 +10,7 @@ const REMEDIES: Partial<Record<Attention["kind"], string>> = {
   store_corrupt: href(["events"], { type: "system" }),
   provision_failed: href(["events"], { type: "system" }),
   bridge_down: href(["settings", "bridges"]),
+  bridge_loop: href(["settings", "bridges"]),
   refused_logins: href(["events"], { type: "refused" }),
   default_password: href(["profile"]),
   mail_failing: href(["settings", "alerts"]),

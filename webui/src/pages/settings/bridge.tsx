@@ -21,6 +21,8 @@ import { Card } from "../../ui/layout";
 import { ListEditor } from "../../ui/list-editor";
 import { StoredForm } from "../../ui/stored-form";
 import { toast } from "../../ui/toast";
+import { PresetCard, usePreset } from "./bridge-presets";
+import { TrialCard } from "./bridge-trial";
 
 const LIST = href(["settings", "bridges"]);
 const DIRECTIONS = ["out", "in", "both"] as const;
@@ -55,8 +57,14 @@ const BLANK: BridgeConfig = {
   rules: [BLANK_RULE],
 };
 
-function Connection({ draft, isNew }: { draft: Binding<BridgeConfig>; isNew?: boolean }) {
-  const { tls, ca, cert, key } = draft.value;
+interface ConnectionProps {
+  draft: Binding<BridgeConfig>;
+  isNew?: boolean;
+  exampleAddress?: string;
+}
+
+function Connection({ draft, isNew, exampleAddress }: ConnectionProps) {
+  const { tls, ca, cert, key, alpn } = draft.value;
   return (
     <Card title={isNew ? t("bridges.new") : draft.value.name} description={t("bridge.text")} beside>
       <Fields>
@@ -70,7 +78,7 @@ function Connection({ draft, isNew }: { draft: Binding<BridgeConfig>; isNew?: bo
           bind={draft.at("address")}
           label={t("label.address")}
           hint={t("bridge.address.hint")}
-          placeholder="mqtt.example.com"
+          placeholder={exampleAddress}
           mono
         />
         <TextField bind={draft.at("username")} label={t("label.username")} />
@@ -96,13 +104,47 @@ function Connection({ draft, isNew }: { draft: Binding<BridgeConfig>; isNew?: bo
       </Fields>
       <CheckField bind={draft.at("enabled")} label={t("label.enabled")} />
       <CheckField bind={draft.at("tls")} label={t("bridge.tls")} />
-      {(tls || ca + cert + key !== "") && (
+      {(tls || ca + cert + key + alpn !== "") && (
         <Folded title={t("certificate.title")}>
           <TrustFields ca={draft.at("ca")} insecure={draft.at("insecure")} />
           <TextField bind={draft.at("cert")} label={t("tls.cert")} rows={3} mono />
           <TextField bind={draft.at("key")} label={t("tls.key")} rows={3} mono />
+          <TextField
+            bind={draft.at("alpn")}
+            label={t("bridge.alpn")}
+            hint={t("bridge.alpn.hint")}
+            placeholder={t("label.optional")}
+            mono
+          />
         </Folded>
       )}
+      <Folded title={t("bridge.more")}>
+        <Fields>
+          <NumberField
+            bind={draft.at("messagesPerSecond")}
+            label={t("bridge.messagesPerSecond")}
+            hint={t("bridge.messagesPerSecond.hint")}
+          />
+          <NumberField
+            bind={draft.at("maxInflight")}
+            label={t("bridge.maxInflight")}
+            hint={t("bridge.maxInflight.hint")}
+          />
+          <TextField
+            bind={draft.at("stateTopic")}
+            label={t("bridge.stateTopic")}
+            hint={t("bridge.stateTopic.hint")}
+            placeholder={t("label.optional")}
+            mono
+            wide
+          />
+        </Fields>
+        <CheckField
+          bind={draft.at("cleanSession")}
+          label={t("bridge.cleanSession")}
+          hint={t("bridge.cleanSession.hint")}
+        />
+      </Folded>
     </Card>
   );
 }
@@ -132,6 +174,7 @@ function Forwarding({ draft }: { draft: Binding<BridgeConfig> }) {
 
 export function NewBridge() {
   const editor = useEditor(BLANK);
+  const preset = usePreset(editor.draft);
   const create = async (bridge: BridgeConfig): Promise<void> => {
     await request("POST", url("bridges"), {
       ...changedMembers(BLANK, bridge),
@@ -142,7 +185,9 @@ export function NewBridge() {
   };
   return (
     <CreateForm editor={editor} create={create} action={t("action.save")} cancelHref={LIST}>
-      <Connection draft={editor.draft} isNew />
+      <PresetCard preset={preset} />
+      <Connection draft={editor.draft} exampleAddress={preset.exampleAddress} isNew />
+      <TrialCard editor={editor} />
       <Forwarding draft={editor.draft} />
     </CreateForm>
   );
@@ -160,10 +205,11 @@ export function BridgeEditor({ name }: { name: string }) {
       onSaved={(_, dirty) => dirty || navigate(LIST)}
       cancelHref={LIST}
     >
-      {({ draft }) => (
+      {(editor) => (
         <>
-          <Connection draft={draft} />
-          <Forwarding draft={draft} />
+          <Connection draft={editor.draft} />
+          <TrialCard editor={editor} />
+          <Forwarding draft={editor.draft} />
         </>
       )}
     </StoredForm>

@@ -17,6 +17,7 @@ import { BridgeEditor, NewBridge } from "./bridge";
 
 const STATE_TONES: Record<Bridge["state"], Tone> = {
   connected: "good",
+  stalled: "warn",
   connecting: "warn",
   disabled: "neutral",
 };

@@ -1,0 +1,320 @@
+#include "brokerd/bridge/audit.h"
+
+#include <stdlib.h>
+
+#include "brokerd/bridge/changes.h"
+#include "brokerd/bridge/filters.h"
+#include "brokerd/bridge/flow.h"
+#include "brokerd/core/api/path.h"
+#include "brokerd/core/messages.h"
+
+enum {
+    POLL_MS = 50,
+    SLOW_POLL_MS = 1000,
+    LATE_REPLAY_MS = 500,   /* some peers look their retained messages up in the background */
+    MAX_STRAY_ARRIVALS = 8, /* in a round trip; a backlog fills the peer's window, of 10 or more */
+    LONGEST_HOLD_MS = 5000,
+    LONGEST_WAIT_MS = 60000,
+    LONGEST_PHASE_MS = 600000,
+    LOOKUPS_AT_ONCE = 32, /* AWS IoT Core allows 50 subscriptions */
+    MAX_FAILED_LOOKUPS = 2,
+    STEPS_PER_TURN = 1024,
+};
+
+struct lookup {
+    char *local;
+    char *remote;
+    uint64_t message_id;
+};
+
+/* Only a hash of each topic is kept. Two that collide cost a repair, and never a value. */
+static bool has_come(const struct bk_audit *audit, struct bytes topic)
+{
+    return table_find(&audit->topics, bytes_hash(topic, 0));
+}
+
+static void forget_topics(struct bk_audit *audit)
+{
+    for (struct table_node *n = table_walk(&audit->topics, NULL), *next; n; n = next) {
+        next = table_walk(&audit->topics, n);
+        free(n);
+    }
+    table_deinit(&audit->topics);
+    audit->topics = (struct table){ 0 };
+}
+
+static void forget_lookups(struct bk_audit *audit)
+{
+    for (size_t i = 0; i < BUF_COUNT(&audit->lookups, struct lookup); i++) {
+        free(BUF_ITEMS(&audit->lookups, struct lookup)[i].local);
+        free(BUF_ITEMS(&audit->lookups, struct lookup)[i].remote);
+    }
+    buf_deinit(&audit->lookups);
+}
+
+static void enter(struct bk_link *link, enum bk_audit_phase phase)
+{
+    struct bk_audit *audit = &link->audit;
+    if (phase != BK_AUDIT_CHECKING)
+        forget_topics(audit);
+    forget_lookups(audit);
+    buf_deinit(&audit->cursor);
+    audit->phase = phase;
+    audit->began_ms = audit->replayed_ms = bk_link_now_ms(link);
+    audit->fence = audit->rule = 0;
+    /* Or an echo could not be told from a replay, and a new value of ours could cross an old one.
+     */
+    audit->holding = phase == BK_AUDIT_FETCHING && link->mapping.overlaps;
+    bk_link_wake(link);
+}
+
+bool bk_audit_admits(struct bk_link *link, struct bk_content *content, struct bytes remote_topic)
+{
+    struct bk_audit *audit = &link->audit;
+    struct bk_core *core = link->broker->core;
+    audit->arrivals += content->qos > 0;
+    if (audit->phase == BK_AUDIT_WAITING || !content->retain || !content->payload.len)
+        return true;
+    struct bytes topic = bk_receiver_rewritten(core, &link->receiver, content);
+    if (has_come(audit, topic))
+        return true;
+    table_insert(&audit->topics, mem_zalloc(sizeof(struct table_node)), bytes_hash(topic, 0));
+    audit->replays++;
+    audit->replayed_ms = bk_link_now_ms(link);
+
+    const struct tree_node *node = bk_core_find_retained(core, topic);
+    struct bk_content ours = node ? bk_core_retained_content(node) : (struct bk_content){ 0 };
+    if (bytes_equal(ours.payload, content->payload)) {
+        if (!bk_receiver_wrote(&link->receiver, node) && !(link->facts & BK_PEER_SHOWS_OURS) &&
+            !audit->early)
+            bk_link_learn(link, BK_PEER_SHOWS_OURS, 0);
+        return false;
+    }
+    if (audit->holding && !audit->has_backlog && bk_changes_pending(link, topic))
+        return false;
+    /* Both sides wrote during the outage, and the two values crossed. */
+    if (bk_path_visits(content->path, bk_core_broker_id(core)) &&
+        bk_mapping_returns(&link->mapping, topic, remote_topic))
+        content->path = BYTES("");
+    return true;
+}
+
+/* Whether the peer has had nothing more to send, as far as a round trip can show. Live traffic may
+ * never cease, so ever more of it is overlooked. */
+static bool has_gone_quiet(struct bk_link *link)
+{
+    struct bk_audit *audit = &link->audit;
+    int64_t now_ms = bk_link_now_ms(link);
+    if (audit->fence && !bk_link_passed(link, audit->fence))
+        return false;
+    if (!audit->fence) {
+        audit->arrivals = audit->replays = 0;
+        audit->fence = bk_link_ping(link);
+        return false;
+    }
+    audit->fence = 0;
+    if (audit->holding && !audit->replays && !link->filters.requests.len) {
+        audit->holding = false;
+        bk_link_wake(link);
+    }
+    size_t overlooked = (size_t)((now_ms - link->accepted_ms) / 1000);
+    return audit->arrivals <= overlooked && audit->arrivals <= MAX_STRAY_ARRIVALS &&
+           !link->filters.requests.len;
+}
+
+static bool replay_is_over(struct bk_link *link)
+{
+    int64_t now_ms = bk_link_now_ms(link);
+    /* New topics may keep coming live, too. */
+    return has_gone_quiet(link) && (now_ms - link->audit.replayed_ms >= LATE_REPLAY_MS ||
+                                    now_ms - link->audit.began_ms >= LONGEST_WAIT_MS);
+}
+
+static void consider(struct bk_link *link, const struct bk_mapping_rule *rule,
+                     const struct tree_node *node)
+{
+    struct bk_audit *audit = &link->audit;
+    struct bk_content value = bk_core_retained_content(node);
+    struct bytes remote;
+    if (value.id > audit->horizon || has_come(audit, value.topic) ||
+        !bk_mapping_origin(&link->mapping, rule, value.topic, &remote))
+        return;
+    if (!bk_receiver_wrote(&link->receiver, node)) {
+        if (!bk_mapping_returns(&link->mapping, value.topic, remote) ||
+            bk_changes_pending(link, value.topic))
+            return;
+        if (link->facts & BK_PEER_LOST_OURS) {
+            bk_changes_resend(link, value.topic);
+            return;
+        }
+        /* No Local may keep it from us. */
+        if (!(link->facts & BK_PEER_SHOWS_OURS))
+            return;
+    }
+    if (link->filters.failed_lookups >= MAX_FAILED_LOOKUPS)
+        return;
+    *BUF_PUSH(&audit->lookups, struct lookup) =
+        (struct lookup){ bytes_dup(value.topic), bytes_dup(remote), value.id };
+    bk_filters_look_up(link, remote, bk_mapping_qos(&link->mapping, BK_END_REMOTE, remote));
+}
+
+/* Starts the next batch of look-ups. False once every value has been considered. */
+static bool walk(struct bk_link *link)
+{
+    struct bk_audit *audit = &link->audit;
+    size_t budget = STEPS_PER_TURN;
+    link->filters.lookup_refused = false;
+    audit->began_ms = audit->replayed_ms = bk_link_now_ms(link);
+    while (audit->rule < link->mapping.rule_count && budget &&
+           BUF_COUNT(&audit->lookups, struct lookup) < LOOKUPS_AT_ONCE) {
+        const struct bk_mapping_rule *rule = &link->mapping.rules[audit->rule];
+        const struct tree_node *node =
+            rule->leaves[BK_END_REMOTE] && !rule->shared
+                ? bk_core_next_retained(link->broker->core, rule->filter[BK_END_LOCAL],
+                                        &audit->cursor, &budget)
+                : NULL;
+        if (node) {
+            consider(link, rule, node);
+        } else if (budget) {
+            audit->rule++;
+            audit->cursor.len = 0;
+        }
+    }
+    return audit->rule < link->mapping.rule_count || audit->lookups.len;
+}
+
+static void settle_missing(struct bk_link *link, const struct lookup *lookup)
+{
+    struct bk_core *core = link->broker->core;
+    const struct tree_node *node = bk_core_find_retained(core, bytes_str(lookup->local));
+    struct bk_content value = node ? bk_core_retained_content(node) : (struct bk_content){ 0 };
+    if (value.id != lookup->message_id)
+        return;
+    struct bk_content deletion = {
+        .topic = bytes_str(lookup->local), .expires_ms = BK_NEVER, .qos = value.qos, .retain = true
+    };
+    if (bk_receiver_wrote(&link->receiver, node))
+        bk_receiver_publish(core, &link->receiver, &deletion, &link->rates);
+    else
+        bk_changes_resend(link, deletion.topic);
+}
+
+/* False while they are under way. */
+static bool finish_lookups(struct bk_link *link)
+{
+    struct bk_audit *audit = &link->audit;
+    const struct lookup *lookups = BUF_ITEMS(&audit->lookups, struct lookup);
+    size_t count = BUF_COUNT(&audit->lookups, struct lookup);
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += has_come(audit, bytes_str(lookups[i].local));
+    if (found < count && !replay_is_over(link))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        bk_filters_remove(link, bytes_str(lookups[i].remote));
+        if (!has_come(audit, bytes_str(lookups[i].local)) && !link->filters.lookup_refused)
+            settle_missing(link, &lookups[i]);
+    }
+    forget_lookups(audit);
+    audit->fence = 0;
+    return true;
+}
+
+static void fetch_when_ready(struct bk_link *link)
+{
+    struct bk_audit *audit = &link->audit;
+    /* The peer's values count only once it has all of ours. */
+    if (link->mapping.overlaps &&
+        (link->changes.phase != BK_CHANGES_SETTLED || !bk_flow_is_smooth(link))) {
+        audit->began_ms = bk_link_now_ms(link);
+        audit->fence = 0;
+        return;
+    }
+    if (!has_gone_quiet(link) && bk_link_now_ms(link) - audit->began_ms < LONGEST_WAIT_MS)
+        return;
+    audit->early = audit->has_backlog = false;
+    audit->horizon = bk_receiver_last_message_id(link->broker->core);
+    enter(link, BK_AUDIT_FETCHING);
+    bk_filters_fetch(link);
+    has_gone_quiet(link);
+}
+
+/* Returns whether there is more to do at once. */
+static bool advance(struct bk_link *link)
+{
+    struct bk_audit *audit = &link->audit;
+    if (audit->phase == BK_AUDIT_WAITING) {
+        fetch_when_ready(link);
+        return false;
+    }
+    if (audit->phase == BK_AUDIT_FETCHING) {
+        if (!replay_is_over(link))
+            return false;
+        bool again = audit->early && (audit->has_backlog || link->mapping.overlaps);
+        enter(link, again ? BK_AUDIT_WAITING : BK_AUDIT_CHECKING);
+        return true;
+    }
+    if (!finish_lookups(link))
+        return false;
+    /* What it sends again must not overflow the queue. */
+    if (bk_receiver_counts(&link->receiver).waiting > STEPS_PER_TURN)
+        return false;
+    if (walk(link))
+        return !audit->lookups.len;
+    bk_link_learn(link, 0, BK_PEER_LOST_OURS);
+    enter(link, BK_AUDIT_IDLE);
+    return false;
+}
+
+static void run_task(struct bk_task *task)
+{
+    struct bk_link *link = CONTAINER_OF(task, struct bk_link, audit.task);
+    struct bk_audit *audit = &link->audit;
+    int64_t age_ms = bk_link_now_ms(link) - audit->began_ms;
+    if (audit->holding && age_ms >= LONGEST_HOLD_MS) {
+        audit->holding = false;
+        bk_link_wake(link);
+    }
+    if (age_ms >= LONGEST_PHASE_MS && bk_audit_runs(link)) {
+        for (size_t i = 0; i < BUF_COUNT(&audit->lookups, struct lookup); i++)
+            bk_filters_remove(link, bytes_str(BUF_ITEMS(&audit->lookups, struct lookup)[i].remote));
+        enter(link, BK_AUDIT_IDLE);
+    }
+    if (!bk_audit_runs(link))
+        return;
+    bool at_once = advance(link);
+    /* While messages are held, round trips follow each other without a break. */
+    if (audit->holding && !audit->fence)
+        has_gone_quiet(link);
+    bk_link_defer(link, task, at_once ? 0 : age_ms < LONGEST_HOLD_MS ? POLL_MS : SLOW_POLL_MS);
+}
+
+void bk_audit_ponged(struct bk_link *link)
+{
+    if (bk_audit_runs(link) && link->pongs == link->audit.fence)
+        bk_link_defer(link, &link->audit.task, 0);
+}
+
+void bk_audit_init(struct bk_link *link)
+{
+    link->audit.task.run = run_task;
+}
+
+void bk_audit_connected(struct bk_link *link, bool fetching, bool session_present)
+{
+    struct bk_audit *audit = &link->audit;
+    if (!link->config->forward_retain || !link->peer.retains ||
+        !link->mapping.filter_count[BK_END_REMOTE])
+        return;
+    audit->early = fetching;
+    audit->has_backlog = session_present;
+    audit->horizon = bk_receiver_last_message_id(link->broker->core);
+    enter(link, fetching ? BK_AUDIT_FETCHING : BK_AUDIT_WAITING);
+    bk_link_defer(link, &audit->task, 0);
+}
+
+void bk_audit_closed(struct bk_link *link)
+{
+    bk_core_cancel(link->broker->core, &link->audit.task);
+    enter(link, BK_AUDIT_IDLE);
+}

@@ -1,0 +1,22 @@
+/* A bridge's subscriptions at its peer. Each filter that the peer may have is noted, so one that
+ * the rules no longer need is removed there, whenever the edit was made. */
+#pragma once
+
+#include "brokerd/bridge/link.h"
+
+/* The mapping is new. */
+void bk_filters_configured(struct bk_link *link);
+/* Brings the peer's subscriptions in line. True if that makes it send its retained messages. */
+bool bk_filters_connected(struct bk_link *link, bool session_present);
+/* Forgets the requests that were not answered. */
+void bk_filters_closed(struct bk_link *link, bool by_peer);
+
+/* Subscribes to every filter again, for its retained messages. */
+void bk_filters_fetch(struct bk_link *link);
+/* Subscribes to one topic, for the same; bk_filters_remove() ends that. */
+void bk_filters_look_up(struct bk_link *link, struct bytes topic, uint8_t qos);
+/* Does nothing to a filter of the rules. */
+void bk_filters_remove(struct bk_link *link, struct bytes filter);
+
+/* SUBACK or UNSUBACK. */
+void bk_filters_answered(struct bk_link *link, const struct mqtt_frame *frame);

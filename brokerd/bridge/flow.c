@@ -1,0 +1,376 @@
+#include "brokerd/bridge/flow.h"
+
+enum {
+    FIRST_PAUSE_MS = 50,
+    LONGEST_PAUSE_MS = 1000,
+    HANG_UP_FACTOR = 5, /* a new connection costs the peer more than a refusal does */
+    STRIKES_BEFORE_PROBE = 3,
+    STRIKES_BETWEEN_PROBES = 2,
+    REFUSED_BEFORE_PROBE_MS = 5000,
+    PROBE_WITHIN_MS = 50,
+    FINAL_STRIKES = 2,
+    FINAL_TRUSTED_MS = 60000,
+    CALM_MS = 1500,
+};
+
+/* Whether the code blames the message itself. Ours says 0x83 for a disallowed character. */
+static bool is_final(const struct bk_link *link, uint8_t code)
+{
+    return code == MQTT_NOT_AUTHORIZED || code == MQTT_INVALID_TOPIC ||
+           code == MQTT_PACKET_TOO_LARGE || code == MQTT_INVALID_PAYLOAD_FORMAT ||
+           (code == MQTT_IMPLEMENTATION_ERROR && link->peer.broker_id);
+}
+
+static void enter(struct bk_link *link, enum bk_flow_phase phase)
+{
+    link->flow.phase = phase;
+    bk_link_wake(link);
+}
+
+static void start_over(struct bk_link *link, enum bk_flow_phase phase)
+{
+    link->flow.parked = link->flow.overtakers = 0;
+    link->flow.rounds++;
+    bk_receiver_rewind(link->broker->core, &link->receiver);
+    enter(link, phase);
+}
+
+/* Makes the oldest message the stuck one, unless it is already. */
+static struct bk_stuck *accuse(struct bk_link *link)
+{
+    struct bk_stuck *stuck = &link->flow.stuck;
+    uint64_t oldest = bk_receiver_oldest(&link->receiver).message_id;
+    if (stuck->message_id != oldest)
+        *stuck = (struct bk_stuck){ .message_id = oldest,
+                                    .since_ms = bk_link_now_ms(link),
+                                    .since_utc_ms = bk_core_utc_ms(link->broker->core),
+                                    .probe_at = STRIKES_BEFORE_PROBE,
+                                    .depth = 1 };
+    return stuck;
+}
+
+static void set_pause(struct bk_link *link)
+{
+    const struct bk_stuck *stuck = &link->flow.stuck;
+    int64_t pause_ms = stuck->strikes < 8 ? FIRST_PAUSE_MS << stuck->strikes : LONGEST_PAUSE_MS;
+    if (pause_ms > LONGEST_PAUSE_MS)
+        pause_ms = LONGEST_PAUSE_MS;
+    if (!stuck->code)
+        pause_ms *= HANG_UP_FACTOR;
+    link->flow.resume_ms = bk_link_now_ms(link) + (is_final(link, stuck->code) ? 0 : pause_ms);
+}
+
+/* It has been refused alone. */
+static void strike(struct bk_link *link)
+{
+    struct bk_stuck *stuck = &link->flow.stuck;
+    stuck->strikes++;
+    if (is_final(link, stuck->code)) {
+        stuck->hopeless = stuck->strikes >= FINAL_STRIKES;
+        return;
+    }
+    /* A quota may free one place just as the probe arrives. */
+    stuck->hopeless = stuck->witnesses >= (stuck->code ? 2U : 1U);
+    stuck->probe_due =
+        !stuck->hopeless && stuck->strikes >= stuck->probe_at &&
+        (!stuck->code || bk_link_now_ms(link) - stuck->since_ms >= REFUSED_BEFORE_PROBE_MS);
+}
+
+static void probe_failed(struct bk_link *link)
+{
+    link->flow.stuck.depth++;
+    link->flow.stuck.probe_at = link->flow.stuck.strikes + STRIKES_BETWEEN_PROBES;
+}
+
+static void unstick(struct bk_link *link)
+{
+    link->flow.stuck = (struct bk_stuck){ 0 };
+    link->flow.calm_ms = bk_link_now_ms(link) + CALM_MS;
+    bk_link_defer(link, &link->flow.task, CALM_MS);
+}
+
+static void give_up(struct bk_link *link)
+{
+    struct bk_flow *flow = &link->flow;
+    struct bk_stuck *stuck = &flow->stuck;
+    struct bk_in_flight oldest = bk_receiver_oldest(&link->receiver);
+    if (oldest.message_id == stuck->message_id)
+        bk_receiver_settle(link->broker->core, &link->receiver, oldest.packet_id, stuck->fate);
+    if (is_final(link, stuck->code)) {
+        flow->final_code = stuck->code;
+        flow->final_ms = bk_link_now_ms(link);
+    } else { /* it was not the load */
+        bk_pace_init(&flow->pace, flow->pace.set_rate);
+        bk_pace_narrow(&flow->pace);
+    }
+    flow->resume_ms = 0;
+    link->watchdog.patience_ms = 0;
+    /* The probes that were refused stand accused by the same witnesses. */
+    stuck->message_id = bk_receiver_oldest(&link->receiver).message_id;
+    stuck->hopeless = false;
+    if (--stuck->depth == 0 || !stuck->message_id)
+        unstick(link);
+}
+
+static bool has_probe(struct bk_link *link)
+{
+    struct bk_receiver_counts counts = bk_receiver_counts(&link->receiver);
+    size_t queued = counts.unanswered + counts.to_resend + counts.waiting;
+    if (queued <= link->flow.stuck.depth)
+        link->flow.stuck.depth = 1;
+    return queued > 1;
+}
+
+/* Nothing awaits an answer. */
+static void go_on(struct bk_link *link)
+{
+    struct bk_flow *flow = &link->flow;
+    if (flow->stuck.hopeless)
+        give_up(link);
+    int64_t pause_ms = flow->resume_ms - bk_link_now_ms(link);
+    bool probes = flow->stuck.probe_due && has_probe(link);
+    flow->stuck.probe_due = false;
+    if (probes) {
+        start_over(link, BK_FLOW_PROBING);
+        flow->resume_ms = bk_link_now_ms(link) + PROBE_WITHIN_MS;
+        bk_link_defer(link, &flow->task, PROBE_WITHIN_MS);
+    } else if (pause_ms > 0) {
+        enter(link, BK_FLOW_PAUSED);
+        bk_link_defer(link, &flow->task, pause_ms);
+    } else {
+        start_over(link, BK_FLOW_OPEN);
+    }
+}
+
+static void go_on_if_drained(struct bk_link *link)
+{
+    struct bk_flow *flow = &link->flow;
+    if (flow->phase != BK_FLOW_DRAINING ||
+        bk_receiver_counts(&link->receiver).unanswered > flow->parked)
+        return;
+    uint8_t code = flow->stuck.code;
+    enum reason fate = flow->stuck.fate;
+    accuse(link)->code = code;
+    flow->stuck.fate = fate;
+    set_pause(link);
+    go_on(link);
+}
+
+static void run_task(struct bk_task *task)
+{
+    struct bk_link *link = CONTAINER_OF(task, struct bk_link, flow.task);
+    struct bk_flow *flow = &link->flow;
+    int64_t now_ms = bk_link_now_ms(link);
+    if (!link->accepted_ms)
+        return;
+    bool timed = flow->phase == BK_FLOW_PAUSED || flow->phase == BK_FLOW_PROBING;
+    if (timed && now_ms < flow->resume_ms) {
+        bk_link_defer(link, task, flow->resume_ms - now_ms);
+    } else if (timed) {
+        if (flow->phase == BK_FLOW_PROBING) { /* there was none to be had */
+            flow->stuck.depth = 1;
+            set_pause(link);
+        }
+        go_on(link);
+    }
+    if (flow->calm_ms && now_ms < flow->calm_ms) {
+        bk_link_defer(link, task, flow->calm_ms - now_ms);
+    } else if (flow->calm_ms && bk_flow_is_smooth(link)) {
+        flow->calm_ms = 0;
+        if (!link->filters.refused)
+            link->error[0] = 0;
+    }
+    bk_link_wake(link); /* its pace may allow the next one */
+}
+
+void bk_flow_reset(struct bk_link *link)
+{
+    bk_core_cancel(link->broker->core, &link->flow.task);
+    link->flow =
+        (struct bk_flow){ .task.run = run_task, .latest_passed = link->flow.latest_passed };
+    bk_pace_init(&link->flow.pace, (double)link->config->messages_per_second);
+}
+
+bool bk_flow_closed(struct bk_link *link, bool by_peer)
+{
+    struct bk_flow *flow = &link->flow;
+    uint64_t oldest = bk_receiver_oldest(&link->receiver).message_id;
+    bool silent = link->watchdog.fired;
+    /* One of our own brokers hangs up when its store fails, and never over a message. */
+    bool blames = (by_peer || silent) && !link->peer.broker_id;
+    bool recurs = oldest == flow->oldest_at_close || flow->alone_id;
+    bool tested = blames && (flow->probe_id || flow->alone_id);
+    if (silent)
+        bk_pace_overloaded(&flow->pace, bk_receiver_in_flight(&link->receiver) + flow->overtakers,
+                           true, bk_link_now_ms(link));
+    if (oldest && blames && (recurs || silent || flow->probe_id)) {
+        struct bk_stuck *stuck = accuse(link);
+        stuck->code = 0;
+        stuck->fate = silent ? REASON_PEER_IGNORES : REASON_PEER_HANGS_UP;
+        if (flow->probe_id)
+            probe_failed(link);
+        else if (flow->alone_id)
+            strike(link);
+        if (tested)
+            set_pause(link);
+        bk_pace_narrow(&flow->pace);
+    }
+    flow->oldest_at_close = oldest;
+    flow->parked = flow->overtakers = flow->alone_id = flow->probe_id = 0;
+    flow->phase = flow->stuck.message_id ? BK_FLOW_CHECKING : BK_FLOW_OPEN;
+    /* The pause is spent connected, so that incoming messages need not wait. */
+    return tested;
+}
+
+void bk_flow_before_dialling(struct bk_link *link)
+{
+    if (link->flow.stuck.hopeless)
+        give_up(link);
+}
+
+void bk_flow_connected(struct bk_link *link)
+{
+    bk_pace_connected(&link->flow.pace);
+    if (link->flow.phase == BK_FLOW_CHECKING)
+        link->flow.fence = bk_link_ping(link);
+}
+
+void bk_flow_ponged(struct bk_link *link)
+{
+    if (link->flow.phase == BK_FLOW_CHECKING && bk_link_passed(link, link->flow.fence))
+        go_on(link);
+}
+
+static bool is_within_window(const struct bk_link *link, uint8_t qos)
+{
+    const struct bk_flow *flow = &link->flow;
+    size_t in_flight = bk_receiver_in_flight(&link->receiver);
+    /* It could be the one that the peer hangs up on. */
+    if (!qos)
+        return !(flow->alone_id && flow->stuck.message_id);
+    /* The window slides with the oldest, so that few pass one that the peer has discarded. */
+    in_flight += flow->overtakers;
+    return in_flight < link->peer.window && in_flight < flow->pace.window;
+}
+
+static bool has_resends(const struct bk_link *link)
+{
+    return bk_receiver_counts(&link->receiver).to_resend;
+}
+
+bool bk_flow_has_room(struct bk_link *link, uint8_t qos)
+{
+    struct bk_flow *flow = &link->flow;
+    switch (flow->phase) {
+    case BK_FLOW_OPEN:
+        break;
+    case BK_FLOW_PROBING:
+        return true;
+    case BK_FLOW_PAUSED: /* QoS 0 is no probe, and must not wait for one for ever */
+        if (flow->stuck.strikes < STRIKES_BEFORE_PROBE)
+            return false;
+        if (qos)
+            return has_resends(link);
+        break;
+    default:
+        return false;
+    }
+    if (!is_within_window(link, qos))
+        return false;
+    if (bk_pace_allows(&flow->pace, bk_link_now_ms(link)))
+        return true;
+    bk_core_defer(link->broker->core, &flow->task, (int64_t)flow->pace.next_ms + 1);
+    return false;
+}
+
+bool bk_flow_parks(struct bk_link *link)
+{
+    struct bk_flow *flow = &link->flow;
+    bool parks = flow->phase == BK_FLOW_PAUSED ||
+                 (flow->phase == BK_FLOW_PROBING && flow->parked < flow->stuck.depth);
+    flow->parked += parks;
+    return parks;
+}
+
+static void passed(struct bk_flow *flow, uint64_t message_id)
+{
+    if (message_id > flow->latest_passed)
+        flow->latest_passed = message_id;
+}
+
+void bk_flow_sent(struct bk_link *link, uint64_t message_id, uint16_t packet_id)
+{
+    struct bk_flow *flow = &link->flow;
+    bk_pace_sent(&flow->pace, bk_link_now_ms(link));
+    if (!packet_id) {
+        passed(flow, message_id);
+    } else if (flow->phase == BK_FLOW_PROBING) {
+        flow->probe_id = packet_id;
+        flow->phase = BK_FLOW_DRAINING;
+    } else {
+        flow->alone_id = flow->pace.window == 1 ? packet_id : 0;
+    }
+}
+
+static void settle(struct bk_link *link, struct bk_in_flight message, enum reason why)
+{
+    struct bk_flow *flow = &link->flow;
+    bool is_oldest = bk_receiver_oldest(&link->receiver).packet_id == message.packet_id;
+    flow->left_queue++;
+    flow->overtakers = is_oldest ? 0 : flow->overtakers + 1;
+    bk_receiver_settle(link->broker->core, &link->receiver, message.packet_id, why);
+    if (message.message_id == flow->stuck.message_id && is_oldest)
+        unstick(link);
+    flow->alone_id = flow->probe_id = 0;
+    go_on_if_drained(link);
+}
+
+void bk_flow_taken(struct bk_link *link, struct bk_in_flight message)
+{
+    struct bk_flow *flow = &link->flow;
+    passed(flow, message.message_id);
+    if (message.packet_id == flow->probe_id) {
+        flow->stuck.witnesses++;
+    } else if (flow->phase == BK_FLOW_OPEN) {
+        bool narrowed = flow->pace.window < UINT16_MAX;
+        bk_pace_taken(&flow->pace,
+                      narrowed &&
+                          (has_resends(link) || bk_receiver_counts(&link->receiver).waiting),
+                      bk_link_now_ms(link));
+    }
+    settle(link, message, REASON_NONE);
+}
+
+void bk_flow_refused(struct bk_link *link, struct bk_in_flight message, const struct mqtt_ack *ack)
+{
+    struct bk_flow *flow = &link->flow;
+    int64_t now_ms = bk_link_now_ms(link);
+    bool final = is_final(link, ack->code);
+    /* Trying each of a denied stream twice more would leave no time for the others. */
+    if (final && ack->code == flow->final_code && now_ms - flow->final_ms < FINAL_TRUSTED_MS) {
+        flow->final_ms = now_ms;
+        settle(link, message, REASON_REJECTED_BY_CLIENT);
+        return;
+    }
+    if (message.packet_id == flow->probe_id) {
+        probe_failed(link);
+    } else if (flow->phase == BK_FLOW_OPEN) {
+        char cited[BK_CONNECT_TEXT_MAX];
+        bk_link_report(link, REASON_BRIDGE_HELD_BACK, "peer refuses %s (%s)%s",
+                       final ? "a message" : "messages",
+                       bk_connect_cite(ack->code, &ack->properties, cited),
+                       final ? "" : "; they are kept");
+        if (final)
+            bk_pace_narrow(&flow->pace);
+        else
+            bk_pace_overloaded(&flow->pace, bk_receiver_in_flight(&link->receiver), false, now_ms);
+        accuse(link)->code = ack->code;
+        flow->stuck.fate = REASON_REJECTED_BY_CLIENT;
+        if (message.packet_id == flow->alone_id)
+            strike(link);
+        flow->phase = BK_FLOW_DRAINING;
+    }
+    flow->parked++;
+    flow->alone_id = flow->probe_id = 0;
+    go_on_if_drained(link);
+}

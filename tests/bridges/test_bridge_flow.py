@@ -1,0 +1,93 @@
+"""Peers that push back: what is kept, in which order, and what is given up."""
+
+import time
+
+import pytest
+
+from bridging import (add_bridge, bridge_rule, emptied, payloads, publish_numbers, status,
+                      wait_error, wait_field, wait_state)
+from harness import V5, V311, wait_until
+from mock_peer import HANG_UP, IGNORE
+
+OUT = bridge_rule(direction="out")
+
+
+def listen(peer):
+    reader = peer.connect()
+    reader.subscribe("#")
+    return reader
+
+
+@pytest.mark.parametrize("version, verdict", [(V5, 0x80), (V311, HANG_UP)])
+def test_a_full_disk_costs_neither_a_message_nor_their_order(open_broker, make_mock, version,
+                                                             verdict):
+    peer, refused = make_mock(), []
+
+    def judge(message):
+        """Full from the 11th message on, until the oldest is tried after two probes."""
+        number = int(message.payload)
+        if number < 10 or refused[-1:] == ["mended"]:
+            return None
+        if refused.count(10) > 4 and refused[-1] == 12 and number == 10:
+            refused.append("mended")
+            return None
+        refused.append(number)
+        return verdict
+
+    peer.judge, reader = judge, listen(peer)
+    add_bridge(open_broker, peer.port, OUT, protocolVersion=version)
+    publish_numbers(open_broker, "data", 1, 100)
+    wait_state(open_broker, "stalled")
+    wait_until(lambda: [item for item in open_broker.stats()["attention"]
+                        if item["kind"] == "bridge_down"], "a problem")
+    assert emptied(open_broker)["dropped"] == 0
+    assert list(dict.fromkeys(map(int, payloads(reader.drain())))) == list(range(100))
+    wait_field(open_broker, "peer", "lastError", lambda error: not error)
+    assert status(open_broker)["state"] == "connected"
+
+
+@pytest.mark.parametrize("version, verdict, reason", [
+    (V5, 0x87, "rejected_by_client"), (V5, 0x97, "rejected_by_client"),
+    (V311, HANG_UP, "peer_hangs_up")])
+def test_messages_that_are_never_taken_block_nothing_else(open_broker, make_mock, version, verdict,
+                                                          reason):
+    peer, tries = make_mock(), []
+    peer.judge = lambda message: tries.append(message.payload) or (
+        verdict if message.topic == "unwanted" else None)
+    reader = listen(peer)
+    add_bridge(open_broker, peer.port, OUT, protocolVersion=version, maxInflight=1)
+    open_broker.connect().publish_all([("data", "0"), ("unwanted", "a"), ("unwanted", "b"),
+                                       *(("data", payload) for payload in "123")])
+    assert emptied(open_broker)["dropped"] == 2
+    assert payloads(reader.drain()) == [b"0", b"1", b"2", b"3"] and tries.count(b"a") >= 3
+    open_broker.wait_event(type="dropped", reason=reason)
+
+
+def test_an_ignored_message_is_sent_again_and_shown(open_broker, make_mock):
+    peer, verdicts = make_mock(), [IGNORE]
+    peer.judge = lambda _: verdicts.pop() if verdicts else None
+    reader = listen(peer)
+    add_bridge(open_broker, peer.port, OUT, protocolVersion=V311)
+    open_broker.connect().publish("data", "patient", 1)
+    assert reader.message().payload == b"patient"
+    assert "did not acknowledge" in open_broker.wait_event(reason="bridge_down")["detail"]
+
+
+def test_qos_0_passes_a_message_that_nothing_follows(open_broker, make_mock):
+    peer = make_mock()
+    peer.judge = lambda message: 0x97 if message.qos else None
+    reader, writer = listen(peer), open_broker.connect()
+    add_bridge(open_broker, peer.port, OUT)
+    writer.publish("data", "refused", 1)
+    wait_error(open_broker, "peer refuses messages (code 0x97: not now); they are kept")
+    writer.publish("data", "chatter")
+    assert reader.message().payload == b"chatter"
+    assert status(open_broker)["counters"]["queued"] == 1
+
+
+def test_no_second_holds_more_than_messages_per_second(open_broker, make_mock):
+    peer, started = make_mock(), time.monotonic()
+    add_bridge(open_broker, peer.port, OUT, messagesPerSecond=100)
+    publish_numbers(open_broker, "data", 1, 101)
+    emptied(open_broker)
+    assert time.monotonic() - started > 1
