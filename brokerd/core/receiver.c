@@ -325,7 +325,7 @@ struct bk_receiver_counts bk_receiver_counts(const struct bk_receiver *receiver)
         .replaying = bk_session_replaying(session),
         .last_packet_id = session->queue.last_packet_id,
     };
-    const struct buf *drops = session->extra ? &session->extra->drops : NULL;
+    const struct buf *drops = bk_session_drops(session);
     for (size_t i = 0; drops && i < BUF_COUNT(drops, struct bk_drop_count); i++)
         counts.dropped += BUF_ITEMS(drops, struct bk_drop_count)[i].count;
     return counts;

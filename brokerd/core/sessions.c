@@ -60,9 +60,10 @@ struct bk_session_view bk_core_session_view(const struct bk_core *core,
         .messages_received = session->messages_received,
         .messages_sent = session->messages_sent,
     };
-    if (session->extra) {
-        view.drops = BUF_ITEMS(&session->extra->drops, struct bk_drop_count);
-        view.drop_reasons = BUF_COUNT(&session->extra->drops, struct bk_drop_count);
+    const struct buf *drops = bk_session_drops(session);
+    if (drops) {
+        view.drops = BUF_ITEMS(drops, struct bk_drop_count);
+        view.drop_reasons = BUF_COUNT(drops, struct bk_drop_count);
     }
     const struct bk_will *will = bk_session_will(session);
     if (will) {

@@ -4,14 +4,6 @@
 #include "brokerd/core/base/storage.h"
 #include "common/access/acl_check.h"
 
-enum { MAX_MISSED_TOPICS = 8 };
-
-/* The topics on which an offline session has lost QoS 0, as far as events have told of them. */
-struct bk_missed_topics {
-    uint32_t count; /* one more than the most, once an event has stood for all the others */
-    uint32_t hashes[MAX_MISSED_TOPICS];
-};
-
 static struct bk_session *session_of(const struct tree_node *node)
 {
     return node ? CONTAINER_OF(node, struct bk_session, by_name) : NULL;
@@ -120,8 +112,9 @@ static void free_extra(struct bk_sessions *sessions, struct bk_session *session)
     bk_account_refund(sessions->accounts, bk_session_account(session), BK_SESSION_BYTES,
                       extra->receipts.cap);
     buf_deinit(&extra->receipts);
-    buf_deinit(&extra->drops);
-    free(extra->missed);
+    if (extra->losses)
+        buf_deinit(&extra->losses->drops);
+    free(extra->losses);
     free(extra->credentials);
     free(extra);
 }
@@ -166,10 +159,8 @@ void bk_session_set_online(struct bk_sessions *sessions, struct bk_session *sess
     session->online = online;
     enlist(sessions, session, true);
     session->was_online |= online;
-    if (session->extra) {
-        free(session->extra->missed);
-        session->extra->missed = NULL;
-    }
+    if (bk_session_drops(session))
+        session->extra->losses->missed_count = 0;
     if (session->kind == BK_KIND_CLIENT)
         session->since_ms = sessions->base->clock.now_ms;
     heap_remove(&sessions->timers, &session->timer);
@@ -213,7 +204,10 @@ void bk_session_report(struct bk_sessions *sessions, const struct bk_session *se
 
 static void count_drop(struct bk_session *session, enum reason why)
 {
-    struct buf *drops = &bk_session_extra(session)->drops;
+    struct bk_session_extra *extra = bk_session_extra(session);
+    if (!extra->losses)
+        extra->losses = mem_zalloc(sizeof *extra->losses);
+    struct buf *drops = &extra->losses->drops;
     size_t i = 0;
     while (i < BUF_COUNT(drops, struct bk_drop_count) &&
            BUF_ITEMS(drops, struct bk_drop_count)[i].reason != why)
@@ -228,22 +222,19 @@ static void count_drop(struct bk_session *session, enum reason why)
 static void report_missed(struct bk_sessions *sessions, struct bk_session *session,
                           struct bk_event event)
 {
-    struct bk_session_extra *extra = bk_session_extra(session);
-    if (!extra->missed)
-        extra->missed = mem_zalloc(sizeof *extra->missed);
-    struct bk_missed_topics *missed = extra->missed;
-    if (missed->count > MAX_MISSED_TOPICS)
+    struct bk_losses *losses = session->extra->losses; /* the loss has been counted */
+    if (losses->missed_count > BK_MISSED_TOPICS)
         return;
     uint32_t hash = (uint32_t)bytes_hash(event.topic, 0);
-    for (size_t i = 0; i < missed->count; i++) {
-        if (missed->hashes[i] == hash)
+    for (size_t i = 0; i < losses->missed_count; i++) {
+        if (losses->missed_hashes[i] == hash)
             return;
     }
-    if (missed->count < MAX_MISSED_TOPICS)
-        missed->hashes[missed->count] = hash;
+    if (losses->missed_count < BK_MISSED_TOPICS)
+        losses->missed_hashes[losses->missed_count] = hash;
     else
         event.detail = "further topics are only counted";
-    missed->count++;
+    losses->missed_count++;
     bk_session_report(sessions, session, event);
 }
 

@@ -17,13 +17,22 @@ struct bk_will {
     int64_t not_before_ms; /* the end of its grace after a start */
 };
 
+enum { BK_MISSED_TOPICS = 8 };
+
+struct bk_losses {
+    struct buf drops; /* struct bk_drop_count */
+    /* The topics on which it has lost QoS 0 since it left, as far as events have told of them. The
+     * count is one more than the most once an event has stood for all the others. */
+    uint32_t missed_count;
+    uint32_t missed_hashes[BK_MISSED_TOPICS];
+};
+
 /* What most sessions never need. */
 struct bk_session_extra {
     struct bk_will will;
     struct bk_credentials *credentials; /* with a will, a certificate or a token without a name */
     struct buf receipts;                /* see receipts.h */
-    struct buf drops;                   /* struct bk_drop_count */
-    struct bk_missed_topics *missed;    /* while it is offline, or NULL */
+    struct bk_losses *losses;           /* NULL until it loses a message */
     struct tree replays;                /* see route/replay.h; the one that is due first is first */
     struct tree notes;                  /* see notes.h */
     size_t large_filter_bytes;
@@ -155,6 +164,12 @@ static inline const struct address *bk_session_peer(const struct bk_session *ses
 static inline const struct bk_credentials *bk_session_credentials(const struct bk_session *session)
 {
     return session->extra ? session->extra->credentials : NULL;
+}
+
+/* Of struct bk_drop_count; NULL if it has lost nothing. */
+static inline const struct buf *bk_session_drops(const struct bk_session *session)
+{
+    return session->extra && session->extra->losses ? &session->extra->losses->drops : NULL;
 }
 
 static inline struct bk_will *bk_session_will(const struct bk_session *session)
