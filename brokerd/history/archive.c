@@ -21,19 +21,23 @@ enum {
     MIN_FILE_BYTES = 64 << 10,
     MAX_FILE_BYTES = 256 << 20,
     MAX_WAL_BYTES = 8 << 20,
+    TIGHT_DISK_BYTES = 256 << 20,
+    MIN_TIGHT_LIMIT_BYTES = 128 << 20,
     MAX_REST_MS = 60000,
     MAX_CLOCK_DOUBT_MS = 600000,
 };
 
 struct bk_archive {
-    char *directory;
+    const char *directory;
     struct buf files; /* by serial */
     bool loaded;
     uint64_t last_serial;
     const struct history_rules *judged_by;
-    struct buf damaged; /* the serials of the files that have been given up */
+    struct buf damaged;   /* the serials of the files that have been given up */
+    uint64_t tight_bytes; /* the size at which a nearly full disk holds it; or 0 */
 
     /* During a piece of work. */
+    uint64_t max_bytes;
     const struct bk_archive_order *order;
     struct bk_archive_outcome *outcome;
 };
@@ -72,7 +76,7 @@ static int64_t span_ms(uint64_t keep_s, int64_t max_ms)
 
 static uint64_t file_limit(const struct bk_archive *archive)
 {
-    uint64_t max = archive->order->max_bytes;
+    uint64_t max = archive->max_bytes;
     return max ? clamp(max / FILES_IN_A_SERIES, MIN_FILE_BYTES, MAX_FILE_BYTES) : MAX_FILE_BYTES;
 }
 
@@ -84,7 +88,7 @@ static int64_t last_ms(const struct bk_history_file *file)
 struct bk_archive *bk_archive_new(const char *directory)
 {
     struct bk_archive *archive = mem_zalloc(sizeof *archive);
-    archive->directory = mem_strdup(directory);
+    archive->directory = directory;
     return archive;
 }
 
@@ -100,7 +104,6 @@ void bk_archive_free(struct bk_archive *archive)
     forget_files(archive);
     model_unref(archive->judged_by);
     buf_deinit(&archive->damaged);
-    free(archive->directory);
     free(archive);
 }
 
@@ -321,11 +324,27 @@ static uint64_t total_bytes(const struct bk_archive *archive, uint64_t keep_s)
     return bytes;
 }
 
+/* The last of the disk is left to broker.db. The history then stops growing, but does not shrink:
+ * whatever else fills the disk must not be able to erase it. */
+static void set_limit(struct bk_archive *archive)
+{
+    const struct bk_archive_order *order = archive->order;
+    if (order->free_bytes / 2 >= TIGHT_DISK_BYTES)
+        archive->tight_bytes = 0;
+    else if (order->free_bytes < TIGHT_DISK_BYTES && !archive->tight_bytes)
+        archive->tight_bytes =
+            clamp(total_bytes(archive, 0) + MAX_WAL_BYTES, MIN_TIGHT_LIMIT_BYTES, UINT64_MAX);
+    bool tight =
+        archive->tight_bytes && (!order->max_bytes || archive->tight_bytes < order->max_bytes);
+    archive->max_bytes = tight ? archive->tight_bytes : order->max_bytes;
+    archive->outcome->disk_is_tight = tight;
+}
+
 /* The largest series gives way, so that a flood kept for an hour does not cost a year of readings.
  */
 static void evict(struct bk_archive *archive)
 {
-    uint64_t max = archive->order->max_bytes;
+    uint64_t max = archive->max_bytes;
     while (max && total_bytes(archive, 0) > max) {
         struct bk_history_file *victim = NULL;
         uint64_t most = 0;
@@ -361,7 +380,9 @@ void bk_archive_work(struct bk_archive *archive, const struct bk_archive_order *
     *outcome = (struct bk_archive_outcome){ 0 };
     archive->order = order;
     archive->outcome = outcome;
-    outcome->written = (archive->loaded || load(archive)) && write_batch(archive);
+    bool loaded = archive->loaded || load(archive);
+    set_limit(archive);
+    outcome->written = loaded && write_batch(archive);
     struct fault why = outcome->fault;
     if (!outcome->written && archive->loaded)
         load(archive);

@@ -47,6 +47,7 @@ struct bk_history {
     /* The worker's, while busy. A batch that failed stays here for the next try. */
     bool busy;
     uv_work_t work;
+    char *directory;
     struct bk_archive *archive;
     struct bk_history_batch batch;
     size_t ordered_ids; /* how many of packet_ids have gone to the archive */
@@ -124,6 +125,7 @@ static void release(struct bk_history *history)
     buf_deinit(&history->packet_ids);
     model_unref(history->rules);
     model_unref(history->former_rules);
+    free(history->directory);
     free(history);
 }
 
@@ -131,6 +133,13 @@ static void release(struct bk_history *history)
 static void work(uv_work_t *request)
 {
     struct bk_history *history = CONTAINER_OF(request, struct bk_history, work);
+    uv_fs_t asked;
+    history->order.free_bytes = UINT64_MAX;
+    if (uv_fs_statfs(NULL, &asked, history->directory, NULL) == 0) {
+        const uv_statfs_t *disk = asked.ptr;
+        history->order.free_bytes = disk->f_bavail * disk->f_bsize;
+    }
+    uv_fs_req_cleanup(&asked);
     bk_archive_work(history->archive, &history->order, &history->outcome);
 }
 
@@ -255,7 +264,8 @@ static void take_outcome(struct bk_history *history)
     if (*outcome->damage)
         report(history, REASON_HISTORY_DAMAGED, outcome->damage);
     if (outcome->evicted)
-        report(history, REASON_HISTORY_FULL, NULL);
+        report(history, REASON_HISTORY_FULL,
+               outcome->disk_is_tight ? "the disk is nearly full" : "maxHistoryBytes");
     history->failing = !outcome->written;
     history->stored += outcome->stored;
     history->last = *outcome;
@@ -323,7 +333,8 @@ static struct bk_history *history_new(struct bk_broker *broker, const char *dire
     int64_t now_ms = bk_core_now_ms(broker->core);
     history->broker = broker;
     history->task.run = review;
-    history->archive = bk_archive_new(directory);
+    history->directory = mem_strdup(directory);
+    history->archive = bk_archive_new(history->directory);
     history->written_ms = now_ms - WRITE_EVERY_MS;
     history->sync_ms = BK_NEVER;
     history->steady_since_ms = now_ms;

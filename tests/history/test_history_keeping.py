@@ -5,6 +5,7 @@ import random
 import resource
 import signal
 import tarfile
+import time
 from contextlib import contextmanager
 
 from keeping import DAY, files, keep, past, payloads, settled
@@ -178,6 +179,19 @@ def test_a_damaged_or_deleted_file_costs_only_itself(open_broker):
     assert open_broker.api.get("history")["damagedFiles"] == 1
     result = open_broker.ctl("history")
     assert result.returncode == 1 and "intact" in result.stdout and "damaged" in result.stderr
+
+
+def test_a_delayed_message_that_fell_due_while_the_broker_was_down_is_kept(open_broker):
+    keep(open_broker, "late")
+    client = open_broker.connect("sender")
+    client.publish("$delayed/1/late", "at QoS 0")
+    client.publish("stored", "with it", qos=1, retain=True)
+    due = time.time() + 1
+    open_broker.kill("brokerd")
+    wait_until(lambda: time.time() > due)
+    open_broker.start("brokerd")
+    [message] = wait_until(lambda: past(open_broker))
+    assert (message["payload"], message["clientId"]) == ("at QoS 0", "sender")
 
 
 def test_it_works_without_persistence(make_broker):

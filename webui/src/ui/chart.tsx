@@ -62,6 +62,7 @@ function plotOptions(shape: ChartShape, element: HTMLElement): uPlot.Options {
       return typeof shown === "number" ? shape.format(shown) : NO_VALUE;
     },
   });
+  const band = `${token("--series-1")}33`;
   const bandLine = (label: string, index: number): uPlot.Series => ({
     ...line(label, index),
     stroke: token("--series-1"),
@@ -75,13 +76,16 @@ function plotOptions(shape: ChartShape, element: HTMLElement): uPlot.Options {
     padding: [10, 14, 0, 0],
     cursor: { y: false, drag: { x: false }, bind: { dblclick: () => null } },
     legend: {
-      markers: { show: !shape.banded, width: 0, fill: (_, column) => token(`--series-${column}`) },
+      markers: {
+        width: 0,
+        fill: (_, column) => (shape.banded && column > 1 ? band : token(`--series-${column}`)),
+      },
     },
     scales: shape.banded
       ? {}
       : { y: { range: (_, __, max) => [0, Math.max((max ?? 0) * 1.1, 4)] } },
     series: [time, ...shape.labels.map(shape.banded ? bandLine : line)],
-    bands: shape.banded ? [{ series: [3, 2], fill: `${token("--series-1")}33` }] : [],
+    bands: shape.banded ? [{ series: [3, 2], fill: band }] : [],
     axes: [
       {
         ...axis,
