@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import { t } from "../i18n";
-import { formatDateTime, formatDay, formatMinute, NO_VALUE } from "../lib/format";
+import { formatDateTime, formatDay, formatMinute, formatTime, NO_VALUE } from "../lib/format";
 import { useStore } from "../lib/store";
 import { theme } from "../lib/theme";
 
@@ -27,6 +27,9 @@ interface ChartProps extends ChartShape {
   /** The time axis, in Unix seconds. */
   span: { min: number; max: number };
 }
+
+const tickFormat = (step: number) =>
+  step < 60 ? formatTime : step < DAY_S ? formatMinute : formatDay;
 
 /** Those that no line leads to, or all of a handful. */
 function lonePoints(plot: uPlot, column: number): number[] {
@@ -93,7 +96,7 @@ function plotOptions(shape: ChartShape, element: HTMLElement): uPlot.Options {
         space: 70,
         grid: { show: false },
         values: (_, ticks, __, ___, step) =>
-          ticks.map((seconds) => (step < DAY_S ? formatMinute : formatDay)(seconds * 1000)),
+          ticks.map((seconds) => tickFormat(step)(seconds * 1000)),
       },
       {
         ...axis,
