@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The Debian 12 packages that the scripts need, and how they get them. Source this file.
+# The packages of Debian 12 or 13 that the scripts need, and how they get them. Source this file.
 
 BUILD_PACKAGES=(
     ca-certificates cmake gcc libc6-dev make ninja-build pkgconf

@@ -7,4 +7,4 @@ install(FILES deploy/manual/elxmqttctl.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/ma
 install(FILES deploy/manual/elxmqttctl.bash RENAME elxmqttctl
         DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 install(DIRECTORY docs/ DESTINATION "${CMAKE_INSTALL_DOCDIR}")
-install(DIRECTORY deploy/nginx deploy/systemd DESTINATION "${CMAKE_INSTALL_DOCDIR}/examples")
+install(DIRECTORY deploy/monitoring deploy/nginx deploy/systemd DESTINATION "${CMAKE_INSTALL_DOCDIR}/examples")

@@ -1,0 +1,67 @@
+image:
+  # Required: where you pushed the image of deploy/container/Containerfile.
+  repository: ""
+  # The chart's appVersion, if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The dashboard's administrator. Give a password, or a Secret with the key "password". It is read
+# at the start: after a change, run `kubectl rollout restart statefulset/RELEASE`.
+admin:
+  username: admin
+  password: ""
+  existingSecret: ""
+
+# A provision file: users, groups, bridges, settings. A change is applied without a restart.
+provision: {}
+
+# Names of Secrets. provision reads a key as {fromFile: ../secrets/NAME/KEY}.
+secrets: []
+
+# Further keys of config.json, such as ELXMQTT_LOG_LEVEL: debug.
+env:
+  ELXMQTT_LOG_FORMAT: json
+
+tls:
+  # A Secret of the type kubernetes.io/tls. A renewed one is used without a restart.
+  existingSecret: ""
+  # Without one the certificate is self-signed, for the Service's names and these.
+  hosts: []
+  # A Secret with the key ca.crt. Clients must then show a certificate that it signed.
+  clientCaSecret: ""
+
+persistence:
+  size: 1Gi
+  # The cluster's default, if empty.
+  storageClass: ""
+  existingClaim: ""
+
+# For MQTT. The dashboard has a Service of its own, which stays inside the cluster.
+service:
+  type: ClusterIP
+  annotations: {}
+  # Whether to offer port 1883, without TLS, beside 8883.
+  plain: true
+
+# Needs the Prometheus operator. The chart makes a token that can read only the metrics.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+resources:
+  requests: { cpu: 50m, memory: 64Mi }
+  limits: { memory: 1Gi }
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: { type: RuntimeDefault }
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

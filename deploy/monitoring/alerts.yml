@@ -1,0 +1,65 @@
+# Prometheus alerting rules for elxmqttbroker. They do not depend on the name of the scrape job.
+groups:
+  - name: elxmqttbroker
+    rules:
+      - alert: ElxmqttUnreachable
+        expr: up == 0 and on (job, instance) last_over_time(elxmqtt_up[1d])
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped: it is down, or refuses the token."
+
+      - alert: ElxmqttAbsent
+        expr: absent(elxmqtt_up)
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: No broker is being scraped.
+
+      - alert: ElxmqttBrokerDown
+        expr: elxmqtt_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "brokerd on {{ $labels.instance }} does not answer."
+
+      - alert: ElxmqttStoreFailing
+        expr: elxmqtt_problems{kind=~"store_failing|store_corrupt"} > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot rely on its database ({{ $labels.kind }})."
+
+      - alert: ElxmqttBridgeDown
+        expr: elxmqtt_bridge_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The bridge {{ $labels.bridge }} of {{ $labels.instance }} is not connected."
+
+      # Every kind that has no rule above, so also those of later versions.
+      - alert: ElxmqttProblem
+        expr: elxmqtt_problems{kind!~"broker_down|store_failing|store_corrupt|bridge_down"} > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has the problem {{ $labels.kind }}; its overview says more."
+
+      - alert: ElxmqttMessagesLost
+        expr: increase(elxmqtt_drops_total{reason=~".+_full|session_evicted"}[10m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} loses or refuses messages at a limit ({{ $labels.reason }})."
+
+      - alert: ElxmqttBacklogGrowing
+        expr: elxmqtt_queued_messages > 10000 and deriv(elxmqtt_queued_messages[15m]) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The queues of {{ $labels.instance }} have been growing for half an hour."
+
+      - alert: ElxmqttRestarting
+        expr: resets(elxmqtt_uptime_seconds[30m]) > 2
+        labels: { severity: warning }
+        annotations:
+          summary: "brokerd on {{ $labels.instance }} has restarted {{ $value }} times in half an hour."
