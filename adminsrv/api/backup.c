@@ -132,6 +132,12 @@ static bool add_configuration(struct backup *backup, struct fault *fault)
         { "tls/client-ca.pem", config->tls.client_ca },
         { "tls/client-crl.pem", config->tls.client_crl },
     };
+    /* A broker that runs on variables alone must not come back with the default password. */
+    if (!file_exists(config->path)) {
+        struct buf stand_in = { 0 };
+        buf_append(&stand_in, BYTES("{\"auth\": {\"requirePassword\": true}}\n"));
+        add_bytes(backup, "config.json", &stand_in);
+    }
     for (size_t i = 0; i < ARRAY_LEN(files); i++) {
         if (!*files[i][1] || !file_exists(files[i][1]))
             continue;

@@ -99,6 +99,7 @@ def test_the_compose_file_passes_a_message_and_keeps_it(start):
     broker.beside("curl", "-fsS", "-H", "Origin: http://localhost:8567", "localhost:8567/api/login",
                   "-d", json.dumps({"username": "admin", "password": given["ADMIN_PASSWORD"]}))
     broker.ctl("backup", "/data/backup.tar")
+    broker.ctl("restore", "/data/backup.tar", "/data/copy")
 
 
 def test_every_driver_can_be_loaded(start):

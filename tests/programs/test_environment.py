@@ -120,3 +120,7 @@ def test_a_start_from_variables_writes_nothing_back(make_broker, has_file):
     assert run("/", variables, "users", "list", program="elxmqttctl").returncode == 0
     assert broker.config_path.read_bytes() == before and unwritten.exists() == has_file
     assert "合言葉" not in broker.log()
+    if not has_file:
+        assert broker.ctl("backup", "backup.tar").returncode == 0
+        assert broker.ctl("restore", "backup.tar", "copy").returncode == 0
+        assert "there is no default here" in check(broker.dir / "copy", {}).stderr
