@@ -103,10 +103,22 @@ static void add_ranked(const struct reader *r, struct json_object *list, const c
     free(ranks);
 }
 
-/* NULL for an item without a name, or with that of an earlier one. */
+/* Whether an item can be read. The keys of seen are the names of those before it. */
+static bool check_name(struct reader *r, const char *noun, const char *name,
+                       struct json_object *seen)
+{
+    struct mosq_line place = place_of(r, noun, *name ? name : "without a name");
+    if (!*name)
+        adm_mosq_note(r->import, MOSQ_ERROR, &place, "its name is missing, or is not text");
+    else if (jsonx_get(seen, name))
+        adm_mosq_note(r->import, MOSQ_SKIPPED, &place, "an earlier one has this name");
+    return *name && !jsonx_get(seen, name);
+}
+
+/* NULL for one that cannot be read. */
 static struct part *new_part(struct reader *r, struct json_object *index, const char *name)
 {
-    if (!*name || jsonx_get(index, name))
+    if (!check_name(r, index == r->roles ? "role" : "group", name, index))
         return NULL;
     jsonx_set_int(index, name, (int64_t)r->part_count);
     r->parts[r->part_count].name = name;
@@ -311,7 +323,7 @@ static void read_client(struct reader *r, struct json_object *client)
 {
     struct mosq_import *import = r->import;
     const char *name = text_of(client, "username");
-    if (!*name || jsonx_get(import->clients, name))
+    if (!check_name(r, "client", name, import->clients))
         return;
     struct mosq_line place = place_of(r, "client", name);
     struct json_object *kept = jsonx_set(import->clients, name, json_object_new_object());

@@ -144,6 +144,7 @@ def test_a_literal_wildcard_that_mosquitto_refuses_grants_nothing(broker):
     ({"roles": [role("r", (SEND, "a/#/b", False))], "clients": []}, "role r: acls[0].topic: "),
     ({"roles": [role("r", ("publish", "a", False))], "clients": []}, "role r: acls[0].acltype: "),
     ({"clients": [{"username": "a", "encoded_password": "$argon2id$v=19$"}]}, "client a: argon2"),
+    ({"roles": [{"name": "r"}], "clients": []}, "role without a name: "),
     ({"clients": {}}, "clients: "),
 ])
 def test_a_file_that_is_not_understood_changes_nothing(shared_broker, document, message):
