@@ -105,7 +105,7 @@ static bool is_covered(struct mosq_policy *policy, const struct buf *list, const
 /* A list that is made here owns its filters. A rule that could never decide is left out. */
 static void add(struct mosq_policy *policy, struct buf *list, const char *filter, bool allow)
 {
-    if (*filter && !is_covered(policy, list, filter) && policy->effort <= MOSQ_MAX_EFFORT)
+    if (!is_covered(policy, list, filter) && policy->effort <= MOSQ_MAX_EFFORT)
         *BUF_PUSH(list, struct mosq_grant) =
             (struct mosq_grant){ .filter = mem_strdup(filter), .allow = allow };
 }
@@ -170,7 +170,8 @@ static void add_overlaps(struct mosq_policy *policy, struct buf *out, const char
     EACH_GRANT(grant, receive)
     {
         enum overlap overlap = intersect(policy, filter, grant->filter, &both);
-        if (overlap == OVERLAP_EXACT || (overlap == OVERLAP_SOME && !grant->allow))
+        bool counts = overlap == OVERLAP_EXACT || (overlap == OVERLAP_SOME && !grant->allow);
+        if (counts && both.ptr && both.len) /* no topic is empty */
             add(policy, out, (const char *)both.ptr, grant->allow);
         if (policy->effort > MOSQ_MAX_EFFORT)
             break;

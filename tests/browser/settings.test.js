@@ -245,6 +245,7 @@ scenario("Mosquitto's files are previewed and imported", {}, async ({ ui, page, 
   await ui.press("Skip lines that cannot be understood", "checkbox");
   await ui.press("Preview");
   await ui.shows(":1884");
+  await ui.picture("mosquitto-preview");
   await ui.press("Import");
   await ui.confirm("Import");
   await ui.shows("Imported.");
