@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator
 
 from bench import Bench
 from bench.load import LoadFailed
-from harness import V311, Broker, cpu_seconds, packets, peak_bytes, wait_until
+from harness import V311, Broker, RestError, cpu_seconds, packets, peak_bytes, wait_until
 
 MESSAGES = int(os.environ.get("ELX_HISTORY_MESSAGES", 10_000_000))
 BLOCK = 20_000
@@ -67,22 +67,31 @@ def questions(broker: Broker, rounds: int, held: int, topics: int) -> Iterator[R
     if topics > 1:
         asks["one chart of all topics, 300 points"] = lambda: chart("room/+", 300, held)
     for name, ask in asks.items():
-        yield [f"{held:,} in {topics:,}: {name}", *timed(broker, rounds, ask)]
+        try:
+            figures = timed(broker, rounds, ask)
+        except RestError as error:
+            figures = [error.reply.error["message"], None]
+        yield [f"{held:,}: {name}", *figures]
+
+
+def measure(bench: Bench, topics: int, tenths: list[int]) -> None:
+    """Stores so many tenths of the messages at a time, and asks after each single tenth."""
+    tenth = max(MESSAGES // 10 // BLOCK, 1) * BLOCK
+    storing, asking, held = [], [], 0
+    with Broker(anonymous=True, settings={"maxHistoryBytes": 2 << 30}) as broker:
+        broker.api.put("rules/history", [{"filter": "room/#"}])
+        for share in tenths:
+            label = f"{held:,} to {held + share * tenth:,}"
+            storing.append(fill(broker, topics, share * tenth, label))
+            held += share * tenth
+            if share == 1:
+                asking += questions(broker, bench.rounds, held, topics)
+    where = f"{topics:,} topics" if topics > 1 else "one topic"
+    bench.table(f"Storing in {where}", ["Messages", "A second", "CPU each, µs", "Bytes each",
+                                        "brokerd's peak, MiB"], storing)
+    bench.table(f"Asking about {where}", ["Messages: question", "Time, ms", "CPU, ms"], asking)
 
 
 def run(bench: Bench) -> None:
-    tenth = max(MESSAGES // 10 // BLOCK, 1) * BLOCK
-    storing, asking = [], []
-    for topics, shares in ((1, (1, 8, 1)), (1000, (1,))):
-        with Broker(anonymous=True, settings={"maxHistoryBytes": 2 << 30}) as broker:
-            broker.api.put("rules/history", [{"filter": "room/#"}])
-            held = 0
-            for share in shares:
-                label = f"{held:,} to {held + share * tenth:,}, in {topics:,}"
-                storing.append(fill(broker, topics, share * tenth, label))
-                held += share * tenth
-                if share == 1:
-                    asking += questions(broker, bench.rounds, held, topics)
-    bench.table("Storing", ["Messages, in topics", "A second", "CPU each, µs", "Bytes each",
-                            "brokerd's peak, MiB"], storing)
-    bench.table("Asking", ["Messages, in topics", "Time, ms", "CPU, ms"], asking)
+    measure(bench, 1, [1, 8, 1])
+    measure(bench, 1000, [1])
