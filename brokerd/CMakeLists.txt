@@ -3,7 +3,8 @@ elx_component(elx_brokerd
          auth auth/source auth/jwt auth/sql
          core core/api core/base core/message core/account core/outbox core/queue core/session
          core/route core/client core/restore
-         control control/request control/config control/status control/traffic
+         control control/request control/config control/status control/traffic control/sinks
+         sink sink/target web
     LINK elx_ipc PkgConfig::sqlite PkgConfig::xxhash Driver::curl Driver::jwt Driver::mariadb
          Driver::pq)
 

@@ -12,6 +12,7 @@
 #include "brokerd/core/store.h"
 #include "brokerd/driver.h"
 #include "brokerd/history/history.h"
+#include "brokerd/sink/sinks.h"
 #include "common/daemon/service.h"
 #include "common/daemon/startup.h"
 
@@ -95,6 +96,8 @@ static void stop(void *context)
     bk_operations_close(broker);
     bk_bridges_close(broker->bridges);
     bk_history_close(broker);
+    bk_sinks_close(broker->sinks);
+    broker->sinks = NULL;
     if (!bk_driver_stop(&daemon->driver)) {
         log_error("the last changes could not be written to broker.db; none was acknowledged");
         daemon->status = daemon->status ? daemon->status : EXIT_FAILURE;

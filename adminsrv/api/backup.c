@@ -174,7 +174,7 @@ static bool add_all(struct backup *backup, int64_t now_ms, struct fault *fault)
     struct buf users = { 0 };
     adm_state_copy(backup->app->state, &users);
     add_bytes(backup, "data/users.json", &users);
-    if (!add_database(backup, ADM_DB_FILE, fault))
+    if (!add_database(backup, "sinks.db", fault) || !add_database(backup, ADM_DB_FILE, fault))
         return false;
     /* Taken after broker.db, the history has every message that had left its queue there. */
     if (backup->with_history && !add_history(backup, fault))

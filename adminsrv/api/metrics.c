@@ -57,6 +57,18 @@ static const struct metric bridge_metrics[] = {
     { "bridge_queued_messages", "/counters/queued", "Messages waiting for the peer.", NULL },
 };
 
+static const struct metric sink_metrics[] = {
+    { "sink_up", "/up", "Whether an enabled sink is free of errors.", NULL },
+    { "sink_matched_total", "/counters/matched", "Messages that matched its FROM.", NULL },
+    { "sink_filtered_total", "/counters/filtered", "Messages that its WHERE left out.", NULL },
+    { "sink_sent_total", "/counters/sent", "Rows that the target took.", NULL },
+    { "sink_duplicates_total", "/counters/duplicates", "Rows that the table had already.", NULL },
+    { "sink_rejected_total", "/counters/rejected", "How often a message was set aside.", NULL },
+    { "sink_dropped_total", "/counters/dropped", "Messages that the sink lost.", NULL },
+    { "sink_queued_messages", "/counters/queued", "Messages waiting for the target.", NULL },
+    { "sink_set_aside_messages", "/counters/setAside", "Messages that are set aside.", NULL },
+};
+
 static void put_head(struct buf *out, const char *name, const char *help)
 {
     buf_printf(out, "# HELP elxmqtt_%s %s\n# TYPE elxmqtt_%s %s\n", name, help, name,
@@ -88,23 +100,25 @@ static void put_metric(struct buf *out, const struct metric *metric, struct json
         put_sample(out, metric->name, metric->label, key, json_object_get_double(value));
 }
 
-static void put_bridges(struct buf *out, struct json_object *bridges)
+/* items are the stats' bridges or sinks. One is up unless it is disabled or in the state `down`. */
+static void put_each(struct buf *out, struct json_object *items, const char *label,
+                     const char *down, const struct metric *table, size_t table_len)
 {
-    size_t count = bridges ? json_object_array_length(bridges) : 0;
+    size_t count = items ? json_object_array_length(items) : 0;
     for (size_t i = 0; i < count; i++) {
-        struct json_object *bridge = json_object_array_get_idx(bridges, i);
-        struct bytes state = jsonx_bytes(jsonx_get(bridge, "state"));
+        struct json_object *item = json_object_array_get_idx(items, i);
+        struct bytes state = jsonx_bytes(jsonx_get(item, "state"));
         if (!bytes_equal(state, BYTES("disabled")))
-            jsonx_set_bool(bridge, "up", bytes_equal(state, BYTES("connected")));
+            jsonx_set_bool(item, "up", !bytes_equal(state, bytes_str(down)));
     }
-    for (size_t m = 0; count && m < ARRAY_LEN(bridge_metrics); m++) {
-        put_head(out, bridge_metrics[m].name, bridge_metrics[m].help);
+    for (size_t m = 0; count && m < table_len; m++) {
+        put_head(out, table[m].name, table[m].help);
         for (size_t i = 0; i < count; i++) {
-            struct json_object *bridge = json_object_array_get_idx(bridges, i);
-            struct json_object *figure = adm_figure(bridge, bridge_metrics[m].pointer);
+            struct json_object *item = json_object_array_get_idx(items, i);
+            struct json_object *figure = adm_figure(item, table[m].pointer);
             if (figure)
-                put_sample(out, bridge_metrics[m].name, "bridge",
-                           json_object_get_string(jsonx_get(bridge, "name")),
+                put_sample(out, table[m].name, label,
+                           json_object_get_string(jsonx_get(item, "name")),
                            json_object_get_double(figure));
         }
     }
@@ -146,7 +160,10 @@ static bool metrics_get(struct adm_request *request, struct adm_reply *reply, st
         if (figure)
             put_metric(&out, &metrics[i], figure);
     }
-    put_bridges(&out, jsonx_get(stats, "bridges"));
+    put_each(&out, jsonx_get(stats, "bridges"), "bridge", "connecting", bridge_metrics,
+             ARRAY_LEN(bridge_metrics));
+    put_each(&out, jsonx_get(stats, "sinks"), "sink", "failing", sink_metrics,
+             ARRAY_LEN(sink_metrics));
     put_certificate(&out, jsonx_get(stats, "certificate"));
     put_attention(&out, jsonx_get(stats, "attention"));
     json_object_put(stats);

@@ -33,7 +33,7 @@ static const struct {
     { SECTION_AUTOSUBSCRIBE, "rules" }, { SECTION_LIMITS, "rules" },
     { SECTION_HISTORY, "rules" },       { SECTION_BRIDGES, "bridges" },
     { SECTION_BANS, "bans" },           { SECTION_ADMINS, "admins" },
-    { SECTION_GROUPS, "groups" },
+    { SECTION_SINKS, "sinks" },         { SECTION_GROUPS, "groups" },
 };
 
 static bool export_all(struct adm_request *request, struct adm_reply *reply, struct fault *fault)

@@ -73,6 +73,8 @@ static unsigned wanted_kinds(const struct smtp_settings *smtp,
            (unsigned)settings->provision_failed << ADM_PROBLEM_PROVISION_FAILED |
            (unsigned)settings->bridge_down << ADM_PROBLEM_BRIDGE_DOWN |
            (unsigned)settings->bridge_down << ADM_PROBLEM_BRIDGE_LOOP |
+           (unsigned)settings->sink_down << ADM_PROBLEM_SINK_DOWN |
+           (unsigned)settings->sink_down << ADM_PROBLEM_SINK_SET_ASIDE |
            (unsigned)settings->certificate_expiry << ADM_PROBLEM_CERTIFICATE |
            (unsigned)settings->refused_logins << ADM_PROBLEM_REFUSED_LOGINS;
 }

@@ -88,6 +88,28 @@ static void check_bridges(const struct look *look, struct json_object *bridges)
                            BYTES_ARG(loop)));
 }
 
+static void check_sinks(const struct look *look, struct json_object *sinks)
+{
+    for (size_t i = 0; i < json_object_array_length(sinks); i++) {
+        struct json_object *sink = json_object_array_get_idx(sinks, i);
+        const char *name = json_object_get_string(jsonx_get(sink, "name"));
+        struct bytes error = jsonx_bytes(jsonx_get(sink, "lastError"));
+        int64_t set_aside = json_object_get_int64(adm_figure(sink, "/counters/setAside"));
+        if (error.len)
+            judge(look, true,
+                  adm_problem_make(ADM_PROBLEM_SINK_DOWN, name, "Sink \"%s\" is failing: %.*s",
+                                   name, BYTES_ARG(error)));
+        if (set_aside)
+            judge(look, true,
+                  adm_problem_make(ADM_PROBLEM_SINK_SET_ASIDE, name,
+                                   "Sink \"%s\" has set aside %" PRId64 " message%s, to be retried "
+                                   "or deleted.",
+                                   name, set_aside, set_aside == 1 ? "" : "s"));
+    }
+    adm_problems_resolve(look->app->problems, ADM_PROBLEM_SINK_DOWN, NULL, look->now_ms);
+    adm_problems_resolve(look->app->problems, ADM_PROBLEM_SINK_SET_ASIDE, NULL, look->now_ms);
+}
+
 static void check_refusals(struct adm_checks *checks, const struct look *look)
 {
     int64_t second = look->now_ms / 1000;
@@ -166,6 +188,8 @@ void adm_checks_run(struct adm_checks *checks, struct adm_app *app, struct json_
     }
     if (adm_figure(stats, "/bridges"))
         check_bridges(&look, adm_figure(stats, "/bridges"));
+    if (adm_figure(stats, "/sinks"))
+        check_sinks(&look, adm_figure(stats, "/sinks"));
     check_broker(checks, &look, up);
     check_certificate(&look);
     check_own_store(&look);

@@ -89,6 +89,7 @@ struct json_object *adm_figures_gather(struct adm_app *app)
     struct json_object *counted = ask(app, "stats");
     struct json_object *network = counted ? ask(app, "listeners") : NULL;
     struct json_object *bridges = counted ? ask(app, "bridges.status") : NULL;
+    struct json_object *sinks = counted ? ask(app, "sinks.status") : NULL;
 
     struct json_object *stats = json_object_new_object();
     jsonx_set_text(stats, "version", ELX_VERSION);
@@ -101,6 +102,7 @@ struct json_object *adm_figures_gather(struct adm_app *app)
         jsonx_set(stats, from_broker[i], json_object_get(jsonx_get(counted, from_broker[i])));
     jsonx_set(stats, "bridges", bridges ? take_array(bridges, "items") : NULL);
     jsonx_set(stats, "bridgeLoop", json_object_get(jsonx_get(bridges, "loop")));
+    jsonx_set(stats, "sinks", sinks ? take_array(sinks, "items") : NULL);
 
     struct json_object *listeners = jsonx_set(stats, "listeners", take_array(network, "listeners"));
     add_listener(listeners, &app->config->web.addr, app->web_listening);
@@ -109,6 +111,7 @@ struct json_object *adm_figures_gather(struct adm_app *app)
     jsonx_set_int(stats, "users", (int64_t)adm_state_user_count(app->state));
     adm_state_describe_auth(app->state, stats);
 
+    json_object_put(sinks);
     json_object_put(bridges);
     json_object_put(network);
     json_object_put(counted);

@@ -18,6 +18,8 @@ struct adm_problems;
     X(ADM_PROBLEM_PROVISION_FAILED, "provision_failed", "error", "provision file refused")    \
     X(ADM_PROBLEM_BRIDGE_DOWN, "bridge_down", "warning", "bridge down")                       \
     X(ADM_PROBLEM_BRIDGE_LOOP, "bridge_loop", "warning", "bridges form a loop")               \
+    X(ADM_PROBLEM_SINK_DOWN, "sink_down", "warning", "sink failing")                          \
+    X(ADM_PROBLEM_SINK_SET_ASIDE, "sink_set_aside", "warning", "sink has set messages aside") \
     X(ADM_PROBLEM_CERTIFICATE, "certificate_expiry", "warning", "certificate near expiry")    \
     X(ADM_PROBLEM_REFUSED_LOGINS, "refused_logins", "warning", "many refused logins")         \
     X(ADM_PROBLEM_DEFAULT_PASSWORD, "default_password", "warning", "default password in use") \
@@ -33,7 +35,7 @@ enum adm_problem_kind {
 
 struct adm_problem {
     enum adm_problem_kind kind;
-    char subject[272]; /* the bridge or file concerned, or "" */
+    char subject[272]; /* the bridge, sink or file concerned, or "" */
     char message[512];
     int64_t since_utc_ms;
     int64_t since_ms; /* the same moment, by the monotonic clock */

@@ -3,6 +3,8 @@
 
 #include <uv.h>
 
+#include "common/containers/list.h"
+
 /* The loop turns at least this often, unless the process is held up. */
 enum { BK_LONGEST_SLEEP_MS = 500 };
 
@@ -16,6 +18,8 @@ struct bk_broker {
     struct bk_net *net;     /* NULL until the state has been restored */
     struct bk_bridges *bridges;
     struct bk_history *history; /* NULL while there is no rule and no file */
+    struct bk_sinks *sinks;     /* NULL until it serves, and once it stops */
+    struct list errands[2];     /* see control/sinks/errand.h */
     struct bk_control *control;
     struct bk_state *state;
     struct bk_jobs *jobs; /* NULL until it serves, as are the next two */

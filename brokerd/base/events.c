@@ -158,9 +158,15 @@ static bool is_routine(const struct bk_event *event)
              event->reason == REASON_CONNECTION_CLOSED));
 }
 
+static bool is_change_of_state(const struct bk_event *event)
+{
+    return event->type == EVENT_SYSTEM || event->type == EVENT_BRIDGE ||
+           (event->type == EVENT_SINK && event->reason != REASON_SET_ASIDE);
+}
+
 static enum log_level level_of(const struct bk_event *event)
 {
-    if (event->type != EVENT_SYSTEM && event->type != EVENT_BRIDGE)
+    if (!is_change_of_state(event))
         return is_routine(event) ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
     switch (event->reason) {
     case REASON_STORE_FAILING:
@@ -170,6 +176,7 @@ static enum log_level level_of(const struct bk_event *event)
     case REASON_STORE_RECOVERED:
     case REASON_LISTENER_UP:
     case REASON_BRIDGE_UP:
+    case REASON_SINK_UP:
         return LOG_LEVEL_INFO;
     default:
         return LOG_LEVEL_WARN;
@@ -309,7 +316,7 @@ void bk_events_add(struct bk_events *events, const struct bk_event *event, int64
 {
     /* Alerts and followers go by the order of changes of state, so those are never folded. */
     bool folds = event->type != EVENT_CONNECTED && event->type != EVENT_DISCONNECTED &&
-                 event->type != EVENT_SYSTEM && event->type != EVENT_BRIDGE;
+                 !is_change_of_state(event);
     struct hash128 key = folds ? key_of(event) : HASH128_START;
     struct hash128 topic_key = folds ? bytes_hash128(event->topic, key) : HASH128_START;
     struct run *run = folds ? run_for(events, &key, topic_key) : NULL;

@@ -6,6 +6,9 @@
 #include "brokerd/control/config/auth.h"
 #include "brokerd/control/config/bridge.h"
 #include "brokerd/control/config/state.h"
+#include "brokerd/control/sinks/aside.h"
+#include "brokerd/control/sinks/status.h"
+#include "brokerd/control/sinks/trial.h"
 #include "brokerd/control/status/events.h"
 #include "brokerd/control/status/links.h"
 #include "brokerd/control/status/stats.h"
@@ -39,6 +42,12 @@ static const struct command {
     { "bridges.status", .answer = bk_command_bridges_status },
     { "bridges.test", .begin = bk_command_bridges_test },
     { "auth.test", .begin = bk_command_auth_test },
+    { "sinks.status", .answer = bk_command_sinks_status },
+    { "sinks.preview", .begin = bk_command_sinks_preview },
+    { "sinks.test", .begin = bk_command_sinks_test },
+    { "aside.list", .begin = bk_command_aside_list },
+    { "aside.retry", .begin = bk_command_aside_retry },
+    { "aside.delete", .begin = bk_command_aside_delete },
     { "stats", .answer = bk_command_stats },
     { "events.read", .answer = bk_command_events_read },
     { "clients.get", .answer = bk_command_clients_get },

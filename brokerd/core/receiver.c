@@ -195,6 +195,11 @@ void bk_receiver_wake(struct bk_core *core, struct bk_receiver *receiver)
     bk_session_wake(&core->sessions, receiver->session);
 }
 
+const struct rights *bk_receiver_sender_rights(const struct bk_core *core)
+{
+    return core->router.sender_rights;
+}
+
 struct bk_ticket bk_receiver_keep(struct bk_core *core, struct bk_receiver *receiver,
                                   struct bk_handover *handover, uint8_t qos)
 {

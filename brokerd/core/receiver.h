@@ -10,6 +10,7 @@ struct bk_accounts;
 struct bk_core;
 struct bk_rates;
 struct tree_node;
+struct rights;
 
 /* Finds the session of that kind and name, or makes one. It starts offline, and has every right.
  * receiver stays in place, and type is borrowed, until it is detached or erased. */
@@ -49,6 +50,10 @@ void bk_receiver_revise(struct bk_core *core, struct bk_receiver *receiver,
 void bk_receiver_set_online(struct bk_core *core, struct bk_receiver *receiver, bool online);
 /* It has room again: what waits is sent before this turn ends. Settling a message implies this. */
 void bk_receiver_wake(struct bk_core *core, struct bk_receiver *receiver);
+
+/* From within accept: the groups and attributes of the message's sender, or NULL. No queue keeps
+ * them. */
+const struct rights *bk_receiver_sender_rights(const struct bk_core *core);
 
 /* From within send: keeps the message in flight, at QoS 1 or 2, until it is settled. */
 struct bk_ticket bk_receiver_keep(struct bk_core *core, struct bk_receiver *receiver,

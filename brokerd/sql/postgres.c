@@ -14,14 +14,16 @@
 
 #define FUNCTIONS(X)                                                                               \
     X(PQclear)                                                                                     \
+    X(PQcmdTuples)                                                                                 \
     X(PQconnectdbParams)                                                                           \
     X(PQconninfoFree)                                                                              \
     X(PQconninfoParse)                                                                             \
     X(PQconsumeInput)                                                                              \
     X(PQerrorMessage)                                                                              \
     X(PQfinish)                                                                                    \
-    X(PQflush) X(PQfname) X(PQfreemem) X(PQftype) X(PQgetisnull) X(PQgetResult) X(PQgetvalue)      \
-        X(PQisBusy) X(PQnfields) X(PQresultErrorField) X(PQresultErrorMessage) X(PQresultStatus)   \
+    X(PQflush)                                                                                     \
+    X(PQfname) X(PQfreemem) X(PQftype) X(PQgetisnull) X(PQgetResult) X(PQgetvalue) X(PQisBusy)     \
+        X(PQnfields) X(PQresultErrorField) X(PQresultErrorMessage) X(PQresultStatus)               \
             X(PQsendQueryParams) X(PQsetnonblocking) X(PQsetNoticeProcessor) X(PQsetSingleRowMode) \
                 X(PQsocket) X(PQstatus) X(PQunescapeBytea)
 LIBRARY(libpq, FUNCTIONS);
@@ -175,12 +177,33 @@ static bool take_result(const PGresult *result, const struct bk_postgres_stateme
     }
 }
 
+static void note_status(PGresult *result, struct bk_postgres_status *status)
+{
+    const char *state = libpq.PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    bytes_copy_text(status->state, sizeof status->state, bytes_str(state));
+    status->changed_rows = strtoull(libpq.PQcmdTuples(result), NULL, 10);
+}
+
+/* An error is followed by the end of the statement, and only then may another be sent. */
+static bool await_end(PGconn *link, int64_t deadline_ms)
+{
+    struct fault ignored;
+    if (!await_result(link, deadline_ms, &ignored))
+        return false;
+    PGresult *result = libpq.PQgetResult(link);
+    libpq.PQclear(result);
+    return !result;
+}
+
 struct json_object *bk_postgres_run(struct bk_postgres *connection,
                                     const struct bk_postgres_statement *statement,
                                     struct fault *fault)
 {
     PGconn *link = connection->link;
     int64_t deadline_ms = clock_monotonic_ms() + connection->timeout_ms;
+    struct bk_postgres_status *status = statement->status;
+    if (status)
+        *status = (struct bk_postgres_status){ 0 };
     bool valid = (libpq.PQsendQueryParams(link, statement->sql, (int)statement->value_count, NULL,
                                           statement->values, NULL, NULL, 0) &&
                   libpq.PQsetSingleRowMode(link)) ||
@@ -191,8 +214,12 @@ struct json_object *bk_postgres_run(struct bk_postgres *connection,
         if (!result)
             return rows;
         valid = take_result(result, statement, rows, fault);
+        if (status)
+            note_status(result, status);
         libpq.PQclear(result);
     }
+    if (status && *status->state && !await_end(link, deadline_ms))
+        *status->state = 0;
     json_object_put(rows);
     return NULL;
 }

@@ -26,17 +26,22 @@ bool auth_http_check_url(const char *url, struct fault *fault)
            invalid(fault, "a /, ? or # in its password must be percent-encoded");
 }
 
+bool auth_http_check_headers(const struct auth_pairs *headers, struct fault *fault)
+{
+    for (size_t i = 0; i < headers->count; i++) {
+        const struct auth_pair *header = &headers->items[i];
+        if (!header->name[0] || has_any(header->name, " :;") || has_any(header->value, ""))
+            return invalid(fault, "headers.%s: is not a valid HTTP header", header->name);
+    }
+    return true;
+}
+
 static bool finish(void *value, struct fault *fault)
 {
     const struct auth_http *http = &((struct auth_config *)value)->http;
     if (!auth_http_check_url(http->url, fault))
         return fault_within(fault, "url: ");
-    for (size_t i = 0; i < http->headers.count; i++) {
-        const struct auth_pair *header = &http->headers.items[i];
-        if (!header->name[0] || has_any(header->name, " :;") || has_any(header->value, ""))
-            return invalid(fault, "headers.%s: is not a valid HTTP header", header->name);
-    }
-    return true;
+    return auth_http_check_headers(&http->headers, fault);
 }
 
 static const struct field fields[] = {

@@ -44,6 +44,7 @@ static const struct field alert_fields[] = {
     { ALERT("brokerDown", BOOL, broker_down), .initial = true },
     { ALERT("storeFailing", BOOL, store_failing), .initial = true },
     { ALERT("bridgeDown", BOOL, bridge_down), .initial = true },
+    { ALERT("sinkDown", BOOL, sink_down), .initial = true },
     { ALERT("certificateExpiry", BOOL, certificate_expiry), .initial = true },
     { ALERT("refusedLogins", BOOL, refused_logins), .initial = true },
     { ALERT("provisionFailed", BOOL, provision_failed), .initial = true },

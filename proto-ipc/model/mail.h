@@ -23,6 +23,7 @@ struct alert_settings {
     bool broker_down;
     bool store_failing;
     bool bridge_down;
+    bool sink_down;
     bool certificate_expiry;
     bool refused_logins;
     bool provision_failed;

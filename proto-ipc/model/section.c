@@ -11,6 +11,7 @@
 #include "proto-ipc/model/provisioned.h"
 #include "proto-ipc/model/rules.h"
 #include "proto-ipc/model/settings.h"
+#include "proto-ipc/model/sink.h"
 #include "proto-ipc/model/token.h"
 
 static const struct field applied_fields[] = {
@@ -43,6 +44,7 @@ static const struct {
     [SECTION_LIMITS] = { UNDER("rules", "limits"), &limit_rule_schema, 1000 },
     [SECTION_HISTORY] = { UNDER("rules", "history"), &history_rule_schema, 250 },
     [SECTION_BRIDGES] = { TOP("bridges"), &bridge_schema, 1000 },
+    [SECTION_SINKS] = { TOP("sinks"), &sink_schema, 256 },
     [SECTION_BANS] = { TOP("bans"), &ban_schema, 10000 },
     [SECTION_TOKENS] = { TOP("tokens"), &token_schema, 1000 },
     [SECTION_ADMINS] = { TOP("admins"), &admin_schema, 1000 },

@@ -16,6 +16,7 @@ enum section {
     SECTION_LIMITS,        /* struct limit_rules */
     SECTION_HISTORY,       /* struct history_rules */
     SECTION_BRIDGES,       /* struct bridge_configs */
+    SECTION_SINKS,         /* struct sink_configs */
     SECTION_BANS,          /* struct bans */
     SECTION_TOKENS,        /* struct tokens */
     SECTION_ADMINS,        /* struct admins */

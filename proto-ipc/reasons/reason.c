@@ -14,7 +14,7 @@ const char *event_type_name(enum event_type type)
 {
     static const char *const names[EVENT_TYPE_COUNT] = {
         "connected", "disconnected", "refused", "denied", "dropped",
-        "throttled", "bridge",       "admin",   "system",
+        "throttled", "bridge",       "admin",   "system", "sink",
     };
     return names[type];
 }

@@ -11,6 +11,7 @@ enum event_type {
     EVENT_BRIDGE,
     EVENT_ADMIN,
     EVENT_SYSTEM,
+    EVENT_SINK,
     EVENT_TYPE_COUNT,
 };
 

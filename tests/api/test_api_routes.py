@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from api_contract import DOCUMENT, check_reply, check_request, operations
-from harness import ADMIN_PASSWORD, Broker, Ports, Reply, rule, unique
+from harness import ADMIN_PASSWORD, Broker, Ports, Reply, rule, unique, wait_until
 
 SMTP_PASSWORD, BRIDGE_PASSWORD = "smtp-secret-value", "bridge-secret-value"
 JWT_SECRET, DSN_PASSWORD, HEADER = "jwt-secret-value", "dsn-secret-value", "header-secret-value"
@@ -24,7 +24,8 @@ BELOW_ADMIN = {
     "viewer": {"POST /api/explain"},
     "operator": {"DELETE /api/clients/{clientId}", "POST /api/bans", "DELETE /api/bans/{id}",
                  "POST /api/publish", "DELETE /api/retained", "DELETE /api/delayed",
-                 "DELETE /api/delayed/{id}"},
+                 "DELETE /api/delayed/{id}", "POST /api/set-aside/{name}",
+                 "DELETE /api/set-aside/{name}"},
 }
 READ_BY_ADMINS = {*HOLD_SECRETS, "/api/setup-code", "/api/admins", "/api/admins/{name}"}
 
@@ -51,7 +52,8 @@ class Scene:
         }
         for name, rules in self.rules.items():
             self.api.put(f"rules/{name}", rules)
-        for make in (self.new_bridge, self.new_ban, self.new_delayed, self.new_deleted_user,
+        for make in (self.new_sink, self.new_bridge, self.new_ban,
+                     self.new_delayed, self.new_deleted_user,
                      self.new_group):
             make()
 
@@ -79,6 +81,21 @@ class Scene:
 
     def new_group(self):
         return self.api.post("groups", self.group())["name"]
+
+    def sink(self):
+        return {"name": unique("sink"), "sql": "SELECT payload.to FROM 'sunk'", "kind": "http",
+                "http": {"url": f"http://me:{DSN_PASSWORD}@{self.dead}/${{to}}",
+                         "headers": {"X-Key": HEADER}}}
+
+    def new_sink(self):
+        return self.api.post("sinks", self.sink())["name"]
+
+    def new_set_aside(self):
+        name = self.new_sink()
+        self.api.post("publish", {"topic": "sunk"})
+        wait_until(lambda: self.api.items(f"set-aside/{name}"), "a message to be set aside")
+        self.api.patch(f"sinks/{name}", {"enabled": False})
+        return name
 
     def new_ban(self):
         return self.api.post("bans", {"kind": "clientId", "value": unique()})["id"]
@@ -109,6 +126,8 @@ class Scene:
             "/api/admins/": self.new_admin,
             "/api/bridges/": self.new_bridge,
             "/api/groups/": self.new_group,
+            "/api/sinks/": self.new_sink,
+            "/api/set-aside/": self.new_set_aside,
             "/api/bans/": self.new_ban,
             "/api/delayed/": self.new_delayed,
         }
@@ -146,6 +165,11 @@ class Scene:
             "POST /api/bridges": self.bridge,
             "POST /api/bridges/test": self.bridge,
             "PATCH /api/bridges/{name}": lambda: {"enabled": False},
+            "POST /api/sinks": self.sink,
+            "PATCH /api/sinks/{name}": lambda: {"enabled": False},
+            **{f"POST /api/sinks/{trial}": lambda: {
+                "sink": self.sink(), "message": {"topic": "sunk", "payload": '{"to": "a"}'}}
+               for trial in ("preview", "test")},
             "POST /api/bans": lambda: {"kind": "username", "value": unique()},
             "POST /api/import": lambda: self.api.get("export"),
             "POST /api/import/users": lambda: f"username,site\n{unique()},a\n".encode(),
@@ -246,7 +270,7 @@ def test_a_mistyped_parameter_stops_a_change(scene, operation):
     assert (reply.status, reply.error["message"]) == (400, "dryrun: unknown key")
 
 
-HARMLESS = ("login", "logout", "profile", "explain", "test", "mosquitto")
+HARMLESS = ("/preview", "login", "logout", "profile", "explain", "test", "mosquitto")
 
 
 @pytest.mark.parametrize("operation", [

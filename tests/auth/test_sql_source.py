@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from logins import (BAD_CREDENTIALS, UNAVAILABLE, may_publish, may_subscribe, refusal, why_refused)
-from mariadb_server import MariaDb
+from harness.mariadb import MariaDb
 
 from harness import TIMEOUT, V311, unique
 from harness.broker import cheap_hash

@@ -9,6 +9,7 @@
 #include "proto-ipc/model/mail.h"
 #include "proto-ipc/model/rules.h"
 #include "proto-ipc/model/settings.h"
+#include "proto-ipc/model/sink.h"
 
 /* The models that the API shows as they are, with their names in openapi.json. */
 static const struct model {
@@ -25,6 +26,7 @@ static const struct model {
     { "HistoryRule", &history_rule_schema },
     { "BridgeRule", &bridge_rule_schema },
     { "Bridge", &bridge_schema },
+    { "Sink", &sink_schema },
     { "Group", &group_schema },
 };
 

@@ -48,6 +48,7 @@ static const struct member {
     { "data/users.json", NULL },
     { "data/broker.db", NULL },
     { "data/admin.db", NULL },
+    { "data/sinks.db", NULL },
     { "data/" CONFIG_SELF_SIGNED_CERT, NULL },
     { "data/" CONFIG_SELF_SIGNED_KEY, NULL },
     { "tls/cert.pem", "cert" },

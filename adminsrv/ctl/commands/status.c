@@ -34,6 +34,7 @@ static void print_lists(struct json_object *stats)
     static const char *const lists[][5] = {
         { "listeners", "listener", "name", "address", "state" },
         { "bridges", "bridge", "name", "address", "state" },
+        { "sinks", "sink", "name", "kind", "state" },
         { "attention", "attention", "severity", "kind", "message" },
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {

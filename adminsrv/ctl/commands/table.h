@@ -5,8 +5,8 @@
 
 extern const struct ctl_command ctl_status_commands[], ctl_user_commands[], ctl_acl_commands[],
     ctl_access_commands[], ctl_client_commands[], ctl_message_commands[], ctl_event_commands[],
-    ctl_setting_commands[], ctl_rule_commands[], ctl_bridge_commands[], ctl_transfer_commands[],
-    ctl_mosquitto_commands[];
+    ctl_setting_commands[], ctl_rule_commands[], ctl_bridge_commands[], ctl_sink_commands[],
+    ctl_transfer_commands[], ctl_mosquitto_commands[];
 extern const struct ctl_command ctl_admin_commands[];
 extern const struct ctl_command ctl_group_commands[];
 extern const struct ctl_command ctl_history_commands[];

@@ -1,9 +1,8 @@
 #include "brokerd/auth/source/web.h"
 
-#define CURL_DISABLE_TYPECHECK /* its macros cannot call through a table */
-#include <curl/curl.h>
 #include <stdlib.h>
 
+#include "brokerd/web/curl.h"
 #include "common/base/mem.h"
 #include "common/platform/library.h"
 
@@ -11,11 +10,9 @@
     X(curl_easy_cleanup)  \
     X(curl_easy_getinfo)  \
     X(curl_easy_header)   \
-    X(curl_easy_init)     \
     X(curl_easy_perform)  \
     X(curl_easy_setopt)   \
     X(curl_easy_strerror) \
-    X(curl_slist_append)  \
     X(curl_slist_free_all)
 LIBRARY(libcurl, FUNCTIONS);
 
@@ -59,21 +56,6 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
     return connection->question->abandoned;
 }
 
-static struct curl_slist *headers_for(const struct auth_pairs *configured)
-{
-    struct curl_slist *list = libcurl.curl_slist_append(NULL, "Expect:");
-    bool has_type = false;
-    for (size_t i = 0; i < configured->count; i++) {
-        const struct auth_pair *header = &configured->items[i];
-        /* "Name;" is how libcurl spells an empty header. */
-        char *line = mem_printf("%s%s%s", header->name, *header->value ? ": " : ";", header->value);
-        list = libcurl.curl_slist_append(list, line);
-        has_type |= strcasecmp(header->name, "Content-Type") == 0;
-        free(line);
-    }
-    return has_type ? list : libcurl.curl_slist_append(list, "Content-Type: application/json");
-}
-
 void bk_web_close(void *context)
 {
     struct bk_web *connection = context;
@@ -82,23 +64,23 @@ void bk_web_close(void *context)
     free(connection);
 }
 
-/* Redirects are not followed and certificates are verified, both by default. */
 struct bk_web *bk_web_open(const struct auth_http *server, uint32_t timeout_ms,
                            struct bk_verdict *verdict)
 {
     if (!bk_source_load(&libcurl.library, verdict))
         return NULL;
     struct bk_web *connection = mem_zalloc(sizeof *connection);
-    CURL *curl = libcurl.curl_easy_init();
+    struct fault fault;
+    CURL *curl = bk_curl_new(server->ca, timeout_ms, connection->error, &fault);
+    if (!curl) {
+        free(connection);
+        bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "%s", fault.message);
+        return NULL;
+    }
     connection->curl = curl;
-    connection->headers = headers_for(&server->headers);
+    connection->headers = bk_curl_headers(&server->headers, "application/json");
     libcurl.curl_easy_setopt(curl, CURLOPT_URL, server->url);
-    libcurl.curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* passwords do not follow http_proxy */
-    libcurl.curl_easy_setopt(curl, CURLOPT_USERAGENT, "elxmqttbroker/" ELX_VERSION);
     libcurl.curl_easy_setopt(curl, CURLOPT_HTTPHEADER, connection->headers);
-    libcurl.curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
-    libcurl.curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    libcurl.curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, connection->error);
     libcurl.curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     libcurl.curl_easy_setopt(curl, CURLOPT_HEADERDATA, connection);
     libcurl.curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
@@ -106,14 +88,6 @@ struct bk_web *bk_web_open(const struct auth_http *server, uint32_t timeout_ms,
     libcurl.curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     libcurl.curl_easy_setopt(curl, CURLOPT_XFERINFODATA, connection);
     libcurl.curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    if (server->ca) {
-        struct curl_blob ca = { server->ca, strlen(server->ca), CURL_BLOB_COPY };
-        libcurl.curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &ca);
-        libcurl.curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
-        libcurl.curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    } else {
-        libcurl.curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
-    }
     return connection;
 }
 

@@ -3,10 +3,9 @@
 
 #include <ctype.h>
 #include <errmsg.h>
-#include <mysql.h>
 #include <stdlib.h>
-#include <uv.h>
 
+#include "brokerd/sql/mariadb.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/platform/library.h"
@@ -18,11 +17,6 @@
     X(mysql_error)              \
     X(mysql_fetch_field_direct) \
     X(mysql_free_result)        \
-    X(mysql_get_ssl_cipher)     \
-    X(mysql_init)               \
-    X(mysql_options)            \
-    X(mysql_real_connect)       \
-    X(mysql_server_init)        \
     X(mysql_stmt_bind_param)    \
     X(mysql_stmt_bind_result)   \
     X(mysql_stmt_close)         \
@@ -71,84 +65,6 @@ static enum reason reason_for(const struct database *database, unsigned error)
     return error >= CR_MIN_ERROR && waited ? REASON_SOURCE_TIMEOUT : REASON_SOURCE_UNAVAILABLE;
 }
 
-static void init_connector(void)
-{
-    libmariadb.mysql_server_init(0, NULL, NULL);
-}
-
-/* Returns the time-out that it set. */
-static unsigned set_timeout(MYSQL *mysql, enum mysql_option option, unsigned given_s,
-                            const struct auth_config *config)
-{
-    unsigned longest_s = (config->timeout_ms + 999) / 1000;
-    unsigned seconds = given_s && given_s < longest_s ? given_s : longest_s;
-    libmariadb.mysql_options(mysql, option, &seconds);
-    return seconds;
-}
-
-static void set_options(MYSQL *mysql, const struct dsn *dsn)
-{
-    const my_bool yes = 1;
-    const unsigned no = 0;
-    const size_t max_packet = MAX_PACKET_BYTES;
-    /* Left to itself, the connector takes the host "localhost" to mean its default socket. */
-    const unsigned protocol = dsn->socket ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
-    libmariadb.mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol);
-    libmariadb.mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE,
-                             &no); /* or the server could read our files */
-    libmariadb.mysql_options(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, &max_packet);
-    libmariadb.mysql_options(mysql, MYSQL_SET_CHARSET_NAME,
-                             dsn->charset ? dsn->charset : "utf8mb4");
-    if (dsn->tls != DSN_TLS_OFF)
-        libmariadb.mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
-    if (dsn->tls == DSN_TLS_VERIFIED)
-        libmariadb.mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
-    /* Otherwise the password could be asked for in clear, and cross the network so. */
-    if (dsn->tls != DSN_TLS_VERIFIED && !dsn->socket)
-        libmariadb.mysql_options(
-            mysql, MARIADB_OPT_RESTRICTED_AUTH,
-            "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519");
-
-    /* Inside a transaction, every login would see the tables as the first one did. */
-    char *setup =
-        mem_printf("SET autocommit = 1%s%s", dsn->collation ? ", collation_connection = " : "",
-                   dsn->collation ? dsn->collation : "");
-    libmariadb.mysql_options(mysql, MYSQL_INIT_COMMAND, setup);
-    free(setup);
-}
-
-/* The connector's own words for a restricted plugin hold rubbish in place of its name. */
-static const char *connect_error(MYSQL *mysql)
-{
-    return libmariadb.mysql_errno(mysql) == CR_PLUGIN_NOT_ALLOWED
-               ? "the server wants the password in clear, which needs tls=true or a Unix socket"
-               : libmariadb.mysql_error(mysql);
-}
-
-static bool connect_to(struct database *database, const struct auth_config *config,
-                       struct bk_verdict *verdict)
-{
-    const struct dsn *dsn = &config->sql.dsn;
-    MYSQL *mysql = database->mysql;
-    set_options(mysql, dsn);
-    set_timeout(mysql, MYSQL_OPT_WRITE_TIMEOUT, dsn->write_timeout_s, config);
-    unsigned read_s = set_timeout(mysql, MYSQL_OPT_READ_TIMEOUT, dsn->read_timeout_s, config);
-    database->timeout_s =
-        set_timeout(mysql, MYSQL_OPT_CONNECT_TIMEOUT, dsn->connect_timeout_s, config);
-    database->step_began_ms = clock_monotonic_ms();
-    if (!libmariadb.mysql_real_connect(mysql, dsn->host, dsn->user, dsn->password,
-                                       *dsn->database ? dsn->database : NULL, dsn->port,
-                                       dsn->socket, 0))
-        return bk_verdict_explain(verdict, reason_for(database, libmariadb.mysql_errno(mysql)),
-                                  "%s", connect_error(mysql));
-    database->timeout_s = read_s;
-
-    /* "Enforce" alone still falls back to plain text. */
-    bool needs_tls = dsn->tls == DSN_TLS_UNVERIFIED || dsn->tls == DSN_TLS_VERIFIED;
-    return !needs_tls || libmariadb.mysql_get_ssl_cipher(mysql) ||
-           bk_verdict_explain(verdict, REASON_SOURCE_UNAVAILABLE, "the server does not offer TLS");
-}
-
 static void database_close(void *context)
 {
     struct database *database = context;
@@ -159,16 +75,20 @@ static void database_close(void *context)
 
 static void *database_open(const struct auth_config *config, struct bk_verdict *verdict)
 {
-    static uv_once_t once = UV_ONCE_INIT;
     if (!bk_source_load(&libmariadb.library, verdict))
         return NULL;
-    uv_once(&once, init_connector);
-
-    struct database *database = mem_zalloc(sizeof *database);
-    database->mysql = libmariadb.mysql_init(NULL);
-    if (database->mysql && connect_to(database, config, verdict))
+    struct bk_mariadb link;
+    struct fault fault;
+    struct database *database = mem_alloc(sizeof *database);
+    database->step_began_ms = clock_monotonic_ms();
+    bool connected =
+        bk_mariadb_connect(&link, &config->sql.dsn, config->timeout_ms, MAX_PACKET_BYTES, &fault);
+    database->mysql = link.mysql;
+    database->timeout_s = link.timeout_s;
+    if (connected)
         return database;
-    database_close(database);
+    bk_verdict_explain(verdict, reason_for(database, link.error), "%s", fault.message);
+    free(database);
     return NULL;
 }
 

@@ -9,6 +9,7 @@
 #include "brokerd/bridge/bridge.h"
 #include "brokerd/control/config/enforce.h"
 #include "brokerd/history/history.h"
+#include "brokerd/sink/sinks.h"
 #include "common/base/mem.h"
 #include "common/config/config.h"
 #include "common/text/log.h"
@@ -116,6 +117,7 @@ bool bk_state_start(struct bk_state *state, struct fault *fault)
         return fault_within(fault, "%s: ", state->path);
     bk_enforce_io(state->broker, &state->document);
     bk_history_configure(state->broker, state->document.sections[SECTION_HISTORY]);
+    state->broker->sinks = bk_sinks_open(state->broker, state->document.sections[SECTION_SINKS]);
     bk_bridges_switch(bridges, change);
     return true;
 }
@@ -182,6 +184,8 @@ static void switch_to(struct bk_state *state, struct delta *delta,
         state->config_auth = NULL;
         bk_enforce_source(broker, &state->document, state->document.sections[SECTION_AUTH]);
     }
+    if (delta->sections[SECTION_SINKS])
+        bk_sinks_switch(broker->sinks, state->document.sections[SECTION_SINKS]);
     if (bridges)
         bk_bridges_switch(broker->bridges, bridges);
 }

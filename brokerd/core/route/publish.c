@@ -184,7 +184,9 @@ admit(struct bk_router *router, const struct bk_publisher *publisher, struct bk_
 struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_publisher *publisher,
                                     struct bk_content *content)
 {
+    router->sender_rights = publisher->session ? publisher->session->rights : NULL;
     struct bk_publish_result result = admit(router, publisher, content);
+    router->sender_rights = NULL;
     if (result.refusal != REASON_NONE)
         bk_session_drop(router->sessions, publisher->session, result.refusal, content->topic);
     else if (content->path.len)
@@ -202,6 +204,18 @@ void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes p
     distribute(router, NULL, router->accounts->broker, &content, true);
 }
 
+/* Those from another source are not kept with a delayed message. */
+static const struct rights *builtin_rights(const struct bk_base *base,
+                                           const struct bk_account *writer)
+{
+    struct rights *rights = NULL;
+    bool enabled;
+    if (writer->source == BK_SOURCE_BUILTIN)
+        base->auth.find_user(base->auth.context, writer->user_id, bk_account_name(writer), &rights,
+                             &enabled);
+    return rights;
+}
+
 bool bk_publish_delayed(struct bk_router *router)
 {
     struct bk_base *base = router->base;
@@ -216,8 +230,11 @@ bool bk_publish_delayed(struct bk_router *router)
         bk_base_expired(base, content.expires_ms)
             ? REASON_MESSAGE_EXPIRED
             : bk_credentials_refusal(base, delayed->writer, content.sender, delayed->credentials);
-    if (refusal == REASON_NONE)
+    if (refusal == REASON_NONE) {
+        router->sender_rights = builtin_rights(base, delayed->writer);
         refusal = distribute(router, NULL, delayed->writer, &content, true).refusal;
+        router->sender_rights = NULL;
+    }
     if (refusal == REASON_NONE)
         bk_delayed_remove(&router->delayed, delayed);
     else

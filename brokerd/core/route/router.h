@@ -22,6 +22,7 @@ struct bk_router {
     /* Of the message that is being published. Publishing never nests. */
     struct bk_plan plan;
     struct buf rewritten;
+    const struct rights *sender_rights;
 };
 
 void bk_router_init(struct bk_router *router, struct bk_sessions *sessions);

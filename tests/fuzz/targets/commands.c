@@ -5,6 +5,9 @@
 #include "brokerd/control/config/state.h"
 #include "brokerd/control/control.h"
 #include "brokerd/control/operations.h"
+#include "brokerd/sink/sinks.h"
+#include "brokerd/sink/target/kinds.h"
+#include "brokerd/sink/worker.h"
 #include "common/config/config.h"
 #include "proto-ipc/rpc/message.h"
 #include "tests/fuzz/world.h"
@@ -64,6 +67,31 @@ void __wrap_bk_auth_test(struct bk_auth *auth, const struct auth_config *config,
         result.identity.name = trial_login->username;
     done(waiter, NULL, NULL, trial_login ? &result : NULL);
     rights_unref(result.identity.rights);
+}
+
+static void *open_nothing(struct bk_target_setup setup, struct fault *fault)
+{
+    (void)setup;
+    fault_format(fault, FAULT_UNAVAILABLE, "there is no network");
+    return NULL;
+}
+
+/* Nor is any sink's target. */
+STAND_IN(bk_target_type_of);
+const struct bk_target_type *__wrap_bk_target_type_of(enum sink_kind kind)
+{
+    (void)kind;
+    static const struct bk_target_type unreachable = { .open = open_nothing };
+    return &unreachable;
+}
+
+/* A thread of its own would keep an input from repeating. */
+STAND_IN(bk_worker_new);
+struct bk_worker *__wrap_bk_worker_new(uv_loop_t *loop, struct bk_aside *aside,
+                                       const struct bk_worker_handler *handler, void *owner)
+{
+    (void)loop, (void)aside, (void)handler, (void)owner;
+    return NULL;
 }
 
 STAND_IN(bk_auth_set_source);
@@ -139,6 +167,7 @@ void fuzz_one(struct bytes input)
 
     bk_control_close(broker->control);
     bk_operations_close(broker);
+    bk_sinks_close(broker->sinks);
     bk_auth_close(broker->auth);
     bk_state_close(broker->state);
     world_end();

@@ -59,6 +59,7 @@ export interface Alerts {
   brokerDown: boolean;
   storeFailing: boolean;
   bridgeDown: boolean;
+  sinkDown: boolean;
   certificateExpiry: boolean;
   refusedLogins: boolean;
   provisionFailed: boolean;
@@ -161,6 +162,38 @@ export interface Bridge {
   messagesPerSecond: number;
   forwardRetain: boolean;
   rules: BridgeRule[];
+}
+
+export interface Sink {
+  name: string;
+  enabled: boolean;
+  sql: string;
+  kind: "http" | "postgres" | "mysql" | "publish";
+  http: {
+    url: string;
+    method: "POST" | "PUT" | "PATCH";
+    headers: Record<string, string>;
+    ca: string;
+    format: "json" | "text" | "form" | "influx";
+    template: string;
+  };
+  postgres: {
+    dsn: string;
+    table: string;
+  };
+  mysql: {
+    dsn: string;
+    table: string;
+  };
+  publish: {
+    topic: string;
+    qos: number;
+    retain: boolean;
+    format: "json" | "text";
+    template: string;
+  };
+  batchSize: number;
+  timeoutSeconds: number;
 }
 
 export interface Group {

@@ -53,6 +53,8 @@ export interface Attention {
     | "store_corrupt"
     | "bridge_down"
     | "bridge_loop"
+    | "sink_down"
+    | "sink_set_aside"
     | "certificate_expiry"
     | "refused_logins"
     | "default_password"
@@ -191,6 +193,7 @@ export type EventType =
   | "dropped"
   | "throttled"
   | "bridge"
+  | "sink"
   | "admin"
   | "system";
 
@@ -331,6 +334,38 @@ export interface BridgeTestReport {
   maxQos?: number;
   retains?: false;
   sessionSeconds?: number;
+}
+
+export type SinkConfig = models.Sink;
+
+/** It has only the section of its kind. */
+export type StoredSink = Omit<SinkConfig, SinkConfig["kind"]> & Partial<SinkConfig>;
+
+export type Sink = StoredSink & {
+  state: "working" | "idle" | "failing" | "disabled";
+  lastError: string;
+  since: string | null;
+  counters: Record<string, number>;
+};
+
+export interface SinkTrial {
+  filters: string[];
+  outcome: "valid" | "unmatched" | "filtered" | "row" | "rejected" | "taken" | "failed";
+  detail: string;
+  row?: {
+    name: string;
+    type: "null" | "boolean" | "number" | "text" | "time" | "json" | "bytes";
+    value: string;
+  }[];
+  address?: string;
+  body?: string;
+  createTable?: string;
+}
+
+export interface SetAsideMessage extends Message {
+  id: string;
+  reason: string;
+  retrying: boolean;
 }
 
 export interface Ban {

@@ -12,6 +12,7 @@ import type {
 } from "../api/types";
 import { withoutBlanks } from "./binding";
 import { sameJson } from "./changes";
+import { toMap, toPairs } from "./pairs";
 
 export interface AuthDraft {
   backend: Backend;
@@ -58,13 +59,6 @@ const JWT = {
   groupsClaim: "",
 } as const;
 const HTTP = { url: "", ca: "", ...AUTH_DEFAULTS.http };
-
-const toPairs = (map: Record<string, unknown> = {}): NamedValue[] =>
-  Object.entries(map).map(([name, value]) => ({ name, value: String(value) }));
-const toMap = (pairs: readonly NamedValue[]): Record<string, string> =>
-  Object.fromEntries(
-    pairs.filter((pair) => pair.name || pair.value).map((pair) => [pair.name, pair.value]),
-  );
 
 export const usesSecret = (algorithm: string): boolean => algorithm.startsWith("HS");
 

@@ -22,6 +22,7 @@ export const EVENT_TONES: Record<EventType, Tone> = {
   dropped: "warn",
   throttled: "warn",
   bridge: "info",
+  sink: "info",
   admin: "info",
   system: "info",
 };
@@ -45,11 +46,11 @@ export function useEvents(
   return { ...list, connected };
 }
 
-/** A bridge's event carries the bridge's name in place of a client id. */
+/** A bridge's or a sink's event carries its name in place of a client id. */
 function Subject({ event: { type, clientId } }: { event: BrokerEvent }) {
-  if (type !== "bridge") return <ClientLink id={clientId} />;
+  if (type !== "bridge" && type !== "sink") return <ClientLink id={clientId} />;
   return (
-    <a class="name" href={href(["settings", "bridges"])}>
+    <a class="name" href={href(type === "sink" ? ["sinks", clientId] : ["settings", "bridges"])}>
       {clientId}
     </a>
   );

@@ -17,6 +17,7 @@ import { Overview } from "../pages/overview";
 import { Profile } from "../pages/profile";
 import { Rules } from "../pages/rules";
 import { Settings } from "../pages/settings";
+import { Sinks } from "../pages/sinks";
 import { Subscriptions } from "../pages/subscriptions";
 import { Topics } from "../pages/topics";
 import { Users } from "../pages/users";
@@ -46,6 +47,7 @@ const MANAGING: readonly Destination[] = [
   { path: "groups", label: "nav.groups", icon: "groups", view: Groups },
   { path: "bans", label: "nav.bans", icon: "ban", view: Bans },
   { path: "rules", label: "nav.rules", icon: "rules", view: Rules },
+  { path: "sinks", label: "nav.sinks", icon: "database", view: Sinks },
   { path: "settings", label: "nav.settings", icon: "settings", view: Settings },
 ];
 const PROFILE: Destination = {

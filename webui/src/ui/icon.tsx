@@ -12,6 +12,7 @@ const PATHS = {
   clock: `${RING}M12 7v5l3 2`,
   close: "M6 6l12 12M18 6 6 18",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  database: "M5 6c0-4 14-4 14 0s-14 4-14 0v12c0 4 14 4 14 0V6M5 12c0 4 14 4 14 0",
   done: `${RING}M8 12.5l3 3 5-6`,
   download: "M12 4v11m-5-5 5 5 5-5M4 20h16",
   edit: "M4 20l1-4L16.5 4.5l3 3L8 19zM14 7l3 3",

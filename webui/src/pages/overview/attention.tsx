@@ -11,6 +11,8 @@ const REMEDIES: Partial<Record<Attention["kind"], string>> = {
   provision_failed: href(["events"], { type: "system" }),
   bridge_down: href(["settings", "bridges"]),
   bridge_loop: href(["settings", "bridges"]),
+  sink_down: href(["sinks"]),
+  sink_set_aside: href(["sinks"]),
   refused_logins: href(["events"], { type: "refused" }),
   default_password: href(["profile"]),
   mail_failing: href(["settings", "alerts"]),

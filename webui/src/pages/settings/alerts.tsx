@@ -23,6 +23,7 @@ const OCCASIONS = [
   "brokerDown",
   "storeFailing",
   "bridgeDown",
+  "sinkDown",
   "certificateExpiry",
   "refusedLogins",
   "provisionFailed",

@@ -15,6 +15,7 @@ const SECTION_LABELS: Record<string, Key> = {
   mqttAuth: "settings.auth",
   rules: "nav.rules",
   bridges: "settings.bridges",
+  sinks: "nav.sinks",
   bans: "nav.bans",
 };
 const COUNT_TONES = {

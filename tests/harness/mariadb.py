@@ -6,7 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import TIMEOUT, Ports, Process, shared_certificate
+from .certificate import shared_certificate
+from .ports import Ports
+from .process import Process
+from .wait import TIMEOUT
 
 SMALL = ["--innodb-buffer-pool-size=8M", "--innodb-log-file-size=4M",
          "--aria-pagecache-buffer-size=1M",
@@ -53,6 +56,10 @@ class MariaDb:
 
     def stop(self):
         self._process.stop()
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     def dsn(self, parameters=""):
         return f"mqtt:mqttpass@tcp(127.0.0.1:{self.port})/mqtt{parameters}"

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "brokerd/sink/target/target.h"
+
+extern const struct bk_target_type bk_http_target;

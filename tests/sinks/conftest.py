@@ -1,0 +1,25 @@
+import pytest
+from web_target import WebTarget
+
+from harness import Broker
+
+
+@pytest.fixture(scope="module")
+def _module_broker():
+    with Broker(anonymous=True) as running:
+        yield running
+
+
+@pytest.fixture
+def hub(_module_broker):
+    """One product for the tests of a file. Each test's sinks are deleted after it."""
+    yield _module_broker
+    _module_broker.close_clients()
+    for sink in _module_broker.api.items("sinks"):
+        _module_broker.api.delete(f"sinks/{sink['name']}")
+
+
+@pytest.fixture
+def web(free_port):
+    with WebTarget(free_port()) as running:
+        yield running
