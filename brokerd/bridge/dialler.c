@@ -261,7 +261,7 @@ void bk_link_configure(struct bk_link *link, const struct bridge_config *config,
     link->config = config;
     link->tls = tls;
     bk_link_recall_peer(link);
-    bk_link_learn(link, 0, is_edit ? BK_PEER_NEVER_ECHOES : 0);
+    bk_link_learn(link, 0, is_edit ? BK_PEER_NEVER_ECHOES | BK_PEER_IS_OURS | BK_PEER_INVITED : 0);
     replace_mapping(link);
     bk_filters_configured(link);
     bk_outbound_revise(link);

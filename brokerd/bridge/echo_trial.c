@@ -137,25 +137,25 @@ static bool is_sample(const struct bk_echo_trial *trial, struct hash128 digest)
     return false;
 }
 
-void bk_echo_trial_sent(struct bk_link *link, const struct mqtt_publish *publish, bool again)
+void bk_echo_trial_sent(struct bk_link *link, const struct mqtt_publish *publish)
 {
     struct bk_echo_trial *trial = &link->echo_trial;
     if (!bk_mapping_hears(&link->mapping, BK_END_REMOTE, publish->topic))
         return;
     struct hash128 digest = digest_of(link, publish->topic, publish->payload);
     /* The peer passes QoS 1 on as often as it gets it, and QoS 2 once. */
-    if (!(again && publish->qos == 2 && bk_echoes_know(&link->echoes, digest)))
+    if (!(publish->dup && publish->qos == 2 && bk_echoes_know(&link->echoes, digest)))
         bk_echoes_expect(&link->echoes, digest, publish->qos, bk_link_now_ms(link));
     /* Once one has failed to come back in time, more of them would prove nothing. */
     bool is_late = trial->returned < trial->sent && !trial->fences_left;
     if (trial->verdict != BK_ECHO_ON_TRIAL || trial->sent == BK_ECHO_SAMPLES || is_late ||
-        trial->marks || (again && publish->qos == 2) || is_sample(trial, digest))
+        trial->marks || (publish->dup && publish->qos == 2) || is_sample(trial, digest))
         return;
     /* QoS 2 may be passed on only at PUBREL. */
     raise_fences(link, publish->qos == 2 ? 3 : 2);
     if (!trial->sent) {
         trial->first_fence = trial->fence;
-        trial->conclusive = publish->qos && !again;
+        trial->conclusive = publish->qos && !publish->dup;
     }
     trial->samples[trial->sent++] = digest;
 }

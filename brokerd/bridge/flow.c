@@ -298,12 +298,19 @@ static void passed(struct bk_flow *flow, uint64_t message_id)
         flow->latest_passed = message_id;
 }
 
+void bk_flow_forget(struct bk_link *link, uint64_t message_id)
+{
+    if (message_id == link->flow.stuck.message_id)
+        unstick(link);
+}
+
 void bk_flow_sent(struct bk_link *link, uint64_t message_id, uint16_t packet_id)
 {
     struct bk_flow *flow = &link->flow;
     bk_pace_sent(&flow->pace, bk_link_now_ms(link));
     if (!packet_id) {
         passed(flow, message_id);
+        bk_flow_forget(link, message_id);
     } else if (flow->phase == BK_FLOW_PROBING) {
         flow->probe_id = packet_id;
         flow->phase = BK_FLOW_DRAINING;

@@ -29,6 +29,8 @@ bool bk_flow_has_room(struct bk_link *link, uint8_t qos);
 bool bk_flow_parks(struct bk_link *link);
 /* packet_id is 0 at QoS 0. */
 void bk_flow_sent(struct bk_link *link, uint64_t message_id, uint16_t packet_id);
+/* A message leaves the queue with no answer from the peer. */
+void bk_flow_forget(struct bk_link *link, uint64_t message_id);
 /* These two settle the message, or leave it for later. */
 void bk_flow_taken(struct bk_link *link, struct bk_in_flight message);
 void bk_flow_refused(struct bk_link *link, struct bk_in_flight message, const struct mqtt_ack *ack);

@@ -87,8 +87,9 @@ void bk_link_receive_publish(struct bk_link *link, const struct mqtt_frame *fram
         !check(stream, &publish))
         return;
     if (stream->version != MQTT_V5 && !publish.qos &&
-        bytes_equal(publish.topic, BK_PATH_INVITATION_TOPIC) && !*link->config->client_id) {
-        accept_invitation(link);
+        bytes_equal(publish.topic, BK_PATH_INVITATION_TOPIC)) {
+        if (!*link->config->client_id)
+            accept_invitation(link);
         return;
     }
     bk_receiver_count_traffic(

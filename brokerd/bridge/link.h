@@ -197,6 +197,10 @@ struct bk_peer {
     bool retains;
 };
 
+struct bk_packet_ids {
+    uint8_t bits[(UINT16_MAX + 1) / 8];
+};
+
 struct bk_link {
     struct bk_broker *broker;
     const struct bridge_config *config; /* borrowed from the set's model */
@@ -232,8 +236,9 @@ struct bk_link {
     uint64_t pings;      /* on this connection */
     uint64_t pongs;
     uint16_t last_request_id;
-    uint8_t resent[(UINT16_MAX + 1) / 8]; /* a bit for each packet id */
-    bool has_history;                     /* the peer may have been sent retained messages before */
+    struct bk_packet_ids resent;  /* the peer may hold them from an earlier connection */
+    struct bk_packet_ids refused; /* it does not, so their messages go as new ones */
+    bool has_history;             /* the peer may have been sent retained messages before */
 
     struct bk_bridge_status status;
     char error[BK_LINK_ERROR_MAX];

@@ -80,20 +80,19 @@ void bk_outbound_revise(struct bk_link *link)
 static bool has_room(struct bk_receiver *receiver, uint8_t qos)
 {
     struct bk_link *link = bk_link_of(receiver);
-    return !link->audit.holding && bk_flow_has_room(link, qos) && bk_stream_has_room(link->stream);
+    bool held = link->audit.holding && link->flow.phase != BK_FLOW_PROBING;
+    return !held && bk_flow_has_room(link, qos) && bk_stream_has_room(link->stream);
 }
 
-/* Whether the peer may hold this packet id from an earlier connection. */
-static bool was_resent(const struct bk_link *link, uint16_t packet_id)
+static bool has_id(const struct bk_packet_ids *ids, uint16_t id)
 {
-    return link->resent[packet_id / 8] >> packet_id % 8 & 1;
+    return ids->bits[id / 8] >> id % 8 & 1;
 }
 
-static void set_resent(struct bk_link *link, uint16_t packet_id, bool resent)
+static void set_id(struct bk_packet_ids *ids, uint16_t id, bool present)
 {
-    uint8_t bit = (uint8_t)(1U << packet_id % 8);
-    link->resent[packet_id / 8] =
-        (uint8_t)((link->resent[packet_id / 8] & ~bit) | (resent ? bit : 0));
+    uint8_t bit = (uint8_t)(1U << id % 8);
+    ids->bits[id / 8] = (uint8_t)((ids->bits[id / 8] & ~bit) | (present ? bit : 0));
 }
 
 /* A later message has crossed, and may have been a newer value, which this one must not replace. */
@@ -114,7 +113,7 @@ static void note_sent(struct bk_link *link, const struct bk_handover *handover,
     link->flow.left_queue += handover->queued && !packet->qos;
     bk_flow_sent(link, handover->content->id, packet->packet_id);
     if (bk_echo_trial_matters(link))
-        bk_echo_trial_sent(link, packet, handover->again);
+        bk_echo_trial_sent(link, packet);
     if (handover->options->retain)
         bk_changes_sent(link, handover->content, packet->qos);
 }
@@ -139,13 +138,15 @@ static enum reason send_publish(struct bk_receiver *receiver, struct bk_handover
     if (out.size > link->peer.max_packet_size) {
         if (handover->options->retain)
             bk_changes_sent(link, handover->content, true);
+        bk_flow_forget(link, handover->content->id);
         return REASON_TOO_LARGE_FOR_CLIENT;
     }
     if (options.qos) {
         struct bk_ticket ticket = bk_receiver_keep(stream->core, receiver, handover, options.qos);
         out.packet.packet_id = ticket.packet_id;
-        out.packet.dup = handover->again;
-        set_resent(link, ticket.packet_id, handover->again);
+        out.packet.dup = handover->again && !has_id(&link->refused, ticket.packet_id);
+        set_id(&link->resent, ticket.packet_id, out.packet.dup);
+        set_id(&link->refused, ticket.packet_id, false);
         if (ticket.await_store)
             bk_stream_gate(stream);
         bk_watchdog_arm(link);
@@ -187,7 +188,8 @@ static void answered(struct bk_link *link, struct bk_in_flight message, const st
         bk_link_learn(link, BK_PEER_TAKES_QOS2, 0);
     /* For one that is sent again, that is how some peers say that they have it. */
     bool in_use = ack->code == PACKET_ID_IN_USE && message.qos == 2;
-    if (ack->code < MQTT_UNSPECIFIED_ERROR || (in_use && was_resent(link, message.packet_id))) {
+    if (ack->code < MQTT_UNSPECIFIED_ERROR ||
+        (in_use && has_id(&link->resent, message.packet_id))) {
         bk_flow_taken(link, message);
         return;
     }
@@ -195,6 +197,7 @@ static void answered(struct bk_link *link, struct bk_in_flight message, const st
         bk_stream_ack(link->stream, MQTT_PUBREL, message.packet_id, MQTT_SUCCESS);
     if (bk_echo_trial_matters(link))
         bk_echo_trial_refused(link, message.packet_id);
+    set_id(&link->refused, message.packet_id, true);
     bk_flow_refused(link, message, ack);
 }
 

@@ -1,5 +1,6 @@
 """What the bridge tests share: a cable that can be cut, a scripted peer, and small helpers."""
 
+import os
 import selectors
 import socket
 import threading
@@ -8,6 +9,8 @@ from contextlib import contextmanager, suppress
 
 from harness import TIMEOUT, V5, Type, packets, unique, wait_until
 from harness.ports import HOST
+
+FULL_SIZE = bool(os.environ.get("ELX_FULL_SIZE"))
 
 
 def bridge_rule(topic_filter="#", direction="both", qos=2, **prefixes):

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from bridging import (add_bridge, bridge_rule, emptied, payloads, publish_numbers, status,
-                      wait_error, wait_field, wait_state)
+from bridging import (FULL_SIZE, add_bridge, bridge_rule, emptied, payloads, publish_numbers,
+                      status, wait_error, wait_field, wait_state)
 from harness import V5, V311, wait_until
 from mock_peer import HANG_UP, IGNORE
 
@@ -48,7 +48,7 @@ def test_a_full_disk_costs_neither_a_message_nor_their_order(open_broker, make_m
 
 @pytest.mark.parametrize("version, verdict, reason", [
     (V5, 0x87, "rejected_by_client"), (V5, 0x97, "rejected_by_client"),
-    (V311, HANG_UP, "peer_hangs_up")])
+    (V311, HANG_UP, "peer_hangs_up"), *[(V311, IGNORE, "peer_ignores")] * FULL_SIZE])
 def test_messages_that_are_never_taken_block_nothing_else(open_broker, make_mock, version, verdict,
                                                           reason):
     peer, tries = make_mock(), []
@@ -58,7 +58,7 @@ def test_messages_that_are_never_taken_block_nothing_else(open_broker, make_mock
     add_bridge(open_broker, peer.port, OUT, protocolVersion=version, maxInflight=1)
     open_broker.connect().publish_all([("data", "0"), ("unwanted", "a"), ("unwanted", "b"),
                                        *(("data", payload) for payload in "123")])
-    assert emptied(open_broker)["dropped"] == 2
+    assert emptied(open_broker, 300)["dropped"] == 2
     assert payloads(reader.drain()) == [b"0", b"1", b"2", b"3"] and tries.count(b"a") >= 3
     open_broker.wait_event(type="dropped", reason=reason)
 

@@ -80,7 +80,7 @@ def test_a_refused_message_does_not_replace_a_newer_retained_one(open_broker, pe
     for message, code in (peer.message(), 0x97), (peer.message(), 0):
         peer.acknowledge(message, code)
     message = peer.message()
-    assert (message.payload, message.retain) == (b"old", False)
+    assert (message.payload, message.retain, message.dup) == (b"old", False, False)
 
 
 def test_the_peers_own_words_are_shown(open_broker, peer):

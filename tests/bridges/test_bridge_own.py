@@ -1,5 +1,7 @@
 """Bridges between our own brokers: loops, outages and changes."""
 
+import subprocess
+
 import pytest
 
 from bridging import (Cable, add_bridge, bridge_rule, listen_to, payloads, publish_numbers, settle,
@@ -176,3 +178,26 @@ def test_edits_made_while_brokerd_is_down_reach_the_peer(make_broker):
                "the shared filter to be removed")
     wait_retained({"ours": "1", "a/theirs": "2", "b/theirs": "2"}, near)
     wait_retained({"theirs": "2", "a/ours": "1", "b/ours": "1"}, far)
+
+
+@pytest.mark.parametrize("version", (V311, V5))
+def test_a_full_disk_at_one_of_our_brokers_costs_neither_a_message_nor_their_order(make_broker,
+                                                                                   version):
+    """Only the first message needs the disk, so the second could be taken for a witness."""
+    def limit_file_size(limit):
+        subprocess.run(["prlimit", f"--pid={far.pid()}", f"--fsize={limit}:"], check=True)
+
+    near, far = make_broker(anonymous=True), make_broker(anonymous=True)
+    add_bridge(near, far.port, bridge_rule(direction="out"), protocolVersion=version)
+    reader = listen_to(far)
+    limit_file_size(100_000)
+    far.connect().publish("$delayed/3600/large", "x" * 200_000)
+    far.wait_event(reason="store_failing")
+    writer = near.connect()
+    for payload in "first", "second":
+        writer.publish("data", payload, 1, retain=payload == "first")
+    # In 3.1.1 that is past the first probe.
+    wait_until(lambda: status(near)["counters"]["connects"] > (7 if version == V311 else 2),
+               "many attempts")
+    limit_file_size("unlimited")
+    assert payloads(reader.messages(2)) == [b"first", b"second"]

@@ -1,18 +1,16 @@
 """A backlog across cut links, to each kind of peer that users bridge to. See tests/bridges/run."""
 
-import os
 from dataclasses import replace
 
 import pytest
 
-from bridging import (Cable, add_bridge, bridge_rule, emptied, listen_to, payloads,
+from bridging import (FULL_SIZE, Cable, add_bridge, bridge_rule, emptied, listen_to, payloads,
                       publish_numbers, retained, settle, status, wait_error, wait_retained,
                       wait_state)
 from harness import V5, V311, wait_until
 from harness.authority import Authority
 from mock_peer import Ways
 
-FULL_SIZE = bool(os.environ.get("ELX_FULL_SIZE"))
 BACKLOG, PATIENCE_S = (10_000, 600) if FULL_SIZE else (300, 60)
 
 EMQX = Ways(echoes=True, in_use_on_resend=True, unacknowledged=32)

@@ -15,7 +15,6 @@ enum {
     MIN_QUIET_MS = 100,
     MAX_BACK_OFFS = 6,
     GUARD_MS = 600000,
-    MARK_INTERVAL_MS = 10000,
     MAX_NAMED_BYTES = 100,
 };
 
@@ -45,8 +44,6 @@ struct bk_loops {
     unsigned acquittals;
 
     /* The test by marking. */
-    uint64_t marked;
-    int64_t next_mark_ms;
     struct buf properties;
 
     int64_t guard_until_ms;
@@ -198,6 +195,12 @@ static bool test_by_holding(struct bk_loops *loops, const struct bk_plan *plan)
     return false;
 }
 
+/* It differs for each run, so that a stored copy proves nothing later. */
+static uint64_t mark_of(const struct bk_loops *loops, const struct run *run)
+{
+    return loops->sessions->base->broker_id ^ (uint64_t)run->first_ms;
+}
+
 /* True if this copy bears the mark. */
 static bool test_by_marking(struct bk_loops *loops, const struct run *run,
                             struct bk_content *content)
@@ -206,13 +209,13 @@ static bool test_by_marking(struct bk_loops *loops, const struct run *run,
     struct mqtt_property found;
     if (run->count < SUSPECT_REPEATS)
         return false;
-    (void)snprintf(mark, sizeof mark, "%llx", (unsigned long long)loops->sessions->base->broker_id);
+    (void)snprintf(mark, sizeof mark, "%llx", (unsigned long long)mark_of(loops, run));
     if (mqtt_find_user_property(content->properties, MARK_PROPERTY, &found))
-        return run->digest == loops->marked && bytes_equal(found.value, bytes_str(mark));
-    if (run->count > SUSPECT_REPEATS && now_of(loops) < loops->next_mark_ms)
+        return bytes_equal(found.value, bytes_str(mark));
+    /* Subscribers see the mark, so it comes ever more rarely: at 50, 100, 200 repeats and so on. */
+    uint32_t fifties = run->count / SUSPECT_REPEATS;
+    if (run->count % SUSPECT_REPEATS || fifties & (fifties - 1))
         return false;
-    loops->marked = run->digest;
-    loops->next_mark_ms = now_of(loops) + MARK_INTERVAL_MS;
     loops->properties.len = 0;
     buf_append(&loops->properties, content->properties);
     mqtt_add_user_property(&loops->properties, MARK_PROPERTY, bytes_str(mark));
