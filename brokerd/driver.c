@@ -6,6 +6,7 @@
 #include "brokerd/core/configure.h"
 #include "brokerd/core/connection.h"
 #include "brokerd/core/store.h"
+#include "brokerd/presence/presence.h"
 #include "common/base/clock.h"
 #include "common/platform/os.h"
 
@@ -63,6 +64,13 @@ static bool io_revoked(void *context, struct bytes certificate_id)
     return broker->net && bk_net_certificate_revoked(broker->net, certificate_id);
 }
 
+static void io_presence_changed(void *context, const struct bk_presence_change *change)
+{
+    const struct bk_broker *broker = context;
+    bk_presence_changed(broker->presence, change,
+                        bk_conn_entrance_port(broker->config, change->entrance));
+}
+
 static void on_received(void *user, struct bytes data)
 {
     bk_connection_received(user, data);
@@ -80,7 +88,8 @@ static void on_closed(void *user, enum reason why, const char *detail)
 
 static void *on_accepted(void *context, struct bk_conn *conn)
 {
-    return bk_connection_open(awake_core(context), conn, bk_conn_peer(conn));
+    return bk_connection_open(awake_core(context), conn, bk_conn_peer(conn),
+                              bk_conn_entrance(conn));
 }
 
 static void on_report(void *context, enum event_type type, enum reason why,
@@ -206,10 +215,12 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
                         .got_connect = io_got_connect,
                         .certificate_id = io_certificate_id,
                         .revoked = io_revoked,
+                        .presence_changed = io_presence_changed,
                         .clock_synchronized = os_clock_synchronized,
                         .context = broker };
     broker->events = bk_events_new();
     broker->core = bk_core_new(&io, &auth, broker->events, id >> 1 | 1);
+    broker->presence = bk_presence_new(broker->core);
     bk_core_start_clock(broker->core, clock_monotonic_ms(), clock_utc_ms(), os_boot());
 
     driver->alarm_ms = BK_NEVER;
@@ -227,6 +238,8 @@ bool bk_driver_stop(struct bk_driver *driver)
     if (!broker->core)
         return true;
     bk_core_stop(awake_core(driver));
+    bk_presence_free(broker->presence);
+    broker->presence = NULL;
     /* Acknowledgements that were waiting for the disk go out ahead of each DISCONNECT. */
     bool stored = !broker->store || bk_store_close(broker->store);
     broker->store = NULL;

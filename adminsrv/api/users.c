@@ -8,6 +8,7 @@
 #include "adminsrv/api/routes.h"
 #include "adminsrv/api/white_space.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/db/presence.h"
 #include "adminsrv/http/etag.h"
 #include "adminsrv/http/query.h"
 #include "adminsrv/http/reply.h"
@@ -96,8 +97,11 @@ static bool read_password(struct json_object *json, size_t min_length, struct dr
 static bool read_draft(struct json_object *json, size_t min_length, struct draft *draft,
                        struct fault *fault)
 {
-    static const char *const keys[] = { "username",   "password",       "generatePassword",
-                                        "noPassword", USER_RIGHTS_KEYS, NULL };
+    /* The last two are only shown, and ignored when a user is sent back as it was read. */
+    static const char *const keys[] = { "username",         "password",
+                                        "generatePassword", "noPassword",
+                                        USER_RIGHTS_KEYS,   "online",
+                                        "lastSeen",         NULL };
     draft->fields.enabled = true;
     return jsonx_check_keys(json, keys, fault) && read_password(json, min_length, draft, fault) &&
            user_read_rights(json, &draft->fields, fault);
@@ -251,7 +255,13 @@ static bool users_get(struct adm_request *request, struct adm_reply *reply, stru
         adm_etag_reply(reply, tag_of(request, user));
     }
     adm_state_unlock(request->app->state);
-    return reply->json != NULL;
+    if (!reply->json)
+        return false;
+    struct json_object *one = json_object_new_array();
+    json_object_array_add(one, json_object_get(reply->json));
+    adm_presence_describe_users(request->app->db, one);
+    json_object_put(one);
+    return true;
 }
 
 /* The user that the request names, provided that it passes If-Match. */
@@ -441,6 +451,7 @@ static bool users_list(struct adm_request *request, struct adm_reply *reply, str
         return false;
     reply_page(request, &adm_state_lock(request->app->state)->users, &page, reply);
     adm_state_unlock(request->app->state);
+    adm_presence_describe_users(request->app->db, jsonx_get(reply->json, "items"));
     return true;
 }
 

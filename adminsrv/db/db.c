@@ -34,6 +34,15 @@ static const char schema[] =
     "PRAGMA user_version = 1;"
     "COMMIT;";
 
+/* Tables that a file of this format may lack. See presence.c. */
+static const char additions[] =
+    "CREATE TABLE IF NOT EXISTS presence (client_id TEXT NOT NULL, username TEXT NOT NULL,"
+    " online INTEGER NOT NULL, since INTEGER NOT NULL, reason TEXT NOT NULL,"
+    " address TEXT NOT NULL, doubted INTEGER, PRIMARY KEY (client_id, username)) WITHOUT ROWID;"
+    "CREATE INDEX IF NOT EXISTS presence_by_user ON presence (username, online, since);"
+    "CREATE TABLE IF NOT EXISTS presence_state (only INTEGER PRIMARY KEY CHECK (only = 1),"
+    " heard INTEGER NOT NULL, gaps INTEGER NOT NULL, gaps_closed INTEGER NOT NULL);";
+
 /* A crash of the process loses nothing; one of the machine may lose the last moments. */
 static const char tuning[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                              "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -256;"
@@ -121,7 +130,7 @@ static bool connect_to_file(struct adm_db *db, bool exclusive)
     if (adm_db_step(db, verdict) && strcmp(adm_db_text(verdict, 0), "ok") != 0)
         note(db, SQLITE_CORRUPT);
     finalize_statements(db);
-    if (run(db, tuning) && (version == FORMAT_VERSION || run(db, schema)))
+    if (run(db, tuning) && (version == FORMAT_VERSION || run(db, schema)) && run(db, additions))
         return true;
     close_untouched(db);
     return false;

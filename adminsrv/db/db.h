@@ -1,4 +1,4 @@
-/* admin.db: events, history, logins and the alerts that were mailed. Any thread.
+/* admin.db: events, presence, history, logins and the alerts that were mailed. Any thread.
  *
  * All use is inside a transaction, which holds the one connection. The first error sticks: later
  * steps do nothing, and adm_db_end() rolls back and reports it. So callers check only once:

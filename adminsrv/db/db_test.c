@@ -11,6 +11,7 @@
 
 #include "adminsrv/db/events.h"
 #include "adminsrv/db/history.h"
+#include "adminsrv/db/presence.h"
 #include "common/platform/file.h"
 #include "common/text/jsonx.h"
 
@@ -61,7 +62,7 @@ static void add(struct scene *scene, const char *boot, int64_t serial, int64_t c
     };
     struct adm_event_cursor cursor = { .serial = serial };
     bytes_copy_text(cursor.boot, sizeof cursor.boot, bytes_str(boot));
-    assert_true(adm_events_add_batch(scene->events, &event, 1, &cursor));
+    assert_true(adm_events_add_batch(scene->events, &event, 1, false, &cursor));
 }
 
 static void a_total_finds_its_event_within_one_run_of_brokerd(void **state)
@@ -84,7 +85,7 @@ static void a_storm_of_one_type_pushes_out_no_other(void **state)
     static struct adm_event storm[ADM_EVENTS_PER_TYPE + 10];
     for (size_t i = 0; i < sizeof storm / sizeof *storm; i++)
         storm[i] = (struct adm_event){ .type = "connected", .count = 1 };
-    assert_true(adm_events_add_batch(scene->events, storm, sizeof storm / sizeof *storm,
+    assert_true(adm_events_add_batch(scene->events, storm, sizeof storm / sizeof *storm, false,
                                      &(struct adm_event_cursor){ "boot", 1 }));
     assert_int_equal(ask(scene, "SELECT count(*) FROM events"), ADM_EVENTS_PER_TYPE + 1);
     assert_int_equal(ask(scene, "SELECT id FROM events WHERE type = 'admin'"), 1);
@@ -124,11 +125,59 @@ static void thinning_bounds_the_history_and_changes_no_chart(void **state)
     }
 }
 
+static void see(struct scene *scene, const char *name, int number, int64_t since_ms, bool online)
+{
+    char id[32];
+    (void)snprintf(id, sizeof id, "%s-%d", name, number);
+    adm_presence_record(
+        scene->db, &(struct adm_sighting){ id, name, .since_ms = since_ms, .online = online }, 1);
+}
+
+static void made_up_ids_push_only_their_own_off_the_list(void **state)
+{
+    struct scene *scene = *state;
+    adm_db_begin(scene->db);
+    for (int i = 0; i < 300; i++) {
+        see(scene, "flood", i, 1000 + i, false);
+        see(scene, "online", i, 1, true);
+    }
+    for (int i = 0; i < 20; i++)
+        see(scene, "meter", i, 1 + i, false);
+    adm_presence_prune(scene->db, 100);
+    assert_true(adm_db_end(scene->db, NULL));
+    assert_int_equal(ask(scene, "SELECT count(*) FROM presence WHERE online"), 300);
+    assert_int_equal(ask(scene, "SELECT count(*) FROM presence WHERE username = 'meter'"), 20);
+    assert_int_equal(ask(scene, "SELECT min(since) FROM presence WHERE username = 'flood'"), 1225);
+}
+
+static void a_gap_ends_only_the_connections_that_are_not_heard_of_again(void **state)
+{
+    struct scene *scene = *state;
+    adm_db_begin(scene->db);
+    for (int i = 0; i < 3; i++)
+        see(scene, "a", i, 10, true);
+    adm_presence_heard(scene->db, 50);
+    adm_presence_note_gap(scene->db);
+    adm_presence_heard(scene->db, 90);
+    see(scene, "a", 0, 80, true);
+    adm_presence_confirm(scene->db,
+                         &(struct adm_sighting){ "a-1", "a", .since_ms = 10, .online = true }, 1);
+    adm_presence_close_gap(scene->db, adm_presence_open_gap(scene->db));
+    assert_int_equal(adm_presence_open_gap(scene->db), 0);
+    assert_true(adm_db_end(scene->db, NULL));
+    assert_int_equal(ask(scene, "SELECT count(*) FROM presence WHERE online"), 2);
+    assert_int_equal(
+        ask(scene, "SELECT since FROM presence WHERE client_id = 'a-2' AND reason = 'events_lost'"),
+        50);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(a_total_finds_its_event_within_one_run_of_brokerd),
+        TEST(made_up_ids_push_only_their_own_off_the_list),
+        TEST(a_gap_ends_only_the_connections_that_are_not_heard_of_again),
         TEST(a_storm_of_one_type_pushes_out_no_other),
         TEST(thinning_bounds_the_history_and_changes_no_chart),
     };

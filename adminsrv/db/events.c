@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "adminsrv/db/db.h"
+#include "adminsrv/db/presence.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
@@ -71,6 +72,7 @@ static bool end_change(struct adm_events *events, size_t added)
     events->unpruned += added;
     if (events->unpruned >= PRUNE_EVERY) {
         prune(events->db);
+        adm_presence_prune(events->db, ADM_PRESENCE_MAX_OFFLINE);
         events->unpruned = 0;
     }
     bool ok = adm_db_end(events->db, NULL);
@@ -108,6 +110,7 @@ static void end_open_connections(struct adm_db *db, const struct adm_event_curso
     adm_db_bind_text(before, 1, cursor->boot);
     if (!adm_db_step(db, before))
         return;
+    adm_presence_end_all(db, REASON_BROKER_DOWN);
     sqlite3_stmt *insert = adm_db_prepare(
         db, "INSERT INTO events (" COLUMNS ") SELECT NULL, ?1, ?2, ?3, client_id, username,"
             " address, '', 1 FROM (SELECT max(id), type, client_id, username, address FROM events"
@@ -132,12 +135,35 @@ static int64_t move_cursor(struct adm_db *db, const struct adm_event_cursor *cur
     return adm_db_number(db, upsert);
 }
 
+static void update_presence(struct adm_db *db, const struct adm_event *batch, size_t count,
+                            bool follows_gap)
+{
+    struct buf sightings = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        const struct adm_event *event = &batch[i];
+        struct bytes type = bytes_str(event->type);
+        bool online = bytes_equal(type, bytes_str(event_type_name(EVENT_CONNECTED)));
+        if (online || bytes_equal(type, bytes_str(event_type_name(EVENT_DISCONNECTED))))
+            *BUF_PUSH(&sightings, struct adm_sighting) =
+                (struct adm_sighting){ event->client_id, event->username, event->address,
+                                       event->reason,    event->time_ms,  online };
+    }
+    if (follows_gap)
+        adm_presence_note_gap(db);
+    adm_presence_record(db, BUF_ITEMS(&sightings, struct adm_sighting),
+                        BUF_COUNT(&sightings, struct adm_sighting));
+    if (count)
+        adm_presence_heard(db, batch[count - 1].time_ms);
+    buf_deinit(&sightings);
+}
+
 bool adm_events_add_batch(struct adm_events *events, const struct adm_event *batch, size_t count,
-                          const struct adm_event_cursor *cursor)
+                          bool follows_gap, const struct adm_event_cursor *cursor)
 {
     struct adm_db *db = events->db;
     adm_db_begin(db);
     end_open_connections(db, cursor);
+    update_presence(db, batch, count, follows_gap);
     sqlite3_stmt *insert = prepare_insert(db);
     sqlite3_stmt *recount = adm_db_prepare(
         db, "UPDATE events SET detail = ?7, count = ?8, revision = (" LAST_REVISION ") + 1"

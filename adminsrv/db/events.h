@@ -59,9 +59,10 @@ struct adm_events *adm_events_new(struct adm_db *db);
 void adm_events_free(struct adm_events *events);
 
 void adm_events_add(struct adm_events *events, const struct adm_event *event);
-/* Stores brokerd's events together with the cursor after them, or neither. */
+/* Stores brokerd's events together with the cursor after them and what they say of presence, or
+ * nothing. follows_gap: some were lost before these. */
 bool adm_events_add_batch(struct adm_events *events, const struct adm_event *batch, size_t count,
-                          const struct adm_event_cursor *cursor);
+                          bool follows_gap, const struct adm_event_cursor *cursor);
 struct adm_event_cursor adm_events_cursor(struct adm_events *events);
 
 /* Appends to items, newest first, up to limit events with ids below before_id. */

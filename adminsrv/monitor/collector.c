@@ -20,6 +20,7 @@ enum { BATCH = 500, TIMEOUT_MS = 2000, MAX_LEFTOVER_SIZE = 256 << 20 };
 void adm_collector_init(struct adm_collector *collector, struct adm_app *app)
 {
     collector->app = app;
+    collector->roll_call = (struct adm_roll_call){ .app = app };
     collector->cursor = adm_events_cursor(app->events);
     collector->leftover_path = file_path_join(app->config->data_dir, IPC_LEFTOVER_FILE);
     uv_mutex_init(&collector->lock);
@@ -27,6 +28,7 @@ void adm_collector_init(struct adm_collector *collector, struct adm_app *app)
 
 void adm_collector_deinit(struct adm_collector *collector)
 {
+    adm_roll_call_deinit(&collector->roll_call);
     free(collector->leftover_path);
     uv_mutex_destroy(&collector->lock);
 }
@@ -90,7 +92,7 @@ static bool store(struct adm_collector *collector, struct json_object *result)
     }
     struct adm_event_cursor cursor = { .serial = number_of(result, "next") };
     bytes_copy_text(cursor.boot, sizeof cursor.boot, jsonx_print(jsonx_get(result, "boot")));
-    bool stored = adm_events_add_batch(app->events, batch, count, &cursor);
+    bool stored = adm_events_add_batch(app->events, batch, count, lost > 0, &cursor);
     free(batch);
     if (!stored)
         return false;
@@ -163,18 +165,22 @@ static bool take_leftover(struct adm_collector *collector)
 void adm_collector_take_leftover(struct adm_collector *collector)
 {
     uv_mutex_lock(&collector->lock);
-    take_leftover(collector);
+    if (take_leftover(collector) && !adm_state_broker_up(collector->app->state))
+        adm_roll_call_broker_down(&collector->roll_call);
     uv_mutex_unlock(&collector->lock);
 }
 
 bool adm_collector_step(struct adm_collector *collector)
 {
     uv_mutex_lock(&collector->lock);
+    int64_t asked_ms = clock_utc_ms();
     struct json_object *result = ask(collector);
     /* What the last run left comes before the first events of this one. */
     bool ready = (result && is_same_run(collector, result)) || take_leftover(collector);
-    bool more = ready && result && store(collector, result) &&
-                json_object_get_boolean(jsonx_get(result, "more"));
+    bool stored = ready && result && store(collector, result);
+    bool more = stored && json_object_get_boolean(jsonx_get(result, "more"));
+    if (stored && !more)
+        adm_roll_call_caught_up(&collector->roll_call, asked_ms);
     uv_mutex_unlock(&collector->lock);
     json_object_put(result);
     return more;

@@ -14,6 +14,7 @@ struct bk_broker {
     struct bk_events *events;
     struct bk_core *core;
     struct bk_auth *auth;
+    struct bk_presence *presence;
     struct bk_store *store; /* NULL without persistence, and until users.json has been read */
     struct bk_net *net;     /* NULL until the state has been restored */
     struct bk_bridges *bridges;

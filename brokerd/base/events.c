@@ -14,7 +14,7 @@ enum {
     CHUNK_BYTES = 64 << 10,
     MAX_RUNS = 4096,
     MAX_TOPICS = 32, /* runs for one client and reason */
-    MAX_NAME = 256,
+    MAX_NAME = EVENT_MAX_NAME_SIZE,
     MAX_DETAIL = 512,
     TOTAL_INTERVAL_MS = 1000,
     RUN_QUIET_MS = 10000,

@@ -4,9 +4,12 @@
 #include "brokerd/core/client/reader.h"
 #include "brokerd/core/layers.h"
 
-struct bk_client *bk_connection_open(struct bk_core *core, void *conn, const struct address *peer)
+struct bk_client *bk_connection_open(struct bk_core *core, void *conn, const struct address *peer,
+                                     uint8_t entrance)
 {
-    return bk_client_new(&core->clients, conn, peer);
+    struct bk_client *client = bk_client_new(&core->clients, conn, peer);
+    client->entrance = entrance;
+    return client;
 }
 
 void bk_connection_received(struct bk_client *client, struct bytes data)

@@ -9,7 +9,9 @@
 struct bk_client;
 struct bk_core;
 
-struct bk_client *bk_connection_open(struct bk_core *core, void *conn, const struct address *peer);
+/* entrance, below 8, stands for its listener, and only comes back in a bk_presence_change. */
+struct bk_client *bk_connection_open(struct bk_core *core, void *conn, const struct address *peer,
+                                     uint8_t entrance);
 /* data is borrowed for the call. */
 void bk_connection_received(struct bk_client *client, struct bytes data);
 void bk_connection_writable(struct bk_client *client);

@@ -2,6 +2,7 @@
 
 #include "brokerd/core/layers.h"
 #include "brokerd/core/route/publish.h"
+#include "brokerd/core/session/subscription.h"
 
 struct bk_publish_result bk_core_publish(struct bk_core *core, struct bk_content *content)
 {
@@ -10,7 +11,25 @@ struct bk_publish_result bk_core_publish(struct bk_core *core, struct bk_content
 
 void bk_core_publish_sys(struct bk_core *core, struct bytes topic, struct bytes payload)
 {
-    bk_publish_sys(&core->router, topic, payload);
+    bk_publish_sys(&core->router, topic, payload, true);
+}
+
+void bk_core_publish_notice(struct bk_core *core, struct bytes topic, struct bytes payload)
+{
+    bk_publish_sys(&core->router, topic, payload, false);
+}
+
+bool bk_core_has_reader(struct bk_core *core, struct bytes topic)
+{
+    struct bk_filters filters = bk_index_match(&core->sessions.subscriptions, topic);
+    for (size_t i = 0; i < filters.count; i++) {
+        LIST_EACH (node, &filters.items[i]->members) {
+            struct bk_subscription *sub = CONTAINER_OF(node, struct bk_subscription, in_place);
+            if (bk_subscription_may_read(&core->sessions, sub, topic))
+                return true;
+        }
+    }
+    return false;
 }
 
 const struct tree *bk_core_retained(const struct bk_core *core)

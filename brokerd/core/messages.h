@@ -13,6 +13,10 @@ struct bk_core;
 struct bk_publish_result bk_core_publish(struct bk_core *core, struct bk_content *content);
 /* The broker's own retained QoS 0 value under "$SYS/". */
 void bk_core_publish_sys(struct bk_core *core, struct bytes topic, struct bytes payload);
+/* The same for something that has happened: at QoS 1, and not retained. */
+void bk_core_publish_notice(struct bk_core *core, struct bytes topic, struct bytes payload);
+/* Whether a subscription matches topic, and may read it. Not while a message is being routed. */
+bool bk_core_has_reader(struct bk_core *core, struct bytes topic);
 
 /* Keyed by the topic, as a struct bytes, in an order that keeps each branch together: by byte, with
  * '/' lowest. Those under $SYS are not in it. */

@@ -219,7 +219,7 @@ static inline void peer_connect(struct rig *rig, struct peer *peer, struct mqtt_
 {
     peer_forget(peer);
     peer->room = SIZE_MAX;
-    peer->client = bk_connection_open(rig->core, peer, &(struct address){ 0 });
+    peer->client = bk_connection_open(rig->core, peer, &(struct address){ 0 }, 0);
     struct buf properties = { 0 };
     struct buf packet = { 0 };
     buf_append(&properties, connect.properties.encoded);

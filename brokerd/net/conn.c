@@ -52,3 +52,23 @@ struct bytes bk_conn_certificate_name(const struct bk_conn *conn)
         return bytes_of(NULL, 0);
     return bk_tls_peer_name(conn->layers->tls);
 }
+
+enum { HANDED_OVER = 4 };
+
+uint8_t bk_conn_entrance(const struct bk_conn *conn)
+{
+    return conn->transport | (conn->handed_over ? HANDED_OVER : 0);
+}
+
+uint16_t bk_conn_entrance_port(const struct config *config, uint8_t entrance)
+{
+    const uint16_t ports[2 * HANDED_OVER] = {
+        [BK_TRANSPORT_TCP] = config->mqtt.tcp.port,
+        [BK_TRANSPORT_TLS] = config->mqtt.tls.port,
+        [BK_TRANSPORT_WS] = config->mqtt.ws.port,
+        [BK_TRANSPORT_WSS] = config->mqtt.wss.port,
+        [HANDED_OVER | BK_TRANSPORT_WS] = config->web.addr.port,
+        [HANDED_OVER | BK_TRANSPORT_WSS] = config->web.tls_addr.port,
+    };
+    return ports[entrance];
+}

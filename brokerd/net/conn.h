@@ -6,6 +6,8 @@
 
 #include "brokerd/net/handler.h"
 
+struct config;
+
 /* Returns how many bytes were taken, with at most one system call in the usual case. After a
  * short count, the next write must start with the bytes that were left. A broken connection
  * takes everything, and reports closed later. */
@@ -23,6 +25,9 @@ void bk_conn_got_connect(struct bk_conn *conn);
  * handlers, which copy it. */
 const struct address *bk_conn_peer(const struct bk_conn *conn);
 enum bk_transport bk_conn_transport(const struct bk_conn *conn);
+/* Where an accepted client came in, in three bits; and the port that this stands for. */
+uint8_t bk_conn_entrance(const struct bk_conn *conn);
+uint16_t bk_conn_entrance_port(const struct config *config, uint8_t entrance);
 /* With tls.usernameFromCn, the common name of the verified client certificate; otherwise empty.
  * Valid until the connection ends. */
 struct bytes bk_conn_certificate_name(const struct bk_conn *conn);

@@ -57,6 +57,7 @@ static void admit(struct listener *listener, uv_os_sock_t socket, const struct a
 
     struct bk_conn *conn = bk_conn_new(net, socket, listener->transport, phase);
     conn->layers->peer = *peer;
+    conn->handed_over = !listener->address;
     if (listener->address)
         bk_conn_arrive(conn, phase);
     else

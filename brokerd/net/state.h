@@ -83,10 +83,11 @@ struct bk_conn {
     uint8_t transport; /* enum bk_transport */
     bool paused : 1;
     bool writable_pending : 1;
-    bool heard : 1;     /* something has arrived */
-    bool peer_done : 1; /* nothing more will */
-    bool broken : 1;    /* nothing can be sent */
-    bool on_worker : 1; /* it is neither read nor freed meanwhile */
+    bool heard : 1;       /* something has arrived */
+    bool peer_done : 1;   /* nothing more will */
+    bool broken : 1;      /* nothing can be sent */
+    bool handed_over : 1; /* by adminsrv */
+    bool on_worker : 1;   /* it is neither read nor freed meanwhile */
 };
 
 struct bk_net {

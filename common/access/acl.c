@@ -76,6 +76,9 @@ static void compile_pattern(struct acl_entry *entry, uint8_t *out)
     size_t len = (size_t)(end - out);
     bool open = len > 0 && out[len - 1] == '#';
     entry->pattern = (struct acl_pattern){ .text = bytes_of(out, len - open), .open = open };
+    entry->pattern.skips_presence = entry->rule.allow &&
+                                    bytes_starts_with(entry->pattern.text, BYTES("$")) &&
+                                    !topic_in_presence(entry->pattern.text);
 }
 
 /* Of the levels that every topic which it matches starts with, whoever the client is. */

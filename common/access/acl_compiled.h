@@ -17,8 +17,9 @@ enum { ACL_NO_PLACEHOLDER = UINT32_MAX };
 /* A filter with marks for its placeholders and without its final '#'. */
 struct acl_pattern {
     struct bytes text;
-    bool open;          /* a '#' followed; text is then empty or ends with '/' */
-    bool covers_dollar; /* even a leading wildcard matches '$' topics */
+    bool open;           /* a '#' followed; text is then empty or ends with '/' */
+    bool covers_dollar;  /* even a leading wildcard matches '$' topics */
+    bool skips_presence; /* it allows '$' topics, and does not spell out that branch */
 };
 
 struct acl_entry {

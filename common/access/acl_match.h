@@ -3,6 +3,7 @@
 
 #include "common/access/acl_compiled.h"
 #include "common/access/rights.h"
+#include "common/mqtt/topic.h"
 
 static inline bool acl_entry_applies(const struct acl_entry *entry,
                                      const struct acl_request *request)
@@ -62,7 +63,8 @@ static inline bool acl_entry_bind(const struct acl_entry *entry, const struct ac
     }
     if (!cut)
         return true;
-    *out = (struct acl_pattern){ bytes_of(start, (size_t)(cut - start)), true, may_be_dollar };
+    *out =
+        (struct acl_pattern){ bytes_of(start, (size_t)(cut - start)), true, may_be_dollar, false };
     return !entry->rule.allow;
 }
 
@@ -74,6 +76,8 @@ static inline bool acl_pattern_matches(const struct acl_pattern *pattern,
     const uint8_t *at = topic.ptr;
     const uint8_t *end = at + topic.len;
     if (*at == '$' && (want == want_end || *want == '+') && !pattern->covers_dollar)
+        return false;
+    if (pattern->skips_presence && topic_in_presence(topic))
         return false;
 
     while (want < want_end) {

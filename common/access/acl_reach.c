@@ -173,13 +173,26 @@ static void end(struct search *search)
     buf_deinit(&search->witness);
 }
 
+/* A rule that skips the presence topics leaves a hole that its witness does not stand for. */
+static bool may_skip_presence(const struct search *search)
+{
+    if (!topic_may_match_presence(search->filter) || topic_in_presence(search->filter))
+        return false;
+    for (size_t i = 0; i < search->count; i++) {
+        if (search->rules[i].pattern.skips_presence)
+            return true;
+    }
+    return false;
+}
+
 static enum acl_reach find_reach(const struct acl_subject *subject, struct bytes filter,
                                  uint8_t qos, struct acl_verdict *verdict)
 {
     struct search search = begin(subject, filter, qos, false);
     enum acl_reach reach = ACL_REACH_NONE;
     if (may_hold(&search, true))
-        reach = may_hold(&search, false) ? ACL_REACH_PART : ACL_REACH_ALL;
+        reach =
+            may_hold(&search, false) || may_skip_presence(&search) ? ACL_REACH_PART : ACL_REACH_ALL;
     /* Checking each delivery would not enforce a rule that is about the filter alone. */
     if (reach == ACL_REACH_PART && search.filter_denied)
         reach = ACL_REACH_NONE;

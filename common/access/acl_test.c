@@ -445,9 +445,53 @@ static void faults_name_the_place(void **state)
     }
 }
 
+/* Over random lists of rules for $SYS, against a model, for every topic and filter here. */
+static void presence_takes_a_rule_that_spells_it_out(void **state)
+{
+    (void)state;
+    static const char *const filters[] = { "#",
+                                           "+/#",
+                                           "$SYS/#",
+                                           "$SYS/+",
+                                           "$SYS/+/#",
+                                           "$SYS/+/x",
+                                           "$SYS/broker/#",
+                                           "$SYS/brokers/#",
+                                           "$SYS/brokers/+",
+                                           "$SYS/brokers/x",
+                                           "$SYS/brokers/x/#" };
+    static const char *const topics[] = { "$SYS/broker/x",  "$SYS/brokers",     "$SYS/brokers/x",
+                                          "$SYS/brokers/y", "$SYS/brokers/x/y", "$SYS/brokersx/x" };
+    for (int round = 0; round < 2000; round++) {
+        struct acl_rule rules[4];
+        for (size_t i = 0; i < ARRAY_LEN(rules); i++)
+            rules[i] = rule_of(PICK(filters), test_random_below(3) != 0);
+        struct acl *acl = list_of(rules, ARRAY_LEN(rules));
+        const struct acl_subject subject = { .own = acl };
+        struct bytes filter = bytes_str(PICK(filters));
+        enum acl_reach reach = acl_reach(&subject, filter, 0);
+        for (size_t t = 0; t < ARRAY_LEN(topics); t++) {
+            struct bytes topic = bytes_str(topics[t]);
+            bool is_presence = topic_matches(BYTES("$SYS/brokers/#"), topic);
+            const struct acl_rule *rule = rules;
+            while (rule < rules + ARRAY_LEN(rules) &&
+                   !(topic_matches(rule->filter, topic) &&
+                     (!is_presence || !rule->allow ||
+                      bytes_starts_with(rule->filter, BYTES("$SYS/brokers/")))))
+                rule++;
+            bool expected = rule < rules + ARRAY_LEN(rules) && rule->allow;
+            assert_int_equal(allows(&subject, ACL_READ, topics[t]), expected);
+            if (topic_matches(filter, topic))
+                assert_int_not_equal(reach, expected ? ACL_REACH_NONE : ACL_REACH_ALL);
+        }
+        acl_unref(acl);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(presence_takes_a_rule_that_spells_it_out),
         cmocka_unit_test(checks_agree_with_the_model),
         cmocka_unit_test(reach_agrees_with_trying_every_topic),
         cmocka_unit_test(several_rules_can_cover_a_filter_together),

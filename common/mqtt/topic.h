@@ -33,3 +33,18 @@ static inline bool topic_next_level(struct bytes *rest, struct bytes *level)
     *rest = len < rest->len ? bytes_skip(*rest, len + 1) : bytes_of(NULL, 0);
     return true;
 }
+
+/* Whether a topic, or a filter by its own letters, lies in the branch that tells of every client's
+ * coming and going. */
+static inline bool topic_in_presence(struct bytes topic)
+{
+    struct bytes root = BYTES("$SYS/brokers");
+    return bytes_starts_with(topic, root) && (topic.len == root.len || topic.ptr[root.len] == '/');
+}
+
+/* Whether a valid filter matches any topic of that branch. */
+static inline bool topic_may_match_presence(struct bytes filter)
+{
+    return topic_in_presence(filter) || bytes_starts_with(filter, BYTES("$SYS/+")) ||
+           bytes_equal(filter, BYTES("$SYS/#"));
+}

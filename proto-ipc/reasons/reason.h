@@ -1,6 +1,9 @@
 /* The kinds of event, and the exact reasons that they give. The names are public. */
 #pragma once
 
+/* An event's client id and user name are cut to this, with their NUL. */
+enum { EVENT_MAX_NAME_SIZE = 256 };
+
 enum event_type {
     EVENT_CONNECTED,
     EVENT_DISCONNECTED,

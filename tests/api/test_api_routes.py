@@ -25,7 +25,7 @@ BELOW_ADMIN = {
     "operator": {"DELETE /api/clients/{clientId}", "POST /api/bans", "DELETE /api/bans/{id}",
                  "POST /api/publish", "DELETE /api/retained", "DELETE /api/delayed",
                  "DELETE /api/delayed/{id}", "POST /api/set-aside/{name}",
-                 "DELETE /api/set-aside/{name}"},
+                 "DELETE /api/set-aside/{name}", "DELETE /api/presence/{clientId}"},
 }
 READ_BY_ADMINS = {*HOLD_SECRETS, "/api/setup-code", "/api/admins", "/api/admins/{name}"}
 
@@ -68,6 +68,12 @@ class Scene:
         client.publish("kept/binary", b"\xff\x00", retain=True)
         client.ping()
         return client_id
+
+    def new_offline_device(self):
+        client = self.broker.connect(unique("site/gone"), user=self.user)
+        client.disconnect()
+        self.broker.wait_event(type="disconnected", clientId=client.client_id)
+        return client.client_id
 
     def bridge(self):
         return {"name": unique("bridge"), "address": self.dead, "username": "edge",
@@ -120,6 +126,7 @@ class Scene:
         """The path with the id of something that exists."""
         make = {
             "/api/clients/": self.new_client,
+            "/api/presence/": self.new_offline_device,
             "/api/users/": lambda: self.broker.add_user().username,
             "/api/deleted-users/": self.new_deleted_user,
             "/api/tokens/": lambda: self.api.post("tokens", {"name": unique()})["id"],

@@ -102,7 +102,7 @@ static void open_socket(struct bytes *in, struct guest *guest)
     guest_leave(guest);
     if (guest != &world.guests[BRIDGE_GUEST]) {
         struct address from = { .ip[0] = (guest - world.guests) % 2 };
-        guest->peer.client = bk_connection_open(world.rig.core, guest, &from);
+        guest->peer.client = bk_connection_open(world.rig.core, guest, &from, 0);
         guest->version = MQTT_V5;
         return;
     }

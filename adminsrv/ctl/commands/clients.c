@@ -22,6 +22,24 @@ static const struct ctl_option subscription_options[] = {
     { 0 },
 };
 
+static const struct ctl_option presence_options[] = {
+    { "--online BOOL", CTL_TEXT, "online", "true or false" },
+    { "--user NAME", CTL_TEXT, "username", "only this user's" },
+    { CTL_SEARCH_OPTION },
+    { CTL_LIMIT_OPTION },
+    { 0 },
+};
+
+static const struct ctl_column presence_columns[] = {
+    { "CLIENT", "clientId" },
+    { "USER", "username" },
+    { "ONLINE", "online" },
+    { "SINCE", "since" },
+    { "REASON", "reason" },
+    { "ADDRESS", "address" },
+    { 0 },
+};
+
 static const struct ctl_column client_columns[] = {
     { "CLIENT", "clientId" }, { "USER", "username" },   { "CONNECTED", "connected" },
     { "ADDRESS", "address" }, { "VIA", "transport" },   { "SUBSCRIPTIONS", "subscriptionCount" },
@@ -52,6 +70,23 @@ const struct ctl_command ctl_client_commands[] = {
         .example = "clients show boiler-7",
         .run = ctl_run_show,
         .path = "clients/{}",
+    },
+    {
+        .name = "presence list",
+        .summary = "List every device seen, and since when it is online or offline",
+        .example = "presence list --online false",
+        .options = presence_options,
+        .run = ctl_run_list,
+        .path = "presence",
+        .columns = presence_columns,
+    },
+    {
+        .name = "presence forget",
+        .operands = "ID",
+        .summary = "Take an offline device off that list",
+        .example = "presence forget boiler-7",
+        .run = ctl_run_delete,
+        .path = "presence/{}",
     },
     {
         .name = "kick",

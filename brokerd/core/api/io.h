@@ -5,6 +5,8 @@
 #include "common/containers/heap.h"
 #include "common/containers/list.h"
 
+struct bk_presence_change;
+
 /* conn is whatever bk_connection_open() was given. */
 struct bk_io {
     /* Returns how much was taken. After a short count, bk_connection_writable() is awaited. */
@@ -19,6 +21,8 @@ struct bk_io {
     bool (*revoked)(void *context, struct bytes certificate_id);
     /* Asks for bk_core_set_time(), when a login that has ended enters the core. */
     void (*wake)(void *context);
+    /* Optional. Of the core it may use only the clock, bk_core_has_reader() and bk_core_defer(). */
+    void (*presence_changed)(void *context, const struct bk_presence_change *change);
     bool (*clock_synchronized)(void);
     void *context;
 };

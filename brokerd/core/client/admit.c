@@ -275,6 +275,7 @@ static void let_in(struct bk_clients *clients, struct bk_client *client, const s
     bk_addresses_add(clients->accounts, &client->peer);
     base->stats.accepted++;
     bk_session_report(clients->sessions, session, (struct bk_event){ .type = EVENT_CONNECTED });
+    bk_client_announce(clients, client, REASON_NONE, a->connect->clean_start);
 
     if (mark != bk_storage_mark(base) && !bk_storage_failing(base)) {
         bk_writer_gate(clients, client);

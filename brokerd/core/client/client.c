@@ -1,6 +1,7 @@
 #include "brokerd/core/client/client.h"
 
 #include "brokerd/core/account/limits.h"
+#include "brokerd/core/api/presence.h"
 
 enum { CLOSE_TIMEOUT_MS = 2000 };
 
@@ -175,4 +176,25 @@ void bk_client_unstall(struct bk_clients *clients, struct bk_client *client, enu
     client->heard_ms = clients->base->clock.now_ms;
     bk_client_schedule(clients, client);
     bk_client_touch(clients, client);
+}
+
+void bk_client_announce(const struct bk_clients *clients, const struct bk_client *client,
+                        enum reason left, bool clean_start)
+{
+    const struct bk_io *io = &clients->base->io;
+    const struct bk_session *session = bk_client_session(client);
+    if (io->presence_changed)
+        io->presence_changed(io->context,
+                             &(struct bk_presence_change){
+                                 .left = left,
+                                 .client_id = bk_session_name(session),
+                                 .username = bk_account_name(bk_session_account(session)),
+                                 .peer = &client->peer,
+                                 .connected_ms = session->since_ms,
+                                 .expiry_s = session->expiry_s,
+                                 .entrance = client->entrance,
+                                 .keep_alive_s = client->keep_alive_s,
+                                 .version = client->version,
+                                 .clean_start = clean_start,
+                             });
 }

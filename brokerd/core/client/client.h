@@ -92,6 +92,7 @@ struct bk_client {
     bool bridge_level : 1; /* it connected with protocol level 0x83 or 0x84 */
     bool blocked : 1;      /* the socket is full */
     bool paused : 1;
+    uint8_t entrance : 3; /* see bk_connection_open() */
 };
 
 /* A client finds the layer's state through its type, which spares each one a pointer. */
@@ -180,3 +181,7 @@ static inline uint64_t bk_client_broker_id(const struct bk_client *client)
 {
     return client->extra ? client->extra->broker_id : 0;
 }
+
+/* Tells the world outside the core. Its session is still online. */
+void bk_client_announce(const struct bk_clients *clients, const struct bk_client *client,
+                        enum reason left, bool clean_start);

@@ -23,6 +23,7 @@ void bk_close(struct bk_clients *clients, struct bk_client *client, enum reason 
         bk_session_report(
             clients->sessions, session,
             (struct bk_event){ .type = EVENT_DISCONNECTED, .reason = why, .detail = detail });
+        bk_client_announce(clients, client, why, false);
         bk_addresses_remove(clients->accounts, &client->peer);
         bk_aliases_clear(clients, client);
     } else {

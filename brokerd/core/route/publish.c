@@ -194,14 +194,19 @@ struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_pu
     return result;
 }
 
-void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes payload)
+void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes payload,
+                    bool is_value)
 {
     struct bk_content content = { .topic = topic,
                                   .payload = payload,
                                   .created_utc_ms = router->base->clock.utc_ms,
                                   .expires_ms = BK_NEVER,
-                                  .retain = true };
-    distribute(router, NULL, router->accounts->broker, &content, true);
+                                  .qos = !is_value,
+                                  .retain = is_value };
+    enum reason refusal =
+        distribute(router, NULL, router->accounts->broker, &content, true).refusal;
+    if (refusal != REASON_NONE && !is_value) /* a value is published again */
+        bk_session_drop(router->sessions, NULL, refusal, topic);
 }
 
 /* Those from another source are not kept with a delayed message. */

@@ -22,7 +22,8 @@ void bk_publish_check(const struct bk_base *base, struct bk_rules *rules,
 struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_publisher *publisher,
                                     struct bk_content *content);
 /* The broker's own retained QoS 0 value under "$SYS/". */
-void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes payload);
+void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes payload,
+                    bool is_value);
 /* Publishes the first delayed message if it is due, unless its sender is shut out at present, and
  * removes it. False if none is due. */
 bool bk_publish_delayed(struct bk_router *router);

@@ -3,6 +3,7 @@
 #include "brokerd/core/account/limits.h"
 #include "brokerd/core/base/storage.h"
 #include "common/access/acl_check.h"
+#include "common/mqtt/topic.h"
 
 static struct bk_session *session_of(const struct tree_node *node)
 {
@@ -258,6 +259,8 @@ void bk_session_drop(struct bk_sessions *sessions, struct bk_session *session, e
 void bk_session_withhold(struct bk_sessions *sessions, const struct bk_session *session,
                          struct bytes topic)
 {
+    if (topic_in_presence(topic)) /* as is usual for a reader of "$SYS/#" */
+        return;
     bk_session_report(
         sessions, session,
         (struct bk_event){ .type = EVENT_DENIED, .reason = REASON_READ_DENIED, .topic = topic });

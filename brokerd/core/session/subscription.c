@@ -148,7 +148,13 @@ static void reassess(const struct bk_sessions *sessions, struct bk_subscription 
     struct acl_subject subject = bk_session_subject(sessions->base, sub->session);
     uint8_t qos = sub->options & MQTT_OPTION_QOS;
     sub->barred = sub->shared && !acl_join(&subject, buf_bytes(&text), qos).allowed;
-    sub->reads_all = !sub->barred && acl_reach(&subject, filter, qos) == ACL_REACH_ALL;
+    /* A bridge or the like has every right, so its filter must do what a client's rule does: one
+     * that sends "$SYS/#" elsewhere is not to send every device's address along. */
+    sub->skips_presence = sub->session->kind != BK_KIND_CLIENT &&
+                          sub->session->kind != BK_KIND_GROUP && topic_may_match_presence(filter) &&
+                          !topic_in_presence(filter);
+    sub->reads_all =
+        !sub->barred && !sub->skips_presence && acl_reach(&subject, filter, qos) == ACL_REACH_ALL;
     sub->rights_epoch = sessions->rights_epoch;
     buf_deinit(&text);
 }
@@ -158,8 +164,10 @@ bool bk_subscription_may_read(const struct bk_sessions *sessions, struct bk_subs
 {
     if (sub->rights_epoch != sessions->rights_epoch)
         reassess(sessions, sub);
-    return sub->reads_all || (!sub->barred && bk_session_may_read(sessions, sub->session, topic,
-                                                                  sub->options & MQTT_OPTION_QOS));
+    if (sub->reads_all)
+        return true;
+    return !sub->barred && !(sub->skips_presence && topic_in_presence(topic)) &&
+           bk_session_may_read(sessions, sub->session, topic, sub->options & MQTT_OPTION_QOS);
 }
 
 void bk_subscription_set_rights(struct bk_session *session, struct rights *rights)

@@ -20,9 +20,10 @@ struct bk_subscription {
     uint32_t cost;         /* see bk_subscription_cost() */
     uint8_t options;       /* MQTT_OPTION_* */
     bool shared : 1;
-    bool reads_all : 1; /* the ACL need not be asked about each message */
-    bool barred : 1;    /* a group's member that the ACL no longer lets join */
-    bool blocked : 1;   /* a group's member that had no room when last asked */
+    bool reads_all : 1;      /* the ACL need not be asked about each message */
+    bool barred : 1;         /* a group's member that the ACL no longer lets join */
+    bool skips_presence : 1; /* see reassess() */
+    bool blocked : 1;        /* a group's member that had no room when last asked */
 };
 
 /* The most memory that a subscription's text can take. */

@@ -261,6 +261,15 @@ export interface Published {
   delaySeconds: number;
 }
 
+export interface Presence {
+  clientId: string;
+  username: string;
+  online: boolean;
+  since: string;
+  reason: string;
+  address: string;
+}
+
 export interface User {
   username: string;
   enabled: boolean;
@@ -270,6 +279,9 @@ export interface User {
   clientIds: string[];
   noPassword?: boolean;
   oldPasswordUntil?: string;
+  /** Both are absent for a user that has not been seen. */
+  online?: boolean;
+  lastSeen?: string | null;
   generatedPassword?: string;
 }
 

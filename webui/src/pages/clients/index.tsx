@@ -13,6 +13,7 @@ import { Card, Empty, Page, Toolbar } from "../../ui/layout";
 import { Ago } from "../../ui/status";
 import { type Column, PagedTable } from "../../ui/table";
 import { ClientPage } from "./client";
+import { OfflineDevices } from "./offline";
 
 const REFUSALS_SHOWN = 5;
 
@@ -67,11 +68,23 @@ function RefusedCard({ q, username }: { q: string; username: string }) {
   );
 }
 
+function Sessions({ q, state, username }: { q: string; state: string; username: string }) {
+  const list = usePaged<Client>("clients", { q, state, username }, FROM_BROKER);
+  return (
+    <PagedTable
+      list={list}
+      filtered={q + state + username !== ""}
+      columns={columns()}
+      rowKey={(client) => client.clientId}
+      empty={<Empty icon="clients" title={t("clients.empty")} text={t("clients.empty.text")} />}
+    />
+  );
+}
+
 function ClientList() {
   const [q, setQ] = useParam("q");
   const [state, setState] = useParam("state");
   const [username, setUsername] = useParam("username");
-  const list = usePaged<Client>("clients", { q, state, username }, FROM_BROKER);
   return (
     <Page
       title={t("nav.clients")}
@@ -93,18 +106,17 @@ function ClientList() {
             options={[
               ["", t("clients.all")],
               ["connected", t("clients.connected")],
-              ["offline", t("clients.offline")],
+              ["offline", t("clients.offlineSessions")],
+              ["away", t("presence.offline")],
             ]}
             onChange={setState}
           />
         </Toolbar>
-        <PagedTable
-          list={list}
-          filtered={q + state + username !== ""}
-          columns={columns()}
-          rowKey={(client) => client.clientId}
-          empty={<Empty icon="clients" title={t("clients.empty")} text={t("clients.empty.text")} />}
-        />
+        {state === "away" ? (
+          <OfflineDevices q={q} username={username} />
+        ) : (
+          <Sessions q={q} state={state} username={username} />
+        )}
       </Card>
       {q + username !== "" && <RefusedCard q={q} username={username} />}
     </Page>

@@ -15,6 +15,7 @@ import { actionsColumn, PagedTable } from "../../ui/table";
 import { toastFailure } from "../../ui/toast";
 import { DeletedUsersCard } from "./deleted";
 import { UserImportPage } from "./import";
+import { LastSeen } from "./last-seen";
 import { deleteUser, NewUserPage, UserPage } from "./user";
 
 function OtherSourceNotice() {
@@ -90,6 +91,7 @@ function UserList() {
               label: t("acl.title"),
               cell: ({ acl, groups }) => <Rights acl={acl} groups={groups} />,
             },
+            { label: t("presence.lastSeen"), cell: (user) => <LastSeen user={user} /> },
             {
               label: t("label.enabled"),
               cell: ({ username, enabled }) => (

@@ -21,6 +21,7 @@ import { Card, Empty, type Link, Page } from "../../ui/layout";
 import { Notice } from "../../ui/status";
 import { StoredForm } from "../../ui/stored-form";
 import { MembershipCard } from "./membership";
+import { LastSeen } from "./last-seen";
 
 interface Draft {
   username: string;
@@ -259,6 +260,11 @@ export function UserPage({ name }: { name: string }) {
   return (
     <Page title={name} back={toList()} actions={actions}>
       {resource.data && <OldPasswordNotice user={resource.data} onEnded={resource.reload} />}
+      {resource.data && (
+        <p>
+          {t("presence.lastSeen")}: <LastSeen user={resource.data} />
+        </p>
+      )}
       <StoredForm
         resource={resource}
         method="PATCH"
