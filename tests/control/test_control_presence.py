@@ -93,7 +93,7 @@ def test_a_bridge_for_all_of_sys_does_not_send_them(broker, shared_broker):
         broker.api.post("bridges", {
             "name": unique(name), "address": f"127.0.0.1:{shared_broker.port}", "rules": [
                 {"filter": topic_filter, "direction": "out", "remotePrefix": f"{prefix}/{name}/"}]})
-    wait_until(lambda: all(bridge["state"] == "connected" for bridge in broker.api.items("bridges")),
+    wait_until(lambda: all(link["state"] == "connected" for link in broker.api.items("bridges")),
                "the bridges to connect")
     broker.connect("device", user=broker.add_user()).disconnect()
     assert [message.topic for message in (far.message(), far.message(), *far.drain())] == [
@@ -159,7 +159,8 @@ def test_the_list_is_right_after_either_daemon_was_away(open_broker):
     wait_state(broker, "watcher", True, "")
     broker.kill("brokerd")
     killed = time.time()
-    assert killed - 5 < seconds(wait_state(broker, "watcher", False, "broker_down")["since"]) < killed
+    since = wait_state(broker, "watcher", False, "broker_down")["since"]
+    assert killed - 5 < seconds(since) < killed
 
     broker.start("brokerd")
     broker.connect("stays")

@@ -47,6 +47,11 @@ SOURCES = {
         "issuer": "us", "audience": "mqtt", "usernameClaim": "name", "claims": {"id": "%c"}}},
     "http": {"backend": "http", "http": {
         "url": "https://me:pass@auth.invalid:8443/mqtt?key=1", "headers": {"X-Key": "secret"}}},
+    "chain": {"backend": "chain", "chain": ["builtin", "jwt", "postgres"], "sql": {
+        "dsn": "postgres://me:p%40ss@db.invalid:5432/mqtt?sslmode=require&port=1",
+        "passwordQuery": "SELECT ${username}"}, "jwt": {
+        "jwksUrl": "https://me:pass@id.invalid/keys?a=1", "issuer": "us", "audience": "mqtt",
+        "groupsClaim": "a.b", "attributeClaims": {"tenant": "org"}}},
 }
 SECTIONS = {
     "settings": {"broker": {"allowAnonymous": True, "anonymousAcl": [RULE], "maxInflight": 2,
@@ -298,8 +303,17 @@ def rights_seeds() -> Seeds:
 
     header = {"alg": "HS256", "typ": "JWT"}
     claims = {"sub": "dev", "name": 7, "iss": "us", "aud": ["mqtt"], "for": "c-c1", "nbf": "1.5",
-              "exp": 4e9, "acl": {"pub": ["up/${username}"], "sub": ["eq a/#"], "all": ["%c/+"]}}
+              "exp": 4e9, "acl": {"pub": ["up/${username}"], "sub": ["eq a/#"], "all": ["%c/+"]},
+              "a": {"b": ["g", 10**20], "c.d": ["x"]}}
+    keys = compact({"keys": [
+        {"kid": "e", "kty": "EC", "crv": "P-256", "use": "sig", "key_ops": ["verify"],
+         "x": "beTEGEO1fZ9QX4c-iBM9g1LIN2DUzqscjq6BO-_D2TE",
+         "y": "ATIozs2BkPBw_U1tGeWJiehmo61K_Qmph137Z1EKYS0"},
+        {"kid": "r", "kty": "RSA", "alg": "RS256", "e": "AQAB", "n": 341 * "x" + "w"}]})
     return {
+        **{f"keys-{kid}": f"keys\n{part({'alg': alg, 'kid': kid, 'typ': 'at+jwt'})}.{part({})}."
+                          f"{length * 'B'}\n{keys}"
+           for kid, alg, length in (("e", "ES256", 86), ("r", "RS256", 342))},
         "forged": f"token\n{part(header)}.{part({'sub': 'dev'})}.{43 * 'A'}",
         "unsigned": f"token\n{part({'alg': 'none'})}.{part({'sub': 'dev'})}.",
         "claims": f"claims\n{compact(header)}\n{compact(claims)}",

@@ -6,6 +6,9 @@
 #include <stdarg.h>
 #include <uv.h>
 
+#include "brokerd/auth/jwt/jwk.h"
+#include "brokerd/auth/jwt/signature.h"
+#include "brokerd/auth/jwt/token.h"
 #include "brokerd/auth/source/grants.h"
 #include "brokerd/auth/sql/sql_password.h"
 #include "common/access/acl_check.h"
@@ -79,6 +82,7 @@ static bool admits_token(struct bytes text)
                           "\"secret\":\"" SECRET "\"}}");
         strict = config_of("{\"backend\":\"jwt\",\"jwt\":{\"algorithm\":\"HS256\","
                            "\"secret\":\"" SECRET "\",\"issuer\":\"us\",\"audience\":\"mqtt\","
+                           "\"groupsClaim\":\"a.b\",\"attributeClaims\":{\"t\":\"a.c.d\"},"
                            "\"usernameClaim\":\"name\",\"claims\":{\"for\":\"c-${clientid}\"}}}");
     }
     bool by_strict = admits(&bk_jwt_source, strict, text);
@@ -113,6 +117,26 @@ static void claims(struct bytes input)
     append_base64url(&text, bytes_of(signature, len));
     admits_token(buf_bytes(&text));
     buf_deinit(&text);
+}
+
+/* A line for a token, and then a key set. No seed holds a private key. */
+static void key_set(struct bytes input)
+{
+    struct fault fault;
+    struct bk_jwk key;
+    struct bytes text = fuzz_until(&input, '\n');
+    struct json_object *header = bk_token_header(text);
+    struct json_object *body = bk_token_claims(text);
+    struct json_object *keys = bk_jwk_read_set(input, NULL, &fault);
+    struct bk_verdict verdict = { 0 };
+    if (header && body && bk_jwk_find(keys, header, &key)) {
+        REQUIRE(bk_jwk_supports(bytes_str(key.algorithm)) && bk_signature_prepare(&verdict));
+        if (bytes_equal(jsonx_bytes(jsonx_get(header, "alg")), bytes_str(key.algorithm)))
+            REQUIRE(!bk_signature_is_right(text, key.algorithm, bytes_str(key.pem)));
+    }
+    json_object_put(keys);
+    json_object_put(body);
+    json_object_put(header);
 }
 
 /* libcurl makes no request: the reply is handed to the callback that it was given. */
@@ -304,7 +328,7 @@ void fuzz_one(struct bytes input)
 {
     static const struct fuzz_parser parsers[] = {
         { "token", token },         { "claims", claims }, { "reply", reply }, { "rules", rules },
-        { "stored", stored_rules }, { "hash", hash },     { "user", user },
+        { "stored", stored_rules }, { "hash", hash },     { "user", user },   { "keys", key_set },
     };
     fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
 }

@@ -20,8 +20,8 @@ import { CheckField, Fields, SelectField, TextField } from "../../ui/fields";
 import { Card, Empty, type Link, Page } from "../../ui/layout";
 import { Notice } from "../../ui/status";
 import { StoredForm } from "../../ui/stored-form";
-import { MembershipCard } from "./membership";
 import { LastSeen } from "./last-seen";
+import { MembershipCard } from "./membership";
 
 interface Draft {
   username: string;
