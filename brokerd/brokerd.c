@@ -15,6 +15,7 @@
 #include "brokerd/sink/sinks.h"
 #include "common/daemon/service.h"
 #include "common/daemon/startup.h"
+#include "common/platform/os.h"
 
 struct daemon {
     struct bk_driver driver;
@@ -118,6 +119,7 @@ int bk_main(int argc, char **argv)
     static const struct program program = {
         "brokerd", "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.", check
     };
+    os_reserve_little();
     struct daemon daemon = { 0 };
     struct config *config = startup_begin(&program, argc, argv, &daemon.status);
     if (!config)

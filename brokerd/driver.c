@@ -221,6 +221,7 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
     broker->events = bk_events_new();
     broker->core = bk_core_new(&io, &auth, broker->events, id >> 1 | 1);
     broker->presence = bk_presence_new(broker->core);
+    bk_core_set_machine_memory(broker->core, os_memory_limit_bytes());
     bk_core_start_clock(broker->core, clock_monotonic_ms(), clock_utc_ms(), os_boot());
 
     driver->alarm_ms = BK_NEVER;

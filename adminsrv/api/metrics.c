@@ -4,6 +4,7 @@
 #include "adminsrv/monitor/figures.h"
 #include "adminsrv/monitor/monitor.h"
 #include "adminsrv/monitor/problems.h"
+#include "adminsrv/monitor/usage.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
 
@@ -124,6 +125,62 @@ static void put_each(struct buf *out, struct json_object *items, const char *lab
     }
 }
 
+/* Pointers are into each item of one of the lists of GET usage. */
+static const struct {
+    const char *list;
+    struct metric metric;
+} usage_metrics[] = {
+    { "totals", { "usage", "/used", "How much of a total is taken.", "total" } },
+    { "totals", { "usage_limit", "/limit", "The limit of a total, or 0 for none.", "total" } },
+    { "backlogs", { "backlog_messages", "/messages", "Waiting in the longest queues.", "client" } },
+    { "backlogs", { "backlog_bytes", "/bytes", "Size of the longest queues.", "client" } },
+    { "backlogs",
+      { "backlog_oldest_age_seconds", "/oldestAgeSeconds", "Age of their oldest.", "client" } },
+    { "owners", { "owner_queued_bytes", "/queuedBytes", "Queued, by large owner.", "owner" } },
+    { "owners",
+      { "owner_retained_bytes", "/retainedBytes", "Retained, by large owner.", "owner" } },
+    { "owners",
+      { "owner_session_bytes", "/sessionBytes", "In sessions, by large owner.", "owner" } },
+    { "owners",
+      { "owner_offline_sessions", "/offlineSessions", "Offline, by large owner.", "owner" } },
+    { "losses",
+      { "lost_messages", "/messages", "Acknowledged and lost, until that is cleared.", "client" } },
+};
+
+/* Released with free(). */
+static char *label_of(struct json_object *item)
+{
+    if (jsonx_get(item, "kind"))
+        return adm_usage_name(item);
+    if (jsonx_get(item, "source"))
+        return mem_printf("%s:%s", json_object_get_string(jsonx_get(item, "source")),
+                          json_object_get_string(jsonx_get(item, "username")));
+    return mem_strdup(json_object_get_string(jsonx_get(item, "name")));
+}
+
+static void put_usage(struct buf *out, struct json_object *usage)
+{
+    static const struct metric figures[] = {
+        { "memory_limit_bytes", "/maxMemoryBytes", "The memory budget, or 0 for none.", NULL },
+        { "queued_on_disk_bytes", "/queuedOnDiskBytes", "Of the queues, on disk only.", NULL },
+    };
+    for (size_t i = 0; usage && i < ARRAY_LEN(figures); i++)
+        put_metric(out, &figures[i], adm_figure(usage, figures[i].pointer));
+    for (size_t m = 0; usage && m < ARRAY_LEN(usage_metrics); m++) {
+        const struct metric *metric = &usage_metrics[m].metric;
+        struct json_object *list = jsonx_get(usage, usage_metrics[m].list);
+        for (size_t i = 0; i < json_object_array_length(list); i++) {
+            struct json_object *item = json_object_array_get_idx(list, i);
+            char *label = label_of(item);
+            if (i == 0)
+                put_head(out, metric->name, metric->help);
+            put_sample(out, metric->name, metric->label, label,
+                       json_object_get_double(adm_figure(item, metric->pointer)));
+            free(label);
+        }
+    }
+}
+
 static void put_certificate(struct buf *out, struct json_object *certificate)
 {
     static const char name[] = "certificate_expiry_timestamp_seconds";
@@ -164,6 +221,9 @@ static bool metrics_get(struct adm_request *request, struct adm_reply *reply, st
              ARRAY_LEN(bridge_metrics));
     put_each(&out, jsonx_get(stats, "sinks"), "sink", "failing", sink_metrics,
              ARRAY_LEN(sink_metrics));
+    struct json_object *usage = adm_usage_fetch(request->app);
+    put_usage(&out, usage);
+    json_object_put(usage);
     put_certificate(&out, jsonx_get(stats, "certificate"));
     put_attention(&out, jsonx_get(stats, "attention"));
     json_object_put(stats);

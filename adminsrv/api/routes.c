@@ -3,15 +3,13 @@
 #include <string.h>
 
 const struct adm_route *const adm_routes[] = {
-    adm_admins_routes,    adm_backup_routes,      adm_bans_routes,
-    adm_bridges_routes,   adm_clients_routes,     adm_deleted_users_routes,
-    adm_events_routes,    adm_groups_routes,      adm_history_routes,
-    adm_login_routes,     adm_messages_routes,    adm_metrics_routes,
-    adm_mosquitto_routes, adm_openapi_routes,     adm_presence_routes,
-    adm_provision_routes, adm_rules_routes,       adm_settings_routes,
-    adm_smtp_routes,      adm_stats_routes,       adm_tokens_routes,
-    adm_transfer_routes,  adm_user_import_routes, adm_users_routes,
-    adm_watch_routes,     adm_sinks_routes,       NULL,
+    adm_admins_routes,    adm_backup_routes,        adm_bans_routes,        adm_bridges_routes,
+    adm_clients_routes,   adm_deleted_users_routes, adm_events_routes,      adm_groups_routes,
+    adm_history_routes,   adm_login_routes,         adm_messages_routes,    adm_metrics_routes,
+    adm_mosquitto_routes, adm_openapi_routes,       adm_presence_routes,    adm_provision_routes,
+    adm_rules_routes,     adm_settings_routes,      adm_smtp_routes,        adm_stats_routes,
+    adm_tokens_routes,    adm_transfer_routes,      adm_user_import_routes, adm_users_routes,
+    adm_watch_routes,     adm_sinks_routes,         adm_usage_routes,       NULL,
 };
 
 const char *const *adm_route_parameters(const struct adm_route *route)

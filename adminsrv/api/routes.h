@@ -19,6 +19,7 @@ extern const struct adm_route adm_mosquitto_routes[];
 extern const struct adm_route adm_openapi_routes[];
 extern const struct adm_route adm_presence_routes[];
 extern const struct adm_route adm_provision_routes[];
+extern const struct adm_route adm_usage_routes[];
 extern const struct adm_route adm_rules_routes[];
 extern const struct adm_route adm_settings_routes[], adm_sinks_routes[];
 extern const struct adm_route adm_smtp_routes[];

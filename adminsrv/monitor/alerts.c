@@ -70,6 +70,9 @@ static unsigned wanted_kinds(const struct smtp_settings *smtp,
     return (unsigned)settings->broker_down << ADM_PROBLEM_BROKER_DOWN |
            (unsigned)settings->store_failing << ADM_PROBLEM_STORE_FAILING |
            (unsigned)settings->store_failing << ADM_PROBLEM_STORE_CORRUPT |
+           (unsigned)settings->messages_lost << ADM_PROBLEM_MESSAGES_LOST |
+           (unsigned)settings->filling << ADM_PROBLEM_QUEUE_FILLING |
+           (unsigned)settings->filling << ADM_PROBLEM_TOTAL_FILLING |
            (unsigned)settings->provision_failed << ADM_PROBLEM_PROVISION_FAILED |
            (unsigned)settings->bridge_down << ADM_PROBLEM_BRIDGE_DOWN |
            (unsigned)settings->bridge_down << ADM_PROBLEM_BRIDGE_LOOP |
@@ -124,9 +127,10 @@ static bool mail_due(struct adm_alerts *alerts, const struct smtp_settings *smtp
     int64_t now_ms = clock_monotonic_ms();
     unsigned kinds = wanted_kinds(smtp, settings);
     if (cleared) {
-        /* A file that was set aside is a single event, not a lasting problem, so no all-clear
-         * follows. Nor is a loop ever known to be over; it may only be unused. */
-        kinds &= ~(1U << ADM_PROBLEM_STORE_CORRUPT | 1U << ADM_PROBLEM_BRIDGE_LOOP);
+        /* A file that was set aside, or a loss, cannot be undone, so no all-clear follows. Nor is a
+         * loop ever known to be over; it may only be unused. */
+        kinds &= ~(1U << ADM_PROBLEM_STORE_CORRUPT | 1U << ADM_PROBLEM_MESSAGES_LOST |
+                   1U << ADM_PROBLEM_BRIDGE_LOOP);
         while (adm_problems_find_withdrawn(app->problems, due))
             settle(app, due, true);
         size_t unwanted =

@@ -15,6 +15,9 @@ struct adm_problems;
     X(ADM_PROBLEM_BROKER_DOWN, "broker_down", "error", "broker down")                         \
     X(ADM_PROBLEM_STORE_FAILING, "store_failing", "error", "store failing")                   \
     X(ADM_PROBLEM_STORE_CORRUPT, "store_corrupt", "error", "corrupt database set aside")      \
+    X(ADM_PROBLEM_MESSAGES_LOST, "messages_lost", "error", "messages lost")                   \
+    X(ADM_PROBLEM_QUEUE_FILLING, "queue_filling", "warning", "queue filling")                 \
+    X(ADM_PROBLEM_TOTAL_FILLING, "total_filling", "warning", "limit nearly reached")          \
     X(ADM_PROBLEM_PROVISION_FAILED, "provision_failed", "error", "provision file refused")    \
     X(ADM_PROBLEM_BRIDGE_DOWN, "bridge_down", "warning", "bridge down")                       \
     X(ADM_PROBLEM_BRIDGE_LOOP, "bridge_loop", "warning", "bridges form a loop")               \

@@ -84,7 +84,8 @@ bool bk_audit_admits(struct bk_link *link, struct bk_content *content, struct by
 
     const struct tree_node *node = bk_core_find_retained(core, topic);
     struct bk_content ours = node ? bk_core_retained_content(node) : (struct bk_content){ 0 };
-    if (bytes_equal(ours.payload, content->payload)) {
+    /* One that is paged out counts as different. */
+    if ((ours.payload.ptr || !node) && bytes_equal(ours.payload, content->payload)) {
         if (!bk_receiver_wrote(&link->receiver, node) && !(link->facts & BK_PEER_SHOWS_OURS) &&
             !audit->early)
             bk_link_learn(link, BK_PEER_SHOWS_OURS, 0);

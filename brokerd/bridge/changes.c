@@ -107,7 +107,7 @@ static void offer(struct bk_link *link, struct bytes topic, bool is_new)
     struct bk_content content =
         node ? bk_core_retained_content(node)
              : (struct bk_content){ .topic = topic, .expires_ms = BK_NEVER, .retain = true };
-    if (is_new) {
+    if (is_new && (content.payload.ptr || !node)) { /* one that is paged out cannot be copied */
         content.message = NULL;
         content.path = BYTES("");
     }

@@ -163,6 +163,8 @@ void bk_echo_trial_sent(struct bk_link *link, const struct mqtt_publish *publish
 void bk_echo_trial_refused(struct bk_link *link, uint16_t packet_id)
 {
     struct bk_content content = bk_receiver_in_flight_content(&link->receiver, packet_id);
+    if (!content.payload.ptr) /* paged out */
+        return;
     struct hash128 digest = digest_of(link, content.topic, content.payload);
     bk_echoes_withdraw(&link->echoes, digest);
     if (is_sample(&link->echo_trial, digest))

@@ -12,6 +12,7 @@
 #include "brokerd/control/status/events.h"
 #include "brokerd/control/status/links.h"
 #include "brokerd/control/status/stats.h"
+#include "brokerd/control/status/usage.h"
 #include "brokerd/control/traffic/clients.h"
 #include "brokerd/control/traffic/delayed.h"
 #include "brokerd/control/traffic/explain.h"
@@ -49,6 +50,8 @@ static const struct command {
     { "aside.retry", .begin = bk_command_aside_retry },
     { "aside.delete", .begin = bk_command_aside_delete },
     { "stats", .answer = bk_command_stats },
+    { "usage", .answer = bk_command_usage },
+    { "losses.clear", .begin = bk_command_losses_clear },
     { "events.read", .answer = bk_command_events_read },
     { "clients.get", .answer = bk_command_clients_get },
     { "explain", .answer = bk_command_explain },

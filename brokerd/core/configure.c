@@ -4,7 +4,7 @@
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/client/flood.h"
 #include "brokerd/core/layers.h"
-#include "brokerd/core/queue/waiting.h"
+#include "brokerd/core/queue/evict.h"
 #include "brokerd/core/route/group.h"
 #include "brokerd/core/route/lifetime.h"
 #include "brokerd/core/route/will.h"
@@ -218,6 +218,8 @@ static void offer_room(struct bk_core *core)
     for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, &core->sessions, kind)
         {
+            if (session->queue.lists)
+                bk_queue_rank(&core->sessions.queues, session->queue.lists);
             if (session->queue.lists || session->blocked)
                 bk_session_wake(&core->sessions, session);
         }
@@ -234,17 +236,21 @@ void bk_core_configure(struct bk_core *core, const struct broker_settings *setti
 {
     struct broker_settings old = core->base.settings;
     broker_settings_copy(&core->base.settings, settings);
+    struct bk_budget before = core->base.budget;
+    bk_accounts_budget(&core->accounts);
     bk_subscription_forget_rights(&core->sessions);
     if (!old.max_connections_per_address != !settings->max_connections_per_address)
         recount_addresses(core);
     if (old.max_inflight != settings->max_inflight ||
-        old.max_queued_bytes != settings->max_queued_bytes)
+        old.max_queued_messages != settings->max_queued_messages ||
+        old.max_queued_bytes != settings->max_queued_bytes ||
+        before.flight != core->base.budget.flight)
         offer_room(core);
     if (old.messages_per_second != settings->messages_per_second ||
         old.bytes_per_second != settings->bytes_per_second ||
         old.message_burst != settings->message_burst || old.byte_burst != settings->byte_burst)
         bk_flood_reset(&core->clients);
-    bk_waiting_enforce_total(&core->sessions.queues, false);
+    bk_evict_for_totals(&core->sessions.queues);
     broker_settings_deinit(&old);
 
     if (bk_account_find(&core->accounts, &(struct bk_identity){ .source = BK_SOURCE_ANONYMOUS }) &&

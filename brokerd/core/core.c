@@ -5,6 +5,10 @@
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/client/turn.h"
 #include "brokerd/core/layers.h"
+#include "brokerd/core/message/paging.h"
+#include "brokerd/core/queue/evict.h"
+#include "brokerd/core/queue/reads.h"
+#include "brokerd/core/queue/spill.h"
 #include "brokerd/core/route/lifetime.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/route/pump.h"
@@ -72,6 +76,7 @@ void bk_core_stop(struct bk_core *core)
         bk_close_dismiss(&core->clients, BUF_ITEMS(&clients, struct bk_client *)[i],
                          REASON_SHUTDOWN);
     buf_deinit(&clients);
+    bk_loss_list_store(&core->sessions.losses, &core->base);
     if (core->base.journal && !core->restoring) {
         bk_seen_store(&core->router.seen, &core->base);
         bk_storage_put_clock(&core->base);
@@ -96,6 +101,12 @@ void bk_core_start_clock(struct bk_core *core, int64_t monotonic_ms, int64_t utc
                          struct os_boot boot)
 {
     bk_clock_start(&core->base.clock, monotonic_ms, utc_ms, boot);
+}
+
+void bk_core_set_machine_memory(struct bk_core *core, uint64_t bytes)
+{
+    core->base.budget.machine = bytes;
+    bk_accounts_budget(&core->accounts);
 }
 
 void bk_core_set_time(struct bk_core *core, int64_t monotonic_ms, int64_t utc_ms)
@@ -164,6 +175,35 @@ static void do_chores(struct bk_core *core)
     core->chores_ms = base->clock.now_ms + CHORE_INTERVAL_MS;
     base->events_folding = bk_events_tick(base->events, base->clock.utc_ms);
     bk_freelist_trim(&base->freelist);
+    core->reads_paused = false;
+    bk_sessions_wake_stalled(&core->sessions);
+}
+
+static void enforce_queue_totals(struct bk_core *core)
+{
+    struct bk_queues *queues = &core->sessions.queues;
+    while (bk_evict_due(queues)) {
+        bk_evict_for_totals(queues);
+        struct bk_queue *queue = bk_evict_hoarder(queues);
+        struct bk_receiver *receiver =
+            queue ? CONTAINER_OF(queue, struct bk_session, queue)->receiver : NULL;
+        if (!receiver || !receiver->type->dismiss)
+            return;
+        receiver->type->dismiss(receiver, REASON_TOTAL_QUEUE_FULL);
+    }
+}
+
+/* Moves to disk what is no longer to be in memory, and asks for what is needed there. */
+static void use_disk(struct bk_core *core)
+{
+    struct bk_queues *queues = &core->sessions.queues;
+    queues->may_spill = !core->restoring;
+    queues->just_read = false;
+    if (bk_spill_due(queues))
+        bk_spill(queues, false);
+    bk_paging_trim(&core->base);
+    if (bk_reads_wanted(queues) && !core->reads_paused)
+        bk_reads_ask(queues);
 }
 
 /* The clock is stored along with other changes, and by itself only while something counts down. */
@@ -213,9 +253,10 @@ static int64_t next_due_ms(const struct bk_core *core)
     if (core->clients.dirty.first || core->sessions.awake.first)
         return base->clock.now_ms;
     const struct bk_delayed *delayed = bk_delayed_first(&core->router.delayed);
-    int64_t due_ms =
-        base->events_folding || base->freelist.spare_bytes ? core->chores_ms : BK_NEVER;
-    due_ms = earlier(due_ms, delayed ? delayed->due_ms : BK_NEVER);
+    bool has_chores = base->events_folding || base->freelist.spare_bytes || core->reads_paused ||
+                      core->sessions.stalled.first;
+    int64_t due_ms = has_chores ? core->chores_ms : BK_NEVER;
+    due_ms = earlier(due_ms, delayed && !delayed->message->reading ? delayed->due_ms : BK_NEVER);
     due_ms = earlier(due_ms, bk_seen_due_ms(&core->router.seen));
     due_ms = earlier(due_ms, bk_loops_due_ms(core->router.loops));
     due_ms = earlier(due_ms, heap_first_key(&core->tasks));
@@ -234,6 +275,7 @@ int64_t bk_core_flush(struct bk_core *core)
         run_timers(core, run_delayed_timer);
         bk_lifetime_enforce_limit(&core->router);
         bk_loops_run_timer(core->router.loops);
+        enforce_queue_totals(core);
         pump_awake(core);
     }
     run_tasks(core);
@@ -242,8 +284,11 @@ int64_t bk_core_flush(struct bk_core *core)
     if (base->clock.now_ms >= core->chores_ms)
         do_chores(core);
     store_seen(core);
-    if (!base->stopping)
+    if (!base->stopping) {
+        use_disk(core);
+        bk_loss_list_store(&core->sessions.losses, base);
         keep_time(core);
+    }
     return next_due_ms(core);
 }
 

@@ -311,9 +311,9 @@ static void identifiers_count_towards_the_bytes_of_a_queue(void **state)
     bk_subscribe(&rig.core->router, session, BYTES("b"), 1, 1);
     peer_forget(&reader);
     send_text("a", "x", 1, false);
-    size_t plain = bk_queue_bytes(&session->queue, BK_STAGE_WAITING);
+    size_t plain = bk_queue_waiting_bytes(&session->queue);
     send_text("b", "x", 1, false);
-    assert_int_equal(bk_queue_bytes(&session->queue, BK_STAGE_WAITING), 2 * plain + 2);
+    assert_int_equal(bk_queue_waiting_bytes(&session->queue), 2 * plain + 2);
 }
 
 static void client_that_never_reads_is_no_longer_read(void **state)

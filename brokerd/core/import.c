@@ -3,7 +3,7 @@
 #include "brokerd/core/account/limits.h"
 #include "brokerd/core/client/admit.h"
 #include "brokerd/core/layers.h"
-#include "brokerd/core/queue/waiting.h"
+#include "brokerd/core/queue/evict.h"
 #include "brokerd/core/route/lifetime.h"
 #include "brokerd/core/route/subscribe.h"
 #include "brokerd/core/session/dispatch.h"
@@ -37,9 +37,10 @@ enum reason bk_core_import_session(struct bk_core *core, const struct bk_importe
     if (refusal != REASON_NONE)
         return refusal;
     struct bk_account *account = bk_account_open(&core->accounts, &owner);
-    struct bk_claim claim = { .amount = given->client_id.len, .lasting = true };
+    struct bk_claim claim = { .amount = given->client_id.len };
     bool fits = bk_limits_admit(&core->accounts, account, BK_SESSION_BYTES, claim) &&
-                !bk_limits_exceeded(&core->accounts, BK_OFFLINE_SESSIONS, 1);
+                !bk_exceeds(core->accounts.total[BK_OFFLINE_SESSIONS] + 1,
+                            bk_limits_of(&core->accounts, BK_OFFLINE_SESSIONS));
     if (fits) {
         struct bk_session *session = bk_session_new(&core->sessions, BK_KIND_CLIENT,
                                                     given->client_id, account, owner.rights, 0);
@@ -90,7 +91,7 @@ enum reason bk_core_import_message(struct bk_core *core, struct bk_session *sess
     content->created_utc_ms = base->clock.utc_ms;
     if (bk_dispatch_accepts(session, content, &options))
         bk_dispatch(&core->sessions, session, content, &options);
-    bk_waiting_enforce_total(&core->sessions.queues, false);
+    bk_evict_for_totals(&core->sessions.queues);
     bk_message_release(base, content);
     buf_deinit(&identifiers);
     for (enum reason why = 0; why < REASON_COUNT; why++) {

@@ -17,5 +17,8 @@ struct bk_core {
     struct list tasks_awaiting_store;
     uint64_t turn_start; /* the journal's mark when the last turn ended */
     int64_t chores_ms;
+    uint64_t room_bytes; /* on the disk, as last seen */
+    uint64_t read_rounds;
+    bool reads_paused; /* until the next chores, since the store could read nothing */
     bool store_failed; /* as last seen */
 };

@@ -1,6 +1,7 @@
 #include "brokerd/core/messages.h"
 
 #include "brokerd/core/layers.h"
+#include "brokerd/core/message/paging.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/session/subscription.h"
 
@@ -118,6 +119,10 @@ uint64_t bk_core_last_delayed_id(const struct bk_core *core)
 
 void bk_core_cancel_delayed(struct bk_core *core, uint64_t id)
 {
-    struct bk_delayed_set *set = &core->router.delayed;
-    bk_delayed_remove(set, CONTAINER_OF(tree_find(&set->by_id, &id), struct bk_delayed, by_id));
+    bk_delayed_remove(&core->router.delayed, bk_delayed_find(&core->router.delayed, id));
+}
+
+bool bk_core_load(struct bk_core *core, const struct bk_content *content)
+{
+    return bk_paging_need(&core->base, content->message);
 }

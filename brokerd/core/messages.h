@@ -46,3 +46,7 @@ uint64_t bk_core_next_delayed_id(const struct bk_core *core, uint64_t from);
 uint64_t bk_core_last_delayed_id(const struct bk_core *core);
 /* There is one with this id. */
 void bk_core_cancel_delayed(struct bk_core *core, uint64_t id);
+
+/* Whether the content of a retained or delayed message has its properties and payload. If not they
+ * are asked for: get it again once bk_core_store_reads() has changed. */
+bool bk_core_load(struct bk_core *core, const struct bk_content *content);

@@ -96,6 +96,9 @@ static void tighten(struct bk_core *core)
     core->base.settings.max_retained_bytes = 7000;
     core->base.settings.max_offline_sessions = 2;
     core->base.settings.queue_overflow = test_random_below(2);
+    core->base.settings.queue_window_bytes = 1024 << test_random_below(6);
+    bk_accounts_budget(&core->accounts);
+    core->base.budget.bodies = test_random_below(3) * sizeof filler;
 }
 
 static void disk_follows_the_core(void **state)

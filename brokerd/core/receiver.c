@@ -4,6 +4,7 @@
 
 #include "brokerd/core/client/incoming_bridge.h"
 #include "brokerd/core/layers.h"
+#include "brokerd/core/queue/backlog.h"
 #include "brokerd/core/queue/records.h"
 #include "brokerd/core/queue/settle.h"
 #include "brokerd/core/queue/waiting.h"
@@ -103,13 +104,13 @@ static const struct bk_delivery *first_of(const struct bk_receiver *receiver, en
 
 void bk_receiver_replay(struct bk_core *core, struct bk_receiver *receiver, struct bytes filter)
 {
-    const struct bk_delivery *queued = first_of(receiver, BK_STAGE_RESEND, BK_STAGE_WAITING);
+    uint64_t queued = bk_backlog_oldest(&receiver->session->queue).id;
     struct bk_subscription *sub = bk_subscribe_find(&core->router, receiver->session, filter);
     bk_replay_begin(&core->router, sub);
     struct bk_replay *replay = bk_replay_find(&core->router, sub);
     if (replay && queued) {
         /* What is older than the subscription was not queued by it. */
-        replay->queued_from = queued->message->id > sub->id ? queued->message->id : sub->id;
+        replay->queued_from = bk_most(queued, sub->id);
         replay->queued_before = replay->before;
     }
     bk_replay_store(&core->router, sub, false);
@@ -161,7 +162,7 @@ static void revise_stage(struct bk_sessions *sessions, struct bk_receiver *recei
             options.qos = bk_delivery_qos(old);
         struct bk_delivery *d = bk_delivery_new(queues, queue, &content, &options);
         d->packet_id = old->packet_id;
-        bk_queue_append(queues, queue, stage, d);
+        bk_queue_append(queues, queue, options.qos ? stage : BK_STAGE_QOS0, d);
         bk_records_create(queues, queue, d);
         bk_settle(queues, queue, old, REASON_NONE, BK_FREE_PACKET_ID);
     }
@@ -172,7 +173,9 @@ void bk_receiver_revise(struct bk_core *core, struct bk_receiver *receiver,
                                        struct bk_delivery_options *))
 {
     revise_stage(&core->sessions, receiver, BK_STAGE_RESEND, accept);
-    revise_stage(&core->sessions, receiver, BK_STAGE_WAITING, accept);
+    /* What is ahead of a backlog's tail was revised before it could spill. */
+    revise_stage(&core->sessions, receiver, bk_queue_last_stage(&receiver->session->queue, 1),
+                 accept);
     bk_queue_tidy(&core->sessions.queues, &receiver->session->queue);
 }
 
@@ -253,18 +256,10 @@ uint16_t bk_receiver_oldest_released(const struct bk_receiver *receiver)
     return describe(bk_queue_first(&receiver->session->queue, BK_STAGE_RELEASED)).packet_id;
 }
 
-static void move_all(struct bk_queues *queues, struct bk_queue *queue, enum bk_stage from,
-                     enum bk_stage to)
-{
-    while (bk_queue_first(queue, from))
-        bk_queue_append(queues, queue, to, bk_queue_take(queues, queue, from, NULL));
-}
-
 void bk_receiver_rewind(struct bk_core *core, struct bk_receiver *receiver)
 {
     struct bk_queue *queue = &receiver->session->queue;
-    move_all(&core->sessions.queues, queue, BK_STAGE_RESEND, BK_STAGE_SENT);
-    move_all(&core->sessions.queues, queue, BK_STAGE_SENT, BK_STAGE_RESEND);
+    bk_queue_rewind(queue);
     bk_receiver_wake(core, receiver);
 }
 
@@ -323,7 +318,7 @@ struct bk_receiver_counts bk_receiver_counts(const struct bk_receiver *receiver)
     const struct bk_session *session = receiver->session;
     struct bk_receiver_counts counts = {
         .subscriptions = session->subscription_count,
-        .waiting = bk_queue_count(&session->queue, BK_STAGE_WAITING),
+        .waiting = bk_queue_waiting(&session->queue),
         .to_resend = bk_queue_count(&session->queue, BK_STAGE_RESEND),
         .in_flight = bk_receiver_in_flight(receiver),
         .unanswered = bk_queue_count(&session->queue, BK_STAGE_SENT),

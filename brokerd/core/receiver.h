@@ -41,7 +41,8 @@ void bk_receiver_replay(struct bk_core *core, struct bk_receiver *receiver, stru
 bool bk_receiver_offer(struct bk_core *core, struct bk_receiver *receiver,
                        struct bk_content *content, uint8_t qos);
 /* While offline: passes each queued message that has no topic of its own through accept. Those are
- * the ones that were queued while nothing was attached, or stored by version 1. */
+ * the ones that were queued while nothing was attached, or stored by version 1. Their payloads may
+ * be paged out. */
 void bk_receiver_revise(struct bk_core *core, struct bk_receiver *receiver,
                         bool (*accept)(struct bk_receiver *, const struct bk_content *,
                                        struct bk_delivery_options *));

@@ -4,6 +4,7 @@
 #include "brokerd/core/client/turn.h"
 #include "brokerd/core/core.h"
 #include "brokerd/core/layers.h"
+#include "brokerd/core/queue/reads.h"
 #include "brokerd/core/restore/catch_up.h"
 #include "brokerd/core/restore/rewrite.h"
 #include "brokerd/core/route/lifetime.h"
@@ -14,6 +15,7 @@ void bk_core_begin_restore(struct bk_core *core, struct bk_journal *journal)
     core->base.journal = journal;
     core->load = (struct bk_load){ .router = &core->router };
     core->restoring = true;
+    bk_accounts_budget(&core->accounts);
 }
 
 void bk_core_restore(struct bk_core *core, const struct bk_record *record)
@@ -32,12 +34,55 @@ void bk_core_abandon_restore(struct bk_core *core)
 
 void bk_core_finish_restore(struct bk_core *core)
 {
+    core->base.budget.queued = 0; /* the disk's room is known only now */
+    bk_accounts_budget(&core->accounts);
     bk_catch_up(&core->load);
     core->restoring = false;
 }
 
+/* Queues find out when it is the message's turn. */
+static void on_unreadable(void *context, struct bk_message *message)
+{
+    struct bk_core *core = context;
+    struct bk_router *router = &core->router;
+    struct bk_retained *retained = bk_retained_find(&router->retained, bk_message_topic(message));
+    struct bk_delayed *delayed = bk_delayed_find(&router->delayed, message->id);
+    if (retained && retained->message == message)
+        bk_retained_drop(&router->retained, retained, REASON_MESSAGE_UNREADABLE);
+    else if (delayed && delayed->message == message)
+        bk_delayed_drop(&router->delayed, delayed, REASON_MESSAGE_UNREADABLE);
+    else
+        return;
+    struct bk_content content = bk_message_content(message);
+    bk_loss_list_add(&core->sessions.losses, &core->base,
+                     &(struct bk_loss){ .name = content.sender,
+                                        .username = content.sender_name,
+                                        .reason = REASON_MESSAGE_UNREADABLE,
+                                        .count = 1,
+                                        .last_utc_ms = core->base.clock.utc_ms });
+}
+
+static void take_reads(struct bk_core *core)
+{
+    core->read_rounds++;
+    core->reads_paused = !bk_reads_take(&core->sessions.queues, on_unreadable, core);
+    if (!core->reads_paused)
+        bk_sessions_wake_stalled(&core->sessions);
+}
+
+uint64_t bk_core_store_reads(const struct bk_core *core)
+{
+    return core->read_rounds;
+}
+
 void bk_core_store_progressed(struct bk_core *core, const char *detail)
 {
+    if (core->base.journal->room_bytes != core->room_bytes) {
+        core->room_bytes = core->base.journal->room_bytes;
+        bk_accounts_budget(&core->accounts);
+    }
+    if (core->base.journal->reads.answered)
+        take_reads(core);
     bool failing = bk_storage_failing(&core->base);
     if (failing != core->store_failed)
         bk_core_report(core, &(struct bk_event){ .type = EVENT_SYSTEM,
@@ -57,7 +102,9 @@ void bk_core_store_progressed(struct bk_core *core, const char *detail)
 
 void bk_core_store_everything(struct bk_core *core)
 {
+    core->base.journal->rewriting = true;
     bk_rewrite_everything(&core->router);
+    core->base.journal->rewriting = false;
 }
 
 bool bk_core_stores(const struct bk_core *core)

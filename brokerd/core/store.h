@@ -16,9 +16,10 @@ void bk_core_abandon_restore(struct bk_core *core);
 /* Catches up with what happened while the broker was down. */
 void bk_core_finish_restore(struct bk_core *core);
 
-/* journal->committed or journal->failing changed; detail says why it is failing, or is NULL. */
+/* The store has committed or read something, or journal->failing changed; detail says why it is
+ * failing, or is NULL. */
 void bk_core_store_progressed(struct bk_core *core, const char *detail);
-/* The store has been replaced by an empty one: writes all that should be in it. */
+/* The store has been replaced by a copy that may lack records: writes all that it can again. */
 void bk_core_store_everything(struct bk_core *core);
 
 bool bk_core_stores(const struct bk_core *core);
@@ -30,3 +31,5 @@ uint64_t bk_core_store_mark(const struct bk_core *core);
 bool bk_core_store_committed(const struct bk_core *core, uint64_t mark);
 /* Somebody waits for this change. Without that, it may not count as committed for long. */
 void bk_core_store_await(struct bk_core *core, uint64_t mark);
+/* How many rounds of reads the store has answered. */
+uint64_t bk_core_store_reads(const struct bk_core *core);

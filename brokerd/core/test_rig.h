@@ -14,6 +14,7 @@
 #include "brokerd/core/core.h"
 #include "brokerd/core/layers.h"
 #include "brokerd/core/store.h"
+#include "brokerd/store/lookup.h"
 #include "brokerd/store/overlay.h"
 #include "common/mqtt/encode.h"
 #include "common/text/log.h"
@@ -129,15 +130,27 @@ static inline void rig_pass(struct rig *rig, int64_t ms)
     rig_flush(rig);
 }
 
+/* As the store would, with every change so far on the disk. */
+static inline void rig_answer_reads(struct rig *rig)
+{
+    rig->journal.applied = rig->journal.written;
+    bk_lookup(NULL, 0, &rig->disk, true, &rig->journal.reads);
+    rig->journal.reads.answered = rig->journal.reads.list.len;
+}
+
+/* Goes on for as long as the core has anything to read back. */
 static inline void rig_commit(struct rig *rig)
 {
     rig_flush(rig);
-    assert_true(bk_overlay_add(&rig->disk, buf_bytes(&rig->journal.pending)));
-    rig->journal.pending.len = 0;
-    rig->journal.committed = rig->journal.written;
-    rig->journal.failing = false;
-    bk_core_store_progressed(rig->core, NULL);
-    rig_flush(rig);
+    do {
+        assert_true(bk_overlay_add(&rig->disk, buf_bytes(&rig->journal.pending)));
+        rig->journal.pending.len = 0;
+        rig->journal.committed = rig->journal.written;
+        rig->journal.failing = false;
+        rig_answer_reads(rig);
+        bk_core_store_progressed(rig->core, NULL);
+        rig_flush(rig);
+    } while (rig->journal.reads.list.len);
 }
 
 /* Starts a core on what the disk holds. A zeroed rig has an empty one. */
@@ -166,7 +179,8 @@ static inline void rig_start(struct rig *rig)
     for (size_t i = 0; i < rig->disk.net_count; i++) {
         struct bk_record record;
         assert_true(bk_change_decode(&changes[i], &record));
-        bk_core_restore(rig->core, &record);
+        if (record.kind != BK_RECORD_CHUNK)
+            bk_core_restore(rig->core, &record);
     }
     free(changes);
     bk_core_finish_restore(rig->core);

@@ -10,6 +10,7 @@
 
 #include "brokerd/store/checksum.h"
 #include "brokerd/store/file.h"
+#include "brokerd/store/lookup.h"
 #include "brokerd/store/salvage.h"
 #include "brokerd/store/schema.h"
 #include "common/base/mem.h"
@@ -25,6 +26,7 @@ enum {
     SPARE_PAGES = 2 * JOURNAL_BYTES / BK_SCHEMA_PAGE_SIZE,
     VACUUM_STEP_PAGES = (4 << 20) / BK_SCHEMA_PAGE_SIZE,
     OPEN_TIMEOUT_MS = 5000,
+    MAX_FAILED_READS = 4,
 };
 
 struct bk_db {
@@ -37,6 +39,7 @@ struct bk_db {
     size_t journaled; /* how much of the overlay's log the journal table holds */
     bool stale;       /* the journal table holds a log that has been compacted since */
     bool lacks_room;  /* the last failure may be that of a full disk */
+    int failed_reads; /* rounds in a row */
     struct fault damage;
     struct fault fault;
 
@@ -246,14 +249,14 @@ static int read_journal(struct bk_db *db)
     return sound ? result : SQLITE_CORRUPT;
 }
 
-static int load(struct bk_db *db, bk_record_fn *visit, void *context)
+static int load(struct bk_db *db, bool with_chunks, bk_record_fn *visit, void *context)
 {
     int result = db->version ? read_journal(db) : SQLITE_OK;
     if (result != SQLITE_OK)
         return result;
     struct bk_change *changes = bk_overlay_sorted(&db->overlay);
-    result = bk_tables_scan(db->sql, db->version, changes, db->overlay.net_count, visit, context,
-                            &db->unchecked);
+    result = bk_tables_scan(db->sql, db->version, changes, db->overlay.net_count, with_chunks,
+                            visit, context, &db->unchecked);
     free(changes);
     return result;
 }
@@ -261,7 +264,7 @@ static int load(struct bk_db *db, bk_record_fn *visit, void *context)
 enum bk_db_result bk_db_open(struct bk_db *db, bk_record_fn *visit, void *context)
 {
     if (db->salvaged)
-        return conclude(db, load(db, visit, context));
+        return conclude(db, load(db, false, visit, context));
     enum bk_db_result outcome = attach(db, "");
     /* Even to read, SQLite makes a file for the WAL's index, unless it has the database to itself.
      * That would lock backups out, so such a connection serves only for loading. */
@@ -269,7 +272,7 @@ enum bk_db_result bk_db_open(struct bk_db *db, bk_record_fn *visit, void *contex
     if (exclusive)
         outcome = attach(db, "PRAGMA locking_mode = EXCLUSIVE");
     if (outcome == BK_DB_OK)
-        outcome = conclude(db, load(db, visit, context));
+        outcome = conclude(db, load(db, false, visit, context));
     if (outcome != BK_DB_OK)
         return outcome;
     if (exclusive)
@@ -293,7 +296,9 @@ void bk_db_salvage(struct bk_db *db)
 static bool write_draft(struct bk_db *db)
 {
     char *draft = bk_file_new_draft(db->path, &db->fault);
-    bool written = draft && conclude(db, bk_salvage_write(draft, &db->overlay)) == BK_DB_OK;
+    bool written =
+        draft && conclude(db, bk_salvage_write(db->path, draft,
+                                               db->salvaged ? &db->overlay : NULL)) == BK_DB_OK;
     if (!written)
         bk_file_discard_draft(db->path);
     free(draft);
@@ -304,10 +309,14 @@ static bool write_draft(struct bk_db *db)
 static bool set_aside(struct bk_db *db)
 {
     disconnect(db);
-    if (!db->aside && (!db->salvaged || write_draft(db)))
+    if (!db->aside && write_draft(db))
         db->aside = bk_file_set_aside(db->path, &db->fault);
-    if (db->aside)
+    if (db->aside && db->salvaged) {
         forget_records(db);
+    } else if (db->aside) { /* the new file has the tables, and the overlay still applies to them */
+        db->unchecked = (struct bk_unchecked){ 0 };
+        db->stale = true;
+    }
     return db->aside;
 }
 
@@ -328,11 +337,13 @@ void bk_db_replace_salvaged(struct bk_db *db)
     tell_of_damage(db);
 }
 
+static enum bk_db_result resume(struct bk_db *db);
+
 enum bk_db_result bk_db_replace(struct bk_db *db)
 {
-    bk_file_discard_draft(db->path);
-    if (!set_aside(db) || make_writable(db) != BK_DB_OK)
+    if (!set_aside(db) || resume(db) != BK_DB_OK)
         return BK_DB_FAILED;
+    db->failed_reads = 0;
     tell_of_damage(db);
     return BK_DB_OK;
 }
@@ -357,7 +368,7 @@ enum bk_db_result bk_db_check(struct bk_db *db)
     if (outcome != BK_DB_OK)
         return outcome;
     int sound = 0;
-    int result = load(db, ignore_record, NULL);
+    int result = load(db, true, ignore_record, NULL);
     if (result == SQLITE_OK)
         result = query_number(db, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound);
     return conclude(db, result == SQLITE_OK && !sound ? SQLITE_CORRUPT : result);
@@ -463,12 +474,8 @@ static int unless_busy(int result)
 /* After a failed sync the system may drop the pages and let the next sync succeed, leaving a hole
  * in the WAL that cuts off all that follows. So the WAL is written out afresh, into the file, and
  * started again. That also frees its space on a full disk. */
-enum bk_db_result bk_db_recover(struct bk_db *db)
+static enum bk_db_result resume(struct bk_db *db)
 {
-    if (db->salvaged && !set_aside(db))
-        return BK_DB_FAILED;
-    free(db->aside);
-    db->aside = NULL;
     enum bk_db_result outcome = db->append ? BK_DB_OK : make_writable(db);
     if (outcome != BK_DB_OK)
         return outcome;
@@ -480,6 +487,47 @@ enum bk_db_result bk_db_recover(struct bk_db *db)
     if (result == SQLITE_OK)
         result = flush(db, false);
     return conclude(db, result == SQLITE_OK ? sync_wal(db) : result);
+}
+
+enum bk_db_result bk_db_recover(struct bk_db *db)
+{
+    if (db->salvaged && !set_aside(db))
+        return BK_DB_FAILED;
+    free(db->aside);
+    db->aside = NULL;
+    return resume(db);
+}
+
+enum bk_db_result bk_db_read(struct bk_db *db, bool complete, struct bk_reads *reads)
+{
+    /* A full disk has left it without a connection; see bk_db_open(). */
+    bool borrows = !db->sql && !db->salvaged;
+    enum bk_db_result outcome = borrows ? attach(db, "PRAGMA locking_mode = EXCLUSIVE") : BK_DB_OK;
+    int version = db->append ? BK_SCHEMA_VERSION : db->version;
+    int result = outcome == BK_DB_OK ? bk_lookup(db->sql, version, &db->overlay, complete, reads)
+                                     : SQLITE_OK;
+    /* A disk that takes writes, and goes on refusing to give a page back, has lost that page. */
+    db->failed_reads = result == SQLITE_OK ? 0 : db->failed_reads + complete;
+    if (outcome == BK_DB_OK)
+        outcome = conclude(db, db->failed_reads > MAX_FAILED_READS ? SQLITE_CORRUPT : result);
+    if (borrows)
+        disconnect(db);
+    return outcome;
+}
+
+uint64_t bk_db_room_bytes(const struct bk_db *db)
+{
+    uv_fs_t request;
+    uint64_t room = 0;
+    if (uv_fs_statfs(NULL, &request, db->path, NULL) == 0) {
+        const uv_statfs_t *disk = request.ptr;
+        room = disk->f_bavail * disk->f_bsize + 1;
+    }
+    uv_fs_req_cleanup(&request);
+    if (room && uv_fs_stat(NULL, &request, db->path, NULL) == 0)
+        room += request.statbuf.st_size;
+    uv_fs_req_cleanup(&request);
+    return room;
 }
 
 enum bk_db_result bk_db_bound_wal(struct bk_db *db)

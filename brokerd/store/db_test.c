@@ -9,6 +9,26 @@ struct subject {
     struct bk_journal journal;
 };
 
+/* A start does not load these, so each is asked for. */
+static void check_chunks(const struct subject *subject)
+{
+    for (size_t i = 0; i < MODEL_IDS && model_id(i) < INT64_MAX; i++) {
+        struct bk_reads reads = { 0 };
+        *BUF_PUSH(&reads.list, struct bk_read) =
+            (struct bk_read){ .kind = BK_RECORD_CHUNK, .id = model_id(i), .end = model_id(i) + 1 };
+        assert_int_equal(bk_db_read(subject->db, true, &reads), BK_DB_OK);
+        struct bytes found = buf_bytes(&reads.found);
+        struct bk_change change;
+        struct bk_record record;
+        assert_true(bk_change_read(&found, &change) && bk_change_decode(&change, &record));
+        uint32_t version = subject->model.versions[BK_RECORD_CHUNK][i];
+        assert_int_equal(change.action, version ? BK_ACTION_CREATE : BK_ACTION_DELETE);
+        struct bk_record expected = model_record(BK_RECORD_CHUNK, i, version);
+        assert_true(!version || model_records_equal(&record, &expected));
+        bk_reads_clear(&reads);
+    }
+}
+
 /* As after a kill: nothing is synced or folded first. */
 static void reopen(struct subject *subject)
 {
@@ -18,6 +38,7 @@ static void reopen(struct subject *subject)
     subject->db = bk_db_new(disk.path);
     assert_int_equal(bk_db_open(subject->db, model_check_record, &check), BK_DB_OK);
     assert_true(model_check_passed(&check));
+    check_chunks(subject);
 }
 
 static void finish(struct subject *subject)

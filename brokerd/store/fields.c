@@ -13,10 +13,10 @@
 /* clang-format on */
 
 static const struct bk_field message[] = {
-    FIELD(message, topic),      FIELD(message, payload),     FIELD(message, properties),
-    FIELD(message, sender),     FIELD(message, sender_name), FIELD(message, path),
-    FIELD(message, created_ms), FIELD(message, expires_ms),  FIELD(message, qos),
-    FIELD(message, retain),
+    FIELD(message, topic),      FIELD(message, payload),      FIELD(message, properties),
+    FIELD(message, sender),     FIELD(message, sender_name),  FIELD(message, path),
+    FIELD(message, created_ms), FIELD(message, expires_ms),   FIELD(message, qos),
+    FIELD(message, retain),     FIELD(message, published_id), FIELD(message, pageable),
 };
 
 static const struct bk_field session[] = {
@@ -65,6 +65,28 @@ static const struct bk_field note[] = {
     FIELD(note, value),
 };
 
+static const struct bk_field backlog[] = {
+    FIELD(backlog, session),    FIELD(backlog, durable),    FIELD(backlog, first),
+    FIELD(backlog, count),      FIELD(backlog, bytes),      FIELD(backlog, pinned_bytes),
+    FIELD(backlog, returnable), FIELD(backlog, last_id),    FIELD(backlog, last_group),
+    FIELD(backlog, message),    FIELD(backlog, created_ms), FIELD(backlog, expires_ms),
+};
+
+static const struct bk_field chunk[] = {
+    FIELD(chunk, count),
+    FIELD(chunk, checksums),
+    FIELD(chunk, entries),
+};
+
+static const struct bk_field pin[] = {
+    FIELD(pin, count),
+};
+
+static const struct bk_field loss[] = {
+    FIELD(loss, kind),   FIELD(loss, name),  FIELD(loss, username),
+    FIELD(loss, reason), FIELD(loss, count), FIELD(loss, last_ms),
+};
+
 const struct bk_layout bk_layouts[BK_RECORD_KIND_COUNT] = {
     [BK_RECORD_MESSAGE] = { "messages", message, ARRAY_LEN(message) },
     [BK_RECORD_SESSION] = { "sessions", session, ARRAY_LEN(session) },
@@ -76,4 +98,8 @@ const struct bk_layout bk_layouts[BK_RECORD_KIND_COUNT] = {
     [BK_RECORD_WILL] = { "wills", will, ARRAY_LEN(will) },
     [BK_RECORD_CLOCK] = { "clock", clock_fields, ARRAY_LEN(clock_fields) },
     [BK_RECORD_NOTE] = { "notes", note, ARRAY_LEN(note) },
+    [BK_RECORD_BACKLOG] = { "backlogs", backlog, ARRAY_LEN(backlog) },
+    [BK_RECORD_CHUNK] = { "chunks", chunk, ARRAY_LEN(chunk) },
+    [BK_RECORD_PIN] = { "pins", pin, ARRAY_LEN(pin) },
+    [BK_RECORD_LOSS] = { "losses", loss, ARRAY_LEN(loss) },
 };

@@ -4,7 +4,8 @@
 
 void bk_journal_create(struct bk_journal *journal, const struct bk_record *record)
 {
-    bk_change_write_record(&journal->pending, BK_ACTION_CREATE, record);
+    bk_change_write_record(&journal->pending,
+                           journal->rewriting ? BK_ACTION_UPDATE : BK_ACTION_CREATE, record);
     journal->written++;
 }
 

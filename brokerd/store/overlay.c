@@ -127,6 +127,26 @@ static struct bk_change change_at(const struct bk_overlay *overlay,
                                .body = bytes_of(overlay->log.ptr + slot->offset, slot->length) };
 }
 
+bool bk_overlay_find(const struct bk_overlay *overlay, enum bk_record_kind kind, uint64_t id,
+                     struct bk_change *out)
+{
+    const struct bk_overlay_slot *slot = overlay->slots ? find(overlay, kind, id) : NULL;
+    if (slot && slot->id)
+        *out = change_at(overlay, slot);
+    return slot && slot->id;
+}
+
+uint64_t bk_overlay_next_id(const struct bk_overlay *overlay, enum bk_record_kind kind, uint64_t id,
+                            uint64_t end)
+{
+    for (size_t i = 0; i < slot_count(overlay); i++) {
+        const struct bk_overlay_slot *slot = &overlay->slots[i];
+        if (slot->kind == kind && slot->id > id && slot->id < end)
+            end = slot->id;
+    }
+    return end;
+}
+
 void bk_overlay_compact(struct bk_overlay *overlay)
 {
     struct buf net = { 0 };

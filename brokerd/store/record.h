@@ -17,10 +17,14 @@ enum bk_record_kind {
     BK_RECORD_WILL,     /* id is the session's */
     BK_RECORD_CLOCK,    /* id is BK_CLOCK_ID */
     BK_RECORD_NOTE,
+    BK_RECORD_BACKLOG,
+    BK_RECORD_CHUNK, /* id is backlog << BK_POSITION_BITS | position; not loaded at a start */
+    BK_RECORD_PIN,   /* id is the message's */
+    BK_RECORD_LOSS,
     BK_RECORD_KIND_COUNT,
 };
 
-enum { BK_CLOCK_ID = 1 };
+enum { BK_CLOCK_ID = 1, BK_POSITION_BITS = 41, BK_MAX_BACKLOG_ID = (1 << 22) - 1 };
 
 /* Kinds are loaded in the order above, except that the clock, by which the times of all others
  * are read, comes first. These two turn a kind into its place in that order, and back. */
@@ -46,6 +50,8 @@ struct bk_message_record {
     int64_t expires_ms;
     int64_t qos;
     int64_t retain;
+    int64_t published_id; /* of a copy from a backlog: the id that the message had; otherwise 0 */
+    int64_t pageable;     /* a start need not keep its properties and payload in memory */
 };
 
 /* A client's session, a shared group or a bridge: anything with a queue. */
@@ -120,6 +126,45 @@ struct bk_note_record {
     struct bytes value;
 };
 
+/* The part of a queue that is stored in chunks; see core/queue/backlog.h. */
+struct bk_backlog_record {
+    int64_t session;
+    int64_t durable; /* otherwise a start deletes it */
+    int64_t first;
+    int64_t count;
+    int64_t bytes;
+    int64_t pinned_bytes;
+    int64_t returnable;
+    int64_t last_id; /* its session's deliveries with higher ids come after it */
+    int64_t last_group;
+    int64_t message; /* these three are of its first */
+    int64_t created_ms;
+    int64_t expires_ms;
+};
+
+/* Consecutive messages of a backlog, encoded and checksummed like a row of the journal, so that a
+ * changed byte costs one of them. Each is the create of a message and then of its delivery, or else
+ * the update of a delivery whose message is pinned. */
+struct bk_chunk_record {
+    int64_t count; /* read as 0 if the row is damaged */
+    struct bytes checksums;
+    struct bytes entries;
+};
+
+struct bk_pin_record {
+    int64_t count; /* of the chunks' entries that refer to the message */
+};
+
+/* See core/session/loss_list.h. */
+struct bk_loss_record {
+    int64_t kind;
+    struct bytes name;
+    struct bytes username;
+    struct bytes reason; /* by its name */
+    int64_t count;
+    int64_t last_ms;
+};
+
 struct bk_record {
     enum bk_record_kind kind;
     uint64_t id;
@@ -133,5 +178,9 @@ struct bk_record {
         struct bk_will_record will;
         struct bk_clock_record clock;
         struct bk_note_record note;
+        struct bk_backlog_record backlog;
+        struct bk_chunk_record chunk;
+        struct bk_pin_record pin;
+        struct bk_loss_record loss;
     };
 };

@@ -41,22 +41,33 @@ static void read_count(void *context, const struct bk_row *row)
     }
 }
 
-static void read_record(void *context, const struct bk_row *row)
+/* A damaged chunk is kept, since each of its messages has a checksum of its own. Borrows from row.
+ */
+static bool decode_row(enum bk_record_kind kind, const struct bk_row *row, struct bk_record *out)
 {
-    struct reading *reading = context;
-    const struct bk_layout *layout = &bk_layouts[reading->kind];
-    struct bk_record record = { .kind = reading->kind, .id = (uint64_t)row->id };
+    const struct bk_layout *layout = &bk_layouts[kind];
+    *out = (struct bk_record){ .kind = kind, .id = (uint64_t)row->id };
     for (size_t i = 0; i < layout->count; i++) {
         const struct bk_field *field = &layout->fields[i];
         if (field->is_bytes)
-            bk_field_set_bytes(field, &record, column_of(row, i + 1).bytes);
+            bk_field_set_bytes(field, out, column_of(row, i + 1).bytes);
         else
-            bk_field_set_number(field, &record, column_of(row, i + 1).number);
+            bk_field_set_number(field, out, column_of(row, i + 1).number);
     }
-    reading->seen[reading->kind]++;
     struct bk_column checksum = column_of(row, layout->count + 1);
-    if (row->id < 1 ||
-        (checksum.is_null ? row->has_gap : checksum.number != bk_checksum_record(&record)))
+    bool intact = checksum.is_null ? !row->has_gap : checksum.number == bk_checksum_record(out);
+    if (!intact && kind == BK_RECORD_CHUNK)
+        out->chunk.count = 0;
+    return row->id >= 1 && (intact || kind == BK_RECORD_CHUNK);
+}
+
+/* Chunks may be far more than memory holds. Here they are only counted. */
+static void read_record(void *context, const struct bk_row *row)
+{
+    struct reading *reading = context;
+    struct bk_record record;
+    reading->seen[reading->kind]++;
+    if (reading->kind == BK_RECORD_CHUNK || !decode_row(reading->kind, row, &record))
         return;
     reading->encoded.len = 0;
     bk_change_write_record(&reading->encoded, BK_ACTION_CREATE, &record);
@@ -159,8 +170,11 @@ struct bk_salvage bk_salvage_read(const char *path, struct bk_overlay *records)
         reading.salvage.uncounted = true;
     bk_pages_close(pages);
 
+    int64_t lost_chunks = reading.expected[BK_RECORD_CHUNK] - reading.seen[BK_RECORD_CHUNK];
     apply_journal(&reading);
     count_losses(&reading);
+    reading.salvage.kept += (size_t)reading.seen[BK_RECORD_CHUNK];
+    reading.salvage.lost[BK_RECORD_CHUNK] = lost_chunks > 0 ? (size_t)lost_chunks : 0;
     buf_deinit(&reading.journal);
     buf_deinit(&reading.encoded);
     return reading.salvage;
@@ -187,11 +201,51 @@ char *bk_salvage_describe(const struct bk_salvage *salvage)
     return text;
 }
 
-int bk_salvage_write(const char *path, const struct bk_overlay *records)
+struct copying {
+    struct bk_tables *tables;
+    const struct bk_overlay *records; /* NULL to copy every row */
+    enum bk_record_kind kind;
+    struct buf encoded;
+    int result;
+};
+
+/* No chunk is kept without its backlog, since nothing would ever delete it. */
+static void copy_row(void *context, const struct bk_row *row)
+{
+    struct copying *copying = context;
+    struct bk_record record;
+    struct bk_change change;
+    if (copying->result != SQLITE_OK || !decode_row(copying->kind, row, &record) ||
+        (copying->records && !bk_overlay_find(copying->records, BK_RECORD_BACKLOG,
+                                              record.id >> BK_POSITION_BITS, &change)))
+        return;
+    copying->encoded.len = 0;
+    bk_change_write_record(&copying->encoded, BK_ACTION_CREATE, &record);
+    struct bytes encoded = buf_bytes(&copying->encoded);
+    bk_change_read(&encoded, &change);
+    copying->result = bk_tables_apply(copying->tables, &change, 1);
+}
+
+static int copy_tables(const char *from, struct bk_tables *tables, const struct bk_overlay *records)
+{
+    struct copying copying = { .tables = tables, .records = records };
+    struct bk_pages *pages = bk_pages_open(from);
+    for (size_t kind = 0; kind < BK_RECORD_KIND_COUNT; kind++) {
+        uint32_t root = BK_SCHEMA_RECORDS_ROOT + (uint32_t)kind;
+        copying.kind = kind;
+        if (!records || (kind == BK_RECORD_CHUNK && bk_pages_is_root(pages, root)))
+            bk_pages_scan(pages, root, copy_row, &copying);
+    }
+    bk_pages_close(pages);
+    buf_deinit(&copying.encoded);
+    return copying.result;
+}
+
+int bk_salvage_write(const char *from, const char *path, const struct bk_overlay *records)
 {
     sqlite3 *sql = NULL;
     struct bk_tables tables = { 0 };
-    struct bk_change *changes = bk_overlay_sorted(records);
+    struct bk_change *changes = records ? bk_overlay_sorted(records) : NULL;
     int result = sqlite3_open_v2(path, &sql, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (result == SQLITE_OK)
         result = bk_schema_migrate(sql, 0);
@@ -200,6 +254,8 @@ int bk_salvage_write(const char *path, const struct bk_overlay *records)
     if (result == SQLITE_OK)
         result = sqlite3_exec(sql, "BEGIN", NULL, NULL, NULL);
     if (result == SQLITE_OK)
+        result = copy_tables(from, &tables, records);
+    if (result == SQLITE_OK && records)
         result = bk_tables_apply(&tables, changes, records->net_count);
     if (result == SQLITE_OK)
         result = sqlite3_exec(sql, "COMMIT", NULL, NULL, NULL);

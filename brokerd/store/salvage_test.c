@@ -71,7 +71,7 @@ static struct bk_salvage salvage(void)
     struct bk_unchecked unchecked;
     size_t count = 0;
     assert_int_equal(
-        bk_tables_scan(NULL, 0, changes, records.net_count, count_record, &count, &unchecked),
+        bk_tables_scan(NULL, 0, changes, records.net_count, true, count_record, &count, &unchecked),
         SQLITE_OK);
     assert_int_equal(result.kept, count);
     if (!result.uncounted)

@@ -23,6 +23,7 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
 
     "ALTER TABLE sessions ADD binding BLOB; ALTER TABLE sessions ADD certificate BLOB;"
     "ALTER TABLE sessions ADD address BLOB;"
+    "ALTER TABLE messages ADD published_id INT; ALTER TABLE messages ADD pageable INT;"
     "ALTER TABLE deliveries ADD topic BLOB;"
     "ALTER TABLE retained ADD source INT; ALTER TABLE retained ADD user_id INT;"
     "ALTER TABLE delayed ADD source INT; ALTER TABLE delayed ADD user_id INT;"
@@ -31,6 +32,14 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
     " uptime_ms INT, synchronized INT, boot_id BLOB, checksum INT);"
     "CREATE TABLE notes (id INTEGER PRIMARY KEY, session INT, [key] BLOB, value BLOB,"
     " checksum INT);"
+    "CREATE TABLE backlogs (id INTEGER PRIMARY KEY, session INT, durable INT, first INT, count INT,"
+    " bytes INT, pinned_bytes INT, returnable INT, last_id INT, last_group INT, message INT,"
+    " created_ms INT, expires_ms INT, checksum INT);"
+    "CREATE TABLE chunks (id INTEGER PRIMARY KEY, count INT, checksums BLOB, entries BLOB,"
+    " checksum INT);"
+    "CREATE TABLE pins (id INTEGER PRIMARY KEY, count INT, checksum INT);"
+    "CREATE TABLE losses (id INTEGER PRIMARY KEY, kind INT, name BLOB, username BLOB, reason BLOB,"
+    " count INT, last_ms INT, checksum INT);"
     /* salvage.c takes the column after a record's fields for its checksum. */
     "ALTER TABLE messages ADD checksum INT; ALTER TABLE sessions ADD checksum INT;"
     "ALTER TABLE subscriptions ADD checksum INT; ALTER TABLE deliveries ADD checksum INT;"
@@ -43,7 +52,7 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
     " (1, (SELECT count(*) FROM sessions)), (2, (SELECT count(*) FROM subscriptions)),"
     " (3, (SELECT count(*) FROM deliveries)), (4, (SELECT count(*) FROM receipts)),"
     " (5, (SELECT count(*) FROM retained)), (6, (SELECT count(*) FROM delayed)),"
-    " (7, (SELECT count(*) FROM wills)), (8, 0), (9, 0);",
+    " (7, (SELECT count(*) FROM wills)), (8, 0), (9, 0), (10, 0), (11, 0), (12, 0), (13, 0);",
 };
 
 /* Runs and frees text. */

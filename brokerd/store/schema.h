@@ -14,7 +14,7 @@ enum {
     BK_SCHEMA_JOURNAL_ROOT = 3,
     BK_SCHEMA_RECORDS_ROOT = 4, /* plus the kind */
     BK_SCHEMA_LAST_ROOT_OF_VERSION_1 = 11,
-    BK_SCHEMA_COUNTS_ROOT = 13,
+    BK_SCHEMA_COUNTS_ROOT = 18,
 };
 
 /* Takes a database at version from, 0 for an empty one, to BK_SCHEMA_VERSION, all or nothing.

@@ -20,6 +20,7 @@ enum {
     QUIET_MS = 2000, /* without a commit, after which everything is tidied */
     TIDY_MS = 5000,  /* between tidyings under traffic */
     TIDY_STEP_MS = 20,
+    MEASURE_MS = 1000,
     KEPT_BATCH_BYTES = 2 << 20,
     NS_PER_MS = 1000000,
 };
@@ -28,10 +29,11 @@ enum {
 
 /* What the writer tells the loop. */
 struct report {
-    bool batch_done; /* committed, unless replaced is set too */
+    bool batch_done;
+    bool reads_done;
     bool failing;
-    /* The writer takes no batch until the loop has seen this and cleared it. */
     bool replaced;
+    uint64_t room_bytes;
     struct fault failure;
     struct fault replacement;
 };
@@ -43,7 +45,7 @@ struct bk_store {
     void *context;
     uv_async_t reported;
     uv_thread_t thread;
-    bool busy;          /* batch is the writer's */
+    bool reading;       /* journal->reads is the writer's, as batch is while journal->busy */
     uint64_t batch_end; /* the number of its last change, or of the last batch's */
 
     /* Shared, under the mutex. */
@@ -52,6 +54,8 @@ struct bk_store {
     struct buf batch;
     bool batch_ready;
     bool batch_awaited;
+    bool reads_ready;
+    bool reads_complete; /* they come with the batch, and so after every change */
     bool stopping;
     enum durability durability;
     struct report report;
@@ -60,6 +64,8 @@ struct bk_store {
     struct bk_db *db;
     enum bk_db_result health;
     bool holds_batch;
+    bool holds_reads;
+    int64_t measured_ms;
     int64_t committed_ms;
     int64_t retry_ms;
     int64_t sync_ms;
@@ -80,7 +86,16 @@ static int64_t earlier(int64_t a, int64_t b)
 static void report_progress(struct bk_store *store, bool replaced)
 {
     struct report *report = &store->report;
+    bool measures = now_ms() >= store->measured_ms + MEASURE_MS;
+    uint64_t room_bytes = measures ? bk_db_room_bytes(store->db) : 0;
+    if (measures)
+        store->measured_ms = now_ms();
+
     uv_mutex_lock(&store->mutex);
+    if (room_bytes)
+        report->room_bytes = room_bytes;
+    report->reads_done |= store->holds_reads;
+    store->holds_reads = false;
     report->failing = store->health != BK_DB_OK;
     if (report->failing) {
         report->failure = *bk_db_fault(store->db);
@@ -123,7 +138,20 @@ static void schedule_upkeep(struct bk_store *store, int64_t sync_within_ms)
     store->quiet_ms = store->committed_ms + QUIET_MS;
 }
 
-static void commit(struct bk_store *store, enum durability durability)
+static void read_back(struct bk_store *store, bool complete)
+{
+    store->holds_reads = true;
+    if (store->health == BK_DB_CORRUPT)
+        return;
+    enum bk_db_result outcome =
+        bk_db_read(store->db, complete && store->health == BK_DB_OK, &store->journal->reads);
+    if (outcome != BK_DB_OK)
+        store->health = outcome;
+}
+
+/* The reads are answered with the commit, so that what they evict is gone before an acknowledgement
+ * leaves. */
+static void commit(struct bk_store *store, enum durability durability, bool with_reads)
 {
     bool syncs = store->batch_awaited && durability == DURABILITY_POWER;
     store->holds_batch = true;
@@ -132,6 +160,8 @@ static void commit(struct bk_store *store, enum durability durability)
     schedule_upkeep(store, store->batch_awaited ? SYNC_MS : UNAWAITED_SYNC_MS);
     if (syncs)
         store->sync_ms = NEVER;
+    if (with_reads)
+        read_back(store, true);
     if (store->health != BK_DB_OK) {
         mend(store);
         return;
@@ -170,7 +200,7 @@ static void keep_up(struct bk_store *store)
     }
 }
 
-enum task { TASK_COMMIT, TASK_UPKEEP, TASK_STOP };
+enum task { TASK_COMMIT, TASK_COMMIT_AND_READ, TASK_READ, TASK_UPKEEP, TASK_STOP };
 
 /* Under the mutex. */
 static enum task await_task(struct bk_store *store)
@@ -180,10 +210,14 @@ static enum task await_task(struct bk_store *store)
         int64_t wait_ms = due_ms - now_ms();
         if (wait_ms <= 0)
             return TASK_UPKEEP;
-        if (store->batch_ready && store->health == BK_DB_OK && !store->report.replaced) {
+        bool reads = store->reads_ready;
+        store->reads_ready = false;
+        if (store->batch_ready && store->health == BK_DB_OK && (!reads || store->reads_complete)) {
             store->batch_ready = false;
-            return TASK_COMMIT;
+            return reads ? TASK_COMMIT_AND_READ : TASK_COMMIT;
         }
+        if (reads)
+            return TASK_READ;
         if (due_ms == NEVER)
             uv_cond_wait(&store->wake, &store->mutex);
         else
@@ -202,10 +236,14 @@ static void run_writer(void *argument)
         uv_mutex_unlock(&store->mutex);
         if (task == TASK_STOP)
             return;
-        if (task == TASK_COMMIT)
-            commit(store, durability);
-        else
+        if (task == TASK_UPKEEP) {
             keep_up(store);
+        } else if (task == TASK_READ) {
+            read_back(store, false);
+            report_progress(store, false);
+        } else {
+            commit(store, durability, task == TASK_COMMIT_AND_READ);
+        }
     }
 }
 
@@ -215,7 +253,7 @@ static void take_batch_back(struct bk_store *store)
         buf_deinit(&store->batch);
     store->batch.len = 0;
     store->journal->writing_bytes = 0;
-    store->busy = false;
+    store->journal->busy = false;
 }
 
 static void on_reported(uv_async_t *handle)
@@ -225,44 +263,61 @@ static void on_reported(uv_async_t *handle)
     uv_mutex_lock(&store->mutex);
     struct report report = store->report;
     store->report.batch_done = false;
+    store->report.reads_done = false;
     store->report.replaced = false;
-    if (report.replaced)
-        store->batch_ready = false;
     uv_mutex_unlock(&store->mutex);
 
-    bool changed = journal->failing != report.failing;
+    bool changed = journal->failing != report.failing || report.batch_done || report.reads_done;
     journal->failing = report.failing;
-    if (report.replaced) {
+    journal->room_bytes = report.room_bytes;
+    if (report.batch_done) {
         take_batch_back(store);
-        journal->pending.len = 0;
-        store->handler->replaced(store->context, report.replacement.message);
-        journal->awaited = journal->written; /* it holds what was acknowledged before */
-    } else if (report.batch_done) {
-        take_batch_back(store);
+        journal->applied = store->batch_end;
         if (store->batch_awaited)
             journal->committed = store->batch_end;
-        changed = true;
+    }
+    if (report.reads_done) {
+        store->reading = false;
+        journal->reads.answered = true;
+    }
+    if (report.replaced) {
+        store->handler->replaced(store->context, report.replacement.message);
+        journal->awaited = journal->written; /* it holds what was acknowledged before */
     }
     if (changed)
         store->handler->progressed(store->context, report.failing ? report.failure.message : NULL);
 }
 
-void bk_store_submit(struct bk_store *store)
+/* Under the mutex. */
+static void hand_over_batch(struct bk_store *store)
 {
     struct bk_journal *journal = store->journal;
-    bool awaited = journal->awaited > journal->committed;
-    if (store->busy || (journal->written == store->batch_end && !awaited))
-        return;
-    store->busy = true;
-    store->batch_end = journal->written;
-    journal->writing_bytes = journal->pending.len;
-
-    uv_mutex_lock(&store->mutex);
     struct buf empty = store->batch;
     store->batch = journal->pending;
     journal->pending = empty;
+    journal->busy = true;
+    journal->writing_bytes = store->batch.len;
+    store->batch_end = journal->written;
     store->batch_ready = true;
-    store->batch_awaited = awaited;
+    store->batch_awaited = journal->awaited > journal->committed;
+}
+
+void bk_store_submit(struct bk_store *store)
+{
+    struct bk_journal *journal = store->journal;
+    bool reads = journal->reads.list.len && !store->reading;
+    bool commits = !journal->busy && (journal->written != store->batch_end ||
+                                      journal->awaited > journal->committed || reads);
+    if (!commits && !reads)
+        return;
+    store->reading |= reads;
+    uv_mutex_lock(&store->mutex);
+    if (commits)
+        hand_over_batch(store);
+    if (reads) {
+        store->reads_ready = true;
+        store->reads_complete = commits;
+    }
     uv_mutex_unlock(&store->mutex);
     uv_cond_signal(&store->wake);
 }
@@ -320,6 +375,7 @@ struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_jour
                                 .health = bk_db_is_writable(db) ? BK_DB_OK : BK_DB_FAILED,
                                 .sync_ms = NEVER,
                                 .tidy_ms = NEVER };
+    journal->room_bytes = store->report.room_bytes = bk_db_room_bytes(db);
     /* The last run may have crashed before it synced or folded. */
     schedule_upkeep(store, SYNC_MS);
     /* These fail only for want of memory, which ends the process everywhere else too. */
@@ -333,7 +389,7 @@ struct bk_store *bk_store_open(uv_loop_t *loop, const char *path, struct bk_jour
 /* With the writer gone: commits what it never took, behind what it may have failed to. */
 static bool finish(struct bk_store *store)
 {
-    if (store->health == BK_DB_CORRUPT || store->report.replaced)
+    if (store->health == BK_DB_CORRUPT)
         return false;
     if (store->health == BK_DB_FAILED && bk_db_recover(store->db) != BK_DB_OK)
         return false;

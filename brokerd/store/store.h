@@ -11,13 +11,15 @@
 struct bk_store;
 
 struct bk_store_handler {
-    /* While opening: every record, by kind and then by id. */
+    /* While opening: every record but the chunks, by kind and then by id. */
     void (*loaded)(void *context, const struct bk_record *record);
     /* The file proved corrupt, and is set aside intact. While opening, what was loaded so far is
-     * void, and the records that could be salvaged are loaded next. Later, an empty file has taken
-     * its place, and the callee must write all that it holds to the journal again. */
+     * void, and the records that could be salvaged are loaded next. Later, a copy of what was
+     * intact has taken its place, and the callee must write all that it holds to the journal again.
+     */
     void (*replaced)(void *context, const char *detail);
-    /* journal->committed or journal->failing changed; detail says why it is failing, or is NULL. */
+    /* A batch is written, journal->reads is answered, which the callee must then clear, or
+     * journal->failing changed. detail says why it is failing, or is NULL. */
     void (*progressed)(void *context, const char *detail);
 };
 
@@ -35,5 +37,6 @@ bool bk_store_close(struct bk_store *store);
 bool bk_store_check(const char *path, struct fault *fault);
 
 void bk_store_set_durability(struct bk_store *store, enum durability durability);
-/* At the end of every loop turn: starts a commit if there are changes and none is under way. */
+/* At the end of every loop turn: starts a commit if there are changes and none is under way, and
+ * any reads that have been asked for. */
 void bk_store_submit(struct bk_store *store);

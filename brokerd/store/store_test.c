@@ -25,6 +25,7 @@ static void on_replaced(void *context, const char *detail)
 {
     (void)context;
     core.replacements++;
+    core.journal.rewriting = true;
     fault_format(&core.told, FAULT_UNAVAILABLE, "%s", detail);
     for (size_t kind = 0; kind < BK_RECORD_KIND_COUNT; kind++)
         for (size_t i = 0; i < MODEL_IDS; i++) {
@@ -32,6 +33,7 @@ static void on_replaced(void *context, const char *detail)
             if (core.model.versions[kind][i])
                 bk_journal_create(&core.journal, &record);
         }
+    core.journal.rewriting = false;
 }
 
 static void on_progressed(void *context, const char *detail)

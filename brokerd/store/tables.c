@@ -51,8 +51,7 @@ static char *list_columns(sqlite3 *sql, int version, const struct bk_layout *lay
     return (char *)list.ptr;
 }
 
-/* Rows from the id in the first parameter on, for read_row(). */
-static int prepare_rows(sqlite3 *sql, int version, size_t kind, sqlite3_stmt **out)
+int bk_tables_prepare_rows(sqlite3 *sql, int version, size_t kind, sqlite3_stmt **out)
 {
     char *columns = list_columns(sql, version, &bk_layouts[kind]);
     int result = prepare(
@@ -191,11 +190,17 @@ static enum row_state read_row(sqlite3_stmt *row, size_t kind, struct bk_record 
                                                                           : ROW_DAMAGED;
 }
 
+bool bk_tables_read_row(sqlite3_stmt *row, size_t kind, struct bk_record *out)
+{
+    size_t size = 0;
+    return read_row(row, kind, out, &size) != ROW_DAMAGED;
+}
+
 static int add_checksums(sqlite3 *sql, size_t kind, int64_t *from, size_t *size)
 {
     sqlite3_stmt *rows = NULL;
     sqlite3_stmt *update = NULL;
-    int result = prepare_rows(sql, BK_SCHEMA_VERSION, kind, &rows);
+    int result = bk_tables_prepare_rows(sql, BK_SCHEMA_VERSION, kind, &rows);
     if (result == SQLITE_OK)
         result = prepare(
             sql, mem_printf("UPDATE %s SET checksum = ? WHERE id = ?", bk_layouts[kind].table),
@@ -302,7 +307,7 @@ static int scan_table(struct scan *scan, size_t kind)
         (!scan->version || !bk_sqlite_has(scan->sql, bk_layouts[kind].table, NULL)))
         return SQLITE_OK;
     sqlite3_stmt *rows;
-    int result = prepare_rows(scan->sql, scan->version, kind, &rows);
+    int result = bk_tables_prepare_rows(scan->sql, scan->version, kind, &rows);
     if (result != SQLITE_OK)
         return result;
     sqlite3_bind_int64(rows, 1, INT64_MIN);
@@ -316,7 +321,8 @@ static int scan_table(struct scan *scan, size_t kind)
 }
 
 int bk_tables_scan(sqlite3 *sql, int version, const struct bk_change *changes, size_t count,
-                   bk_record_fn *visit, void *context, struct bk_unchecked *unchecked)
+                   bool with_chunks, bk_record_fn *visit, void *context,
+                   struct bk_unchecked *unchecked)
 {
     struct scan scan = { changes, changes + count, visit, context, sql, version, unchecked };
     *unchecked = (struct bk_unchecked){ 0 };
@@ -324,6 +330,11 @@ int bk_tables_scan(sqlite3 *sql, int version, const struct bk_change *changes, s
     for (size_t place = 0; result == SQLITE_OK && place < BK_RECORD_KIND_COUNT; place++) {
         enum bk_record_kind kind = bk_record_kind_at(place);
         bool superseded;
+        if (kind == BK_RECORD_CHUNK && !with_chunks) {
+            while (scan.next < scan.end && scan.next->kind == kind)
+                scan.next++;
+            continue;
+        }
         result = scan_table(&scan, kind);
         if (result == SQLITE_OK)
             result = scan_changes(&scan, kind, UINT64_MAX, &superseded);

@@ -35,9 +35,14 @@ bool bk_tables_all_checked(const struct bk_unchecked *unchecked);
 /* Visits every record, by kind and then by id, as it would be after changes, which are in that
  * order too. A row that is missing or fails its checksum gives SQLITE_CORRUPT. It reads the file in
  * the format version that it has and writes nothing, so a broker on a full disk still starts. At
- * version 0 there are no tables, and sql may be NULL. */
+ * version 0 there are no tables, and sql may be NULL. Chunks are visited only if asked for. */
 int bk_tables_scan(sqlite3 *sql, int version, const struct bk_change *changes, size_t count,
-                   bk_record_fn *visit, void *context, struct bk_unchecked *unchecked);
+                   bool with_chunks, bk_record_fn *visit, void *context,
+                   struct bk_unchecked *unchecked);
+/* Selects the rows of a kind, by id, from the one in the first parameter on. */
+int bk_tables_prepare_rows(sqlite3 *sql, int version, size_t kind, sqlite3_stmt **out);
+/* out borrows from the row that such a statement is on. False if that is damaged. */
+bool bk_tables_read_row(sqlite3_stmt *row, size_t kind, struct bk_record *out);
 
 /* Whether the table has that column; for NULL, whether it exists. */
 bool bk_sqlite_has(sqlite3 *sql, const char *table, const char *column);

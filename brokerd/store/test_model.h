@@ -97,14 +97,15 @@ struct model_check {
     bool differs;
 };
 
-/* Moves on to the model's next record; false at the end. */
+/* Moves on to the model's next record that a start loads; false at the end. */
 static inline bool model_check_seek(struct model_check *check)
 {
     const size_t end = (size_t)BK_RECORD_KIND_COUNT * MODEL_IDS;
-    while (check->place < end &&
-           !check->model
-                ->versions[bk_record_kind_at(check->place / MODEL_IDS)][check->place % MODEL_IDS])
-        check->place++;
+    for (; check->place < end; check->place++) {
+        enum bk_record_kind kind = bk_record_kind_at(check->place / MODEL_IDS);
+        if (kind != BK_RECORD_CHUNK && check->model->versions[kind][check->place % MODEL_IDS])
+            break;
+    }
     return check->place < end;
 }
 

@@ -42,6 +42,11 @@ int os_path_last_separator(const char *path);
 char *os_socket_path(const char *directory, const char *name, struct fault *fault);
 /* What the system has for new allocations, reclaimable caches included; negative if unknown. */
 int64_t os_available_memory_bytes(void);
+/* The most memory that this process may take from now on: the machine's, its cgroup's or what its
+ * own limits leave, whichever is least. 0 if unknown. */
+uint64_t os_memory_limit_bytes(void);
+/* Under a limit on the address space, has threads reserve less of it. Before starting any. */
+void os_reserve_little(void);
 /* Over a minute; negative if unknown. */
 double os_load_average(void);
 /* Tells one run of the machine from the next. The id is empty where the system has none. */

@@ -3,15 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "common/base/mem.h"
 #include "common/platform/file.h"
 
 char *os_socket_path(const char *directory, const char *name, struct fault *fault)
@@ -31,17 +34,93 @@ char *os_socket_path(const char *directory, const char *name, struct fault *faul
     return (char *)short_path.ptr;
 }
 
-int64_t os_available_memory_bytes(void)
+enum { SMALL_STACK_BYTES = 1 << 20, LATER_THREADS = 24 };
+
+/* The number after a label in one of the kernel's files; negative if there is none. */
+static int64_t read_figure(const char *path, const char *label)
 {
-    static const char label[] = "\nMemAvailable:";
     struct buf text = { 0 };
     struct fault ignored;
-    const char *line = NULL;
-    if (file_read("/proc/meminfo", 1 << 20, &text, &ignored))
-        line = strstr((const char *)text.ptr, label);
-    int64_t bytes = line ? strtoll(line + strlen(label), NULL, 10) * 1024 : -1;
+    const char *at =
+        file_read(path, 1 << 20, &text, &ignored) ? strstr((char *)text.ptr, label) : NULL;
+    char *end = NULL;
+    int64_t figure = at ? strtoll(at + strlen(label), &end, 10) : -1;
+    if (at && end == at + strlen(label))
+        figure = -1;
     buf_deinit(&text);
-    return bytes;
+    return figure;
+}
+
+int64_t os_available_memory_bytes(void)
+{
+    int64_t kib = read_figure("/proc/meminfo", "\nMemAvailable:");
+    return kib < 0 ? -1 : kib * 1024;
+}
+
+static uint64_t lower(uint64_t limit, int64_t other)
+{
+    return other > 0 && (uint64_t)other < limit ? (uint64_t)other : limit;
+}
+
+/* A limit on any cgroup above this one holds too. libuv knows only those of version 1. */
+static uint64_t within_cgroups(uint64_t limit)
+{
+    struct buf text = { 0 };
+    struct fault ignored;
+    char *line = file_read("/proc/self/cgroup", 1 << 16, &text, &ignored)
+                     ? strstr((char *)text.ptr, "0::/")
+                     : NULL;
+    char *group = line ? line + strlen("0::") : NULL;
+    for (char *end = group ? group + strcspn(group, "\n") : NULL; end; end = strrchr(group, '/')) {
+        *end = '\0';
+        static const char *const files[] = { "memory.max", "memory.high" };
+        for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+            char *path = mem_printf("/sys/fs/cgroup%s/%s", group, files[i]);
+            limit = lower(limit, read_figure(path, ""));
+            free(path);
+        }
+    }
+    buf_deinit(&text);
+    return lower(limit, (int64_t)uv_get_constrained_memory());
+}
+
+static bool is_capped(int resource, struct rlimit *cap)
+{
+    return getrlimit(resource, cap) == 0 && cap->rlim_cur != RLIM_INFINITY;
+}
+
+/* These count what is merely reserved, such as libraries and stacks, so that is taken off. */
+static uint64_t within_rlimit(uint64_t limit, int resource, const char *label)
+{
+    struct rlimit cap;
+    if (!is_capped(resource, &cap))
+        return limit;
+    int64_t left = (int64_t)cap.rlim_cur - read_figure("/proc/self/status", label) * 1024 -
+                   (int64_t)LATER_THREADS * SMALL_STACK_BYTES;
+    return lower(limit, left > 0 ? left : 1);
+}
+
+uint64_t os_memory_limit_bytes(void)
+{
+    uint64_t limit = within_cgroups(uv_get_total_memory());
+    return within_rlimit(within_rlimit(limit, RLIMIT_AS, "\nVmSize:"), RLIMIT_DATA, "\nVmData:");
+}
+
+/* Each thread would otherwise reserve 8 MiB for its stack and 64 MiB for a heap of its own. libuv
+ * sizes its threads' stacks by the limit, and other libraries by the default. */
+void os_reserve_little(void)
+{
+    struct rlimit cap;
+    pthread_attr_t small;
+    if ((!is_capped(RLIMIT_AS, &cap) && !is_capped(RLIMIT_DATA, &cap)) ||
+        getrlimit(RLIMIT_STACK, &cap) || pthread_attr_init(&small))
+        return;
+    os_use_one_heap();
+    cap.rlim_cur = SMALL_STACK_BYTES;
+    (void)setrlimit(RLIMIT_STACK, &cap);
+    (void)pthread_attr_setstacksize(&small, SMALL_STACK_BYTES);
+    (void)pthread_setattr_default_np(&small);
+    pthread_attr_destroy(&small);
 }
 
 struct os_boot os_boot(void)

@@ -20,6 +20,15 @@ char *os_socket_path(const char *directory, const char *name, struct fault *faul
     return NULL;
 }
 
+uint64_t os_memory_limit_bytes(void)
+{
+    return uv_get_total_memory();
+}
+
+void os_reserve_little(void)
+{
+}
+
 int64_t os_available_memory_bytes(void)
 {
     uint64_t bytes = uv_get_free_memory();

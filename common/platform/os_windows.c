@@ -194,6 +194,15 @@ int os_path_last_separator(const char *path)
 
 /* The machine, and whoever runs us. */
 
+uint64_t os_memory_limit_bytes(void)
+{
+    return uv_get_total_memory();
+}
+
+void os_reserve_little(void)
+{
+}
+
 int64_t os_available_memory_bytes(void)
 {
     return (int64_t)uv_get_free_memory();

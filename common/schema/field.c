@@ -142,7 +142,9 @@ static void write_bool(const struct field *field, struct json_object *object, co
 
 static void write_number(const struct field *field, struct json_object *object, const void *place)
 {
-    jsonx_set_int(object, field->key, (int64_t)(*(const uint64_t *)place));
+    uint64_t number = *(const uint64_t *)place;
+    jsonx_set(object, field->key,
+              number == FIELD_AUTOMATIC ? NULL : json_object_new_int64((int64_t)number));
 }
 
 static void write_rate(const struct field *field, struct json_object *object, const void *place)

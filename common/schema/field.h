@@ -41,6 +41,8 @@ struct field_type {
 #define FIELD(name, kind, owner, member) \
     .key = (name), .type = &FIELD_##kind, .offset = offsetof(struct owner, member)
 
+/* The default of a number that is worked out at run time. It is written as null. */
+#define FIELD_AUTOMATIC UINT64_MAX
 #define FIELD_MIN_RATE 0.001
 
 extern const struct field_type FIELD_BOOL;   /* bool */

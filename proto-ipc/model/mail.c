@@ -47,6 +47,8 @@ static const struct field alert_fields[] = {
     { ALERT("sinkDown", BOOL, sink_down), .initial = true },
     { ALERT("certificateExpiry", BOOL, certificate_expiry), .initial = true },
     { ALERT("refusedLogins", BOOL, refused_logins), .initial = true },
+    { ALERT("messagesLost", BOOL, messages_lost), .initial = true },
+    { ALERT("filling", BOOL, filling), .initial = true },
     { ALERT("provisionFailed", BOOL, provision_failed), .initial = true },
     { ALERT("certificateDays", NUMBER, certificate_days), .initial = 14, .max = 36500 },
     { ALERT("refusedPerMinute", NUMBER, refused_per_minute), .initial = 100, .max = UINT32_MAX },

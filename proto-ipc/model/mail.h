@@ -26,6 +26,8 @@ struct alert_settings {
     bool sink_down;
     bool certificate_expiry;
     bool refused_logins;
+    bool messages_lost;
+    bool filling;
     bool provision_failed;
     uint64_t certificate_days; /* how long before expiry to warn */
     uint64_t refused_per_minute;

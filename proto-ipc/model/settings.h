@@ -30,7 +30,9 @@ struct broker_settings {
     uint64_t receive_maximum; /* at most 65,535 */
     uint64_t max_queued_messages;
     uint64_t max_queued_bytes;
-    uint64_t max_total_queued_bytes;
+    uint64_t max_total_queued_bytes; /* these two may be FIELD_AUTOMATIC */
+    uint64_t max_memory_bytes;
+    uint64_t queue_window_bytes;
     uint64_t max_retained_bytes;
     uint64_t max_delayed_messages;
     uint64_t max_history_bytes;

@@ -25,7 +25,8 @@ BELOW_ADMIN = {
     "operator": {"DELETE /api/clients/{clientId}", "POST /api/bans", "DELETE /api/bans/{id}",
                  "POST /api/publish", "DELETE /api/retained", "DELETE /api/delayed",
                  "DELETE /api/delayed/{id}", "POST /api/set-aside/{name}",
-                 "DELETE /api/set-aside/{name}", "DELETE /api/presence/{clientId}"},
+                 "DELETE /api/set-aside/{name}", "DELETE /api/presence/{clientId}",
+                 "DELETE /api/usage/losses"},
 }
 READ_BY_ADMINS = {*HOLD_SECRETS, "/api/setup-code", "/api/admins", "/api/admins/{name}"}
 

@@ -332,15 +332,25 @@ static void set_limit(struct bytes *in)
         uint64_t *value;
         uint64_t unit;
     } limits[] = {
-        { &s->max_inflight, 1 },          { &s->max_queued_messages, 1 },
-        { &s->max_queued_bytes, 2000 },   { &s->max_total_queued_bytes, 2000 },
-        { &s->max_retained_bytes, 1000 }, { &s->max_delayed_messages, 1 },
-        { &s->max_offline_sessions, 1 },  { &s->max_packet_size, 60 },
-        { &s->messages_per_second, 1 },   { &s->bytes_per_second, 1000 },
-        { &s->max_connections, 1 },       { &s->max_connections_per_address, 1 },
-        { &s->receive_maximum, 1 },       { &s->max_subscriptions, 1 },
-        { &s->max_topic_levels, 1 },      { &s->max_session_expiry_s, 1 },
-        { &s->max_keep_alive_s, 1 },      { &s->max_topic_aliases, 1 },
+        { &s->max_inflight, 1 },
+        { &s->max_queued_messages, 1 },
+        { &s->max_queued_bytes, 2000 },
+        { &s->max_total_queued_bytes, 2000 },
+        { &s->queue_window_bytes, 1024 },
+        { &s->max_retained_bytes, 1000 },
+        { &s->max_delayed_messages, 1 },
+        { &s->max_offline_sessions, 1 },
+        { &s->max_packet_size, 60 },
+        { &s->messages_per_second, 1 },
+        { &s->bytes_per_second, 1000 },
+        { &s->max_connections, 1 },
+        { &s->max_connections_per_address, 1 },
+        { &s->receive_maximum, 1 },
+        { &s->max_subscriptions, 1 },
+        { &s->max_topic_levels, 1 },
+        { &s->max_session_expiry_s, 1 },
+        { &s->max_keep_alive_s, 1 },
+        { &s->max_topic_aliases, 1 },
     };
     size_t which = PICK(in, ARRAY_LEN(limits));
     *limits[which].value = PICK(in, 5) * limits[which].unit;

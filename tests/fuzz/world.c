@@ -142,10 +142,22 @@ void world_commit(void)
 
 void world_replace_store(void)
 {
-    buf_deinit(&world.batch);
+    struct bk_overlay copy = { 0 };
+    land(&world.batch);
+    land(&world.rig.journal.pending);
+    keep_what_memory_lacks(&world.rig, &copy);
     bk_overlay_deinit(&world.rig.disk);
-    world.rig.journal.pending.len = 0;
+    world.rig.disk = copy;
     bk_core_store_everything(world.rig.core);
+    /* The rig's disk is an overlay over nothing, in which only a create and its delete cancel. */
+    struct buf creates = { 0 };
+    struct bytes written = buf_bytes(&world.rig.journal.pending);
+    for (struct bk_change change; bk_change_read(&written, &change);) {
+        change.action = BK_ACTION_CREATE;
+        bk_change_write(&creates, &change);
+    }
+    world.rig.journal.pending.len = 0;
+    land(&creates);
 }
 
 static void stay_awake(void *context)

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from harness import V5, V311, Closed, Refused, Type, Will, packets, wait_until
+from harness import V5, Closed, Refused, Type, Will, packets, wait_until
 from pressure import GIB, KIB, MIB, QUOTA, sized, subscribe_all
 
 LONG = 65_000
@@ -20,7 +20,7 @@ def fill_quota(broker):
     clients = [broker.connect() for _ in range(34)]
     last_codes = [subscribe_all(client, long_names(number, QUOTA // 33 // LONG))[-1]
                   for number, client in enumerate(clients)]
-    assert set(last_codes[:32]) == {1} and last_codes[-1] == FULL
+    assert set(last_codes[:28]) == {1} and last_codes[-1] == FULL
     broker.wait_event(type="denied", reason="sessions_full")
     return clients
 
@@ -84,7 +84,7 @@ def test_a_flood_of_large_things_stops_at_the_quota(broker, pressure, load):
         while kept * LONG < 2 * QUOTA:
             kept += add(kept)
     assert refusal.value.code == FULL
-    assert 0.9 * QUOTA < kept * LONG <= QUOTA
+    assert 0.85 * QUOTA < kept * LONG <= 7 / 8 * QUOTA
     if load != "aliases":
         broker.restart("brokerd")
         with pytest.raises(Refused):
@@ -92,18 +92,14 @@ def test_a_flood_of_large_things_stops_at_the_quota(broker, pressure, load):
                 add(kept + number)
 
 
-def test_messages_that_are_never_acknowledged_stop_at_a_quota_past_the_total(broker, pressure):
+def test_large_messages_that_are_never_read_cost_their_readers_alone(broker, pressure):
     sender, payload = broker.connect(), bytes(15 * MIB)
     with pressure(brokerd=2 * QUOTA + 200 * MIB):
-        for count in range(3 * QUOTA // len(payload)):
-            holder = broker.connect()
-            holder.subscribe(f"held/{count}", 1)
-            if sender.publish(f"held/{count}", payload, 1):
-                break
-        assert count == 2 * QUOTA // len(payload) + 1
-        assert broker.stats()["drops"] == {"total_queue_full": 1}
-        with pytest.raises(Closed):
-            broker.connect(version=V311).publish("t", bytes(2 * KIB), 1)
+        for count in range(2 * QUOTA // len(payload)):
+            broker.connect(f"holder{count}").subscribe(f"held/{count}", 1)
+            assert sender.publish(f"held/{count}", payload, 1) == 0
+        assert broker.stats()["queued"]["bytes"] <= QUOTA + len(payload)
+    assert broker.wait_event(reason="buffers_full")["clientId"].startswith("holder")
 
 
 def test_waiting_replays_keep_no_copy_of_a_long_topic(broker, pressure):
@@ -124,7 +120,7 @@ def test_a_flood_of_retained_topics_stops_at_its_limit(broker, pressure):
     with pressure(brokerd=limit + 300 * MIB):
         codes = broker.connect().publish_all(
             ((f"r/{number}", bytes(size)) for number in range(limit // size + 1000)), retain=True)
-    assert codes[-1] == FULL and 0.9 * limit < codes.count(0) * size < limit
+    assert codes[-1] == FULL and 0.8 * limit < codes.count(0) * size < 7 / 8 * limit
 
 
 def test_a_flood_of_sessions_costs_only_their_owner(broker, pressure, make_crowd):

@@ -80,6 +80,8 @@ static void describe_type(struct json_object *out, unsigned types)
         if (types >> type & 1)
             json_object_array_add(list, json_object_new_string(names[type]));
     }
+    if (types & JSON_TYPE(null))
+        json_object_array_add(list, json_object_new_string("null"));
     bool is_one = json_object_array_length(list) == 1;
     jsonx_set(out, "type", json_object_get(is_one ? json_object_array_get_idx(list, 0) : list));
     json_object_put(list);
@@ -95,8 +97,10 @@ static struct json_object *describe_field(const struct field *field)
     struct json_object *out = json_object_new_object();
     if (field->choices && !is_array)
         describe_choices(out, field->choices);
+    else if (field->type == &FIELD_NUMBER && field->initial == FIELD_AUTOMATIC)
+        describe_type(out, JSON_TYPE(int) | JSON_TYPE(null));
     else
-        describe_type(out, field->type->json_types);
+        describe_type(out, field->type->json_types & ~JSON_TYPE(null));
     if (is_array)
         jsonx_set(out, "items", describe_item(field));
     if (field->type == &FIELD_NUMBER)

@@ -101,6 +101,9 @@ def form_fields(settings: Schema) -> Iterator[Schema]:
             yield field | {"kind": "choice", "choices": choices}
         elif row["type"] == "integer":
             yield field | {"kind": "number", "unit": row.get("x-unit"), "minimum": row["minimum"]}
+        elif row["type"] == ["integer", "null"]:
+            yield field | {"kind": "automatic", "unit": row.get("x-unit"),
+                           "minimum": row["minimum"]}
         else:
             yield field | {"kind": row["type"]}
 
@@ -126,7 +129,7 @@ def check_docs(models: dict[str, Schema]) -> Iterator[str]:
         documented = dict(re.findall(r"^\| `(\w+)` \| `(.*?)` \|", text, re.MULTILINE))
         rows = models[name]["properties"]
         for key, row in rows.items():
-            default = row["default"] if "enum" in row else json.dumps(row["default"])
+            default = row["default"] if "enum" in row else json.dumps(row.get("default"))
             if documented.get(key) != default:
                 yield f"{DOCS.name}: settings.{section} needs the row | `{key}` | `{default}` |"
         for key in documented.keys() - rows.keys():
@@ -151,7 +154,7 @@ def check_form(settings: Schema) -> Iterator[str]:
         wanted |= {f"{label}.{choice}" for choice in field.get("choices", [])}
         if field["kind"] == "boolean":
             wanted.add(f"{label}.hint")
-        elif field["kind"] not in ("number", "choice"):
+        elif field["kind"] not in ("number", "automatic", "choice"):
             yield f"{field['key']}: the settings form has no control for its type"
     for language in ("en", "ja", "ru"):
         path = f"webui/src/i18n/{language}/texts.json"

@@ -42,7 +42,8 @@ def test_the_defaults(broker):
         "anonymousFrom": [], "unknownUsers": "refuse", "minPasswordLength": 8,
         "maxConnections": 0, "maxConnectionsPerAddress": 0, "maxPacketSize": 16 << 20,
         "maxInflight": 1024, "receiveMaximum": 65535,
-        "maxQueuedMessages": 100_000, "maxQueuedBytes": 64 << 20, "maxTotalQueuedBytes": 1 << 30,
+        "maxQueuedMessages": 0, "maxQueuedBytes": 0, "maxTotalQueuedBytes": None,
+        "queueWindowBytes": 16 << 20, "maxMemoryBytes": None,
         "maxRetainedBytes": 1 << 30, "maxDelayedMessages": 1_000_000, "queueOverflow": "dropOldest",
         "maxHistoryBytes": 1 << 30,
         "maxOfflineSessions": 1_000_000, "maxSubscriptions": 100_000, "maxTopicLevels": 128,
@@ -187,9 +188,9 @@ def test_flight_stops_at_half_the_bytes_and_is_never_evicted(limited):
     assert backlog(broker, reader.client_id) == [0, 1, 2, 8, 9]
 
 
-def test_the_total_counts_a_message_once_and_evicts_from_the_largest_queue(limited):
+def test_the_total_counts_a_message_once_and_evicts_from_the_longest_absent(limited):
     broker = limited(maxTotalQueuedBytes=85 * KIB)
-    modest, greedy = [away(broker, "a") for _ in range(5)], away(broker, "b")
+    greedy, modest = away(broker, "b"), [away(broker, "a") for _ in range(5)]
     fill(broker, "a", 3, 10 * KIB)
     fill(broker, "b", 9, 10 * KIB)
     assert broker.stats()["drops"] == {"total_queue_full": 4}

@@ -13,12 +13,15 @@ from .plan import Plan
 
 # Only the readers that stall for good should fill their queues.
 QUEUE_BYTES = 8 << 20
+# So small that most of what waits goes through the disk.
+WINDOW_BYTES = 4096
 
 
 class Site(EveryWayBroker):
     def __init__(self, name: str, plan: Plan) -> None:
         self.queue_bytes = int(QUEUE_BYTES * max(1, plan.pace))
-        super().__init__(settings={"maxQueuedBytes": self.queue_bytes})
+        super().__init__(settings={"maxQueuedBytes": self.queue_bytes,
+                                   "queueWindowBytes": WINDOW_BYTES})
         self.name = name
         self.plan = plan
         self.ledger = Ledger()

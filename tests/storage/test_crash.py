@@ -8,6 +8,8 @@ import random
 import signal
 import time
 
+import pytest
+
 from harness import V5, V311
 from harness.actors import Publisher, Retainer, Stage, Subscriber, Toggler
 
@@ -23,10 +25,11 @@ def cast(dice):
             [Retainer("retainer", V5, dice), Toggler("toggler", V311, dice)])
 
 
-def test_kills_lose_nothing_acknowledged(make_broker):
+@pytest.mark.parametrize("window", [16 << 20, 2048], ids=["in_memory", "spilling"])
+def test_kills_lose_nothing_acknowledged(make_broker, window):
     dice = random.Random(SEED)
     broker = make_broker(anonymous=True, programs=["brokerd"], start=False,
-                         settings={"maxQueuedMessages": 0, "maxQueuedBytes": 0})
+                         settings={"queueWindowBytes": window})
     publishers, subscribers, editors = cast(dice)
 
     def start(present):

@@ -49,7 +49,11 @@ static void end(struct bk_job *job, const struct fault *fault)
 static void place(struct bk_jobs *jobs, struct bk_job *job)
 {
     struct fault fault;
-    if (bk_core_store_committed(jobs->broker->core, job->mark)) {
+    job->awaits_read &= job->reads == bk_core_store_reads(jobs->broker->core);
+    if (job->awaits_read) {
+        list_append(&jobs->waiting, &job->in_jobs);
+        uv_check_start(&jobs->check, look_for_commits);
+    } else if (bk_core_store_committed(jobs->broker->core, job->mark)) {
         if (job->worked_off) {
             end(job, NULL);
             return;
@@ -72,7 +76,8 @@ static void run_slice(struct bk_jobs *jobs, struct bk_job *job)
     uint64_t deadline_ns = uv_hrtime() + SLICE_NS;
     do
         job->worked_off = !job->step(job);
-    while (!job->worked_off && uv_hrtime() < deadline_ns);
+    while (!job->worked_off && !job->awaits_read && uv_hrtime() < deadline_ns);
+    job->reads = bk_core_store_reads(core);
     /* Clients' acknowledgements wait for the same commits, so these must stay small. */
     uint64_t mark = bk_core_store_mark(core);
     if (job->writes && job->worked_off)

@@ -17,6 +17,9 @@ struct bk_job {
     /* It changes what is stored: it keeps pace with the disk, and is answered once committed. */
     bool writes;
 
+    /* Set by a step that needs something from the disk: the next comes once that has been read. */
+    bool awaits_read;
+    uint64_t reads;
     bool worked_off;
     uint64_t mark; /* the change that it waits for, or 0 */
     struct bk_broker *broker;

@@ -5,6 +5,7 @@
 
 #include "brokerd/app/broker.h"
 #include "brokerd/control/request/message_json.h"
+#include "brokerd/core/messages.h"
 
 enum {
     DEFAULT_LIMIT = 100,
@@ -159,12 +160,24 @@ bool bk_listing_finds(struct bk_listing *listing, struct bytes text)
     return strstr(fold(&listing->folded, text), listing->query);
 }
 
+static bool has_room(const struct bk_listing *listing)
+{
+    return !listing->next.len && listing->items.count < listing->limit &&
+           listing->items.text.len < MAX_PAGE_BYTES;
+}
+
+bool bk_listing_awaits(struct bk_listing *listing, const struct bk_content *content)
+{
+    listing->job.awaits_read = has_room(listing) && !bk_core_load(listing->core, content);
+    return listing->job.awaits_read;
+}
+
 bool bk_listing_offer(struct bk_listing *listing)
 {
     listing->total += !listing->total_known;
     if (listing->next.len)
         return false;
-    if (listing->items.count < listing->limit && listing->items.text.len < MAX_PAGE_BYTES)
+    if (has_room(listing))
         return true;
     mark_next(listing);
     return false;
@@ -202,7 +215,8 @@ static bool step(struct bk_job *job)
     struct bk_listing *listing = CONTAINER_OF(job, struct bk_listing, job);
     size_t end = end_rank(listing);
     find_place(listing);
-    for (listing->effort = 0; listing->effort < STEP_EFFORT && listing->rank < end;
+    for (listing->effort = 0;
+         listing->effort < STEP_EFFORT && listing->rank < end && !job->awaits_read;
          listing->effort++) {
         size_t rank = listing->kind->visit(listing, bk_listing_at(listing, listing->rank));
         if (bk_listing_complete(listing))

@@ -10,6 +10,7 @@
 #include "common/base/buf.h"
 #include "common/containers/tree.h"
 
+struct bk_content;
 struct bk_listing;
 
 enum { BK_LISTING_RUN = 256 };
@@ -69,6 +70,9 @@ void bk_listing_start(struct bk_broker *broker, const struct bk_list_kind *kind,
 struct tree_node *bk_listing_at(struct bk_listing *listing, size_t rank);
 /* Whether text holds what is searched for, ignoring ASCII case. True without a search. */
 bool bk_listing_finds(struct bk_listing *listing, struct bytes text);
+/* Asked before offering a message. If its payload must first be read, the visit returns its own
+ * rank, and is made again. */
+bool bk_listing_awaits(struct bk_listing *listing, const struct bk_content *content);
 /* Counts an entry that belongs in the list. If the page has room, the caller goes on to add it. */
 bool bk_listing_offer(struct bk_listing *listing);
 /* Takes item. Large ones end a page early. */

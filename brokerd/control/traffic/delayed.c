@@ -49,7 +49,11 @@ static size_t visit(struct bk_listing *listing, struct tree_node *node)
 {
     struct bk_content content = bk_core_delayed_content(node);
     int64_t due_ms = bk_core_delayed_key(node).due_ms;
-    if (bk_listing_finds(listing, content.topic) && bk_listing_offer(listing)) {
+    if (!bk_listing_finds(listing, content.topic))
+        return listing->rank + 1;
+    if (bk_listing_awaits(listing, &content))
+        return listing->rank;
+    if (bk_listing_offer(listing)) {
         char id[24];
         (void)snprintf(id, sizeof id, "%" PRIu64, content.id);
         struct json_object *item = bk_message_to_json(&content, listing->max_payload);

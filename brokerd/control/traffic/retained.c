@@ -120,10 +120,13 @@ static size_t visit_retained(struct bk_listing *listing, struct tree_node *node)
     struct bytes topic = bk_core_retained_topic(node);
     if (listing->subject.ptr && !topic_matches(listing->subject, topic))
         return pass_mismatch(listing, topic);
-    if (bk_listing_finds(listing, topic) && bk_listing_offer(listing)) {
-        struct bk_content content = bk_core_retained_content(node);
+    if (!bk_listing_finds(listing, topic))
+        return listing->rank + 1;
+    struct bk_content content = bk_core_retained_content(node);
+    if (bk_listing_awaits(listing, &content))
+        return listing->rank;
+    if (bk_listing_offer(listing))
         bk_listing_add(listing, retained_to_json(listing, &content));
-    }
     return listing->rank + 1;
 }
 
@@ -183,9 +186,8 @@ static int64_t count_children(struct bk_listing *listing, struct bytes parent, s
     return count;
 }
 
-static void add_branch(struct bk_listing *listing, struct bytes branch, size_t end)
+static void add_branch(struct bk_listing *listing, struct bytes branch, size_t first, size_t end)
 {
-    size_t first = rank_of(listing->tree, branch);
     struct bk_content content = bk_core_retained_content(tree_at(listing->tree, first));
     bool retained = content.topic.len == branch.len;
     struct json_object *item = json_object_new_object();
@@ -201,9 +203,14 @@ static size_t visit_branch(struct bk_listing *listing, struct tree_node *node)
 {
     struct bytes branch = branch_of(node, listing->subject.len);
     size_t end = end_of_branch(listing, branch, listing->rank);
-    if (bk_listing_finds(listing, bytes_skip(branch, listing->subject.len)) &&
-        bk_listing_offer(listing))
-        add_branch(listing, branch, end);
+    if (!bk_listing_finds(listing, bytes_skip(branch, listing->subject.len)))
+        return end;
+    size_t first = rank_of(listing->tree, branch);
+    struct bk_content content = bk_core_retained_content(tree_at(listing->tree, first));
+    if (content.topic.len == branch.len && bk_listing_awaits(listing, &content))
+        return listing->rank;
+    if (bk_listing_offer(listing))
+        add_branch(listing, branch, first, end);
     return end;
 }
 

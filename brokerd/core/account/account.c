@@ -24,13 +24,44 @@ void bk_accounts_init(struct bk_accounts *accounts, struct bk_base *base)
 void bk_accounts_deinit(struct bk_accounts *accounts)
 {
     bk_account_unref(accounts, accounts->broker);
-    for (size_t i = 0; i < BK_RESOURCE_COUNT; i++) {
+    for (size_t i = 0; i < BK_RESOURCE_COUNT; i++)
         assert(!accounts->total[i]);
-        heap_deinit(&accounts->holders[i]);
-    }
+    for (size_t i = 0; i < BK_RANKED_COUNT; i++)
+        heap_deinit(&accounts->owners[i]);
     bk_saved_rates_clear(&accounts->saved_rates);
     table_deinit(&accounts->by_owner);
     table_deinit(&accounts->addresses);
+}
+
+void bk_accounts_budget(struct bk_accounts *accounts)
+{
+    struct bk_base *base = accounts->base;
+    bk_budget_divide(&base->budget, &base->settings, base->journal,
+                     accounts->total[BK_QUEUED_BYTES]);
+}
+
+static struct bk_account *ranked_account(const struct heap_node *node, enum bk_resource resource)
+{
+    return CONTAINER_OF(node - resource, struct bk_account, by_use);
+}
+
+static uint64_t weigh_account(const struct heap_node *node, const void *context)
+{
+    enum bk_resource resource = *(const enum bk_resource *)context;
+    return ranked_account(node, resource)->used[resource];
+}
+
+size_t bk_accounts_largest(struct bk_accounts *accounts, enum bk_resource resource,
+                           struct bk_account **out, size_t max)
+{
+    struct heap *ranking = &accounts->owners[resource];
+    struct heap_node *nodes[BK_MOST_RANKED];
+    size_t count = max == 1 ? (nodes[0] = bk_ranking_top(ranking, weigh_account, &resource)) != NULL
+                            : bk_ranking_list(ranking, weigh_account, &resource, nodes,
+                                              bk_least(max, BK_MOST_RANKED));
+    for (size_t i = 0; i < count; i++)
+        out[i] = ranked_account(nodes[i], resource);
+    return count;
 }
 
 struct bk_account *bk_account_find(const struct bk_accounts *accounts,
@@ -69,6 +100,10 @@ void bk_account_unref(struct bk_accounts *accounts, struct bk_account *account)
         return;
     for (size_t i = 0; i < BK_RESOURCE_COUNT; i++)
         assert(!account->used[i]);
+    for (size_t i = 0; i < BK_RANKED_COUNT; i++)
+        heap_remove(&accounts->owners[i], &account->by_use[i]);
+    for (size_t i = 0; i < BK_HELD_COUNT; i++)
+        heap_deinit(&account->holders[i]);
     table_remove(&accounts->by_owner, &account->by_owner);
     bk_saved_rates_keep(&accounts->saved_rates, key_of_account(account), account->rates,
                         accounts->base->clock.now_ms);

@@ -6,20 +6,30 @@
  */
 #pragma once
 
+#include "brokerd/core/account/ranking.h"
 #include "brokerd/core/account/saved_rates.h"
 #include "brokerd/core/message/message.h"
 
 enum bk_resource {
-    BK_QUEUED_BYTES,  /* messages that wait or are in flight */
+    /* When one of these is over its limit, something of the owner who holds most gives way. */
+    BK_QUEUED_BYTES, /* messages that wait, in memory or on disk, or are in flight */
+    BK_QOS0_BYTES,   /* of those, the ones that wait at QoS 0 */
+    BK_BUFFER_BYTES, /* unhandled input and unsent output */
+    BK_LOGIN_BYTES,  /* the same before a login, charged to the broker */
+    BK_OFFLINE_SESSIONS,
+    /* More of these is refused. */
     BK_SESSION_BYTES, /* client ids, subscriptions, wills, topic aliases and receipts */
     BK_RETAINED_BYTES,
     BK_DELAYED_BYTES,
+    BK_RETAINED_MEMORY, /* these two leave out what can be paged out */
+    BK_DELAYED_MEMORY,
     BK_DELAYED_MESSAGES,
-    BK_BUFFER_BYTES, /* unhandled input and unsent output */
-    BK_LOGIN_BYTES,  /* the same before a login, charged to the broker */
     BK_CONNECTIONS,
-    BK_OFFLINE_SESSIONS,
+    BK_FLIGHT_BYTES, /* of the queued bytes; more messages wait instead */
     BK_RESOURCE_COUNT,
+
+    BK_HELD_COUNT = BK_LOGIN_BYTES + 1,     /* an account ranks its holders of the first few */
+    BK_RANKED_COUNT = BK_DELAYED_BYTES + 1, /* and the accounts are ranked by these */
 };
 
 struct bk_account {
@@ -32,7 +42,8 @@ struct bk_account {
     struct list delayed;
     struct bk_rates *rates; /* for limits of user scope, once one has applied */
     uint64_t user_id;
-    struct heap_node by_offline_sessions;
+    struct heap holders[BK_HELD_COUNT]; /* rankings of its queues and connections */
+    struct heap_node by_use[BK_RANKED_COUNT];
     uint32_t refs;
     uint16_t name_len;
     uint8_t source; /* enum bk_source */
@@ -42,7 +53,7 @@ struct bk_account {
 struct bk_accounts {
     struct bk_base *base;
     uint64_t total[BK_RESOURCE_COUNT];
-    struct heap holders[BK_RESOURCE_COUNT]; /* see bk_limits_rank() */
+    struct heap owners[BK_RANKED_COUNT]; /* rankings */
     struct bk_account *broker;
     struct table by_owner;
     struct table addresses; /* see addresses.h */
@@ -52,6 +63,13 @@ struct bk_accounts {
 void bk_accounts_init(struct bk_accounts *accounts, struct bk_base *base);
 /* Everything has been refunded. */
 void bk_accounts_deinit(struct bk_accounts *accounts);
+
+/* Divides the memory and the disk again, after a change of the settings or of either. */
+void bk_accounts_budget(struct bk_accounts *accounts);
+/* Fills out with those that hold most of a ranked resource, and returns how many there are. */
+enum { BK_MOST_RANKED = 20 };
+size_t bk_accounts_largest(struct bk_accounts *accounts, enum bk_resource resource,
+                           struct bk_account **out, size_t max);
 
 /* An account lasts while anything refers to it. NULL if this owner has none. */
 struct bk_account *bk_account_find(const struct bk_accounts *accounts,
@@ -79,6 +97,9 @@ static inline void bk_account_charge_shared(struct bk_accounts *accounts,
 {
     account->used[resource] += amount;
     accounts->total[resource] += taken;
+    if ((int)resource < BK_RANKED_COUNT)
+        bk_ranking_raise(&accounts->owners[resource], &account->by_use[resource],
+                         account->used[resource]);
 }
 
 static inline void bk_account_refund_shared(struct bk_accounts *accounts,
@@ -101,7 +122,7 @@ static inline void bk_account_refund(struct bk_accounts *accounts, struct bk_acc
     bk_account_refund_shared(accounts, account, resource, amount, amount);
 }
 
-/* bk_message_keep() and bk_message_unref() for a queue or an outbox, charged as BK_QUEUED_BYTES. */
+/* bk_message_keep() and bk_message_unref() for a queue, charged as BK_QUEUED_BYTES. */
 struct bk_message *bk_account_hold(struct bk_accounts *accounts, struct bk_account *account,
                                    struct bk_content *content);
 void bk_account_let_go(struct bk_accounts *accounts, struct bk_account *account,

@@ -1,100 +1,79 @@
 #include "brokerd/core/account/limits.h"
 
-#include "common/mqtt/mqtt.h"
-
-enum {
-    /* So that short queues do not also mean few subscriptions and small packets. */
-    LEAST_QUOTA = 64 << 20,
-    /* Connections that have not logged in cannot push out those that have. */
-    MAX_LOGIN_BYTES = 64 << 20,
-    LARGEST_PACKETS = 4,
-    LARGE_FILTERS_PER_QUOTA = 32,
-};
-
-/* The size of the limits that have no setting of their own. */
-static uint64_t quota(const struct broker_settings *settings)
-{
-    uint64_t limit = settings->max_total_queued_bytes;
-    return limit && limit < LEAST_QUOTA ? LEAST_QUOTA : limit;
-}
-
-/* Whatever the settings, a packet that they allow must fit. */
-static uint64_t buffer_limit(const struct broker_settings *settings)
-{
-    uint64_t packet = settings->max_packet_size ? settings->max_packet_size : MQTT_MAX_REMAINING;
-    uint64_t limit = quota(settings);
-    return limit && limit < LARGEST_PACKETS * packet ? LARGEST_PACKETS * packet : limit;
-}
+enum { LARGE_FILTERS_PER_LIMIT = 32 };
 
 uint64_t bk_limits_of(const struct bk_accounts *accounts, enum bk_resource resource)
 {
     const struct broker_settings *settings = &accounts->base->settings;
-    switch (resource) {
-    case BK_QUEUED_BYTES:
-    case BK_DELAYED_BYTES:
-        return settings->max_total_queued_bytes;
-    case BK_SESSION_BYTES:
-        return quota(settings);
-    case BK_RETAINED_BYTES:
-        return settings->max_retained_bytes;
-    case BK_DELAYED_MESSAGES:
-        return settings->max_delayed_messages;
-    case BK_BUFFER_BYTES:
-        return buffer_limit(settings);
-    case BK_LOGIN_BYTES:
-        return MAX_LOGIN_BYTES;
-    case BK_CONNECTIONS:
-        return settings->max_connections;
-    default:
-        return settings->max_offline_sessions;
-    }
+    const struct bk_budget *budget = &accounts->base->budget;
+    const uint64_t limits[BK_RESOURCE_COUNT] = {
+        [BK_QUEUED_BYTES] = budget->queued,
+        [BK_QOS0_BYTES] = budget->qos0,
+        [BK_BUFFER_BYTES] = budget->buffers,
+        [BK_LOGIN_BYTES] = budget->login,
+        [BK_OFFLINE_SESSIONS] = settings->max_offline_sessions,
+        [BK_SESSION_BYTES] = budget->sessions,
+        [BK_RETAINED_BYTES] = settings->max_retained_bytes,
+        [BK_DELAYED_BYTES] = budget->queued,
+        [BK_RETAINED_MEMORY] = budget->retained,
+        [BK_DELAYED_MEMORY] = budget->delayed,
+        [BK_DELAYED_MESSAGES] = settings->max_delayed_messages,
+        [BK_CONNECTIONS] = settings->max_connections,
+        [BK_FLIGHT_BYTES] = budget->flight,
+    };
+    return limits[resource];
 }
 
-/* Ordinary claims pass up to twice the limit. Beyond that they pass only where something else
- * bounds them: the session needs a connection, or its owner has few offline sessions. */
-static bool admits_ordinary(const struct bk_account *account, struct bk_claim claim, uint64_t total,
-                            uint64_t limit)
+/* Whether an owner that holds own leaves that much divided by ratio free. */
+static bool leaves_room(uint64_t own, uint64_t total, uint64_t limit, uint64_t ratio)
 {
-    if (claim.amount > BK_ORDINARY_BYTES || claim.count >= BK_ORDINARY_COUNT)
-        return false;
-    return total / 2 <= limit || !claim.lasting || !account ||
-           account->used[BK_OFFLINE_SESSIONS] < BK_ORDINARY_COUNT;
+    return total + own / ratio <= limit;
 }
 
+/* A session's own small things, and a small retained value in place of another. */
+static bool is_ordinary(enum bk_resource resource, struct bk_claim claim)
+{
+    return claim.amount <= BK_ORDINARY_BYTES &&
+           (resource == BK_SESSION_BYTES ? claim.count < BK_ORDINARY_COUNT : claim.replaces > 0);
+}
+
+/* Nothing here can be taken back, so room is kept instead. One owner can have seven eighths of a
+ * total, the next seven eighths of the rest, and so on. Ordinary claims go on from there, by the
+ * same rule, towards a quarter more than the limit. */
 bool bk_limits_admit(const struct bk_accounts *accounts, const struct bk_account *account,
                      enum bk_resource resource, struct bk_claim claim)
 {
     uint64_t limit = bk_limits_of(accounts, resource);
-    uint64_t total = accounts->total[resource] - claim.replaces + claim.amount;
-    if (!bk_exceeds(total, limit))
+    if (!limit || claim.amount <= claim.replaces)
         return true;
-    if (resource == BK_SESSION_BYTES)
-        return admits_ordinary(account, claim, total, limit);
-    /* Queues make room by evicting, but what is in flight cannot be evicted, and each session may
-     * have one such message whatever the total. So large ones stop a quota past the limit. */
-    if (resource == BK_QUEUED_BYTES)
-        return claim.amount <= BK_ORDINARY_BYTES ||
-               accounts->total[resource] <= limit + quota(&accounts->base->settings);
-    return claim.amount <= claim.replaces;
+    uint64_t growth = claim.amount - claim.replaces;
+    uint64_t total = accounts->total[resource] + growth;
+    if (resource == BK_CONNECTIONS)
+        return total <= limit;
+    /* What an owner shares with itself, such as a filter, is charged more often than it is held. */
+    uint64_t own = bk_least((account ? account->used[resource] : 0) + growth, total);
+    return leaves_room(own, total, limit, 7) ||
+           (is_ordinary(resource, claim) && leaves_room(own, total, limit + limit / 4, 3));
 }
 
 bool bk_limits_admit_large_filters(const struct bk_accounts *accounts, uint64_t bytes)
 {
-    return !bk_exceeds(bytes, quota(&accounts->base->settings) / LARGE_FILTERS_PER_QUOTA);
+    return bytes <= bk_least(accounts->base->budget.sessions, 1 << 30) / LARGE_FILTERS_PER_LIMIT;
 }
 
-void bk_limits_rank(struct bk_accounts *accounts, enum bk_resource resource,
-                    struct heap_node *holder, int64_t weight)
+/* Each session may have one message in flight whatever the totals, and a topic can take 64 KiB. */
+bool bk_limits_admit_message(const struct bk_accounts *accounts, size_t resident_size)
 {
-    if (weight)
-        heap_set(&accounts->holders[resource], holder, -weight);
-    else
-        heap_remove(&accounts->holders[resource], holder);
+    const struct bk_base *base = accounts->base;
+    uint64_t pageable = base->budget.spills ? base->bodies.bytes : 0;
+    return resident_size <= BK_ORDINARY_BYTES ||
+           base->stats.held_bytes - pageable <= base->budget.messages;
 }
 
-struct heap_node *bk_limits_victim(const struct bk_accounts *accounts, enum bk_resource resource,
-                                   uint64_t more)
+struct bk_account *bk_limits_payer(struct bk_accounts *accounts, enum bk_resource resource)
 {
-    return bk_limits_exceeded(accounts, resource, more) ? heap_first(&accounts->holders[resource])
-                                                        : NULL;
+    struct bk_account *largest = NULL;
+    if (bk_exceeds(accounts->total[resource], bk_limits_of(accounts, resource)))
+        bk_accounts_largest(accounts, resource, &largest, 1);
+    return largest;
 }

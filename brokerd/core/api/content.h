@@ -14,6 +14,8 @@ struct bk_message;
 
 struct bk_content {
     struct bytes topic;
+    /* While a message is paged out, these two have their lengths and no bytes. No receiver is sent
+     * such a message. */
     struct bytes properties; /* encoded as in MQTT 5.0, without the expiry */
     struct bytes payload;
     /* The client id and user name. They are kept with retained and delayed messages, and for a

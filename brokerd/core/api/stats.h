@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "common/base/bytes.h"
 #include "proto-ipc/reasons/reason.h"
 
 struct bk_traffic {
@@ -29,7 +30,7 @@ struct bk_stats {
     /* Now. */
     uint64_t subscriptions; /* of clients, the shared ones included */
     uint64_t shared_subscriptions;
-    uint64_t queued_messages; /* deliveries waiting or in flight */
+    uint64_t queued_messages; /* deliveries waiting, on disk too, or in flight */
     uint64_t held_messages;   /* in memory, for whatever reason */
     uint64_t held_bytes;
 
@@ -49,4 +50,14 @@ struct bk_stats {
 struct bk_drop_count {
     enum reason reason;
     uint64_t count;
+};
+
+/* The acknowledged messages that one session has lost to limits or to damage. */
+struct bk_loss {
+    uint8_t kind; /* of the session */
+    struct bytes name;
+    struct bytes username;
+    enum reason reason; /* of the latest */
+    uint64_t count;
+    int64_t last_utc_ms;
 };

@@ -7,6 +7,7 @@ void bk_base_init(struct bk_base *base, const struct bk_io *io, const struct bk_
 {
     *base = (struct bk_base){ .io = *io, .auth = *auth, .events = events, .broker_id = broker_id };
     broker_settings_init(&base->settings);
+    bk_budget_divide(&base->budget, &base->settings, NULL, 0);
 }
 
 void bk_base_deinit(struct bk_base *base)
@@ -16,6 +17,7 @@ void bk_base_deinit(struct bk_base *base)
     group_table_deinit(&base->groups_by_name);
     reserved_ids_deinit(&base->ids_of_users);
     reserved_ids_deinit(&base->ids_of_groups);
+    buf_deinit(&base->bodies.wanted);
     bk_freelist_trim(&base->freelist);
 }
 

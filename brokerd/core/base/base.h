@@ -7,6 +7,7 @@
 #include "brokerd/core/api/io.h"
 #include "brokerd/core/api/login.h"
 #include "brokerd/core/api/stats.h"
+#include "brokerd/core/base/budget.h"
 #include "brokerd/core/base/clock.h"
 #include "brokerd/core/base/freelist.h"
 #include "brokerd/store/journal.h"
@@ -14,6 +15,14 @@
 #include "common/access/reserved_ids.h"
 #include "common/containers/slab.h"
 #include "proto-ipc/model/settings.h"
+
+/* The payloads that are large enough to be paged out; see message/paging.h. */
+struct bk_bodies {
+    struct list resident; /* and not locked; the oldest first */
+    struct list cold;     /* likewise, and not expected to be needed soon */
+    uint64_t bytes;       /* in memory, locked or not */
+    struct buf wanted;    /* struct bk_message *, each with a reference */
+};
 
 struct bk_base {
     struct bk_journal *journal; /* NULL without persistence */
@@ -24,6 +33,8 @@ struct bk_base {
     bool events_folding;
     struct bk_clock clock;
     struct broker_settings settings;
+    struct bk_budget budget;
+    struct bk_bodies bodies;
     struct bk_io io;
     struct bk_authenticator auth;
     struct bk_events *events;    /* NULL while nothing is to be reported */
@@ -42,10 +53,10 @@ void bk_base_deinit(struct bk_base *base);
 
 void bk_base_report(struct bk_base *base, const struct bk_event *event);
 
-static inline void bk_base_count_drop(struct bk_base *base, enum reason why)
+static inline void bk_base_count_drops(struct bk_base *base, enum reason why, uint64_t count)
 {
-    base->stats.dropped++;
-    base->stats.drops[why]++;
+    base->stats.dropped += count;
+    base->stats.drops[why] += count;
 }
 
 static inline bool bk_base_expired(const struct bk_base *base, int64_t expires_ms)

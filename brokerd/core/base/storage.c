@@ -1,13 +1,12 @@
 #include "brokerd/core/base/storage.h"
 
-enum { BEHIND_BYTES = 8 << 20, SWAMPED_BYTES = 512 << 20 };
-
 enum state {
     WELL,
-    BEHIND,  /* by BEHIND_BYTES */
+    BEHIND,
     SWAMPED, /* slowing has not helped: it does not hold back clients that write once and leave */
     FAILING,
     FAILING_AND_BEHIND,
+    FAILING_AND_SWAMPED,
     STATE_COUNT,
 };
 
@@ -19,34 +18,35 @@ enum state {
  * get past a failing store, but only until the unwritten changes pile up. */
 /* clang-format off */
 static const uint8_t verdicts[BK_REQUEST_COUNT][STATE_COUNT] = {
-    /*                               well  behind swamped failing and behind */
-    [BK_REQUEST_READ_ON] =         { OK,   WAIT,  WAIT,   OK,     OK },
-    [BK_REQUEST_PUBLISH] =         { OK,   OK,    NO,     NO,     NO },
-    [BK_REQUEST_FIRE_WILL] =       { OK,   OK,    NO,     OK,     NO },
-    [BK_REQUEST_STORE_WILL] =      { OK,   OK,    OK,     NO,     NO },
-    [BK_REQUEST_RECEIPT] =         { OK,   OK,    OK,     NO,     NO },
-    [BK_REQUEST_CONNECT_CHANGE] =  { OK,   OK,    NO,     NO,     NO },
-    [BK_REQUEST_CONNECT_RESUME] =  { OK,   OK,    NO,     OK,     NO },
-    [BK_REQUEST_CONNECT_WILL] =    { OK,   OK,    NO,     OK,     OK },
-    [BK_REQUEST_CONNECT_CLEAN] =   { OK,   OK,    OK,     OK,     OK },
-    [BK_REQUEST_SUBSCRIBE] =       { OK,   OK,    OK,     NO,     NO },
-    [BK_REQUEST_SUBSCRIBE_AGAIN] = { OK,   OK,    OK,     OK,     NO },
-    [BK_REQUEST_UNSUBSCRIBE] =     { OK,   OK,    OK,     NO,     NO },
-    [BK_REQUEST_ADMINISTER] =      { OK,   OK,    OK,     NO,     NO },
+    /*                               well  behind swamped failing +behind +swamped */
+    [BK_REQUEST_READ_ON] =         { OK,   WAIT,  WAIT,   OK,     OK,     OK },
+    [BK_REQUEST_PUBLISH] =         { OK,   OK,    NO,     NO,     NO,     NO },
+    [BK_REQUEST_FIRE_WILL] =       { OK,   OK,    NO,     OK,     NO,     NO },
+    [BK_REQUEST_STORE_WILL] =      { OK,   OK,    OK,     NO,     NO,     NO },
+    [BK_REQUEST_RECEIPT] =         { OK,   OK,    OK,     NO,     NO,     NO },
+    [BK_REQUEST_CONNECT_CHANGE] =  { OK,   OK,    NO,     NO,     NO,     NO },
+    [BK_REQUEST_CONNECT_RESUME] =  { OK,   OK,    NO,     OK,     NO,     NO },
+    [BK_REQUEST_CONNECT_WILL] =    { OK,   OK,    NO,     OK,     OK,     OK },
+    [BK_REQUEST_CONNECT_CLEAN] =   { OK,   OK,    OK,     OK,     OK,     OK },
+    [BK_REQUEST_SUBSCRIBE] =       { OK,   OK,    OK,     NO,     NO,     NO },
+    [BK_REQUEST_SUBSCRIBE_AGAIN] = { OK,   OK,    OK,     OK,     NO,     NO },
+    [BK_REQUEST_UNSUBSCRIBE] =     { OK,   OK,    OK,     NO,     NO,     NO },
+    [BK_REQUEST_ADMINISTER] =      { OK,   OK,    OK,     NO,     NO,     NO },
+    [BK_REQUEST_SPILL] =           { OK,   WAIT,  NO,     NO,     NO,     NO },
+    [BK_REQUEST_READ_BACK] =       { OK,   OK,    WAIT,   OK,     OK,     WAIT },
 };
 /* clang-format on */
 
-static enum state state_of(const struct bk_journal *journal)
+static enum state state_of(const struct bk_base *base)
 {
-    size_t unwritten = journal->pending.len + journal->writing_bytes;
-    if (journal->failing)
-        return unwritten > BEHIND_BYTES ? FAILING_AND_BEHIND : FAILING;
-    return unwritten <= BEHIND_BYTES ? WELL : unwritten <= SWAMPED_BYTES ? BEHIND : SWAMPED;
+    size_t unwritten = base->journal->pending.len + base->journal->writing_bytes;
+    int lag = (unwritten > base->budget.behind) + (unwritten > base->budget.swamped);
+    return (enum state)((base->journal->failing ? FAILING : WELL) + lag);
 }
 
 enum bk_verdict bk_storage_verdict(const struct bk_base *base, enum bk_request request)
 {
-    return base->journal ? verdicts[request][state_of(base->journal)] : BK_SERVE;
+    return base->journal ? verdicts[request][state_of(base)] : BK_SERVE;
 }
 
 void bk_storage_put(struct bk_base *base, const struct bk_record *record, bool created)

@@ -114,11 +114,11 @@ static bool is_reserved(const struct bk_base *base, const struct admission *a)
 static bool has_room(const struct bk_accounts *accounts, const struct admission *a)
 {
     const struct mqtt_publish *will = &a->connect->will;
-    struct bk_claim claim = { .lasting = a->expiry_s && !(a->old && a->old->expiry_s) };
+    struct bk_claim claim = { 0 };
     if (a->connect->has_will)
         claim.amount = will->topic.len + will->properties.encoded.len + will->payload.len;
     if (!a->old)
-        claim.amount += a->connect->client_id.len;
+        claim.amount += a->connect->client_id.len + 1;
     return bk_limits_admit(accounts, a->account, BK_SESSION_BYTES, claim);
 }
 

@@ -82,7 +82,7 @@ static void refund_buffers(struct bk_accounts *accounts, struct bk_pending *pend
     if (!pending->charged)
         return;
     enum bk_resource resource = buffer_resource(accounts, pending->charged);
-    bk_limits_rank(accounts, resource, &pending->by_size, 0);
+    heap_remove(&pending->charged->holders[resource], &pending->by_size);
     bk_account_refund(accounts, pending->charged, resource, pending->charged_bytes);
     bk_account_unref(accounts, pending->charged);
     pending->charged = NULL;
@@ -95,14 +95,18 @@ void bk_client_charge_buffers(struct bk_clients *clients, struct bk_client *clie
     refund_buffers(accounts, pending);
     size_t size =
         pending->stash.cap + bk_outbox_memory_bytes(&pending->out) + pending->copied_bytes;
-    if (size <= BK_UNCHARGED_BYTES)
+    /* The bodies that its outbox refers to have been charged by that, but weigh on it here,
+     * and so much that one who does not read goes before one who is sending as much. */
+    size_t unsent = bk_outbox_unsent_bytes(&pending->out);
+    size_t weight = size + 4 * unsent;
+    if (size <= BK_UNCHARGED_BYTES && unsent <= BK_UNCHARGED_BYTES)
         return;
     const struct bk_session *session = bk_client_session(client);
     pending->charged = bk_account_ref(session ? bk_session_account(session) : accounts->broker);
     pending->charged_bytes = (uint32_t)size;
     enum bk_resource resource = buffer_resource(accounts, pending->charged);
     bk_account_charge(accounts, pending->charged, resource, pending->charged_bytes);
-    bk_limits_rank(accounts, resource, &pending->by_size, pending->charged_bytes);
+    heap_set(&pending->charged->holders[resource], &pending->by_size, -(int64_t)weight);
 }
 
 void bk_client_free_pending(struct bk_clients *clients, struct bk_client *client)

@@ -96,7 +96,7 @@ static bool must_close(const struct bk_client *client, enum reason refusal)
         return client->version != MQTT_V5 || bk_client_broker_id(client);
     return client->version != MQTT_V5 &&
            (refusal == REASON_RETAINED_FULL || refusal == REASON_DELAYED_FULL ||
-            refusal == REASON_SESSIONS_FULL || refusal == REASON_TOTAL_QUEUE_FULL);
+            refusal == REASON_SESSIONS_FULL || refusal == REASON_MEMORY_FULL);
 }
 
 void bk_incoming_publish(struct bk_clients *clients, struct bk_client *client,

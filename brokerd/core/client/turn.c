@@ -73,11 +73,16 @@ static void attend(struct bk_clients *clients, struct bk_client *client)
 
 static void enforce_buffers(struct bk_clients *clients, enum bk_resource resource)
 {
-    for (struct heap_node *node; (node = bk_limits_victim(clients->accounts, resource, 0));) {
-        const struct bk_pending *pending = CONTAINER_OF(node, struct bk_pending, by_size);
+    for (struct bk_account *payer; (payer = bk_limits_payer(clients->accounts, resource)) &&
+                                   payer->holders[resource].count;) {
+        const struct heap *holders = &payer->holders[resource];
+        const struct bk_pending *pending =
+            CONTAINER_OF(heap_first(holders), struct bk_pending, by_size);
         struct bk_client *client = pending->client;
         char detail[48];
-        (void)snprintf(detail, sizeof detail, "it held %zu bytes", (size_t)pending->charged_bytes);
+        (void)snprintf(
+            detail, sizeof detail, "it held %zu bytes",
+            (size_t)bk_most(pending->charged_bytes, bk_outbox_unsent_bytes(&pending->out)));
         bk_close(clients, client, REASON_BUFFERS_FULL, MQTT_QUOTA_EXCEEDED, detail);
         bk_writer_write(clients, client);
         bk_client_free(clients, client);

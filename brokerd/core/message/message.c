@@ -24,13 +24,16 @@ static struct bytes next_field(const uint8_t **at, size_t len)
 struct bk_content bk_message_content(struct bk_message *message)
 {
     struct bk_content content;
-    const uint8_t *at = message->data;
+    const uint8_t *at = message->data + message->extra_len;
     content.topic = next_field(&at, message->topic_len);
-    content.properties = next_field(&at, message->properties_len);
-    content.payload = next_field(&at, message->payload_len);
     content.sender = next_field(&at, message->sender_len);
     content.sender_name = next_field(&at, message->sender_name_len);
     content.path = next_field(&at, message->path_len);
+    if (message->large)
+        at = bk_message_extra(message)->body;
+    content.properties = (struct bytes){ at, message->properties_len };
+    content.payload =
+        (struct bytes){ at ? at + message->properties_len : at, message->payload_len };
     content.id = message->id;
     content.created_utc_ms = message->created_utc_ms;
     content.expires_ms = message->expires_ms;
@@ -41,11 +44,71 @@ struct bk_content bk_message_content(struct bk_message *message)
     return content;
 }
 
+static void list_body(struct bk_base *base, struct bk_message *message, bool listed)
+{
+    struct bk_message_extra *extra = bk_message_extra(message);
+    if (!extra->body || extra->locks)
+        return;
+    if (listed)
+        list_append(&base->bodies.resident, &extra->in_bodies);
+    else
+        list_remove(message->cold ? &base->bodies.cold : &base->bodies.resident, &extra->in_bodies);
+    message->cold = false;
+}
+
+void bk_message_set_body(struct bk_base *base, struct bk_message *message, struct bytes properties,
+                         struct bytes payload)
+{
+    uint8_t *body = bk_freelist_take(&base->freelist, bk_message_body_len(message));
+    bytes_put(bytes_put(body, properties), payload);
+    bk_message_extra(message)->body = body;
+    base->bodies.bytes += bk_message_body_len(message);
+    base->stats.held_bytes += bk_message_body_len(message);
+    list_body(base, message, true);
+}
+
+void bk_message_drop_body(struct bk_base *base, struct bk_message *message)
+{
+    list_body(base, message, false);
+    bk_freelist_give(&base->freelist, bk_message_extra(message)->body,
+                     bk_message_body_len(message));
+    bk_message_extra(message)->body = NULL;
+    base->bodies.bytes -= bk_message_body_len(message);
+    base->stats.held_bytes -= bk_message_body_len(message);
+}
+
+void bk_message_lock(struct bk_base *base, struct bk_message *message)
+{
+    if (!message->large)
+        return;
+    list_body(base, message, false);
+    bk_message_extra(message)->locks++;
+}
+
+void bk_message_unlock(struct bk_base *base, struct bk_message *message)
+{
+    if (!message->large)
+        return;
+    bk_message_extra(message)->locks--;
+    list_body(base, message, true);
+}
+
 struct bk_message *bk_message_new(struct bk_base *base, const struct bk_content *content)
 {
-    size_t size = bk_message_size_of(content);
+    return bk_message_new_as(base, content, content->id);
+}
+
+struct bk_message *bk_message_new_as(struct bk_base *base, const struct bk_content *content,
+                                     uint64_t record_id)
+{
+    size_t body_len = content->properties.len + content->payload.len;
+    bool large = body_len >= BK_LARGE_BODY_BYTES;
+    uint8_t extra_len = large || record_id != content->id ? sizeof(struct bk_message_extra) : 0;
+    size_t size = bk_message_size_of(content) + extra_len - (large ? body_len : 0);
     struct bk_message *message = bk_freelist_take(&base->freelist, size);
     *message = (struct bk_message){
+        .large = large,
+        .extra_len = extra_len,
         .refs = 1,
         .properties_len = (uint32_t)content->properties.len,
         .payload_len = (uint32_t)content->payload.len,
@@ -60,10 +123,15 @@ struct bk_message *bk_message_new(struct bk_base *base, const struct bk_content 
         .created_utc_ms = content->created_utc_ms,
         .expires_ms = content->expires_ms,
     };
-    uint8_t *at = bytes_put(message->data, content->topic);
-    at = bytes_put(bytes_put(at, content->properties), content->payload);
+    uint8_t *at = bytes_put(message->data + extra_len, content->topic);
     at = bytes_put(bytes_put(at, shortened(content->sender)), shortened(content->sender_name));
-    bytes_put(at, content->path);
+    at = bytes_put(at, content->path);
+    if (extra_len)
+        *bk_message_extra(message) = (struct bk_message_extra){ .record_id = record_id };
+    if (large)
+        bk_message_set_body(base, message, content->properties, content->payload);
+    else
+        bytes_put(bytes_put(at, content->properties), content->payload);
     base->stats.held_messages++;
     base->stats.held_bytes += size;
     return message;
@@ -81,7 +149,14 @@ void bk_message_unref(struct bk_base *base, struct bk_message *message)
 {
     if (--message->refs)
         return;
-    size_t size = bk_message_size(message);
+    size_t size = bk_message_size(message) + message->extra_len;
+    if (message->large) {
+        size -= bk_message_body_len(message);
+        if (!bk_message_is_paged_out(message))
+            bk_message_drop_body(base, message);
+        if (message->paged && base->journal)
+            bk_journal_delete(base->journal, BK_RECORD_MESSAGE, bk_message_record_id(message));
+    }
     base->stats.held_messages--;
     base->stats.held_bytes -= size;
     bk_freelist_give(&base->freelist, message, size);

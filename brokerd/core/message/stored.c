@@ -1,12 +1,12 @@
 #include "brokerd/core/message/stored.h"
 
-void bk_stored_ref(struct bk_base *base, struct bk_message *message)
+struct bk_record bk_stored_record(struct bk_message *message)
 {
-    if (message->stored++)
-        return;
     struct bk_content c = bk_message_content(message);
-    struct bk_record record = { .kind = BK_RECORD_MESSAGE, .id = message->id };
+    struct bk_record record = { .kind = BK_RECORD_MESSAGE, .id = bk_message_record_id(message) };
     record.message = (struct bk_message_record){
+        .published_id = record.id == message->id ? 0 : (int64_t)message->id,
+        .pageable = message->large && !bk_message_extra(message)->locks,
         .topic = c.topic,
         .payload = c.payload,
         .properties = c.properties,
@@ -18,13 +18,27 @@ void bk_stored_ref(struct bk_base *base, struct bk_message *message)
         .qos = c.qos,
         .retain = c.retain,
     };
+    return record;
+}
+
+void bk_stored_ref(struct bk_base *base, struct bk_message *message)
+{
+    if (message->stored++)
+        return;
+    struct bk_record record = bk_stored_record(message);
     bk_journal_create(base->journal, &record);
+}
+
+void bk_stored_forget(struct bk_message *message)
+{
+    message->paged = bk_message_is_paged_out(message);
+    message->stored = message->paged;
 }
 
 void bk_stored_unref(struct bk_base *base, struct bk_message *message)
 {
     if (--message->stored == 0)
-        bk_journal_delete(base->journal, BK_RECORD_MESSAGE, message->id);
+        bk_journal_delete(base->journal, BK_RECORD_MESSAGE, bk_message_record_id(message));
 }
 
 void bk_stored_create(struct bk_base *base, const struct bk_record *record,
@@ -51,7 +65,7 @@ struct bk_content bk_stored_content(const struct bk_record *record)
         .sender = r->sender,
         .sender_name = r->sender_name,
         .path = r->path,
-        .id = record->id,
+        .id = r->published_id ? (uint64_t)r->published_id : record->id,
         .created_utc_ms = r->created_ms,
         .expires_ms = r->expires_ms ? r->expires_ms : BK_NEVER,
         .qos = (uint8_t)r->qos,

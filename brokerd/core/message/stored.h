@@ -13,5 +13,9 @@ void bk_stored_create(struct bk_base *base, const struct bk_record *record,
 void bk_stored_delete(struct bk_base *base, enum bk_record_kind kind, uint64_t id,
                       struct bk_message *message);
 
+/* Before everything is written again: its next reference writes its record, if it still can. */
+void bk_stored_forget(struct bk_message *message);
+/* Borrows from message, which is not paged out. */
+struct bk_record bk_stored_record(struct bk_message *message);
 /* The message that a record holds. Borrows from record. */
 struct bk_content bk_stored_content(const struct bk_record *record);

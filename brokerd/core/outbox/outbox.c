@@ -6,6 +6,7 @@
 #include "common/mqtt/encode.h"
 
 enum { SHARE_FROM = 2 << 10, ALIGNMENT = 8 };
+_Static_assert((int)SHARE_FROM >= BK_LARGE_BODY_BYTES, "only a body can be shared");
 
 enum held_kind {
     HELD_BYTES,   /* a packet that promises nothing, or the head of one */
@@ -228,8 +229,7 @@ void bk_outbox_compose(const struct bk_accounts *accounts, const struct bk_conte
 static void share(struct bk_accounts *accounts, struct bk_outbox *out, struct bk_account *account,
                   struct bk_content *content, size_t len)
 {
-    struct bk_shared_tail tail = { bk_account_hold(accounts, account, content),
-                                   bk_account_ref(account), len };
+    struct bk_shared_tail tail = bk_segments_hold(accounts, account, content, len);
     if (!out->gate) {
         bk_segments_share(accounts, &out->ready, tail);
         return;

@@ -74,10 +74,15 @@ static inline size_t bk_outbox_memory_bytes(const struct bk_outbox *out)
     return out->ready.memory_bytes + out->held.len;
 }
 
+static inline size_t bk_outbox_unsent_bytes(const struct bk_outbox *out)
+{
+    return (size_t)out->ready.unsent_bytes + out->held_bytes;
+}
+
 /* No more messages should be queued until some of it is written. */
 static inline bool bk_outbox_high(const struct bk_outbox *out)
 {
-    return out->ready.unsent_bytes + out->held_bytes >= 64 << 10;
+    return bk_outbox_unsent_bytes(out) >= 64 << 10;
 }
 
 /* Only replies that the peer does not read get this far, so its input should wait. */

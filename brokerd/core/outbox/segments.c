@@ -13,9 +13,27 @@ struct bk_segment {
     uint8_t room[];
 };
 
+/* Each further outbox is charged less, so that a fan-out does not make its owner look large. */
+struct bk_shared_tail bk_segments_hold(struct bk_accounts *accounts, struct bk_account *account,
+                                       struct bk_content *content, size_t len)
+{
+    struct bk_message *message = bk_message_keep(accounts->base, content);
+    size_t size = bk_message_body_len(message);
+    uint32_t sending = ++bk_message_extra(message)->sending;
+    bk_message_lock(accounts->base, message);
+    bk_account_charge_shared(accounts, account, BK_BUFFER_BYTES, size / sending,
+                             sending == 1 ? size : 0);
+    return (struct bk_shared_tail){ message, bk_account_ref(account), (uint32_t)len,
+                                    (uint32_t)(size / sending) };
+}
+
 void bk_segments_let_go(struct bk_accounts *accounts, struct bk_shared_tail tail)
 {
-    bk_account_let_go(accounts, tail.account, tail.message);
+    bool last = --bk_message_extra(tail.message)->sending == 0;
+    bk_account_refund_shared(accounts, tail.account, BK_BUFFER_BYTES, tail.charged_bytes,
+                             last ? bk_message_body_len(tail.message) : 0);
+    bk_message_unlock(accounts->base, tail.message);
+    bk_message_unref(accounts->base, tail.message);
     bk_account_unref(accounts, tail.account);
 }
 
@@ -77,7 +95,7 @@ void bk_segments_share(struct bk_accounts *accounts, struct bk_segments *segment
     struct bk_message *m = tail.message;
     struct bk_segment *segment = add(accounts, segments, sizeof *segment);
     segment->shared = tail;
-    segment->end = m->data + m->topic_len + m->properties_len + m->payload_len;
+    segment->end = bk_message_extra(m)->body + bk_message_body_len(m);
     segment->start = segment->end - tail.len;
     segments->unsent_bytes += (uint32_t)tail.len;
 }

@@ -6,22 +6,26 @@
 
 struct bk_account;
 struct bk_accounts;
+struct bk_content;
 
 struct bk_segments {
     struct bk_segment *first;
     struct bk_segment *last;
     uint32_t unsent_bytes;
-    uint32_t memory_bytes;
+    uint32_t memory_bytes; /* without the bodies that it refers to */
 };
 
-/* The end of a message's properties and payload, and the account that is charged for the message.
+/* The end of a large message's body, and the account that is charged for keeping that in memory.
  * It holds a reference to both. */
 struct bk_shared_tail {
     struct bk_message *message;
     struct bk_account *account;
-    size_t len;
+    uint32_t len;
+    uint32_t charged_bytes;
 };
 
+struct bk_shared_tail bk_segments_hold(struct bk_accounts *accounts, struct bk_account *account,
+                                       struct bk_content *content, size_t len);
 void bk_segments_let_go(struct bk_accounts *accounts, struct bk_shared_tail tail);
 
 void bk_segments_clear(struct bk_accounts *accounts, struct bk_segments *segments);

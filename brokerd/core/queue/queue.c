@@ -12,11 +12,33 @@ struct bk_delivery_block {
     uint64_t refs; /* its deliveries, and the queue while it is the current one */
 };
 
-struct bk_origin *bk_origin_new(struct bk_queue *queue)
+void bk_queues_deinit(struct bk_queues *queues)
+{
+    table_deinit(&queues->origins);
+    heap_deinit(&queues->by_window);
+    heap_deinit(&queues->by_length);
+    heap_deinit(&queues->by_fill);
+    table_deinit(&queues->backlogs);
+    table_deinit(&queues->pins);
+    buf_deinit(&queues->chunk);
+    buf_deinit(&queues->checksums);
+}
+
+struct bk_origin *bk_origin_new(struct bk_queues *queues, struct bk_queue *queue)
 {
     struct bk_origin *origin = mem_alloc(sizeof *origin);
     *origin = (struct bk_origin){ .queue = queue, .refs = 1 };
+    queue->is_origin = true;
+    table_insert(&queues->origins, &origin->by_id, bytes_hash(BYTES(""), queue->id));
     return origin;
+}
+
+struct bk_origin *bk_origin_find(const struct bk_queues *queues, uint64_t id)
+{
+    struct table_node *n = id ? table_find(&queues->origins, bytes_hash(BYTES(""), id)) : NULL;
+    while (n && CONTAINER_OF(n, struct bk_origin, by_id)->queue->id != id)
+        n = table_find_next(n);
+    return n ? CONTAINER_OF(n, struct bk_origin, by_id) : NULL;
 }
 
 static void origin_unref(struct bk_origin *origin)
@@ -25,8 +47,9 @@ static void origin_unref(struct bk_origin *origin)
         free(origin);
 }
 
-void bk_origin_end(struct bk_origin *origin)
+void bk_origin_end(struct bk_queues *queues, struct bk_origin *origin)
 {
+    table_remove(&queues->origins, &origin->by_id);
     origin->queue = NULL;
     origin_unref(origin);
 }
@@ -36,15 +59,18 @@ static void block_unref(struct bk_queues *queues, struct bk_queue *queue,
 {
     if (!block || --block->refs)
         return;
-    bk_account_refund(queues->accounts, queue->account, BK_QUEUED_BYTES, block->size);
+    bk_account_refund(queues->accounts, queue->lists->account, BK_QUEUED_BYTES, block->size);
     bk_freelist_give(&queues->base->freelist, block, block->size);
 }
 
-static struct bk_queue_lists *lists_of(struct bk_queues *queues, struct bk_queue *queue)
+struct bk_queue_lists *bk_queue_lists(struct bk_queues *queues, struct bk_queue *queue)
 {
     if (!queue->lists) {
         queue->lists = bk_freelist_take(&queues->base->freelist, sizeof *queue->lists);
-        *queue->lists = (struct bk_queue_lists){ .queue = queue };
+        *queue->lists = (struct bk_queue_lists){
+            .queue = queue,
+            .account = bk_account_ref(queue->is_origin ? queues->payer(queue) : queue->account),
+        };
     }
     return queue->lists;
 }
@@ -53,7 +79,7 @@ static struct bk_queue_lists *lists_of(struct bk_queues *queues, struct bk_queue
 static struct bk_delivery_block *block_with_room(struct bk_queues *queues, struct bk_queue *queue,
                                                  bool has_qos, size_t room)
 {
-    struct bk_delivery_block **current = &lists_of(queues, queue)->blocks[has_qos];
+    struct bk_delivery_block **current = &bk_queue_lists(queues, queue)->blocks[has_qos];
     struct bk_delivery_block *old = *current;
     if (old && old->used + room <= old->size)
         return old;
@@ -62,7 +88,7 @@ static struct bk_delivery_block *block_with_room(struct bk_queues *queues, struc
     block_unref(queues, queue, old);
     *current = bk_freelist_take(&queues->base->freelist, size);
     **current = (struct bk_delivery_block){ (uint32_t)size, sizeof *old, 1 };
-    bk_account_charge(queues->accounts, queue->account, BK_QUEUED_BYTES, size);
+    bk_account_charge(queues->accounts, queue->lists->account, BK_QUEUED_BYTES, size);
     return *current;
 }
 
@@ -76,7 +102,8 @@ struct bk_delivery *bk_delivery_new(struct bk_queues *queues, struct bk_queue *q
     struct bk_delivery_block *block = block_with_room(queues, queue, options->qos, size);
     struct bk_delivery *d = (void *)((uint8_t *)block + block->used);
     *d = (struct bk_delivery){
-        .message = content ? bk_account_hold(queues->accounts, queue->account, content) : NULL,
+        .message =
+            content ? bk_account_hold(queues->accounts, queue->lists->account, content) : NULL,
         .origin = options->origin,
         .id = ++queues->base->last_id,
         .identifiers_len = (uint32_t)options->identifiers.len,
@@ -99,63 +126,146 @@ struct bk_delivery *bk_delivery_new(struct bk_queues *queues, struct bk_queue *q
 void bk_delivery_free(struct bk_queues *queues, struct bk_queue *queue, struct bk_delivery *d)
 {
     if (d->message)
-        bk_account_let_go(queues->accounts, queue->account, d->message);
+        bk_account_let_go(queues->accounts, queue->lists->account, d->message);
     if (d->origin)
         origin_unref(d->origin);
     queues->base->stats.queued_messages--;
     block_unref(queues, queue, (void *)((uint8_t *)d - (size_t)d->block_offset * ALIGNMENT));
 }
 
-static size_t size_of(const struct bk_delivery *d)
+/* Absent clients' queues come first, by how long they have been away. Then come the others by what
+ * waits in them, and last those that only have messages in flight. */
+uint64_t bk_queue_eviction_weight(const struct bk_queues *queues,
+                                  const struct bk_queue_lists *lists)
 {
-    return d->message ? bk_message_size(d->message) + d->identifiers_len + bk_delivery_topic(d).len
-                      : 0;
+    if (!lists->waiting && !bk_queue_flight_bytes(lists->queue))
+        return 0;
+    int64_t since_ms = queues->handler->absent_since_ms(lists->queue);
+    if (since_ms == BK_NEVER)
+        return lists->waiting_bytes + 1;
+    return (UINT64_C(1) << 61) - bk_least(since_ms > 0 ? (uint64_t)since_ms : 0, UINT64_C(1) << 60);
 }
 
-/* Any queue in which QoS 0 waits outweighs all the others. */
-static void rank(struct bk_queues *queues, struct bk_queue_lists *lists)
+uint64_t bk_queue_fill(const struct bk_queues *queues, const struct bk_queue_lists *lists)
 {
-    int64_t weight = lists->qos0.count ? INT64_MAX / 2 + (int64_t)lists->qos0.bytes
-                                       : (int64_t)lists->stages[BK_STAGE_WAITING].bytes;
-    bk_limits_rank(queues->accounts, BK_QUEUED_BYTES, &lists->by_size, weight);
+    uint64_t max_count = queues->base->settings.max_queued_messages;
+    uint64_t max_bytes = queues->base->settings.max_queued_bytes;
+    uint64_t bytes =
+        lists->waiting ? lists->waiting_bytes + bk_queue_flight_bytes(lists->queue) : 0;
+    return bk_most(max_count ? lists->waiting * 1000 / max_count : 0,
+                   max_bytes ? bytes * 1000 / max_bytes : 0);
 }
 
-static void begin_waiting(struct bk_queues *queues, struct bk_queue_lists *lists,
-                          const struct bk_delivery *d)
+static void rank_in_account(struct bk_queues *queues, struct bk_queue_lists *lists)
 {
-    if (!bk_delivery_qos(d)) {
-        lists->qos0.count++;
-        lists->qos0.bytes += size_of(d);
+    bk_ranking_raise(&lists->account->holders[BK_QUEUED_BYTES], &lists->in_account[BK_QUEUED_BYTES],
+                     bk_queue_eviction_weight(queues, lists));
+}
+
+static void rank_by_length(struct bk_queues *queues, struct bk_queue_lists *lists)
+{
+    const struct broker_settings *settings = &queues->base->settings;
+    bk_ranking_raise(&queues->by_length, &lists->by_length, lists->waiting_bytes);
+    if (settings->max_queued_messages || settings->max_queued_bytes)
+        bk_ranking_raise(&queues->by_fill, &lists->by_fill, bk_queue_fill(queues, lists));
+}
+
+void bk_queue_rank(struct bk_queues *queues, struct bk_queue_lists *lists)
+{
+    rank_in_account(queues, lists);
+    rank_by_length(queues, lists);
+    bk_ranking_raise(&queues->by_window, &lists->by_window,
+                     lists->stages[bk_queue_last_stage(lists->queue, 1)].bytes);
+}
+
+static void count_in(struct bk_queues *queues, struct bk_queue_lists *lists, enum bk_stage stage,
+                     const struct bk_delivery *d, size_t size)
+{
+    struct bk_message *message = d->message;
+    if (stage >= BK_STAGE_RESEND) {
+        bk_account_charge(queues->accounts, lists->account, BK_FLIGHT_BYTES, size);
+        return;
     }
-    rank(queues, lists);
+    lists->waiting++;
+    lists->waiting_bytes += size;
+    rank_by_length(queues, lists);
+    if (stage == BK_STAGE_QOS0) {
+        size_t own = size - bk_message_size(message) + sizeof *d;
+        bk_message_lock(queues->base, message);
+        bk_account_charge_shared(queues->accounts, lists->account, BK_QOS0_BYTES, size + sizeof *d,
+                                 message->waiting_qos0++ ? own : size + sizeof *d);
+        bk_ranking_raise(&lists->account->holders[BK_QOS0_BYTES], &lists->in_account[BK_QOS0_BYTES],
+                         lists->stages[stage].bytes);
+    } else {
+        queues->window_bytes +=
+            size + sizeof *d - (message->waiting++ ? bk_message_size(message) : 0);
+        bk_ranking_raise(&queues->by_window, &lists->by_window, lists->stages[stage].bytes);
+    }
 }
 
-static void end_waiting(struct bk_queues *queues, struct bk_queue_lists *lists,
-                        const struct bk_delivery *d, struct bk_delivery *previous)
+static void count_out(struct bk_queues *queues, struct bk_queue_lists *lists, enum bk_stage stage,
+                      const struct bk_delivery *d, size_t size)
 {
-    if (lists->qos0.after == d)
-        lists->qos0.after = previous;
-    if (!bk_delivery_qos(d)) {
-        lists->qos0.bytes -= size_of(d);
-        if (--lists->qos0.count == 0) {
-            block_unref(queues, lists->queue, lists->blocks[false]);
-            lists->blocks[false] = NULL;
-        }
+    struct bk_message *message = d->message;
+    if (stage >= BK_STAGE_RESEND) {
+        bk_account_refund(queues->accounts, lists->account, BK_FLIGHT_BYTES, size);
+        return;
     }
-    rank(queues, lists);
+    lists->waiting--;
+    lists->waiting_bytes -= size;
+    if (stage != BK_STAGE_QOS0) {
+        queues->window_bytes -=
+            size + sizeof *d - (--message->waiting ? bk_message_size(message) : 0);
+        return;
+    }
+    size_t own = size - bk_message_size(message) + sizeof *d;
+    bk_message_unlock(queues->base, message);
+    bk_account_refund_shared(queues->accounts, lists->account, BK_QOS0_BYTES, size + sizeof *d,
+                             --message->waiting_qos0 ? own : size + sizeof *d);
+    if (!lists->stages[stage].count) {
+        block_unref(queues, lists->queue, lists->blocks[false]);
+        lists->blocks[false] = NULL;
+    }
 }
 
 void bk_queue_append(struct bk_queues *queues, struct bk_queue *queue, enum bk_stage stage,
                      struct bk_delivery *d)
 {
-    struct bk_stage_list *list = &lists_of(queues, queue)->stages[stage];
+    struct bk_stage_list *list = &bk_queue_lists(queues, queue)->stages[stage];
     d->next = NULL;
     *(list->last ? &list->last->next : &list->first) = d;
     list->last = d;
     list->count++;
-    list->bytes += size_of(d);
-    if (stage == BK_STAGE_WAITING)
-        begin_waiting(queues, queue->lists, d);
+    size_t size = bk_delivery_size(d);
+    list->bytes += size;
+
+    struct bk_queue_lists *lists = queue->lists;
+    count_in(queues, lists, stage, d, size);
+    if (!bk_ranking_covers(&lists->account->holders[BK_QUEUED_BYTES],
+                           &lists->in_account[BK_QUEUED_BYTES], lists->waiting_bytes + 1))
+        rank_in_account(queues, lists);
+}
+
+void bk_queue_splice(struct bk_queue_lists *lists, enum bk_stage from, enum bk_stage to)
+{
+    struct bk_stage_list *moved = &lists->stages[from];
+    struct bk_stage_list *list = &lists->stages[to];
+    if (!moved->first)
+        return;
+    *(list->last ? &list->last->next : &list->first) = moved->first;
+    list->last = moved->last;
+    list->count += moved->count;
+    list->bytes += moved->bytes;
+    *moved = (struct bk_stage_list){ 0 };
+}
+
+/* What was sent last is older than what was still to be sent again. */
+void bk_queue_rewind(struct bk_queue *queue)
+{
+    if (!queue->lists)
+        return;
+    bk_queue_splice(queue->lists, BK_STAGE_RESEND, BK_STAGE_SENT);
+    bk_queue_splice(queue->lists, BK_STAGE_SENT, BK_STAGE_RESEND);
 }
 
 struct bk_delivery *bk_queue_take(struct bk_queues *queues, struct bk_queue *queue,
@@ -168,9 +278,9 @@ struct bk_delivery *bk_queue_take(struct bk_queues *queues, struct bk_queue *que
     if (list->last == d)
         list->last = previous;
     list->count--;
-    list->bytes -= size_of(d);
-    if (stage == BK_STAGE_WAITING)
-        end_waiting(queues, queue->lists, d, previous);
+    size_t size = bk_delivery_size(d);
+    list->bytes -= size;
+    count_out(queues, queue->lists, stage, d, size);
     return d;
 }
 
@@ -202,11 +312,23 @@ struct bk_delivery *bk_queue_take_id(struct bk_queues *queues, struct bk_queue *
 
 void bk_queue_tidy(struct bk_queues *queues, struct bk_queue *queue)
 {
-    if (!queue->lists || bk_queue_count(queue, BK_STAGE_WAITING) || bk_queue_flight_count(queue))
+    struct bk_queue_lists *lists = queue->lists;
+    if (!lists || lists->waiting || lists->backlog || bk_queue_flight_count(queue))
         return;
-    block_unref(queues, queue, queue->lists->blocks[false]);
-    block_unref(queues, queue, queue->lists->blocks[true]);
-    bk_freelist_give(&queues->base->freelist, queue->lists, sizeof *queue->lists);
+    block_unref(queues, queue, lists->blocks[false]);
+    block_unref(queues, queue, lists->blocks[true]);
+    heap_remove(&lists->account->holders[BK_QUEUED_BYTES], &lists->in_account[BK_QUEUED_BYTES]);
+    if (lists->by_length.place || lists->by_window.place || lists->by_fill.place ||
+        lists->in_account[BK_QOS0_BYTES].place) {
+        heap_remove(&lists->account->holders[BK_QOS0_BYTES], &lists->in_account[BK_QOS0_BYTES]);
+        heap_remove(&queues->by_window, &lists->by_window);
+        heap_remove(&queues->by_length, &lists->by_length);
+        heap_remove(&queues->by_fill, &lists->by_fill);
+    }
+    if (list_linked(&lists->in_overdue))
+        list_remove(&queues->overdue, &lists->in_overdue);
+    bk_account_unref(queues->accounts, lists->account);
+    bk_freelist_give(&queues->base->freelist, lists, sizeof *lists);
     queue->lists = NULL;
 }
 
@@ -235,7 +357,7 @@ static void find_free_ids(struct bk_queue *queue)
 
 uint16_t bk_queue_next_packet_id(struct bk_queues *queues, struct bk_queue *queue)
 {
-    if (!lists_of(queues, queue)->free_packet_ids)
+    if (!bk_queue_lists(queues, queue)->free_packet_ids)
         find_free_ids(queue);
     queue->lists->free_packet_ids--;
     queue->last_packet_id = id_after(queue->last_packet_id);

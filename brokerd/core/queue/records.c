@@ -2,6 +2,7 @@
 
 #include "brokerd/core/base/storage.h"
 #include "brokerd/core/message/stored.h"
+#include "brokerd/core/queue/backlog.h"
 
 static bool is_stored(const struct bk_queues *queues, const struct bk_queue *queue,
                       const struct bk_delivery *d)
@@ -18,7 +19,7 @@ static void put(struct bk_queues *queues, const struct bk_queue *queue, const st
         .identifiers = bytes_of(d->identifiers, d->stored_at_origin ? 0 : d->identifiers_len),
         .topic = bk_delivery_topic(d),
         .session = d->stored_at_origin ? origin : (int64_t)queue->id,
-        .message = d->message ? (int64_t)d->message->id : 0,
+        .message = d->message ? (int64_t)bk_message_record_id(d->message) : 0,
         .group = origin,
         .packet_id = d->stored_at_origin ? 0 : d->packet_id,
         .flags = d->flags,
@@ -95,6 +96,8 @@ void bk_records_set_durable(struct bk_queues *queues, struct bk_queue *queue, bo
     each(queues, queue, bk_records_delete);
     queue->durable = durable;
     each(queues, queue, bk_records_create);
+    if (queue->lists && queue->lists->backlog)
+        bk_backlog_store(queues, queue->lists->backlog, false);
 }
 
 void bk_records_rewrite(struct bk_queues *queues, const struct bk_queue *queue)

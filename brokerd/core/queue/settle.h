@@ -1,4 +1,5 @@
-/* The one way in which a message leaves a queue, so that no loss goes uncounted. */
+/* The one way in which a delivery leaves a queue, so that no loss goes uncounted. Messages that are
+ * lost from a backlog without becoming deliveries again are told to the same handler. */
 #pragma once
 
 #include "brokerd/core/queue/queue.h"
@@ -9,16 +10,10 @@ enum bk_packet_id_fate {
 };
 
 /* d has been taken out of queue. why is REASON_NONE if the message was delivered or lives on in
- * another delivery; any other reason is counted and reported as a loss. */
+ * another delivery or in the backlog; any other reason is counted and reported as a loss. */
 void bk_settle(struct bk_queues *queues, struct bk_queue *queue, struct bk_delivery *d,
                enum reason why, enum bk_packet_id_fate fate);
 
-/* Settles the first delivery at a stage. */
-void bk_settle_first(struct bk_queues *queues, struct bk_queue *queue, enum bk_stage stage,
-                     enum reason why);
-
-/* Empties the queue for good. What can go back to its origin is given to give_back; the rest is
- * lost for the given reason. */
-typedef void bk_give_back_fn(struct bk_origin *origin, struct bk_content *content);
-void bk_settle_all(struct bk_queues *queues, struct bk_queue *queue, enum reason why,
-                   bk_give_back_fn *give_back);
+/* Empties the queue for good. What can go back to its origin does; the rest is lost for the given
+ * reason. */
+void bk_settle_all(struct bk_queues *queues, struct bk_queue *queue, enum reason why);

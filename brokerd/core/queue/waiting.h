@@ -1,5 +1,4 @@
-/* Making messages wait, within the limits on each queue and on all together. QoS 0 is evicted
- * first, and never evicts a higher QoS. */
+/* Making messages wait, within the limits of their queue. evict.h holds the totals. */
 #pragma once
 
 #include "brokerd/core/queue/queue.h"
@@ -7,11 +6,9 @@
 /* Whatever that costs is counted as lost, be it content or older messages. */
 void bk_waiting_push(struct bk_queues *queues, struct bk_queue *queue, struct bk_content *content,
                      const struct bk_delivery_options *options);
-/* Why bk_waiting_push() would lose content itself, or REASON_NONE. It changes nothing. */
-enum reason bk_waiting_refusal(const struct bk_queues *queues, const struct bk_queue *queue,
+/* Why bk_waiting_push() would lose content itself, or REASON_NONE. It changes no queue. */
+enum reason bk_waiting_refusal(struct bk_queues *queues, const struct bk_queue *queue,
                                const struct bk_content *content,
                                const struct bk_delivery_options *options);
-/* Evicts until maxTotalQueuedBytes holds, or nothing that may be evicted waits. */
-void bk_waiting_enforce_total(struct bk_queues *queues, bool only_qos0);
 /* The receiver has gone offline: what was sent is to be sent again, and QoS 0 waits no longer. */
 void bk_waiting_suspend(struct bk_queues *queues, struct bk_queue *queue);

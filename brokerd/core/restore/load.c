@@ -1,8 +1,11 @@
 #include "brokerd/core/restore/load.h"
 
 #include "brokerd/core/base/storage.h"
+#include "brokerd/core/message/paging.h"
 #include "brokerd/core/message/stored.h"
-#include "brokerd/core/restore/sanity.h"
+#include "brokerd/core/queue/backlog.h"
+#include "brokerd/core/queue/pins.h"
+#include "brokerd/core/queue/sanity.h"
 #include "brokerd/core/route/group.h"
 #include "brokerd/core/route/replay.h"
 #include "brokerd/core/route/subscribe.h"
@@ -66,8 +69,9 @@ static bool load_message(struct bk_load *load, const struct bk_record *record)
     struct bk_content content = bk_stored_content(record);
     if (!load->clocked)
         note_past(load, content.created_utc_ms);
-    *BUF_PUSH(&load->messages, struct bk_loaded) =
-        (struct bk_loaded){ record->id, bk_message_new(load->router->base, &content) };
+    struct bk_message *message = bk_message_new_as(load->router->base, &content, record->id);
+    bk_paging_loaded(load->router->base, message, record);
+    *BUF_PUSH(&load->messages, struct bk_loaded) = (struct bk_loaded){ record->id, message };
     return true;
 }
 
@@ -156,7 +160,7 @@ static bool load_delivery(struct bk_load *load, const struct bk_record *record)
     bk_queue_append(&sessions->queues, &session->queue,
                     !message       ? BK_STAGE_RELEASED
                     : d->packet_id ? BK_STAGE_RESEND
-                                   : BK_STAGE_WAITING,
+                                   : BK_STAGE_HEAD,
                     d);
     return true;
 }
@@ -187,7 +191,8 @@ static bool load_retained(struct bk_load *load, const struct bk_record *record)
 {
     struct bk_router *router = load->router;
     struct bk_message *message = find(&load->messages, record->id);
-    if (!message || bytes_starts_with(bk_message_topic(message), BYTES("$SYS/")))
+    if (!message || message->id != record->id ||
+        bytes_starts_with(bk_message_topic(message), BYTES("$SYS/")))
         return false;
     /* Damage has cost the deletion of an earlier value. */
     struct bk_retained *earlier = bk_retained_find(&router->retained, bk_message_topic(message));
@@ -207,7 +212,7 @@ static bool load_delayed(struct bk_load *load, const struct bk_record *record)
     struct bk_router *router = load->router;
     const struct bk_delayed_record *r = &record->delayed;
     struct bk_message *message = find(&load->messages, record->id);
-    if (!message)
+    if (!message || message->id != record->id)
         return false;
     struct bk_account *writer = open_writer(router, message, r->source, r->user_id);
     struct bk_delayed *delayed =
@@ -223,7 +228,8 @@ static bool load_will(struct bk_load *load, const struct bk_record *record)
 {
     struct bk_session *session = find(&load->sessions, record->id);
     struct bk_message *message = find(&load->messages, (uint64_t)record->will.message);
-    if (!session || bk_session_account(session)->source == BK_SOURCE_BROKER || !message)
+    if (!session || bk_session_account(session)->source == BK_SOURCE_BROKER || !message ||
+        bk_message_is_paged_out(message) || message->id != (uint64_t)record->will.message)
         return false;
     bk_will_attach(load->router, session,
                    (struct bk_will){ .message = claim(message),
@@ -244,6 +250,36 @@ static bool load_note(struct bk_load *load, const struct bk_record *record)
            bk_notes_restore(load->router->sessions, session, record->id, r->key, r->value);
 }
 
+/* That of a clean session, or of one that is lost, is deleted chunk by chunk. */
+static bool load_backlog(struct bk_load *load, const struct bk_record *record)
+{
+    struct bk_sessions *sessions = load->router->sessions;
+    const struct bk_backlog_record *r = &record->backlog;
+    struct bk_session *session = r->durable ? find_durable(load, (uint64_t)r->session) : NULL;
+    if (session && session->queue.lists && session->queue.lists->backlog)
+        session = NULL;
+    raise_to(&sessions->base->last_id, (uint64_t)r->last_id);
+    raise_to(&sessions->last_id, (uint64_t)r->last_group);
+    load->rejected += r->durable && !session;
+    bk_backlog_restore(&sessions->queues, session ? &session->queue : NULL, record);
+    return true;
+}
+
+static bool load_pin(struct bk_load *load, const struct bk_record *record)
+{
+    struct bk_queues *queues = &load->router->sessions->queues;
+    struct bk_message *message = find(&load->messages, record->id);
+    if (!message || !queues->all_backlogs.first)
+        return false;
+    bk_pins_restore(queues, message, (uint64_t)record->pin.count);
+    return true;
+}
+
+static bool load_loss(struct bk_load *load, const struct bk_record *record)
+{
+    return bk_loss_list_restore(&load->router->sessions->losses, record);
+}
+
 void bk_load_record(struct bk_load *load, const struct bk_record *record)
 {
     static bool (*const loaders[BK_RECORD_KIND_COUNT])(struct bk_load *,
@@ -258,6 +294,9 @@ void bk_load_record(struct bk_load *load, const struct bk_record *record)
         [BK_RECORD_WILL] = load_will,
         [BK_RECORD_CLOCK] = load_clock,
         [BK_RECORD_NOTE] = load_note,
+        [BK_RECORD_BACKLOG] = load_backlog,
+        [BK_RECORD_PIN] = load_pin,
+        [BK_RECORD_LOSS] = load_loss,
     };
     struct bk_base *base = load->router->base;
     bool sane = bk_record_is_sane(record);
@@ -277,7 +316,7 @@ void bk_load_end_messages(struct bk_load *load, bool delete_unclaimed)
     for (size_t i = 0; i < BUF_COUNT(&load->messages, struct bk_loaded); i++) {
         struct bk_message *message = BUF_ITEMS(&load->messages, struct bk_loaded)[i].object;
         if (delete_unclaimed && !message->stored)
-            bk_journal_delete(base->journal, BK_RECORD_MESSAGE, message->id);
+            bk_journal_delete(base->journal, BK_RECORD_MESSAGE, bk_message_record_id(message));
         bk_message_unref(base, message);
     }
     buf_deinit(&load->messages);

@@ -1,6 +1,9 @@
 #include "brokerd/core/restore/rewrite.h"
 
 #include "brokerd/core/base/storage.h"
+#include "brokerd/core/message/stored.h"
+#include "brokerd/core/queue/backlog.h"
+#include "brokerd/core/queue/pins.h"
 #include "brokerd/core/queue/records.h"
 #include "brokerd/core/route/replay.h"
 #include "brokerd/core/route/will.h"
@@ -14,11 +17,11 @@ static void forget_records(struct bk_session *session)
     struct bk_will *will = bk_session_will(session);
     if (will) {
         will->stored = false;
-        will->message->stored = 0;
+        bk_stored_forget(will->message);
     }
     for (enum bk_stage stage = 0; stage < BK_STAGE_RELEASED; stage++) {
         for (const struct bk_delivery *d = bk_queue_first(&session->queue, stage); d; d = d->next)
-            d->message->stored = 0;
+            bk_stored_forget(d->message);
     }
 }
 
@@ -41,17 +44,22 @@ void bk_rewrite_everything(struct bk_router *router)
         BK_SESSION_EACH(session, router->sessions, kind)
         forget_records(session);
     }
+    struct bk_queues *queues = &router->sessions->queues;
+    bk_pins_forget_records(queues);
     for (size_t i = 0; i < tree_count(&router->retained.topics); i++) {
         const struct bk_retained *retained = bk_retained_of(tree_at(&router->retained.topics, i));
-        retained->message->stored = 0;
+        bk_stored_forget(retained->message);
         bk_retained_store(&router->retained, retained);
     }
     for (size_t i = 0; i < tree_count(&router->delayed.by_id); i++) {
         const struct bk_delayed *delayed =
             CONTAINER_OF(tree_at(&router->delayed.by_id, i), struct bk_delayed, by_id);
-        delayed->message->stored = 0;
+        bk_stored_forget(delayed->message);
         bk_delayed_store(&router->delayed, delayed, true);
     }
+    bk_pins_rewrite(queues);
+    bk_backlog_rewrite_all(queues);
+    bk_loss_list_rewrite(&router->sessions->losses, router->base);
     for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, router->sessions, kind)
         rewrite_session(router, session);

@@ -1,6 +1,7 @@
 #include "brokerd/core/route/delayed.h"
 
 #include "brokerd/core/account/limits.h"
+#include "brokerd/core/message/paging.h"
 #include "brokerd/core/message/stored.h"
 #include "common/mqtt/topic.h"
 
@@ -61,10 +62,55 @@ void bk_delayed_clear(struct bk_delayed_set *set)
         bk_delayed_remove(set, CONTAINER_OF(set->by_id.root, struct bk_delayed, by_id));
 }
 
+/* With the credentials that most have. */
+static size_t memory_of(const struct bk_base *base, size_t size, size_t body_len)
+{
+    return sizeof(struct bk_delayed) + 2 * sizeof(struct bk_credentials) +
+           bk_message_resident_size(base, size, body_len);
+}
+
+static void charge(struct bk_delayed_set *set, const struct bk_delayed *delayed, bool adds)
+{
+    size_t size = bk_message_size(delayed->message);
+    void (*change)(struct bk_accounts *, struct bk_account *, enum bk_resource, uint64_t) =
+        adds ? bk_account_charge : bk_account_refund;
+    change(set->accounts, delayed->writer, BK_DELAYED_MESSAGES, 1);
+    change(set->accounts, delayed->writer, BK_DELAYED_BYTES, size);
+    change(set->accounts, delayed->writer, BK_DELAYED_MEMORY,
+           memory_of(set->base, size, bk_message_body_len(delayed->message)));
+}
+
+bool bk_delayed_load(struct bk_delayed_set *set)
+{
+    enum { READ_AHEAD = 64 };
+    if (!bk_message_is_paged_out(bk_delayed_first(set)->message))
+        return true;
+    size_t bytes = 0;
+    for (size_t i = 0; i < bk_least(tree_count(&set->by_due), READ_AHEAD); i++) {
+        const struct bk_delayed *next =
+            CONTAINER_OF(tree_at(&set->by_due, i), struct bk_delayed, by_due);
+        if (next->due_ms > set->base->clock.now_ms || bytes > set->base->budget.bodies / 4)
+            break;
+        bk_paging_need(set->base, next->message);
+        bytes += bk_message_body_len(next->message);
+    }
+    return false;
+}
+
+struct bk_delayed *bk_delayed_find(const struct bk_delayed_set *set, uint64_t id)
+{
+    struct tree_node *node = tree_find(&set->by_id, &id);
+    return node ? CONTAINER_OF(node, struct bk_delayed, by_id) : NULL;
+}
+
 bool bk_delayed_fits(const struct bk_delayed_set *set, const struct bk_account *writer,
                      const struct bk_content *content)
 {
-    return bk_limits_admit(set->accounts, writer, BK_DELAYED_MESSAGES,
+    size_t memory = memory_of(set->base, bk_message_size_of(content),
+                              content->properties.len + content->payload.len);
+    return bk_limits_admit(set->accounts, writer, BK_DELAYED_MEMORY,
+                           (struct bk_claim){ .amount = memory }) &&
+           bk_limits_admit(set->accounts, writer, BK_DELAYED_MESSAGES,
                            (struct bk_claim){ .amount = 1 }) &&
            bk_limits_admit(set->accounts, writer, BK_DELAYED_BYTES,
                            (struct bk_claim){ .amount = bk_message_size_of(content) });
@@ -82,8 +128,7 @@ struct bk_delayed *bk_delayed_add(struct bk_delayed_set *set, struct bk_message 
     list_append(&writer->delayed, &delayed->in_account);
     tree_insert(&set->by_id, &message->id, &delayed->by_id);
     tree_insert(&set->by_due, &(struct bk_delayed_key){ due_ms, message->id }, &delayed->by_due);
-    bk_account_charge(set->accounts, writer, BK_DELAYED_MESSAGES, 1);
-    bk_account_charge(set->accounts, writer, BK_DELAYED_BYTES, bk_message_size(message));
+    charge(set, delayed, true);
     return delayed;
 }
 
@@ -113,8 +158,7 @@ void bk_delayed_remove(struct bk_delayed_set *set, struct bk_delayed *delayed)
     tree_remove(&set->by_id, &message->id);
     tree_remove(&set->by_due, &(struct bk_delayed_key){ delayed->due_ms, message->id });
     list_remove(&delayed->writer->delayed, &delayed->in_account);
-    bk_account_refund(set->accounts, delayed->writer, BK_DELAYED_MESSAGES, 1);
-    bk_account_refund(set->accounts, delayed->writer, BK_DELAYED_BYTES, bk_message_size(message));
+    charge(set, delayed, false);
     bk_account_unref(set->accounts, delayed->writer);
     bk_message_unref(set->base, message);
     free(delayed->credentials);
@@ -124,7 +168,7 @@ void bk_delayed_remove(struct bk_delayed_set *set, struct bk_delayed *delayed)
 void bk_delayed_drop(struct bk_delayed_set *set, struct bk_delayed *delayed, enum reason why)
 {
     struct bk_content content = bk_message_content(delayed->message);
-    bk_base_count_drop(set->base, why);
+    bk_base_count_drops(set->base, why, 1);
     bk_base_report(set->base, &(struct bk_event){ .type = EVENT_DROPPED,
                                                   .reason = why,
                                                   .client_id = content.sender,

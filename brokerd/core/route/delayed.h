@@ -30,6 +30,11 @@ void bk_delayed_clear(struct bk_delayed_set *set);
  * it starts with "$delayed/" and the rest is wrong. */
 bool bk_delayed_split(struct bytes text, uint32_t *delay_s, struct bytes *topic);
 
+/* The first is due. False if its body must be read; that is asked for, with those due next. */
+bool bk_delayed_load(struct bk_delayed_set *set);
+/* NULL if there is none. */
+struct bk_delayed *bk_delayed_find(const struct bk_delayed_set *set, uint64_t id);
+
 bool bk_delayed_fits(const struct bk_delayed_set *set, const struct bk_account *writer,
                      const struct bk_content *content);
 /* Links one in; takes the reference to message, and the credentials. Stores nothing. */

@@ -120,6 +120,13 @@ static enum reason hand_on(struct bk_receiver *receiver, struct bk_handover *han
     return REASON_NONE;
 }
 
+struct bk_account *bk_group_payer(const struct bk_queue *queue)
+{
+    const struct bk_group *group = bk_group_of(CONTAINER_OF(queue, struct bk_session, queue));
+    const struct list_node *node = group->blocked.first ? group->blocked.first : group->ready.first;
+    return node ? bk_session_account(member_of(node)->session) : queue->account;
+}
+
 void bk_group_take_back(struct bk_origin *origin, struct bk_content *content)
 {
     struct bk_session *session = CONTAINER_OF(origin->queue, struct bk_session, queue);
@@ -139,7 +146,7 @@ struct bk_group *bk_group_new(struct bk_sessions *sessions, struct bk_session *s
     struct bk_group *group = mem_alloc(sizeof *group);
     *group = (struct bk_group){ .receiver.type = &type,
                                 .sessions = sessions,
-                                .origin = bk_origin_new(&session->queue) };
+                                .origin = bk_origin_new(&sessions->queues, &session->queue) };
     bk_session_set_receiver(session, &group->receiver);
     bk_session_set_online(sessions, session, true);
     struct bytes name;
@@ -155,9 +162,9 @@ void bk_group_end(struct bk_group *group)
     struct bk_session *session = group->receiver.session;
     bk_subscription_free(
         sessions, CONTAINER_OF(session->subscriptions.first, struct bk_subscription, in_session));
-    bk_settle_all(&sessions->queues, &session->queue, REASON_SESSION_ENDED, bk_group_take_back);
+    bk_settle_all(&sessions->queues, &session->queue, REASON_SESSION_ENDED);
     bk_persist_set_durable(sessions, session, false);
-    bk_origin_end(group->origin);
+    bk_origin_end(&sessions->queues, group->origin);
     bk_session_free(sessions, session);
     free(group);
 }
@@ -236,7 +243,7 @@ void bk_group_block(struct bk_session *session)
 static void drain(struct bk_group *group)
 {
     struct bk_session *session = group->receiver.session;
-    while (bk_dispatch_first(group->sessions, session, BK_STAGE_WAITING))
+    while (bk_dispatch_first(group->sessions, session))
         continue;
     bk_queue_tidy(&group->sessions->queues, &session->queue);
 }

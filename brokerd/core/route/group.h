@@ -31,6 +31,8 @@ struct bk_subscription *bk_group_find_member(struct bk_sessions *sessions,
 /* session is about to stop being durable. A group is stored while any member is. */
 void bk_group_lose_durable(const struct bk_session *session);
 
+/* Who is charged for a group's queue from when it fills until it is empty again: a member. */
+struct bk_account *bk_group_payer(const struct bk_queue *queue);
 /* Offers the group again a message that a member leaves unfinished. */
 void bk_group_take_back(struct bk_origin *origin, struct bk_content *content);
 /* Has its groups pass over session, until it is unblocked. */

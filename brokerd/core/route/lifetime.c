@@ -1,6 +1,8 @@
 #include "brokerd/core/route/lifetime.h"
 
 #include "brokerd/core/account/limits.h"
+#include "brokerd/core/queue/backlog.h"
+#include "brokerd/core/queue/reads.h"
 #include "brokerd/core/queue/settle.h"
 #include "brokerd/core/queue/waiting.h"
 #include "brokerd/core/route/group.h"
@@ -22,7 +24,7 @@ void bk_lifetime_end(struct bk_router *router, struct bk_session *session, enum 
     while (session->subscriptions.first)
         bk_subscribe_remove(
             router, CONTAINER_OF(session->subscriptions.first, struct bk_subscription, in_session));
-    bk_settle_all(&router->sessions->queues, &session->queue, why, bk_group_take_back);
+    bk_settle_all(&router->sessions->queues, &session->queue, why);
     bk_will_fire(router, session);
     bk_notes_clear(router->sessions, session);
     bk_persist_set_durable(router->sessions, session, false);
@@ -105,16 +107,21 @@ void bk_lifetime_enforce_limit(struct bk_router *router)
         bk_base_report(router->base, &(struct bk_event){ .type = EVENT_SYSTEM,
                                                          .reason = REASON_OFFLINE_SESSIONS_HIGH });
     router->offline_warned = percent >= (router->offline_warned ? 70 : 80);
-    for (struct heap_node *node; (node = bk_limits_victim(accounts, BK_OFFLINE_SESSIONS, 0));) {
-        struct bk_account *account = CONTAINER_OF(node, struct bk_account, by_offline_sessions);
-        end_absent(router, CONTAINER_OF(account->offline.first, struct bk_session, in_account),
-                   REASON_SESSION_EVICTED);
+    for (struct bk_account *account; (account = bk_limits_payer(accounts, BK_OFFLINE_SESSIONS));) {
+        struct bk_session *session =
+            CONTAINER_OF(account->offline.first, struct bk_session, in_account);
+        uint64_t messages =
+            bk_queue_waiting(&session->queue) + bk_queue_count(&session->queue, BK_STAGE_RESEND);
+        if (messages)
+            bk_session_note_loss(router->sessions, session, REASON_SESSION_EVICTED, messages);
+        end_absent(router, session, REASON_SESSION_EVICTED);
     }
 }
 
 void bk_lifetime_forget_all(struct bk_router *router)
 {
     struct bk_base *base = router->base;
+    bk_reads_cancel(&router->sessions->queues);
     struct bk_base before = *base;
     base->journal = NULL;
     base->events = NULL;
@@ -127,6 +134,8 @@ void bk_lifetime_forget_all(struct bk_router *router)
                 bk_lifetime_erase(router, session, REASON_SHUTDOWN);
         }
     }
+    bk_backlog_forget_all(&router->sessions->queues);
+    bk_loss_list_deinit(&router->sessions->losses);
     bk_retained_clear(&router->retained);
     bk_delayed_clear(&router->delayed);
     bk_seen_deinit(&router->seen);

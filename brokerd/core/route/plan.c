@@ -1,7 +1,8 @@
 #include "brokerd/core/route/plan.h"
 
 #include "brokerd/core/base/effort.h"
-#include "brokerd/core/queue/waiting.h"
+#include "brokerd/core/queue/evict.h"
+#include "brokerd/core/queue/spill.h"
 #include "brokerd/core/session/dispatch.h"
 #include "brokerd/core/session/subscription.h"
 #include "common/mqtt/properties.h"
@@ -73,6 +74,16 @@ void bk_plan_make(struct bk_plan *plan, struct bk_sessions *sessions,
     sessions->base->effort += effort;
 }
 
+bool bk_plan_would_wait(const struct bk_plan *plan, struct bk_sessions *sessions)
+{
+    const struct bk_target *t = BUF_ITEMS(&plan->targets, struct bk_target);
+    for (size_t left = BUF_COUNT(&plan->targets, struct bk_target); left; left--, t++) {
+        if (t->allowed && t->granted && !bk_dispatch_ready(sessions, t->session, 1))
+            return true;
+    }
+    return false;
+}
+
 static struct bytes identifiers_of(struct bk_plan *plan, const struct bk_target *target)
 {
     const struct match *matches = BUF_ITEMS(&plan->matches, struct match);
@@ -97,7 +108,7 @@ size_t bk_plan_carry_out(struct bk_plan *plan, struct bk_sessions *sessions,
                          struct bk_content *content)
 {
     size_t receivers = 0;
-    bool any_qos = false;
+    bool any_waits = false;
     const struct bk_target *t = BUF_ITEMS(&plan->targets, struct bk_target);
     for (size_t left = BUF_COUNT(&plan->targets, struct bk_target); left; left--, t++) {
         if (!t->allowed) {
@@ -108,9 +119,12 @@ size_t bk_plan_carry_out(struct bk_plan *plan, struct bk_sessions *sessions,
         struct bk_delivery_options options = bk_plan_options(plan, t, content);
         if (!bk_dispatch_accepts(t->session, content, &options))
             continue;
-        any_qos |= options.qos > 0;
         bk_dispatch(sessions, t->session, content, &options);
+        any_waits |= options.qos && bk_queue_waiting(&t->session->queue);
     }
-    bk_waiting_enforce_total(&sessions->queues, !any_qos);
+    if (bk_evict_due(&sessions->queues))
+        bk_evict_for_totals(&sessions->queues);
+    if (bk_spill_due(&sessions->queues))
+        bk_spill(&sessions->queues, any_waits);
     return receivers;
 }

@@ -29,6 +29,8 @@ void bk_plan_make(struct bk_plan *plan, struct bk_sessions *sessions,
 /* How content goes to one of the plan's targets. Borrows from plan until the next call. */
 struct bk_delivery_options bk_plan_options(struct bk_plan *plan, const struct bk_target *target,
                                            const struct bk_content *content);
+/* Whether a message with a QoS would have to wait for any of them. */
+bool bk_plan_would_wait(const struct bk_plan *plan, struct bk_sessions *sessions);
 /* Returns how many were offered the message. */
 size_t bk_plan_carry_out(struct bk_plan *plan, struct bk_sessions *sessions,
                          struct bk_content *content);

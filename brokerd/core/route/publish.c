@@ -70,12 +70,19 @@ static struct bk_publish_result refused(enum reason why)
     return (struct bk_publish_result){ .refusal = why };
 }
 
-static bool queues_have_room(const struct bk_router *router, const struct bk_account *writer,
-                             const struct bk_content *content)
+static bool fits_in_memory(const struct bk_router *router, const struct bk_content *content)
 {
-    return !bk_limits_exceeded(router->accounts, BK_QUEUED_BYTES, 0) ||
-           bk_limits_admit(router->accounts, writer, BK_QUEUED_BYTES,
-                           (struct bk_claim){ .amount = bk_message_size_of(content) });
+    return bk_limits_admit_message(
+        router->accounts, bk_message_resident_size(router->base, bk_message_size_of(content),
+                                                   content->properties.len + content->payload.len));
+}
+
+/* What waits for a clean session needs the store too, once it no longer fits in memory. */
+static bool must_spill(struct bk_router *router, const struct bk_content *content)
+{
+    const struct bk_budget *budget = &router->base->budget;
+    return content->qos && router->sessions->queues.window_bytes > budget->window + budget->qos0 &&
+           bk_plan_would_wait(&router->plan, router->sessions);
 }
 
 /* The second half of the path. A message that was promised already is routed even if it cannot
@@ -85,13 +92,15 @@ static struct bk_publish_result distribute(struct bk_router *router, struct bk_s
                                            bool promised)
 {
     struct bk_base *base = router->base;
-    if (!queues_have_room(router, writer, content))
-        return refused(REASON_TOTAL_QUEUE_FULL);
+    if (!promised && base->journal && !fits_in_memory(router, content))
+        return refused(REASON_MEMORY_FULL);
     bool retains = content->retain && bk_retained_fits(&router->retained, writer, content);
     if (content->retain && !retains) {
         if (!promised)
             return refused(REASON_RETAINED_FULL);
         bk_session_drop(router->sessions, sender, REASON_RETAINED_FULL, content->topic);
+        if (sender)
+            bk_session_note_loss(router->sessions, sender, REASON_RETAINED_FULL, 1);
     }
     bk_plan_make(&router->plan, router->sessions, sender, content);
     if (router->plan.relay && sender && !content->path.len &&
@@ -102,7 +111,8 @@ static struct bk_publish_result distribute(struct bk_router *router, struct bk_s
     }
     struct bk_publish_result result = { .stored =
                                             base->journal && (router->plan.stored || retains) };
-    if (result.stored && !promised && bk_storage_refuses(base, BK_REQUEST_PUBLISH))
+    if (!promised && (result.stored || must_spill(router, content)) &&
+        bk_storage_refuses(base, BK_REQUEST_PUBLISH))
         return refused(REASON_STORE_FAILING);
 
     content->id = ++base->last_id;
@@ -226,6 +236,8 @@ bool bk_publish_delayed(struct bk_router *router)
     struct bk_base *base = router->base;
     struct bk_delayed *delayed = bk_delayed_first(&router->delayed);
     if (!delayed || delayed->due_ms > base->clock.now_ms)
+        return false;
+    if (!bk_delayed_load(&router->delayed))
         return false;
     struct bk_content content = bk_message_content(delayed->message);
     content.message = NULL;

@@ -25,5 +25,5 @@ struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_pu
 void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes payload,
                     bool is_value);
 /* Publishes the first delayed message if it is due, unless its sender is shut out at present, and
- * removes it. False if none is due. */
+ * removes it. False if none is due, or it must first be read. */
 bool bk_publish_delayed(struct bk_router *router);

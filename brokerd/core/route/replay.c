@@ -1,11 +1,17 @@
 #include "brokerd/core/route/replay.h"
 
 #include "brokerd/core/base/effort.h"
+#include "brokerd/core/message/paging.h"
 #include "brokerd/core/route/retained_log.h"
 #include "brokerd/core/session/dispatch.h"
 #include "common/mqtt/mqtt.h"
 
-enum { PROBE_STEPS = 16, MAX_PROBED_CURSOR = 256 };
+enum {
+    PROBE_STEPS = 16,
+    MAX_PROBED_CURSOR = 256,
+    READ_AHEAD_STEPS = 128,
+    READ_AHEAD_BYTES = 256 << 10
+};
 
 /* The cursor of a replay that catches up. It is stored, and sorts after every topic. */
 #define CATCHING_UP BYTES("\xFF")
@@ -121,7 +127,7 @@ static bool is_owed(struct bk_router *router, struct bk_subscription *sub,
     return false;
 }
 
-/* False if there is no room for it. */
+/* False if there is no room for it, or it must first be read. */
 static bool offer(struct bk_router *router, const struct bk_replay *replay,
                   struct bk_message *message)
 {
@@ -131,7 +137,8 @@ static bool offer(struct bk_router *router, const struct bk_replay *replay,
     uint8_t identifier[BK_IDENTIFIER_BYTES];
     struct bk_delivery_options options =
         bk_subscription_options(sub, content.qos, true, identifier);
-    if (!bk_dispatch_has_room(router->sessions, sub->session, options.qos))
+    if (!bk_dispatch_has_room(router->sessions, sub->session, options.qos) ||
+        !bk_dispatch_load(router->sessions, sub->session, message))
         return false;
     if (!is_owed(router, sub, &content) || !bk_dispatch_accepts(sub->session, &content, &options))
         return true;
@@ -140,6 +147,24 @@ static bool offer(struct bk_router *router, const struct bk_replay *replay,
     if (!queued)
         bk_dispatch_now(router->sessions, sub->session, &content, &options);
     return true;
+}
+
+/* One that is paged out is seldom alone, and each round of reads takes its time. */
+static void read_ahead(struct bk_router *router, const struct bk_replay *replay,
+                       struct bytes filter)
+{
+    struct buf cursor = { 0 };
+    buf_append(&cursor, buf_bytes(&replay->cursor));
+    size_t budget = READ_AHEAD_STEPS;
+    size_t bytes = 0;
+    for (struct bk_retained *next;
+         bytes < READ_AHEAD_BYTES &&
+         (next = bk_retained_seek(&router->retained, filter, &cursor, &budget));
+         bk_retained_pass(next, &cursor)) {
+        bk_paging_need(router->base, next->message);
+        bytes += bk_message_body_len(next->message);
+    }
+    buf_deinit(&cursor);
 }
 
 static bool walk_topics(struct bk_router *router, struct bk_replay *replay, struct bytes filter,
@@ -156,6 +181,8 @@ static bool walk_topics(struct bk_router *router, struct bk_replay *replay, stru
         bk_retained_pass(found, &replay->cursor);
         moved = true;
     }
+    if (found && found->message->reading)
+        read_ahead(router, replay, filter);
     bool over = !found && *budget;
     if (over && replay->passed_over) {
         replay->cursor.len = 0;

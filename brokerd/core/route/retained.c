@@ -49,12 +49,6 @@ static bool is_charged(const struct bk_content *content)
     return !is_sys(content->topic) || content->sender.len;
 }
 
-static size_t charge_of(struct bk_message *message)
-{
-    struct bk_content content = bk_message_content(message);
-    return is_charged(&content) ? bk_message_size(message) : 0;
-}
-
 static struct tree *tree_for(struct bk_retained_set *set, struct bytes topic)
 {
     return is_sys(topic) ? &set->sys_topics : &set->topics;
@@ -65,16 +59,49 @@ struct bk_retained *bk_retained_find(struct bk_retained_set *set, struct bytes t
     return bk_retained_of(tree_find(tree_for(set, topic), &topic));
 }
 
+static size_t memory_of(const struct bk_base *base, size_t size, size_t body_len)
+{
+    return sizeof(struct bk_retained) + bk_message_resident_size(base, size, body_len);
+}
+
+static size_t memory_held(const struct bk_base *base, const struct bk_message *message)
+{
+    return memory_of(base, bk_message_size(message), bk_message_body_len(message));
+}
+
+static bool admits(const struct bk_retained_set *set, const struct bk_account *writer,
+                   const struct bk_content *content, const struct bk_message *old)
+{
+    size_t size = bk_message_size_of(content);
+    size_t memory = memory_of(set->base, size, content->properties.len + content->payload.len);
+    return bk_limits_admit(set->accounts, writer, BK_RETAINED_BYTES,
+                           (struct bk_claim){ size, old ? bk_message_size(old) : 0, 0 }) &&
+           bk_limits_admit(set->accounts, writer, BK_RETAINED_MEMORY,
+                           (struct bk_claim){ memory, old ? memory_held(set->base, old) : 0, 0 });
+}
+
 bool bk_retained_fits(struct bk_retained_set *set, const struct bk_account *writer,
                       const struct bk_content *content)
 {
-    struct bk_claim claim = { .amount = bk_message_size_of(content) };
-    if (!content->payload.len || !is_charged(content) ||
-        bk_limits_admit(set->accounts, writer, BK_RETAINED_BYTES, claim))
+    if (!content->payload.len || !is_charged(content) || admits(set, writer, content, NULL))
         return true;
     const struct bk_retained *old = bk_retained_find(set, content->topic);
-    claim.replaces = old ? bk_message_size(old->message) : 0;
-    return bk_limits_admit(set->accounts, writer, BK_RETAINED_BYTES, claim);
+    return old && admits(set, writer, content, old->message);
+}
+
+static void charge(struct bk_retained_set *set, const struct bk_retained *retained, bool adds)
+{
+    /* The broker reads its own values back, so they stay in memory. */
+    struct bk_content content = bk_message_content(retained->message);
+    if (!is_charged(&content)) {
+        (adds ? bk_message_lock : bk_message_unlock)(set->base, retained->message);
+        return;
+    }
+    void (*change)(struct bk_accounts *, struct bk_account *, enum bk_resource, uint64_t) =
+        adds ? bk_account_charge : bk_account_refund;
+    change(set->accounts, retained->writer, BK_RETAINED_BYTES, bk_message_size(retained->message));
+    change(set->accounts, retained->writer, BK_RETAINED_MEMORY,
+           memory_held(set->base, retained->message));
 }
 
 void bk_retained_store(struct bk_retained_set *set, const struct bk_retained *retained)
@@ -92,7 +119,7 @@ static void hold(struct bk_retained_set *set, struct bk_retained *retained,
     retained->writer = bk_account_ref(writer);
     if (set->log)
         bk_retained_log_add(set->log, message);
-    bk_account_charge(set->accounts, writer, BK_RETAINED_BYTES, charge_of(message));
+    charge(set, retained, true);
     if (message->expires_ms != BK_NEVER)
         heap_set(&set->timers, &retained->timer, message->expires_ms + 1);
 }
@@ -100,7 +127,7 @@ static void hold(struct bk_retained_set *set, struct bk_retained *retained,
 static void let_go(struct bk_retained_set *set, struct bk_retained *retained)
 {
     struct bk_message *message = retained->message;
-    bk_account_refund(set->accounts, retained->writer, BK_RETAINED_BYTES, charge_of(message));
+    charge(set, retained, false);
     if (set->base->journal && !is_sys(bk_message_topic(message)))
         bk_stored_delete(set->base, BK_RECORD_RETAINED, message->id, message);
     if (set->log)
@@ -129,18 +156,22 @@ void bk_retained_remove(struct bk_retained_set *set, struct bk_retained *retaine
     slab_give(&set->base->slab, retained, sizeof *retained);
 }
 
+void bk_retained_drop(struct bk_retained_set *set, struct bk_retained *retained, enum reason why)
+{
+    bk_base_count_drops(set->base, why, 1);
+    bk_base_report(set->base, &(struct bk_event){ .type = EVENT_DROPPED,
+                                                  .reason = why,
+                                                  .topic = bk_message_topic(retained->message) });
+    bk_retained_remove(set, retained);
+}
+
 bool bk_retained_expire_one(struct bk_retained_set *set)
 {
     struct heap_node *node = heap_take(&set->timers, set->base->clock.now_ms);
-    if (!node)
-        return false;
-    struct bk_retained *retained = CONTAINER_OF(node, struct bk_retained, timer);
-    bk_base_count_drop(set->base, REASON_MESSAGE_EXPIRED);
-    bk_base_report(set->base, &(struct bk_event){ .type = EVENT_DROPPED,
-                                                  .reason = REASON_MESSAGE_EXPIRED,
-                                                  .topic = bk_message_topic(retained->message) });
-    bk_retained_remove(set, retained);
-    return true;
+    if (node)
+        bk_retained_drop(set, CONTAINER_OF(node, struct bk_retained, timer),
+                         REASON_MESSAGE_EXPIRED);
+    return node;
 }
 
 void bk_retained_put(struct bk_retained_set *set, struct bk_account *writer,

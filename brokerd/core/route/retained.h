@@ -36,7 +36,9 @@ void bk_retained_put(struct bk_retained_set *set, struct bk_account *writer,
 struct bk_retained *bk_retained_add(struct bk_retained_set *set, struct bk_account *writer,
                                     struct bk_message *message);
 void bk_retained_remove(struct bk_retained_set *set, struct bk_retained *retained);
-/* Removes the first that has expired, and counts it as lost. False if none has. */
+/* Removes it, and counts it as lost. */
+void bk_retained_drop(struct bk_retained_set *set, struct bk_retained *retained, enum reason why);
+/* Drops the first that has expired. False if none has. */
 bool bk_retained_expire_one(struct bk_retained_set *set);
 /* Creates its record. Needs a journal. */
 void bk_retained_store(struct bk_retained_set *set, const struct bk_retained *retained);

@@ -1,5 +1,6 @@
 #include "brokerd/core/route/router.h"
 
+#include "brokerd/core/route/group.h"
 #include "brokerd/rules/rules.h"
 
 void bk_router_init(struct bk_router *router, struct bk_sessions *sessions)
@@ -7,6 +8,8 @@ void bk_router_init(struct bk_router *router, struct bk_sessions *sessions)
     *router = (struct bk_router){ .base = sessions->base,
                                   .accounts = sessions->accounts,
                                   .sessions = sessions };
+    sessions->queues.payer = bk_group_payer;
+    sessions->queues.give_back = bk_group_take_back;
     bk_retained_init(&router->retained, sessions->accounts);
     bk_delayed_init(&router->delayed, sessions->accounts);
 }

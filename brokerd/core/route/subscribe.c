@@ -85,8 +85,7 @@ static enum reason check_room(const struct bk_router *router, const struct bk_se
                               struct bytes text)
 {
     struct bk_claim claim = { .amount = bk_subscription_cost(text, is_shared(session, text)),
-                              .count = session->subscription_count,
-                              .lasting = session->expiry_s };
+                              .count = session->subscription_count };
     size_t large = session->extra ? session->extra->large_filter_bytes : 0;
     if (bk_exceeds(claim.count + 1, router->base->settings.max_subscriptions) ||
         (claim.amount > BK_ORDINARY_BYTES &&

@@ -8,6 +8,7 @@
 void bk_will_attach(struct bk_router *router, struct bk_session *session, struct bk_will will)
 {
     bk_session_extra(session)->will = will;
+    bk_message_lock(router->base, will.message);
     bk_account_charge(router->accounts, bk_session_account(session), BK_SESSION_BYTES,
                       bk_message_size(will.message));
 }
@@ -63,6 +64,7 @@ void bk_will_cancel(struct bk_router *router, struct bk_session *session)
         bk_stored_delete(router->base, BK_RECORD_WILL, session->queue.id, will->message);
     bk_account_refund(router->accounts, bk_session_account(session), BK_SESSION_BYTES,
                       bk_message_size(will->message));
+    bk_message_unlock(router->base, will->message);
     bk_message_unref(router->base, will->message);
     will->message = NULL;
     bk_persist_release(router->sessions, session);

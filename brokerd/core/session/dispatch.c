@@ -1,7 +1,9 @@
 #include "brokerd/core/session/dispatch.h"
 
 #include "brokerd/core/account/limits.h"
+#include "brokerd/core/message/paging.h"
 #include "brokerd/core/queue/records.h"
+#include "brokerd/core/queue/refill.h"
 #include "brokerd/core/queue/settle.h"
 #include "brokerd/core/queue/waiting.h"
 #include "brokerd/core/session/persist.h"
@@ -21,15 +23,16 @@ bool bk_dispatch_has_room(struct bk_sessions *sessions, struct bk_session *sessi
         return false;
     size_t bytes = qos ? bk_queue_flight_bytes(&session->queue) : 0;
     /* What is in flight cannot be evicted, so near the byte limits it is let in sparingly. */
-    if (bytes && (bk_exceeds(bytes * 2 + 1, sessions->base->settings.max_queued_bytes) ||
-                  bk_limits_exceeded(sessions->accounts, BK_QUEUED_BYTES, 0)))
+    if (bytes &&
+        (bk_exceeds(bytes * 2 + 1, sessions->base->settings.max_queued_bytes) ||
+         !bk_limits_admit_flight(sessions->accounts, session->queue.lists->account, bytes)))
         return false;
     return has_window(sessions, session, qos);
 }
 
 bool bk_dispatch_ready(struct bk_sessions *sessions, struct bk_session *session, uint8_t qos)
 {
-    return !bk_queue_count(&session->queue, BK_STAGE_WAITING) &&
+    return !bk_queue_waiting(&session->queue) &&
            !bk_queue_count(&session->queue, BK_STAGE_RESEND) && !bk_session_replaying(session) &&
            bk_dispatch_has_room(sessions, session, qos);
 }
@@ -93,23 +96,68 @@ void bk_dispatch_now(struct bk_sessions *sessions, struct bk_session *session,
 void bk_dispatch(struct bk_sessions *sessions, struct bk_session *session,
                  struct bk_content *content, const struct bk_delivery_options *options)
 {
-    if (bk_dispatch_ready(sessions, session, options->qos))
+    /* Only a message that is given back to its group can be paged out here. */
+    bool whole = content->payload.ptr || !content->message;
+    if (whole && bk_dispatch_ready(sessions, session, options->qos)) {
         bk_dispatch_now(sessions, session, content, options);
-    else if (!session->online && !options->qos)
+    } else if (!session->online && !options->qos) {
         bk_session_drop(sessions, session, REASON_OFFLINE_QOS0, content->topic);
-    else
+    } else {
         bk_waiting_push(&sessions->queues, &session->queue, content, options);
+        if (!whole)
+            bk_session_wake(sessions, session);
+    }
 }
 
-bool bk_dispatch_first(struct bk_sessions *sessions, struct bk_session *session,
-                       enum bk_stage stage)
+bool bk_dispatch_load(struct bk_sessions *sessions, struct bk_session *session,
+                      struct bk_message *message)
 {
-    struct bk_delivery *d = bk_queue_first(&session->queue, stage);
-    if (!d ||
-        !(stage == BK_STAGE_RESEND ? has_window(sessions, session, bk_delivery_qos(d))
-                                   : bk_dispatch_has_room(sessions, session, bk_delivery_qos(d))))
+    if (bk_paging_need(sessions->base, message) || message->unreadable)
+        return true;
+    bk_session_stall(sessions, session);
+    return false;
+}
+
+static bool may_fly(struct bk_sessions *sessions, struct bk_session *session,
+                    const struct bk_message *message)
+{
+    size_t size = bk_message_resident_size(sessions->base, bk_message_size(message),
+                                           bk_message_body_len(message));
+    /* Without a store it is in memory already, wherever it waits. */
+    if (!sessions->base->journal || bk_limits_admit_message(sessions->accounts, size))
+        return true;
+    bk_session_stall(sessions, session);
+    return false;
+}
+
+/* Takes out the delivery that is to go next, if it can go now. */
+static struct bk_delivery *take_first(struct bk_sessions *sessions, struct bk_session *session)
+{
+    struct bk_queue *queue = &session->queue;
+    struct bk_delivery *d = bk_queue_first(queue, BK_STAGE_RESEND);
+    if (d)
+        return has_window(sessions, session, bk_delivery_qos(d)) &&
+                       bk_dispatch_load(sessions, session, d->message)
+                   ? bk_queue_take(&sessions->queues, queue, BK_STAGE_RESEND, NULL)
+                   : NULL;
+    d = bk_queue_next(queue);
+    if (!bk_queue_waiting(queue) ||
+        !bk_dispatch_has_room(sessions, session, d ? bk_delivery_qos(d) : 1))
+        return NULL;
+    if (d && !(may_fly(sessions, session, d->message) &&
+               bk_dispatch_load(sessions, session, d->message)))
+        return NULL;
+    if (d)
+        bk_queue_take(&sessions->queues, queue, bk_delivery_stage(d), NULL);
+    bk_refill_ahead(&sessions->queues, queue);
+    return d;
+}
+
+bool bk_dispatch_first(struct bk_sessions *sessions, struct bk_session *session)
+{
+    struct bk_delivery *d = take_first(sessions, session);
+    if (!d)
         return false;
-    bk_queue_take(&sessions->queues, &session->queue, stage, NULL);
     struct bk_content content = bk_message_content(d->message);
     struct bk_delivery_options options = bk_delivery_options(d);
     struct bk_handover handover = { .content = &content,
@@ -122,6 +170,8 @@ bool bk_dispatch_first(struct bk_sessions *sessions, struct bk_session *session,
         why = REASON_READ_DENIED; /* rights may have changed while it waited */
     else if (!handover.again && bk_base_expired(sessions->base, content.expires_ms))
         why = REASON_MESSAGE_EXPIRED;
+    else if (d->message->unreadable)
+        why = REASON_MESSAGE_UNREADABLE;
     else
         why = session->receiver->type->send(session->receiver, &handover);
     if (!handover.kept)

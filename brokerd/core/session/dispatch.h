@@ -24,10 +24,12 @@ bool bk_dispatch_ready(struct bk_sessions *sessions, struct bk_session *session,
 /* Sends content ahead of whatever waits. There is room. */
 void bk_dispatch_now(struct bk_sessions *sessions, struct bk_session *session,
                      struct bk_content *content, const struct bk_delivery_options *options);
-/* Sends, or drops, the first delivery that waits or must be sent again. False if there is none, or
- * no room for it. */
-bool bk_dispatch_first(struct bk_sessions *sessions, struct bk_session *session,
-                       enum bk_stage stage);
+/* Sends, or drops, the first delivery that must be sent again or else waits. False if there is
+ * none, there is no room for it, or it must first be read; the session is then woken later. */
+bool bk_dispatch_first(struct bk_sessions *sessions, struct bk_session *session);
+/* False if the message's body must first be read; the session is then woken later. */
+bool bk_dispatch_load(struct bk_sessions *sessions, struct bk_session *session,
+                      struct bk_message *message);
 
 /* From within the receiver's send: keeps the message in flight, at QoS 1 or 2. */
 struct bk_ticket bk_dispatch_keep(struct bk_sessions *sessions, struct bk_session *session,

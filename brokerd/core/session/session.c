@@ -15,19 +15,41 @@ static int compare_names(const void *key, const struct tree_node *node)
     return bytes_compare(*(const struct bytes *)key, bk_session_name(session_of(node)));
 }
 
+static void drop(struct bk_sessions *sessions, struct bk_session *session, enum reason why,
+                 struct bytes topic, uint64_t count);
+
 static void on_lost(struct bk_queues *queues, struct bk_queue *queue, enum reason why,
-                    struct bytes topic)
+                    struct bytes topic, uint8_t qos, uint64_t count)
 {
-    bk_session_drop(CONTAINER_OF(queues, struct bk_sessions, queues),
-                    CONTAINER_OF(queue, struct bk_session, queue), why, topic);
+    struct bk_sessions *sessions = CONTAINER_OF(queues, struct bk_sessions, queues);
+    struct bk_session *session = queue ? CONTAINER_OF(queue, struct bk_session, queue) : NULL;
+    drop(sessions, session, why, topic, count);
+    if (qos && session &&
+        (why == REASON_QUEUE_FULL || why == REASON_TOTAL_QUEUE_FULL ||
+         why == REASON_MESSAGE_UNREADABLE))
+        bk_session_note_loss(sessions, session, why, count);
 }
+
+static void on_refilled(struct bk_queues *queues, struct bk_queue *queue)
+{
+    bk_session_wake(CONTAINER_OF(queues, struct bk_sessions, queues),
+                    CONTAINER_OF(queue, struct bk_session, queue));
+}
+
+static int64_t absent_since_ms(const struct bk_queue *queue)
+{
+    const struct bk_session *session = CONTAINER_OF(queue, struct bk_session, queue);
+    return session->kind == BK_KIND_CLIENT && !session->online ? session->since_ms : BK_NEVER;
+}
+
+static const struct bk_queue_handler queue_handler = { on_lost, on_refilled, absent_since_ms };
 
 void bk_sessions_init(struct bk_sessions *sessions, struct bk_accounts *accounts)
 {
     *sessions = (struct bk_sessions){
         .base = accounts->base,
         .accounts = accounts,
-        .queues = { .base = accounts->base, .accounts = accounts, .lost = on_lost },
+        .queues = { .base = accounts->base, .accounts = accounts, .handler = &queue_handler },
         .last_id = BK_STORED_BROKER_ID,
         .rights_epoch = 1,
     };
@@ -39,6 +61,8 @@ void bk_sessions_deinit(struct bk_sessions *sessions)
 {
     bk_index_deinit(&sessions->subscriptions);
     heap_deinit(&sessions->timers);
+    bk_queues_deinit(&sessions->queues);
+    bk_loss_list_deinit(&sessions->losses);
 }
 
 struct bk_session *bk_session_find(const struct bk_sessions *sessions, uint8_t kind,
@@ -66,6 +90,13 @@ static size_t size_of(size_t name_len)
     return offsetof(struct bk_session, name) + (name_len > 4 ? name_len : 4);
 }
 
+/* With what it may come to need, and cannot then be refused: a connection or a backlog, the lists
+ * of its queue, and an account. */
+static size_t cost_of(size_t name_len)
+{
+    return size_of(name_len) + 768;
+}
+
 /* Lists a session in its account, or takes it out. Only clients' count as connected or offline. */
 static void enlist(struct bk_sessions *sessions, struct bk_session *session, bool listed)
 {
@@ -79,10 +110,7 @@ static void enlist(struct bk_sessions *sessions, struct bk_session *session, boo
                                          &session->in_account);
     (listed ? bk_account_charge : bk_account_refund)(
         accounts, account, session->online ? BK_CONNECTIONS : BK_OFFLINE_SESSIONS, 1);
-    if (!session->online)
-        bk_limits_rank(accounts, BK_OFFLINE_SESSIONS, &account->by_offline_sessions,
-                       (int64_t)account->used[BK_OFFLINE_SESSIONS]);
-    else if (accounts->total[BK_CONNECTIONS] > sessions->base->stats.most_connected)
+    if (accounts->total[BK_CONNECTIONS] > sessions->base->stats.most_connected)
         sessions->base->stats.most_connected = accounts->total[BK_CONNECTIONS];
 }
 
@@ -99,7 +127,7 @@ struct bk_session *bk_session_new(struct bk_sessions *sessions, uint8_t kind, st
         .kind = kind,
     };
     bytes_put(session->name, name);
-    bk_account_charge(sessions->accounts, account, BK_SESSION_BYTES, size_of(name.len));
+    bk_account_charge(sessions->accounts, account, BK_SESSION_BYTES, cost_of(name.len));
     tree_insert(&sessions->by_name[kind], &name, &session->by_name);
     enlist(sessions, session, true);
     return session;
@@ -110,6 +138,8 @@ static void free_extra(struct bk_sessions *sessions, struct bk_session *session)
     struct bk_session_extra *extra = session->extra;
     if (list_linked(&extra->in_awake))
         list_remove(&sessions->awake, &extra->in_awake);
+    if (list_linked(&extra->in_stalled))
+        list_remove(&sessions->stalled, &extra->in_stalled);
     bk_account_refund(sessions->accounts, bk_session_account(session), BK_SESSION_BYTES,
                       extra->receipts.cap);
     buf_deinit(&extra->receipts);
@@ -130,7 +160,7 @@ void bk_session_free(struct bk_sessions *sessions, struct bk_session *session)
     enlist(sessions, session, false);
     if (session->extra)
         free_extra(sessions, session);
-    bk_account_refund(sessions->accounts, account, BK_SESSION_BYTES, size_of(name.len));
+    bk_account_refund(sessions->accounts, account, BK_SESSION_BYTES, cost_of(name.len));
     bk_account_unref(sessions->accounts, account);
     rights_unref(session->rights);
     slab_give(&sessions->base->slab, session, size_of(name.len));
@@ -177,6 +207,20 @@ void bk_session_wake(struct bk_sessions *sessions, struct bk_session *session)
         list_append(&sessions->awake, &session->extra->in_awake);
 }
 
+void bk_session_stall(struct bk_sessions *sessions, struct bk_session *session)
+{
+    if (!list_linked(&bk_session_extra(session)->in_stalled))
+        list_append(&sessions->stalled, &session->extra->in_stalled);
+}
+
+void bk_sessions_wake_stalled(struct bk_sessions *sessions)
+{
+    while (sessions->stalled.first) {
+        struct list_node *node = list_shift(&sessions->stalled);
+        bk_session_wake(sessions, CONTAINER_OF(node, struct bk_session_extra, in_stalled)->session);
+    }
+}
+
 void bk_session_set_credentials(struct bk_session *session, struct bk_credentials *credentials)
 {
     if (!credentials && !session->extra)
@@ -203,7 +247,7 @@ void bk_session_report(struct bk_sessions *sessions, const struct bk_session *se
     bk_base_report(sessions->base, &event);
 }
 
-static void count_drop(struct bk_session *session, enum reason why)
+static void count_drops(struct bk_session *session, enum reason why, uint64_t count)
 {
     struct bk_session_extra *extra = bk_session_extra(session);
     if (!extra->losses)
@@ -215,7 +259,7 @@ static void count_drop(struct bk_session *session, enum reason why)
         i++;
     if (i == BUF_COUNT(drops, struct bk_drop_count))
         *BUF_PUSH(drops, struct bk_drop_count) = (struct bk_drop_count){ why, 0 };
-    BUF_ITEMS(drops, struct bk_drop_count)[i].count++;
+    BUF_ITEMS(drops, struct bk_drop_count)[i].count += count;
 }
 
 /* This loss is routine, and may concern a whole fleet at once: one event for each of the first few
@@ -239,21 +283,39 @@ static void report_missed(struct bk_sessions *sessions, struct bk_session *sessi
     bk_session_report(sessions, session, event);
 }
 
-void bk_session_drop(struct bk_sessions *sessions, struct bk_session *session, enum reason why,
-                     struct bytes topic)
+static void drop(struct bk_sessions *sessions, struct bk_session *session, enum reason why,
+                 struct bytes topic, uint64_t count)
 {
-    bk_base_count_drop(sessions->base, why);
+    bk_base_count_drops(sessions->base, why, count);
     if (session)
-        count_drop(session, why);
+        count_drops(session, why, count);
     bool denied =
         why == REASON_READ_DENIED || why == REASON_PUBLISH_DENIED || why == REASON_RESERVED_TOPIC;
-    struct bk_event event = { .type = denied ? EVENT_DENIED : EVENT_DROPPED,
-                              .reason = why,
-                              .topic = topic };
+    struct bk_event event = {
+        .type = denied ? EVENT_DENIED : EVENT_DROPPED, .reason = why, .topic = topic, .count = count
+    };
     if (why == REASON_OFFLINE_QOS0 && session && !session->online)
         report_missed(sessions, session, event);
     else
         bk_session_report(sessions, session, event);
+}
+
+void bk_session_drop(struct bk_sessions *sessions, struct bk_session *session, enum reason why,
+                     struct bytes topic)
+{
+    drop(sessions, session, why, topic, 1);
+}
+
+void bk_session_note_loss(struct bk_sessions *sessions, const struct bk_session *session,
+                          enum reason why, uint64_t count)
+{
+    bk_loss_list_add(&sessions->losses, sessions->base,
+                     &(struct bk_loss){ .kind = session->kind,
+                                        .name = bk_session_name(session),
+                                        .username = bk_account_name(bk_session_account(session)),
+                                        .reason = why,
+                                        .count = count,
+                                        .last_utc_ms = sessions->base->clock.utc_ms });
 }
 
 void bk_session_withhold(struct bk_sessions *sessions, const struct bk_session *session,

@@ -5,6 +5,7 @@
 #include "brokerd/base/index.h"
 #include "brokerd/core/queue/queue.h"
 #include "brokerd/core/session/credentials.h"
+#include "brokerd/core/session/loss_list.h"
 #include "common/containers/tree.h"
 
 #define BK_SESSION_FOR_EVER UINT32_MAX
@@ -37,6 +38,7 @@ struct bk_session_extra {
     struct tree notes;                  /* see notes.h */
     size_t large_filter_bytes;
     struct list_node in_awake;
+    struct list_node in_stalled;
     struct bk_session *session;
 };
 
@@ -80,8 +82,10 @@ struct bk_sessions {
     struct bk_queues queues;
     struct tree by_name[BK_KIND_COUNT]; /* keyed by a struct bytes */
     struct bk_index subscriptions;
-    struct heap timers;    /* of offline sessions: their will, and their expiry */
-    struct list awake;     /* of struct bk_session_extra; see bk_session_wake() */
+    struct heap timers;  /* of offline sessions: their will, and their expiry */
+    struct list awake;   /* of struct bk_session_extra; see bk_session_wake() */
+    struct list stalled; /* likewise; see bk_session_stall() */
+    struct bk_loss_list losses;
     uint64_t last_id;      /* these are kept small: a receipt's id holds one */
     uint32_t rights_epoch; /* changes whenever cached ACL results may be wrong */
 };
@@ -117,6 +121,10 @@ void bk_session_set_online(struct bk_sessions *sessions, struct bk_session *sess
 /* Has its receiver, if it is online, take what waits before this turn ends. */
 void bk_session_wake(struct bk_sessions *sessions, struct bk_session *session);
 
+/* Its next message is not in memory, or there is no room for it there. Has it woken by the next
+ * bk_sessions_wake_stalled(). */
+void bk_session_stall(struct bk_sessions *sessions, struct bk_session *session);
+void bk_sessions_wake_stalled(struct bk_sessions *sessions);
 /* Takes credentials, which may be NULL. */
 void bk_session_set_credentials(struct bk_session *session, struct bk_credentials *credentials);
 /* Made on first use. */
@@ -128,6 +136,9 @@ void bk_session_report(struct bk_sessions *sessions, const struct bk_session *se
 /* Counts a lost message against session, which may be NULL, and reports it. */
 void bk_session_drop(struct bk_sessions *sessions, struct bk_session *session, enum reason why,
                      struct bytes topic);
+/* Notes, besides that, that acknowledged messages were lost; see loss_list.h. */
+void bk_session_note_loss(struct bk_sessions *sessions, const struct bk_session *session,
+                          enum reason why, uint64_t count);
 /* Reports that the ACL keeps a message from session. It was never owed, so it is no loss. */
 void bk_session_withhold(struct bk_sessions *sessions, const struct bk_session *session,
                          struct bytes topic);

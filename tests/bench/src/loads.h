@@ -13,6 +13,10 @@ void load_shared(struct run *run);
 /* retained.c */
 void load_retained(struct run *run);
 
+/* backlog.c */
+void load_fill(struct run *run);
+void load_drain(struct run *run);
+
 /* connections.c */
 void load_idle(struct run *run);
 void load_storm(struct run *run);

@@ -15,6 +15,8 @@ static const struct load {
     { "fanin", load_fanin, "N publishers to one subscriber" },
     { "shared", load_shared, "N publishers to a shared subscription of --members" },
     { "retained", load_retained, "one subscription replays --messages retained messages" },
+    { "fill", load_fill, "leaves --messages waiting for N absent sessions" },
+    { "drain", load_drain, "those sessions return and take them" },
     { "idle", load_idle, "N silent connections with a subscription each" },
     { "storm", load_storm, "N clients connect at once, and retry when turned away" },
 };

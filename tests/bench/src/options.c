@@ -40,7 +40,7 @@ static const struct spec specs[] = {
     { "prefix", "TOPIC", TEXT, AT(prefix), "bench", 0, 0, "all topics are below this one" },
     { "clients", "N", COUNT, AT(clients), "100", 1, 1e6, "the N of the load" },
     { "members", "N", COUNT, AT(members), "10", 1, 1e3, "of the shared group" },
-    { "messages", "N", COUNT, AT(messages), "100000", 1, 1e8, "for retained" },
+    { "messages", "N", COUNT, AT(messages), "100000", 1, 1e8, "for retained, fill and drain" },
     { "topics", "N", COUNT, AT(topics), "1", 1, 1e3,
       "that each publisher takes in turn, to defeat caches" },
     { "filters", "N", COUNT, AT(filters), "0", 0, 1e6,

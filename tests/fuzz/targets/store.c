@@ -28,13 +28,13 @@ static bool load(const struct bk_overlay *overlay, struct buf *records)
     struct bk_change *changes = bk_overlay_sorted(overlay);
     struct buf folded = { 0 };
     struct bk_unchecked unchecked;
-    int result = bk_tables_scan(sql, BK_SCHEMA_VERSION, changes, overlay->net_count, note_record,
-                                records, &unchecked);
+    int result = bk_tables_scan(sql, BK_SCHEMA_VERSION, changes, overlay->net_count, true,
+                                note_record, records, &unchecked);
 
     REQUIRE(sqlite3_exec(sql, "BEGIN", NULL, NULL, NULL) == SQLITE_OK);
     REQUIRE(bk_tables_apply(&tables, changes, overlay->net_count) == result);
-    REQUIRE(bk_tables_scan(sql, BK_SCHEMA_VERSION, changes, 0, note_record, &folded, &unchecked) ==
-            SQLITE_OK);
+    REQUIRE(bk_tables_scan(sql, BK_SCHEMA_VERSION, changes, 0, true, note_record, &folded,
+                           &unchecked) == SQLITE_OK);
     REQUIRE(sqlite3_exec(sql, "ROLLBACK", NULL, NULL, NULL) == SQLITE_OK);
     REQUIRE(bytes_equal(buf_bytes(&folded), buf_bytes(records)));
     buf_deinit(&folded);

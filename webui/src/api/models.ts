@@ -19,7 +19,9 @@ export interface BrokerSettings {
   maxInflight: number;
   maxQueuedMessages: number;
   maxQueuedBytes: number;
-  maxTotalQueuedBytes: number;
+  maxTotalQueuedBytes: number | null;
+  queueWindowBytes: number;
+  maxMemoryBytes: number | null;
   maxRetainedBytes: number;
   maxDelayedMessages: number;
   maxHistoryBytes: number;
@@ -62,6 +64,8 @@ export interface Alerts {
   sinkDown: boolean;
   certificateExpiry: boolean;
   refusedLogins: boolean;
+  messagesLost: boolean;
+  filling: boolean;
   provisionFailed: boolean;
   certificateDays: number;
   refusedPerMinute: number;
@@ -210,7 +214,9 @@ export const BROKER_FIELDS = [
   {"key": "maxInflight", "group": "queues", "kind": "number", "unit": null, "minimum": 0},
   {"key": "maxQueuedMessages", "group": "queues", "kind": "number", "unit": null, "minimum": 0},
   {"key": "maxQueuedBytes", "group": "queues", "kind": "number", "unit": "bytes", "minimum": 0},
-  {"key": "maxTotalQueuedBytes", "group": "queues", "kind": "number", "unit": "bytes", "minimum": 0},
+  {"key": "maxTotalQueuedBytes", "group": "queues", "kind": "automatic", "unit": "bytes", "minimum": 0},
+  {"key": "queueWindowBytes", "group": "queues", "kind": "number", "unit": "bytes", "minimum": 1024},
+  {"key": "maxMemoryBytes", "group": "storage", "kind": "automatic", "unit": "bytes", "minimum": 0},
   {"key": "maxRetainedBytes", "group": "storage", "kind": "number", "unit": "bytes", "minimum": 0},
   {"key": "maxDelayedMessages", "group": "storage", "kind": "number", "unit": null, "minimum": 0},
   {"key": "maxHistoryBytes", "group": "storage", "kind": "number", "unit": "bytes", "minimum": 0},

@@ -58,6 +58,9 @@ export interface Attention {
     | "certificate_expiry"
     | "refused_logins"
     | "default_password"
+    | "messages_lost"
+    | "queue_filling"
+    | "total_filling"
     | "provision_failed"
     | "disk_low"
     | "mail_failing";

@@ -20,6 +20,7 @@ import { Settings } from "../pages/settings";
 import { Sinks } from "../pages/sinks";
 import { Subscriptions } from "../pages/subscriptions";
 import { Topics } from "../pages/topics";
+import { Usage } from "../pages/usage";
 import { Users } from "../pages/users";
 import { Button, IconButton } from "../ui/button";
 import { Icon, type IconName } from "../ui/icon";
@@ -40,6 +41,7 @@ const WATCHING: readonly Destination[] = [
   { path: "clients", label: "nav.clients", icon: "clients", view: Clients },
   { path: "topics", label: "nav.topics", icon: "topics", view: Topics },
   { path: "subscriptions", label: "nav.subscriptions", icon: "subscriptions", view: Subscriptions },
+  { path: "usage", label: "nav.usage", icon: "gauge", view: Usage },
   { path: "events", label: "nav.events", icon: "events", view: Events },
 ];
 const MANAGING: readonly Destination[] = [

@@ -135,23 +135,54 @@ function useTyped<T>(
 }
 
 /** The browser refuses to submit one that is empty or not a number; ranges are the server's. */
+interface NumberInputProps extends ControlProps {
+  text: Binding<string>;
+  suffix?: string;
+  /** Without one, a number is required. */
+  placeholder?: string;
+}
+
+function NumberInput({ text, suffix, ...control }: NumberInputProps) {
+  return (
+    <div class="suffixed">
+      <input
+        class="input"
+        type="number"
+        step="any"
+        required={!control.placeholder}
+        value={text.value}
+        onInput={(event) => text.set(event.currentTarget.value)}
+        {...control}
+      />
+      {suffix && <span>{suffix}</span>}
+    </div>
+  );
+}
+
 export function NumberField({ suffix, ...field }: FieldProps<number> & { suffix?: string }) {
   const text = useTyped(field.bind, String, Number);
   return (
     <Field {...field}>
+      {(control) => <NumberInput text={text} suffix={suffix} {...control} />}
+    </Field>
+  );
+}
+
+/** A number that the broker works out when the field is left empty. */
+export function OptionalNumberField({
+  suffix,
+  placeholder,
+  ...field
+}: FieldProps<number | null> & { suffix?: string; placeholder: string }) {
+  const text = useTyped(
+    field.bind,
+    (value) => String(value ?? ""),
+    (typed) => (typed === "" ? null : Number(typed)),
+  );
+  return (
+    <Field {...field}>
       {(control) => (
-        <div class="suffixed">
-          <input
-            class="input"
-            type="number"
-            step="any"
-            required
-            value={text.value}
-            onInput={(event) => text.set(event.currentTarget.value)}
-            {...control}
-          />
-          {suffix && <span>{suffix}</span>}
-        </div>
+        <NumberInput text={text} suffix={suffix} {...control} placeholder={placeholder} />
       )}
     </Field>
   );

@@ -18,6 +18,7 @@ const PATHS = {
   edit: "M4 20l1-4L16.5 4.5l3 3L8 19zM14 7l3 3",
   events: "M3 12h4l3-7 4 14 3-7h4",
   eye: `M2 12c5-9 15-9 20 0-5 9-15 9-20 0${circle(12, 12, 2.5)}`,
+  gauge: "M4.5 19a9 9 0 1 1 15 0M12 14l4-5",
   grip: [6, 12, 18].map((y) => circle(9, y, 0.5) + circle(15, y, 0.5)).join(""),
   groups: "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5",
   info: `${RING}M12 11v5M12 8v.1`,

@@ -57,7 +57,7 @@ function Figures({ now }: { now: Stats }) {
         label={t("label.queued")}
         value={formatKnown(queued?.messages)}
         note={note(now.delayed, (count) => t("overview.delayed", { count }))}
-        href={href(["clients"], { state: "offline" })}
+        href={href(["usage"])}
       />
     </div>
   );

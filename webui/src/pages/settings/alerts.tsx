@@ -22,6 +22,8 @@ const SECURITIES = ["starttls", "tls", "none"] as const;
 const OCCASIONS = [
   "brokerDown",
   "storeFailing",
+  "messagesLost",
+  "filling",
   "bridgeDown",
   "sinkDown",
   "certificateExpiry",

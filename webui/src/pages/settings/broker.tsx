@@ -4,12 +4,12 @@ import { type Key, t } from "../../i18n";
 import type { Binding } from "../../lib/binding";
 import { formatBytes, formatDuration } from "../../lib/format";
 import { confirm } from "../../ui/dialog";
-import { CheckField, Fields, NumberField, SelectField } from "../../ui/fields";
+import { CheckField, Fields, NumberField, OptionalNumberField, SelectField } from "../../ui/fields";
 import { Card } from "../../ui/layout";
 import { SettingsForm } from "./form";
 
 type Setting = (typeof BROKER_FIELDS)[number];
-type NumberSetting = Extract<Setting, { kind: "number" }>;
+type NumberSetting = Extract<Setting, { kind: "number" | "automatic" }>;
 
 /** A group that is not listed here comes after these. */
 const GROUPS = new Set<Setting["group"]>([
@@ -44,6 +44,14 @@ function Control({ setting, broker }: { setting: Setting; broker: Binding<Broker
       const bind = broker.at(setting.key);
       return <NumberField bind={bind} label={label} suffix={meaning(setting, bind.value)} />;
     }
+    case "automatic": {
+      const bind = broker.at(setting.key);
+      const suffix = bind.value === null ? undefined : meaning(setting, bind.value);
+      const placeholder = t("broker.automatic");
+      return (
+        <OptionalNumberField bind={bind} label={label} suffix={suffix} placeholder={placeholder} />
+      );
+    }
     case "boolean": {
       const hint = t(`broker.${setting.key}.hint`);
       return <CheckField bind={broker.at(setting.key)} label={label} hint={hint} wide />;
@@ -59,9 +67,7 @@ function Control({ setting, broker }: { setting: Setting; broker: Binding<Broker
 }
 
 /** The numbers share rows; the other controls take a row each, below them. */
-const SETTINGS = [...BROKER_FIELDS].sort(
-  (a, b) => Number(b.kind === "number") - Number(a.kind === "number"),
-);
+const SETTINGS = [...BROKER_FIELDS].sort((a, b) => Number("unit" in b) - Number("unit" in a));
 
 function Groups({ broker }: { broker: Binding<BrokerSettings> }) {
   return (

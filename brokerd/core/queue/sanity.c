@@ -1,8 +1,8 @@
-#include "brokerd/core/restore/sanity.h"
+#include "brokerd/core/queue/sanity.h"
 
 #include "brokerd/core/api/path.h"
 #include "brokerd/core/base/storage.h"
-#include "brokerd/core/session/session.h"
+#include "brokerd/core/queue/queue.h"
 #include "common/mqtt/topic.h"
 
 /* Far beyond what is ever reached, with room left to count on and to do sums. A session's id is
@@ -47,7 +47,8 @@ static bool is_message(const struct bk_message_record *r)
     uint64_t added = PROPERTY(MESSAGE_EXPIRY) | PROPERTY(TOPIC_ALIAS) | PROPERTY(SUBSCRIPTION_ID);
     return is_name(r->topic) && topic_name_valid(r->topic) && within(r->qos, 2) &&
            are_properties(r->properties, ~added) && bk_path_fits(r->path) &&
-           bytes_is_text(r->path) && is_time(r->created_ms) && is_time(r->expires_ms);
+           bytes_is_text(r->path) && is_time(r->created_ms) && is_time(r->expires_ms) &&
+           within(r->published_id, MAX_NUMBER);
 }
 
 static bool is_session(uint64_t id, const struct bk_session_record *r)
@@ -62,7 +63,7 @@ static bool is_session(uint64_t id, const struct bk_session_record *r)
            (r->kind == BK_KIND_CLIENT || r->kind == BK_KIND_WILL
                 ? within(r->expiry_s, r->kind == BK_KIND_CLIENT ? UINT32_MAX : 0) &&
                       r->source != BK_SOURCE_BROKER
-                : r->expiry_s == BK_SESSION_FOR_EVER && r->source == BK_SOURCE_BROKER);
+                : r->expiry_s == UINT32_MAX && r->source == BK_SOURCE_BROKER);
 }
 
 static bool is_subscription(const struct bk_subscription_record *r)
@@ -89,6 +90,17 @@ static bool is_clock(const struct bk_clock_record *r)
            within(r->latest_utc_ms, max_ms) && within(r->uptime_ms, max_ms);
 }
 
+static bool is_backlog(uint64_t id, const struct bk_backlog_record *r)
+{
+    const int64_t positions = (INT64_C(1) << BK_POSITION_BITS) - 1;
+    return id <= BK_MAX_BACKLOG_ID && within(r->session, MAX_SESSION_ID) &&
+           within(r->first, positions) && r->count && within(r->count, positions - r->first) &&
+           within(r->bytes, INT64_C(1) << 50) && within(r->pinned_bytes, r->bytes) &&
+           within(r->returnable, r->count) && within(r->last_id, MAX_NUMBER) &&
+           within(r->last_group, MAX_SESSION_ID) && is_time(r->created_ms) &&
+           is_time(r->expires_ms);
+}
+
 bool bk_record_is_sane(const struct bk_record *record)
 {
     if (record->kind <= BK_RECORD_DELIVERY && record->id > MAX_NUMBER)
@@ -108,6 +120,14 @@ bool bk_record_is_sane(const struct bk_record *record)
         return within(record->retained.source, BK_SOURCE_BROKER);
     case BK_RECORD_DELAYED:
         return is_time(record->delayed.due_ms) && within(record->delayed.source, BK_SOURCE_BROKER);
+    case BK_RECORD_BACKLOG:
+        return is_backlog(record->id, &record->backlog);
+    case BK_RECORD_PIN:
+        return record->pin.count > 0;
+    case BK_RECORD_LOSS:
+        return is_name(record->loss.name) && is_name(record->loss.username) &&
+               within(record->loss.kind, BK_KIND_COUNT - 1) && record->loss.count > 0 &&
+               is_time(record->loss.last_ms);
     case BK_RECORD_CLOCK:
         return record->id == BK_CLOCK_ID && is_clock(&record->clock);
     case BK_RECORD_NOTE:

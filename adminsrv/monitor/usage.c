@@ -1,0 +1,145 @@
+#include "adminsrv/monitor/usage.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "adminsrv/base/app.h"
+#include "adminsrv/monitor/problems.h"
+#include "adminsrv/state/state.h"
+#include "common/base/mem.h"
+#include "common/text/jsonx.h"
+
+enum {
+    TIMEOUT_MS = 2000,
+    /* An owner is refused at 87%, and a warning must leave time to act. */
+    FILLING_PERCENT = 75,
+    NAMED_QUEUES = 5,
+};
+
+/* The totals at which something is refused or ended. */
+static const struct {
+    const char *name;
+    const char *what;
+    const char *limit;
+} watched[] = {
+    { "offlineSessions", "Offline sessions are", "maxOfflineSessions" },
+    { "retainedBytes", "Retained messages are", "maxRetainedBytes" },
+    { "retainedMemoryBytes", "Retained messages are", "their share of maxMemoryBytes" },
+    { "delayedBytes", "Delayed messages are", "maxTotalQueuedBytes" },
+    { "delayedMemoryBytes", "Delayed messages are", "their share of maxMemoryBytes" },
+    { "delayedMessages", "Delayed messages are", "maxDelayedMessages" },
+    { "sessionBytes", "Sessions and subscriptions are", "their share of maxMemoryBytes" },
+};
+
+struct json_object *adm_usage_fetch(struct adm_app *app)
+{
+    struct fault ignored; /* the monitor notices when brokerd is down */
+    return adm_state_broker_up(app->state)
+               ? adm_state_call(app->state, "usage", NULL, TIMEOUT_MS, &ignored)
+               : NULL;
+}
+
+static const char *text_of(struct json_object *item, const char *key)
+{
+    return json_object_get_string(jsonx_get(item, key));
+}
+
+static int64_t number_of(struct json_object *item, const char *key)
+{
+    return json_object_get_int64(jsonx_get(item, key));
+}
+
+char *adm_usage_name(struct json_object *item)
+{
+    const char *kind = text_of(item, "kind");
+    bool plain = strcmp(kind, "client") == 0 || strcmp(kind, "group") == 0;
+    return mem_printf("%s%s%s", plain ? "" : kind, plain ? "" : ":", text_of(item, "name"));
+}
+
+static int percent_of(struct json_object *usage, const char *name)
+{
+    struct json_object *totals = jsonx_get(usage, "totals");
+    for (size_t i = 0; i < json_object_array_length(totals); i++) {
+        struct json_object *total = json_object_array_get_idx(totals, i);
+        if (strcmp(text_of(total, "name"), name) == 0 && number_of(total, "limit"))
+            return (int)(100.0 * (double)number_of(total, "used") /
+                         (double)number_of(total, "limit"));
+    }
+    return 0;
+}
+
+static void check_queues(struct adm_app *app, struct json_object *usage, int64_t now_ms)
+{
+    struct json_object *first = jsonx_get(usage, "firstToLose");
+    int percent = percent_of(usage, "queuedBytes");
+    if (first && percent >= FILLING_PERCENT) {
+        char *name = adm_usage_name(first);
+        adm_problems_report(app->problems,
+                            adm_problem_make(ADM_PROBLEM_QUEUE_FILLING, name,
+                                             "All queues together are at %d%% of their limit. "
+                                             "\"%s\", with %" PRId64
+                                             " waiting, will be the first to lose messages.",
+                                             percent, name, number_of(first, "messages")),
+                            now_ms);
+        free(name);
+    }
+    struct json_object *fullest = jsonx_get(usage, "fullest");
+    for (size_t i = 0; i < json_object_array_length(fullest) && i < NAMED_QUEUES; i++) {
+        struct json_object *queue = json_object_array_get_idx(fullest, i);
+        if (number_of(queue, "percentFull") < FILLING_PERCENT)
+            break;
+        char *name = adm_usage_name(queue);
+        adm_problems_report(app->problems,
+                            adm_problem_make(ADM_PROBLEM_QUEUE_FILLING, name,
+                                             "The queue of \"%s\" is at %" PRId64
+                                             "%% of its limit, with %" PRId64 " waiting.",
+                                             name, number_of(queue, "percentFull"),
+                                             number_of(queue, "messages")),
+                            now_ms);
+        free(name);
+    }
+    adm_problems_resolve(app->problems, ADM_PROBLEM_QUEUE_FILLING, NULL, now_ms);
+}
+
+static void check_totals(struct adm_app *app, struct json_object *usage, int64_t now_ms)
+{
+    for (size_t i = 0; i < ARRAY_LEN(watched); i++) {
+        int percent = percent_of(usage, watched[i].name);
+        if (percent >= FILLING_PERCENT)
+            adm_problems_report(app->problems,
+                                adm_problem_make(ADM_PROBLEM_TOTAL_FILLING, watched[i].name,
+                                                 "%s at %d%% of %s.", watched[i].what, percent,
+                                                 watched[i].limit),
+                                now_ms);
+    }
+    adm_problems_resolve(app->problems, ADM_PROBLEM_TOTAL_FILLING, NULL, now_ms);
+}
+
+static void check_losses(struct adm_app *app, struct json_object *usage, int64_t now_ms)
+{
+    struct json_object *losses = jsonx_get(usage, "losses");
+    for (size_t i = 0; i < json_object_array_length(losses); i++) {
+        struct json_object *loss = json_object_array_get_idx(losses, i);
+        char *name = adm_usage_name(loss);
+        adm_problems_report(app->problems,
+                            adm_problem_make(ADM_PROBLEM_MESSAGES_LOST, name,
+                                             "\"%s\" has lost acknowledged messages: %" PRId64
+                                             ", the last at %s (%s).",
+                                             name, number_of(loss, "messages"),
+                                             text_of(loss, "lastAt"), text_of(loss, "reason")),
+                            now_ms);
+        free(name);
+    }
+    adm_problems_resolve(app->problems, ADM_PROBLEM_MESSAGES_LOST, NULL, now_ms);
+}
+
+void adm_usage_check(struct adm_app *app, int64_t now_ms)
+{
+    struct json_object *usage = adm_usage_fetch(app);
+    if (!usage)
+        return;
+    check_queues(app, usage, now_ms);
+    check_totals(app, usage, now_ms);
+    check_losses(app, usage, now_ms);
+    json_object_put(usage);
+}
