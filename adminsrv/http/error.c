@@ -64,6 +64,19 @@ static bool take_path(const char **text, struct buf *field)
     return true;
 }
 
+/* Moves a leading "row 7: ", of a CSV file, from text into values. */
+static void take_row(const char **text, struct json_object *values)
+{
+    if (!bytes_starts_with(bytes_str(*text), BYTES("row ")))
+        return;
+    const char *number = *text + strlen("row ");
+    size_t len = strspn(number, "0123456789");
+    if (!len || strncmp(number + len, ": ", 2) != 0)
+        return;
+    jsonx_set_bytes(values, "row", bytes_of(number, len));
+    *text = number + len + 2;
+}
+
 struct json_object *adm_error_to_json(const struct fault *fault)
 {
     /* What other errors start with is a file, a server or a header. */
@@ -71,6 +84,7 @@ struct json_object *adm_error_to_json(const struct fault *fault)
     struct json_object *values = json_object_new_object();
     struct buf field = { 0 };
     const char *problem = fault->message;
+    take_row(&problem, values);
     const char *reason = find_reason(problem, values);
     while (!reason && about_input && take_path(&problem, &field))
         reason = find_reason(problem, values);

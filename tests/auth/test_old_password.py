@@ -27,7 +27,8 @@ def test_both_work_until_the_time_is_over_and_the_connection_stays(broker):
     assert why_refused(broker, user=User(first.username, "neither")) == WRONG
 
     third = change(broker, second, generatePassword=True, keepOldPasswordSeconds=1)
-    wait_until(lambda: "oldPasswordUntil" not in broker.api.get(f"users/{first.username}"), "the end")
+    path = f"users/{first.username}"
+    wait_until(lambda: "oldPasswordUntil" not in broker.api.get(path), "the time to be over")
     assert [why_refused(broker, user=user) for user in (first, second)] == [WRONG, WRONG]
     broker.connect(user=third)
     client.ping()

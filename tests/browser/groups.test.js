@@ -63,7 +63,7 @@ scenario(
     await ui.open("users");
     await ui.follow("Import CSV");
     await choose("username;groups\nm1;metres\n");
-    await ui.shows('row 2: groups: there is no group "metres"');
+    await ui.shows('Row 2: groups: there is no group "metres"');
     await choose("username;password;groups;tenant\nm1;;meters;acme\nm2;long-enough;;\n");
     await ui.shows("Nothing has changed yet");
     await ui.press("Import");

@@ -112,6 +112,7 @@ def test_files_as_spreadsheets_save_them_give_the_clean_result(broker, text):
 def test_a_bad_file_names_the_row_and_the_cause_and_imports_nothing(broker, text, message):
     reply = send(broker, text)
     assert reply.status == 400 and reply.error["message"].startswith(message)
+    assert reply.error["values"].get("row") == (message[4] if message[:3] == "row" else None)
     assert b"long-enough" not in reply.body
     assert broker.api.request("GET", "users/ok").status == 404
 

@@ -42,8 +42,8 @@ bool bk_ids_yields(const struct bk_base *base, const struct bk_session *holder,
     if (claim.strength <= CLIENT_ID_ANY)
         return false;
     /* The users of an outside source are not known before they come, so nothing is reserved for
-     * them. Between two with one pattern, it is settled here. */
-    return judge(held, reserved) != REASON_NONE ||
+     * them. Against an anonymous client, and between two with one pattern, it is settled here. */
+    return judge(held, reserved) != REASON_NONE || holders_source == BK_SOURCE_ANONYMOUS ||
            (source == holders_source && bytes_equal(claim.pattern, held.pattern) &&
             claim.strength > held.strength);
 }

@@ -47,8 +47,13 @@ interface ErrorBody {
   values: Record<string, string>;
 }
 
-export const toApiError = ({ code, problem, field, reason, values }: ErrorBody): ApiError =>
-  new ApiError(code, errorText(reason, values) ?? problem, field, reason);
+export function toApiError({ code, problem, field, reason, values }: ErrorBody): ApiError {
+  const text = errorText(reason, values) ?? problem;
+  if (!values.row) return new ApiError(code, text, field, reason);
+  // The field is then a column of the file, and none of the form's.
+  const inRow = { row: values.row, problem: field ? `${field}: ${text}` : text };
+  return new ApiError(code, t("error.row", inRow), "", reason);
+}
 
 export async function readError(response: Response): Promise<ApiError> {
   if (response.status === 412) return new ApiError("changed", t("error.changed"));

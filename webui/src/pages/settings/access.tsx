@@ -64,7 +64,7 @@ function Rights({ broker }: { broker: Binding<BrokerSettings> }) {
             label={t("access.anonymous")}
             list="anonymousAcl"
             about={() => ({ broker: unsaved, username: "" })}
-            emptyText={t("users.acl.empty")}
+            emptyText={t("access.anonymous.empty")}
           />
         )}
       </Card>

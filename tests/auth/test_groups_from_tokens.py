@@ -1,0 +1,57 @@
+"""Groups and attributes that a token brings: in stored sessions, and in claims to client ids."""
+
+import jwt
+import pytest
+from logins import topics, why_refused
+
+from harness import rule
+
+SECRET = "a-secret-of-at-least-thirty-two-bytes"
+
+
+@pytest.fixture
+def broker(make_broker):
+    running = make_broker(anonymous=True)
+    running.api.put("settings/auth", {
+        "backend": "chain", "chain": ["builtin", "jwt"],
+        "jwt": {"algorithm": "HS256", "secret": SECRET, "groupsClaim": "groups",
+                "attributeClaims": {"tenant": "org"}}})
+    return running
+
+
+def token(name, tenant, *groups):
+    claims = {"username": name, "org": tenant, "groups": ["unknown-here", *groups]}
+    return {"username": name, "password": jwt.encode(claims, SECRET)}
+
+
+def test_a_stored_session_keeps_them_and_follows_its_group(broker):
+    broker.api.post("groups", {"name": "apps", "acl": [rule("${tenant}/a")]})
+    login = token("app", "acme", "apps")
+    client = broker.connect("app", persistent=True, **login)
+    client.subscribe("#", qos=1)
+    client.disconnect()
+    broker.restart()
+    broker.api.patch("groups/apps", {"acl": [rule("${tenant}/+")]})
+    broker.connect().publish_all([(topic, "") for topic in ("acme/a", "other/a", "acme/b")])
+    shown = broker.api.get("clients/app")
+    assert (shown["attributes"], shown["queued"]) == ({"tenant": "acme"}, 2)
+    assert topics(broker.connect("app", persistent=True, **login)) == ["acme/a", "acme/b"]
+
+
+def test_tokens_get_their_client_ids_and_take_no_built_in_users(broker):
+    broker.api.post("groups", {"name": "tenants", "clientIds": ["${tenant}-*"]})
+    broker.api.post("groups", {"name": "named", "clientIds": ["$u"]})
+    short, long = token("a", "web", "tenants"), token("b", "web-eu", "tenants")
+    squatters = [broker.connect("web-eu-1", **short), broker.connect("web-eu-2")]
+    for squatter in squatters:
+        broker.connect(squatter.client_id, **long)
+        squatter.expect_closed()
+    assert why_refused(broker, "web-eu-1", **short)[1] == "session_owned"
+    assert why_refused(broker, "web-1", **long)[1] == "client_id_not_allowed"
+
+    broker.add_user(groups=["tenants"], attributes={"tenant": "acme"})
+    broker.connect("acme-2", **token("c", "acme", "tenants"))
+    for login in token("acme-x-1", "", "named"), token("d", "acme-x", "tenants"), token("e", ""):
+        assert why_refused(broker, "acme-x-1", **login)[1].startswith("client_id_")
+    broker.connect("device", user=broker.add_user(), persistent=True).disconnect()
+    assert why_refused(broker, "device", **token("device", "", "named"))[1] == "session_owned"
