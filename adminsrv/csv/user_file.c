@@ -149,6 +149,25 @@ static bool take_row(void *reading, const struct sheet_row *row, struct fault *f
     return r->width ? read_user(r, row, fault) : read_header(r, row, fault);
 }
 
+/* A row of sums at the end would become a user, with a password. */
+static bool check_last_row(const struct adm_user_file *file, struct fault *fault)
+{
+    static const char *const labels[] = {
+        "total", "totals", "grand total", "sum", "合計", "Итого"
+    };
+    const struct adm_user_row *row = &file->rows[file->row_count - 1];
+    struct bytes name = bytes_str(adm_user_file_cell(file, row, ADM_COLUMN_USERNAME));
+    name.len -= name.len && name.ptr[name.len - 1] == ':';
+    for (size_t i = 0; i < ARRAY_LEN(labels) && file->row_count > 1; i++) {
+        if (attribute_name_compare(name, bytes_str(labels[i])) == 0)
+            return fault_set(fault, FAULT_INVALID_INPUT,
+                             "row %zu: looks like a row of totals; remove it, or if it is a user, "
+                             "move it up",
+                             row->number);
+    }
+    return true;
+}
+
 bool adm_user_file_read(struct adm_user_file *file, struct bytes text, struct fault *fault)
 {
     struct reading r = { .file = file };
@@ -160,7 +179,7 @@ bool adm_user_file_read(struct adm_user_file *file, struct bytes text, struct fa
     buf_deinit(&r.columns);
     if (read && (!file->row_count || !file->places[ADM_COLUMN_USERNAME]))
         return fault_set(fault, FAULT_INVALID_INPUT, "the file has no user below its header");
-    return read;
+    return read && check_last_row(file, fault);
 }
 
 void adm_user_file_deinit(struct adm_user_file *file)

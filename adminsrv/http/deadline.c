@@ -137,3 +137,10 @@ void adm_deadline_renew(struct MHD_Connection *connection)
     join(deadline, ADM_IDLE_TIMEOUT_S);
     uv_mutex_unlock(&deadline->all->lock);
 }
+
+/* libmicrohttpd counts from now when a connection that had no time-out is given one. */
+void adm_deadline_restart_idle_time(struct MHD_Connection *connection)
+{
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0);
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, ADM_IDLE_TIMEOUT_S);
+}

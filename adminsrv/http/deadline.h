@@ -26,3 +26,5 @@ void adm_deadlines_notify(void *deadlines, struct MHD_Connection *connection, vo
  * unidentified again. */
 void adm_deadline_lift(struct MHD_Connection *connection, bool known);
 void adm_deadline_renew(struct MHD_Connection *connection);
+/* After a reply's source has been at work: that time was not the client's idleness. */
+void adm_deadline_restart_idle_time(struct MHD_Connection *connection);

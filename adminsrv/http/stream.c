@@ -5,6 +5,7 @@
 
 #include "adminsrv/base/app.h"
 #include "adminsrv/http/caller.h"
+#include "adminsrv/http/deadline.h"
 #include "adminsrv/http/socket.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
@@ -61,8 +62,10 @@ static void refill(struct stream *stream)
 static ssize_t stream_read(void *context, char *out, size_t size)
 {
     struct stream *stream = context;
-    if (stream->sent == stream->pending.len)
+    if (stream->sent == stream->pending.len) {
         refill(stream);
+        adm_deadline_restart_idle_time(stream->connection);
+    }
     struct bytes rest = bytes_skip(buf_bytes(&stream->pending), stream->sent);
     rest.len = rest.len < size ? rest.len : size;
     bytes_put((uint8_t *)out, rest);

@@ -8,7 +8,15 @@ static inline bool decides(const struct acl_entry *entry, const struct acl_subje
                            const struct acl_request *request)
 {
     struct acl_pattern pattern;
-    return acl_entry_applies(entry, request) && acl_entry_bind(entry, subject, &pattern) &&
+    if (!acl_entry_applies(entry, request))
+        return false;
+    if (entry->placeholder_level == ACL_NO_PLACEHOLDER)
+        return acl_pattern_matches(&entry->pattern, subject, request->topic);
+    /* Binding can only void an allow, so most need none. */
+    if (entry->rule.allow)
+        return acl_pattern_matches(&entry->pattern, subject, request->topic) &&
+               acl_entry_bind(entry, subject, &pattern);
+    return acl_entry_bind(entry, subject, &pattern) &&
            acl_pattern_matches(&pattern, subject, request->topic);
 }
 

@@ -100,6 +100,7 @@ def test_files_as_spreadsheets_save_them_give_the_clean_result(broker, text):
     ("username,site\nok,a\nb,#N/A\n", "row 3: site: is the spreadsheet's error"),
     ("username,site\nok,a\n,b\n", "row 3: username: must be 1 to 64"),
     ("username,site\nok,a\nTotal: 1\n", "row 3: has 1 of the header's 2 cells"),
+    ("username,site\nok,1\nTotal,1\n", "row 3: looks like a row of totals"),
     ("username,site\nok,a\nb,c,d\n", "row 3: column 3 has no heading"),
     ('username,site\nok,a\n"b,c\n', "row 3: a quotation mark"),
     ("username,enabled\nok,\nb,maybe\n", "row 3: enabled: must be true or false"),
