@@ -43,6 +43,7 @@ scenario("a bridge and a source are sent without defaults", {}, async ({ ui, pro
   await ui.press("JWT", "radio");
   await ui.fill({ Secret: secret });
   await ui.press("Save");
+  await ui.shows("Clients that would be disconnected");
   assert.deepEqual(await ui.sent(() => ui.confirm("Switch")), {
     backend: "jwt",
     jwt: { algorithm: "HS256", secret },
