@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/schema/schema.h"
-#include "proto-ipc/model/auth.h"
+#include "proto-ipc/model/auth_config.h"
 
 enum { AUTH_DEFAULT_TIMEOUT_S = 5, AUTH_MAX_CACHE_S = 86400 };
 

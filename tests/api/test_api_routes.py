@@ -151,7 +151,8 @@ class Scene:
             "POST /api/login": lambda: {"username": "admin", "password": ADMIN_PASSWORD},
             "PATCH /api/profile": lambda: {"currentPassword": ADMIN_PASSWORD,
                                            "password": ADMIN_PASSWORD},
-            "POST /api/publish": lambda: {"topic": "old/api", "payload": "AAE=", "qos": 1,
+            # A new topic each time, as repeats would fold into one event.
+            "POST /api/publish": lambda: {"topic": unique("old/api"), "payload": "AAE=", "qos": 1,
                                           "encoding": "base64", "retain": True},
             "POST /api/explain": lambda: {"username": self.user.username, "clientId": "c",
                                           "action": "publish", "topic": "old/text"},
