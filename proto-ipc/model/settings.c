@@ -74,7 +74,7 @@ static const struct field fields[] = {
     { NUMBER("maxQueuedBytes", max_queued_bytes, 0, ANY), .group = "queues", .unit = UNIT_BYTES },
     { NUMBER("maxTotalQueuedBytes", max_total_queued_bytes, FIELD_AUTOMATIC, ANY),
       .group = "queues", .unit = UNIT_BYTES },
-    { NUMBER("queueWindowBytes", queue_window_bytes, 16 * MIB, ANY), .min = 1024, .group = "queues",
+    { NUMBER("queueWindowBytes", queue_window_bytes, 8 * MIB, ANY), .min = 1024, .group = "queues",
       .unit = UNIT_BYTES },
     { NUMBER("maxMemoryBytes", max_memory_bytes, FIELD_AUTOMATIC, ANY), .group = "storage",
       .unit = UNIT_BYTES },

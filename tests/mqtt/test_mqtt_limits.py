@@ -43,7 +43,7 @@ def test_the_defaults(broker):
         "maxConnections": 0, "maxConnectionsPerAddress": 0, "maxPacketSize": 16 << 20,
         "maxInflight": 1024, "receiveMaximum": 65535,
         "maxQueuedMessages": 0, "maxQueuedBytes": 0, "maxTotalQueuedBytes": None,
-        "queueWindowBytes": 16 << 20, "maxMemoryBytes": None,
+        "queueWindowBytes": 8 << 20, "maxMemoryBytes": None,
         "maxRetainedBytes": 1 << 30, "maxDelayedMessages": 1_000_000, "queueOverflow": "dropOldest",
         "maxHistoryBytes": 1 << 30,
         "maxOfflineSessions": 1_000_000, "maxSubscriptions": 100_000, "maxTopicLevels": 128,

@@ -25,7 +25,7 @@ def cast(dice):
             [Retainer("retainer", V5, dice), Toggler("toggler", V311, dice)])
 
 
-@pytest.mark.parametrize("window", [16 << 20, 2048], ids=["in_memory", "spilling"])
+@pytest.mark.parametrize("window", [8 << 20, 2048], ids=["in_memory", "spilling"])
 def test_kills_lose_nothing_acknowledged(make_broker, window):
     dice = random.Random(SEED)
     broker = make_broker(anonymous=True, programs=["brokerd"], start=False,

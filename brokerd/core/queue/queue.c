@@ -310,6 +310,12 @@ struct bk_delivery *bk_queue_take_id(struct bk_queues *queues, struct bk_queue *
     return NULL;
 }
 
+void bk_queue_shrink(struct bk_queues *queues, struct bk_queue *queue)
+{
+    block_unref(queues, queue, queue->lists->blocks[true]);
+    queue->lists->blocks[true] = NULL;
+}
+
 void bk_queue_tidy(struct bk_queues *queues, struct bk_queue *queue)
 {
     struct bk_queue_lists *lists = queue->lists;

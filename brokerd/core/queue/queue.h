@@ -169,6 +169,8 @@ void bk_queue_splice(struct bk_queue_lists *lists, enum bk_stage from, enum bk_s
 void bk_queue_rewind(struct bk_queue *queue);
 /* Call when more waits on disk, when its client has left, and when the limits have changed. */
 void bk_queue_rank(struct bk_queues *queues, struct bk_queue_lists *lists);
+/* Gives up the room that it keeps for more deliveries. */
+void bk_queue_shrink(struct bk_queues *queues, struct bk_queue *queue);
 /* Frees the lists if they are empty. */
 void bk_queue_tidy(struct bk_queues *queues, struct bk_queue *queue);
 

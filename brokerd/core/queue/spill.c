@@ -60,6 +60,7 @@ static uint64_t write_chunk(struct bk_queues *queues, struct bk_backlog *backlog
                                              buf_bytes(&queues->chunk) };
     bk_journal_create(queues->base->journal, &record);
     bk_backlog_add(queues, backlog, sum);
+    bk_queue_shrink(queues, queue);
     if (queues->chunk.cap > KEPT_SCRATCH_BYTES)
         buf_deinit(&queues->chunk);
     return sum.count;
