@@ -72,7 +72,6 @@ bool bk_audit_admits(struct bk_link *link, struct bk_content *content, struct by
 {
     struct bk_audit *audit = &link->audit;
     struct bk_core *core = link->broker->core;
-    audit->arrivals += content->qos > 0;
     if (audit->phase == BK_AUDIT_WAITING || !content->retain || !content->payload.len)
         return true;
     struct bytes topic = bk_receiver_rewritten(core, &link->receiver, content);
@@ -209,7 +208,8 @@ static bool finish_lookups(struct bk_link *link)
     size_t found = 0;
     for (size_t i = 0; i < count; i++)
         found += has_come(audit, bytes_str(lookups[i].local));
-    if (found < count && !replay_is_over(link))
+    /* A value must not be deleted because it waits behind a backlog, however slow that is. */
+    if (found < count && !(replay_is_over(link) && !audit->arrivals))
         return false;
     for (size_t i = 0; i < count; i++) {
         bk_filters_remove(link, bytes_str(lookups[i].remote));

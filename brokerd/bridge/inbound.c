@@ -27,10 +27,8 @@ static bool map(struct bk_link *link, const struct mqtt_publish *publish,
                 struct bk_content *content)
 {
     struct bk_core *core = link->broker->core;
-    if (bk_echo_trial_matters(link) && bk_echo_trial_is_echo(link, publish)) {
-        link->audit.arrivals += publish->qos > 0;
+    if (bk_echo_trial_matters(link) && bk_echo_trial_is_echo(link, publish))
         return false;
-    }
     /* Such a peer sets the retain flag only on what it replays. */
     if (link->attempt.plain && link->attempt.version == MQTT_V311 && content->retain &&
         !link->config->forward_retain)
@@ -94,6 +92,7 @@ void bk_link_receive_publish(struct bk_link *link, const struct mqtt_frame *fram
     }
     bk_receiver_count_traffic(
         core, 0, (struct bk_traffic){ .messages = 1, .payload_bytes = publish.payload.len });
+    link->audit.arrivals += publish.qos > 0;
     bool repeated = publish.qos == 2 && bk_receiver_has_receipt(&link->receiver, publish.packet_id);
     struct bk_publish_result result =
         repeated ? (struct bk_publish_result){ 0 } : forward(link, &publish);
@@ -119,6 +118,7 @@ void bk_link_receive_pubrel(struct bk_link *link, const struct mqtt_frame *frame
     struct mqtt_ack release;
     if (!bk_stream_check(stream, mqtt_decode_ack(frame, stream->version, &release)))
         return;
+    link->audit.arrivals++; /* a backlog at QoS 2 sends only these in every other round trip */
     bool known = bk_receiver_remove_receipt(link->broker->core, &link->receiver, release.packet_id);
     /* After PUBCOMP the id may come again on a new message, which a stale receipt would swallow. */
     bk_stream_gate(stream);

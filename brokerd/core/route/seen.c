@@ -10,15 +10,15 @@ enum {
     FIRST_SLOTS = 1 << 10,
     MAX_SLOTS = 1 << 20,
     MAX_STORED_BYTES = 4 << 20,
-    FULL_BATCH_BYTES = 256 << 10,
-    STORE_WITHIN_MS = 1000,
+    FULL_BATCH_BYTES = 64 << 10,
+    STORE_WITHIN_MS = 3000, /* under a flood, most have by then made way for later ones */
 };
 
 /* The keys are hashed under this process's secret, so what they are made of is stored instead: for
  * each message the head of its path and its topic, each after its length in two bytes. */
 struct batch {
     struct list_node in_order;
-    uint64_t id;
+    uint64_t id; /* of its record; 0 until it has one */
     size_t len;
     uint8_t data[];
 };
@@ -87,20 +87,6 @@ static void append_field(struct buf *out, struct bytes field)
     bytes_put(at + 2, field);
 }
 
-void bk_seen_add(struct bk_seen *seen, const struct bk_base *base, const struct bk_content *content)
-{
-    struct bytes head = bk_path_head(content->path);
-    remember(seen, head, content->topic);
-    if (!content->qos || !base->journal || bk_storage_failing(base))
-        return;
-    if (!seen->unstored.len)
-        seen->store_by_ms = base->clock.now_ms + STORE_WITHIN_MS;
-    append_field(&seen->unstored, head);
-    append_field(&seen->unstored, content->topic);
-    if (seen->unstored.len >= FULL_BATCH_BYTES)
-        seen->store_by_ms = base->clock.now_ms;
-}
-
 static struct batch *batch_of(struct list_node *node)
 {
     return CONTAINER_OF(node, struct batch, in_order);
@@ -112,7 +98,7 @@ static struct batch *add_batch(struct bk_seen *seen, uint64_t id, struct bytes d
     *batch = (struct batch){ .id = id, .len = data.len };
     bytes_put(batch->data, data);
     list_append(&seen->batches, &batch->in_order);
-    seen->stored_bytes += sizeof *batch + batch->len;
+    seen->batch_bytes += sizeof *batch + batch->len;
     return batch;
 }
 
@@ -124,17 +110,44 @@ static void create_record(struct bk_base *base, const struct batch *batch)
     bk_storage_put(base, &record, true);
 }
 
+static void close_batch(struct bk_seen *seen, struct bk_base *base)
+{
+    add_batch(seen, 0, buf_bytes(&seen->open_batch));
+    seen->open_batch.len = 0;
+    while (seen->batch_bytes > MAX_STORED_BYTES) {
+        struct batch *oldest = batch_of(list_shift(&seen->batches));
+        seen->batch_bytes -= sizeof *oldest + oldest->len;
+        if (oldest->id)
+            bk_journal_delete(base->journal, BK_RECORD_NOTE, oldest->id);
+        free(oldest);
+    }
+}
+
+void bk_seen_add(struct bk_seen *seen, struct bk_base *base, const struct bk_content *content)
+{
+    struct bytes head = bk_path_head(content->path);
+    remember(seen, head, content->topic);
+    if (!content->qos || !base->journal || bk_storage_failing(base))
+        return;
+    if (!seen->open_batch.len)
+        seen->store_by_ms = base->clock.now_ms + STORE_WITHIN_MS;
+    if (seen->open_batch.len >= FULL_BATCH_BYTES)
+        close_batch(seen, base);
+    append_field(&seen->open_batch, head);
+    append_field(&seen->open_batch, content->topic);
+}
+
 void bk_seen_store(struct bk_seen *seen, struct bk_base *base)
 {
-    if (!seen->unstored.len)
+    if (!seen->open_batch.len)
         return;
-    create_record(base, add_batch(seen, ++base->last_id, buf_bytes(&seen->unstored)));
-    buf_deinit(&seen->unstored);
-    while (seen->stored_bytes > MAX_STORED_BYTES) {
-        struct batch *oldest = batch_of(list_shift(&seen->batches));
-        seen->stored_bytes -= sizeof *oldest + oldest->len;
-        bk_journal_delete(base->journal, BK_RECORD_NOTE, oldest->id);
-        free(oldest);
+    close_batch(seen, base);
+    struct list_node *first = seen->batches.first->prev;
+    while (first != seen->batches.first && !batch_of(first->prev)->id)
+        first = first->prev;
+    for (struct list_node *node = first; node; node = node->next) {
+        batch_of(node)->id = ++base->last_id;
+        create_record(base, batch_of(node));
     }
 }
 
@@ -154,15 +167,17 @@ bool bk_seen_restore(struct bk_seen *seen, uint64_t id, struct bytes batch)
 
 void bk_seen_rewrite(const struct bk_seen *seen, struct bk_base *base)
 {
-    LIST_EACH (node, &seen->batches)
-        create_record(base, batch_of(node));
+    LIST_EACH (node, &seen->batches) {
+        if (batch_of(node)->id)
+            create_record(base, batch_of(node));
+    }
 }
 
 void bk_seen_deinit(struct bk_seen *seen)
 {
     LIST_EACH (node, &seen->batches)
         free(batch_of(node));
-    buf_deinit(&seen->unstored);
+    buf_deinit(&seen->open_batch);
     free(seen->newer.slots);
     free(seen->older.slots);
     *seen = (struct bk_seen){ 0 };

@@ -16,26 +16,25 @@ struct bk_seen_set {
 struct bk_seen {
     struct bk_seen_set newer;
     struct bk_seen_set older;
-    struct list batches; /* those that are stored, oldest first */
-    size_t stored_bytes;
-    struct buf unstored;
-    int64_t store_by_ms; /* while there are any of those */
+    struct list batches; /* oldest first; the last ones may not be stored yet */
+    size_t batch_bytes;
+    struct buf open_batch; /* empty once all are */
+    int64_t store_by_ms;
 };
 
 /* Leaves it empty and usable. Deletes no record. */
 void bk_seen_deinit(struct bk_seen *seen);
 /* content has a path that fits. */
 bool bk_seen_has(const struct bk_seen *seen, const struct bk_content *content);
-void bk_seen_add(struct bk_seen *seen, const struct bk_base *base,
-                 const struct bk_content *content);
+void bk_seen_add(struct bk_seen *seen, struct bk_base *base, const struct bk_content *content);
 
 /* When bk_seen_store() is due at the latest, or BK_NEVER. */
 static inline int64_t bk_seen_due_ms(const struct bk_seen *seen)
 {
-    return seen->unstored.len ? seen->store_by_ms : BK_NEVER;
+    return seen->open_batch.len ? seen->store_by_ms : BK_NEVER;
 }
 
-/* Stores those added since the last call as one batch: a note of the broker's own record. */
+/* Stores those added since the last call in batches, each a note of the broker's own record. */
 void bk_seen_store(struct bk_seen *seen, struct bk_base *base);
 /* False if the batch makes no sense. */
 bool bk_seen_restore(struct bk_seen *seen, uint64_t id, struct bytes batch);
