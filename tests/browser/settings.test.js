@@ -132,6 +132,7 @@ scenario(
     await page.getByText("The bridge cannot log in").waitFor({ state: "detached" });
     await ui.press("Test");
     await ui.shows("The peer accepted the login");
+    await ui.picture("bridge");
     await ui.save();
     await connected();
     assert.equal((await product.api("GET", "bridges/cloud")).maxInflight, 20);
