@@ -9,7 +9,6 @@
 #include "adminsrv/db/raise.h"
 #include "adminsrv/monitor/figures.h"
 #include "adminsrv/monitor/problems.h"
-#include "adminsrv/monitor/usage.h"
 #include "adminsrv/state/state.h"
 #include "common/text/jsonx.h"
 
@@ -186,7 +185,7 @@ void adm_checks_run(struct adm_checks *checks, struct adm_app *app, struct json_
                                "The history of messages cannot be written: %.*s",
                                BYTES_ARG(text_at(&look, "/history/error"))));
         check_refusals(checks, &look);
-        adm_usage_check(app, now_ms);
+        adm_usage_check(&checks->usage, app, now_ms);
     }
     if (adm_figure(stats, "/bridges"))
         check_bridges(&look, adm_figure(stats, "/bridges"));

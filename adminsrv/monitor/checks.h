@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "adminsrv/monitor/usage.h"
+
 struct json_object;
 struct adm_app;
 
@@ -15,6 +17,7 @@ struct adm_checks {
     int64_t started_ms;
     bool broker_seen;
     bool broker_missed; /* a broker_down event has been raised, and no broker_up since */
+    struct adm_usage_checks usage;
     int64_t refused_total;
     struct {
         int64_t second;

@@ -13,7 +13,7 @@ enum {
     TIMEOUT_MS = 2000,
     /* An owner is refused at 87%, and a warning must leave time to act. */
     FILLING_PERCENT = 75,
-    NAMED_QUEUES = 5,
+    SUBJECT_KEPT_MS = 10 * 60 * 1000,
 };
 
 /* The totals at which something is refused or ended. */
@@ -68,37 +68,75 @@ static int percent_of(struct json_object *usage, const char *name)
     return 0;
 }
 
-static void check_queues(struct adm_app *app, struct json_object *usage, int64_t now_ms)
+static bool is_listed(struct json_object *queues, const char *name)
+{
+    bool listed = false;
+    for (size_t i = 0; !listed && i < json_object_array_length(queues); i++) {
+        char *other = adm_usage_name(json_object_array_get_idx(queues, i));
+        listed = strcmp(other, name) == 0;
+        free(other);
+    }
+    return listed;
+}
+
+/* Like queues take turns at being first, and a problem is mailed only if its subject lasts. So the
+ * subject stays with one of them for a while; the message always names the present one. */
+static const char *subject_of(struct adm_usage_subject *subject, const char *name,
+                              struct json_object *queues, int64_t now_ms)
+{
+    if (subject->name[0] && is_listed(queues, subject->name))
+        subject->seen_ms = now_ms;
+    if (!subject->name[0] || now_ms - subject->seen_ms > SUBJECT_KEPT_MS) {
+        bytes_copy_text(subject->name, sizeof subject->name, bytes_str(name));
+        subject->seen_ms = now_ms;
+    }
+    return subject->name;
+}
+
+static void check_all_queues(struct adm_usage_subject *subject, struct adm_app *app,
+                             struct json_object *usage, int64_t now_ms)
 {
     struct json_object *first = jsonx_get(usage, "firstToLose");
     int percent = percent_of(usage, "queuedBytes");
-    if (first && percent >= FILLING_PERCENT) {
-        char *name = adm_usage_name(first);
-        adm_problems_report(app->problems,
-                            adm_problem_make(ADM_PROBLEM_QUEUE_FILLING, name,
-                                             "All queues together are at %d%% of their limit. "
-                                             "\"%s\", with %" PRId64
-                                             " waiting, will be the first to lose messages.",
-                                             percent, name, number_of(first, "messages")),
-                            now_ms);
-        free(name);
+    if (!first || percent < FILLING_PERCENT) {
+        subject->name[0] = '\0';
+        return;
     }
+    char *name = adm_usage_name(first);
+    adm_problems_report(
+        app->problems,
+        adm_problem_make(ADM_PROBLEM_QUEUE_FILLING,
+                         subject_of(subject, name, jsonx_get(usage, "backlogs"), now_ms),
+                         "All queues together are at %d%% of their limit. "
+                         "\"%s\", with %" PRId64 " waiting, will be the first to lose messages.",
+                         percent, name, number_of(first, "messages")),
+        now_ms);
+    free(name);
+}
+
+static void check_fullest(struct adm_usage_subject *subject, struct adm_app *app,
+                          struct json_object *usage, int64_t now_ms)
+{
     struct json_object *fullest = jsonx_get(usage, "fullest");
-    for (size_t i = 0; i < json_object_array_length(fullest) && i < NAMED_QUEUES; i++) {
-        struct json_object *queue = json_object_array_get_idx(fullest, i);
-        if (number_of(queue, "percentFull") < FILLING_PERCENT)
-            break;
-        char *name = adm_usage_name(queue);
-        adm_problems_report(app->problems,
-                            adm_problem_make(ADM_PROBLEM_QUEUE_FILLING, name,
-                                             "The queue of \"%s\" is at %" PRId64
-                                             "%% of its limit, with %" PRId64 " waiting.",
-                                             name, number_of(queue, "percentFull"),
-                                             number_of(queue, "messages")),
-                            now_ms);
-        free(name);
+    size_t count = json_object_array_length(fullest);
+    while (count && number_of(json_object_array_get_idx(fullest, count - 1), "percentFull") <
+                        FILLING_PERCENT)
+        json_object_array_del_idx(fullest, --count, 1);
+    if (!count) {
+        subject->name[0] = '\0';
+        return;
     }
-    adm_problems_resolve(app->problems, ADM_PROBLEM_QUEUE_FILLING, NULL, now_ms);
+    struct json_object *queue = json_object_array_get_idx(fullest, 0);
+    char *name = adm_usage_name(queue);
+    adm_problems_report(
+        app->problems,
+        adm_problem_make(ADM_PROBLEM_QUEUE_FILLING, subject_of(subject, name, fullest, now_ms),
+                         "The queue of \"%s\" is at %" PRId64 "%% of its limit, with %" PRId64
+                         " waiting.%s",
+                         name, number_of(queue, "percentFull"), number_of(queue, "messages"),
+                         count > 1 ? " Others are filling too." : ""),
+        now_ms);
+    free(name);
 }
 
 static void check_totals(struct adm_app *app, struct json_object *usage, int64_t now_ms)
@@ -133,12 +171,14 @@ static void check_losses(struct adm_app *app, struct json_object *usage, int64_t
     adm_problems_resolve(app->problems, ADM_PROBLEM_MESSAGES_LOST, NULL, now_ms);
 }
 
-void adm_usage_check(struct adm_app *app, int64_t now_ms)
+void adm_usage_check(struct adm_usage_checks *checks, struct adm_app *app, int64_t now_ms)
 {
     struct json_object *usage = adm_usage_fetch(app);
     if (!usage)
         return;
-    check_queues(app, usage, now_ms);
+    check_all_queues(&checks->all_queues, app, usage, now_ms);
+    check_fullest(&checks->one_queue, app, usage, now_ms);
+    adm_problems_resolve(app->problems, ADM_PROBLEM_QUEUE_FILLING, NULL, now_ms);
     check_totals(app, usage, now_ms);
     check_losses(app, usage, now_ms);
     json_object_put(usage);

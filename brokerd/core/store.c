@@ -54,12 +54,7 @@ static void on_unreadable(void *context, struct bk_message *message)
     else
         return;
     struct bk_content content = bk_message_content(message);
-    bk_loss_list_add(&core->sessions.losses, &core->base,
-                     &(struct bk_loss){ .name = content.sender,
-                                        .username = content.sender_name,
-                                        .reason = REASON_MESSAGE_UNREADABLE,
-                                        .count = 1,
-                                        .last_utc_ms = core->base.clock.utc_ms });
+    bk_loss_list_add_sent(&core->sessions.losses, &core->base, &content, REASON_MESSAGE_UNREADABLE);
 }
 
 static void take_reads(struct bk_core *core)

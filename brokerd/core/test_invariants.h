@@ -23,6 +23,7 @@ static inline void keep_what_memory_lacks(const struct rig *rig, struct bk_overl
 /* What the disk holds must be what the core would write if it had to write it all afresh. */
 static inline void assert_disk_is_whole(struct rig *rig)
 {
+    rig_flush(rig);
     while (rig->journal.pending.len || rig->journal.failing)
         rig_commit(rig);
     struct bk_overlay fresh = { 0 };
@@ -72,9 +73,11 @@ static inline void assert_all_given_back(struct rig *rig)
     for (size_t i = 0; i < BK_RESOURCE_COUNT; i++)
         assert_int_equal(accounts->total[i] | accounts->broker->used[i], 0);
     const struct bk_queues *queues = &rig->core->sessions.queues;
-    assert_int_equal(queues->window_bytes | queues->disk_bytes | queues->pin_bytes, 0);
+    assert_int_equal(queues->window_bytes | queues->disk_bytes | queues->pin_bytes |
+                         queues->discarded_pinned_bytes,
+                     0);
     assert_int_equal(queues->by_window.count | queues->by_length.count | queues->by_fill.count, 0);
-    assert_int_equal(rig->core->base.bodies.bytes, 0);
+    assert_int_equal(rig->core->base.bodies.bytes | rig->core->base.bodies.listed_bytes, 0);
     assert_int_equal(accounts->by_owner.count, 1);
     assert_int_equal(rig->core->sessions.subscriptions.filters.count, 0);
 }

@@ -34,7 +34,8 @@ struct bk_usage bk_core_usage(const struct bk_core *core)
     usage.totals[BK_TOTAL_WINDOW] =
         (struct bk_usage_total){ queues->window_bytes, budget->spills ? budget->window : 0 };
     usage.totals[BK_TOTAL_PAYLOADS] =
-        (struct bk_usage_total){ core->base.bodies.bytes, budget->spills ? budget->bodies : 0 };
+        (struct bk_usage_total){ core->base.bodies.listed_bytes,
+                                 budget->spills ? budget->bodies : 0 };
     for (size_t i = 0; i < BK_TOTAL_COUNT; i++) {
         if (usage.totals[i].limit >= BK_NO_MEMORY_LIMIT / 128)
             usage.totals[i].limit = 0;

@@ -131,6 +131,20 @@ def test_a_refused_recipient_is_named_and_the_others_are_reached(broker, make_ma
     assert mailbox.mails.empty()
 
 
+def test_a_filling_queue_and_then_its_loss_are_mailed(broker, make_mailbox):
+    mailbox = make_mailbox()
+    turn_alerts_on(broker, mailbox)
+    broker.set(maxQueuedMessages=4)
+    user = broker.add_user()
+    with broker.connect("logger", user=user, persistent=True) as logger:
+        logger.subscribe("t", 1)
+        logger.disconnect()
+    sender = broker.connect(user=user)
+    for subject in ("ALERT: queue filling", "ALERT: messages lost"):
+        sender.publish_all([("t", "reading")] * 3)
+        mailbox.expect(subject, '"logger"')
+
+
 def test_one_outage_is_one_alert_and_one_all_clear(broker, make_mailbox):
     mailbox = make_mailbox(start=False)
     turn_alerts_on(broker, mailbox)

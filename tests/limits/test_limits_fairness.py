@@ -149,3 +149,30 @@ def test_buffers(broker, hog, modest):
     assert broker.wait_event(reason="buffers_full")["username"] == "hog"
     patient.send(large[-1:])
     assert patient.receive().code == 0
+
+
+def test_messages_in_flight(broker, hog, modest):
+    for _ in range(32):
+        subscribed(broker, hog, "hog", persistent=True)
+    flood(broker, hog, ["hog"], MIB, 1)
+    reader = subscribed(broker, modest, "modest")
+    flood(broker, modest, ["modest"], 100, 100)
+    assert len(reader.arrived()) == 100
+
+
+def test_a_deserted_group_pays_before_a_session_that_has_just_left(broker, hog):
+    broker.set(maxTotalQueuedBytes=MIB)
+    subscribed(broker, hog, "$share/g/hog", persistent=True).disconnect()
+    flood(broker, hog, ["hog"], 400, 3000)
+    subscribed(broker, hog, "late", client_id="late", persistent=True).disconnect()
+    flood(broker, hog, ["late"], 400, 20)
+    assert [loss["name"] for loss in broker.api.get("usage")["losses"]] == ["$share/g/hog"]
+
+
+def test_evicting_the_last_member_of_a_group_is_a_loss(broker, hog):
+    broker.set(maxOfflineSessions=1)
+    subscribed(broker, hog, "$share/g/hog", persistent=True).disconnect()
+    flood(broker, hog, ["hog"], 400, 500)
+    broker.connect(user=hog, persistent=True).disconnect()
+    [loss] = wait_until(lambda: broker.api.get("usage")["losses"], "the loss")
+    assert (loss["reason"], loss["messages"]) == ("session_evicted", 500)

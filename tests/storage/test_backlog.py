@@ -179,3 +179,38 @@ def test_one_large_message_for_many_absent_sessions_is_stored_once(broker):
     assert stored_bytes(broker) < 3 * MIB
     for number in range(30):
         assert take(broker.connect(f"s{number}", persistent=True), 2) == ["f" * MIB, "after"]
+
+
+def stored(broker, query):
+    broker.stop("brokerd")
+    with closing(sqlite3.connect(broker.data_dir / "broker.db")) as db:
+        return db.execute(query).fetchall()
+
+
+def test_a_payload_that_was_being_sent_when_stored_need_not_be_loaded(broker):
+    broker.connect().subscribe("t")
+    for number in range(8):
+        leave(broker, f"s{number}")
+    send(broker, numbers=["x" * 20_000] * 10)
+    assert stored(broker, "SELECT count(*), min(pageable) FROM messages") == [(10, 1)]
+
+
+def test_others_payloads_do_not_make_a_backlog_take_memory(broker):
+    broker.set(maxMemoryBytes=48 * MIB)
+    leave(broker)
+    for number in range(5):
+        send(broker, numbers=["x" * 600])
+        send(broker, f"r/{number}", ["r" * 3 * MIB], retain=True)
+    send(broker, numbers=NUMBERS)
+    assert stored(broker, "SELECT count(*) FROM pins") == [(0,)]
+
+
+def test_a_fleet_that_loses_in_turn_keeps_the_same_names(broker):
+    broker.set(maxQueuedMessages=1)
+    for number in range(60):
+        leave(broker, f"s{number}")
+    send(broker, numbers=["1", "2"])
+    named = {loss["name"] for loss in broker.api.get("usage")["losses"]}
+    send(broker, numbers=["3"])
+    usage = broker.api.get("usage")
+    assert {loss["name"] for loss in usage["losses"]} == named and usage["lostByOthers"] == 80

@@ -27,13 +27,15 @@ bool bk_limits_admit_large_filters(const struct bk_accounts *accounts, uint64_t 
 bool bk_limits_admit_message(const struct bk_accounts *accounts, size_t resident_size);
 
 /* Whether a queue that has this much in flight may be sent more. An owner gets no more than it
- * leaves free, and a queue half of that. */
+ * leaves free, and a queue half of that. Whatever others hold, each gets enough to work with. */
 static inline bool bk_limits_admit_flight(const struct bk_accounts *accounts,
                                           const struct bk_account *account, uint64_t bytes)
 {
     uint64_t limit = accounts->base->budget.flight;
+    uint64_t own = account->used[BK_FLIGHT_BYTES];
     return bytes < bk_least(limit / 4, 32 << 20) &&
-           account->used[BK_FLIGHT_BYTES] + accounts->total[BK_FLIGHT_BYTES] < limit;
+           (own + accounts->total[BK_FLIGHT_BYTES] < limit ||
+            (own < bk_least(limit / 32, 256 << 10) && bk_limits_admit_message(accounts, SIZE_MAX)));
 }
 
 /* The owner who must give way because a total is over its limit, or NULL. */

@@ -18,10 +18,11 @@
 
 /* The payloads that are large enough to be paged out; see message/paging.h. */
 struct bk_bodies {
-    struct list resident; /* and not locked; the oldest first */
-    struct list cold;     /* likewise, and not expected to be needed soon */
-    uint64_t bytes;       /* in memory, locked or not */
-    struct buf wanted;    /* struct bk_message *, each with a reference */
+    struct list resident;  /* and not locked; the oldest first */
+    struct list cold;      /* likewise, and not expected to be needed soon */
+    uint64_t bytes;        /* in memory, locked or not */
+    uint64_t listed_bytes; /* of those, in the two lists */
+    struct buf wanted;     /* struct bk_message *, each with a reference */
 };
 
 struct bk_base {

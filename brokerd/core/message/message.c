@@ -49,11 +49,13 @@ static void list_body(struct bk_base *base, struct bk_message *message, bool lis
     struct bk_message_extra *extra = bk_message_extra(message);
     if (!extra->body || extra->locks)
         return;
+    /* Once only backlogs hold it, it will not be needed soon. */
     if (listed)
-        list_append(&base->bodies.resident, &extra->in_bodies);
-    else
-        list_remove(message->cold ? &base->bodies.cold : &base->bodies.resident, &extra->in_bodies);
-    message->cold = false;
+        message->cold = message->pinned && !message->paged;
+    (listed ? list_append : list_remove)(
+        message->cold ? &base->bodies.cold : &base->bodies.resident, &extra->in_bodies);
+    base->bodies.listed_bytes +=
+        listed ? bk_message_body_len(message) : -bk_message_body_len(message);
 }
 
 void bk_message_set_body(struct bk_base *base, struct bk_message *message, struct bytes properties,

@@ -20,6 +20,7 @@ struct bk_message {
     uint8_t extra_len; /* of the struct bk_message_extra that data starts with, or 0 */
     bool retain : 1;
     bool deferred_will : 1;
+    bool will : 1;       /* it must be in memory at all times */
     bool paged : 1;      /* it has been paged out, and counts among stored from then on */
     bool cold : 1;       /* which of the lists of bodies it is in */
     bool reading : 1;    /* its body has been asked for */

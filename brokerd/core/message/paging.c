@@ -24,7 +24,7 @@ void bk_paging_trim(struct bk_base *base)
     struct bk_bodies *bodies = &base->bodies;
     while (bodies->cold.first && page_out(base, bk_message_of_body(bodies->cold.first)))
         continue;
-    while (base->journal && bodies->bytes > base->budget.bodies && bodies->resident.first &&
+    while (base->journal && bodies->listed_bytes > base->budget.bodies && bodies->resident.first &&
            page_out(base, bk_message_of_body(bodies->resident.first)))
         continue;
 }

@@ -6,7 +6,7 @@ struct bk_record bk_stored_record(struct bk_message *message)
     struct bk_record record = { .kind = BK_RECORD_MESSAGE, .id = bk_message_record_id(message) };
     record.message = (struct bk_message_record){
         .published_id = record.id == message->id ? 0 : (int64_t)message->id,
-        .pageable = message->large && !bk_message_extra(message)->locks,
+        .pageable = message->large && !message->will,
         .topic = c.topic,
         .payload = c.payload,
         .properties = c.properties,

@@ -122,6 +122,8 @@ void bk_backlog_add(struct bk_queues *queues, struct bk_backlog *backlog, struct
     if (backlog->queue) {
         count(queues, backlog->queue->lists, sum, true);
         bk_queue_rank(queues, backlog->queue->lists);
+    } else {
+        queues->discarded_pinned_bytes += sum.pinned_bytes;
     }
 }
 
@@ -144,6 +146,8 @@ void bk_backlog_subtract(struct bk_queues *queues, struct bk_backlog *backlog,
     all->returnable = bk_least(all->returnable - sum.returnable, all->count);
     if (backlog->queue)
         count(queues, backlog->queue->lists, sum, false);
+    else
+        queues->discarded_pinned_bytes -= sum.pinned_bytes;
 }
 
 void bk_backlog_store(struct bk_queues *queues, const struct bk_backlog *backlog, bool created)
@@ -193,6 +197,7 @@ void bk_backlog_end(struct bk_queues *queues, struct bk_backlog *backlog)
 {
     if (backlog->queue)
         detach(queues, backlog);
+    queues->discarded_pinned_bytes -= backlog->sum.pinned_bytes;
     if (queues->base->journal)
         bk_journal_delete(queues->base->journal, BK_RECORD_BACKLOG, backlog->id);
     table_remove(&queues->backlogs, &backlog->by_id);
@@ -211,6 +216,7 @@ void bk_backlog_discard(struct bk_queues *queues, struct bk_queue *queue, enum r
     if (lost)
         queues->handler->lost(queues, queue, why, BYTES(""), 1, lost);
     count(queues, queue->lists, backlog->sum, false);
+    queues->discarded_pinned_bytes += backlog->sum.pinned_bytes;
     detach(queues, backlog);
     bk_backlog_store(queues, backlog, false);
     bk_backlog_want(queues, backlog);

@@ -37,7 +37,8 @@ struct bk_queue_lists *bk_evict_first_to_pay(struct bk_queues *queues)
     return payer(queues, BK_QUEUED_BYTES, BK_QUEUED_BYTES);
 }
 
-/* By how much the queues would be over their total with size more, leaving QoS 0 aside. */
+/* By how much the queues would be over their total with size more, leaving aside QoS 0 and what is
+ * about to be deleted. */
 static uint64_t excess(const struct bk_queues *queues, size_t size)
 {
     const uint64_t *total = queues->accounts->total;
@@ -45,7 +46,8 @@ static uint64_t excess(const struct bk_queues *queues, size_t size)
     /* The blocks that QoS 0 is cut from are never more than half empty. */
     uint64_t qos0 = total[BK_QOS0_BYTES] + total[BK_QOS0_BYTES] / 2;
     uint64_t held = total[BK_QUEUED_BYTES] + size;
-    return limit && held > limit + qos0 ? held - limit - qos0 : 0;
+    uint64_t allowed = limit + qos0 + queues->discarded_pinned_bytes;
+    return limit && held > allowed ? held - allowed : 0;
 }
 
 void bk_evict_first(struct bk_queues *queues, struct bk_queue *queue, enum bk_stage stage,
@@ -84,7 +86,7 @@ static bool pay(struct bk_queues *queues, struct bk_queue_lists *lists)
         lists->owes = !bk_evict_one(queues, queue, REASON_TOTAL_QUEUE_FULL);
         if (lists->owes)
             return false;
-    } else if (queues->handler->absent_since_ms(queue) != BK_NEVER &&
+    } else if (bk_queue_absent_since_ms(queues, queue) != BK_NEVER &&
                bk_queue_first(queue, BK_STAGE_RESEND)) {
         bk_evict_first(queues, queue, BK_STAGE_RESEND, REASON_TOTAL_QUEUE_FULL);
     } else {
@@ -130,7 +132,7 @@ bool bk_evict_would_pay(struct bk_queues *queues, const struct bk_queue *queue, 
 struct bk_queue *bk_evict_hoarder(struct bk_queues *queues)
 {
     struct bk_queue_lists *lists = excess(queues, 0) ? bk_evict_first_to_pay(queues) : NULL;
-    if (!lists || lists->waiting || queues->handler->absent_since_ms(lists->queue) != BK_NEVER)
+    if (!lists || lists->waiting || bk_queue_absent_since_ms(queues, lists->queue) != BK_NEVER)
         return NULL;
     const struct bk_delivery *first = lists->stages[BK_STAGE_SENT].first
                                           ? lists->stages[BK_STAGE_SENT].first

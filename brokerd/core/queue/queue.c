@@ -140,7 +140,7 @@ uint64_t bk_queue_eviction_weight(const struct bk_queues *queues,
 {
     if (!lists->waiting && !bk_queue_flight_bytes(lists->queue))
         return 0;
-    int64_t since_ms = queues->handler->absent_since_ms(lists->queue);
+    int64_t since_ms = bk_queue_absent_since_ms(queues, lists->queue);
     if (since_ms == BK_NEVER)
         return lists->waiting_bytes + 1;
     return (UINT64_C(1) << 61) - bk_least(since_ms > 0 ? (uint64_t)since_ms : 0, UINT64_C(1) << 60);
@@ -178,6 +178,12 @@ void bk_queue_rank(struct bk_queues *queues, struct bk_queue_lists *lists)
                      lists->stages[bk_queue_last_stage(lists->queue, 1)].bytes);
 }
 
+/* The window bounds these. Paged out, they would each need a pin to go into a backlog. */
+static bool waits_in_memory(const struct bk_message *message)
+{
+    return message->large && bk_message_body_len(message) < 64 << 10;
+}
+
 static void count_in(struct bk_queues *queues, struct bk_queue_lists *lists, enum bk_stage stage,
                      const struct bk_delivery *d, size_t size)
 {
@@ -197,6 +203,8 @@ static void count_in(struct bk_queues *queues, struct bk_queue_lists *lists, enu
         bk_ranking_raise(&lists->account->holders[BK_QOS0_BYTES], &lists->in_account[BK_QOS0_BYTES],
                          lists->stages[stage].bytes);
     } else {
+        if (waits_in_memory(message))
+            bk_message_lock(queues->base, message);
         queues->window_bytes +=
             size + sizeof *d - (message->waiting++ ? bk_message_size(message) : 0);
         bk_ranking_raise(&queues->by_window, &lists->by_window, lists->stages[stage].bytes);
@@ -214,6 +222,8 @@ static void count_out(struct bk_queues *queues, struct bk_queue_lists *lists, en
     lists->waiting--;
     lists->waiting_bytes -= size;
     if (stage != BK_STAGE_QOS0) {
+        if (waits_in_memory(message))
+            bk_message_unlock(queues->base, message);
         queues->window_bytes -=
             size + sizeof *d - (--message->waiting ? bk_message_size(message) : 0);
         return;

@@ -104,8 +104,10 @@ struct bk_queues {
     struct bk_base *base;
     struct bk_accounts *accounts;
     const struct bk_queue_handler *handler;
-    /* Of the origins: who pays for one's queue, and how it takes back an unfinished message. */
+    /* Of the origins: who pays for one's queue, since when all that it serves are away, and how
+     * it takes back an unfinished message. */
     struct bk_account *(*payer)(const struct bk_queue *queue);
+    int64_t (*deserted_since_ms)(const struct bk_queue *queue);
     void (*give_back)(struct bk_origin *origin, struct bk_content *content);
     struct table origins;
 
@@ -126,6 +128,7 @@ struct bk_queues {
     uint64_t refilled_bytes;
     bool just_read;    /* the receivers have not had their turn since the last round of reads */
     bool bodies_first; /* in the last round of reads */
+    uint64_t discarded_pinned_bytes; /* that backlogs without a queue still refer to */
     uint64_t disk_bytes;
     struct table pins;
     struct list all_pins;
@@ -300,3 +303,10 @@ uint64_t bk_queue_eviction_weight(const struct bk_queues *queues,
                                   const struct bk_queue_lists *lists);
 /* In thousandths of the nearer of its own two limits. */
 uint64_t bk_queue_fill(const struct bk_queues *queues, const struct bk_queue_lists *lists);
+
+static inline int64_t bk_queue_absent_since_ms(const struct bk_queues *queues,
+                                               const struct bk_queue *queue)
+{
+    return queue->is_origin ? queues->deserted_since_ms(queue)
+                            : queues->handler->absent_since_ms(queue);
+}

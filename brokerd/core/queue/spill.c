@@ -79,7 +79,7 @@ static void note_first(struct bk_backlog *backlog, enum bk_stage stage)
 static size_t kept_bytes(const struct bk_queues *queues, const struct bk_queue_lists *lists)
 {
     const struct bk_delivery *first = lists->stages[BK_STAGE_HEAD].first;
-    return first && !lists->backlog && queues->handler->absent_since_ms(lists->queue) == BK_NEVER
+    return first && !lists->backlog && bk_queue_absent_since_ms(queues, lists->queue) == BK_NEVER
                ? bk_delivery_size(first)
                : 0;
 }

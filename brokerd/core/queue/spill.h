@@ -12,7 +12,7 @@ static inline void bk_spill_notice(struct bk_queues *queues, struct bk_queue_lis
         &lists->stages[lists->backlog ? BK_STAGE_TAIL : BK_STAGE_HEAD];
     if (last->bytes >= queues->base->budget.chunk && queues->base->journal &&
         !list_linked(&lists->in_overdue) &&
-        (lists->backlog || queues->handler->absent_since_ms(lists->queue) != BK_NEVER))
+        (lists->backlog || bk_queue_absent_since_ms(queues, lists->queue) != BK_NEVER))
         list_append(&queues->overdue, &lists->in_overdue);
 }
 

@@ -127,6 +127,33 @@ struct bk_account *bk_group_payer(const struct bk_queue *queue)
     return node ? bk_session_account(member_of(node)->session) : queue->account;
 }
 
+int64_t bk_group_deserted_since_ms(const struct bk_queue *queue)
+{
+    enum { MOST_LOOKED_AT = 64 };
+    const struct bk_group *group = bk_group_of(CONTAINER_OF(queue, struct bk_session, queue));
+    const struct list *lists[] = { &group->ready, &group->blocked };
+    int64_t since_ms = 0;
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        LIST_EACH (node, lists[i]) {
+            const struct bk_session *member = member_of(node)->session;
+            if (member->online || group->members > MOST_LOOKED_AT)
+                return BK_NEVER;
+            since_ms = member->since_ms > since_ms ? member->since_ms : since_ms;
+        }
+    }
+    return since_ms;
+}
+
+void bk_group_note_absence(const struct bk_session *session)
+{
+    for (struct bk_subscription *member = shared_at(session->subscriptions.first); member;
+         member = shared_at(member->in_session.next)) {
+        if (member->group->queue.lists)
+            bk_queue_rank(&bk_group_of(member->group)->sessions->queues,
+                          member->group->queue.lists);
+    }
+}
+
 void bk_group_take_back(struct bk_origin *origin, struct bk_content *content)
 {
     struct bk_session *session = CONTAINER_OF(origin->queue, struct bk_session, queue);

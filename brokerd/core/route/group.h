@@ -33,6 +33,11 @@ void bk_group_lose_durable(const struct bk_session *session);
 
 /* Who is charged for a group's queue from when it fills until it is empty again: a member. */
 struct bk_account *bk_group_payer(const struct bk_queue *queue);
+/* When its last member left; BK_NEVER while one is connected. So large a group that not all are
+ * looked at counts as connected. */
+int64_t bk_group_deserted_since_ms(const struct bk_queue *queue);
+/* session's client has left, which may leave its groups without anybody. */
+void bk_group_note_absence(const struct bk_session *session);
 /* Offers the group again a message that a member leaves unfinished. */
 void bk_group_take_back(struct bk_origin *origin, struct bk_content *content);
 /* Has its groups pass over session, until it is unblocked. */

@@ -51,6 +51,7 @@ void bk_lifetime_leave(struct bk_router *router, struct bk_session *session)
 {
     bk_session_set_online(router->sessions, session, false);
     bk_session_set_receiver(session, NULL);
+    bk_group_note_absence(session);
     /* Stored wills fire, and sessions begin to expire, at the next start. */
     if (router->base->stopping && router->base->journal)
         return;
@@ -110,11 +111,9 @@ void bk_lifetime_enforce_limit(struct bk_router *router)
     for (struct bk_account *account; (account = bk_limits_payer(accounts, BK_OFFLINE_SESSIONS));) {
         struct bk_session *session =
             CONTAINER_OF(account->offline.first, struct bk_session, in_account);
-        uint64_t messages =
-            bk_queue_waiting(&session->queue) + bk_queue_count(&session->queue, BK_STAGE_RESEND);
-        if (messages)
-            bk_session_note_loss(router->sessions, session, REASON_SESSION_EVICTED, messages);
+        router->sessions->evicting = true;
         end_absent(router, session, REASON_SESSION_EVICTED);
+        router->sessions->evicting = false;
     }
 }
 

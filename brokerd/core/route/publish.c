@@ -99,8 +99,7 @@ static struct bk_publish_result distribute(struct bk_router *router, struct bk_s
         if (!promised)
             return refused(REASON_RETAINED_FULL);
         bk_session_drop(router->sessions, sender, REASON_RETAINED_FULL, content->topic);
-        if (sender)
-            bk_session_note_loss(router->sessions, sender, REASON_RETAINED_FULL, 1);
+        bk_loss_list_add_sent(&router->sessions->losses, base, content, REASON_RETAINED_FULL);
     }
     bk_plan_make(&router->plan, router->sessions, sender, content);
     if (router->plan.relay && sender && !content->path.len &&

@@ -9,6 +9,7 @@ void bk_router_init(struct bk_router *router, struct bk_sessions *sessions)
                                   .accounts = sessions->accounts,
                                   .sessions = sessions };
     sessions->queues.payer = bk_group_payer;
+    sessions->queues.deserted_since_ms = bk_group_deserted_since_ms;
     sessions->queues.give_back = bk_group_take_back;
     bk_retained_init(&router->retained, sessions->accounts);
     bk_delayed_init(&router->delayed, sessions->accounts);

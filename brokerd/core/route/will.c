@@ -8,6 +8,7 @@
 void bk_will_attach(struct bk_router *router, struct bk_session *session, struct bk_will will)
 {
     bk_session_extra(session)->will = will;
+    will.message->will = true;
     bk_message_lock(router->base, will.message);
     bk_account_charge(router->accounts, bk_session_account(session), BK_SESSION_BYTES,
                       bk_message_size(will.message));

@@ -5,6 +5,9 @@
 #include "brokerd/core/base/storage.h"
 #include "common/base/mem.h"
 
+/* A name stays at least this long, or a fleet that loses in turn would never be mailed about. */
+enum { NAMED_MS = 3600 * 1000 };
+
 static void set_names(struct bk_loss *entry, const struct bk_loss *loss)
 {
     free((void *)entry->name.ptr);
@@ -55,12 +58,27 @@ void bk_loss_list_add(struct bk_loss_list *losses, struct bk_base *base, const s
             stalest = entries[stalest].count ? i : stalest;
     }
     base->effort += BK_LOSS_ENTRIES;
+    if (entries[stalest].count && loss->last_utc_ms - entries[stalest].last_utc_ms < NAMED_MS) {
+        add_to(losses, 0, loss);
+        return;
+    }
     if (entries[stalest].count)
         add_to(losses, 0, &entries[stalest]);
     set_names(&entries[stalest], loss);
     entries[stalest].count = 0;
     entries[stalest].last_utc_ms = loss->last_utc_ms;
     add_to(losses, stalest, loss);
+}
+
+void bk_loss_list_add_sent(struct bk_loss_list *losses, struct bk_base *base,
+                           const struct bk_content *content, enum reason why)
+{
+    bk_loss_list_add(losses, base,
+                     &(struct bk_loss){ .name = content->sender,
+                                        .username = content->sender_name,
+                                        .reason = why,
+                                        .count = 1,
+                                        .last_utc_ms = base->clock.utc_ms });
 }
 
 bool bk_loss_list_restore(struct bk_loss_list *losses, const struct bk_record *record)

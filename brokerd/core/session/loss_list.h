@@ -3,9 +3,10 @@
  * administrator clears it. */
 #pragma once
 
+#include "brokerd/core/api/content.h"
 #include "brokerd/core/base/base.h"
 
-/* The latest few sessions are named. The first entry has no name, and sums up the others. */
+/* A few sessions are named. The first entry has no name, and sums up the others. */
 enum { BK_LOSS_ENTRIES = 21 };
 
 /* Zeroed, it is empty and holds no memory. */
@@ -18,6 +19,9 @@ struct bk_loss_list {
 void bk_loss_list_deinit(struct bk_loss_list *losses);
 void bk_loss_list_add(struct bk_loss_list *losses, struct bk_base *base,
                       const struct bk_loss *loss);
+/* One message that was in no queue, under the name of its sender. */
+void bk_loss_list_add_sent(struct bk_loss_list *losses, struct bk_base *base,
+                           const struct bk_content *content, enum reason why);
 /* False if the record makes no sense. */
 bool bk_loss_list_restore(struct bk_loss_list *losses, const struct bk_record *record);
 /* Before the journal goes to the store: writes the entries that have changed. */

@@ -18,16 +18,29 @@ static int compare_names(const void *key, const struct tree_node *node)
 static void drop(struct bk_sessions *sessions, struct bk_session *session, enum reason why,
                  struct bytes topic, uint64_t count);
 
+static void note_loss(struct bk_sessions *sessions, const struct bk_session *session,
+                      enum reason why, uint64_t count)
+{
+    bk_loss_list_add(&sessions->losses, sessions->base,
+                     &(struct bk_loss){ .kind = session->kind,
+                                        .name = bk_session_name(session),
+                                        .username = bk_account_name(bk_session_account(session)),
+                                        .reason = why,
+                                        .count = count,
+                                        .last_utc_ms = sessions->base->clock.utc_ms });
+}
+
 static void on_lost(struct bk_queues *queues, struct bk_queue *queue, enum reason why,
                     struct bytes topic, uint8_t qos, uint64_t count)
 {
     struct bk_sessions *sessions = CONTAINER_OF(queues, struct bk_sessions, queues);
     struct bk_session *session = queue ? CONTAINER_OF(queue, struct bk_session, queue) : NULL;
     drop(sessions, session, why, topic, count);
+    bool evicted = sessions->evicting && why == REASON_SESSION_ENDED;
     if (qos && session &&
-        (why == REASON_QUEUE_FULL || why == REASON_TOTAL_QUEUE_FULL ||
-         why == REASON_MESSAGE_UNREADABLE))
-        bk_session_note_loss(sessions, session, why, count);
+        (evicted || why == REASON_QUEUE_FULL || why == REASON_TOTAL_QUEUE_FULL ||
+         why == REASON_MESSAGE_UNREADABLE || why == REASON_SET_ASIDE_FULL))
+        note_loss(sessions, session, evicted ? REASON_SESSION_EVICTED : why, count);
 }
 
 static void on_refilled(struct bk_queues *queues, struct bk_queue *queue)
@@ -304,18 +317,6 @@ void bk_session_drop(struct bk_sessions *sessions, struct bk_session *session, e
                      struct bytes topic)
 {
     drop(sessions, session, why, topic, 1);
-}
-
-void bk_session_note_loss(struct bk_sessions *sessions, const struct bk_session *session,
-                          enum reason why, uint64_t count)
-{
-    bk_loss_list_add(&sessions->losses, sessions->base,
-                     &(struct bk_loss){ .kind = session->kind,
-                                        .name = bk_session_name(session),
-                                        .username = bk_account_name(bk_session_account(session)),
-                                        .reason = why,
-                                        .count = count,
-                                        .last_utc_ms = sessions->base->clock.utc_ms });
 }
 
 void bk_session_withhold(struct bk_sessions *sessions, const struct bk_session *session,

@@ -87,6 +87,7 @@ struct bk_sessions {
     struct list stalled; /* likewise; see bk_session_stall() */
     struct bk_loss_list losses;
     uint64_t last_id;      /* these are kept small: a receipt's id holds one */
+    bool evicting;         /* a session is being ended by maxOfflineSessions */
     uint32_t rights_epoch; /* changes whenever cached ACL results may be wrong */
 };
 
@@ -136,9 +137,6 @@ void bk_session_report(struct bk_sessions *sessions, const struct bk_session *se
 /* Counts a lost message against session, which may be NULL, and reports it. */
 void bk_session_drop(struct bk_sessions *sessions, struct bk_session *session, enum reason why,
                      struct bytes topic);
-/* Notes, besides that, that acknowledged messages were lost; see loss_list.h. */
-void bk_session_note_loss(struct bk_sessions *sessions, const struct bk_session *session,
-                          enum reason why, uint64_t count);
 /* Reports that the ACL keeps a message from session. It was never owed, so it is no loss. */
 void bk_session_withhold(struct bk_sessions *sessions, const struct bk_session *session,
                          struct bytes topic);
