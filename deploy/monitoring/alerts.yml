@@ -30,6 +30,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot rely on its database ({{ $labels.kind }})."
 
+      - alert: ElxmqttAcknowledgedMessagesLost
+        expr: elxmqtt_problems{kind="messages_lost"} > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} lost acknowledged messages; its Usage page says whose."
+
       - alert: ElxmqttBridgeDown
         expr: elxmqtt_bridge_up == 0
         for: 5m
@@ -39,13 +45,13 @@ groups:
 
       # Every kind that has no rule above, so also those of later versions.
       - alert: ElxmqttProblem
-        expr: elxmqtt_problems{kind!~"broker_down|store_failing|store_corrupt|bridge_down"} > 0
+        expr: elxmqtt_problems{kind!~"broker_down|store_failing|store_corrupt|messages_lost|bridge_down"} > 0
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} has the problem {{ $labels.kind }}; its overview says more."
 
-      - alert: ElxmqttMessagesLost
+      - alert: ElxmqttLimitReached
         expr: increase(elxmqtt_drops_total{reason=~".+_full|session_evicted"}[10m]) > 0
         labels: { severity: warning }
         annotations:

@@ -15,7 +15,12 @@ def test_every_query_has_data_and_the_alerts_notice_trouble(open_broker, free_po
     subprocess.run(["promtool", "check", "rules", RULES], check=True)
     broker, port = open_broker, free_port()
     broker.api.post("bridges", {"name": "up", "address": f"127.0.0.1:{free_port()}"})
+    broker.api.post("sinks", {"name": "out", "sql": 'SELECT topic FROM "t"', "kind": "http",
+                              "http": {"url": f"http://127.0.0.1:{free_port()}/"}})
     broker.set(maxRetainedBytes=1)
+    away = broker.connect("away", persistent=True)
+    away.subscribe("t", qos=1)
+    away.disconnect()
     token = broker.api.post("tokens", {"name": "prometheus", "role": "metrics"})["token"]
     (broker.dir / "prometheus.yml").write_text(json.dumps({
         "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
@@ -39,13 +44,18 @@ def test_every_query_has_data_and_the_alerts_notice_trouble(open_broker, free_po
 
     def losses_are_noticed():
         client.publish("a", "too much", retain=True)
-        return alerts() == {"ElxmqttBridgeDown", "ElxmqttMessagesLost"}
+        return alerts() >= {"ElxmqttBridgeDown", "ElxmqttLimitReached"}
 
     client = broker.connect()
+    client.publish("t", "waits", qos=1)
     wait_until(losses_are_noticed, "the alerts")
     queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
     queries += re.findall(r"elxmqtt_\w+", RULES.read_text() + json.dumps(DASHBOARD["templating"]))
-    assert [expression for expression in queries if not query(expression)] == []
+    # A scrape that takes longer than its interval fails, and leaves a gap.
+    for expression in queries:
+        wait_until(lambda: query(expression), f"data for {expression}")
+    assert not alerts() & {"ElxmqttBrokerDown", "ElxmqttStoreFailing",
+                           "ElxmqttAcknowledgedMessagesLost"}
 
     broker.stop("brokerd")
     wait_until(lambda: "ElxmqttBrokerDown" in alerts(), "the alert")

@@ -24,7 +24,9 @@ WHOLE = {
     "bans": [{"kind": "clientId", "value": "bad"},
              {"kind": "clientId", "value": "forgiven", "until": "2020-01-01T00:00:00Z"}],
     "bridges": [BRIDGE],
-    "rules": {"autosubscribe": [{"filter": "hello"}]},
+    "sinks": [{"name": "out", "sql": 'SELECT topic FROM "t"', "kind": "http", "http": {
+        "url": "http://127.0.0.1:1/", "headers": {"X-Key": {"fromEnv": "PEER"}}}}],
+    "rules": {"autosubscribe": [{"filter": "hello"}], "history": [{"filter": "t"}]},
     "mqttAuth": {"backend": "builtin"},
 }
 
@@ -85,6 +87,7 @@ def test_what_is_declared_is_in_force_and_locked(make_broker):
             ("PATCH", "settings", {"broker": {"maxInflight": None}}),
             ("PATCH", "groups/all", {"acl": []}), ("PUT", "rules/autosubscribe", []),
             ("PATCH", "bridges/up", {"enabled": False}), ("DELETE", "bridges/up", None),
+            ("DELETE", "sinks/out", None), ("PUT", "rules/history", []),
             ("DELETE", f"tokens/{declared['tokens'][0]}", None), ("DELETE", "admins/night", None),
             ("DELETE", f"bans/{broker.api.get('bans')['items'][0]['id']}", None),
             ("POST", "import", {"version": 2, "users": [user(METER.username)]}),
@@ -123,7 +126,9 @@ def test_what_is_dropped_keeps_its_data_until_pruned(make_broker):
     night = broker.login("night", "pass-of-the-night")
 
     detail = reapply(broker, {"users": []})
-    assert f'disabled: bridges "up", users "{METER.username}"' in detail
+    assert f'disabled: bridges "up", sinks "out", users "{METER.username}"' in detail
+    sink = broker.api.get("sinks/out")
+    assert (sink["enabled"], sink["counters"]["queued"]) == (False, 1)
     with pytest.raises(Refused):
         broker.connect(user=METER)
     assert broker.api.get("bridges/up")["enabled"] is False
@@ -144,6 +149,7 @@ def test_what_is_dropped_keeps_its_data_until_pruned(make_broker):
     after = stored(broker)
     assert [entry["username"] for entry in after["users"]] == ["by-hand"]
     assert [bridge["name"] for bridge in after["bridges"]] == ["up"]
+    assert after["sinks"] == after["rules"]["history"] == []
     assert (after["settings"]["broker"], after["groups"], after["bans"], after["provisioned"],
             after["rules"]["autosubscribe"]) == ({}, [], [], [], [])
     writer.ping()
