@@ -27,6 +27,7 @@ struct bk_usage bk_core_usage(const struct bk_core *core)
     const struct bk_budget *budget = &core->base.budget;
     const struct bk_queues *queues = &core->sessions.queues;
     struct bk_usage usage = { .memory_limit_bytes = budget->memory,
+                              .connection_limit_bytes = budget->connections,
                               .queued_on_disk_bytes = queues->disk_bytes };
     for (size_t i = 0; i < BK_TOTAL_COUNT; i++)
         usage.totals[i] = (struct bk_usage_total){ core->accounts.total[resources[i]],

@@ -32,6 +32,8 @@ struct bk_usage_total {
 
 struct bk_usage {
     uint64_t memory_limit_bytes; /* maxMemoryBytes as it is in force, or 0 */
+    uint64_t
+        connection_limit_bytes; /* its share for sockets and TLS, which the core does not see */
     uint64_t queued_on_disk_bytes;
     struct bk_usage_total totals[BK_TOTAL_COUNT];
 };

@@ -44,9 +44,10 @@ static void on_handle_closed(uv_handle_t *handle)
 static void admit(struct listener *listener, uv_os_sock_t socket, const struct address *peer)
 {
     struct bk_net *net = listener->net;
-    if (listener->address && !bk_conn_find_room(net, &socket)) {
+    enum reason lack = listener->address ? bk_conn_find_room(net, &socket) : REASON_NONE;
+    if (lack != REASON_NONE) {
         bk_socket_close(socket);
-        bk_net_report(net, EVENT_REFUSED, REASON_OUT_OF_DESCRIPTORS, peer, NULL);
+        bk_net_report(net, EVENT_REFUSED, lack, peer, NULL);
         return;
     }
     const struct cidr_list *proxies = &net->config->mqtt.proxy_protocol_from;

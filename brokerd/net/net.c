@@ -181,6 +181,11 @@ void bk_net_close(struct bk_net *net)
     bk_net_wake_by(net, 0); /* the batch that ends with no connection left frees net */
 }
 
+void bk_net_set_memory_limit(struct bk_net *net, uint64_t bytes)
+{
+    net->max_conn_bytes = bytes;
+}
+
 void bk_net_set_connect_timeout(struct bk_net *net, int64_t ms)
 {
     net->connect_timeout_ms = ms;

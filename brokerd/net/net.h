@@ -17,6 +17,8 @@ struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config,
 void bk_net_close(struct bk_net *net);
 /* The time for a client's PROXY, TLS and WebSocket handshakes together, from the next client on. */
 void bk_net_set_connect_timeout(struct bk_net *net, int64_t ms);
+/* New clients are refused while the connections take about this much memory; 0 for no limit. */
+void bk_net_set_memory_limit(struct bk_net *net, uint64_t bytes);
 
 /* Whether a revocation list in force names a certificate of a bk_conn_certificate_id().
  * False for an empty id. */

@@ -12,6 +12,13 @@ enum {
     CROWDED_TIMEOUT_MS = 10000, /* a client's time to connect while descriptors are short */
 };
 
+/* About what an idle one takes. adminsrv does the TLS of those that it hands over. */
+static uint64_t memory_of(const struct bk_conn *conn)
+{
+    bool tls = conn->transport == BK_TRANSPORT_TLS || conn->transport == BK_TRANSPORT_WSS;
+    return tls && !conn->handed_over ? 24 << 10 : 512;
+}
+
 struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_transport transport,
                             enum bk_phase phase)
 {
@@ -21,6 +28,7 @@ struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_tra
     };
     bk_conn_ensure_layers(conn);
     net->conn_count++;
+    net->conn_bytes += memory_of(conn);
     return conn;
 }
 
@@ -51,6 +59,7 @@ static void free_layers(struct bk_conn *conn)
 void bk_conn_free(struct bk_conn *conn)
 {
     conn->net->conn_count--;
+    conn->net->conn_bytes -= memory_of(conn);
     free_layers(conn);
     slab_give(&conn->net->conns, conn, sizeof *conn);
 }
@@ -132,18 +141,25 @@ void bk_conn_arrive(struct bk_conn *conn, enum bk_phase phase)
     bk_conn_advance(conn, phase);
 }
 
+static enum reason shortage(const struct bk_net *net, uv_os_sock_t socket)
+{
+    if (bk_socket_is_surplus(socket))
+        return REASON_OUT_OF_DESCRIPTORS;
+    return net->max_conn_bytes && net->conn_bytes >= net->max_conn_bytes ? REASON_MEMORY_FULL
+                                                                         : REASON_NONE;
+}
+
 /* A time-out long enough for slow modems must not let silent connections hold the last descriptors
  * as long. */
-bool bk_conn_find_room(struct bk_net *net, uv_os_sock_t *socket)
+enum reason bk_conn_find_room(struct bk_net *net, uv_os_sock_t *socket)
 {
-    if (!bk_socket_is_surplus(*socket))
-        return true;
-    if (!net->arriving.first)
-        return false;
+    enum reason lack = shortage(net, *socket);
+    if (lack == REASON_NONE || !net->arriving.first)
+        return lack;
     const struct bk_layers *oldest =
         CONTAINER_OF(net->arriving.first, struct bk_layers, in_arriving);
     if ((int64_t)uv_now(net->loop) - oldest->accepted_ms < CROWDED_TIMEOUT_MS)
-        return false;
+        return lack;
     struct bk_conn *conn = oldest->conn;
     enum reason why =
         conn->phase == BK_PHASE_OPEN ? REASON_CONNECT_TIMEOUT : REASON_HANDSHAKE_TIMEOUT;
@@ -152,7 +168,7 @@ bool bk_conn_find_room(struct bk_net *net, uv_os_sock_t *socket)
     if (conn->phase != BK_PHASE_DEAD)
         bk_conn_destroy(conn);
     bk_socket_renumber(socket);
-    return !bk_socket_is_surplus(*socket);
+    return bk_socket_is_surplus(*socket) ? REASON_OUT_OF_DESCRIPTORS : REASON_NONE;
 }
 
 /* The running batch may still hold an event for it, so it is freed when that ends. */

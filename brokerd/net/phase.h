@@ -8,8 +8,9 @@ struct bk_conn *bk_conn_new(struct bk_net *net, uv_os_sock_t socket, enum bk_tra
 /* Only at the end of a batch, for a connection that was destroyed. */
 void bk_conn_free(struct bk_conn *conn);
 
-/* Whether a new client may keep *socket, which may be replaced by a copy with a lower number. */
-bool bk_conn_find_room(struct bk_net *net, uv_os_sock_t *socket);
+/* Why a new client may not stay, or REASON_NONE. *socket may be replaced by a copy with a lower
+ * number. */
+enum reason bk_conn_find_room(struct bk_net *net, uv_os_sock_t *socket);
 /* Starts a client on its handshakes, at phase. Until bk_conn_end_arrival() it may be closed to make
  * room for another. */
 void bk_conn_arrive(struct bk_conn *conn, enum bk_phase phase);

@@ -101,6 +101,8 @@ struct bk_net {
     struct list listeners;
     struct list arriving; /* of struct bk_layers: clients before their CONNECT, oldest first */
     int64_t connect_timeout_ms;
+    uint64_t conn_bytes; /* an estimate, for all connections */
+    uint64_t max_conn_bytes;
 
     struct heap deadlines; /* of struct bk_layers */
     uv_timer_t timer;

@@ -141,3 +141,14 @@ def test_adminsrv_recovers_from_having_no_descriptor(broker, pressure):
     broker.add_user("made")
     assert [user["username"] for user in broker.token().items("users")] == ["made"]
     broker.enter("web.tlsAddr").ping()
+
+
+def test_tls_connections_stop_at_their_share_of_the_memory(broker, make_crowd):
+    broker.set(maxMemoryBytes=48 * MIB)
+    crowd = make_crowd("mqtt.tls")
+    for _ in range(600):
+        crowd.add()
+    broker.wait_event(type="refused", reason="memory_full")
+    wait_until(lambda: crowd.open_count() == 512, "the surplus to be closed")
+    broker.set(maxMemoryBytes=None)
+    broker.connect().ping()

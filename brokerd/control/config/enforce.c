@@ -4,6 +4,7 @@
 #include "brokerd/auth/auth.h"
 #include "brokerd/core/configure.h"
 #include "brokerd/core/groups.h"
+#include "brokerd/core/usage.h"
 #include "brokerd/history/history.h"
 #include "brokerd/net/net.h"
 #include "brokerd/rules/rules.h"
@@ -59,8 +60,10 @@ void bk_enforce_io(struct bk_broker *broker, const struct document *document)
     const struct broker_settings *settings = document->sections[SECTION_BROKER];
     if (broker->store)
         bk_store_set_durability(broker->store, settings->durability);
-    if (broker->net)
-        bk_net_set_connect_timeout(broker->net, (int64_t)settings->connect_timeout_s * 1000);
+    if (!broker->net)
+        return;
+    bk_net_set_connect_timeout(broker->net, (int64_t)settings->connect_timeout_s * 1000);
+    bk_net_set_memory_limit(broker->net, bk_core_usage(broker->core).connection_limit_bytes);
 }
 
 static void enforce_settings(struct bk_broker *broker, const struct document *document)

@@ -63,6 +63,8 @@ void bk_budget_divide(struct bk_budget *budget, const struct broker_settings *se
         .buffers = bk_most(within_quota(4 * part, settings),
                            bk_most(2 * packet + MIB, bk_least(4 * packet, 4 * part))),
         .login = bk_least(part, 64 * MIB),
+        /* The one share that overlaps the others: few fleets fill it and them too. */
+        .connections = 16 * part,
         .behind = bk_least(part / 2, 8 * MIB),
         .swamped = bk_least(bk_most(2 * part, 2 * packet), 512 * MIB),
     };

@@ -27,6 +27,7 @@ struct bk_budget {
     uint64_t sessions;
     uint64_t buffers;
     uint64_t login;
+    uint64_t connections;
     uint64_t behind; /* unwritten changes, beyond which writers are slowed */
     uint64_t swamped;
 };
