@@ -125,10 +125,10 @@ scenario(
     await ui.press("Save");
     assert.match(await ui.problem("Address"), /scheme/);
     await ui.fill({ Address: `127.0.0.1:${peer.mqttPort}` });
-    await page.getByText("AWS IoT Core", { exact: true }).click();
+    await ui.field("Preset").selectOption({ label: "AWS IoT Core" });
     await ui.press("Test");
     await ui.shows("is this its TLS port?");
-    await page.getByText("Mosquitto", { exact: true }).click();
+    await ui.field("Preset").selectOption({ label: "Mosquitto" });
     await page.getByText("The bridge cannot log in").waitFor({ state: "detached" });
     await ui.press("Test");
     await ui.shows("The peer accepted the login");

@@ -3,8 +3,8 @@
 import { useState } from "preact/hooks";
 import type { BridgeConfig } from "../../api/types";
 import { t } from "../../i18n";
-import type { Binding } from "../../lib/binding";
-import { Segmented } from "../../ui/controls";
+import { Binding } from "../../lib/binding";
+import { SelectField } from "../../ui/fields";
 import { Card } from "../../ui/layout";
 
 type Settings = Pick<BridgeConfig, "tls" | "maxInflight" | "messagesPerSecond">;
@@ -66,15 +66,12 @@ export function PresetCard({ preset }: { preset: ChosenPreset }) {
   const names = Object.keys(PRESETS) as PresetName[];
   return (
     <Card title={t("bridge.preset")} description={t("bridge.preset.text")} beside>
-      <div class="row">
-        <Segmented
-          label={t("bridge.preset")}
-          value={preset.name}
-          options={names.map((name) => [name, presetOf(name).title ?? t("bridge.preset.any")])}
-          onChange={preset.choose}
-        />
-      </div>
-      <p class="muted">{t(`bridge.preset.${preset.name}`)}</p>
+      <SelectField
+        bind={new Binding(preset.name, (change) => preset.choose(change(preset.name)), "preset")}
+        label={t("bridge.preset.label")}
+        hint={t(`bridge.preset.${preset.name}`)}
+        options={names.map((name) => [name, presetOf(name).title ?? t("bridge.preset.any")])}
+      />
     </Card>
   );
 }
