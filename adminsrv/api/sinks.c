@@ -3,11 +3,14 @@
 #include "adminsrv/api/relay.h"
 #include "adminsrv/api/reported.h"
 #include "adminsrv/api/routes.h"
+#include "adminsrv/api/white_space.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/http/query.h"
 #include "adminsrv/state/sink_secrets.h"
 #include "adminsrv/state/state.h"
+#include "proto-ipc/model/chosen.h"
 #include "proto-ipc/model/sink.h"
+#include "proto-ipc/query/translate.h"
 
 /* To connect, to create the table, and to insert. */
 enum { TEST_TIMEOUT_MS = 3 * SINK_MAX_TIMEOUT_S * 1000 };
@@ -29,12 +32,35 @@ static const struct adm_reported sinks = {
     .deleted = REASON_SINK_DELETED,
 };
 
+/* The filters after FROM, unless the rule is the stored one. Its other faults are found later. */
+static bool check_new_filters(struct json_object *sql, struct json_object *stored,
+                              struct fault *fault)
+{
+    if (!json_object_is_type(sql, json_type_string) ||
+        json_object_equal(sql, jsonx_get(stored, "sql")) ||
+        jsonx_bytes(sql).len > SINK_MAX_SQL_BYTES)
+        return true;
+    struct query query = { 0 };
+    struct fault ignored;
+    bool translated = query_translate(&query, json_object_get_string(sql), &ignored);
+    bool valid = true;
+    for (size_t i = 0; translated && valid && i < query.filters.count; i++) {
+        const char *filter = query.filters.items[i];
+        valid = adm_check_trimmed(bytes_str(filter), fault) ||
+                fault_within(fault, "sql: the filter \"%.100s\" ", filter);
+    }
+    query_deinit(&query);
+    return valid;
+}
+
 static struct json_object *merge(struct json_object *stored, struct json_object *patch,
                                  struct fault *fault)
 {
-    return adm_reported_check_body(&sinks, patch, stored, fault)
-               ? adm_sink_patch(stored, patch, fault)
-               : NULL;
+    if (!adm_reported_check_body(&sinks, patch, stored, fault) ||
+        !check_new_filters(jsonx_get(patch, "sql"), stored, fault))
+        return NULL;
+    chosen_drop_echoed_defaults(&sink_schema, stored, patch);
+    return adm_sink_patch(stored, patch, fault);
 }
 
 static struct json_object *merge_body(const struct adm_request *request, struct json_object *stored,

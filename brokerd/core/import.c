@@ -67,9 +67,10 @@ enum reason bk_core_import_subscription(struct bk_core *core, struct bk_session 
     return refusal == REASON_SUBSCRIBE_DENIED ? REASON_NONE : refusal;
 }
 
-struct bk_session *bk_core_find_bridge_session(const struct bk_core *core, struct bytes name)
+struct bk_session *bk_core_find_receiver_session(const struct bk_core *core, uint8_t kind,
+                                                 struct bytes name)
 {
-    struct bk_session *session = bk_session_find(&core->sessions, BK_KIND_BRIDGE, name);
+    struct bk_session *session = bk_session_find(&core->sessions, kind, name);
     return session && session->receiver && session->subscription_count ? session : NULL;
 }
 

@@ -20,8 +20,9 @@ enum reason bk_core_import_session(struct bk_core *core, const struct bk_importe
  * read nothing is passed over, and that is no failure. */
 enum reason bk_core_import_subscription(struct bk_core *core, struct bk_session *session,
                                         struct bytes text, uint8_t options, uint32_t identifier);
-/* NULL unless a bridge of this name is enabled. */
-struct bk_session *bk_core_find_bridge_session(const struct bk_core *core, struct bytes name);
+/* NULL unless a receiver of this kind and name is attached, and subscribes to something. */
+struct bk_session *bk_core_find_receiver_session(const struct bk_core *core, uint8_t kind,
+                                                 struct bytes name);
 /* Queues content, filled in as for bk_core_publish(), for this session alone. identifier is that
  * of the subscription, or 0. A loss of this message, or of one that made room, is the result. */
 enum reason bk_core_import_message(struct bk_core *core, struct bk_session *session,

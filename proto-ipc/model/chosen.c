@@ -13,10 +13,13 @@ struct json_object *chosen_with_defaults(const struct schema *schema, struct jso
     return whole;
 }
 
-static bool names_every_field(const struct schema *schema, struct json_object *patch)
+/* Of those that every reply has: a section that does not apply has no default, and is left out. */
+static bool names_every_field(const struct schema *schema, struct json_object *defaults,
+                              struct json_object *patch)
 {
     for (const struct field *field = schema->fields; field->key; field++) {
-        if (!json_object_object_get_ex(patch, field->key, NULL))
+        bool shown = field->required || json_object_object_get_ex(defaults, field->key, NULL);
+        if (shown && !json_object_object_get_ex(patch, field->key, NULL))
             return false;
     }
     return true;
@@ -25,11 +28,10 @@ static bool names_every_field(const struct schema *schema, struct json_object *p
 void chosen_drop_echoed_defaults(const struct schema *schema, struct json_object *stored,
                                  struct json_object *patch)
 {
-    if (!names_every_field(schema, patch))
-        return;
     struct json_object *defaults = schema_defaults(schema);
+    bool echoed = names_every_field(schema, defaults, patch);
     json_object_object_foreach (defaults, key, value) {
-        if (!jsonx_get(stored, key) && json_object_equal(value, jsonx_get(patch, key)))
+        if (echoed && !jsonx_get(stored, key) && json_object_equal(value, jsonx_get(patch, key)))
             json_object_object_del(patch, key);
     }
     json_object_put(defaults);

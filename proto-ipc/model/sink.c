@@ -271,6 +271,7 @@ const struct schema sink_schema = {
     .finish = finish_sink,
     .release = release_sink,
     .unique = "name",
+    KEEPS_CHOICES(sink_config),
 };
 
 bool sink_config_equal(const struct sink_config *a, const struct sink_config *b)

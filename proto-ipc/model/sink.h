@@ -54,6 +54,7 @@ struct sink_config {
     uint64_t batch_size;
     uint64_t timeout_s;
     struct query query;
+    uint64_t chosen; /* see KEEPS_CHOICES */
 };
 
 struct sink_configs {

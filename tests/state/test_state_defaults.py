@@ -51,6 +51,21 @@ def test_a_bridge_stores_what_it_was_given(broker):
     assert stored(broker)["bridges"][0] == {**BRIDGE, "enabled": False}
 
 
+def test_so_does_a_sink(broker):
+    sink = {"name": "copy", "sql": "SELECT topic FROM 'a'", "kind": "publish"}
+
+    def choices():
+        (kept,) = stored(broker)["sinks"]
+        return {key: kept[key] for key in kept.keys() - {*sink, "publish"}}
+
+    shown = broker.api.post("sinks", {**sink, "publish": {"topic": "b"}, "timeoutSeconds": 10})
+    assert (shown["batchSize"], shown["enabled"], choices()) == (500, True, {"timeoutSeconds": 10})
+    broker.api.patch("sinks/copy", {"timeoutSeconds": None})
+    assert choices() == {}
+    broker.api.patch("sinks/copy", {**shown, "batchSize": 7})
+    assert choices() == {"batchSize": 7}
+
+
 def test_a_reply_sent_back_chooses_only_what_was_changed_in_it(broker):
     smtp = {"host": "127.0.0.1", "password": "secret"}
     broker.api.patch("settings", {"broker": {"maxInflight": 1024, "maxKeepAlive": 9}, "smtp": smtp})

@@ -40,6 +40,14 @@ def test_a_new_one_is_refused_with_the_cause(shared_broker, method, path, body, 
     assert reply.error["message"].startswith(f"{field}: ends with white space (U+0020)")
 
 
+def test_so_is_a_filter_in_a_sinks_rule(shared_broker):
+    reply = shared_broker.api.request("POST", "sinks", {
+        "name": "copy", "sql": "SELECT topic FROM 'a', 'b '", "kind": "publish",
+        "publish": {"topic": "c"}})
+    assert (reply.status, reply.error["field"]) == (400, "sql")
+    assert reply.error["problem"].startswith('the filter "b " ends with white space (U+0020)')
+
+
 def test_every_kind_of_white_space_counts_at_either_end_and_none_within(shared_broker):
     for space in SPACES:
         for value, place in (space + "x", "starts"), ("x" + space, "ends"):

@@ -113,7 +113,7 @@ static struct bk_session *find_session(const struct import *import, struct json_
     struct bk_core *core = import->job.broker->core;
     struct json_object *bridge = jsonx_get(item, "bridge");
     struct bk_session *session =
-        bridge ? bk_core_find_bridge_session(core, jsonx_bytes(bridge))
+        bridge ? bk_core_find_receiver_session(core, BK_KIND_BRIDGE, jsonx_bytes(bridge))
                : bk_core_find_session(core, jsonx_bytes(jsonx_get(item, "clientId")));
     if (!session)
         fault_format(fault, FAULT_NOT_FOUND, "%s",

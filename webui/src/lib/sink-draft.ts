@@ -1,6 +1,7 @@
 // A sink as its form holds it: with a section for every kind, so that trying another loses nothing.
 
 import type { NamedValue, SinkConfig, StoredSink } from "../api/types";
+import { changedMembers } from "./changes";
 import { toMap, toPairs } from "./pairs";
 
 export interface SinkDraft extends Omit<SinkConfig, "http"> {
@@ -31,9 +32,17 @@ export function toSinkDraft(sink: StoredSink): SinkDraft {
   };
 }
 
+type Options = Pick<SinkConfig, "enabled" | "batchSize" | "timeoutSeconds">;
+
+function optionsOf({ enabled, batchSize, timeoutSeconds }: Options): Options {
+  return { enabled, batchSize, timeoutSeconds };
+}
+
 /** The API lays this over `stored`, so a header that has gone is sent as null. */
 export function toSinkBody(draft: SinkDraft, stored?: StoredSink): object {
-  const { http, postgres, mysql, publish, ...common } = draft;
+  const { name, sql, kind, http } = draft;
+  const changed = changedMembers(optionsOf(stored ?? BLANK_SINK), optionsOf(draft));
+  const common = { name, sql, kind, ...changed };
   if (draft.kind !== "http") return { ...common, [draft.kind]: draft[draft.kind] };
   const gone = Object.keys(stored?.http?.headers ?? {}).map((name) => [name, null]);
   const headers = { ...Object.fromEntries(gone), ...toMap(http.headers) };
