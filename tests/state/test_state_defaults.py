@@ -1,6 +1,7 @@
 """users.json holds only what was chosen, and files of version 1 are brought to that."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,26 @@ CHOICES = Path(__file__).parent / "data/users-v1.json"
 DEFAULTS = Path(__file__).parent / "data/users-v1-defaults.json"
 NOTHING_CHOSEN = {"broker": {}, "smtp": {}, "alerts": {}}
 BRIDGE = {"name": "up", "address": "127.0.0.1:1"}
-NOTE = 'settings.broker.durability changes from its old default "crash" to the new default "power"'
+# Each default that has changed since: the old one, and today's.
+NEW_QUEUE_LIMITS = {"maxQueuedMessages": (100000, 0), "maxQueuedBytes": (64 << 20, 0),
+                    "maxTotalQueuedBytes": (1 << 30, None)}
+NEW_DEFAULTS = {**NEW_QUEUE_LIMITS, "durability": ("crash", "power")}
+
+
+def notes(changes=NEW_DEFAULTS):
+    return [f"settings.broker.{key} changes from its old default {json.dumps(old)} "
+            f"to the new default {json.dumps(new)}" for key, (old, new) in changes.items()]
+
+
+def logged_notes(log):
+    return [note for line in log.splitlines() if "old default" in line
+            for note in re.findall(r"settings\.broker\..*", line) or [line]]
+
+
+def upgraded(path, changes):
+    document = json.loads(path.read_text())
+    document["settings"]["broker"].update({key: new for key, (_, new) in changes.items()})
+    return document
 
 
 def with_file(make_broker, path):
@@ -104,12 +124,12 @@ def test_the_settings_that_a_test_starts_with_count_as_chosen(make_broker):
 def test_version_1_opens_whole(make_broker):
     broker = with_file(make_broker, CHOICES)
     broker.start()
-    old = json.loads(CHOICES.read_text())
+    old = upgraded(CHOICES, NEW_QUEUE_LIMITS)
     assert_in_force(broker, old)
     for key in "users", "lastUserId", "mqttAuth", "appliedConfig":
         assert stored(broker)[key] == old[key]
     assert set(stored(broker)["settings"]["broker"]) == {"sharedAcl", "maxInflight", "durability"}
-    assert "old default" not in broker.log()
+    assert logged_notes(broker.log("adminsrv")) == notes(NEW_QUEUE_LIMITS)
 
     client = broker.connect(user=User("sensor", "sensor password"))
     client.publish("old/temp", "21", qos=1)
@@ -125,9 +145,7 @@ def assert_nothing_chosen(broker):
     assert document["bridges"] == [BRIDGE]
     assert document["mqttAuth"] == {"backend": "builtin", "http": {"url": "http://127.0.0.1:1/"},
                                     "sql": {"passwordHash": "sha256"}}
-    expected = json.loads(DEFAULTS.read_text())
-    expected["settings"]["broker"]["durability"] = "power"
-    assert_in_force(broker, expected)
+    assert_in_force(broker, upgraded(DEFAULTS, NEW_DEFAULTS))
 
 
 def test_the_defaults_of_version_1_were_not_chosen(make_broker):
@@ -135,7 +153,7 @@ def test_the_defaults_of_version_1_were_not_chosen(make_broker):
     broker.start("adminsrv")
     assert_nothing_chosen(broker)
     broker.restart("adminsrv")
-    assert broker.log().count("old default") == broker.log().count(NOTE) == 1
+    assert logged_notes(broker.log()) == notes()
 
 
 def test_version_1_is_served_where_it_cannot_be_rewritten(make_broker):
@@ -144,7 +162,7 @@ def test_version_1_is_served_where_it_cannot_be_rewritten(make_broker):
     obstacle.mkdir()
     broker.start()
     assert broker.api.get("settings")["broker"]["durability"] == "power"
-    assert all(NOTE in broker.log(name) for name in DAEMONS)
+    assert all(note in broker.log(name) for note in notes() for name in DAEMONS)
     assert (broker.data_dir / "users.json").read_bytes() == DEFAULTS.read_bytes()
 
     obstacle.rmdir()
@@ -156,10 +174,10 @@ def test_version_1_is_served_where_it_cannot_be_rewritten(make_broker):
 def test_an_export_of_version_1_chooses_no_default(broker, mode):
     broker.set(allowAnonymous=True, durability="crash")
     old = json.loads(DEFAULTS.read_text())
-    assert broker.api.post("import", old, mode=mode, dryRun=True)["warnings"] == [NOTE]
-    assert NOTE not in broker.log()
-    assert broker.api.post("import", old, mode=mode)["warnings"] == [NOTE]
-    assert NOTE in broker.log("adminsrv")
+    assert broker.api.post("import", old, mode=mode, dryRun=True)["warnings"] == notes()
+    assert logged_notes(broker.log()) == []
+    assert broker.api.post("import", old, mode=mode)["warnings"] == notes()
+    assert logged_notes(broker.log("adminsrv")) == notes()
     assert_nothing_chosen(broker)
 
 
