@@ -3,7 +3,9 @@
 import base64
 import hmac
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 import jwt
 import pytest
@@ -249,6 +251,19 @@ def test_a_token_without_a_name_resumes_only_its_own_session(make_broker):
     assert not resumes(broker, "other", home=2, acl=OBJECT_FORM, exp=now + 600, iat=now, jti="a")
     assert broker.stats()["messages"]["dropped"] == 1
     broker.wait_event(type="dropped", clientId="other")
+
+
+def test_a_session_stored_without_its_claims_goes_to_the_first_that_returns(make_broker):
+    broker = make_broker()
+    use(broker)
+    leave_queue(broker, "old", home=1, acl=OBJECT_FORM)
+    broker.stop("brokerd")
+    with closing(sqlite3.connect(broker.data_dir / "broker.db")) as db, db:
+        assert db.execute("UPDATE sessions SET binding = NULL, checksum = NULL "
+                          "WHERE length(binding) > 0").rowcount == 1
+    broker.start("brokerd")
+    assert resumes(broker, "old", home=2, acl=OBJECT_FORM)
+    assert not resumes(broker, "old", home=1, acl=OBJECT_FORM)
 
 
 def test_a_token_bound_to_its_client_id_resumes_whatever_else_changed(broker):
