@@ -173,12 +173,12 @@ static void receive_handover(struct bk_conn *conn)
         return;
     }
     bk_conn_drop_socket(conn);
-    bool has_room = bk_conn_find_room(net, &socket);
+    enum reason lack = bk_conn_find_room(net, &socket);
     conn->watch.socket = socket;
     conn->layers->peer = handover.client;
     conn->heard = true;
-    if (!has_room) {
-        bk_net_report(net, EVENT_REFUSED, REASON_OUT_OF_DESCRIPTORS, &conn->layers->peer, NULL);
+    if (lack != REASON_NONE) {
+        bk_net_report(net, EVENT_REFUSED, lack, &conn->layers->peer, NULL);
         bk_conn_destroy(conn);
         return;
     }
