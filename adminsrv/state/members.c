@@ -1,6 +1,8 @@
 #include "adminsrv/state/members.h"
 
+#include "common/access/acl_json.h"
 #include "common/base/mem.h"
+#include "common/text/jsonx.h"
 
 struct census {
     const struct adm_change *change;
@@ -45,6 +47,45 @@ static bool removes_groups(const struct census *census)
     return false;
 }
 
+static bool tokens_name_groups(const struct adm_change *change)
+{
+    const struct auth_section *auth = adm_change_section(change, SECTION_AUTH);
+    const struct auth_config *source = NULL;
+    for (size_t i = 0; (source = auth_config_source(auth->config, i)); i++) {
+        if (source->jwt.groups_claim)
+            return true;
+    }
+    return false;
+}
+
+static bool restricts(const struct group *group)
+{
+    bool found = group->client_ids.count > 0;
+    struct json_object *rules = acl_to_json(group->acl);
+    for (size_t i = 0; !found && i < json_object_array_length(rules); i++)
+        found = !json_object_get_boolean(jsonx_get(json_object_array_get_idx(rules, i), "allow"));
+    json_object_put(rules);
+    return found;
+}
+
+/* Any token may name any group, and a name that is unknown is passed over. So a group can go only
+ * if that frees nobody. */
+static bool check_tokens(const struct census *census, struct fault *fault)
+{
+    const struct groups *groups = census->change->before->sections[SECTION_GROUPS];
+    if (!tokens_name_groups(census->change))
+        return true;
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct group *group = &groups->items[i];
+        if (!group_table_find(&census->after, bytes_str(group->name)) && restricts(group))
+            return fault_set(fault, FAULT_INVALID_INPUT,
+                             "tokens may still name the group \"%s\", and would be freed of its "
+                             "deny rules and client ids; if that is meant, empty the group first",
+                             group->name);
+    }
+    return true;
+}
+
 bool adm_members_check(const struct adm_change *change, struct fault *fault)
 {
     struct census census = { .change = change };
@@ -62,9 +103,10 @@ bool adm_members_check(const struct adm_change *change, struct fault *fault)
         fault_format(fault, FAULT_INVALID_INPUT,
                      "groups: there is no group \"%.*s\" for the user \"%.*s\"; create it first",
                      BYTES_ARG(census.group), BYTES_ARG(census.user->name));
+    bool valid = !census.user && check_tokens(&census, fault);
     group_table_deinit(&census.before);
     group_table_deinit(&census.after);
-    return !census.user;
+    return valid;
 }
 
 struct count {

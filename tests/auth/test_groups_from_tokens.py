@@ -38,6 +38,32 @@ def test_a_stored_session_keeps_them_and_follows_its_group(broker):
     assert topics(broker.connect("app", persistent=True, **login)) == ["acme/a", "acme/b"]
 
 
+def test_no_deletion_frees_a_token_of_its_groups_limits(broker):
+    broker.api.post("groups", {"name": "barred", "acl": [rule("a"), rule("keys", allow=False)]})
+    broker.api.post("groups", {"name": "confined", "clientIds": ["${tenant}-*"]})
+    broker.api.post("groups", {"name": "open", "acl": [rule("#")]})
+    login = token("app", "acme", "barred", "confined", "open")
+    for name in "barred", "confined":
+        refused = broker.api.request("DELETE", f"groups/{name}")
+        assert refused.status == 400 and f'name the group "{name}"' in refused.error["message"]
+    without = {**broker.api.get("export"), "groups": []}
+    refused = broker.api.request("POST", "import", without, mode="replace", dryRun=True)
+    assert refused.status == 400 and "tokens may still name" in refused.error["message"]
+
+    assert why_refused(broker, "other-1", **login)[1] == "client_id_not_allowed"
+    client = broker.connect("acme-1", persistent=True, **login)
+    client.subscribe("#", qos=1)
+    client.disconnect()
+    broker.connect().publish_all([("keys", ""), ("news", "")])
+    assert topics(broker.connect("acme-1", persistent=True, **login)) == ["news"]
+
+    broker.api.delete("groups/open")
+    broker.api.patch("groups/barred", {"acl": []})
+    broker.api.delete("groups/barred")
+    broker.api.put("settings/auth", {"backend": "builtin"})
+    broker.api.delete("groups/confined")
+
+
 def test_tokens_get_their_client_ids_and_take_no_built_in_users(broker):
     broker.api.post("groups", {"name": "tenants", "clientIds": ["${tenant}-*"]})
     broker.api.post("groups", {"name": "named", "clientIds": ["$u"]})
