@@ -88,26 +88,42 @@ static void check_bridges(const struct look *look, struct json_object *bridges)
                            BYTES_ARG(loop)));
 }
 
+static void check_sink(const struct look *look, struct json_object *sink, const char *name)
+{
+    struct bytes state = jsonx_bytes(jsonx_get(sink, "state"));
+    struct bytes error = jsonx_bytes(jsonx_get(sink, "lastError"));
+    int64_t set_aside = json_object_get_int64(adm_figure(sink, "/counters/setAside"));
+    if (error.len || bytes_equal(state, BYTES("working")))
+        judge(look, error.len,
+              adm_problem_make(ADM_PROBLEM_SINK_DOWN, name, "Sink \"%s\" is failing: %.*s", name,
+                               BYTES_ARG(error)));
+    judge(look, set_aside,
+          adm_problem_make(ADM_PROBLEM_SINK_SET_ASIDE, name,
+                           "Sink \"%s\" has set aside %" PRId64
+                           " message%s, to be retried or deleted.",
+                           name, set_aside, set_aside == 1 ? "" : "s"));
+}
+
+/* One that is disabled, or has nothing left to try, has not recovered, and gets no all-clear. */
 static void check_sinks(const struct look *look, struct json_object *sinks)
 {
+    struct json_object *all = json_object_new_object();
+    struct json_object *active = json_object_new_object();
     for (size_t i = 0; i < json_object_array_length(sinks); i++) {
         struct json_object *sink = json_object_array_get_idx(sinks, i);
         const char *name = json_object_get_string(jsonx_get(sink, "name"));
-        struct bytes error = jsonx_bytes(jsonx_get(sink, "lastError"));
-        int64_t set_aside = json_object_get_int64(adm_figure(sink, "/counters/setAside"));
-        if (error.len)
-            judge(look, true,
-                  adm_problem_make(ADM_PROBLEM_SINK_DOWN, name, "Sink \"%s\" is failing: %.*s",
-                                   name, BYTES_ARG(error)));
-        if (set_aside)
-            judge(look, true,
-                  adm_problem_make(ADM_PROBLEM_SINK_SET_ASIDE, name,
-                                   "Sink \"%s\" has set aside %" PRId64 " message%s, to be retried "
-                                   "or deleted.",
-                                   name, set_aside, set_aside == 1 ? "" : "s"));
+        struct bytes state = jsonx_bytes(jsonx_get(sink, "state"));
+        bool has_work = json_object_get_int64(adm_figure(sink, "/counters/queued")) > 0;
+        check_sink(look, sink, name);
+        jsonx_set_bool(all, name, true);
+        if (!bytes_equal(state, BYTES("disabled")) &&
+            (has_work || !bytes_equal(state, BYTES("idle"))))
+            jsonx_set_bool(active, name, true);
     }
-    adm_problems_resolve(look->app->problems, ADM_PROBLEM_SINK_DOWN, NULL, look->now_ms);
-    adm_problems_resolve(look->app->problems, ADM_PROBLEM_SINK_SET_ASIDE, NULL, look->now_ms);
+    adm_problems_withdraw(look->app->problems, ADM_PROBLEM_SINK_DOWN, active, look->now_ms);
+    adm_problems_withdraw(look->app->problems, ADM_PROBLEM_SINK_SET_ASIDE, all, look->now_ms);
+    json_object_put(active);
+    json_object_put(all);
 }
 
 static void check_refusals(struct adm_checks *checks, const struct look *look)

@@ -27,7 +27,6 @@ struct bk_item {
     bool is_retry;
     int64_t aside_id; /* of a retry, until its new fate is on record */
     enum bk_item_state state;
-    bool overtaken; /* the target has taken a later one */
     struct bk_output output;
     char *reason;
     uint8_t data[];

@@ -2,8 +2,9 @@
  * until one row is left, and that is set aside; batches then grow again.
  *
  * Some errors, such as HTTP 500, may be about a row or about the target. They count as an outage,
- * but once one has lasted, a later row is tried too. If the target takes that one, it is working,
- * and each row in front of it gets a last try. Nothing else sends a row out of its turn. */
+ * but once one has lasted, the target is probed with another row. If it takes that, it is working,
+ * and the row in doubt gets a last try. The probe is the latest row that it took, which keeps the
+ * order. Only without one, or if that is refused for long, does a later row go out of its turn. */
 #include "brokerd/sink/sender.h"
 
 #include <stdlib.h>
@@ -14,9 +15,14 @@ enum {
     FIRST_PAUSE_MS = 250,
     LONGEST_PAUSE_MS = 16000,
     RECORD_PAUSE_MS = 1000,
-    DOUBTS_BEFORE_PROBING = 6, /* 8 s of pauses */
-    PROBE_STRIDE = 7919,       /* a prime, so every later row has its turn */
-    STEP_MS = 100,             /* after this long, what is finished is handed back */
+    DOUBTS_BEFORE_PROBING = 6,     /* 8 s of pauses */
+    DOUBTS_BEFORE_OVERTAKING = 44, /* ten minutes */
+    /* Bad rows come in runs, and 8 s for each would stop the sink. So for a while after one, a row
+     * is blamed at once if the target has only just been seen to work. */
+    RUN_MS = 60000,
+    JUST_NOW_MS = 1000,
+    PROBE_STRIDE = 7919, /* a prime, so every later row has its turn */
+    STEP_MS = 100,       /* after this long, what is finished is handed back */
     BATCH_BYTES = 1 << 20,
     READY_BYTES = 4 * BATCH_BYTES,
 };
@@ -31,7 +37,7 @@ static void close_target(struct bk_sender *sender)
 static void forget_outage(struct bk_sender *sender)
 {
     sender->failing = false;
-    sender->failures = sender->doubts = 0;
+    sender->failures = sender->doubts = sender->later_probes = 0;
     sender->next_try_ms = 0;
 }
 
@@ -45,12 +51,13 @@ void bk_sender_configure(struct bk_sender *sender, const struct sink_config *con
     sender->type = type;
     sender->limit = bk_output_batch_size(config);
     sender->has_sent = false;
+    sender->run_ends_ms = 0;
+    bk_output_deinit(&sender->latest);
     forget_outage(sender);
     LIST_EACH (node, &sender->items) {
         struct bk_item *item = bk_item_of(node);
         if (item->state == BK_ITEM_READY || item->state == BK_ITEM_REJECTED)
             item->state = BK_ITEM_NEW;
-        item->overtaken = false;
         bk_output_deinit(&item->output);
     }
 }
@@ -60,6 +67,7 @@ void bk_sender_deinit(struct bk_sender *sender)
     close_target(sender);
     query_evaluator_free(sender->evaluator);
     bk_items_free(&sender->items);
+    bk_output_deinit(&sender->latest);
 }
 
 static void reject(struct bk_item *item, const struct fault *why)
@@ -129,10 +137,10 @@ static struct bk_item *ready_from(struct list_node *node)
 static size_t gather(const struct bk_sender *sender, struct bk_item *first,
                      const struct bk_output **rows)
 {
-    size_t limit = first->overtaken ? 1 : sender->limit;
     size_t count = 0;
     size_t bytes = 0;
-    for (struct bk_item *item = first; item && count < limit; item = ready_from(item->node.next)) {
+    for (struct bk_item *item = first; item && count < sender->limit;
+         item = ready_from(item->node.next)) {
         bytes += size_of(item);
         bool same_address = sender->type->in_turn || bytes_equal(buf_bytes(&item->output.address),
                                                                  buf_bytes(&first->output.address));
@@ -156,44 +164,81 @@ static enum bk_send_outcome send_once(struct bk_sender *sender, struct bk_batch 
     return outcome;
 }
 
-/* Marks the rows that were taken, and moves *first past them. */
-static enum bk_send_outcome deliver(struct bk_sender *sender, struct bk_item **first,
-                                    struct bk_batch *batch, struct fault *why)
+static enum bk_send_outcome send_rows(struct bk_sender *sender, struct bk_batch *batch,
+                                      struct fault *why)
 {
     /* Servers end idle connections, which is no outage. */
     bool may_be_stale = sender->target && sender->type->connects;
     enum bk_send_outcome outcome = send_once(sender, batch, why);
     if (outcome == BK_SEND_UNAVAILABLE && may_be_stale && !*sender->stopping)
         outcome = send_once(sender, batch, why);
-
-    size_t taken = outcome == BK_SEND_TAKEN ? batch->count : batch->taken;
-    for (size_t i = 0; i < taken; i++, *first = ready_from((*first)->node.next))
-        (*first)->state = i < batch->duplicates ? BK_ITEM_DUPLICATE : BK_ITEM_SENT;
-    sender->has_sent |= taken > 0;
+    if (outcome == BK_SEND_TAKEN || outcome == BK_SEND_REJECTED)
+        sender->worked_ms = clock_monotonic_ms();
     return outcome;
 }
 
-/* Whether the target takes a row from behind first. */
-static bool probe(struct bk_sender *sender, struct bk_item *first)
+/* Marks the rows that were taken, and moves *first past them. */
+static enum bk_send_outcome deliver(struct bk_sender *sender, struct bk_item **first,
+                                    struct bk_batch *batch, struct fault *why)
+{
+    enum bk_send_outcome outcome = send_rows(sender, batch, why);
+    size_t taken = outcome == BK_SEND_TAKEN ? batch->count : batch->taken;
+    for (size_t i = 0; i < taken; i++, *first = ready_from((*first)->node.next)) {
+        (*first)->state = i < batch->duplicates ? BK_ITEM_DUPLICATE : BK_ITEM_SENT;
+        bk_output_deinit(&sender->latest);
+        sender->latest = (*first)->output;
+        (*first)->output = (struct bk_output){ 0 };
+        sender->has_sent = true;
+    }
+    return outcome;
+}
+
+static bool probe_with_later_row(struct bk_sender *sender, struct bk_item *first)
 {
     size_t later = 0;
     for (struct bk_item *item = first; (item = ready_from(item->node.next));)
         later++;
-    if (!later || *sender->stopping)
+    if (!later)
         return false;
     struct bk_item *chosen = first;
-    size_t skipped = (size_t)(sender->doubts - DOUBTS_BEFORE_PROBING) * PROBE_STRIDE % later;
+    size_t skipped = (size_t)sender->later_probes++ * PROBE_STRIDE % later;
     for (size_t i = 0; i <= skipped; i++)
         chosen = ready_from(chosen->node.next);
-
     const struct bk_output *row = &chosen->output;
     struct fault ignored;
-    if (deliver(sender, &chosen, &(struct bk_batch){ &row, 1, .setup = NULL }, &ignored) !=
-        BK_SEND_TAKEN)
-        return false;
-    for (size_t i = 0; i <= skipped; i++, first = ready_from(first->node.next))
-        first->overtaken = true;
-    return true;
+    return deliver(sender, &chosen, &(struct bk_batch){ .rows = &row, .count = 1 }, &ignored) ==
+           BK_SEND_TAKEN;
+}
+
+/* Whether the target works. To refuse a repeat as a bad row is to work. */
+static bool probe(struct bk_sender *sender, struct bk_item *first)
+{
+    if (!sender->has_sent || (sender->doubts >= DOUBTS_BEFORE_OVERTAKING && sender->doubts % 2))
+        return probe_with_later_row(sender, first);
+    const struct bk_output *row = &sender->latest;
+    struct fault ignored;
+    enum bk_send_outcome outcome =
+        send_rows(sender, &(struct bk_batch){ .rows = &row, .count = 1 }, &ignored);
+    return outcome == BK_SEND_TAKEN || outcome == BK_SEND_REJECTED;
+}
+
+/* Of a row that has met a doubtful error alone. */
+static enum bk_send_outcome judge(struct bk_sender *sender, struct bk_item *item, struct fault *why)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    bool in_run = now_ms < sender->run_ends_ms;
+    enum bk_send_outcome outcome = BK_SEND_DOUBTFUL;
+    if (!in_run || now_ms - sender->worked_ms > JUST_NOW_MS) {
+        bool is_due = ++sender->doubts >= DOUBTS_BEFORE_PROBING || in_run;
+        if (!is_due || *sender->stopping || !probe(sender, item))
+            return BK_SEND_UNAVAILABLE;
+        const struct bk_output *row = &item->output;
+        outcome = deliver(sender, &item, &(struct bk_batch){ .rows = &row, .count = 1 }, why);
+    }
+    if (outcome != BK_SEND_DOUBTFUL)
+        return outcome;
+    sender->run_ends_ms = now_ms + RUN_MS;
+    return BK_SEND_REJECTED;
 }
 
 /* Returns the next row to send, or NULL for a pause. */
@@ -203,27 +248,26 @@ static struct bk_item *send_batch(struct bk_sender *sender, struct bk_item *firs
     struct bk_batch batch = { .rows = rows, .count = gather(sender, first, rows) };
     struct fault why;
     enum bk_send_outcome outcome = deliver(sender, &first, &batch, &why);
-    if (outcome == BK_SEND_TAKEN) {
-        size_t most = bk_output_batch_size(sender->config);
-        sender->limit = 2 * sender->limit < most ? 2 * sender->limit : most;
-        forget_outage(sender);
-        return first;
-    }
+    bool is_narrowed = batch.count == 1 || sender->type->in_turn;
+    if (outcome == BK_SEND_DOUBTFUL && is_narrowed)
+        outcome = judge(sender, first, &why);
+
     /* After a time-out too, a smaller batch stands a better chance. */
-    if (!sender->type->in_turn)
+    size_t most = bk_output_batch_size(sender->config);
+    if (outcome == BK_SEND_TAKEN)
+        sender->limit = 2 * sender->limit < most ? 2 * sender->limit : most;
+    else if (!sender->type->in_turn)
         sender->limit = (batch.count + 1) / 2;
-    if (outcome != BK_SEND_UNAVAILABLE && batch.count > 1 && !sender->type->in_turn)
-        return first;
-    if (outcome == BK_SEND_REJECTED || (outcome == BK_SEND_DOUBTFUL && first->overtaken)) {
-        reject(first, &why);
-        forget_outage(sender);
-        return ready_from(&first->node);
+
+    if (outcome == BK_SEND_UNAVAILABLE) {
+        back_off(sender, &why, batch.retry_after_ms);
+        return NULL;
     }
-    if (outcome == BK_SEND_DOUBTFUL && ++sender->doubts >= DOUBTS_BEFORE_PROBING &&
-        probe(sender, first))
-        return first;
-    back_off(sender, &why, batch.retry_after_ms);
-    return NULL;
+    if (outcome == BK_SEND_REJECTED && is_narrowed)
+        reject(first, &why);
+    if (outcome == BK_SEND_TAKEN || is_narrowed)
+        forget_outage(sender);
+    return first ? ready_from(&first->node) : NULL;
 }
 
 static void send_ready(struct bk_sender *sender)

@@ -25,6 +25,10 @@ struct bk_sender {
     size_t limit; /* of the next batch's rows */
     unsigned failures;
     unsigned doubts; /* about the first row */
+    unsigned later_probes;
+    struct bk_output latest; /* that the target took, if has_sent */
+    int64_t worked_ms;
+    int64_t run_ends_ms;
     int64_t next_try_ms;
     int64_t next_record_ms;
 };

@@ -174,6 +174,13 @@ def test_the_other_alerts(broker, make_mailbox, make_mosquitto, free_port):
     broker.api.patch("bridges/cloud", {"enabled": False})
     wait_until(lambda: "bridge_down" not in attention(broker), "the problem to go")
 
+    broker.api.post("sinks", {"name": "hook", "sql": "SELECT topic FROM 'a'", "kind": "http",
+                              "http": {"url": f"http://127.0.0.1:{free_port()}"}})
+    broker.api.post("publish", {"topic": "a"})
+    mailbox.expect("ALERT: sink failing", '"hook"')
+    broker.api.patch("sinks/hook", {"kind": "publish", "publish": {"topic": "b"}})
+    mailbox.expect("All clear: sink failing")
+
     make_certificate(days=3).write(broker.dir)
     mailbox.expect("ALERT: certificate near expiry")
     for _ in range(3):

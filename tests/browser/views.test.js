@@ -24,6 +24,8 @@ const EMPTY = {
   bans: ".empty",
   rules: ".placeholder",
   "rules/delayed": ".empty",
+  sinks: ".empty",
+  "sinks?new=1": "tbody",
   "settings/bridges": ".empty",
   "settings/admins": ".empty",
   "settings/api": ".empty",

@@ -1,6 +1,7 @@
 """Sinks that call a web service, and with them what all kinds share."""
 
 import json
+import resource
 import threading
 
 import pytest
@@ -92,13 +93,18 @@ def test_a_rejected_row_is_set_aside_and_retried(hub, web):
     wait_until(lambda: not problems(hub, sink.name), "the problem to end")
 
 
-def test_a_row_that_crashes_the_service_blocks_nothing(hub, web):
-    web.answer = lambda request: 500 if b"13" in request.body else 200
-    sink = Sink(hub, "http", {"url": web.url})
-    sink.publish_numbers([12, 13, 14, 15])
-    sink.wait(sent=3, setAside=1, queued=0)
-    assert numbers(web) == [12, 14, 15]
-    assert sink.set_aside()[0]["reason"] == "the service answered HTTP 500"
+def test_rows_that_crash_the_service_block_nothing(hub, web):
+    """Both sinks at once, as each takes 8 s."""
+    web.answer = lambda request: (200 if b"-" not in request.body
+                                  else 500 if request.path == "/used" else None)
+    used, new = (Sink(hub, "http", {"url": f"{web.url}/{name}"}) for name in ("used", "new"))
+    used.publish_numbers([1, *range(-50, 0), 2, -51, 3])
+    new.publish_numbers([-1, 11, 12])
+    used.wait(sent=3, setAside=51, queued=0)
+    new.wait(sent=2, setAside=1, queued=0)
+    assert used.set_aside()[0]["reason"] == "the service answered HTTP 500"
+    arrived = [n for n in numbers(web) if n < 10]
+    assert arrived == sorted(arrived) and arrived[:2] == [1, 1], "the probe repeats a row"
 
 
 @pytest.mark.parametrize("status", [401, 404, 429, 500, 503])
@@ -219,3 +225,20 @@ def test_what_is_set_aside_outlives_a_restart_but_not_its_sink(open_broker, web)
     sink.publish_numbers([5])
     sink.wait(setAside=1)
     assert len(list(broker.data_dir.glob("sinks.db.corrupt-*"))) == 1
+
+
+def test_a_full_disk_stops_no_row_that_needs_no_disk(open_broker, web):
+    broker = open_broker
+    web.answer = lambda request: 400 if b"-" in request.body else 200
+    sink = Sink(broker, "http", {"url": web.url})
+    client = broker.connect()
+    limits = resource.prlimit(broker.pid(), resource.RLIMIT_FSIZE)
+    resource.prlimit(broker.pid(), resource.RLIMIT_FSIZE, (1, limits[1]))
+    assert client.publish(f"{sink.topic}/x", '{"n": 1}', qos=1) >= 0x80
+    for n in (-2, 3):
+        client.publish(f"{sink.topic}/x", f'{{"n": {n}}}')
+    sink.wait_error("sinks.db")
+    sink.wait(sent=2, setAside=0)
+    resource.prlimit(broker.pid(), resource.RLIMIT_FSIZE, limits)
+    assert sink.wait(setAside=1, dropped=0)["lastError"] == ""
+    assert numbers(web) == [1, 3]

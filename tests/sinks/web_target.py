@@ -34,6 +34,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         status = target.answer(request)
         (target.taken if status == 200 else target.refused).append(request)
+        if status is None:
+            self.close_connection = True
+            return
         self.send_response(status)
         self.send_header("Content-Length", 7)
         self.end_headers()
@@ -46,7 +49,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class WebTarget:
-    """answer gives the status for a request."""
+    """answer gives the status for a request, or None to hang up."""
 
     def __init__(self, port, certificate_files=None):
         self.port = port

@@ -161,7 +161,10 @@ static enum bk_send_outcome send_batch(void *context, struct bk_batch *batch, st
         return describe_status(target, status, fault);
     fault_format(fault, FAULT_UNAVAILABLE, "%s",
                  *target->error ? target->error : libcurl.curl_easy_strerror(result));
-    return BK_SEND_UNAVAILABLE;
+    /* As a simple server does when a row crashes its handler. */
+    bool hung_up =
+        result == CURLE_GOT_NOTHING || result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR;
+    return hung_up ? BK_SEND_DOUBTFUL : BK_SEND_UNAVAILABLE;
 }
 
 const struct bk_target_type bk_http_target = { .open = open_target,
