@@ -97,6 +97,8 @@ static void stop(void *context)
     bk_operations_close(broker);
     bk_bridges_close(broker->bridges);
     bk_history_close(broker);
+    bk_sinks_stop(broker->sinks);
+    bk_driver_dismiss(&daemon->driver);
     bk_sinks_close(broker->sinks);
     broker->sinks = NULL;
     if (!bk_driver_stop(&daemon->driver)) {

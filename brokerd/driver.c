@@ -233,14 +233,21 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
     return true;
 }
 
+void bk_driver_dismiss(struct bk_driver *driver)
+{
+    struct bk_broker *broker = &driver->broker;
+    if (!broker->core)
+        return;
+    bk_core_stop(awake_core(driver));
+    bk_presence_free(broker->presence);
+    broker->presence = NULL;
+}
+
 bool bk_driver_stop(struct bk_driver *driver)
 {
     struct bk_broker *broker = &driver->broker;
     if (!broker->core)
         return true;
-    bk_core_stop(awake_core(driver));
-    bk_presence_free(broker->presence);
-    broker->presence = NULL;
     /* Acknowledgements that were waiting for the disk go out ahead of each DISCONNECT. */
     bool stored = !broker->store || bk_store_close(broker->store);
     broker->store = NULL;

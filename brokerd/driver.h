@@ -25,6 +25,8 @@ extern const struct bk_store_handler bk_driver_store_handler;
 
 /* Makes the events and the core; broker.loop and broker.auth exist. */
 bool bk_driver_start(struct bk_driver *driver, struct fault *fault);
-/* Disconnects every client, closes the store and frees the core. The loop must run on afterwards.
+/* Disconnects every client, and publishes that. */
+void bk_driver_dismiss(struct bk_driver *driver);
+/* After that: closes the store and frees the core. The loop must run on afterwards.
  * False if the last changes could not be stored. */
 bool bk_driver_stop(struct bk_driver *driver);

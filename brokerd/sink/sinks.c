@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "brokerd/app/broker.h"
-#include "brokerd/core/core.h"
 #include "brokerd/core/receiver.h"
 #include "common/base/clock.h"
 #include "common/config/config.h"
@@ -104,14 +103,17 @@ struct bk_sinks *bk_sinks_open(struct bk_broker *broker, const struct sink_confi
     return sinks;
 }
 
+void bk_sinks_stop(struct bk_sinks *sinks)
+{
+    for (size_t i = 0; sinks && i < sinks->count; i++)
+        bk_sink_stop(sinks->all[i]);
+}
+
 void bk_sinks_close(struct bk_sinks *sinks)
 {
     if (!sinks)
         return;
     int64_t deadline_ms = clock_monotonic_ms() + CLOSING_MS;
-    for (size_t i = 0; i < sinks->count; i++)
-        bk_sink_stop(sinks->all[i]);
-    bk_core_stop(sinks->broker->core);
     for (size_t i = 0; i < sinks->count; i++)
         bk_sink_close(sinks->all[i], deadline_ms);
     free(sinks->all);

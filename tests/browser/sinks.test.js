@@ -58,7 +58,7 @@ scenario(
     await ui.picture("sink-webhook");
     await ui.save();
 
-    await ui.shows("Nothing sent yet");
+    await ui.shows("Idle");
     await sensor.send("hall/1", '{"temp": 20}');
     await sensor.send("hall/2", '{"temp": 41}');
     await ui.shows("Working");
@@ -75,7 +75,7 @@ scenario(
     await ui.save();
     await ui.picture("sink-saved");
     hook.status = 200;
-    await ui.follow("Messages set aside");
+    await page.getByRole("link", { name: "Set aside" }).click();
     await ui.press("Retry all");
     await ui.shows("Nothing is set aside");
     assert.deepEqual(hook.bodies.slice(1), [

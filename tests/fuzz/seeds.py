@@ -63,6 +63,9 @@ SECTIONS = {
         "limits": [{"filter": "b/#", "messagesPerSecond": 0.5, "burst": 5, "scope": "user"}]},
     "bridges": [{"name": "up", "address": "[::1]:1883", "protocolVersion": 5, "rules": [
         {"filter": "#", "direction": "both", "qos": 1, "localPrefix": "a/", "remotePrefix": ""}]}],
+    "sinks": [{"name": "s", "sql": "SELECT topic, client_attrs.a FROM '#'", "kind": "http",
+               "http": {"url": "http://u:p@h/${topic}", "headers": {"K": "${a}"},
+                        "template": "[${a}]"}}],
     "bans": [{"id": "1", "kind": "address", "value": "::/1", "until": "2099-01-01T00:00:00Z"}],
 }
 
@@ -222,6 +225,11 @@ def command_seeds() -> Seeds:
             ("sessions.import", {"subscriptions": [{"clientId": "c", "filter": "#", "qos": 1}]}),
             ("sessions.import", {"queued": [{"clientId": "c", "identifier": 1,
                                              "message": {**message, "qos": 1}}]})),
+        "trials": lines(*[(command, {"sink": SECTIONS["sinks"][0], "message": message})
+                          for command in ("sinks.preview", "sinks.test")],
+                        *transaction({"sinks": SECTIONS["sinks"]}), ("sinks.status", {}),
+                        *[(f"aside.{verb}", {"sink": "s", "id": "1"})
+                          for verb in ("list", "retry", "delete")]),
         "import": lines(("retained.import", {"messages": [message], "overwrite": True})),
         "delayed": lines(("delayed.list", page), ("delayed.delete", {"id": "9"})),
         "watch": lines(("watch.open", {"filter": "a/#", "maxPayload": 1}),

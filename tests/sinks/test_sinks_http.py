@@ -242,3 +242,14 @@ def test_a_full_disk_stops_no_row_that_needs_no_disk(open_broker, web):
     resource.prlimit(broker.pid(), resource.RLIMIT_FSIZE, limits)
     assert sink.wait(setAside=1, dropped=0)["lastError"] == ""
     assert numbers(web) == [1, 3]
+
+
+def test_presence_is_a_source_through_a_restart(open_broker, web):
+    open_broker.api.post("sinks", {
+        "name": "presence", "kind": "http", "http": {"url": web.url},
+        "sql": 'SELECT payload.clientid, topic(6) AS event FROM "$SYS/brokers/+/clients/+/+"'})
+    open_broker.connect("pump")
+    web.wait_rows(1)
+    open_broker.restart("brokerd")
+    assert web.wait_rows(2) == [{"clientid": "pump", "event": "connected"},
+                                {"clientid": "pump", "event": "disconnected"}]

@@ -167,6 +167,7 @@ void fuzz_one(struct bytes input)
 
     bk_control_close(broker->control);
     bk_operations_close(broker);
+    bk_sinks_stop(broker->sinks);
     bk_sinks_close(broker->sinks);
     bk_auth_close(broker->auth);
     bk_state_close(broker->state);

@@ -83,3 +83,7 @@ export function CreateForm<T>({ editor, create, action, ...props }: CreateFormPr
     </Form>
   );
 }
+
+/** As the `ref` of a test's report, which would otherwise appear under the bar that holds Save. */
+export const reveal = (element: HTMLElement | null): void =>
+  element?.scrollIntoView({ block: "nearest" });

@@ -10,6 +10,7 @@ import { Button } from "../../ui/button";
 import { useCaption } from "../../ui/conflict";
 import { confirm } from "../../ui/dialog";
 import type { Editor } from "../../ui/editor";
+import { reveal } from "../../ui/editor";
 import { Fields, SelectField, TextField } from "../../ui/fields";
 import { useForm } from "../../ui/form";
 import { Card } from "../../ui/layout";
@@ -77,9 +78,6 @@ function Report({
     </>
   );
 }
-
-/** The report would otherwise appear under the bar that holds Save. */
-const reveal = (element: HTMLElement | null): void => element?.scrollIntoView({ block: "nearest" });
 
 function TestCard({ editor, stored }: { editor: Editor<AuthDraft>; stored: MqttAuth }) {
   const login = useForm({ username: "", password: "", clientId: "" }).draft;

@@ -59,7 +59,7 @@ export function SetAside({ name }: { name: string }) {
             },
             { label: t("label.time"), cell: ({ time }) => <Ago time={time} /> },
             actionsColumn<SetAsideMessage>(({ id, topic }) => (
-              <>
+              <div class="nowrap">
                 <IconButton
                   needs="operator"
                   icon="refresh"
@@ -72,7 +72,7 @@ export function SetAside({ name }: { name: string }) {
                   label={t("action.deleteNamed", { name: topic })}
                   onClick={() => remove(id)}
                 />
-              </>
+              </div>
             )),
           ]}
           empty={<Empty icon="done" title={t("aside.empty")} />}

@@ -2,11 +2,9 @@ import { url } from "../../api/client";
 import { LIVE_MS, useResource } from "../../api/resource";
 import type { Sink } from "../../api/types";
 import { t } from "../../i18n";
-import { formatCount } from "../../lib/format";
+import { formatCount, NO_VALUE } from "../../lib/format";
 import { href } from "../../lib/router";
-import { LinkButton } from "../../ui/button";
-import { Card, type Fact, Facts } from "../../ui/layout";
-import { Ago, Badge, type Tone } from "../../ui/status";
+import { Ago, Badge, Stat, type Tone } from "../../ui/status";
 
 const TONES: Record<Sink["state"], Tone> = {
   working: "good",
@@ -14,7 +12,6 @@ const TONES: Record<Sink["state"], Tone> = {
   failing: "bad",
   disabled: "neutral",
 };
-const OWN_COUNTERS = ["matched", "filtered", "duplicates", "setAside"] as const;
 
 export function SinkState({ sink: { state, since, lastError } }: { sink: Sink }) {
   return (
@@ -34,25 +31,25 @@ export function SinkState({ sink: { state, since, lastError } }: { sink: Sink })
 export function SinkFigures({ name }: { name: string }) {
   const { data } = useResource<Sink>(url(["sinks", name]), { everyMs: LIVE_MS });
   if (!data) return null;
-  const count = (key: string) => {
-    const value = data.counters[key];
-    return value === undefined ? "" : formatCount(value);
-  };
-  const facts: Fact[] = [
-    ...OWN_COUNTERS.map((key): Fact => [t(`sink.count.${key}`), count(key)]),
-    [t("label.sent"), count("sent")],
-    [t("label.queued"), count("queued")],
-    [t("label.dropped"), count("dropped")],
-  ];
+  const { counters } = data;
+  const count = (key: string) =>
+    counters[key] === undefined ? NO_VALUE : formatCount(counters[key]);
+  const note = (key: "filtered" | "duplicates") =>
+    counters[key] ? `${t(`sink.count.${key}`)}: ${count(key)}` : undefined;
   return (
-    <Card>
-      <div class="row spread">
-        <SinkState sink={data} />
-        {Boolean(data.counters.setAside) && (
-          <LinkButton href={href(["sinks", name, "aside"])}>{t("aside.title")}</LinkButton>
-        )}
+    <>
+      <SinkState sink={data} />
+      <div class="stats five">
+        <Stat label={t("sink.count.matched")} value={count("matched")} note={note("filtered")} />
+        <Stat label={t("label.sent")} value={count("sent")} note={note("duplicates")} />
+        <Stat label={t("label.queued")} value={count("queued")} />
+        <Stat
+          label={t("sink.count.setAside")}
+          value={count("setAside")}
+          href={href(["sinks", name, "aside"])}
+        />
+        <Stat label={t("label.dropped")} value={count("dropped")} />
       </div>
-      <Facts facts={facts} />
-    </Card>
+    </>
   );
 }

@@ -123,12 +123,15 @@ export function TargetFields({ draft }: { draft: Binding<SinkDraft> }) {
   const { kind } = draft.value;
   return (
     <>
-      <Segmented
-        label={t("sink.target")}
-        value={kind}
-        onChange={(chosen) => draft.at("kind").set(chosen)}
-        options={KINDS.map((name) => [name, t(`sink.kind.${name}`)])}
-      />
+      <div class="row">
+        {" "}
+        <Segmented
+          label={t("sink.target")}
+          value={kind}
+          onChange={(chosen) => draft.at("kind").set(chosen)}
+          options={KINDS.map((name) => [name, t(`sink.kind.${name}`)])}
+        />
+      </div>
       {kind === "http" && <Http http={draft.at("http")} />}
       {kind === "publish" && <Publish publish={draft.at("publish")} />}
       {(kind === "postgres" || kind === "mysql") && <Database key={kind} {...{ draft, kind }} />}

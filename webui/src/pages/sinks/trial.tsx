@@ -6,6 +6,7 @@ import type { SinkTrial, StoredSink } from "../../api/types";
 import { t } from "../../i18n";
 import { hasTarget, type SinkDraft, toSinkBody } from "../../lib/sink-draft";
 import { Button } from "../../ui/button";
+import { reveal } from "../../ui/editor";
 import { Folded } from "../../ui/fields";
 import { Badge, Notice } from "../../ui/status";
 import { Table } from "../../ui/table";
@@ -148,9 +149,15 @@ export function Test({ subject, createTable }: { subject: Subject; createTable?:
           </Button>
         )}
       </div>
-      {shown?.error && <Notice tone="bad">{shown.error.message}</Notice>}
-      {shown?.trial?.outcome === "taken" && <Notice tone="good" title={t(`sink.taken.${kind}`)} />}
-      {shown?.trial && <Verdict trial={shown.trial} />}
+      {shown && (
+        <div ref={reveal}>
+          {shown.error && <Notice tone="bad">{shown.error.message}</Notice>}
+          {shown.trial?.outcome === "taken" && (
+            <Notice tone="good" title={t(`sink.taken.${kind}`)} />
+          )}
+          {shown.trial && <Verdict trial={shown.trial} />}
+        </div>
+      )}
       {isTable && createTable && (
         <Folded title={t("sink.createTable.sql")}>
           <pre class="payload">{createTable}</pre>
