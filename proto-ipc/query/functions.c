@@ -163,7 +163,7 @@ static void field(struct call call)
 static void member(struct call call)
 {
     struct bytes type = text_of(call.args[0]);
-    if (!spend(call, call.context->json_bytes / 4))
+    if (!spend(call, call.context->json_bytes / 2))
         return;
     if (bytes_equal(type, BYTES("true")) || bytes_equal(type, BYTES("false")))
         give_tagged(call, TAG_BOOLEAN, type);
