@@ -55,10 +55,10 @@ def retained(server):
         return {message.topic: message.payload.decode() for message in reader.drain()}
 
 
-def wait_retained(values, *servers):
+def wait_retained(values, *servers, timeout=TIMEOUT):
     for server in servers:
         with suppress(TimeoutError):
-            wait_until(lambda: retained(server) == values)
+            wait_until(lambda: retained(server) == values, timeout=timeout)
         assert retained(server) == values, retained(server)
 
 

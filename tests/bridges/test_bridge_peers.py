@@ -77,7 +77,7 @@ def test_a_backlog_crosses_three_cuts(make_broker, make_mosquitto, make_mock, fr
         cable.allowance = None
         assert emptied(ours, PATIENCE_S)["dropped"] == 2  # those at QoS 0, which are made up for
         wait_retained({"here/steady": "old", "here/door": "open", "there/steady": "old",
-                       "there/door": "open"}, ours, peer)
+                       "there/door": "open"}, ours, peer, timeout=PATIENCE_S)  # behind any echoes
         heard_here, heard_there = settle(near, far)
 
     numbers = [int(message.payload) for message in heard_there if message.topic == "data"]
