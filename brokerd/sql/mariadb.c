@@ -1,10 +1,12 @@
 #include "brokerd/sql/mariadb.h"
 
 #include <errmsg.h>
+#include <openssl/x509.h>
 #include <stdlib.h>
 #include <uv.h>
 
 #include "common/base/mem.h"
+#include "common/platform/file.h"
 #include "common/platform/library.h"
 
 #define FUNCTIONS(X)        \
@@ -33,6 +35,19 @@ static unsigned set_timeout(MYSQL *mysql, enum mysql_option option, unsigned giv
     return seconds;
 }
 
+/* From 3.4 on, the connector can accept a certificate that no authority signed, unless authorities
+ * are named. These are the ones that OpenSSL would take by itself. */
+static void name_authorities(MYSQL *mysql)
+{
+    const char *file = getenv(X509_get_default_cert_file_env());
+    const char *directory = getenv(X509_get_default_cert_dir_env());
+    file = file ? file : X509_get_default_cert_file();
+    if (file_exists(file))
+        libmariadb.mysql_options(mysql, MYSQL_OPT_SSL_CA, file);
+    libmariadb.mysql_options(mysql, MYSQL_OPT_SSL_CAPATH,
+                             directory && *directory ? directory : X509_get_default_cert_dir());
+}
+
 static void set_options(MYSQL *mysql, const struct dsn *dsn, size_t max_packet)
 {
     const my_bool yes = 1;
@@ -49,6 +64,8 @@ static void set_options(MYSQL *mysql, const struct dsn *dsn, size_t max_packet)
         libmariadb.mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
     if (dsn->tls == DSN_TLS_VERIFIED)
         libmariadb.mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+    if (dsn->tls == DSN_TLS_VERIFIED && MARIADB_PACKAGE_VERSION_ID >= 30400)
+        name_authorities(mysql);
     /* Otherwise the password could be asked for in clear, and cross the network so. */
     if (dsn->tls != DSN_TLS_VERIFIED && !dsn->socket)
         libmariadb.mysql_options(

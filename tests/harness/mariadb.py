@@ -46,7 +46,9 @@ class MariaDb:
         shutil.rmtree(self.dir)
 
     def start(self, tls=True):
-        certificate = [f"--ssl-cert={self.cert_path}", f"--ssl-key={self._key_path}"] if tls else []
+        # Given none, a server from 11.4 on would make a certificate of its own.
+        certificate = ([f"--ssl-cert={self.cert_path}", f"--ssl-key={self._key_path}"] if tls
+                       else ["--skip-ssl"])
         self._process = Process(
             ["/usr/sbin/mariadbd", *self._options, *certificate, f"--socket={self.socket}",
              "--bind-address=127.0.0.1", f"--port={self.port}", "--skip-name-resolve"],
@@ -72,7 +74,7 @@ class MariaDb:
 
     def _client(self, sql, database):
         return subprocess.run(
-            ["mariadb", "--no-defaults", f"--socket={self.socket}", "--user=root",
+            ["mariadb", "--no-defaults", "--skip-ssl", f"--socket={self.socket}", "--user=root",
              "--skip-column-names",
              "--default-character-set=utf8mb4", database],
             input=sql, text=True, capture_output=True, timeout=TIMEOUT)
