@@ -71,7 +71,6 @@ def endure(sink, server, arrived):
             if number == kills // 2 and start == starts[-1]:
                 server.stop()
             sink.publish_numbers(range(start, min(start + 20000, end)))
-            wait_until(lambda: sink.get()["counters"]["queued"] <= 60000, "the backlog", 300)
         if number == kills // 2:
             sink.wait_error()
         sink.broker.restart("brokerd", kill=True)

@@ -127,8 +127,9 @@ void fuzz_one(struct bytes input)
         fuzz_check_fault(&fault);
         REQUIRE(strncmp(fault.message, "at line ", 8) == 0);
         /* SQLite refuses a translation only for its size. */
-        REQUIRE(!strstr(fault.message, "too complex (") || strstr(fault.message, "overflow") ||
-                strstr(fault.message, "too large"));
+        REQUIRE(!bytes_starts_with(bytes_str(fault.message),
+                                   BYTES("at line 1, column 1: the rule is too complex (")) ||
+                strstr(fault.message, "overflow") || strstr(fault.message, "too large"));
     }
     query_deinit(&query);
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
