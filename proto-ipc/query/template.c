@@ -86,6 +86,8 @@ static bool scan_literal(struct scanner *s, struct fault *fault)
     if (s->template->format == FORMAT_INFLUX)
         return scan_influx(s, fault);
     if (s->template->format == FORMAT_JSON) {
+        if (s->in_string && (uint8_t)*s->at < ' ') /* json-c lets these through */
+            return invalid(fault, "in a JSON string, write a line break as \\n and a tab as \\t");
         s->in_string ^= !s->escaped && *s->at == '"';
         s->escaped = !s->escaped && *s->at == '\\';
     }

@@ -41,6 +41,8 @@ static void put_structure(enum query_format format, struct bytes text, struct bu
             i++;
         else if (format == FORMAT_INFLUX && byte == '"' && in_fields)
             in_string = !in_string;
+        else if (format == FORMAT_INFLUX && byte == '=' && !out->len)
+            continue; /* it means nothing in a measurement */
         else if (!byte || (strchr(signs[format], byte) && (!in_string || byte == '\n')))
             *BUF_PUSH(out, uint8_t) = byte;
         in_fields |= byte == ' ';
