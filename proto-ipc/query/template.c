@@ -57,6 +57,17 @@ static bool influx_element_is_whole(const struct scanner *s)
            (!is_pair || (s->in_value && s->at[-1] != '='));
 }
 
+/* After a stray quote or =, the server and this scanner could differ on what lies in a string. */
+static bool influx_sign_fits(const struct scanner *s)
+{
+    if (s->escaped || (*s->at != '"' && *s->at != '='))
+        return true;
+    if (s->in_string)
+        return *s->at == '=' || strchr(", \r\n", s->at[1]);
+    return s->element == ELEMENT_FIELD &&
+           (*s->at == '=' ? !s->in_value : s->in_value && s->at[-1] == '=');
+}
+
 static bool scan_influx(struct scanner *s, struct fault *fault)
 {
     char c = *s->at;
@@ -74,6 +85,8 @@ static bool scan_influx(struct scanner *s, struct fault *fault)
         s->in_value = false;
         return true;
     }
+    if (s->element >= ELEMENT_FIELD && !influx_sign_fits(s))
+        return invalid(fault, INFLUX_SHAPE);
     s->in_value |= plain && c == '=';
     s->in_string ^= !s->escaped && c == '"' && s->in_value && s->element == ELEMENT_FIELD;
     s->escaped = !s->escaped && c == '\\';

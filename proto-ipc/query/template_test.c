@@ -79,8 +79,10 @@ static void test_templates_that_do_not_fit_their_format(void **state)
     (void)state;
     static const char *const json[] = { "{\"a\": ${v}${v}}", "[-${v}]", "[\"\\u00${v}\"]",
                                         "{${v}: 1}", "text ${v}" };
-    static const char *const influx[] = { "m",      "m,t=1",   "m a",       "m a=",    "m,t a=1",
-                                          "m  a=1", "m a=\"x", "m a=1 2 3", ",t=1 a=1" };
+    static const char *const influx[] = {
+        "m",         "m,t=1",   "m a",     "m a=",       "m,t a=1", "m  a=1",  "m a=\"x",
+        "m a=1 2 3", "m \"a=1", "m a=1\"", "m a=\"x\"y", "m a=b=1", ",t=1 a=1"
+    };
     for (size_t i = 0; i < ARRAY_LEN(json) + ARRAY_LEN(influx); i++) {
         bool is_json = i < ARRAY_LEN(json);
         char *result = render(is_json ? FORMAT_JSON : FORMAT_INFLUX,
