@@ -82,9 +82,8 @@ bool bk_audit_admits(struct bk_link *link, struct bk_content *content, struct by
     audit->replayed_ms = bk_link_now_ms(link);
 
     const struct tree_node *node = bk_core_find_retained(core, topic);
-    struct bk_content ours = node ? bk_core_retained_content(node) : (struct bk_content){ 0 };
-    /* One that is paged out counts as different. */
-    if ((ours.payload.ptr || !node) && bytes_equal(ours.payload, content->payload)) {
+    audit->peer_remembers |= bk_receiver_wrote(&link->receiver, node);
+    if (node && bk_core_retained_equals(node, content->payload)) {
         if (!bk_receiver_wrote(&link->receiver, node) && !(link->facts & BK_PEER_SHOWS_OURS) &&
             !audit->early)
             bk_link_learn(link, BK_PEER_SHOWS_OURS, 0);
@@ -193,10 +192,15 @@ static void settle_missing(struct bk_link *link, const struct lookup *lookup)
     struct bk_content deletion = {
         .topic = bytes_str(lookup->local), .expires_ms = BK_NEVER, .qos = value.qos, .retain = true
     };
-    if (bk_receiver_wrote(&link->receiver, node))
-        bk_receiver_publish(core, &link->receiver, &deletion, &link->rates);
-    else
+    /* A peer that has lost everything, or is another, has deleted nothing. Ours may be the last
+     * copy. */
+    bool peer_is_blank = link->facts & BK_PEER_LOST_OURS && !link->audit.peer_remembers;
+    if (!bk_receiver_wrote(&link->receiver, node))
         bk_changes_resend(link, deletion.topic);
+    else if (!peer_is_blank)
+        bk_receiver_publish(core, &link->receiver, &deletion, &link->rates);
+    else if (bk_mapping_returns(&link->mapping, deletion.topic, bytes_str(lookup->remote)))
+        bk_changes_give_back(link, deletion.topic);
 }
 
 /* False while they are under way. */
@@ -308,6 +312,7 @@ void bk_audit_connected(struct bk_link *link, bool fetching, bool session_presen
         !link->mapping.filter_count[BK_END_REMOTE])
         return;
     audit->early = fetching;
+    audit->peer_remembers = false;
     audit->has_backlog = session_present;
     audit->horizon = bk_receiver_last_message_id(link->broker->core);
     enter(link, fetching ? BK_AUDIT_FETCHING : BK_AUDIT_WAITING);

@@ -122,6 +122,17 @@ void bk_changes_resend(struct bk_link *link, struct bytes topic)
     offer(link, topic, true);
 }
 
+void bk_changes_give_back(struct bk_link *link, struct bytes topic)
+{
+    struct bk_core *core = link->broker->core;
+    struct bk_content content = bk_core_retained_content(bk_core_find_retained(core, topic));
+    if (content.payload.ptr) {
+        content.message = NULL;
+        content.path = BYTES("");
+    }
+    bk_receiver_offer(core, &link->receiver, &content, content.qos ? content.qos : 1);
+}
+
 static size_t queued(const struct bk_link *link)
 {
     struct bk_receiver_counts counts = bk_receiver_counts(&link->receiver);

@@ -21,3 +21,5 @@ void bk_changes_sent(struct bk_link *link, const struct bk_content *content, boo
 bool bk_changes_pending(struct bk_link *link, struct bytes topic);
 /* Sends the topic's value as a new message, or a deletion if it has none. */
 void bk_changes_resend(struct bk_link *link, struct bytes topic);
+/* Sends a value that came from the peer, and that it has lost. The topic must have one. */
+void bk_changes_give_back(struct bk_link *link, struct bytes topic);

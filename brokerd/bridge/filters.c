@@ -4,6 +4,9 @@
 #include "common/mqtt/decode.h"
 #include "common/mqtt/encode.h"
 
+/* Subscription Identifiers. A look-up overlaps its rule, and a peer may send a copy for each. */
+enum { ID_OF_RULE = 1, ID_OF_LOOKUP };
+
 static uint8_t allowed_qos(const struct bk_link *link, uint8_t qos)
 {
     return qos < link->peer.max_qos ? qos : link->peer.max_qos;
@@ -34,12 +37,22 @@ static void request(struct bk_link *link, enum bk_request_purpose purpose, struc
     struct bk_request_sent sent = { purpose, bk_link_request_id(link), allowed_qos(link, qos),
                                     bytes_dup(filter) };
     uint8_t options = sent.qos | options_of(link, filter, fetches);
+    struct buf properties = { 0 };
     struct buf items = { 0 };
     struct buf packet = { 0 };
+    if (!removes && link->peer.tells_subscriptions) {
+        bool of_rule = bk_mapping_subscribes(&link->mapping, BK_END_REMOTE, filter);
+        mqtt_add_number(&properties, MQTT_PROP_SUBSCRIPTION_ID,
+                        of_rule ? ID_OF_RULE : ID_OF_LOOKUP);
+        if (!of_rule) /* so that only its answer has the retain flag */
+            options &= (uint8_t)~MQTT_OPTION_RETAIN_AS_PUBLISHED;
+    }
     mqtt_filter_add(&items, filter, removes ? NULL : &options);
-    mqtt_encode_list(
-        &packet, removes ? MQTT_UNSUBSCRIBE : MQTT_SUBSCRIBE, link->stream->version,
-        &(struct mqtt_list){ .packet_id = sent.packet_id, .items = buf_bytes(&items) });
+    mqtt_encode_list(&packet, removes ? MQTT_UNSUBSCRIBE : MQTT_SUBSCRIBE, link->stream->version,
+                     &(struct mqtt_list){ .packet_id = sent.packet_id,
+                                          .properties.encoded = buf_bytes(&properties),
+                                          .items = buf_bytes(&items) });
+    buf_deinit(&properties);
     buf_deinit(&items);
     bk_link_send(link, &packet);
     *BUF_PUSH(&link->filters.requests, struct bk_request_sent) = sent;
@@ -135,6 +148,17 @@ void bk_filters_look_up(struct bk_link *link, struct bytes topic, uint8_t qos)
 {
     bk_link_set_note(link, BK_NOTE_FILTER, topic, BYTES("1"));
     request(link, BK_REQUEST_TO_LOOK_UP, topic, qos, true);
+}
+
+bool bk_filters_is_spare_copy(const struct mqtt_publish *publish)
+{
+    if (publish->retain || !mqtt_has(&publish->properties, MQTT_PROP_SUBSCRIPTION_ID))
+        return false;
+    struct mqtt_property property;
+    for (struct bytes rest = publish->properties.encoded; mqtt_property_next(&rest, &property);)
+        if (property.id == MQTT_PROP_SUBSCRIPTION_ID && property.number != ID_OF_LOOKUP)
+            return false;
+    return true;
 }
 
 static void rule_answered(struct bk_link *link, const char *filter, const struct mqtt_list *suback)

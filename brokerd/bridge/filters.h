@@ -15,6 +15,8 @@ void bk_filters_closed(struct bk_link *link, bool by_peer);
 void bk_filters_fetch(struct bk_link *link);
 /* Subscribes to one topic, for the same; bk_filters_remove() ends that. */
 void bk_filters_look_up(struct bk_link *link, struct bytes topic, uint8_t qos);
+/* Whether it is a live message that came for a look-up alone. Its rule brings it too. */
+bool bk_filters_is_spare_copy(const struct mqtt_publish *publish);
 /* Does nothing to a filter of the rules. */
 void bk_filters_remove(struct bk_link *link, struct bytes filter);
 

@@ -43,6 +43,9 @@ static struct bk_peer peer_of(const struct bk_link *link, const struct mqtt_prop
         .max_qos = (uint8_t)mqtt_number(p, MQTT_PROP_MAXIMUM_QOS, 2),
         .retains = mqtt_number(p, MQTT_PROP_RETAIN_AVAILABLE, 1),
     };
+    /* Ours sends one copy however many subscriptions match. */
+    peer.tells_subscriptions = link->stream->version == MQTT_V5 && !peer.broker_id &&
+                               mqtt_number(p, MQTT_PROP_SUBSCRIPTION_IDS_AVAILABLE, 1);
     if (bk_exceeds(peer.window, link->config->max_inflight))
         peer.window = (uint16_t)link->config->max_inflight;
     if (peer.max_qos == 2 && link->filters.qos_lowered)

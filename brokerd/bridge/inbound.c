@@ -2,6 +2,7 @@
 
 #include "brokerd/bridge/audit.h"
 #include "brokerd/bridge/echo_trial.h"
+#include "brokerd/bridge/filters.h"
 #include "brokerd/core/api/inbound.h"
 #include "brokerd/core/api/path.h"
 #include "brokerd/core/store.h"
@@ -27,6 +28,8 @@ static bool map(struct bk_link *link, const struct mqtt_publish *publish,
                 struct bk_content *content)
 {
     struct bk_core *core = link->broker->core;
+    if (bk_filters_is_spare_copy(publish))
+        return false;
     if (bk_echo_trial_matters(link) && bk_echo_trial_is_echo(link, publish))
         return false;
     /* Such a peer sets the retain flag only on what it replays. */

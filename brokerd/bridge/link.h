@@ -127,10 +127,11 @@ enum bk_audit_phase { BK_AUDIT_IDLE, BK_AUDIT_WAITING, BK_AUDIT_FETCHING, BK_AUD
 struct bk_audit {
     enum bk_audit_phase phase;
     struct bk_task task;
-    bool early;       /* this fetch is the one that the first SUBSCRIBE has brought about */
-    bool has_backlog; /* so the messages that the peer had queued come with it */
-    bool holding;     /* outgoing messages wait */
-    int64_t began_ms; /* this phase, or this batch of look-ups */
+    bool early;          /* this fetch is the one that the first SUBSCRIBE has brought about */
+    bool has_backlog;    /* so the messages that the peer had queued come with it */
+    bool holding;        /* outgoing messages wait */
+    bool peer_remembers; /* it has replayed a value that once came from there */
+    int64_t began_ms;    /* this phase, or this batch of look-ups */
     int64_t replayed_ms;
     uint64_t horizon;
     uint64_t fence;
@@ -195,6 +196,7 @@ struct bk_peer {
     uint16_t window; /* how many messages it takes in flight */
     uint8_t max_qos;
     bool retains;
+    bool tells_subscriptions; /* it takes Subscription Identifiers, and we need them */
 };
 
 struct bk_packet_ids {

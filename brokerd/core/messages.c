@@ -59,6 +59,16 @@ struct bk_content bk_core_retained_content(const struct tree_node *node)
     return bk_message_content(retained_message(node));
 }
 
+bool bk_core_retained_equals(const struct tree_node *node, struct bytes payload)
+{
+    struct bk_message *message = retained_message(node);
+    if (message->payload_len != payload.len)
+        return false;
+    return bk_message_is_paged_out(message)
+               ? bk_message_extra(message)->payload_hash == bytes_hash(payload, 0)
+               : bytes_equal(bk_message_content(message).payload, payload);
+}
+
 void bk_core_prefetch_retained(const struct tree_node *node)
 {
     __builtin_prefetch(&retained_message(node)->topic_len);

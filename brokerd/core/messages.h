@@ -25,6 +25,8 @@ const struct tree *bk_core_retained(const struct bk_core *core);
 const struct tree_node *bk_core_find_retained(struct bk_core *core, struct bytes topic);
 struct bytes bk_core_retained_topic(const struct tree_node *node);
 struct bk_content bk_core_retained_content(const struct tree_node *node);
+/* Compares its payload, even one that is paged out. */
+bool bk_core_retained_equals(const struct tree_node *node, struct bytes payload);
 /* Starts loading its topic into the cache. */
 void bk_core_prefetch_retained(const struct tree_node *node);
 /* Finds the next that a valid filter matches, from a key on, and skips whole branches that it

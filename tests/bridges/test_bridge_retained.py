@@ -2,9 +2,9 @@
 
 import pytest
 
-from bridging import (Cable, add_bridge, bridge_rule, listen_to, settle, wait_retained,
-                      wait_state)
-from harness import V5, V311
+from bridging import (Cable, add_bridge, bridge_rule, emptied, listen_to, settle,
+                      wait_retained, wait_state)
+from harness import V5, V311, wait_until
 
 
 @pytest.fixture(params=["mosquitto 3.1.1", "mosquitto 5.0", "ours"])
@@ -81,3 +81,51 @@ def test_a_replay_that_is_cut_short_deletes_nothing(open_broker, make_mosquitto,
         assert sorted((m.topic, m.payload) for m in reader.messages(2)) == [
             ("door/98", b"open"), ("door/99", b"")]
         reader.expect_nothing()
+
+
+def test_another_peer_is_given_the_values_of_the_first(open_broker, make_mosquitto):
+    first, second = make_mosquitto(), make_mosquitto()
+    first.connect().publish("door", "shut", 1, retain=True)
+    add_bridge(open_broker, first.port)
+    wait_retained({"door": "shut"}, open_broker)
+    open_broker.api.patch("bridges/peer", {"address": f"{second.host}:{second.port}"})
+    wait_retained({"door": "shut"}, second, open_broker)
+
+
+def test_values_that_are_only_on_disk_are_compared(open_broker, make_mosquitto, free_port):
+    peer = make_mosquitto("max_queued_messages 0")
+    open_broker.set(maxMemoryBytes=48 << 20)
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(open_broker, cable.port, bridge_rule(qos=1))
+        writer = open_broker.connect()
+        for number in range(60):
+            writer.publish(f"photo/{number}", "x" * 100_000, 1, retain=True)
+        emptied(open_broker)
+        reader, remote = open_broker.connect(), peer.connect()
+        reader.subscribe("#", retain_handling=2)
+        with cable.outage():
+            wait_state(open_broker, "connecting")
+            remote.publish("photo/0", "y" * 100_000, retain=True)
+        changed = reader.message()
+        assert (changed.topic, changed.payload[:1]) == ("photo/0", b"y")
+        remote.publish("end", "of the replay", 1)
+        assert reader.message().topic == "end"
+
+
+def test_a_look_up_doubles_no_live_message(open_broker, make_mosquitto, free_port):
+    peer = make_mosquitto("set_tcp_nodelay true\nlog_type all")
+    writer = peer.connect()
+    writer.publish("command", "old", 1, retain=True)
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(open_broker, cable.port, bridge_rule(direction="in"), protocolVersion=V5)
+        reader = listen_to(open_broker)
+        assert reader.message().payload == b"old"
+        with cable.outage():
+            wait_state(open_broker, "connecting")
+            writer.publish("command", "", retain=True)
+        wait_until(lambda: "command (QoS" in peer.log(), "the look-up")
+        sent = [str(number).encode() for number in range(10)]
+        for payload in sent:
+            writer.publish("command", payload, 2)
+        # The deletion comes when the look-up has ended.
+        assert sorted(m.payload for m in reader.messages(11)) == [b"", *sent]

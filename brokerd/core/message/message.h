@@ -34,8 +34,9 @@ struct bk_message {
 
 /* Of a large message, or one that was read back from a backlog. */
 struct bk_message_extra {
-    uint64_t record_id; /* another copy may be stored under its id */
-    uint8_t *body;      /* NULL while it is paged out */
+    uint64_t record_id;    /* another copy may be stored under its id */
+    uint8_t *body;         /* NULL while it is paged out */
+    uint64_t payload_hash; /* set while it is paged out */
     struct list_node in_bodies;
     uint32_t locks;   /* those that need the body to stay in memory */
     uint32_t sending; /* of them, outboxes */

@@ -6,6 +6,13 @@
 /* A will is part of a CONNECT. */
 enum { LARGEST_WILL = 256 << 10 };
 
+static void leave_to_store(struct bk_base *base, struct bk_message *message)
+{
+    message->paged = true;
+    bk_message_extra(message)->payload_hash = bytes_hash(bk_message_content(message).payload, 0);
+    bk_message_drop_body(base, message);
+}
+
 /* False if the store cannot take it now. */
 static bool page_out(struct bk_base *base, struct bk_message *message)
 {
@@ -14,8 +21,7 @@ static bool page_out(struct bk_base *base, struct bk_message *message)
         return false;
     if (!message->paged)
         bk_stored_ref(base, message);
-    message->paged = true;
-    bk_message_drop_body(base, message);
+    leave_to_store(base, message);
     return true;
 }
 
@@ -47,9 +53,8 @@ void bk_paging_loaded(struct bk_base *base, struct bk_message *message,
                     bk_message_body_len(message) > LARGEST_WILL;
     if (!message->large || !pageable || base->bodies.bytes <= base->budget.bodies)
         return;
-    message->paged = true;
     message->stored++;
-    bk_message_drop_body(base, message);
+    leave_to_store(base, message);
 }
 
 bool bk_paging_need(struct bk_base *base, struct bk_message *message)
