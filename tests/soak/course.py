@@ -23,7 +23,7 @@ from .visitors import Visitor
 SAMPLE_S = 0.5
 FILL_EVENT_LOG_AT_S = 60
 OVERDUE_S = 4 * TIMEOUT
-ONLY_THE_BROKERS_ID = {"sessions": 1, "clock": 1, "counts": 9}  # counts: a row for each kind
+ONLY_THE_BROKERS_ID = {"sessions": 1, "clock": 1, "counts": 14}  # counts: a row for each kind
 
 
 @dataclass
@@ -121,6 +121,7 @@ def empty(site: Site) -> None:
         wait_until(lambda: not _erase_all(site))
     except TimeoutError:
         raise Fault(f"{site.name} still counts {_erase_all(site)}") from None
+    site.api.delete("usage/losses")
     site.stop()
     if (left := rows_left(site.data_dir / "broker.db")) != ONLY_THE_BROKERS_ID:
         raise Fault(f"{site.name}: rows are left in broker.db: {left}")

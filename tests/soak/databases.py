@@ -35,8 +35,11 @@ def fill_event_log(path: Path, per_type: int = EVENTS_PER_TYPE) -> None:
 
 
 def rows_left(path: Path) -> dict[str, int]:
-    """By table, leaving out the empty ones."""
+    """By table, leaving out the empty ones, and the ids of bridged messages that the broker has
+    seen: those outlive any bridge, and have a bound of their own."""
     with closing(sqlite3.connect(path)) as db:
+        db.execute("CREATE TEMP VIEW notes AS SELECT * FROM main.notes"
+                   " WHERE CAST([key] AS TEXT) != 'seen'")
         tables = [name for name, in db.execute("SELECT name FROM sqlite_schema WHERE type='table'")]
         return {table: count for table in tables
                 if (count := db.execute(f"SELECT count(*) FROM {table}").fetchone()[0])}
