@@ -55,6 +55,7 @@ struct adm_db {
     int error;    /* the first of this transaction */
     struct fault fault;
     int64_t changes_at_begin;
+    int additions_error; /* why those tables could not be made yet */
     bool failing;
     bool exclusive; /* the connection locks others out, such as a backup's */
     char *corruption;
@@ -119,6 +120,14 @@ static int64_t open_and_read_version(struct adm_db *db, const char *name, int fl
     return version;
 }
 
+/* What an older release stored can be read even while there is no room to add to it. */
+static bool add_tables(struct adm_db *db)
+{
+    int result = sqlite3_exec(db->sql, additions, NULL, NULL, NULL);
+    db->additions_error = may_lack_room(result) ? result : SQLITE_OK;
+    return db->additions_error || note(db, result);
+}
+
 static bool connect_to_file(struct adm_db *db, bool exclusive)
 {
     db->exclusive = exclusive;
@@ -130,7 +139,7 @@ static bool connect_to_file(struct adm_db *db, bool exclusive)
     if (adm_db_step(db, verdict) && strcmp(adm_db_text(verdict, 0), "ok") != 0)
         note(db, SQLITE_CORRUPT);
     finalize_statements(db);
-    if (run(db, tuning) && (version == FORMAT_VERSION || run(db, schema)) && run(db, additions))
+    if (run(db, tuning) && (version == FORMAT_VERSION || run(db, schema)) && add_tables(db))
         return true;
     close_untouched(db);
     return false;
@@ -213,15 +222,18 @@ void adm_db_begin(struct adm_db *db)
 {
     uv_mutex_lock(&db->lock);
     db->error = SQLITE_OK;
-    if ((db->sql || open_file(db)) && run(db, "BEGIN"))
+    bool open = db->sql ? !db->additions_error || add_tables(db) : open_file(db);
+    if (open && run(db, "BEGIN"))
         db->changes_at_begin = sqlite3_total_changes64(db->sql);
 }
 
 sqlite3_stmt *adm_db_prepare(struct adm_db *db, const char *sql)
 {
     sqlite3_stmt *statement = NULL;
-    if (!db->error)
-        note(db, sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL));
+    if (db->error)
+        return NULL;
+    int result = sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL);
+    note(db, result == SQLITE_ERROR && db->additions_error ? db->additions_error : result);
     return statement;
 }
 
