@@ -72,7 +72,7 @@ def test_a_replay_that_is_cut_short_deletes_nothing(open_broker, make_mosquitto,
         add_bridge(open_broker, cable.port, bridge_rule(direction="in"))
         reader = listen_to(open_broker)
         for topic, payload in values.items():
-            writer.publish(topic, payload, 1, retain=True)
+            writer.publish(topic, payload, 2, retain=True)  # so that the cut repeats none
             reader.message()
         with cable.outage():
             wait_state(open_broker, "connecting")

@@ -89,10 +89,9 @@ def test_queues(broker, hog, modest, way):
 
 def test_within_one_owner_the_longest_absent_pays_first(broker, hog):
     broker.set(maxTotalQueuedBytes=MIB)
-    for name in ("long-gone", "just-left"):
+    for name, count in ("long-gone", 300), ("just-left", 750):
         subscribed(broker, hog, name, client_id=name, persistent=True).disconnect()
-    flood(broker, hog, ["long-gone"], 1000, 300)
-    flood(broker, hog, ["just-left"], 1000, 750)
+        flood(broker, hog, [name], 1000, count)
     assert [loss["name"] for loss in broker.api.get("usage")["losses"]] == ["long-gone"]
     assert len(broker.connect("just-left", user=hog, persistent=True).messages(750)) == 750
 

@@ -31,8 +31,9 @@ def test_100_000_retained_messages_all_arrive_past_the_queue_limits(make_broker)
 
 
 def test_readers_that_never_read_cost_only_themselves(measured_broker):
-    """One at QoS 0 and one at QoS 1 are sent 1 GiB."""
+    """One at QoS 0 and one at QoS 1 are sent 1 GiB. The second one's waits on disk."""
     broker, size, count = measured_broker, 64 * 1024, 16384
+    broker.set(maxTotalQueuedBytes=2048 * MIB)  # whatever room this machine has
     writer, bystander, *stalled = (broker.connect() for _ in range(4))
     for qos, reader in enumerate(stalled):
         reader.subscribe("flood", qos)
@@ -44,10 +45,10 @@ def test_readers_that_never_read_cost_only_themselves(measured_broker):
 
     assert peak_bytes(broker.pid()) < 200 * MIB
     assert broker.api.get(f"clients/{bystander.client_id}")["dropped"] == 0
-    for reader in stalled:
+    for reader, drops in zip(stalled, (["queue_full"], [])):
         listed = broker.api.get(f"clients/{reader.client_id}")
-        assert listed["connected"] and list(listed["drops"]) == ["queue_full"]
-        assert len(reader.messages(count - listed["dropped"])) > 500
+        assert listed["connected"] and list(listed["drops"]) == drops
+        assert sum(1 for _ in itertools.islice(reader.stream(), count - listed["dropped"])) > 500
         reader.expect_nothing()
 
 

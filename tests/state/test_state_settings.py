@@ -27,7 +27,8 @@ def test_the_manual_gives_every_setting_with_its_default(broker):
     rows = re.findall(r"^\| `(\w+)` \| `([^`]*)`", (ROOT / "docs/settings.md").read_text(), re.M)
     for group in broker.api.get("settings").values():
         for key, value in group.items():
-            assert (key, str(value).lower() or '""') in [(k, v.lower()) for k, v in rows]
+            shown = "null" if value is None else str(value).lower() or '""'
+            assert (key, shown) in [(k, v.lower()) for k, v in rows]
 
 
 @pytest.mark.parametrize("method, path, body, message", [

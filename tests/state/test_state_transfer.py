@@ -40,7 +40,10 @@ def test_replace_makes_a_copy_and_its_dry_run_says_so_beforehand(broker):
     broker.connect(user=SENSOR)
     after = broker.api.get("export")
     assert users_without_ids(after) == users_without_ids(SAMPLE)
-    assert_in_force(broker, SAMPLE)
+    # The sample's queue limits are the defaults of version 1, so today's take their place.
+    limits = {"maxQueuedMessages": 0, "maxQueuedBytes": 0, "maxTotalQueuedBytes": None}
+    settings = {**SAMPLE["settings"], "broker": {**SAMPLE["settings"]["broker"], **limits}}
+    assert_in_force(broker, {**SAMPLE, "settings": settings})
     assert all(user["id"] > before["lastUserId"] for user in after["users"])
 
 

@@ -192,7 +192,9 @@ def test_a_message_is_stored_once_and_its_space_comes_back(brokerd):
     brokerd.restart()
     assert 10 * MIB < stored_bytes(brokerd) < 20 * MIB
     for name in names:
-        assert len(brokerd.connect(name, persistent=True).drain()) == 10
+        reader = brokerd.connect(name, persistent=True)
+        reader.messages(10)
+        reader.expect_nothing()
     wait_until(lambda: stored_bytes(brokerd) < MIB, "the files to shrink")
 
 
