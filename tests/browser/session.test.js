@@ -118,7 +118,7 @@ scenario(
     await ui.shows("Use the administrator’s account");
     await page.reload();
     await ui.logIn({ ...ADMIN, password });
-    await ui.shows("Logged in as admin.");
+    await ui.shows("Logged in as admin (Admin).");
   },
 );
 
