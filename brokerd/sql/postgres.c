@@ -12,20 +12,15 @@
 #include "common/platform/library.h"
 #include "common/platform/wait.h"
 
-#define FUNCTIONS(X)                                                                               \
-    X(PQclear)                                                                                     \
-    X(PQcmdTuples)                                                                                 \
-    X(PQconnectdbParams)                                                                           \
-    X(PQconninfoFree)                                                                              \
-    X(PQconninfoParse)                                                                             \
-    X(PQconsumeInput)                                                                              \
-    X(PQerrorMessage)                                                                              \
-    X(PQfinish)                                                                                    \
-    X(PQflush)                                                                                     \
-    X(PQfname) X(PQfreemem) X(PQftype) X(PQgetisnull) X(PQgetResult) X(PQgetvalue) X(PQisBusy)     \
-        X(PQnfields) X(PQresultErrorField) X(PQresultErrorMessage) X(PQresultStatus)               \
-            X(PQsendQueryParams) X(PQsetnonblocking) X(PQsetNoticeProcessor) X(PQsetSingleRowMode) \
-                X(PQsocket) X(PQstatus) X(PQunescapeBytea)
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(PQclear) X(PQcmdTuples) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) \
+    X(PQconsumeInput) X(PQerrorMessage) X(PQfinish) X(PQflush) X(PQfname) X(PQfreemem) \
+    X(PQftype) X(PQgetisnull) X(PQgetResult) X(PQgetvalue) X(PQisBusy) X(PQnfields) \
+    X(PQresultErrorField) X(PQresultErrorMessage) X(PQresultStatus) X(PQsendQueryParams) \
+    X(PQsetnonblocking) X(PQsetNoticeProcessor) X(PQsetSingleRowMode) X(PQsocket) X(PQstatus) \
+    X(PQunescapeBytea)
+/* clang-format on */
 LIBRARY(libpq, FUNCTIONS);
 
 /* From the catalogue pg_type; they never change. */

@@ -285,7 +285,7 @@ scenario(
   { provokes: /net::ERR_|status of 503/ },
   async ({ ui, product }) => {
     await ui.open("events");
-    await ui.shows("The administrator logged in.");
+    await ui.shows("An administrator logged in.");
     await product.stop("adminsrv", "SIGKILL");
     await ui.shows("The dashboard cannot reach its server");
     await product.start("adminsrv");
