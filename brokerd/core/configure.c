@@ -215,7 +215,7 @@ static void recount_addresses(struct bk_core *core)
 
 static void offer_room(struct bk_core *core)
 {
-    for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
+    for (unsigned kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, &core->sessions, kind)
         {
             if (session->queue.lists)

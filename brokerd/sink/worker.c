@@ -184,7 +184,7 @@ static void on_wakeup(uv_async_t *handle)
     if (has_report && worker->handler)
         worker->handler->reported(worker->owner, &report);
     bk_items_free(&report.finished);
-    if (asks)
+    if (asks && worker->handler)
         worker->handler->publish(worker->owner, worker->publish.settings, worker->publish.batch);
     if (ended && !worker->handler) {
         uv_thread_join(&worker->thread);

@@ -18,8 +18,8 @@ static void check_chunks(const struct subject *subject)
             (struct bk_read){ .kind = BK_RECORD_CHUNK, .id = model_id(i), .end = model_id(i) + 1 };
         assert_int_equal(bk_db_read(subject->db, true, &reads), BK_DB_OK);
         struct bytes found = buf_bytes(&reads.found);
-        struct bk_change change;
-        struct bk_record record;
+        struct bk_change change = { 0 };
+        struct bk_record record = { 0 };
         assert_true(bk_change_read(&found, &change) && bk_change_decode(&change, &record));
         uint32_t version = subject->model.versions[BK_RECORD_CHUNK][i];
         assert_int_equal(change.action, version ? BK_ACTION_CREATE : BK_ACTION_DELETE);

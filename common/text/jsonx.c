@@ -47,7 +47,7 @@ static const char *describe(enum json_tokener_error error, struct bytes text, si
         return "remove the comma before this bracket";
     bool in_string =
         error == json_tokener_error_parse_string || error == json_tokener_error_parse_utf8_string;
-    if (in_string && offset && text.ptr[offset - 1] == '\\')
+    if (in_string && offset && offset <= text.len && text.ptr[offset - 1] == '\\')
         return "write a backslash as \\\\";
     if (error == json_tokener_error_parse_utf8_string)
         return "the text is not UTF-8";

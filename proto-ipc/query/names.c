@@ -1,5 +1,7 @@
 #include "proto-ipc/query/names.h"
 
+#include <string.h>
+
 #include "common/base/mem.h"
 
 static const struct query_field_name fields[] = {
@@ -63,7 +65,9 @@ static const struct query_cast casts[] = {
 static const void *find(struct query_token word, const void *table, size_t count, size_t size)
 {
     for (const char *item = table; count; count--, item += size) {
-        if (query_token_is(word, *(const char *const *)(const void *)item))
+        const char *name;
+        memcpy(&name, item, sizeof name);
+        if (query_token_is(word, name))
             return item;
     }
     return NULL;

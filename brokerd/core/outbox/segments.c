@@ -102,7 +102,7 @@ void bk_segments_share(struct bk_accounts *accounts, struct bk_segments *segment
 
 static void consume(struct bk_accounts *accounts, struct bk_segments *segments, size_t len)
 {
-    while (len) {
+    while (len && segments->first) {
         struct bk_segment *first = segments->first;
         size_t unsent = (size_t)(first->end - first->start);
         if (len < unsent) {

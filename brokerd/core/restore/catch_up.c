@@ -126,7 +126,7 @@ static void start_timers(struct bk_router *router, struct bk_session *session)
 
 static void each(struct bk_router *router, void (*visit)(struct bk_router *, struct bk_session *))
 {
-    for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
+    for (unsigned kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, router->sessions, kind)
         visit(router, session);
     }

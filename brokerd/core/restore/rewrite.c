@@ -40,7 +40,7 @@ static void rewrite_session(struct bk_router *router, struct bk_session *session
 
 void bk_rewrite_everything(struct bk_router *router)
 {
-    for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
+    for (unsigned kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, router->sessions, kind)
         forget_records(session);
     }
@@ -60,7 +60,7 @@ void bk_rewrite_everything(struct bk_router *router)
     bk_pins_rewrite(queues);
     bk_backlog_rewrite_all(queues);
     bk_loss_list_rewrite(&router->sessions->losses, router->base);
-    for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
+    for (unsigned kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, router->sessions, kind)
         rewrite_session(router, session);
     }

@@ -124,7 +124,7 @@ void bk_lifetime_forget_all(struct bk_router *router)
     struct bk_base before = *base;
     base->journal = NULL;
     base->events = NULL;
-    for (uint8_t kind = 0; kind < BK_KIND_COUNT; kind++) {
+    for (unsigned kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, router->sessions, kind)
         {
             if (kind == BK_KIND_GROUP)
