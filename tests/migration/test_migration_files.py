@@ -290,10 +290,10 @@ def test_what_a_client_retains_under_sys_is_limited(make_broker):
     ("notification_topic up/state", {"stateTopic": "up/state"}),
     ("notification_topic up/state\nnotifications_local_only true", {"stateTopic": ""}),
 ])
-def test_the_options_of_a_bridge(shared_broker, lines, expected):
-    report = send(shared_broker, overwrite=True,
+def test_the_options_of_a_bridge(open_broker, lines, expected):
+    report = send(open_broker, overwrite=True,
                   config=f'connection b\naddress 127.0.0.1:1\ntopic a in "" ""\n{lines}')
-    bridge = shared_broker.api.get("bridges/b")
+    bridge = open_broker.api.get("bridges/b")
     assert {key: bridge[key] for key in expected} == expected
     assert not notes(report, "skipped")
 

@@ -41,10 +41,10 @@ CERTIFICATE = "certfile c\nrequire_certificate true\n"
     (f"{OPEN}listener 1\nplugin /lib/mosquitto_dynamic_security.so", {}, None),
     (f"{OPEN}listener 1\nglobal_plugin /lib/mosquitto_persist_sqlite.so", {}, ANYWHERE),
 ])
-def test_strangers_are_admitted_only_where_mosquitto_did(shared_broker, config, includes, admitted):
+def test_strangers_are_admitted_only_where_mosquitto_did(open_broker, config, includes, admitted):
     files = [{"name": f"{name}/x.conf", "text": text} for name, text in includes.items()]
-    report = send(shared_broker, config=config, includes=files)
-    settings = shared_broker.api.get("settings")["broker"]
+    report = send(open_broker, config=config, includes=files)
+    settings = open_broker.api.get("settings")["broker"]
     assert (settings["anonymousFrom"] if settings["allowAnonymous"] else None) == admitted
     assert ("nobody can log in" in said(report, "warning")) == (admitted is None)
 
