@@ -99,21 +99,31 @@ void bk_changes_ponged(struct bk_link *link)
     fence_unconfirmed(link);
 }
 
-/* With is_new, one of our brokers that has had the message before takes it all the same. */
-static void offer(struct bk_link *link, struct bytes topic, bool is_new)
+static struct bk_content value_of(const struct tree_node *node, struct bytes topic)
 {
-    struct bk_core *core = link->broker->core;
-    const struct tree_node *node = bk_core_find_retained(core, topic);
-    struct bk_content content =
-        node ? bk_core_retained_content(node)
-             : (struct bk_content){ .topic = topic, .expires_ms = BK_NEVER, .retain = true };
+    return node ? bk_core_retained_content(node)
+                : (struct bk_content){ .topic = topic, .expires_ms = BK_NEVER, .retain = true };
+}
+
+/* With is_new, one of our brokers that has had the message before takes it all the same. */
+static bool enqueue(struct bk_link *link, const struct tree_node *node, struct bytes topic,
+                    bool is_new)
+{
+    struct bk_content content = value_of(node, topic);
     if (is_new && (content.payload.ptr || !node)) { /* one that is paged out cannot be copied */
         content.message = NULL;
         content.path = BYTES("");
     }
     /* At QoS 1 if its rule allows, so that it is sure to arrive this time. */
+    return bk_receiver_offer(link->broker->core, &link->receiver, &content,
+                             content.qos ? content.qos : 1);
+}
+
+static void offer(struct bk_link *link, struct bytes topic, bool is_new)
+{
+    const struct tree_node *node = bk_core_find_retained(link->broker->core, topic);
     if (!link->config->forward_retain || bk_receiver_wrote(&link->receiver, node) ||
-        !bk_receiver_offer(core, &link->receiver, &content, content.qos ? content.qos : 1))
+        !enqueue(link, node, topic, is_new))
         forget(link, topic);
 }
 
@@ -124,13 +134,7 @@ void bk_changes_resend(struct bk_link *link, struct bytes topic)
 
 void bk_changes_give_back(struct bk_link *link, struct bytes topic)
 {
-    struct bk_core *core = link->broker->core;
-    struct bk_content content = bk_core_retained_content(bk_core_find_retained(core, topic));
-    if (content.payload.ptr) {
-        content.message = NULL;
-        content.path = BYTES("");
-    }
-    bk_receiver_offer(core, &link->receiver, &content, content.qos ? content.qos : 1);
+    enqueue(link, bk_core_find_retained(link->broker->core, topic), topic, true);
 }
 
 static size_t queued(const struct bk_link *link)
