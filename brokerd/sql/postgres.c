@@ -43,14 +43,27 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-/* libpq's own complaint would quote the URI, password and all. */
-static bool check_url(const char *url, struct fault *fault)
+static bool is_this_machine(const char *host)
+{
+    return strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 ||
+           strcmp(host, "::1") == 0;
+}
+
+/* For a URI that names none: libpq's own default trusts whoever answers. A Unix socket ignores it.
+ * NULL if the URI cannot be read; libpq's complaint would quote it, password and all. */
+static const char *default_sslmode(const char *url, struct fault *fault)
 {
     PQconninfoOption *options = libpq.PQconninfoParse(url, NULL);
-    if (!options)
-        return fail(fault, "libpq cannot read the connection URI");
+    if (!options) {
+        fail(fault, "libpq cannot read the connection URI");
+        return NULL;
+    }
+    bool local = false;
+    for (const PQconninfoOption *option = options; option->keyword; option++)
+        local |=
+            strcmp(option->keyword, "host") == 0 && option->val && is_this_machine(option->val);
     libpq.PQconninfoFree(options);
-    return true;
+    return local ? "prefer" : "verify-full";
 }
 
 /* Without this the server would go on with a statement that was given up, for a lock say, and each
@@ -68,13 +81,16 @@ static bool limit_statements(struct bk_postgres *connection, struct fault *fault
 
 struct bk_postgres *bk_postgres_open(const char *url, uint32_t timeout_ms, struct fault *fault)
 {
-    if (!library_load(&libpq.library, fault) || !check_url(url, fault))
+    const char *sslmode = library_load(&libpq.library, fault) ? default_sslmode(url, fault) : NULL;
+    if (!sslmode)
         return NULL;
     char seconds[16];
     (void)snprintf(seconds, sizeof seconds, "%u", (unsigned)(timeout_ms + 999) / 1000);
-    const char *const keys[] = { "dbname", "connect_timeout", "client_encoding",
-                                 "fallback_application_name", NULL };
-    const char *const values[] = { url, seconds, "UTF8", "elxmqttbroker", NULL };
+    /* The URI overrides what stands before it. */
+    const char *const keys[] = {
+        "sslmode", "dbname", "connect_timeout", "client_encoding", "fallback_application_name", NULL
+    };
+    const char *const values[] = { sslmode, url, seconds, "UTF8", "elxmqttbroker", NULL };
 
     struct bk_postgres *connection = mem_alloc(sizeof *connection);
     *connection = (struct bk_postgres){ libpq.PQconnectdbParams(keys, values, true), timeout_ms };

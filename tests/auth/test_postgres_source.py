@@ -152,3 +152,14 @@ def test_passwords_certificates_rows_and_tokens_together(make_broker, database, 
 
     broker.api.delete("users/meter")
     assert why_refused(broker, **certified("meter"))[1] == "user_deleted"
+
+
+def test_a_server_elsewhere_is_verified_unless_the_uri_says_otherwise(broker, database):
+    def report(parameters):
+        # Still loopback, but not one of the names that count as this machine.
+        dsn = database.dsn(parameters).replace("127.0.0.1", "127.1")
+        return broker.api.post("settings/auth/test", config(database, dsn=dsn))
+
+    refused = report("")
+    assert not refused["ok"] and "root certificate" in refused["message"]
+    assert report("?sslmode=disable")["ok"]
