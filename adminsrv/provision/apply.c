@@ -5,6 +5,7 @@
 #include "adminsrv/state/deleted_users.h"
 #include "adminsrv/state/entries.h"
 #include "common/base/clock.h"
+#include "common/base/mem.h"
 #include "proto-ipc/model/provisioned.h"
 
 enum { MAX_EXAMPLES = 3 };
@@ -64,6 +65,23 @@ static void put_entry(const struct work *work, const struct adm_entry *entry)
     jsonx_set(work->entries, entry->name, value);
 }
 
+static bool holds_items(size_t part)
+{
+    return part == ADM_PART_USERS || adm_entries_shape((enum section)part) == ADM_SHAPE_ITEMS;
+}
+
+/* Lowering one of these deletes what is stored, and the default may be lower. */
+static bool makes_room(size_t part, const char *name)
+{
+    static const char *const keys[] = { "maxHistoryBytes", "maxMemoryBytes", "maxOfflineSessions",
+                                        "maxTotalQueuedBytes" };
+    for (size_t i = 0; part == SECTION_BROKER && i < ARRAY_LEN(keys); i++) {
+        if (strcmp(name, keys[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool can_be_disabled(size_t part)
 {
     return part == ADM_PART_USERS || (adm_entries_shape((enum section)part) == ADM_SHAPE_ITEMS &&
@@ -97,18 +115,19 @@ static void disable(const struct work *work, const char *name)
 
 static void erase(const struct work *work, const char *name)
 {
-    count(work, ADM_FATE_DELETED, name);
+    count(work, holds_items(work->part) ? ADM_FATE_DELETED : ADM_FATE_RESET, name);
     if (work->entries)
         json_object_object_del(work->entries, name);
     else
         adm_change_remove_user(work->change, stored_user(work, name));
 }
 
-/* Tokens and administrators have no data to keep and cannot be disabled, but their access must end
- * with their declaration. */
+/* What a declaration allowed must end with it, and only prune may cost data. Tokens and
+ * administrators have none to keep. Deleting a group or a ban would lift what it denies. */
 static void drop(const struct work *work, const char *name)
 {
-    if (work->declaration->prune || work->part == SECTION_TOKENS || work->part == SECTION_ADMINS) {
+    if (work->declaration->prune || work->part == SECTION_TOKENS || work->part == SECTION_ADMINS ||
+        (!holds_items(work->part) && !makes_room(work->part, name))) {
         erase(work, name);
     } else if (can_be_disabled(work->part)) {
         if (!is_disabled(work, name))
@@ -223,6 +242,7 @@ void adm_outcome_describe(const struct adm_outcome *outcome, struct buf *out)
         [ADM_FATE_CHANGED] = "changed",
         [ADM_FATE_DISABLED] = "disabled",
         [ADM_FATE_DELETED] = "removed",
+        [ADM_FATE_RESET] = "back to the default",
         [ADM_FATE_RELEASED] = "no longer declared, but still in force",
     };
     for (enum adm_fate fate = 0; fate < ADM_FATE_COUNT; fate++) {
