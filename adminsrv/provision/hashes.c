@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
+#include "adminsrv/provision/seals.h"
 #include "adminsrv/state/entries.h"
+#include "adminsrv/state/state.h"
 #include "common/base/mem.h"
+#include "common/config/config.h"
 
 /* "" where there is none. Released with free(). */
 static char *stored_hash(struct adm_state *state, size_t part, const char *name)
@@ -22,46 +25,80 @@ static char *stored_hash(struct adm_state *state, size_t part, const char *name)
     return hash;
 }
 
-static struct json_object *find_hash(struct adm_state *state, size_t part,
-                                     const struct adm_entry *entry)
+/* known has the hashes of the last application, by digest. */
+static struct adm_plain describe(struct adm_state *state, struct json_object *known, size_t part,
+                                 const struct adm_entry *entry)
 {
-    char *hash = stored_hash(state, part, entry->name);
-    if (!password_verify(hash, bytes_str(entry->password))) {
-        free(hash);
-        hash = password_hash(bytes_str(entry->password));
-    }
-    struct json_object *json = json_object_new_string(hash);
-    free(hash);
-    return json;
-}
-
-static void name_password(size_t part, const struct adm_entry *entry,
-                          char digest[PASSWORD_TOKEN_HASH_SIZE])
-{
-    char *text =
-        mem_printf("%zu %zu %s %s", part, strlen(entry->name), entry->name, entry->password);
-    password_hash_token(bytes_str(text), digest);
+    struct adm_plain plain = { .batch = adm_seals_batch(entry->name) };
+    char *text = mem_printf("%s %zu %s %s", adm_part_path(part), strlen(entry->name), entry->name,
+                            entry->password);
+    password_hash_token(bytes_str(text), plain.digest);
     free(text);
+    const char *hash = json_object_get_string(jsonx_get(known, plain.digest));
+    plain.fits = hash != NULL;
+    plain.hash = hash ? mem_strdup(hash) : stored_hash(state, part, entry->name);
+    return plain;
 }
 
-bool adm_hashes_fill(struct json_object **known, struct adm_declaration *declaration,
-                     struct adm_state *state, const atomic_bool *stopping)
+static void make_fit(struct adm_plain *plain, const char *password)
 {
-    struct json_object *in_use = json_object_new_object();
+    if (!password_verify(plain->hash, bytes_str(password))) {
+        free(plain->hash);
+        plain->hash = password_hash(bytes_str(password));
+    }
+    plain->fits = true;
+}
+
+/* Empties hashes. */
+static struct json_object *take_known(struct adm_hashes *hashes)
+{
+    struct json_object *known = json_object_new_object();
+    for (size_t i = 0; i < BUF_COUNT(&hashes->plains, struct adm_plain); i++) {
+        const struct adm_plain *plain = &BUF_ITEMS(&hashes->plains, struct adm_plain)[i];
+        if (plain->fits)
+            jsonx_set_text(known, plain->digest, plain->hash);
+    }
+    adm_hashes_deinit(hashes);
+    return known;
+}
+
+bool adm_hashes_fill(struct adm_hashes *hashes, struct adm_declaration *declaration,
+                     struct adm_app *app)
+{
+    struct json_object *known = take_known(hashes);
+    struct buf owners = { 0 };
     for (size_t part = 0; part < ADM_PART_COUNT; part++) {
         const struct buf *entries = &declaration->parts[part].entries;
-        for (size_t i = 0; !*stopping && i < BUF_COUNT(entries, struct adm_entry); i++) {
+        for (size_t i = 0; i < BUF_COUNT(entries, struct adm_entry); i++) {
             struct adm_entry *entry = &BUF_ITEMS(entries, struct adm_entry)[i];
             if (!entry->password)
                 continue;
-            char key[PASSWORD_TOKEN_HASH_SIZE];
-            name_password(part, entry, key);
-            struct json_object *hash = json_object_get(jsonx_get(*known, key));
-            hash = jsonx_set(in_use, key, hash ? hash : find_hash(state, part, entry));
-            jsonx_set(entry->value, "passwordHash", json_object_get(hash));
+            *BUF_PUSH(&owners, struct adm_entry) = *entry;
+            *BUF_PUSH(&hashes->plains, struct adm_plain) = describe(app->state, known, part, entry);
         }
     }
-    json_object_put(*known);
-    *known = in_use;
-    return !*stopping;
+    json_object_put(known);
+    adm_seals_check(app->config->data_dir, &hashes->plains);
+
+    size_t singly = 0;
+    for (size_t i = 0; !app->stopping && i < BUF_COUNT(&owners, struct adm_entry); i++) {
+        const struct adm_entry *entry = &BUF_ITEMS(&owners, struct adm_entry)[i];
+        struct adm_plain *plain = &BUF_ITEMS(&hashes->plains, struct adm_plain)[i];
+        if (!plain->fits) {
+            make_fit(plain, entry->password);
+            singly++;
+        }
+        jsonx_set_text(entry->value, "passwordHash", plain->hash);
+    }
+    if (singly)
+        log_info("provisioned passwords hashed or checked one by one: %zu", singly);
+    buf_deinit(&owners);
+    return !app->stopping;
+}
+
+void adm_hashes_deinit(struct adm_hashes *hashes)
+{
+    for (size_t i = 0; i < BUF_COUNT(&hashes->plains, struct adm_plain); i++)
+        free(BUF_ITEMS(&hashes->plains, struct adm_plain)[i].hash);
+    buf_deinit(&hashes->plains);
 }

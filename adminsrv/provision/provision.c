@@ -10,6 +10,7 @@
 #include "adminsrv/provision/apply.h"
 #include "adminsrv/provision/conflicts.h"
 #include "adminsrv/provision/hashes.h"
+#include "adminsrv/provision/seals.h"
 #include "adminsrv/provision/source.h"
 #include "adminsrv/state/entries.h"
 #include "adminsrv/state/members.h"
@@ -25,7 +26,7 @@ enum { LOOK_EVERY_MS = 500, RETRY_MS = 10000 };
 struct adm_provision {
     struct adm_app *app;
     struct adm_ticker *ticker;
-    struct json_object *hashes;
+    struct adm_hashes hashes;
     struct text_list secret_files;
     uint64_t seen; /* the stamp at the last look */
     uint64_t tried;
@@ -73,13 +74,14 @@ static bool apply(struct adm_provision *provision, struct attempt *attempt, stru
 {
     struct adm_app *app = provision->app;
     const char *source = app->config->provision;
-    if (!adm_hashes_fill(&provision->hashes, &attempt->declaration, app->state, &app->stopping))
+    if (!adm_hashes_fill(&provision->hashes, &attempt->declaration, app))
         return fault_set(fault, FAULT_UNAVAILABLE, "adminsrv is stopping");
     if (!adm_state_change(app->state, edit, attempt, fault))
         return bytes_starts_with(bytes_str(fault->message), bytes_str(source))
                    ? false
                    : fault_within(fault, "%s: ", source);
     adm_account_prune_logins(app->account);
+    adm_seals_renew(app->config->data_dir, &provision->hashes.plains);
     return true;
 }
 
@@ -167,6 +169,8 @@ static void turn_off(struct adm_app *app)
     struct fault fault;
     if (record->count && !adm_state_change(app->state, release_all, NULL, &fault))
         log_warn("what was provisioned stays locked until the next start: %s", fault.message);
+    if (record->count)
+        adm_seals_renew(app->config->data_dir, &(struct buf){ 0 });
     model_unref(record);
     adm_problems_resolve(app->problems, ADM_PROBLEM_PROVISION_FAILED, "", clock_monotonic_ms());
 }
@@ -205,7 +209,7 @@ void adm_provision_stop(struct adm_provision *provision)
         return;
     if (provision->ticker)
         adm_ticker_stop(provision->ticker);
-    json_object_put(provision->hashes);
+    adm_hashes_deinit(&provision->hashes);
     text_list_deinit(&provision->secret_files);
     free(provision);
 }

@@ -134,7 +134,8 @@ def test_what_is_dropped_keeps_its_data_until_pruned(make_broker):
     assert broker.api.get("bridges/up")["enabled"] is False
     assert broker.web({"Authorization": f"Bearer {TOKEN}"}).request("GET", "stats").status == 401
     assert night.request("GET", "stats").status == 401
-    assert broker.api.get("settings")["broker"]["maxInflight"] == 7
+    assert stored(broker)["settings"]["broker"] == {}
+    assert broker.api.get("rules/autosubscribe") == broker.api.get("rules/history") == []
     broker.set(maxInflight=8)
 
     reapply(broker, WHOLE)
@@ -153,6 +154,46 @@ def test_what_is_dropped_keeps_its_data_until_pruned(make_broker):
     assert (after["settings"]["broker"], after["groups"], after["bans"], after["provisioned"],
             after["rules"]["autosubscribe"]) == ({}, [], [], [], [])
     writer.ping()
+
+
+def test_a_dropped_setting_closes_its_door_but_deletes_nothing(make_broker):
+    room = {"maxHistoryBytes": 1 << 40}
+    broker = provide(make_broker, {"settings": {"broker": {"allowAnonymous": True, **room}}})
+    anonymous = broker.connect(user=None)
+    assert reapply(broker, {"users": []}) == (
+        'back to the default: settings.broker "allowAnonymous"; '
+        'no longer declared, but still in force: settings.broker "maxHistoryBytes"')
+    anonymous.expect_closed()
+    with pytest.raises(Refused):
+        broker.connect(user=None)
+    assert stored(broker)["settings"]["broker"] == room
+
+
+def test_a_start_checks_unchanged_passwords_together(make_broker):
+    def declare(last):
+        passwords = ["password-0", "password-1", "password-2", last]
+        return {"users": [{"username": f"u{i}", "password": password}
+                          for i, password in enumerate(passwords)]}
+
+    def checked_singly():
+        return re.findall(r"one by one: (\d+)", broker.log())
+
+    broker = provide(make_broker, declare("password-3"))
+    before = stored(broker)["users"]
+    broker.restart("adminsrv")
+    assert checked_singly() == ["4"] and stored(broker)["users"] == before
+
+    broker.stop("adminsrv")
+    write(broker.dir / "p/a.json", declare("another-password"))
+    broker.start("adminsrv")
+    assert stored(broker)["users"][:3] == before[:3]
+    broker.connect(user=User("u3", "another-password"))
+    with pytest.raises(Refused):
+        broker.connect(user=User("u3", "password-3"))
+
+    broker.configure({"provision": None})
+    broker.restart("adminsrv")
+    assert not (broker.data_dir / "provision-cache.json").exists()
 
 
 def test_a_change_is_whole_or_not_at_all(make_broker):
