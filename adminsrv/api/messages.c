@@ -76,12 +76,21 @@ static bool delayed_list(struct adm_request *request, struct adm_reply *reply, s
 static bool delayed_delete(struct adm_request *request, struct adm_reply *reply,
                            struct fault *fault)
 {
-    static const struct adm_argument arguments[] = { { "id", ADM_ARGUMENT_ID }, { 0 } };
-    if (!adm_relay(request, "delayed.delete", arguments, reply, fault))
+    static const struct adm_argument arguments[] = {
+        { "id", ADM_ARGUMENT_ID },
+        { "dryRun", ADM_ARGUMENT_FLAG },
+        { "upTo", ADM_ARGUMENT_NUMBER },
+        { 0 },
+    };
+    bool dry_run;
+    if (!adm_query_flag(request, "dryRun", &dry_run, fault) ||
+        !adm_relay(request, "delayed.delete", arguments, reply, fault))
         return false;
+    if (dry_run)
+        return true;
     adm_audit(request, REASON_DELAYED_CANCELLED, "%s (%" PRId64 ")",
               request->id ? request->id : "all", count_in(reply));
-    return adm_reply_deleted(reply);
+    return adm_query_given(request, "upTo") || adm_reply_deleted(reply);
 }
 
 static bool relay_body(struct adm_request *request, const char *command, struct adm_reply *reply,

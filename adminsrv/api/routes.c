@@ -19,6 +19,7 @@ const char *const *adm_route_parameters(const struct adm_route *route)
         const char *names[4];
     } rows[] = {
         { "/api/clients/{clientId}", { "session" } },
+        { "/api/delayed", { "dryRun", "upTo" } },
         { "/api/deleted-users", { "all" } },
         { "/api/import", { "mode", "dryRun" } },
         { "/api/import/users", { "dryRun" } },

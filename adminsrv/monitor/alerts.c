@@ -93,8 +93,9 @@ static enum adm_mail_outcome send_notice(struct adm_app *app, const struct smtp_
     struct buf body = { 0 };
     for (size_t i = 0; i < count; i++) {
         char since[CLOCK_TEXT_MAX];
+        adm_problem_time(clock_format(due[i].since_utc_ms, (char[CLOCK_TEXT_MAX]){ 0 }), since);
         buf_printf(&body, "%s%s\r\nIt began at %s.\r\n\r\n", cleared ? "This is over: " : "",
-                   due[i].message, clock_format(due[i].since_utc_ms, since));
+                   due[i].message, since);
     }
     struct adm_mail mail = { to, (const char *)subject.ptr, (const char *)body.ptr };
     enum adm_mail_outcome outcome = adm_mail_send(smtp, &mail, &app->stopping, fault);

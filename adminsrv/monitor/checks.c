@@ -36,12 +36,18 @@ static struct bytes text_at(const struct look *look, const char *pointer)
     return jsonx_bytes(adm_figure(look->stats, pointer));
 }
 
-static void judge(const struct look *look, bool present, struct adm_problem problem)
+static void judge_values(const struct look *look, bool present,
+                         const struct adm_problem_values *values, struct adm_problem problem)
 {
     if (present)
-        adm_problems_report(look->app->problems, problem, look->now_ms);
+        adm_problems_report_values(look->app->problems, problem, values, look->now_ms);
     else
         adm_problems_resolve(look->app->problems, problem.kind, problem.subject, look->now_ms);
+}
+
+static void judge(const struct look *look, bool present, struct adm_problem problem)
+{
+    judge_values(look, present, NULL, problem);
 }
 
 static void check_broker(struct adm_checks *checks, const struct look *look, bool up)
@@ -97,11 +103,11 @@ static void check_sink(const struct look *look, struct json_object *sink, const 
         judge(look, error.len,
               adm_problem_make(ADM_PROBLEM_SINK_DOWN, name, "Sink \"%s\" is failing: %.*s", name,
                                BYTES_ARG(error)));
-    judge(look, set_aside,
-          adm_problem_make(ADM_PROBLEM_SINK_SET_ASIDE, name,
-                           "Sink \"%s\" has set aside %" PRId64
-                           " message%s, to be retried or deleted.",
-                           name, set_aside, set_aside == 1 ? "" : "s"));
+    judge_values(look, set_aside, &(struct adm_problem_values){ .count = set_aside },
+                 adm_problem_make(ADM_PROBLEM_SINK_SET_ASIDE, name,
+                                  "Sink \"%s\" has set aside %" PRId64
+                                  " message%s, to be retried or deleted.",
+                                  name, set_aside, set_aside == 1 ? "" : "s"));
 }
 
 /* One that is disabled, or has nothing left to try, has not recovered, and gets no all-clear. */
@@ -147,22 +153,24 @@ static void check_refusals(struct adm_checks *checks, const struct look *look)
             recent += checks->refusals[i].count;
     }
     uint64_t limit = look->settings->refused_per_minute;
-    judge(look, limit && (uint64_t)recent >= limit,
-          adm_problem_make(ADM_PROBLEM_REFUSED_LOGINS, "",
-                           "%" PRId64 " connections were refused within a minute; the events of "
-                           "type refused say why.",
-                           recent));
+    judge_values(
+        look, limit && (uint64_t)recent >= limit, &(struct adm_problem_values){ .count = recent },
+        adm_problem_make(ADM_PROBLEM_REFUSED_LOGINS, "",
+                         "%" PRId64 " connections were refused within a minute; the events of "
+                         "type refused say why.",
+                         recent));
 }
 
 static void check_certificate(const struct look *look)
 {
     int64_t days = number_at(look, "/certificate/daysLeft");
-    judge(look,
-          adm_figure(look->stats, "/certificate") &&
-              days < (int64_t)look->settings->certificate_days,
-          adm_problem_make(ADM_PROBLEM_CERTIFICATE, "", "The TLS certificate %s at %.*s.",
-                           days < 0 ? "expired" : "expires",
-                           BYTES_ARG(text_at(look, "/certificate/notAfter"))));
+    const char *end = json_object_get_string(adm_figure(look->stats, "/certificate/notAfter"));
+    char shown[CLOCK_TEXT_MAX];
+    judge_values(look, end && days < (int64_t)look->settings->certificate_days,
+                 &(struct adm_problem_values){ .time = end, .count = days },
+                 adm_problem_make(ADM_PROBLEM_CERTIFICATE, "", "The TLS certificate %s at %s.",
+                                  days < 0 ? "expired" : "expires",
+                                  end ? adm_problem_time(end, shown) : ""));
 }
 
 static void check_own_store(const struct look *look)
@@ -212,12 +220,13 @@ void adm_checks_run(struct adm_checks *checks, struct adm_app *app, struct json_
     check_own_store(&look);
 
     int64_t free_bytes = number_at(&look, "/machine/disk/freeBytes");
-    judge(&look,
-          number_at(&look, "/machine/disk/percent") >= DISK_LOW_PERCENT &&
-              free_bytes < DISK_LOW_BYTES,
-          adm_problem_make(ADM_PROBLEM_DISK_LOW, "",
-                           "The disk of the data directory has %" PRId64 " MiB left.",
-                           free_bytes >> 20));
+    judge_values(&look,
+                 number_at(&look, "/machine/disk/percent") >= DISK_LOW_PERCENT &&
+                     free_bytes < DISK_LOW_BYTES,
+                 &(struct adm_problem_values){ .count = free_bytes },
+                 adm_problem_make(ADM_PROBLEM_DISK_LOW, "",
+                                  "The disk of the data directory has %" PRId64 " MiB left.",
+                                  free_bytes >> 20));
     judge(&look, adm_account_is_default(app->account),
           adm_problem_make(ADM_PROBLEM_DEFAULT_PASSWORD, "",
                            "The administrator's password is still the default."));

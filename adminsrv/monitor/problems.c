@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "common/base/clock.h"
 #include "common/containers/list.h"
 #include "common/text/jsonx.h"
 
@@ -23,6 +22,7 @@ static const struct {
 struct entry {
     struct list_node in_list;
     struct adm_problem problem;
+    struct json_object *values; /* or NULL */
     bool present;
     bool alerted;
     int64_t changed_ms; /* when present last did */
@@ -60,6 +60,13 @@ struct adm_problem adm_problem_make(enum adm_problem_kind kind, const char *subj
     return problem;
 }
 
+const char *adm_problem_time(const char *time, char out[CLOCK_TEXT_MAX])
+{
+    const char *of_day = strchr(time, 'T');
+    (void)snprintf(out, CLOCK_TEXT_MAX, "%.10s %.8s UTC", time, of_day ? of_day + 1 : "");
+    return out;
+}
+
 struct adm_problems *adm_problems_new(void)
 {
     struct adm_problems *problems = mem_zalloc(sizeof *problems);
@@ -72,10 +79,16 @@ static struct entry *entry_of(struct list_node *node)
     return CONTAINER_OF(node, struct entry, in_list);
 }
 
+static void entry_free(struct entry *entry)
+{
+    json_object_put(entry->values);
+    free(entry);
+}
+
 void adm_problems_free(struct adm_problems *problems)
 {
     LIST_EACH (node, &problems->entries)
-        free(entry_of(node));
+        entry_free(entry_of(node));
     uv_mutex_destroy(&problems->lock);
     free(problems);
 }
@@ -98,7 +111,7 @@ static void drop_if_done(struct adm_problems *problems, struct entry *entry)
     if (entry->present || entry->alerted)
         return;
     list_remove(&problems->entries, &entry->in_list);
-    free(entry);
+    entry_free(entry);
 }
 
 static void set_present(struct entry *entry, bool present, int64_t now_ms)
@@ -108,11 +121,31 @@ static void set_present(struct entry *entry, bool present, int64_t now_ms)
     entry->present = present;
 }
 
+static struct json_object *values_to_json(const struct adm_problem_values *values)
+{
+    struct json_object *json = json_object_new_object();
+    jsonx_set_text(json, "name", values->name);
+    jsonx_set_text(json, "reason", values->reason);
+    jsonx_set_text(json, "time", values->time);
+    jsonx_set_int(json, "count", values->count);
+    jsonx_set_int(json, "percent", values->percent);
+    jsonx_set_bool(json, "others", values->others);
+    return json;
+}
+
 void adm_problems_report(struct adm_problems *problems, struct adm_problem problem, int64_t now_ms)
+{
+    adm_problems_report_values(problems, problem, NULL, now_ms);
+}
+
+void adm_problems_report_values(struct adm_problems *problems, struct adm_problem problem,
+                                const struct adm_problem_values *values, int64_t now_ms)
 {
     uv_mutex_lock(&problems->lock);
     struct entry *entry = find_or_add(problems, &problem);
     memcpy(entry->problem.message, problem.message, sizeof problem.message);
+    json_object_put(entry->values);
+    entry->values = values ? values_to_json(values) : NULL;
     entry->problem.withdrawn = false;
     entry->reported_ms = now_ms;
     set_present(entry, true, now_ms);
@@ -188,6 +221,7 @@ struct json_object *adm_problems_to_json(struct adm_problems *problems)
         jsonx_set_text(item, "severity", kinds_table[problem->kind].severity);
         jsonx_set_text(item, "subject", problem->subject);
         jsonx_set_text(item, "message", problem->message);
+        jsonx_set(item, "values", jsonx_copy(entry_of(node)->values));
         jsonx_set_time(item, "since", problem->since_utc_ms);
         json_object_array_add(items, item);
     }

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/base/clock.h"
+
 struct json_object;
 struct adm_problems;
 
@@ -46,10 +48,22 @@ struct adm_problem {
     bool withdrawn;   /* it was not mended, but is no longer watched */
 };
 
+/* What a message is made of, so that the dashboard can say it in its own language. Borrowed. */
+struct adm_problem_values {
+    const char *name;   /* of the queue; NULL, like the next two, where there is none */
+    const char *reason; /* why messages were lost, or will be */
+    const char *time;   /* RFC 3339 */
+    int64_t count;
+    int64_t percent;
+    bool others; /* it is the worst of several */
+};
+
 const char *adm_problem_name(enum adm_problem_kind kind);
 const char *adm_problem_title(enum adm_problem_kind kind);
 struct adm_problem adm_problem_make(enum adm_problem_kind kind, const char *subject,
                                     const char *format, ...) __attribute__((format(printf, 3, 4)));
+/* An RFC 3339 time in UTC as a message gives it: "2025-03-01 06:36:43 UTC". Returns out. */
+const char *adm_problem_time(const char *time, char out[CLOCK_TEXT_MAX]);
 
 struct adm_problems *adm_problems_new(void);
 void adm_problems_free(struct adm_problems *problems);
@@ -58,6 +72,8 @@ void adm_problems_free(struct adm_problems *problems);
 
 /* Says that the problem is present. One that was already keeps the time at which it began. */
 void adm_problems_report(struct adm_problems *problems, struct adm_problem problem, int64_t now_ms);
+void adm_problems_report_values(struct adm_problems *problems, struct adm_problem problem,
+                                const struct adm_problem_values *values, int64_t now_ms);
 /* Says that it is not. Without a subject, that goes for all of the kind last reported before now.
  */
 void adm_problems_resolve(struct adm_problems *problems, enum adm_problem_kind kind,

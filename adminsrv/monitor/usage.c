@@ -8,6 +8,7 @@
 #include "adminsrv/state/state.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
+#include "proto-ipc/reasons/reason.h"
 
 enum {
     TIMEOUT_MS = 2000,
@@ -103,14 +104,18 @@ static void check_all_queues(struct adm_usage_subject *subject, struct adm_app *
         return;
     }
     char *name = adm_usage_name(first);
-    adm_problems_report(
+    const struct adm_problem_values values = { .name = name,
+                                               .reason = reason_name(REASON_TOTAL_QUEUE_FULL),
+                                               .count = number_of(first, "messages"),
+                                               .percent = percent };
+    adm_problems_report_values(
         app->problems,
         adm_problem_make(ADM_PROBLEM_QUEUE_FILLING,
                          subject_of(subject, name, jsonx_get(usage, "backlogs"), now_ms),
                          "All queues together are at %d%% of their limit. "
                          "\"%s\", with %" PRId64 " waiting, will be the first to lose messages.",
-                         percent, name, number_of(first, "messages")),
-        now_ms);
+                         percent, name, values.count),
+        &values, now_ms);
     free(name);
 }
 
@@ -128,14 +133,18 @@ static void check_fullest(struct adm_usage_subject *subject, struct adm_app *app
     }
     struct json_object *queue = json_object_array_get_idx(fullest, 0);
     char *name = adm_usage_name(queue);
-    adm_problems_report(
+    const struct adm_problem_values values = { .name = name,
+                                               .reason = reason_name(REASON_QUEUE_FULL),
+                                               .count = number_of(queue, "messages"),
+                                               .percent = number_of(queue, "percentFull"),
+                                               .others = count > 1 };
+    adm_problems_report_values(
         app->problems,
-        adm_problem_make(ADM_PROBLEM_QUEUE_FILLING, subject_of(subject, name, fullest, now_ms),
-                         "The queue of \"%s\" is at %" PRId64 "%% of its limit, with %" PRId64
-                         " waiting.%s",
-                         name, number_of(queue, "percentFull"), number_of(queue, "messages"),
-                         count > 1 ? " Others are filling too." : ""),
-        now_ms);
+        adm_problem_make(
+            ADM_PROBLEM_QUEUE_FILLING, subject_of(subject, name, fullest, now_ms),
+            "The queue of \"%s\" is at %" PRId64 "%% of its limit, with %" PRId64 " waiting.%s",
+            name, values.percent, values.count, values.others ? " Others are filling too." : ""),
+        &values, now_ms);
     free(name);
 }
 
@@ -144,30 +153,48 @@ static void check_totals(struct adm_app *app, struct json_object *usage, int64_t
     for (size_t i = 0; i < ARRAY_LEN(watched); i++) {
         int percent = percent_of(usage, watched[i].name);
         if (percent >= FILLING_PERCENT)
-            adm_problems_report(app->problems,
-                                adm_problem_make(ADM_PROBLEM_TOTAL_FILLING, watched[i].name,
-                                                 "%s at %d%% of %s.", watched[i].what, percent,
-                                                 watched[i].limit),
-                                now_ms);
+            adm_problems_report_values(app->problems,
+                                       adm_problem_make(ADM_PROBLEM_TOTAL_FILLING, watched[i].name,
+                                                        "%s at %d%% of %s.", watched[i].what,
+                                                        percent, watched[i].limit),
+                                       &(struct adm_problem_values){ .percent = percent }, now_ms);
     }
     adm_problems_resolve(app->problems, ADM_PROBLEM_TOTAL_FILLING, NULL, now_ms);
+}
+
+static const char *meaning_of(const char *name)
+{
+    for (enum reason reason = REASON_NONE; reason < REASON_COUNT; reason++) {
+        if (strcmp(reason_name(reason), name) == 0)
+            return reason_meaning(reason);
+    }
+    return name;
+}
+
+static void report_loss(struct adm_app *app, struct json_object *loss, int64_t now_ms)
+{
+    char *name = adm_usage_name(loss);
+    const struct adm_problem_values values = { .name = name,
+                                               .reason = text_of(loss, "reason"),
+                                               .time = text_of(loss, "lastAt"),
+                                               .count = number_of(loss, "messages") };
+    char last[CLOCK_TEXT_MAX];
+    adm_problems_report_values(
+        app->problems,
+        adm_problem_make(ADM_PROBLEM_MESSAGES_LOST, name,
+                         "\"%s\" has lost %" PRId64 " acknowledged message%s, the last at %s: %s.",
+                         name, values.count, values.count == 1 ? "" : "s",
+                         values.time ? adm_problem_time(values.time, last) : "an unknown time",
+                         meaning_of(values.reason)),
+        &values, now_ms);
+    free(name);
 }
 
 static void check_losses(struct adm_app *app, struct json_object *usage, int64_t now_ms)
 {
     struct json_object *losses = jsonx_get(usage, "losses");
-    for (size_t i = 0; i < json_object_array_length(losses); i++) {
-        struct json_object *loss = json_object_array_get_idx(losses, i);
-        char *name = adm_usage_name(loss);
-        adm_problems_report(app->problems,
-                            adm_problem_make(ADM_PROBLEM_MESSAGES_LOST, name,
-                                             "\"%s\" has lost acknowledged messages: %" PRId64
-                                             ", the last at %s (%s).",
-                                             name, number_of(loss, "messages"),
-                                             text_of(loss, "lastAt"), text_of(loss, "reason")),
-                            now_ms);
-        free(name);
-    }
+    for (size_t i = 0; i < json_object_array_length(losses); i++)
+        report_loss(app, json_object_array_get_idx(losses, i), now_ms);
     adm_problems_resolve(app->problems, ADM_PROBLEM_MESSAGES_LOST, NULL, now_ms);
 }
 

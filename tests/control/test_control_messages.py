@@ -151,6 +151,11 @@ def test_delayed_messages_are_listed_soonest_first_and_cancelled(open_broker, sh
     open_broker.restart("brokerd", kill=True)
     assert [item["id"] for item in api.items("delayed")] == [listed[n]["id"] for n in (0, 2, 3)]
     open_broker.connect().publish_all([("$delayed/600/d", "x")] * 2000)
+    counted = api.delete("delayed", dryRun=True)
+    open_broker.connect().publish("$delayed/600/later", "x", 1)
+    assert api.delete("delayed", upTo=counted["upTo"])["count"] == counted["count"] == 2003
+    assert api.request("DELETE", "delayed/1?dryRun=true").status == 400
+    assert [item["topic"] for item in api.items("delayed")] == ["later"]
     api.delete("delayed")
     open_broker.restart("brokerd", kill=True)
     assert api.get("delayed") == {"items": [], "total": 0, "next": None}

@@ -111,19 +111,33 @@ static bool read_id(const struct bk_core *core, struct json_object *args,
            fault_set(fault, FAULT_NOT_FOUND, "id: there is no such delayed message");
 }
 
+static struct json_object *count_all(struct bk_core *core)
+{
+    struct json_object *result = json_object_new_object();
+    jsonx_set_int(result, "count", (int64_t)tree_count(bk_core_delayed(core)));
+    jsonx_set_int(result, "upTo", (int64_t)bk_core_last_delayed_id(core));
+    return result;
+}
+
 void bk_command_delayed_delete(struct bk_broker *broker, struct json_object *args,
                                struct ipc_call *call)
 {
     struct fault fault;
-    struct cancellation *range = mem_alloc(sizeof *range);
-    *range = (struct cancellation){
+    bool dry_run = false;
+    struct cancellation range = {
         .job = { .step = step_cancellation, .finish = finish_cancellation, .writes = true },
         .last_id = bk_core_last_delayed_id(broker->core),
     };
-    if (read_id(broker->core, args, range, &fault) && bk_check_store(broker, &fault)) {
-        bk_job_start(broker, &range->job, call);
-    } else {
-        free(range);
+    if (!jsonx_read_bool(args, "dryRun", &dry_run, &fault) ||
+        !jsonx_read_uint(args, "upTo", 0, INT64_MAX, &range.last_id, &fault) ||
+        !read_id(broker->core, args, &range, &fault) ||
+        (!dry_run && !bk_check_store(broker, &fault))) {
         ipc_call_fail(call, &fault);
+    } else if (dry_run) {
+        ipc_call_reply(call, count_all(broker->core));
+    } else {
+        struct cancellation *started = mem_alloc(sizeof *started);
+        *started = range;
+        bk_job_start(broker, &started->job, call);
     }
 }

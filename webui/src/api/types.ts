@@ -66,7 +66,17 @@ export interface Attention {
     | "mail_failing";
   severity: "warning" | "error";
   subject: string;
+  /** In English. */
   message: string;
+  /** What the message is made of, unless it only passes on an error. */
+  values: {
+    name: string | null;
+    reason: string | null;
+    time: string | null;
+    count: number;
+    percent: number;
+    others: boolean;
+  } | null;
   since: string;
 }
 
@@ -172,6 +182,12 @@ export interface Message extends Payload {
   time?: string;
   expiresAt?: string | null;
   properties?: Properties;
+}
+
+/** What a bulk delete took, or in a dry run would take. */
+export interface Deleted {
+  count: number;
+  upTo?: number;
 }
 
 export interface Delayed extends Message {

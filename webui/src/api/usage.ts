@@ -50,6 +50,15 @@ export interface Total {
   limit: number;
 }
 
+/** The other totals are shares of the memory budget. */
+export const SET_BY_USER: readonly Total["name"][] = [
+  "queuedBytes",
+  "retainedBytes",
+  "delayedBytes",
+  "delayedMessages",
+  "offlineSessions",
+];
+
 export interface UsageReport {
   maxMemoryBytes: number;
   totals: Total[];

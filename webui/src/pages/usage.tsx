@@ -1,6 +1,14 @@
 import { request, url } from "../api/client";
 import { FROM_BROKER, useResource } from "../api/resource";
-import type { Backlog, Loss, Named, Owner, Total, UsageReport } from "../api/usage";
+import {
+  type Backlog,
+  type Loss,
+  type Named,
+  type Owner,
+  SET_BY_USER,
+  type Total,
+  type UsageReport,
+} from "../api/usage";
 import { reasonText, t } from "../i18n";
 import { formatBytes, formatCount, formatDuration } from "../lib/format";
 import { ClientLink } from "../parts/links";
@@ -10,15 +18,6 @@ import { Loaded } from "../ui/loaded";
 import { Ago, Badge, Meter } from "../ui/status";
 import { type Column, Table } from "../ui/table";
 import { toastFailure } from "../ui/toast";
-
-/** The other totals are shares of the memory budget. */
-const SET_BY_USER: readonly Total["name"][] = [
-  "queuedBytes",
-  "retainedBytes",
-  "delayedBytes",
-  "delayedMessages",
-  "offlineSessions",
-];
 
 function Totals({ totals }: { totals: Total[] }) {
   return (

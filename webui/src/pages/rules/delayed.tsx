@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
 import { usePaged } from "../../api/paging";
-import type { Delayed, List } from "../../api/types";
+import type { Delayed, Deleted } from "../../api/types";
 import { t } from "../../i18n";
 import { formatDateTime, formatDuration } from "../../lib/format";
 import { href, useParam } from "../../lib/router";
@@ -30,10 +30,10 @@ export function DelayedMessages() {
     });
   const cancelOne = ({ id, topic }: Delayed) =>
     cancel(1, t("delayed.cancel.text", { topic }), url(["delayed", id]));
-  // Counted afresh: the list may be showing a search.
+  // Counted afresh, as the list may be showing a search. What comes after the count stays.
   const cancelAll = async (): Promise<void> => {
-    const { total } = await request<List<Delayed>>("GET", url("delayed", { limit: 1 }));
-    await cancel(total, t("delayed.cancelAll.text"), url("delayed"));
+    const { count, upTo } = await request<Deleted>("DELETE", url("delayed", { dryRun: true }));
+    await cancel(count, t("delayed.cancelAll.text"), url("delayed", { upTo: String(upTo) }));
   };
 
   return (

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
 import { usePaged } from "../../api/paging";
-import type { List, Message, TopicNode } from "../../api/types";
+import type { Deleted, List, Message, TopicNode } from "../../api/types";
 import { t } from "../../i18n";
 import { formatBytes } from "../../lib/format";
 import { useParam } from "../../lib/router";
@@ -16,19 +16,14 @@ import { Ago } from "../../ui/status";
 import { actionsColumn, PagedTable } from "../../ui/table";
 import { toast, toastFailure } from "../../ui/toast";
 
-interface Count {
-  count: number;
-  upTo?: number;
-}
-
-const sum = (parts: Count[]): number => parts.reduce((total, { count }) => total + count, 0);
+const sum = (parts: Deleted[]): number => parts.reduce((total, { count }) => total + count, 0);
 
 /** Counts what the filters match, asks, and deletes no more than it has counted. */
 async function askToDelete(filters: readonly string[], text: string, onDeleted: () => void) {
-  const send = (query: (index: number) => Query): Promise<Count[]> =>
+  const send = (query: (index: number) => Query): Promise<Deleted[]> =>
     Promise.all(
       filters.map((filter, i) =>
-        request<Count>("DELETE", url("retained", { filter, ...query(i) })),
+        request<Deleted>("DELETE", url("retained", { filter, ...query(i) })),
       ),
     );
   const counted = await send(() => ({ dryRun: true }));
