@@ -1,7 +1,7 @@
 // The navigation around every page, and the table that says which page an address is.
 
 import type { FunctionComponent } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { url } from "../api/client";
 import { useProvisionSource } from "../api/provision";
 import { brokerUp, LIVE_MS, serverAnswers, stats, useResource } from "../api/resource";
@@ -107,7 +107,8 @@ export function Frame({ onLogOut }: { onLogOut: () => Promise<void> }) {
   const main = useRef<HTMLElement>(null);
   const View = DESTINATIONS.find(({ path }) => path === current)?.view ?? NotFound;
 
-  useEffect(() => {
+  // Before the paint: any later, it could take the focus from a field that is being typed in.
+  useLayoutEffect(() => {
     setMenuOpen(false);
     scrollTo(0, 0);
     main.current?.focus({ preventScroll: true });

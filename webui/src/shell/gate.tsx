@@ -1,6 +1,6 @@
 // What stands before the dashboard: the login, and the first change of password.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ApiError, invalid, refreshSession, request, session, url } from "../api/client";
 import type { Session } from "../api/types";
 import { t } from "../i18n";
@@ -91,7 +91,7 @@ function FirstPassword() {
 function Panel({ state, lapsed }: { state: Session; lapsed: boolean }) {
   const panel = useRef<HTMLDivElement>(null);
   const { authenticated } = state;
-  useEffect(() => panel.current?.querySelector("input")?.focus(), [authenticated]);
+  useLayoutEffect(() => panel.current?.querySelector("input")?.focus(), [authenticated]);
   return (
     <>
       <Brand />

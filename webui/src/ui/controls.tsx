@@ -1,6 +1,6 @@
 // Controls that act at once, outside any form.
 
-import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useMay } from "../api/role";
 import type { Role } from "../api/types";
 import { trim } from "../lib/text";
@@ -23,7 +23,8 @@ export function Search({ label, value, onChange }: Control<string>) {
   const report = useRef(onChange);
   report.current = onChange;
 
-  useEffect(() => {
+  // The old timer must stop with the keystroke, or it would put back the text from before it.
+  useLayoutEffect(() => {
     if (typed === null) return undefined;
     const timer = setTimeout(() => {
       report.current(trim(typed));
