@@ -15,8 +15,9 @@ enum {
     MAX_STRAY_ARRIVALS = 8, /* in a round trip; a backlog fills the peer's window, of 10 or more */
     LONGEST_HOLD_MS = 5000,
     LONGEST_WAIT_MS = 60000,
-    LONGEST_PHASE_MS = 600000,
-    LOOKUPS_AT_ONCE = 32, /* AWS IoT Core allows 50 subscriptions */
+    LONGEST_LOOKUP_MS = 600000,
+    LEAST_PATIENCE_MS = 2000, /* for a replay, among other traffic */
+    LOOKUPS_AT_ONCE = 32,     /* AWS IoT Core allows 50 subscriptions */
     MAX_FAILED_LOOKUPS = 2,
     STEPS_PER_TURN = 1024,
 };
@@ -25,6 +26,7 @@ struct lookup {
     char *local;
     char *remote;
     uint64_t message_id;
+    uint8_t qos;
 };
 
 /* Only a hash of each topic is kept. Two that collide cost a repair, and never a value. */
@@ -61,36 +63,65 @@ static void enter(struct bk_link *link, enum bk_audit_phase phase)
     buf_deinit(&audit->cursor);
     audit->phase = phase;
     audit->began_ms = audit->replayed_ms = bk_link_now_ms(link);
-    audit->fence = audit->rule = 0;
+    audit->fence = audit->rule = audit->unanswered = 0;
     /* Or an echo could not be told from a replay, and a new value of ours could cross an old one.
      */
-    audit->holding = phase == BK_AUDIT_FETCHING && link->mapping.overlaps;
+    audit->holding =
+        (phase == BK_AUDIT_FETCHING || phase == BK_AUDIT_DRAINING) && link->mapping.overlaps;
     bk_link_wake(link);
+}
+
+/* Whether a message with the retain flag may have been sent or queued before the fetch. */
+static bool may_be_queued(const struct bk_link *link, const struct bk_content *content)
+{
+    const struct bk_audit *audit = &link->audit;
+    bool precedes_answer =
+        audit->unanswered &&
+        BUF_COUNT(&link->filters.requests, struct bk_request_sent) == audit->unanswered;
+    return precedes_answer || (content->qos && audit->has_backlog);
+}
+
+static void count_replay(struct bk_link *link, struct bytes topic, uint8_t qos, bool surely)
+{
+    struct bk_audit *audit = &link->audit;
+    table_insert(&audit->topics, mem_zalloc(sizeof(struct table_node)), bytes_hash(topic, 0));
+    audit->replays++;
+    audit->replayed_ms = bk_link_now_ms(link);
+    int64_t *lag_ms = &audit->lag_ms[qos > 0];
+    if (surely && audit->replayed_ms - audit->began_ms > *lag_ms)
+        *lag_ms = audit->replayed_ms - audit->began_ms;
 }
 
 bool bk_audit_admits(struct bk_link *link, struct bk_content *content, struct bytes remote_topic)
 {
     struct bk_audit *audit = &link->audit;
     struct bk_core *core = link->broker->core;
-    if (audit->phase == BK_AUDIT_WAITING || !content->retain || !content->payload.len)
+    if (audit->phase < BK_AUDIT_FETCHING || !content->retain || !content->payload.len)
         return true;
     struct bytes topic = bk_receiver_rewritten(core, &link->receiver, content);
     if (has_come(audit, topic))
         return true;
-    table_insert(&audit->topics, mem_zalloc(sizeof(struct table_node)), bytes_hash(topic, 0));
-    audit->replays++;
-    audit->replayed_ms = bk_link_now_ms(link);
+    /* Our own change is still to cross, and the peer's old value must not undo it. A second fetch
+     * follows, and settles any doubt. */
+    bool is_stale = audit->early && link->mapping.overlaps && bk_changes_pending(link, topic);
+    if (may_be_queued(link, content)) {
+        content->retain = !is_stale;
+        return true;
+    }
 
     const struct tree_node *node = bk_core_find_retained(core, topic);
+    bool unchanged = node && bk_core_retained_equals(node, content->payload);
+    count_replay(link, topic, content->qos, unchanged);
     audit->peer_remembers |= bk_receiver_wrote(&link->receiver, node);
-    if (node && bk_core_retained_equals(node, content->payload)) {
+    if (unchanged) {
         if (!bk_receiver_wrote(&link->receiver, node) && !(link->facts & BK_PEER_SHOWS_OURS) &&
             !audit->early)
             bk_link_learn(link, BK_PEER_SHOWS_OURS, 0);
         return false;
     }
-    if (audit->holding && !audit->has_backlog && bk_changes_pending(link, topic))
+    if (audit->holding && bk_changes_pending(link, topic))
         return false;
+    content->retain = !is_stale;
     /* Both sides wrote during the outage, and the two values crossed. */
     if (bk_path_visits(content->path, bk_core_broker_id(core)) &&
         bk_mapping_returns(&link->mapping, topic, remote_topic))
@@ -112,7 +143,8 @@ static bool has_gone_quiet(struct bk_link *link)
         return false;
     }
     audit->fence = 0;
-    if (audit->holding && !audit->replays && !link->filters.requests.len) {
+    if (audit->holding && audit->phase == BK_AUDIT_FETCHING && !audit->replays &&
+        !link->filters.requests.len) {
         audit->holding = false;
         bk_link_wake(link);
     }
@@ -121,12 +153,31 @@ static bool has_gone_quiet(struct bk_link *link)
            !link->filters.requests.len;
 }
 
-static bool replay_is_over(struct bk_link *link)
+/* Whether a replay at this QoS would have come by now, to judge by those that have. Steady traffic
+ * leaves no other way to tell. */
+static bool is_overdue(const struct bk_link *link, uint8_t qos)
 {
-    int64_t now_ms = bk_link_now_ms(link);
-    /* New topics may keep coming live, too. */
-    return has_gone_quiet(link) && (now_ms - link->audit.replayed_ms >= LATE_REPLAY_MS ||
-                                    now_ms - link->audit.began_ms >= LONGEST_WAIT_MS);
+    const struct bk_audit *audit = &link->audit;
+    /* QoS 0 may pass a backlog, and so says nothing of the others. */
+    int64_t lag_ms =
+        qos || audit->lag_ms[1] > audit->lag_ms[0] ? audit->lag_ms[1] : audit->lag_ms[0];
+    return lag_ms >= 0 && !link->filters.requests.len &&
+           bk_link_now_ms(link) - audit->replayed_ms >= LEAST_PATIENCE_MS + 2 * lag_ms;
+}
+
+static bool has_been_still(struct bk_link *link)
+{
+    return has_gone_quiet(link) && bk_link_now_ms(link) - link->audit.replayed_ms >= LATE_REPLAY_MS;
+}
+
+/* To end too soon costs only look-ups. And new topics may keep coming live. */
+static bool fetch_is_over(struct bk_link *link)
+{
+    int64_t age_ms = bk_link_now_ms(link) - link->audit.began_ms;
+    if (age_ms < LONGEST_WAIT_MS)
+        return has_been_still(link) || is_overdue(link, 1);
+    return has_gone_quiet(link) || age_ms >= LONGEST_LOOKUP_MS ||
+           bk_link_now_ms(link) - link->audit.replayed_ms >= LEAST_PATIENCE_MS;
 }
 
 static void consider(struct bk_link *link, const struct bk_mapping_rule *rule,
@@ -153,7 +204,7 @@ static void consider(struct bk_link *link, const struct bk_mapping_rule *rule,
     if (link->filters.failed_lookups >= MAX_FAILED_LOOKUPS)
         return;
     *BUF_PUSH(&audit->lookups, struct lookup) =
-        (struct lookup){ bytes_dup(value.topic), bytes_dup(remote), value.id };
+        (struct lookup){ bytes_dup(value.topic), bytes_dup(remote), value.id, value.qos };
     bk_filters_look_up(link, remote, bk_mapping_qos(&link->mapping, BK_END_REMOTE, remote));
 }
 
@@ -209,11 +260,17 @@ static bool finish_lookups(struct bk_link *link)
     struct bk_audit *audit = &link->audit;
     const struct lookup *lookups = BUF_ITEMS(&audit->lookups, struct lookup);
     size_t count = BUF_COUNT(&audit->lookups, struct lookup);
-    size_t found = 0;
+    int missing_qos = -1;
     for (size_t i = 0; i < count; i++)
-        found += has_come(audit, bytes_str(lookups[i].local));
-    /* A value must not be deleted because it waits behind a backlog, however slow that is. */
-    if (found < count && !(replay_is_over(link) && !audit->arrivals))
+        if (lookups[i].qos > missing_qos && !has_come(audit, bytes_str(lookups[i].local)))
+            missing_qos = lookups[i].qos;
+    /* A value must not be deleted because it waits behind a backlog, however slow that is. After
+     * all this time, though, it is live traffic that keeps coming, and the next batch need not wait
+     * so long. Should the value come after all, it is put back. */
+    if (bk_link_now_ms(link) - audit->began_ms >= LONGEST_LOOKUP_MS && audit->lag_ms[1] < 0)
+        audit->lag_ms[1] = 0;
+    if (missing_qos >= 0 && !(has_been_still(link) && !audit->arrivals) &&
+        !is_overdue(link, (uint8_t)missing_qos))
         return false;
     for (size_t i = 0; i < count; i++) {
         bk_filters_remove(link, bytes_str(lookups[i].remote));
@@ -223,6 +280,34 @@ static bool finish_lookups(struct bk_link *link)
     forget_lookups(audit);
     audit->fence = 0;
     return true;
+}
+
+static void expect_replay(struct bk_link *link, bool early, bool may_have_queued)
+{
+    struct bk_audit *audit = &link->audit;
+    enter(link, BK_AUDIT_FETCHING);
+    audit->early = early;
+    audit->has_backlog = false;
+    audit->lag_ms[0] = audit->lag_ms[1] = -1;
+    audit->horizon = bk_receiver_last_message_id(link->broker->core);
+    if (may_have_queued)
+        audit->unanswered = BUF_COUNT(&link->filters.requests, struct bk_request_sent);
+}
+
+/* New filters and outgoing messages cannot wait for a long backlog. */
+static void subscribe_when_drained(struct bk_link *link)
+{
+    bool quiet = has_gone_quiet(link);
+    if (!quiet && bk_link_now_ms(link) - link->audit.began_ms < LONGEST_HOLD_MS)
+        return;
+    if (!quiet && link->stream->version == MQTT_V5) {
+        bk_filters_subscribe(link, BK_FETCH_NONE);
+        enter(link, BK_AUDIT_WAITING);
+        return;
+    }
+    bk_filters_subscribe(link, BK_FETCH_ALL);
+    expect_replay(link, true, true);
+    link->audit.has_backlog = !quiet;
 }
 
 static void fetch_when_ready(struct bk_link *link)
@@ -237,10 +322,8 @@ static void fetch_when_ready(struct bk_link *link)
     }
     if (!has_gone_quiet(link) && bk_link_now_ms(link) - audit->began_ms < LONGEST_WAIT_MS)
         return;
-    audit->early = audit->has_backlog = false;
-    audit->horizon = bk_receiver_last_message_id(link->broker->core);
-    enter(link, BK_AUDIT_FETCHING);
     bk_filters_fetch(link);
+    expect_replay(link, false, true);
     has_gone_quiet(link);
 }
 
@@ -248,12 +331,16 @@ static void fetch_when_ready(struct bk_link *link)
 static bool advance(struct bk_link *link)
 {
     struct bk_audit *audit = &link->audit;
+    if (audit->phase == BK_AUDIT_DRAINING) {
+        subscribe_when_drained(link);
+        return false;
+    }
     if (audit->phase == BK_AUDIT_WAITING) {
         fetch_when_ready(link);
         return false;
     }
     if (audit->phase == BK_AUDIT_FETCHING) {
-        if (!replay_is_over(link))
+        if (!fetch_is_over(link))
             return false;
         bool again = audit->early && (audit->has_backlog || link->mapping.overlaps);
         enter(link, again ? BK_AUDIT_WAITING : BK_AUDIT_CHECKING);
@@ -280,11 +367,6 @@ static void run_task(struct bk_task *task)
         audit->holding = false;
         bk_link_wake(link);
     }
-    if (age_ms >= LONGEST_PHASE_MS && bk_audit_runs(link)) {
-        for (size_t i = 0; i < BUF_COUNT(&audit->lookups, struct lookup); i++)
-            bk_filters_remove(link, bytes_str(BUF_ITEMS(&audit->lookups, struct lookup)[i].remote));
-        enter(link, BK_AUDIT_IDLE);
-    }
     if (!bk_audit_runs(link))
         return;
     bool at_once = advance(link);
@@ -305,17 +387,21 @@ void bk_audit_init(struct bk_link *link)
     link->audit.task.run = run_task;
 }
 
-void bk_audit_connected(struct bk_link *link, bool fetching, bool session_present)
+void bk_audit_connected(struct bk_link *link, bool stand, bool session_present)
 {
     struct bk_audit *audit = &link->audit;
-    if (!link->config->forward_retain || !link->peer.retains ||
-        !link->mapping.filter_count[BK_END_REMOTE])
+    bool runs = link->config->forward_retain && link->peer.retains &&
+                link->mapping.filter_count[BK_END_REMOTE];
+    bool drains = runs && session_present && !stand;
+    if (!drains)
+        bk_filters_subscribe(link, stand ? BK_FETCH_IF_NEW : BK_FETCH_ALL);
+    if (!runs)
         return;
-    audit->early = fetching;
     audit->peer_remembers = false;
-    audit->has_backlog = session_present;
-    audit->horizon = bk_receiver_last_message_id(link->broker->core);
-    enter(link, fetching ? BK_AUDIT_FETCHING : BK_AUDIT_WAITING);
+    if (session_present)
+        enter(link, drains ? BK_AUDIT_DRAINING : BK_AUDIT_WAITING);
+    else
+        expect_replay(link, true, false);
     bk_link_defer(link, &audit->task, 0);
 }
 

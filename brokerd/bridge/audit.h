@@ -3,7 +3,8 @@
  *
  * Once both backlogs have crossed, the bridge subscribes again, and so fetches all those values. Of
  * each topic, the first message with the retain flag is taken for that copy, and goes no further if
- * nothing has changed.
+ * nothing has changed. A message that the peer had queued must not be taken for it, so even the
+ * first SUBSCRIBE of a connection waits for the peer's backlog, if it would bring any values.
  *
  * A value that we hold and the peer has not sent may have been deleted. But peers cut a long replay
  * short, and some replay nothing to a wildcard, so it is looked up by its own name first. If it is
@@ -13,8 +14,8 @@
 #include "brokerd/bridge/link.h"
 
 void bk_audit_init(struct bk_link *link);
-/* fetching: the subscriptions that were just sent make the peer send its retained messages. */
-void bk_audit_connected(struct bk_link *link, bool fetching, bool session_present);
+/* Subscribes, now or shortly. stand is the result of bk_filters_connected(). */
+void bk_audit_connected(struct bk_link *link, bool stand, bool session_present);
 void bk_audit_closed(struct bk_link *link);
 void bk_audit_ponged(struct bk_link *link);
 

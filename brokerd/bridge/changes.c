@@ -227,8 +227,14 @@ void bk_changes_init(struct bk_link *link)
 {
     struct buf topic = { 0 };
     link->changes.task.run = run_task;
-    while (bk_link_next_note(link, BK_NOTE_CHANGE, &topic).len)
+    uint64_t last_id = bk_receiver_last_message_id(link->broker->core);
+    for (struct bytes note; (note = bk_link_next_note(link, BK_NOTE_CHANGE, &topic)).len;) {
         link->changes.noted++;
+        /* A deletion is no record, so a crash forgets its id, and no round would reach it. */
+        if (id_in(note) > last_id)
+            bk_link_set_note(link, BK_NOTE_CHANGE, buf_bytes(&topic),
+                             bytes_of(&last_id, sizeof last_id));
+    }
     buf_deinit(&topic);
 }
 

@@ -18,6 +18,7 @@ enum {
     FIRST_RETRY_MS = 250,
     LONGEST_RETRY_MS = 10000,
     SETTLED_MS = 5000, /* a connection that lasted this long ends the back-off */
+    HANG_UPS_PER_CONCESSION = 16,
 };
 
 static void on_attempt_due(uv_timer_t *timer);
@@ -67,6 +68,11 @@ static bool concede(struct bk_link *link, enum reason why)
     /* One of our brokers that hangs up is in trouble, and without our properties would know no
      * path. Only a refusal can mean that another has taken its place. */
     if (link->facts & BK_PEER_IS_OURS && link->attempt.version == MQTT_V5 && !link->attempt.refusal)
+        return false;
+    /* So is, most likely, any peer that has taken all of CONNECT before. Were it back just in time
+     * for the plain attempt, that connection would do without the bridge level for no reason. */
+    if (link->facts & bk_link_takes_all(link) && !link->attempt.plain && !link->attempt.refusal &&
+        ++link->hang_ups % HANG_UPS_PER_CONCESSION)
         return false;
     if (link->attempt.refusal && link->attempt.version != link->config->protocol_version)
         bk_link_learn(link, 0, BK_PEER_INVITED);

@@ -16,6 +16,11 @@ struct kind {
     bool echoed;
 };
 
+struct flight {
+    struct table_node by_packet_id;
+    struct hash128 digest;
+};
+
 struct hash128 bk_echo_digest(uint64_t seed, struct bytes topic, struct bytes payload)
 {
     XXH128_hash_t named = XXH3_128bits_withSeed(topic.ptr, topic.len, seed);
@@ -76,6 +81,11 @@ void bk_echoes_clear(struct bk_echoes *echoes, bool tell)
     LIST_EACH (node, &echoes->paid)
         free(CONTAINER_OF(node, struct kind, by_age));
     table_deinit(&echoes->by_digest);
+    for (struct table_node *n = table_walk(&echoes->in_flight, NULL), *next; n; n = next) {
+        next = table_walk(&echoes->in_flight, n);
+        free(CONTAINER_OF(n, struct flight, by_packet_id));
+    }
+    table_deinit(&echoes->in_flight);
     *echoes = (struct bk_echoes){ .changed = echoes->changed };
 }
 
@@ -112,6 +122,26 @@ void bk_echoes_expect(struct bk_echoes *echoes, struct hash128 digest, bool stor
 bool bk_echoes_know(const struct bk_echoes *echoes, struct hash128 digest)
 {
     return find(echoes, digest);
+}
+
+void bk_echoes_keep(struct bk_echoes *echoes, uint16_t packet_id, struct hash128 digest)
+{
+    struct flight *flight = mem_zalloc(sizeof *flight);
+    bk_echoes_take(echoes, packet_id, &flight->digest); /* one that was never answered */
+    flight->digest = digest;
+    table_insert(&echoes->in_flight, &flight->by_packet_id, packet_id);
+}
+
+bool bk_echoes_take(struct bk_echoes *echoes, uint16_t packet_id, struct hash128 *digest)
+{
+    struct table_node *node = table_find(&echoes->in_flight, packet_id);
+    if (!node)
+        return false;
+    struct flight *flight = CONTAINER_OF(node, struct flight, by_packet_id);
+    *digest = flight->digest;
+    table_remove(&echoes->in_flight, node);
+    free(flight);
+    return true;
 }
 
 static void pay(struct bk_echoes *echoes, struct kind *kind)

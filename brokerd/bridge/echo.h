@@ -14,8 +14,9 @@ struct bk_echoes {
     /* Optional: told how many are now owed of a kind that is to be stored. */
     void (*changed)(struct bk_echoes *echoes, struct hash128 digest, uint32_t owed);
     struct table by_digest;
-    struct list owed; /* oldest first, as is the next */
-    struct list paid; /* the latest, which the peer may send again */
+    struct table in_flight; /* digests by packet id, since a payload may leave memory meanwhile */
+    struct list owed;       /* oldest first, as is the next */
+    struct list paid;       /* the latest, which the peer may send again */
     size_t paid_count;
     int64_t resumed_ms;
     int64_t cancelled_ms;
@@ -29,6 +30,10 @@ void bk_echoes_clear(struct bk_echoes *echoes, bool tell);
 
 void bk_echoes_expect(struct bk_echoes *echoes, struct hash128 digest, bool stored, int64_t now_ms);
 bool bk_echoes_know(const struct bk_echoes *echoes, struct hash128 digest);
+/* Keeps the digest of the message that is sent under a packet id. The second takes it back out, and
+ * is false if there is none. */
+void bk_echoes_keep(struct bk_echoes *echoes, uint16_t packet_id, struct hash128 digest);
+bool bk_echoes_take(struct bk_echoes *echoes, uint16_t packet_id, struct hash128 *digest);
 /* The peer has refused that message. */
 void bk_echoes_withdraw(struct bk_echoes *echoes, struct hash128 digest);
 /* Whether a message is an echo. dup is its DUP flag. */

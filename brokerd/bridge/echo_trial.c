@@ -143,6 +143,8 @@ void bk_echo_trial_sent(struct bk_link *link, const struct mqtt_publish *publish
     if (!bk_mapping_hears(&link->mapping, BK_END_REMOTE, publish->topic))
         return;
     struct hash128 digest = digest_of(link, publish->topic, publish->payload);
+    if (publish->qos)
+        bk_echoes_keep(&link->echoes, publish->packet_id, digest);
     /* The peer passes QoS 1 on as often as it gets it, and QoS 2 once. */
     if (!(publish->dup && publish->qos == 2 && bk_echoes_know(&link->echoes, digest)))
         bk_echoes_expect(&link->echoes, digest, publish->qos, bk_link_now_ms(link));
@@ -160,12 +162,11 @@ void bk_echo_trial_sent(struct bk_link *link, const struct mqtt_publish *publish
     trial->samples[trial->sent++] = digest;
 }
 
-void bk_echo_trial_refused(struct bk_link *link, uint16_t packet_id)
+void bk_echo_trial_answered(struct bk_link *link, uint16_t packet_id, bool taken)
 {
-    struct bk_content content = bk_receiver_in_flight_content(&link->receiver, packet_id);
-    if (!content.payload.ptr) /* paged out */
+    struct hash128 digest;
+    if (!bk_echoes_take(&link->echoes, packet_id, &digest) || taken)
         return;
-    struct hash128 digest = digest_of(link, content.topic, content.payload);
     bk_echoes_withdraw(&link->echoes, digest);
     if (is_sample(&link->echo_trial, digest))
         begin(link, BK_ECHO_ON_TRIAL);

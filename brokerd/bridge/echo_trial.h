@@ -26,6 +26,5 @@ static inline bool bk_echo_trial_matters(const struct bk_link *link)
 /* For a message that is about to be sent to that topic: the mark as a property, or nothing. */
 struct bytes bk_echo_trial_mark(struct bk_link *link, struct bytes topic);
 void bk_echo_trial_sent(struct bk_link *link, const struct mqtt_publish *publish);
-/* The peer has refused the message in flight with this packet id. */
-void bk_echo_trial_refused(struct bk_link *link, uint16_t packet_id);
+void bk_echo_trial_answered(struct bk_link *link, uint16_t packet_id, bool taken);
 bool bk_echo_trial_is_echo(struct bk_link *link, const struct mqtt_publish *publish);

@@ -17,7 +17,7 @@ static bool is_shared(struct bytes filter)
     return bytes_starts_with(filter, BYTES("$share/"));
 }
 
-static uint8_t options_of(const struct bk_link *link, struct bytes filter, bool fetches)
+static uint8_t options_of(const struct bk_link *link, struct bytes filter, enum bk_fetch fetch)
 {
     if (link->stream->version != MQTT_V5)
         return 0;
@@ -26,17 +26,20 @@ static uint8_t options_of(const struct bk_link *link, struct bytes filter, bool 
     uint8_t options = is_shared(filter) || link->peer.broker_id ? 0 : MQTT_OPTION_NO_LOCAL;
     if (!link->config->forward_retain)
         return options | MQTT_OPTION_NO_RETAINED;
-    return options | MQTT_OPTION_RETAIN_AS_PUBLISHED | (fetches ? 0 : MQTT_OPTION_RETAINED_IF_NEW);
+    static const uint8_t handling[] = {
+        [BK_FETCH_IF_NEW] = MQTT_OPTION_RETAINED_IF_NEW, [BK_FETCH_NONE] = MQTT_OPTION_NO_RETAINED
+    };
+    return options | MQTT_OPTION_RETAIN_AS_PUBLISHED | handling[fetch];
 }
 
 /* One filter to a packet: peers limit both the size of a packet and the filters in it. */
 static void request(struct bk_link *link, enum bk_request_purpose purpose, struct bytes filter,
-                    uint8_t qos, bool fetches)
+                    uint8_t qos, enum bk_fetch fetch)
 {
     bool removes = purpose == BK_REQUEST_TO_REMOVE;
     struct bk_request_sent sent = { purpose, bk_link_request_id(link), allowed_qos(link, qos),
                                     bytes_dup(filter) };
-    uint8_t options = sent.qos | options_of(link, filter, fetches);
+    uint8_t options = sent.qos | options_of(link, filter, fetch);
     struct buf properties = { 0 };
     struct buf items = { 0 };
     struct buf packet = { 0 };
@@ -87,7 +90,7 @@ static struct buf describe_wanted(const struct bk_link *link)
 void bk_filters_remove(struct bk_link *link, struct bytes filter)
 {
     if (!bk_mapping_subscribes(&link->mapping, BK_END_REMOTE, filter))
-        request(link, BK_REQUEST_TO_REMOVE, filter, 0, false);
+        request(link, BK_REQUEST_TO_REMOVE, filter, 0, BK_FETCH_NONE);
 }
 
 static void remove_obsolete(struct bk_link *link, bool session_present)
@@ -114,12 +117,16 @@ bool bk_filters_connected(struct bk_link *link, bool session_present)
     /* In 3.1.1 every SUBSCRIBE brings the retained messages, so one that stands is left alone. */
     link->filters.unanswered =
         stand && link->stream->version != MQTT_V5 ? 0 : link->mapping.filter_count[BK_END_REMOTE];
+    remove_obsolete(link, session_present);
+    return stand;
+}
+
+void bk_filters_subscribe(struct bk_link *link, enum bk_fetch fetch)
+{
     for (size_t i = 0; i < link->filters.unanswered; i++) {
         const struct bk_mapping_filter *filter = &link->mapping.filters[BK_END_REMOTE][i];
-        request(link, BK_REQUEST_FOR_RULES, filter->text, filter->qos, !stand);
+        request(link, BK_REQUEST_FOR_RULES, filter->text, filter->qos, fetch);
     }
-    remove_obsolete(link, session_present);
-    return !stand;
 }
 
 void bk_filters_closed(struct bk_link *link, bool by_peer)
@@ -140,14 +147,14 @@ void bk_filters_fetch(struct bk_link *link)
     for (size_t i = 0; i < link->mapping.filter_count[BK_END_REMOTE]; i++) {
         const struct bk_mapping_filter *filter = &link->mapping.filters[BK_END_REMOTE][i];
         if (!is_shared(filter->text))
-            request(link, BK_REQUEST_TO_FETCH, filter->text, filter->qos, true);
+            request(link, BK_REQUEST_TO_FETCH, filter->text, filter->qos, BK_FETCH_ALL);
     }
 }
 
 void bk_filters_look_up(struct bk_link *link, struct bytes topic, uint8_t qos)
 {
     bk_link_set_note(link, BK_NOTE_FILTER, topic, BYTES("1"));
-    request(link, BK_REQUEST_TO_LOOK_UP, topic, qos, true);
+    request(link, BK_REQUEST_TO_LOOK_UP, topic, qos, BK_FETCH_ALL);
 }
 
 bool bk_filters_is_spare_copy(const struct mqtt_publish *publish)

@@ -6,8 +6,13 @@
 
 /* The mapping is new. */
 void bk_filters_configured(struct bk_link *link);
-/* Brings the peer's subscriptions in line. True if that makes it send its retained messages. */
+/* Which retained messages a SUBSCRIBE asks for. In 3.1.1 it always brings them all. */
+enum bk_fetch { BK_FETCH_ALL, BK_FETCH_IF_NEW, BK_FETCH_NONE };
+
+/* Removes the filters that are obsolete. True if the peer already has the others as they should be.
+ * bk_filters_subscribe() must follow. */
 bool bk_filters_connected(struct bk_link *link, bool session_present);
+void bk_filters_subscribe(struct bk_link *link, enum bk_fetch fetch);
 /* Forgets the requests that were not answered. */
 void bk_filters_closed(struct bk_link *link, bool by_peer);
 

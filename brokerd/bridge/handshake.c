@@ -82,10 +82,12 @@ static bool review_session(struct bk_link *link, const struct mqtt_connack *conn
 
     unsigned facts = BK_PEER_MET | (keeps && expiry_s ? BK_PEER_HAS_SESSION : 0) |
                      (link->peer.broker_id ? BK_PEER_IS_OURS : 0) |
+                     (link->attempt.plain ? 0 : bk_link_takes_all(link)) |
                      (bk_path_peer_repairs(&connack->properties) ? BK_PEER_SHOWS_OURS : 0) |
                      (lost_all && link->has_history ? BK_PEER_LOST_OURS : 0);
     bk_link_learn(link, facts,
-                  BK_PEER_HAS_SESSION | BK_PEER_IS_OURS | (lost_all ? BK_PEER_NEVER_ECHOES : 0) |
+                  BK_PEER_HAS_SESSION | BK_PEER_IS_OURS | bk_link_takes_all(link) |
+                      (lost_all ? BK_PEER_NEVER_ECHOES : 0) |
                       (link->peer.broker_id ? 0 : BK_PEER_INVITED));
     return lost_all && link->has_history;
 }
@@ -123,7 +125,7 @@ void bk_link_receive_connack(struct bk_link *link, const struct mqtt_frame *fram
     bk_stream_accepted(link->stream, keep_alive_s);
     link->peer = peer_of(link, &connack.properties);
     link->accepted_ms = bk_core_now_ms(core);
-    link->pings = link->pongs = 0;
+    link->pings = link->pongs = link->hang_ups = 0;
     link->status.connects++;
     if (!link->flow.stuck.message_id)
         link->error[0] = 0;
@@ -136,9 +138,9 @@ void bk_link_receive_connack(struct bk_link *link, const struct mqtt_frame *fram
         bk_receiver_clear_receipts(core, &link->receiver);
     bk_watchdog_connected(link);
     /* Before any message, or the peer would hand our retained ones back as its own. */
-    bool fetching = bk_filters_connected(link, connack.session_present);
+    bool stand = bk_filters_connected(link, connack.session_present);
+    bk_audit_connected(link, stand, connack.session_present);
     publish_state(link, BYTES("1"));
-    bk_audit_connected(link, fetching, connack.session_present);
     if ((lost_ours || overflowed) && link->config->forward_retain)
         send_retained_again(link, !overflowed && bk_audit_runs(link));
     bk_receiver_set_online(core, &link->receiver, true);

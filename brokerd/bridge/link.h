@@ -122,17 +122,25 @@ struct bk_changes {
 };
 
 /* See audit.h. */
-enum bk_audit_phase { BK_AUDIT_IDLE, BK_AUDIT_WAITING, BK_AUDIT_FETCHING, BK_AUDIT_CHECKING };
+enum bk_audit_phase {
+    BK_AUDIT_IDLE,
+    BK_AUDIT_DRAINING, /* the first SUBSCRIBE waits for the peer's backlog */
+    BK_AUDIT_WAITING,  /* a later one waits for both backlogs */
+    BK_AUDIT_FETCHING,
+    BK_AUDIT_CHECKING,
+};
 
 struct bk_audit {
     enum bk_audit_phase phase;
     struct bk_task task;
     bool early;          /* this fetch is the one that the first SUBSCRIBE has brought about */
-    bool has_backlog;    /* so the messages that the peer had queued come with it */
+    bool has_backlog;    /* and messages that the peer had queued come with it */
     bool holding;        /* outgoing messages wait */
     bool peer_remembers; /* it has replayed a value that once came from there */
     int64_t began_ms;    /* this phase, or this batch of look-ups */
     int64_t replayed_ms;
+    size_t unanswered; /* requests, as this fetch began; 0 if nothing live can precede an answer */
+    int64_t lag_ms[2]; /* the longest that a replay has taken, at QoS 0 and above; -1 for none */
     uint64_t horizon;
     uint64_t fence;
     size_t arrivals; /* since that was sent */
@@ -174,8 +182,10 @@ enum bk_peer_fact {
     BK_PEER_TAKES_QOS2 = 16,
     BK_PEER_ECHOES = 32,
     BK_PEER_NEVER_ECHOES = 64,
-    BK_PEER_SHOWS_OURS = 128, /* it replays retained messages that came from us */
-    BK_PEER_LOST_OURS = 256,  /* it may have lost those, and no audit has run since */
+    BK_PEER_SHOWS_OURS = 128,        /* it replays retained messages that came from us */
+    BK_PEER_LOST_OURS = 256,         /* it may have lost those, and no audit has run since */
+    BK_PEER_TAKES_LEVEL = 512,       /* it has accepted a CONNECT that was not plain, in 3.1.1 */
+    BK_PEER_TAKES_PROPERTIES = 1024, /* and in 5.0 */
 };
 
 /* The first byte of a note's key. */
@@ -233,6 +243,7 @@ struct bk_link {
     struct buf note_key;
     uv_timer_t timer; /* for the next attempt, or the next ping */
     unsigned failures;
+    unsigned hang_ups;   /* on CONNECT, in a row */
     int64_t accepted_ms; /* when the peer accepted stream; 0 before that */
     int64_t left_ms;     /* when the last such connection ended; 0 if none has */
     uint64_t pings;      /* on this connection */
@@ -274,6 +285,12 @@ struct bytes bk_link_next_note(struct bk_link *link, enum bk_note_kind kind, str
 void bk_link_recall_peer(struct bk_link *link);
 /* Adds and removes facts, and stores them with session_expiry_s. */
 void bk_link_learn(struct bk_link *link, unsigned added, unsigned removed);
+
+/* The fact that the peer takes all of CONNECT, in the version of this attempt. */
+static inline unsigned bk_link_takes_all(const struct bk_link *link)
+{
+    return link->attempt.version == MQTT_V5 ? BK_PEER_TAKES_PROPERTIES : BK_PEER_TAKES_LEVEL;
+}
 
 static inline struct bk_link *bk_link_of(const struct bk_receiver *receiver)
 {

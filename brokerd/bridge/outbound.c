@@ -188,15 +188,16 @@ static void answered(struct bk_link *link, struct bk_in_flight message, const st
         bk_link_learn(link, BK_PEER_TAKES_QOS2, 0);
     /* For one that is sent again, that is how some peers say that they have it. */
     bool in_use = ack->code == PACKET_ID_IN_USE && message.qos == 2;
-    if (ack->code < MQTT_UNSPECIFIED_ERROR ||
-        (in_use && has_id(&link->resent, message.packet_id))) {
+    bool taken =
+        ack->code < MQTT_UNSPECIFIED_ERROR || (in_use && has_id(&link->resent, message.packet_id));
+    if (bk_echo_trial_matters(link))
+        bk_echo_trial_answered(link, message.packet_id, taken);
+    if (taken) {
         bk_flow_taken(link, message);
         return;
     }
     if (in_use) /* by a message that we have forgotten */
         bk_stream_ack(link->stream, MQTT_PUBREL, message.packet_id, MQTT_SUCCESS);
-    if (bk_echo_trial_matters(link))
-        bk_echo_trial_refused(link, message.packet_id);
     set_id(&link->refused, message.packet_id, true);
     bk_flow_refused(link, message, ack);
 }

@@ -59,7 +59,7 @@ def wait_retained(values, *servers, timeout=TIMEOUT):
     for server in servers:
         with suppress(TimeoutError):
             wait_until(lambda: retained(server) == values, timeout=timeout)
-        assert retained(server) == values, retained(server)
+        assert retained(server) == values, (type(server).__name__, retained(server))
 
 
 def publish_numbers(server, topic, qos, count, batch=1000):

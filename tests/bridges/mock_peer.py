@@ -26,6 +26,7 @@ class Ways:
     echoes: bool = False  # despite No Local or that level
     echo_delay_s: float = 0
     per_second: int = 0
+    saves_up: bool = False  # a second's worth, so that a mock that is held up finds no excess
     excess: object = IGNORE  # or a reason code
     unacknowledged: int = 0  # as Receive Maximum
     max_qos: int = 2  # in 3.1.1 more is not answered
@@ -154,8 +155,12 @@ class Link:
         if message.qos > self.ways.max_qos:
             assert self.version != V5, "the bridge has exceeded Maximum QoS"
             return IGNORE
-        if time.monotonic() >= self.second + 1:
-            self.second, self.count = time.monotonic(), 0
+        now = time.monotonic()
+        if self.ways.saves_up:
+            self.second, self.count = now, max(
+                0, self.count - (now - self.second) * self.ways.per_second)
+        elif now >= self.second + 1:
+            self.second, self.count = now, 0
         self.count += 1
         if self.count > self.ways.per_second > 0:
             self.peer.excess += 1
@@ -169,6 +174,7 @@ class Link:
                          properties={"encoded": fields.properties(self.version)},
                          payload=fields.rest)
         unreleased = self.session.unreleased
+        self.peer.unfenced |= self.is_bridge
         if qos == 2 and packet_id in unreleased:
             verdict = 0x91 if self.ways.in_use_on_resend and self.version == V5 else 0
         elif (verdict := self.judge(message)) is None:
@@ -223,6 +229,7 @@ class Link:
         self.answer_list(Type.UNSUBACK, packet_id, b"\0" * (self.version == V5))
 
     def on_pingreq(self, *_):
+        self.peer.unfenced = False
         self.send(packets.frame(Type.PINGRESP))
 
     def on_disconnect(self, *_):
@@ -242,6 +249,7 @@ class MockPeer(Server):
     def __init__(self, ways=Ways()):
         super().__init__()
         self.ways, self.excess = ways, 0
+        self.unfenced = False  # no ping has followed a bridge's last message
         self.judge: Callable[[Packet], object] = lambda message: None
         self.sessions, self.retained, self.lock = {}, {}, threading.Lock()
         self._sockets, self._threads, self._faults = [], [], []

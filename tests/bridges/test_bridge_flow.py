@@ -21,14 +21,14 @@ def listen(peer):
 @pytest.mark.parametrize("version, verdict", [(V5, 0x80), (V311, HANG_UP)])
 def test_a_full_disk_costs_neither_a_message_nor_their_order(open_broker, make_mock, version,
                                                              verdict):
-    peer, refused = make_mock(), []
+    peer, refused, noticed = make_mock(), [], []
 
     def judge(message):
-        """Full from the 11th message on, until the oldest is tried after two probes."""
+        """Full from the 11th message on, until it is noticed and two probes have failed."""
         number = int(message.payload)
         if number < 10 or refused[-1:] == ["mended"]:
             return None
-        if refused.count(10) > 4 and refused[-1] == 12 and number == 10:
+        if noticed and refused.count(10) > 4 and refused[-1] >= 12 and number == 10:
             refused.append("mended")
             return None
         refused.append(number)
@@ -40,6 +40,7 @@ def test_a_full_disk_costs_neither_a_message_nor_their_order(open_broker, make_m
     wait_state(open_broker, "stalled")
     wait_until(lambda: [item for item in open_broker.stats()["attention"]
                         if item["kind"] == "bridge_down"], "a problem")
+    noticed.append(True)
     assert emptied(open_broker)["dropped"] == 0
     assert list(dict.fromkeys(map(int, payloads(reader.drain())))) == list(range(100))
     wait_field(open_broker, "peer", "lastError", lambda error: not error)

@@ -29,7 +29,7 @@ PEERS = {
     "ours 3.1.1": ("ours", OLD, True, True),
     "emqx 5.0": (EMQX, {}, True, True),
     "emqx 3.1.1": (EMQX, OLD, True, True),
-    "aws with its preset": (AWS, AWS_PRESET, True, False),
+    "aws with its preset": (replace(AWS, saves_up=not FULL_SIZE), AWS_PRESET, True, False),
     "aws 3.1.1": (AWS, OLD, False, False),
     "aws refusing the excess": (replace(AWS, excess=0x97), {}, False, False),
     "azure": (AZURE, {}, True, False),
@@ -188,9 +188,13 @@ def test_a_late_echo_is_told_from_a_clients_answer(make_broker, make_mock):
     reader.publish("a", "first", 1)
     assert payloads(reader.messages(2)) == [b"first"] * 2  # this one cannot be told
     reader.publish("a", "second", 1)
+    fenced = False
     for payload in b"on", b"off", b"on":
         reader.publish("b", payload, 1)
         assert device.message().payload == payload
+        # Only an echo can come before the answer to the first message's ping.
+        wait_until(lambda: fenced or not answering.unfenced, "that ping")
+        fenced = True
         answering.connect().publish("b", payload, 1)
         device.message()
     wait_until(lambda: [session.last_id for session in echoing.sessions.values()] == [2], "echoes")
@@ -212,3 +216,24 @@ def test_echoes_are_cancelled_across_a_restart(open_broker, make_mock):
     open_broker.restart("brokerd")
     reader = open_broker.connect("reader", persistent=True)
     assert payloads(settle(reader, listen_to(peer))[0]) == [b"once"]
+
+
+def test_no_echo_is_awaited_of_a_refused_message_that_was_on_disk(open_broker, make_mock):
+    peer = make_mock(echoes=True)
+    open_broker.set(maxMemoryBytes=48 << 20)
+    add_bridge(open_broker, peer.port, bridge_rule("photo"))
+    reader, remote = listen_to(open_broker, "photo"), peer.connect()
+    reader.publish("photo", "the proof of echoes", 1)
+    reader.message()
+    emptied(open_broker)
+    writer, photo = open_broker.connect(), "x" * 100_000
+    with peer.lock:  # so it stays in flight while others push it out of memory
+        peer.judge = lambda _: 0x99
+        writer.publish("photo", photo, 1)
+        for number in range(60):
+            writer.publish(f"album/{number}", photo, 1, retain=True)
+    assert emptied(open_broker)["dropped"] == 1
+    reader.message()
+    for payload in photo, "end":
+        remote.publish("photo", payload, 1)
+    assert len(reader.message().payload) == len(photo)

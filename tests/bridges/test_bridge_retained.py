@@ -2,9 +2,10 @@
 
 import pytest
 
-from bridging import (Cable, add_bridge, bridge_rule, emptied, listen_to, settle,
-                      wait_retained, wait_state)
-from harness import V5, V311, wait_until
+from bridging import (Cable, ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to,
+                      payloads, settle, wait_retained, wait_state)
+from harness import V5, V311, Packet, Type, wait_until
+from mock_peer import Link
 
 
 @pytest.fixture(params=["mosquitto 3.1.1", "mosquitto 5.0", "ours"])
@@ -33,12 +34,84 @@ def test_changes_on_both_sides_and_a_crash(pair):
         there.publish("contested", "theirs", 1, retain=True)
         there.publish("cleared there", "", retain=True)
         there.publish("new there", "new", retain=True)
+        there.ping()
         reader.drain()
         ours.restart("brokerd", kill=True)
     # What was published here is never deleted on a guess, so that one comes back.
     wait_retained({**values, "door": "open", "contested": "ours", "new there": "new"}, ours, peer)
     assert sorted((m.topic, m.payload) for m in settle(reader, listen_to(ours))[0]) == [
         ("cleared there", b"old"), ("contested", b"ours"), ("door", b"open")]
+
+
+@pytest.mark.parametrize("version", (V311, V5))
+def test_subscribing_anew_mistakes_no_queued_message_and_undoes_no_change(open_broker, free_port,
+                                                                          make_mosquitto, version):
+    peer = make_mosquitto("set_tcp_nodelay true")
+    here, there = open_broker.connect(), peer.connect()
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(open_broker, cable.port, protocolVersion=version)
+        here.publish("door", "shut", retain=True)
+        there.publish("lamp", "off", 2, retain=True)
+        wait_retained({"door": "shut", "lamp": "off"}, open_broker, peer)
+        reader, remote = listen_to(open_broker), listen_to(peer)
+        settle(reader, remote, qos=2)
+        with cable.outage():
+            wait_state(open_broker, "connecting")
+            here.publish("door", "open", retain=True)
+            assert reader.message().payload == b"open"
+            for payload in "off", "on":
+                there.publish("lamp", payload, 2, retain=True)
+            open_broker.api.patch("bridges/peer", {"rules": [bridge_rule(), bridge_rule("$x")]})
+        wait_retained({"door": "open", "lamp": "on"}, open_broker, peer)
+        assert payloads(settle(reader, remote)[0]) == [b"off", b"on"]
+
+
+def test_a_peer_that_is_down_is_not_taken_to_refuse_the_bridge_level(open_broker, free_port):
+    with ScriptedPeer(free_port()) as peer:
+        add_bridge(open_broker, peer.port, wait=False, protocolVersion=V311)
+        for reply in connack(V311), b"", b"":
+            assert b"MQTT\x84" in peer.accept(reply)
+
+
+def test_a_deletion_crosses_after_a_crash(open_broker, make_mock, free_port):
+    peer, writer = make_mock(), open_broker.connect()
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(open_broker, cable.port, bridge_rule("door", "out"))
+        writer.publish("door", "shut", 1, retain=True)
+        wait_retained({"door": "shut"}, peer)
+        emptied(open_broker)
+        with cable.outage():
+            wait_state(open_broker, "connecting")
+            writer.publish("door", "open", retain=True)
+            writer.publish_all([("chatter", "")] * 1000)  # these use up ids, and leave no record
+            writer.publish("door", "", retain=True)
+            writer.ping()
+            open_broker.connect("barrier", persistent=True)  # its CONNACK awaits the disk
+            open_broker.restart("brokerd", kill=True)
+        wait_retained({}, peer)
+
+
+def test_a_deletion_is_found_amid_steady_traffic(open_broker, make_mock, free_port, monkeypatch):
+    def after_a_message(link, *_):
+        if link.is_bridge:
+            peer.route(Packet(Type.PUBLISH, topic="chatter", qos=1), None)
+        answer_ping(link)
+
+    peer, answer_ping = make_mock(), Link.on_pingreq
+    writer = peer.connect()
+    for topic in "steady", "gone":
+        writer.publish(topic, "old", 1, retain=True)
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(open_broker, cable.port, bridge_rule(direction="in"))
+        wait_retained({"steady": "old", "gone": "old"}, open_broker)
+        reader = open_broker.connect()
+        reader.subscribe("gone", retain_handling=2)
+        with cable.outage():
+            wait_state(open_broker, "connecting")
+            writer.publish("gone", "", retain=True)
+            writer.ping()
+            monkeypatch.setattr(Link, "on_pingreq", after_a_message)
+        assert b"" in iter(lambda: reader.message().payload, None)
 
 
 def test_a_value_that_was_lost_on_the_way_crosses_again(make_broker, free_port):
