@@ -19,11 +19,13 @@ struct query_evaluator {
 };
 
 /* The translation makes nothing else. This holds even if it were tricked. */
-static int authorize(void *context, int action, const char *first, const char *second,
+static int authorize(void *context, int action, const char *first, const char *function,
                      const char *database, const char *trigger)
 {
-    (void)context, (void)first, (void)second, (void)database, (void)trigger;
-    return action == SQLITE_SELECT || action == SQLITE_FUNCTION ? SQLITE_OK : SQLITE_DENY;
+    (void)context, (void)first, (void)database, (void)trigger;
+    bool allowed =
+        action == SQLITE_SELECT || (action == SQLITE_FUNCTION && query_may_call(function));
+    return allowed ? SQLITE_OK : SQLITE_DENY;
 }
 
 static bool prepare(struct query_evaluator *evaluator)
@@ -72,6 +74,8 @@ static const char *json_of(struct query_evaluator *evaluator, struct bytes paylo
         buf_deinit(json);
     if (bytes_starts_with(payload, BYTES("\uFEFF")))
         payload = bytes_skip(payload, 3);
+    if (bytes_starts_with(payload, BYTES("{")) && !payload.ptr[payload.len - 1])
+        payload.len--; /* firmware may send the NUL that ends its string */
     if (!bytes_is_text(payload))
         return NULL;
     *bytes_put(buf_reserve(json, payload.len + 1), payload) = 0;

@@ -381,6 +381,22 @@ static const struct function {
     { "to_time", to_time },
 };
 
+bool query_may_call(const char *name)
+{
+    static const char *const built_in[] = {
+        "abs",      "ceil",         "coalesce",  "exp",        "floor",   "hex",   "iif",
+        "instr",    "json_extract", "json_type", "json_valid", "length",  "ln",    "lower",
+        "max",      "min",          "nullif",    "power",      "replace", "round", "sqrt",
+        "strftime", "substr",       "trim",      "upper",
+    };
+    bool known = false;
+    for (size_t i = 0; i < ARRAY_LEN(built_in); i++)
+        known |= strcmp(name, built_in[i]) == 0;
+    for (size_t i = 0; i < ARRAY_LEN(functions); i++)
+        known |= strcmp(name, functions[i].name) == 0;
+    return known;
+}
+
 struct binding {
     const struct function *function;
     struct query_context *context;

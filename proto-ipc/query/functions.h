@@ -23,5 +23,7 @@ struct query_context {
 
 /* Borrows context for as long as db is open. Returns SQLite's status. */
 int query_add_functions(sqlite3 *db, struct query_context *context);
+/* Whether a translation has use for the function, be it one of those or SQLite's own. */
+bool query_may_call(const char *name);
 /* Borrows from value, or from digits. */
 struct query_value query_decode(sqlite3_value *value, char digits[QUERY_NUMBER_BYTES]);

@@ -73,6 +73,8 @@ static void test_the_bare_payload(void **state)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
         check_value("payload", bytes_str(cases[i][0]), cases[i][1]);
     check_value("payload", BYTES("1\0002"), "\"MQAy\"");
+    check_value("payload", BYTES("1\0"), "\"MQA=\"");
+    check_value("payload.a", BYTES("{\"a\": 1}\0"), "1");
     check_value("payload_text", BYTES("21.50"), "\"21.50\"");
     check_value("payload_text", BYTES("\xff"), "null");
     check_value("hex(payload_bytes)", BYTES("1\xff"), "\"31FF\"");
@@ -114,6 +116,8 @@ static void test_expressions(void **state)
         { "round(payload.n / 7, 2)", "30.71" },
         { "max(1, payload.n, 3) + min(2, floor(1.5))", "216" },
         { "payload.list[1] + payload.list[2].x + payload.list[-1]", "6" },
+        { "abs(-1) + ceil(1.5) + sqrt(9) + power(2, 2) + ln(exp(0))", "10" },
+        { "nullif(lower(trim(' A ')), 'b')", "\"a\"" },
         { "payload.list[2]", "{\"x\":2}" },
         { "payload.list[4]", "null" },
         { "payload.\"a.b\" + payload.from + payload.温度 + payload.'m/s'", "10" },
@@ -275,6 +279,32 @@ static void test_runaway_rules_are_stopped(void **state)
     free(text);
 }
 
+static void test_sqlite_refuses_what_no_translation_makes(void **state)
+{
+    (void)state;
+    static const char *const statements[] = {
+        "SELECT load_extension('x')",
+        "SELECT zeroblob(9)",
+        "SELECT printf('%9c', 'x')",
+        "SELECT 'a' GLOB '*'",
+        "SELECT name FROM sqlite_schema",
+        "SELECT 1 FROM sqlite_schema",
+        "SELECT 1 FROM json_each('[1]')",
+        "WITH RECURSIVE r AS (SELECT 1 UNION ALL SELECT 1 FROM r) SELECT 1 FROM r",
+        "ATTACH ':memory:' AS other",
+        "CREATE TABLE t (a)",
+        "PRAGMA temp_store = FILE",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(statements); i++) {
+        struct fault fault;
+        if (query_evaluator_new(&(struct query){ .sql = (char *)statements[i] }, &fault))
+            fail_msg("%s is allowed", statements[i]);
+        if (!strstr(fault.message, "not authorized") && !strstr(fault.message, "prohibited") &&
+            !strstr(fault.message, "vtable constructor failed"))
+            fail_msg("%s: %s", statements[i], fault.message);
+    }
+}
+
 /* Writes a random sum or product with only the parentheses that it needs, and returns its value. */
 static double random_arithmetic(struct buf *sql, int depth, int least_level)
 {
@@ -326,6 +356,7 @@ int main(void)
         cmocka_unit_test(test_refusals),
         cmocka_unit_test(test_rules_past_the_limits),
         cmocka_unit_test(test_runaway_rules_are_stopped),
+        cmocka_unit_test(test_sqlite_refuses_what_no_translation_makes),
         cmocka_unit_test(test_arithmetic_agrees_with_c),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
