@@ -140,6 +140,13 @@ static int is_overdue(void *file)
     return clock_monotonic_ms() > ((struct adm_archive_file *)file)->query->deadline_ms;
 }
 
+bool adm_archive_in_time(struct adm_archive_file *file)
+{
+    if (file->result == SQLITE_OK && is_overdue(file))
+        file->result = SQLITE_INTERRUPT;
+    return file->result == SQLITE_OK;
+}
+
 struct adm_archive_file *adm_archive_open(const struct adm_archive_query *query,
                                           struct history_name name)
 {

@@ -49,6 +49,8 @@ sqlite3_stmt *adm_archive_prepare(struct adm_archive_file *file, const char *sql
 void adm_archive_start(sqlite3_stmt *statement, struct adm_key_range range);
 /* Whether there is another row. */
 bool adm_archive_step(struct adm_archive_file *file, sqlite3_stmt *statement);
+/* For work that takes few steps, since only those look at the deadline. */
+bool adm_archive_in_time(struct adm_archive_file *file);
 /* Valid until the next step. */
 struct bytes adm_archive_bytes(sqlite3_stmt *statement, int column);
 

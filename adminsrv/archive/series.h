@@ -10,7 +10,7 @@ struct adm_archive_series {
 
     /* The results, which start zeroed. */
     struct history_figures *points; /* enough to reach the query's to_ms */
-    struct history_summary fields;  /* all that came by */
+    struct history_summary fields;  /* all that came by; only their names count */
     size_t damaged_files;
 };
 

@@ -3,18 +3,32 @@
 #include <stdlib.h>
 
 #include "common/base/mem.h"
+#include "common/history/column.h"
+#include "common/history/files.h"
 #include "common/history/summary.h"
 
 /* A run with less than this share of its full length saves a chart too little to be stored. */
 enum { SHORTEST_RUN_DIVISOR = 4 };
 
-enum statement { READ_TAIL, READ_PAYLOAD, PUT_ENTRY, PUT_SUMMARY, END_TAIL, STATEMENT_COUNT };
+enum statement {
+    READ_TAIL,
+    READ_PAYLOAD,
+    PUT_ENTRY,
+    PUT_SUMMARY,
+    PUT_BLOCK,
+    PUT_COLUMN,
+    END_TAIL,
+    STATEMENT_COUNT
+};
 
 static const char *const texts[STATEMENT_COUNT] = {
-    [READ_TAIL] = "SELECT topic, key FROM messages WHERE key > (SELECT key FROM indexed)",
+    [READ_TAIL] =
+        "SELECT topic, key FROM messages WHERE key > (SELECT key FROM indexed) ORDER BY key",
     [READ_PAYLOAD] = "SELECT payload FROM messages WHERE key = ?1 AND length(payload) <= ?2",
     [PUT_ENTRY] = "INSERT INTO by_topic VALUES (?1, ?2)",
     [PUT_SUMMARY] = "INSERT INTO summaries VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+    [PUT_BLOCK] = "INSERT INTO blocks VALUES (?1, ?2, ?3)",
+    [PUT_COLUMN] = "INSERT INTO columns (block, field, readings) VALUES (?1, ?2, ?3)",
     [END_TAIL] = "UPDATE indexed SET key = (SELECT coalesce(max(key), 0) FROM messages)",
 };
 
@@ -28,6 +42,9 @@ struct indexing {
     int result; /* the first failure, after which nothing more is done */
     struct history_summary summaries[HISTORY_LEVELS];
     struct buf encoded;
+    struct entry entry;            /* whose numbers are being added */
+    struct history_summary fields; /* gives each its place among the columns */
+    struct history_column columns[HISTORY_MAX_FIELDS];
 };
 
 /* True while there is a row; otherwise the statement is ready for its next use. */
@@ -45,12 +62,23 @@ static void add_number(void *context, struct bytes field, const struct history_f
     struct indexing *indexing = context;
     for (size_t level = 0; level < HISTORY_LEVELS; level++)
         history_summary_add(&indexing->summaries[level], field, figures);
+    size_t place = history_summary_find(&indexing->fields, field);
+    if (place == SIZE_MAX) {
+        history_summary_add(&indexing->fields, field, figures);
+        place = history_summary_find(&indexing->fields, field);
+    }
+    struct entry entry = indexing->entry;
+    if (place != SIZE_MAX)
+        history_column_add(
+            &indexing->columns[place],
+            (struct history_reading){ entry.topic, history_key_ms(entry.key), figures->mean });
 }
 
-static void add_numbers(struct indexing *indexing, int64_t key)
+static void add_numbers(struct indexing *indexing, struct entry entry)
 {
+    indexing->entry = entry;
     sqlite3_stmt *read = indexing->statements[READ_PAYLOAD];
-    sqlite3_bind_int64(read, 1, key);
+    sqlite3_bind_int64(read, 1, entry.key);
     sqlite3_bind_int(read, 2, HISTORY_MAX_PARSED_BYTES);
     while (step(indexing, read)) {
         const void *payload = sqlite3_column_blob(read, 0);
@@ -77,8 +105,8 @@ static void put_summary(struct indexing *indexing, int level, const struct entry
 /* entries are those of one topic. */
 static void summarize(struct indexing *indexing, const struct entry *entries, size_t count)
 {
-    for (size_t i = 0; i < count && count >= HISTORY_RUN_FACTOR / SHORTEST_RUN_DIVISOR; i++) {
-        add_numbers(indexing, entries[i].key);
+    for (size_t i = 0; i < count; i++) {
+        add_numbers(indexing, entries[i]);
         size_t full = HISTORY_RUN_FACTOR;
         for (int level = 1; level <= HISTORY_LEVELS; level++, full *= HISTORY_RUN_FACTOR) {
             size_t length = i % full + 1;
@@ -89,6 +117,32 @@ static void summarize(struct indexing *indexing, const struct entry *entries, si
             history_summary_deinit(&indexing->summaries[level - 1]);
         }
     }
+}
+
+/* A history_number_fn, for the fields of a block. */
+static void put_column(void *context, struct bytes field, const struct history_figures *figures)
+{
+    (void)figures;
+    struct indexing *indexing = context;
+    sqlite3_stmt *put = indexing->statements[PUT_COLUMN];
+    struct buf *readings =
+        &indexing->columns[history_summary_find(&indexing->fields, field)].encoded;
+    sqlite3_bind_blob64(put, 2, field.ptr, field.len, SQLITE_STATIC);
+    sqlite3_bind_blob64(put, 3, readings->ptr, readings->len, SQLITE_STATIC);
+    step(indexing, put);
+    buf_deinit(readings);
+}
+
+static void put_block(struct indexing *indexing, int64_t first_key, int64_t last_key)
+{
+    sqlite3_stmt *put = indexing->statements[PUT_BLOCK];
+    sqlite3_bind_int64(put, 1, last_key);
+    sqlite3_bind_int64(put, 2, first_key);
+    sqlite3_bind_int(put, 3, indexing->fields.partial);
+    step(indexing, put);
+    sqlite3_bind_int64(indexing->statements[PUT_COLUMN], 1, last_key);
+    history_summary_each(&indexing->fields, put_column, indexing);
+    history_summary_deinit(&indexing->fields);
 }
 
 static int by_topic_and_key(const void *a, const void *b)
@@ -103,6 +157,8 @@ static int by_topic_and_key(const void *a, const void *b)
 static void index_entries(struct indexing *indexing, struct entry *entries, size_t count)
 {
     sqlite3_stmt *put = indexing->statements[PUT_ENTRY];
+    int64_t first_key = entries[0].key;
+    int64_t last_key = entries[count - 1].key;
     qsort(entries, count, sizeof *entries, by_topic_and_key);
     for (size_t i = 0, first = 0; i < count; i++) {
         sqlite3_bind_int64(put, 1, entries[i].topic);
@@ -113,6 +169,7 @@ static void index_entries(struct indexing *indexing, struct entry *entries, size
             first = i + 1;
         }
     }
+    put_block(indexing, first_key, last_key);
     step(indexing, indexing->statements[END_TAIL]);
 }
 

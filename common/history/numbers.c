@@ -17,9 +17,9 @@ void history_figures_merge(struct history_figures *into, const struct history_fi
     double share = (double)more->count / (double)(into->count + more->count);
     double mean = into->mean * (1 - share) + more->mean * share;
     into->count += more->count;
-    into->min = fmin(into->min, more->min);
-    into->max = fmax(into->max, more->max);
-    into->mean = fmin(fmax(mean, into->min), into->max);
+    into->min = more->min < into->min ? more->min : into->min;
+    into->max = more->max > into->max ? more->max : into->max;
+    into->mean = mean < into->min ? into->min : mean > into->max ? into->max : mean;
 }
 
 struct walk {

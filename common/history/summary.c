@@ -22,20 +22,29 @@ static struct bytes name_of(const struct history_summary *summary, const struct 
     return f->name_len ? bytes_of(summary->names.ptr + f->name_start, f->name_len) : BYTES("");
 }
 
+size_t history_summary_find(struct history_summary *summary, struct bytes field)
+{
+    const struct field_figures *known = BUF_ITEMS(&summary->fields, struct field_figures);
+    size_t count = BUF_COUNT(&summary->fields, struct field_figures);
+    for (size_t tried = 0, i = summary->next; tried < count; tried++, i++) {
+        i = i < count ? i : 0;
+        if (bytes_equal(name_of(summary, &known[i]), field)) {
+            summary->next = i + 1;
+            return i;
+        }
+    }
+    return SIZE_MAX;
+}
+
 void history_summary_add(void *summary, struct bytes field, const struct history_figures *figures)
 {
     struct history_summary *s = summary;
-    struct field_figures *known = BUF_ITEMS(&s->fields, struct field_figures);
-    size_t count = BUF_COUNT(&s->fields, struct field_figures);
-    for (size_t tried = 0, i = s->next; tried < count; tried++, i++) {
-        i = i < count ? i : 0;
-        if (bytes_equal(name_of(s, &known[i]), field)) {
-            history_figures_merge(&known[i].figures, figures);
-            s->next = i + 1;
-            return;
-        }
+    size_t place = history_summary_find(s, field);
+    if (place != SIZE_MAX) {
+        history_figures_merge(&BUF_ITEMS(&s->fields, struct field_figures)[place].figures, figures);
+        return;
     }
-    if (count == HISTORY_MAX_FIELDS) {
+    if (BUF_COUNT(&s->fields, struct field_figures) == HISTORY_MAX_FIELDS) {
         s->partial = true;
         return;
     }

@@ -19,6 +19,8 @@ struct history_summary {
 void history_summary_deinit(struct history_summary *summary);
 /* A history_number_fn. */
 void history_summary_add(void *summary, struct bytes field, const struct history_figures *figures);
+/* How many fields came before it first did; SIZE_MAX if it is not there. */
+size_t history_summary_find(struct history_summary *summary, struct bytes field);
 /* In the order in which they first came. */
 void history_summary_each(const struct history_summary *summary, history_number_fn *visit,
                           void *context);

@@ -12,10 +12,11 @@ from keeping import DAY, files, keep, past, payloads, settled, to_ms, to_time
 from harness import Broker, unique
 
 TOPICS = ["room/1"] * 30 + ["room/2"] * 6 + ["room", "room/", "room!", "room/2/co2", "yard/rain"]
+TOPICS += ["room/3", "room/4", "room/5"]  # with these, a chart of room/# reads columns
 FILTERS = {
     "#": set(TOPICS),
     "room/#": set(TOPICS) - {"room!", "yard/rain"},
-    "room/+": {"room/1", "room/2", "room/"},
+    "room/+": {"room/1", "room/2", "room/3", "room/4", "room/5", "room/"},
     "+/+/co2": {"room/2/co2"},
     "room/2": {"room/2"},
     "room": {"room"},
@@ -109,7 +110,7 @@ def test_topics_come_a_level_at_a_time(filled, limit):
         return filled[0].api.items("history/topics", prefix=prefix, limit=limit)
 
     assert level("") == ["room", "room!", "room/", "yard/"]
-    assert level("room/") == ["", "1", "2", "2/"]
+    assert level("room/") == ["", "1", "2", "2/", "3", "4", "5"]
     assert level("cellar/") == []
 
 
@@ -173,10 +174,15 @@ def test_fields_beyond_a_summary_and_large_payloads_are_found(open_broker):
     keep(open_broker, "#")
     client = open_broker.connect()
     client.publish_all(("wide", json.dumps({f"f{n}": n for n in range(300)})) for _ in range(32))
+    client.publish_all((f"fleet/{n}", f'{{"own": {n}}}') for n in range(9))
     client.publish_all(("large", bytes([65 + n]) * (6 << 20)) for n in range(4))
     settled(open_broker)
     [point] = open_broker.api.get("history/series", filter="wide", field="f299", points=1)["items"]
     assert (point["count"], point["mean"]) == (32, 299)
+    for topic_filter, field, figures in (("#", "f0", (32, 0)), ("fleet/+", "own", (9, 4))):
+        [point] = open_broker.api.get("history/series", filter=topic_filter, field=field,
+                                      points=1)["items"]
+        assert (point["count"], point["mean"]) == figures
     page = open_broker.api.get("history", filter="large", maxPayload=256 << 20)
     assert [each["payload"][-1] for each in page["items"]] == ["D", "C", "B"]
     [last] = open_broker.api.get("history", filter="large", cursor=page["next"])["items"]

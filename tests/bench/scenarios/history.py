@@ -1,6 +1,6 @@
 """Storing 10,000,000 messages in the history, and charts and pages over them.
 
-It needs 1.2 GB of disk. ELX_HISTORY_MESSAGES chooses another number.
+It needs 1.4 GB of disk. ELX_HISTORY_MESSAGES chooses another number.
 """
 
 import math
@@ -94,4 +94,4 @@ def measure(bench: Bench, topics: int, tenths: list[int]) -> None:
 
 def run(bench: Bench) -> None:
     measure(bench, 1, [1, 8, 1])
-    measure(bench, 1000, [1])
+    measure(bench, 1000, [1, 8, 1])

@@ -1,7 +1,8 @@
 /* The numbers in payloads, and their summaries. Form feeds divide the input into payloads; it is
- * also read whole as a summary from a damaged file, and as the name of a file. */
+ * also read whole as a summary and a column from a damaged file, and as the name of a file. */
 #include <math.h>
 
+#include "common/history/column.h"
 #include "common/history/files.h"
 #include "common/history/summary.h"
 #include "tests/fuzz/fuzz.h"
@@ -21,12 +22,28 @@ static void check_name(struct bytes input)
     free(text);
 }
 
+static void check_column(struct bytes input)
+{
+    struct history_column column = { 0 };
+    struct history_reading again = { 0 };
+    for (struct history_reading next = { 0 }; history_column_next(&input, &next);) {
+        column.encoded.len = 0;
+        history_column_add(&column, next);
+        struct bytes encoded = buf_bytes(&column.encoded);
+        REQUIRE(isfinite(next.value) && history_column_next(&encoded, &again) && !encoded.len);
+        REQUIRE(again.topic == next.topic && again.time_ms == next.time_ms &&
+                again.value == next.value);
+    }
+    buf_deinit(&column.encoded);
+}
+
 void fuzz_one(struct bytes input)
 {
     struct history_summary summary = { 0 };
     struct history_summary again = { 0 };
     struct buf encoded = { 0 };
     check_name(input);
+    check_column(input);
     history_summary_decode(input, add_checked, &again);
     history_summary_deinit(&again);
 
