@@ -96,9 +96,9 @@ static void stop(void *context)
     bk_control_close(broker->control);
     bk_operations_close(broker);
     bk_bridges_close(broker->bridges);
-    bk_history_close(broker);
     bk_sinks_stop(broker->sinks);
     bk_driver_dismiss(&daemon->driver);
+    bk_history_close(broker);
     bk_sinks_close(broker->sinks);
     broker->sinks = NULL;
     if (!bk_driver_stop(&daemon->driver)) {

@@ -35,8 +35,8 @@ struct bk_history {
     const struct history_rules *former_rules; /* until all that they matched is written */
     struct bk_history_batch gathering;
     struct buf packet_ids; /* of all that is in flight, the oldest first */
-    uint64_t qos2_mark;    /* the change of the store that holds the latest message at QoS 2 */
-    uint64_t batch_mark;
+    bool may_recur;        /* see bk_content_may_recur(); of a message since batch_mark was set */
+    uint64_t batch_mark;   /* the change of the store that the batch waits for */
     int64_t written_ms;
     int64_t sync_ms;
     int64_t look_ms; /* when the archive next gets a turn, with or without messages */
@@ -76,8 +76,8 @@ static void review_soon(struct bk_history *history)
 static bool accept_message(struct bk_receiver *receiver, const struct bk_content *content,
                            struct bk_delivery_options *options)
 {
-    (void)content;
     struct bk_history *history = history_of(receiver);
+    history->may_recur |= bk_content_may_recur(content);
     if (bk_core_store_verdict(history->broker->core, BK_REQUEST_PUBLISH) == BK_SERVE)
         options->qos = 1;
     review_soon(history);
@@ -101,8 +101,6 @@ static enum reason gather(struct bk_receiver *receiver, struct bk_handover *hand
         *BUF_PUSH(&history->packet_ids, uint16_t) =
             bk_receiver_keep(core, receiver, handover, 1).packet_id;
     }
-    if (handover->content->qos == 2)
-        history->qos2_mark = bk_core_store_mark(core);
     review_soon(history);
     return REASON_NONE;
 }
@@ -152,7 +150,6 @@ static void stage(struct bk_history *history)
         return;
     history->batch = history->gathering;
     history->gathering = (struct bk_history_batch){ 0 };
-    history->batch_mark = history->qos2_mark;
     history->ordered_ids = BUF_COUNT(&history->packet_ids, uint16_t);
 }
 
@@ -229,8 +226,11 @@ static void review(struct bk_task *task)
         bk_core_defer(core, task, due_ms);
         return;
     }
+    if (history->may_recur && !bk_history_batch_count(&history->batch)) {
+        history->batch_mark = bk_core_store_mark(core);
+        history->may_recur = false;
+    }
     stage(history);
-    /* If a kill undid its receipt, a QoS 2 message would be published again, as a new one. */
     if (bk_core_store_committed(core, history->batch_mark) || bk_core_store_failing(core))
         begin_work(history, sync_ms <= now_ms);
     else

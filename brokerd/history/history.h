@@ -10,7 +10,7 @@ struct bk_history;
 /* Once the store has been restored, and after each change of the rules or the settings. It makes
  * broker->history when there are rules or files, and ends it when neither is left. */
 void bk_history_configure(struct bk_broker *broker, const struct history_rules *rules);
-/* Before the core stops. The last messages are written while the loop winds down. */
+/* Once the clients have been dismissed. The last messages are written while the loop winds down. */
 void bk_history_close(struct bk_broker *broker);
 
 /* For the stats; NULL for NULL. The caller owns the result. */

@@ -27,7 +27,10 @@ struct bk_sink {
     struct buf packed; /* attributes */
     struct buf unpacked;
 
-    struct list copies; /* of this turn */
+    struct list copies;
+    bool may_recur;     /* see bk_content_may_recur(); of a message since the mark was set */
+    struct list staged; /* earlier copies, which wait until the store has committed this mark */
+    uint64_t mark;
     struct bk_task give;
     size_t copied_bytes; /* of those, and of the worker's */
 
@@ -126,6 +129,19 @@ static void on_publish(void *owner, const struct sink_publish *settings, struct 
     publish_rows(&sink->publish);
 }
 
+/* Whether the staged copies may go. Those that come meanwhile wait behind them, or steady traffic
+ * would keep moving the mark. */
+static bool stage_copies(struct bk_sink *sink)
+{
+    const struct bk_core *core = sink->broker->core;
+    if (!sink->staged.first) {
+        bk_items_move(&sink->staged, &sink->copies);
+        sink->mark = sink->may_recur ? bk_core_store_mark(core) : sink->mark;
+        sink->may_recur = false;
+    }
+    return bk_core_store_committed(core, sink->mark) || bk_core_store_failing(core);
+}
+
 static void give_copies(struct bk_task *task)
 {
     static const struct bk_worker_handler handler = { on_reported, on_publish };
@@ -141,8 +157,14 @@ static void give_copies(struct bk_task *task)
         }
         bk_worker_configure(sink->worker, sink->model, sink->config);
     }
+    if (!stage_copies(sink)) {
+        bk_core_defer_for_store(sink->broker->core, task);
+        return;
+    }
     /* With messages waiting behind those in flight, no more can come until it is done. */
-    bk_worker_give(sink->worker, &sink->copies, bk_receiver_counts(&sink->receiver).waiting > 0);
+    bk_worker_give(sink->worker, &sink->staged, bk_receiver_counts(&sink->receiver).waiting > 0);
+    if (sink->copies.first)
+        bk_sink_wake(sink);
 }
 
 void bk_sink_wake(struct bk_sink *sink)
@@ -153,10 +175,10 @@ void bk_sink_wake(struct bk_sink *sink)
 static bool accept_message(struct bk_receiver *receiver, const struct bk_content *content,
                            struct bk_delivery_options *options)
 {
-    (void)content;
     struct bk_sink *sink = sink_of(receiver);
     const struct text_list *names = &sink->config->query.attributes;
     sink->matched++;
+    sink->may_recur |= bk_content_may_recur(content);
     /* QoS 0 is stored too. But nothing refuses it, so it must not pile up before a failing disk. */
     if (bk_core_store_verdict(sink->broker->core, BK_REQUEST_PUBLISH) == BK_SERVE)
         options->qos = 1;
@@ -261,6 +283,7 @@ static void release(struct bk_sink *sink)
     if (sink->worker)
         bk_worker_close(sink->worker);
     bk_items_free(&sink->copies);
+    bk_items_free(&sink->staged);
     model_unref(sink->aside);
     buf_deinit(&sink->packed);
     buf_deinit(&sink->unpacked);

@@ -1,5 +1,6 @@
 """What the history keeps through kills, full disks and wrong clocks, and when it lets go."""
 
+import json
 import os
 import random
 import resource
@@ -16,6 +17,12 @@ from harness.clock import FakeClock
 
 KILLS = int(os.environ.get("ELX_CRASH_KILLS", 6))
 SEED = int(os.environ.get("ELX_CRASH_SEED", 1))
+DEPARTURES = "$SYS/brokers/+/clients/+/disconnected"
+
+
+def departures(broker):
+    return [(each["clientid"], each["reason"])
+            for each in map(json.loads, payloads(broker, DEPARTURES))]
 
 
 def numbers(count, start=0):
@@ -196,10 +203,21 @@ def test_a_delayed_message_that_fell_due_while_the_broker_was_down_is_kept(open_
 
 def test_it_works_without_persistence(make_broker):
     broker = make_broker(anonymous=True, config={"persistence": False})
-    keep(broker, "#")
-    broker.connect().publish_all(("a", number) for number in numbers(50))
+    keep(broker, "#", DEPARTURES)
+    broker.connect("pump").publish_all(("a", number) for number in numbers(50))
     broker.restart("brokerd")
     assert payloads(broker) == numbers(50)
+    assert departures(broker) == [("pump", "shutdown")]
+
+
+def test_the_departures_of_a_shutdown_are_there_before_the_next_start(open_broker):
+    keep(open_broker, DEPARTURES)
+    open_broker.connect("pump")
+    open_broker.stop("brokerd")
+    assert departures(open_broker) == [("pump", "shutdown")]
+    open_broker.start("brokerd")
+    settled(open_broker)
+    assert departures(open_broker) == [("pump", "shutdown")]
 
 
 def test_a_backup_has_the_history_if_asked(make_broker):

@@ -29,9 +29,17 @@ struct bk_content {
     uint8_t qos;
     bool retain;
     bool deferred_will;         /* see route/will.h; not stored */
+    bool fired;                 /* it is a will, or was delayed; not stored */
     bool replayed;              /* it is read from the retained messages, not published now */
     struct bk_message *message; /* the copy, once there is one */
 };
+
+/* Whether a crash before the store has committed this turn would have it published again as another
+ * message, although its sender sent it just once. Known only while it is routed. */
+static inline bool bk_content_may_recur(const struct bk_content *content)
+{
+    return content->qos == 2 || content->fired;
+}
 
 /* Small enough to be returned in one register. */
 struct bk_publish_result {

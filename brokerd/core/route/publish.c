@@ -241,6 +241,7 @@ bool bk_publish_delayed(struct bk_router *router)
     struct bk_content content = bk_message_content(delayed->message);
     content.message = NULL;
     content.path = BYTES("");
+    content.fired = true;
     content.created_utc_ms = base->clock.utc_ms;
     enum reason refusal =
         bk_base_expired(base, content.expires_ms)

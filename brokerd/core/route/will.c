@@ -127,6 +127,7 @@ void bk_will_fire(struct bk_router *router, struct bk_session *session)
         return;
     struct bk_content content = bk_message_content(will->message);
     content.message = NULL;
+    content.fired = true;
     content.deferred_will = session->kind == BK_KIND_WILL;
     if (will->expiry_s >= 0)
         content.expires_ms = now_ms + will->expiry_s * 1000;
