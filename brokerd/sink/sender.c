@@ -1,10 +1,13 @@
 /* A target seldom says which row of a batch it objects to. So a batch that is refused is halved
  * until one row is left, and that is set aside; batches then grow again.
  *
- * Some errors, such as HTTP 500, may be about a row or about the target. They count as an outage,
- * but once one has lasted, the target is probed with another row. If it takes that, it is working,
- * and the row in doubt gets a last try. The probe is the latest row that it took, which keeps the
- * order. Only without one, or if that is refused for long, does a later row go out of its turn. */
+ * Some failures, such as HTTP 500 or a time-out, may be about a row or about the target. They count
+ * as an outage, but once one has lasted, the target is probed with another row. If it takes that,
+ * it is working, and the row in doubt gets a last try.
+ *
+ * A database is probed with a later row, and undoes that. A web service cannot, so its probe is the
+ * latest row that it took, which keeps the order. Only without one, or if that is refused for long,
+ * does a later row go out of its turn. */
 #include "brokerd/sink/sender.h"
 
 #include <stdlib.h>
@@ -15,10 +18,12 @@ enum {
     FIRST_PAUSE_MS = 250,
     LONGEST_PAUSE_MS = 16000,
     RECORD_PAUSE_MS = 1000,
-    DOUBTS_BEFORE_PROBING = 6,     /* 8 s of pauses */
+    DOUBTS_BEFORE_PROBING = 6, /* 8 s of pauses */
+    TIME_OUTS_BEFORE_PROBING = 3,
     DOUBTS_BEFORE_OVERTAKING = 44, /* ten minutes */
     /* Bad rows come in runs, and 8 s for each would stop the sink. So for a while after one, a row
-     * is blamed at once if the target has only just been seen to work. */
+     * gets its last try at once if the target has only just been seen to work. Not so after a
+     * time-out, which a target that is merely overloaded gives to any row. */
     RUN_MS = 60000,
     JUST_NOW_MS = 1000,
     PROBE_STRIDE = 7919, /* a prime, so every later row has its turn */
@@ -151,6 +156,11 @@ static size_t gather(const struct bk_sender *sender, struct bk_item *first,
     return count;
 }
 
+static bool is_outage(enum bk_send_outcome outcome)
+{
+    return outcome == BK_SEND_UNANSWERED || outcome == BK_SEND_UNAVAILABLE;
+}
+
 static enum bk_send_outcome send_once(struct bk_sender *sender, struct bk_batch *batch,
                                       struct fault *why)
 {
@@ -159,7 +169,7 @@ static enum bk_send_outcome send_once(struct bk_sender *sender, struct bk_batch 
         sender->target = sender->type->open(setup, why);
     enum bk_send_outcome outcome =
         sender->target ? sender->type->send(sender->target, batch, why) : BK_SEND_UNAVAILABLE;
-    if (outcome == BK_SEND_UNAVAILABLE)
+    if (is_outage(outcome) || batch->is_trial)
         close_target(sender);
     return outcome;
 }
@@ -168,9 +178,10 @@ static enum bk_send_outcome send_rows(struct bk_sender *sender, struct bk_batch 
                                       struct fault *why)
 {
     /* Servers end idle connections, which is no outage. */
-    bool may_be_stale = sender->target && sender->type->connects;
+    bool may_be_stale = sender->target && sender->type->connects &&
+                        clock_monotonic_ms() - sender->worked_ms > JUST_NOW_MS;
     enum bk_send_outcome outcome = send_once(sender, batch, why);
-    if (outcome == BK_SEND_UNAVAILABLE && may_be_stale && !*sender->stopping)
+    if (is_outage(outcome) && may_be_stale && !*sender->stopping)
         outcome = send_once(sender, batch, why);
     if (outcome == BK_SEND_TAKEN || outcome == BK_SEND_REJECTED)
         sender->worked_ms = clock_monotonic_ms();
@@ -193,51 +204,79 @@ static enum bk_send_outcome deliver(struct bk_sender *sender, struct bk_item **f
     return outcome;
 }
 
-static bool probe_with_later_row(struct bk_sender *sender, struct bk_item *first)
+/* Another one each time; NULL if there is none. */
+static struct bk_item *pick_later(struct bk_sender *sender, struct bk_item *first)
 {
     size_t later = 0;
     for (struct bk_item *item = first; (item = ready_from(item->node.next));)
         later++;
     if (!later)
-        return false;
+        return NULL;
     struct bk_item *chosen = first;
     size_t skipped = (size_t)sender->later_probes++ * PROBE_STRIDE % later;
     for (size_t i = 0; i <= skipped; i++)
         chosen = ready_from(chosen->node.next);
-    const struct bk_output *row = &chosen->output;
-    struct fault ignored;
-    return deliver(sender, &chosen, &(struct bk_batch){ .rows = &row, .count = 1 }, &ignored) ==
-           BK_SEND_TAKEN;
+    return chosen;
 }
 
-/* Whether the target works. To refuse a repeat as a bad row is to work. */
-static bool probe(struct bk_sender *sender, struct bk_item *first)
+static enum bk_send_outcome deliver_one(struct bk_sender *sender, struct bk_item *item,
+                                        struct fault *why)
 {
-    if (!sender->has_sent || (sender->doubts >= DOUBTS_BEFORE_OVERTAKING && sender->doubts % 2))
-        return probe_with_later_row(sender, first);
-    const struct bk_output *row = &sender->latest;
-    struct fault ignored;
-    enum bk_send_outcome outcome =
-        send_rows(sender, &(struct bk_batch){ .rows = &row, .count = 1 }, &ignored);
-    return outcome == BK_SEND_TAKEN || outcome == BK_SEND_REJECTED;
+    const struct bk_output *row = &item->output;
+    return deliver(sender, &item, &(struct bk_batch){ .rows = &row, .count = 1 }, why);
 }
 
-/* Of a row that has met a doubtful error alone. */
-static enum bk_send_outcome judge(struct bk_sender *sender, struct bk_item *item, struct fault *why)
+/* Only a new row tells, since a database that cannot write still skips a repeat. */
+static bool probe_database(struct bk_sender *sender, struct bk_item *first)
+{
+    struct bk_item *later = pick_later(sender, first);
+    const struct bk_output *row = later ? &later->output : NULL;
+    struct bk_batch batch = { .rows = &row, .count = 1, .is_trial = true };
+    struct fault ignored;
+    return later && send_rows(sender, &batch, &ignored) == BK_SEND_TAKEN && !batch.duplicates;
+}
+
+static bool probe_service(struct bk_sender *sender, struct bk_item *first, bool unanswered)
+{
+    bool has_lasted = sender->doubts >= DOUBTS_BEFORE_OVERTAKING;
+    struct fault ignored;
+    if (sender->has_sent && (unanswered || !has_lasted || sender->doubts % 2 == 0)) {
+        const struct bk_output *row = &sender->latest;
+        enum bk_send_outcome outcome =
+            send_rows(sender, &(struct bk_batch){ .rows = &row, .count = 1 }, &ignored);
+        return outcome == BK_SEND_TAKEN || outcome == BK_SEND_REJECTED; /* for being a repeat */
+    }
+    /* A service that hangs may well wake up while the later row is waiting. */
+    struct bk_item *later = !unanswered || has_lasted ? pick_later(sender, first) : NULL;
+    return later && deliver_one(sender, later, &ignored) == BK_SEND_TAKEN;
+}
+
+/* Whether the target works. */
+static bool probe(struct bk_sender *sender, struct bk_item *first, bool unanswered)
+{
+    return sender->type->undoes_trials ? probe_database(sender, first)
+                                       : probe_service(sender, first, unanswered);
+}
+
+/* Of a row that has failed alone, in a way that leaves the cause open. */
+static enum bk_send_outcome judge(struct bk_sender *sender, struct bk_item *item,
+                                  enum bk_send_outcome failure, struct fault *why)
 {
     int64_t now_ms = clock_monotonic_ms();
-    bool in_run = now_ms < sender->run_ends_ms;
-    enum bk_send_outcome outcome = BK_SEND_DOUBTFUL;
+    bool unanswered = failure == BK_SEND_UNANSWERED;
+    bool in_run = !unanswered && now_ms < sender->run_ends_ms;
     if (!in_run || now_ms - sender->worked_ms > JUST_NOW_MS) {
-        bool is_due = ++sender->doubts >= DOUBTS_BEFORE_PROBING || in_run;
-        if (!is_due || *sender->stopping || !probe(sender, item))
+        unsigned patience = unanswered ? TIME_OUTS_BEFORE_PROBING : DOUBTS_BEFORE_PROBING;
+        bool is_due = ++sender->doubts >= patience || in_run;
+        if (!is_due || *sender->stopping || !probe(sender, item, unanswered))
             return BK_SEND_UNAVAILABLE;
-        const struct bk_output *row = &item->output;
-        outcome = deliver(sender, &item, &(struct bk_batch){ .rows = &row, .count = 1 }, why);
     }
-    if (outcome != BK_SEND_DOUBTFUL)
-        return outcome;
-    sender->run_ends_ms = now_ms + RUN_MS;
+    enum bk_send_outcome outcome =
+        *sender->stopping ? BK_SEND_UNAVAILABLE : deliver_one(sender, item, why);
+    if (outcome != failure)
+        return outcome == BK_SEND_DOUBTFUL ? BK_SEND_UNAVAILABLE : outcome;
+    if (!unanswered)
+        sender->run_ends_ms = now_ms + RUN_MS;
     return BK_SEND_REJECTED;
 }
 
@@ -249,17 +288,17 @@ static struct bk_item *send_batch(struct bk_sender *sender, struct bk_item *firs
     struct fault why;
     enum bk_send_outcome outcome = deliver(sender, &first, &batch, &why);
     bool is_narrowed = batch.count == 1 || sender->type->in_turn;
-    if (outcome == BK_SEND_DOUBTFUL && is_narrowed)
-        outcome = judge(sender, first, &why);
+    if ((outcome == BK_SEND_DOUBTFUL || outcome == BK_SEND_UNANSWERED) && is_narrowed)
+        outcome = judge(sender, first, outcome, &why);
 
-    /* After a time-out too, a smaller batch stands a better chance. */
+    /* Each halving would cost another time-out; growing from one row costs few. */
     size_t most = bk_output_batch_size(sender->config);
     if (outcome == BK_SEND_TAKEN)
         sender->limit = 2 * sender->limit < most ? 2 * sender->limit : most;
     else if (!sender->type->in_turn)
-        sender->limit = (batch.count + 1) / 2;
+        sender->limit = outcome == BK_SEND_UNANSWERED ? 1 : (batch.count + 1) / 2;
 
-    if (outcome == BK_SEND_UNAVAILABLE) {
+    if (is_outage(outcome)) {
         back_off(sender, &why, batch.retry_after_ms);
         return NULL;
     }

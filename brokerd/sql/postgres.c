@@ -11,6 +11,7 @@
 #include "common/base/mem.h"
 #include "common/platform/library.h"
 #include "common/platform/wait.h"
+#include "proto-ipc/model/dsn.h"
 
 /* clang-format off */
 #define FUNCTIONS(X) \
@@ -43,12 +44,6 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-static bool is_this_machine(const char *host)
-{
-    return strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 ||
-           strcmp(host, "::1") == 0;
-}
-
 /* For a URI that names none: libpq's own default trusts whoever answers. A Unix socket ignores it.
  * NULL if the URI cannot be read; libpq's complaint would quote it, password and all. */
 static const char *default_sslmode(const char *url, struct fault *fault)
@@ -61,7 +56,7 @@ static const char *default_sslmode(const char *url, struct fault *fault)
     bool local = false;
     for (const PQconninfoOption *option = options; option->keyword; option++)
         local |=
-            strcmp(option->keyword, "host") == 0 && option->val && is_this_machine(option->val);
+            strcmp(option->keyword, "host") == 0 && option->val && dsn_host_is_local(option->val);
     libpq.PQconninfoFree(options);
     return local ? "prefer" : "verify-full";
 }
@@ -77,6 +72,16 @@ static bool limit_statements(struct bk_postgres *connection, struct fault *fault
     bool done = none != NULL;
     json_object_put(none);
     return done;
+}
+
+/* Whoever has not asked for verification is told how to set it up, or to do without. */
+static void fail_to_connect(const char *message, bool verifies_unasked, struct fault *fault)
+{
+    int len = (int)strcspn(message, "\n");
+    bool is_tls = verifies_unasked && (strstr(message, "SSL") || strstr(message, "certificate"));
+    fault_format(fault, FAULT_UNAVAILABLE, "%s%.*s",
+                 is_tls ? "the DSN needs sslrootcert=FILE, or sslmode=disable: " : "", len,
+                 message);
 }
 
 struct bk_postgres *bk_postgres_open(const char *url, uint32_t timeout_ms, struct fault *fault)
@@ -97,7 +102,8 @@ struct bk_postgres *bk_postgres_open(const char *url, uint32_t timeout_ms, struc
     PGconn *link = connection->link;
     libpq.PQsetNoticeProcessor(link, ignore_notice, NULL);
     if (libpq.PQstatus(link) != CONNECTION_OK || libpq.PQsetnonblocking(link, true) != 0)
-        fail(fault, libpq.PQerrorMessage(link));
+        fail_to_connect(libpq.PQerrorMessage(link),
+                        strcmp(sslmode, "verify-full") == 0 && !strstr(url, "sslmode="), fault);
     else if (limit_statements(connection, fault))
         return connection;
     bk_postgres_close(connection);

@@ -185,6 +185,7 @@ static bool read_parameter(struct dsn *dsn, struct bytes name, const char *value
     } else if (bytes_equal(name, BYTES("tls"))) {
         expected = "true, false, skip-verify or preferred";
         valid = read_tls(value, &dsn->tls);
+        dsn->names_tls = true;
     } else if (bytes_equal(name, BYTES("charset"))) {
         expected = "a name such as utf8mb4";
         valid = read_identifier(value, &dsn->charset);
@@ -238,4 +239,10 @@ void dsn_deinit(struct dsn *dsn)
     free(dsn->charset);
     free(dsn->collation);
     *dsn = (struct dsn){ 0 };
+}
+
+bool dsn_host_is_local(const char *host)
+{
+    return strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 ||
+           strcmp(host, "::1") == 0;
 }

@@ -19,6 +19,7 @@ struct dsn {
     char *charset;   /* NULL for utf8mb4 */
     char *collation; /* NULL for the charset's own */
     enum dsn_tls tls;
+    bool names_tls; /* it has that parameter */
     /* Rounded up to whole seconds, as the connector counts; 0 where not given. */
     unsigned connect_timeout_s;
     unsigned read_timeout_s;
@@ -40,3 +41,6 @@ bool dsn_split(const char *text, struct dsn_parts *parts);
 /* A fault never quotes the text, which holds a password. On failure there is nothing to release. */
 bool dsn_parse(struct dsn *dsn, const char *text, struct fault *fault);
 void dsn_deinit(struct dsn *dsn);
+
+/* Whether a database's host needs no verifying by default, being this machine. */
+bool dsn_host_is_local(const char *host);

@@ -58,26 +58,33 @@ def problems(broker, name):
     return [item["kind"] for item in broker.stats()["attention"] if item["subject"] == name]
 
 
-def endure(sink, server, arrived):
+def endure(sink, server, arrived, dead_end):
     """Publishes numbers while brokerd is killed again and again, and the server is restarted once.
-    ELX_SINK_MESSAGES and ELX_SINK_KILLS say how many."""
+    ELX_SINK_MESSAGES and ELX_SINK_KILLS say how many. Before each kill a backlog builds up, as the
+    sink has the settings dead_end, and the kill comes as soon as that has begun to drain."""
     count = int(os.environ.get("ELX_SINK_MESSAGES", 4000))
     kills = int(os.environ.get("ELX_SINK_KILLS", 2))
-    share = count // kills
-    for number in range(kills):
-        end = count if number == kills - 1 else (number + 1) * share
-        starts = range(number * share, end, 20000)
-        for start in starts:
-            if number == kills // 2 and start == starts[-1]:
-                server.stop()
+    kind = sink.config["kind"]
+    ends = [count * (number + 1) // kills for number in range(kills)]
+    backlogs = []
+    for number, (first, end) in enumerate(zip([0, *ends], ends)):
+        sink.patch(**{kind: dead_end})
+        for start in range(first, end, 20000):
             sink.publish_numbers(range(start, min(start + 20000, end)))
+        sent = sink.get()["counters"]["sent"]
+        sink.patch(**{kind: sink.config[kind]})
+        wait_until(lambda: sink.get()["counters"]["sent"] > sent, "the backlog to begin to drain")
         if number == kills // 2:
-            sink.wait_error()
-        sink.broker.restart("brokerd", kill=True)
+            server.stop()
+        sink.broker.kill("brokerd")
         if number == kills // 2:
             server.start()
+        backlogs.append(end - len(set(arrived())))
+        sink.broker.start("brokerd")
     wait_until(lambda: sink.get()["counters"]["queued"] == 0, "the backlog to drain", 300)
     numbers = arrived()
-    print(f"{count} messages, {kills} kills: {len(numbers) - count} repeated")
+    print(f"{count} messages: {len(numbers) - count} repeated; backlogs at the kills: {backlogs}")
     first_arrivals_are_in_order = list(dict.fromkeys(numbers)) == list(range(count))
     assert first_arrivals_are_in_order
+    if count // kills >= 100_000:  # a smaller one can drain before the kill
+        assert min(backlogs) > 0

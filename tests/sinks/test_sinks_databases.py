@@ -63,7 +63,33 @@ def test_rows_wait_for_their_table(hub, db):
     sink.wait(sent=10, setAside=0)
 
 
+def test_a_row_that_always_times_out_blocks_nothing(hub, db):
+    table, sink = table_sink(hub, db, "n int", "payload.n", timeoutSeconds=1, batchSize=1)
+    db.server.run({
+        "postgres": "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS "
+                    "'BEGIN PERFORM pg_sleep(60); RETURN NULL; END';"
+                    f"CREATE TRIGGER stall BEFORE INSERT ON {table} FOR EACH ROW WHEN (NEW.n < 0) "
+                    "EXECUTE FUNCTION stall()",
+        "mysql": f"DELIMITER //\nCREATE TRIGGER stall BEFORE INSERT ON {table} FOR EACH ROW "
+                 "IF NEW.n < 0 THEN DO SLEEP(60); SIGNAL SQLSTATE '45000'; END IF //"}[db.kind])
+    sink.publish_numbers([-1, 1, 2])
+    sink.wait(setAside=1, queued=0)
+    assert sink.set_aside()[0]["payload"] == '{"n": -1}'
+    assert list(dict.fromkeys(db.numbers(table))) == [1, 2]
+
+
+def test_a_server_on_another_machine_is_verified(hub, db):
+    """127.1 is this machine too, but not by a name that is exempt."""
+    table, sink = table_sink(hub, db, "n int", "payload.n")
+    way_out = {"postgres": "sslmode=disable", "mysql": "tls=false"}[db.kind]
+    elsewhere = db.server.dsn().replace("127.0.0.1", "127.1")
+    refused, taken = (sink.trial("test", '{"n": 1}', {db.kind: {"dsn": dsn}})
+                      for dsn in (elsewhere, f"{elsewhere}?{way_out}"))
+    assert refused["outcome"] == "failed" and way_out in refused["detail"]
+    assert taken["outcome"] == "taken"
+
+
 def test_all_arrives_in_order_across_kills_and_a_restart(hub, db):
     table, sink = table_sink(hub, db, "n int", "payload.n")
-    endure(sink, db.server, lambda: db.numbers(table))
+    endure(sink, db.server, lambda: db.numbers(table), {"table": "missing"})
     assert "mqttpass" not in hub.log()

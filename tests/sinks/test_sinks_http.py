@@ -93,21 +93,39 @@ def test_a_rejected_row_is_set_aside_and_retried(hub, web):
     wait_until(lambda: not problems(hub, sink.name), "the problem to end")
 
 
-def test_rows_that_crash_the_service_block_nothing(hub, web):
-    """Both sinks at once, as each takes 8 s."""
-    web.answer = lambda request: (200 if b"-" not in request.body
-                                  else 500 if request.path == "/used" else None)
-    used, new = (Sink(hub, "http", {"url": f"{web.url}/{name}"}) for name in ("used", "new"))
+def test_rows_that_crash_or_hang_the_service_block_nothing(hub, web):
+    """All the sinks at once, as each takes up to 8 s."""
+    ended = threading.Event()
+
+    def answer(request):
+        if b"-" in request.body and request.path == "/hangs":
+            ended.wait(60)
+        return 200 if b"-" not in request.body else {"/used": 500, "/proxy": 504}.get(request.path)
+
+    def arrived(path):
+        return [row["n"] for each in web.taken if each.path == path
+                for row in json.loads(each.body)]
+
+    web.answer = answer
+    used, new, proxy = (Sink(hub, "http", {"url": f"{web.url}/{name}"})
+                        for name in ("used", "new", "proxy"))
+    hangs = Sink(hub, "http", {"url": f"{web.url}/hangs"}, timeoutSeconds=1)
     used.publish_numbers([1, *range(-50, 0), 2, -51, 3])
     new.publish_numbers([-1, 11, 12])
+    for sink in (proxy, hangs):
+        sink.publish_numbers([1, -1, 2])
     used.wait(sent=3, setAside=51, queued=0)
     new.wait(sent=2, setAside=1, queued=0)
+    for sink in (proxy, hangs):
+        sink.wait(sent=2, setAside=1, queued=0)
+    ended.set()
     assert used.set_aside()[0]["reason"] == "the service answered HTTP 500"
-    arrived = [n for n in numbers(web) if n < 10]
-    assert arrived == sorted(arrived) and arrived[:2] == [1, 1], "the probe repeats a row"
+    assert "timed out" in hangs.set_aside()[0]["reason"]
+    assert arrived("/used") == sorted(arrived("/used"))
+    assert arrived("/proxy") == [1, 1, 2], "the probe repeats a row"
 
 
-@pytest.mark.parametrize("status", [401, 404, 429, 500, 503])
+@pytest.mark.parametrize("status", [401, 404, 429, 500, 502, 503])
 def test_an_outage_sets_nothing_aside(hub, web, status):
     web.answer = lambda request: status
     sink = Sink(hub, "http", {"url": web.url})
@@ -196,7 +214,8 @@ def test_an_outage_and_a_kill_lose_nothing_at_any_qos(open_broker, web):
 
 def test_all_arrives_in_order_across_kills_and_a_restart(open_broker, web):
     sink = Sink(open_broker, "http", {"url": web.url})
-    endure(sink, web, lambda: numbers(web))
+    web.answer = lambda request: 503 if request.path == "/closed" else 200
+    endure(sink, web, lambda: numbers(web), {"url": f"{web.url}/closed"})
 
 
 def test_what_is_set_aside_outlives_a_restart_but_not_its_sink(open_broker, web):

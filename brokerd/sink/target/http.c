@@ -104,7 +104,9 @@ static enum bk_send_outcome outcome_of(const struct target *target, long status)
         return BK_SEND_REJECTED;
     if (target->varies && (status == 414 || status == 431))
         return BK_SEND_REJECTED;
-    bool is_busy = status == 408 || status == 429 || (status >= 502 && status <= 504);
+    if (status == 502 || status == 504) /* a proxy's word for it */
+        return BK_SEND_UNANSWERED;
+    bool is_busy = status == 408 || status == 429 || status == 503;
     /* Firewalls answer 403 or 406 to a body that they take for an attack. */
     bool may_be_row = status >= 500 || status == 403 || status == 406 || target->varies;
     return may_be_row && !is_busy ? BK_SEND_DOUBTFUL : BK_SEND_UNAVAILABLE;
@@ -154,13 +156,17 @@ static enum bk_send_outcome send_batch(void *context, struct bk_batch *batch, st
                              : wait_s < MAX_RETRY_AFTER_S ? wait_s
                                                           : MAX_RETRY_AFTER_S) *
                             1000;
-    if (result == CURLE_OK && status / 100 == 2)
+    if (status / 100 == 2) /* whatever became of the reply's body */
         return BK_SEND_TAKEN;
     /* A server may refuse a large body and hang up before it has all been sent. */
     if (result == CURLE_OK || status >= 400)
         return describe_status(target, status, fault);
     fault_format(fault, FAULT_UNAVAILABLE, "%s",
                  *target->error ? target->error : libcurl.curl_easy_strerror(result));
+    long requested_bytes = 0;
+    libcurl.curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &requested_bytes);
+    if (result == CURLE_OPERATION_TIMEDOUT && requested_bytes)
+        return BK_SEND_UNANSWERED;
     /* As a simple server does when a row crashes its handler. */
     bool hung_up =
         result == CURLE_GOT_NOTHING || result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR;

@@ -78,9 +78,13 @@ static void *open_target(struct bk_target_setup setup, struct fault *fault)
     if (!library_load(&libmariadb.library, fault))
         return NULL;
     struct bk_mariadb link;
-    if (!bk_mariadb_connect(&link, &setup.config->mysql->dsn,
-                            (uint32_t)setup.config->timeout_s * 1000, MAX_PACKET_BYTES, fault))
+    const struct dsn *dsn = &setup.config->mysql->dsn;
+    if (!bk_mariadb_connect(&link, dsn, (uint32_t)setup.config->timeout_s * 1000, MAX_PACKET_BYTES,
+                            fault)) {
+        if (!dsn->names_tls && link.error == CR_SSL_CONNECTION_ERROR)
+            fault_prepend(fault, "the server needs a trusted certificate, or the DSN tls=false: ");
         return NULL;
+    }
     struct target *target = mem_alloc(sizeof *target);
     *target = (struct target){ .config = setup.config, .mysql = link.mysql };
     if (run(target, SETUP, fault) && read_max_packet(target, fault))
@@ -105,9 +109,13 @@ static enum bk_send_outcome failed(struct target *target, struct bk_batch *batch
         error == ER_TRUNCATED_WRONG_VALUE_FOR_FIELD || error == ER_NO_PARTITION_FOR_GIVEN_VALUE ||
         error == ER_TOO_BIG_ROWSIZE || error == MYSQL_CHECK_VIOLATED)
         return BK_SEND_REJECTED;
-    bool is_outage = (error >= CR_MIN_ERROR && error <= CR_MAX_ERROR) ||
-                     !bytes_equal(class, BYTES("HY")) || !target->insert_rows;
-    return is_outage ? BK_SEND_UNAVAILABLE : BK_SEND_DOUBTFUL;
+    /* It cannot be prepared; a replica, which only reads; a deadlock. */
+    if (!target->insert_rows || bytes_equal(class, BYTES("25")) || bytes_equal(class, BYTES("40")))
+        return BK_SEND_UNAVAILABLE;
+    /* The connection broke, or one end gave up waiting. */
+    bool is_unanswered = (error >= CR_MIN_ERROR && error <= CR_MAX_ERROR) ||
+                         bytes_equal(class, BYTES("08")) || bytes_equal(class, BYTES("70"));
+    return is_unanswered ? BK_SEND_UNANSWERED : BK_SEND_DOUBTFUL;
 }
 
 static bool prepare(struct target *target, size_t row_count)
@@ -172,6 +180,8 @@ static enum bk_send_outcome send_batch(void *context, struct bk_batch *batch, st
                                                                    : failed(target, batch, fault);
 }
 
-const struct bk_target_type bk_mysql_target = {
-    .connects = true, .open = open_target, .send = send_batch, .close = close_target
-};
+const struct bk_target_type bk_mysql_target = { .connects = true,
+                                                .undoes_trials = true,
+                                                .open = open_target,
+                                                .send = send_batch,
+                                                .close = close_target };

@@ -45,16 +45,20 @@ static enum bk_send_outcome outcome_of(const char *state)
         { "44", BK_SEND_REJECTED },    /* a view's check */
         { "54", BK_SEND_REJECTED },    /* too large for an index, say */
         { "P0", BK_SEND_REJECTED },    /* a trigger said no */
-        { "42501", BK_SEND_DOUBTFUL }, /* no right to the table, or to this row */
-        { "08", BK_SEND_UNAVAILABLE }, { "25", BK_SEND_UNAVAILABLE }, { "3F", BK_SEND_UNAVAILABLE },
-        { "40", BK_SEND_UNAVAILABLE }, { "42", BK_SEND_UNAVAILABLE }, { "53", BK_SEND_UNAVAILABLE },
-        { "55", BK_SEND_UNAVAILABLE }, { "57", BK_SEND_UNAVAILABLE }, { "58", BK_SEND_UNAVAILABLE },
+        { "08", BK_SEND_UNANSWERED },  /* the connection broke */
+        { "55", BK_SEND_UNANSWERED },  /* a lock */
+        { "57", BK_SEND_UNANSWERED },  /* a time-out, or the end of the backend */
+        { "25", BK_SEND_UNAVAILABLE }, /* a standby, which only reads */
+        { "40", BK_SEND_UNAVAILABLE }, /* a deadlock */
+        { "53", BK_SEND_UNAVAILABLE }, /* a full disk */
+        { "58", BK_SEND_UNAVAILABLE }, /* a failing one */
     };
     for (size_t i = 0; i < ARRAY_LEN(states); i++) {
         if (bytes_starts_with(bytes_str(state), bytes_str(states[i].start)))
             return states[i].outcome;
     }
-    return *state ? BK_SEND_DOUBTFUL : BK_SEND_UNAVAILABLE;
+    /* Even a missing table or right may be one that a trigger needs for this row alone. */
+    return *state ? BK_SEND_DOUBTFUL : BK_SEND_UNANSWERED;
 }
 
 static bool run(struct target *target, struct bk_postgres_statement statement, struct fault *fault)
@@ -104,6 +108,8 @@ static enum bk_send_outcome send_batch(void *context, struct bk_batch *batch, st
     return insert(context, batch, fault);
 }
 
-const struct bk_target_type bk_postgres_target = {
-    .connects = true, .open = open_target, .send = send_batch, .close = close_target
-};
+const struct bk_target_type bk_postgres_target = { .connects = true,
+                                                   .undoes_trials = true,
+                                                   .open = open_target,
+                                                   .send = send_batch,
+                                                   .close = close_target };

@@ -9,15 +9,16 @@ enum bk_send_outcome {
     BK_SEND_TAKEN,
     BK_SEND_REJECTED,    /* it will never take one of these rows */
     BK_SEND_DOUBTFUL,    /* it answered with an error, which may be about a row or about itself */
+    BK_SEND_UNANSWERED,  /* it was reached, but ran out of time or broke down over these rows */
     BK_SEND_UNAVAILABLE, /* it takes no row for now */
 };
 
 struct bk_batch {
     const struct bk_output *const *rows;
     size_t count;
-    /* For the Test button: a database undoes the insert, after it has run any setup. */
+    /* A target that undoes trials leaves the rows uncommitted, and must then be closed. */
     bool is_trial;
-    const char *setup;
+    const char *setup; /* a statement that a database runs first, and that lasts */
 
     /* What send() found. They start as 0. */
     size_t taken;      /* rows at the front that went before a failure; only if in_turn */
@@ -37,8 +38,9 @@ struct bk_target_type {
      * takes all of a batch or none. */
     bool in_turn;
     bool connects; /* open() makes a connection, which may be dead by the time that it is used */
+    bool undoes_trials;
     void *(*open)(struct bk_target_setup setup, struct fault *fault);
-    /* After BK_SEND_UNAVAILABLE the target must be closed. */
+    /* After BK_SEND_UNANSWERED or BK_SEND_UNAVAILABLE the target must be closed. */
     enum bk_send_outcome (*send)(void *target, struct bk_batch *batch, struct fault *fault);
     void (*close)(void *target);
 };
