@@ -404,6 +404,12 @@ void bk_receiver_bridges_changed(struct bk_core *core, bool any)
     bk_incoming_bridge_invite_all(&core->clients, any);
 }
 
+bool bk_receiver_is_bridge(struct bk_core *core, struct bytes name)
+{
+    const struct bk_session *client = bk_session_find(&core->sessions, BK_KIND_CLIENT, name);
+    return (client && client->relay) || bk_session_find(&core->sessions, BK_KIND_BRIDGE, name);
+}
+
 const char *bk_receiver_loop(const struct bk_core *core)
 {
     return bk_loops_describe(core->router.loops);

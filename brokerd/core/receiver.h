@@ -144,6 +144,8 @@ void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiv
 /* Whether this broker has bridges, which those of other brokers could form a loop with. Any loop
  * that was found is forgotten. */
 void bk_receiver_bridges_changed(struct bk_core *core, bool any);
+/* Whether a sender of this name is known to be a bridge, ours or another broker's. */
+bool bk_receiver_is_bridge(struct bk_core *core, struct bytes name);
 /* Names the loop that is being stopped, or is NULL; see route/loops.h. */
 const char *bk_receiver_loop(const struct bk_core *core);
 

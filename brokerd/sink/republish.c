@@ -5,6 +5,15 @@
 #include "brokerd/core/trace.h"
 #include "common/mqtt/encode.h"
 
+uint64_t bk_republish_inheritance(struct bk_republisher *republisher, struct bk_core *core,
+                                  const struct bk_content *source)
+{
+    uint64_t lineage = bk_lineage_find(republisher->lineages, source->payload);
+    bool may_be_row = lineage && (bk_output_is_marked(source->properties) ||
+                                  bk_receiver_is_bridge(core, source->sender));
+    return may_be_row ? lineage : 0;
+}
+
 struct bk_content bk_republish_content(const struct sink_publish *settings,
                                        const struct bk_output *row)
 {
@@ -43,10 +52,13 @@ enum bk_send_outcome bk_republish(struct bk_republisher *republisher, struct bk_
 {
     uint64_t start = bk_core_effort(core);
     for (; batch->taken < batch->count && !bk_core_effort_spent(core, start); batch->taken++) {
-        struct bk_content content = bk_republish_content(settings, batch->rows[batch->taken]);
+        const struct bk_output *row = batch->rows[batch->taken];
+        struct bk_content content = bk_republish_content(settings, row);
         republisher->why = size_refusal(core, &content);
         if (republisher->why)
             return BK_SEND_REJECTED;
+        republisher->lineage = bk_lineage_add(republisher->lineages, content.payload, row->lineage,
+                                              bk_core_now_ms(core));
         enum reason why =
             bk_receiver_publish(core, receiver, &content, &republisher->rates).refusal;
         if (why == REASON_NONE)

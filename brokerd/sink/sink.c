@@ -213,6 +213,8 @@ static enum reason copy_message(struct bk_receiver *receiver, struct bk_handover
         .qos = content->qos,
         .retain = content->retain,
     });
+    if (sink->config->publish)
+        item->output.lineage = bk_republish_inheritance(&sink->republisher, core, content);
     if (handover->options->qos)
         item->packet_id = bk_receiver_keep(core, receiver, handover, 1).packet_id;
     sink->copied_bytes += size_of(item);
@@ -220,6 +222,11 @@ static enum reason copy_message(struct bk_receiver *receiver, struct bk_handover
         bk_sink_wake(sink);
     list_append(&sink->copies, &item->node);
     return REASON_NONE;
+}
+
+static uint64_t lineage_of(const struct bk_receiver *receiver)
+{
+    return CONTAINER_OF(receiver, struct bk_sink, receiver)->republisher.lineage;
 }
 
 const struct bk_receiver_type bk_sink_type = {
@@ -230,14 +237,18 @@ const struct bk_receiver_type bk_sink_type = {
     .accept = accept_message,
     .has_room = has_room,
     .send = copy_message,
+    .lineage = lineage_of,
 };
 
-struct bk_sink *bk_sink_new(struct bk_broker *broker, const char *name, struct bk_aside *aside)
+struct bk_sink *bk_sink_new(struct bk_broker *broker, const char *name, struct bk_aside *aside,
+                            struct bk_lineages *lineages)
 {
     struct bk_sink *sink = mem_alloc(sizeof *sink);
-    *sink = (struct bk_sink){
-        .broker = broker, .aside = aside, .give.run = give_copies, .publish.run = publish_rows
-    };
+    *sink = (struct bk_sink){ .broker = broker,
+                              .aside = aside,
+                              .give.run = give_copies,
+                              .publish.run = publish_rows,
+                              .republisher.lineages = lineages };
     bk_receiver_attach(broker->core, &sink->receiver, &bk_sink_type, bytes_str(name));
     return sink;
 }

@@ -4,6 +4,7 @@
 
 #include "brokerd/core/api/receiver_type.h"
 #include "brokerd/sink/aside.h"
+#include "brokerd/sink/lineage.h"
 #include "brokerd/sink/status.h"
 
 struct bk_broker;
@@ -11,8 +12,9 @@ struct bk_sink;
 
 extern const struct bk_receiver_type bk_sink_type;
 
-/* Takes aside. bk_sink_configure() must follow. */
-struct bk_sink *bk_sink_new(struct bk_broker *broker, const char *name, struct bk_aside *aside);
+/* Takes aside, and borrows lineages. bk_sink_configure() must follow. */
+struct bk_sink *bk_sink_new(struct bk_broker *broker, const char *name, struct bk_aside *aside,
+                            struct bk_lineages *lineages);
 /* Borrows model, which holds config, until the next call. The same settings disturb nothing. */
 void bk_sink_configure(struct bk_sink *sink, const void *model, const struct sink_config *config);
 

@@ -17,6 +17,7 @@ struct bk_sinks {
     const struct sink_configs *configs;
     struct bk_sink **all; /* one for each of them */
     size_t count;
+    struct bk_lineages lineages;
 };
 
 static struct bk_sink **find(const struct bk_sinks *sinks, const char *name)
@@ -41,7 +42,7 @@ static struct bk_sink *carry_over(struct bk_sinks *sinks, const char *name)
     struct fault fault;
     if (!sinks->configs && !bk_aside_load(aside, &fault)) /* only a start may block */
         log_warn("sink %s: %s", name, fault.message);
-    return bk_sink_new(sinks->broker, name, aside);
+    return bk_sink_new(sinks->broker, name, aside, &sinks->lineages);
 }
 
 static void tidy_file(uv_work_t *work)
@@ -119,6 +120,7 @@ void bk_sinks_close(struct bk_sinks *sinks)
     free(sinks->all);
     model_unref(sinks->configs);
     model_unref(sinks->file);
+    free(sinks->lineages.slots);
     free(sinks);
 }
 

@@ -80,6 +80,9 @@ struct bk_receiver_type {
     /* For one that keeps messages at QoS 2: the message has left the queue, and only its packet id
      * is still held. In MQTT this is the time for PUBREL. */
     void (*release)(struct bk_receiver *receiver, uint16_t packet_id);
+    /* For one that publishes what it makes of other messages: a number that the message which it is
+     * publishing now shares with those that it seems to stem from. See route/loops.h. */
+    uint64_t (*lineage)(const struct bk_receiver *receiver);
     /* The address for its events. */
     const struct address *(*peer)(const struct bk_receiver *receiver);
 

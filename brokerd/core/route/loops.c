@@ -112,7 +112,10 @@ static void name_session(struct buf *text, const struct bk_session *session)
 {
     char name[MAX_NAMED_BYTES];
     bytes_copy_text(name, sizeof name, bk_session_name(session));
-    buf_printf(text, "%s \"%s\"", session->kind == BK_KIND_CLIENT ? "client" : "bridge", name);
+    const char *kind = session->kind == BK_KIND_CLIENT ? "client"
+                       : session->relay                ? "bridge"
+                                                       : session->receiver->type->label;
+    buf_printf(text, "%s \"%s\"", kind, name);
 }
 
 static void convict(struct bk_loops *loops, const struct bk_plan *plan,
@@ -234,10 +237,13 @@ bool bk_loops_admit(struct bk_loops **made, struct bk_sessions *sessions,
         (*made)->sessions = sessions;
     }
     struct bk_loops *loops = *made;
-    uint64_t digest = bytes_hash(content->payload, bytes_hash(content->topic, 0));
+    struct bk_receiver *maker = sender->receiver;
+    bool transforms = maker && maker->type->lineage;
+    uint64_t digest = transforms ? bytes_hash(content->topic, maker->type->lineage(maker))
+                                 : bytes_hash(content->payload, bytes_hash(content->topic, 0));
     const struct run *run = count_repeat(loops, digest);
     bool proved = false;
-    if (!sender->relay) {
+    if (!sender->relay && !transforms) {
         proved = run && test_by_marking(loops, run, content);
         sender->relay = proved ? BK_RELAY_YES : BK_RELAY_NO;
     } else if (now_of(loops) < loops->guard_until_ms) {

@@ -7,6 +7,9 @@
  * - If it comes from what looks like any client, one copy gets the user property elx-loop. If that
  *   comes back, the client is a bridge.
  *
+ * A sink changes the payload at each lap, so its messages count as the same if their lineage is. It
+ * is then tested like a bridge.
+ *
  * For ten minutes after the proof, a message that bridges bring 8 times in a row is dropped. */
 #pragma once
 

@@ -51,6 +51,12 @@ static bool next_mark(struct bytes *properties, struct mqtt_property *mark)
     return false;
 }
 
+bool bk_output_is_marked(struct bytes properties)
+{
+    struct mqtt_property mark;
+    return next_mark(&properties, &mark);
+}
+
 /* With the broker's id, since another behind a bridge may have a sink of the same name. */
 static char *mark_of(const struct sink_config *config, const struct query_message *message)
 {

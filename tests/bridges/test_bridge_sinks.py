@@ -1,0 +1,38 @@
+"""A sink that publishes, between two MQTT 3.1.1 bridges."""
+
+import time
+
+from bridging import add_bridge, bridge_rule, payloads
+from harness import V311, wait_until
+
+
+def add_detour(broker, peer, source, select, **publish):
+    """Takes the peer's topic source through the sink, and gives it back as "made"."""
+    add_bridge(broker, peer.port, bridge_rule(source, "in", 1, localPrefix="in/"), name="in",
+               protocolVersion=V311)
+    add_bridge(broker, peer.port, bridge_rule("made", "out", 1), name="out", protocolVersion=V311)
+    broker.api.post("sinks", {"name": "detour", "sql": f'SELECT {select} FROM "in/#"',
+                              "kind": "publish", "publish": {"topic": "made", **publish}})
+
+
+def test_a_loop_is_stopped_though_each_lap_has_another_payload(open_broker, make_mosquitto):
+    add_detour(open_broker, make_mosquitto("set_tcp_nodelay true"), "made", "id")
+    client = open_broker.connect()
+    for count in (1, 2):
+        client.publish("in/made", "start", 1)
+        wait_until(lambda: open_broker.stats()["drops"].get("bridge_loop") == count, "its end")
+    event = open_broker.wait_event(type="bridge", reason="bridge_loop")
+    assert 'sink "detour"' in event["detail"] and 'bridge "out"' in event["detail"]
+
+
+def test_a_sensor_that_repeats_the_last_row_loses_nothing(open_broker, make_mosquitto):
+    peer = make_mosquitto("max_queued_messages 0\nset_tcp_nodelay true")
+    add_detour(open_broker, peer, "sensor", "payload", format="text", template="${payload}")
+    writer, reader, sent, until = peer.connect(), peer.connect(), 0, time.monotonic() + 3
+    reader.subscribe("made")
+    while time.monotonic() < until:  # for longer than a proof takes
+        writer.publish("sensor", "21.5", 1)
+        sent += 1
+        open_broker.api.get("sinks/detour")
+    assert payloads(reader.messages(sent)) == [b"21.5"] * sent
+    assert not open_broker.events(reason="bridge_loop")
