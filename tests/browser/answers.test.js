@@ -192,7 +192,7 @@ scenario("a ban tells its end, and lifting it promises nothing", {}, async ({ ui
 scenario(
   "Delete all takes the $ topics that the list shows, and no more than it counted",
   {},
-  async ({ ui, page, product }) => {
+  async ({ ui, product }) => {
     const retain = (topic) => product.api("POST", "publish", { topic, payload: "1", retain: true });
     await retain("a");
     await retain("$vendor/state");
@@ -201,8 +201,8 @@ scenario(
     await ui.shows("Delete 2 retained messages?");
     await ui.picture("delete-all");
     await retain("later");
-    await ui.confirm("Delete");
-    await page.getByText("Deleted: 2").waitFor();
+    await ui.toasts("Deleted: 2", () => ui.confirm("Delete"));
+    await ui.picture("deleted");
     const { items } = await product.api("GET", "retained");
     assert.deepEqual(
       items.filter(({ topic }) => !topic.startsWith("$SYS/")).map(({ topic }) => topic),
@@ -235,6 +235,90 @@ scenario("an offline client keeps its counts", {}, async ({ ui, page, product })
   const published = page.locator(".stat", { hasText: "Published by it" }).locator("strong");
   assert.equal(await published.innerText(), "1");
   await ui.picture("offline");
+});
+
+scenario(
+  "lost messages are found by each topic, with their true reason",
+  { provokes: /status of 404/ },
+  async (context) => {
+    const { ui, page, product } = context;
+    const broker = { maxQueuedMessages: 1, queueOverflow: "dropNewest" };
+    await product.api("PATCH", "settings", { broker });
+    const login = await product.addUser("plant");
+    await (await product.connect({ ...login, ...KEPT, clientId: "logger" }, "plant/#")).endAsync();
+    const sensor = await product.connect(login);
+    for (const name of ["queued", "temp", "alarm", "temp", "alarm", "temp"])
+      await sensor.send(`plant/${name}`, "1");
+    const events = page.locator(".events li");
+    const isTheOnly = (pattern) =>
+      until(async () => {
+        const shown = await events.allInnerTexts();
+        return shown.length === 1 && pattern.test(shown[0]);
+      });
+
+    await ui.open("events?type=dropped");
+    await ui.fill({ "Search events": "plant/alarm" });
+    await isTheOnly(/queue was full.*×2.*plant\/alarm/s);
+    await ui.fill({ "Search events": "plant/temp" });
+    await isTheOnly(/queue was full.*×3.*plant\/temp/s);
+
+    await ui.open("clients/logger");
+    await ui.press("Erase session");
+    await ui.confirm("Erase session");
+    await events.filter({ hasText: /Dropped.*An administrator erased the session/ }).waitFor();
+    await ui.lacks("An administrator disconnected the client");
+    await ui.picture("erased");
+  },
+);
+
+scenario(
+  "a burst of messages fades from the rate, and is not gone at once",
+  {},
+  async (context) => {
+    const { ui, page, product } = context;
+    const device = await product.connect(await product.addUser("device"));
+    const figure = page.locator(".stat", { hasText: "Messages in/s" }).locator("strong");
+    const rate = async () => Number(await figure.innerText());
+    await ui.open();
+    await until(async () => (await rate()) === 0);
+    await Promise.all(Array.from({ length: 150 }, () => device.send("meter", "1")));
+
+    await until(rate);
+
+    // The figure is renewed every 2 seconds, so by then it has been through a quiet interval.
+    const uptime = async () => (await product.api("GET", "stats")).broker.uptimeSeconds;
+    const quiet = (await uptime()) + 5;
+    await until(async () => (await uptime()) >= quiet);
+    await until(async () => (await rate()) <= 150 / 5);
+    assert.ok((await rate()) > 0);
+  },
+);
+
+scenario("a merge names the rules that it brings back, and they apply", {}, async (context) => {
+  const { ui, page, product } = context;
+  const rewrite = (destination) => ({ filter: "old/#", regex: "^old/(.+)$", destination });
+  const limit = (filter) => ({ filter, messagesPerSecond: 100 });
+  await product.api("PUT", "rules/rewrite", [rewrite("exported/$1")]);
+  await product.api("PUT", "rules/limits", [limit("a/b"), limit("a/#")]);
+  const buffer = Buffer.from(JSON.stringify(await product.api("GET", "export")));
+  await product.api("PUT", "rules/rewrite", [rewrite("edited/$1")]);
+  await product.api("PUT", "rules/limits", [limit("a/#")]);
+
+  await ui.open("settings/transfer");
+  await ui.field("Exported file").setInputFiles({ name: "a.json", mimeType: "text/plain", buffer });
+  await ui.press("Preview");
+  await page.getByRole("row", { name: "Rules 1 1 0 1" }).waitFor();
+  await ui.shows(/Rules · Added\s*limits: a\/b\s*Rules · Changed\s*rewrite: old\/#/);
+  await ui.picture("merge");
+  await ui.press("Import");
+  await ui.confirm("Import");
+  await ui.shows("Imported.");
+
+  await ui.open("rules");
+  await ui.fill({ "Try a topic": "old/lamp" });
+  await ui.shows("Rewrite rule 1 turns it into exported/lamp");
+  await ui.open("rules/limits");
+  assert.equal(await ui.field("Topic filter").first().inputValue(), "a/b");
 });
 
 scenario("nothing outlasts an outage of brokerd", OUTAGE, async ({ ui, page, product }) => {

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { scenario } from "./support/dashboard.js";
+import { until } from "./support/wait.js";
 
 scenario(
   "one button keeps a branch, whose topics then show their past and a chart",
@@ -18,6 +19,8 @@ scenario(
     for (let step = 0; step < 12; step++)
       await sensor.send("home/cellar", JSON.stringify({ temp: -step, air: { "<b>co2": 400 } }));
     await sensor.endAsync();
+    const kept = () => product.api("GET", "history?filter=home/cellar");
+    await until(async () => (await kept()).items.length === 12);
 
     // Nothing of it is retained or live now, so the tree has it from the history.
     await page.reload();

@@ -48,18 +48,19 @@ scenario("a double click or two Enters remove one rule", {}, async ({ ui, page, 
   assert.deepEqual((await product.api("GET", "users/device")).acl, rules.slice(2));
 });
 
-scenario("what is typed during a slow save stays", {}, async ({ ui, page, product }) => {
+scenario("what is typed during a slow save stays", {}, async ({ ui, product }) => {
   const stored = async () => {
     const { host, from } = (await product.api("GET", "settings")).smtp;
     return [host, from];
   };
   await ui.open("settings/alerts");
   await ui.fill({ "SMTP server": "mail.invalid", Sender: "first@example.com" });
-  await product.whileHung("adminsrv", async () => {
-    await ui.sent(() => ui.press("Save"));
-    await ui.fill({ Sender: "second@example.com" });
-  });
-  await page.getByText("Saved", { exact: true }).waitFor();
+  await ui.toasts("Saved", () =>
+    product.whileHung("adminsrv", async () => {
+      await ui.sent(() => ui.press("Save"));
+      await ui.fill({ Sender: "second@example.com" });
+    }),
+  );
   assert.equal(await ui.field("Sender").inputValue(), "second@example.com");
   assert.deepEqual(await stored(), ["mail.invalid", "first@example.com"]);
   await ui.save();

@@ -1,5 +1,6 @@
 // Renews docs/dashboard.png, from a small fleet's real traffic: ELX_BIN=DIR node picture.js
 
+import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { scenario } from "./support/dashboard.js";
@@ -12,7 +13,10 @@ const browser = { viewport: { width: 1280, height: 620 } };
 
 scenario("the overview is pictured", { browser }, async ({ ui, page, product, install }) => {
   await populate(product, await install());
+  // What goes wrong in the sample is put right, so that no notice stands above the figures.
   await product.api("DELETE", "bridges/workshop");
+  await product.api("PATCH", "settings", { broker: { maxQueuedMessages: null } });
+  await product.api("DELETE", "usage/losses");
   const login = await product.addUser("meters");
   await product.connect(login, "meters/+/power");
   await product.connect(login, "meters/1/#", "meters/2/#", "meters/3/#");
@@ -27,5 +31,6 @@ scenario("the overview is pictured", { browser }, async ({ ui, page, product, in
   }
   await ui.open();
   await page.locator("canvas").nth(1).waitFor();
+  assert.equal(await page.locator(".notice").count(), 0);
   await page.screenshot({ path });
 });

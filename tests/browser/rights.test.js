@@ -32,11 +32,13 @@ scenario(
     await ui.press("Create user");
 
     await page.context().grantPermissions(["clipboard-read"]);
-    await page.getByRole("dialog").getByRole("button", { name: "Copy" }).first().click();
-    const login = {
-      username: "pump",
-      password: await page.evaluate(() => navigator.clipboard.readText()),
-    };
+    const secret = page.getByRole("dialog").locator(".copyable").first();
+    const login = { username: "pump", password: await secret.innerText() };
+    // All scenarios have one clipboard, and another may copy in between.
+    await until(async () => {
+      await secret.getByRole("button").click();
+      return (await page.evaluate(() => navigator.clipboard.readText())) === login.password;
+    });
     await ui.confirm("Done");
     const pump = await product.connect(login);
     await pump.send("pump/state", "on");
@@ -158,8 +160,10 @@ scenario("delayed messages are cancelled singly and all at once", {}, async ({ u
   assert.deepEqual(await waiting(), ["a", "c"]);
   await ui.press("Cancel all");
   await ui.shows("Cancel 2 delayed messages?");
+  await ui.picture("cancel-all");
+  await device.send("$delayed/7290/uncounted", "later");
   await ui.confirm("Do not deliver");
-  assert.deepEqual(await waiting(), []);
+  assert.deepEqual(await waiting(), ["uncounted"]);
 });
 
 scenario(

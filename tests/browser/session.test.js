@@ -112,8 +112,7 @@ scenario(
     await ui.press("Change password");
     assert.notEqual(await ui.problem("Current password"), "");
     await ui.fill({ "Current password": ADMIN.password });
-    await ui.press("Change password");
-    await ui.shows("The password is changed");
+    await ui.toasts("The password is changed", () => ui.press("Change password"));
     await ui.press("Log out");
     await ui.shows("Use the administrator’s account");
     await page.reload();

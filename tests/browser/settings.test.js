@@ -22,6 +22,8 @@ function signJwt(claims, secret) {
 async function startMailServer(t) {
   const server = createServer((socket) => {
     socket.write("220 ready\r\n");
+    // A sender that hangs up with our last line unread resets the connection.
+    socket.on("error", () => socket.destroy());
     let inMessage = false;
     socket.on("data", (chunk) => {
       server.heard += chunk;
@@ -185,8 +187,9 @@ scenario("mail is tested before it is saved", {}, async ({ ui, product, t }) => 
     Sender: "broker@example.com",
   });
   await ui.field("Recipients").pressSequentially("a@example.com, b@example.com");
-  await ui.press("Send a test mail");
-  await ui.shows("A test mail went to a@example.com, b@example.com");
+  await ui.toasts("A test mail went to a@example.com, b@example.com", () =>
+    ui.press("Send a test mail"),
+  );
   assert.match(server.heard, /RCPT TO:<b@example.com>/);
   assert.equal((await product.api("GET", "settings")).smtp.host, "");
   await ui.save();

@@ -64,9 +64,7 @@ async function tour(ui, label, views) {
   const { page } = ui;
   const faults = [];
   for (const [view, content] of Object.entries(views)) {
-    const previous = await page.$("main > :last-child");
     await ui.open(view);
-    await previous?.waitForElementState("hidden");
     await page.locator(`main ${content}`).first().waitFor();
     await page.locator(".loading").first().waitFor({ state: "detached" });
     if (process.env.ELX_SCREENSHOTS) {

@@ -4,11 +4,11 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { after, test } from "node:test";
+import { after, describe, test } from "node:test";
 import axe from "axe-core";
 import playwright from "playwright-core";
 import { ADMIN, Product } from "./product.js";
-import { TIMEOUT_MS } from "./wait.js";
+import { TIMEOUT_MS, until } from "./wait.js";
 
 export function findProgram(name) {
   const directories = [...process.env.PATH.split(delimiter), "/usr/sbin"];
@@ -20,7 +20,8 @@ export function findProgram(name) {
 const LAUNCHERS = {
   chromium: () =>
     playwright.chromium.launch({
-      executablePath: process.env.CHROMIUM ?? findProgram("chromium"),
+      // The same engine without the browser's own windows, which take half of the time.
+      executablePath: process.env.CHROMIUM ?? findProgram("chromium-headless-shell"),
       args: ["--disable-gpu", "--disable-quic"],
     }),
   // playwright.firefox needs a patched build. This one speaks WebDriver BiDi to a stock one.
@@ -38,8 +39,20 @@ class Dashboard {
     this.scope = page.locator("body:not(:has(dialog[open])), dialog[open]").last();
   }
 
+  /** Once it resolves, the last view is gone. With the page loaded anew, it resolves to the reply. */
   open(view = "") {
-    return this.page.goto(`${this.url}#/${view}`);
+    const address = new URL(`${this.url}#/${view}`).href;
+    if (!this.page.url().startsWith(this.url)) return this.page.goto(address);
+    // The dashboard's own listener comes first, and has drawn the new view before this one runs.
+    return this.page.evaluate(
+      (wanted) =>
+        new Promise((resolve) => {
+          if (location.href === wanted) resolve();
+          addEventListener("hashchange", ({ newURL }) => newURL === wanted && resolve());
+          location.href = wanted;
+        }),
+      address,
+    );
   }
 
   /** Another tab of the same browser, on the view. */
@@ -54,6 +67,19 @@ class Dashboard {
     const isWrite = (request) => request.method() !== "GET" && !request.url().endsWith("/explain");
     const [request] = await Promise.all([this.page.waitForRequest(isWrite), action()]);
     return request.postDataJSON();
+  }
+
+  /** Waits for a toast that `action` causes. It is noted in the page, as it goes by itself. */
+  async toasts(text, action) {
+    const seen = await this.page.evaluateHandle(() => {
+      const host = document.querySelector(".toast-host");
+      const texts = [];
+      const changes = { childList: true, characterData: true, subtree: true };
+      new MutationObserver(() => texts.push(host.textContent)).observe(host, changes);
+      return texts;
+    });
+    await action();
+    await until(async () => (await seen.jsonValue()).some((shown) => shown.startsWith(text)));
   }
 
   /** With ELX_SCREENSHOTS=DIR, saves the page there as it is now, wide and narrow. */
@@ -131,13 +157,26 @@ class Dashboard {
   }
 }
 
+/** The scenarios that runTogether() is collecting. Without it, each runs by itself. */
+let collected = null;
+const declare = (name, run) => (collected ? collected.push([name, run]) : test(name, run));
+
+/** Runs the scenarios of these files, so many at a time. */
+export async function runTogether(files, concurrency) {
+  collected = [];
+  for (const file of files) await import(file);
+  describe("the dashboard", { concurrency }, () => {
+    for (const [name, run] of collected) test(name, run);
+  });
+}
+
 /**
  * Options: `fresh` is a first start, with nobody logged in; `provokes` matches the console errors
  * that the scenario causes on purpose; `browser` holds Playwright's context options;
  * `engine` must be the same throughout a file.
  */
 export function scenario(name, { fresh, provokes, browser, engine = "chromium" }, body) {
-  test(name, async (t) => {
+  declare(name, async (t) => {
     launched ??= LAUNCHERS[engine]();
     const products = [];
     const install = async (options) => {

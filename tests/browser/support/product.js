@@ -6,12 +6,12 @@ import { pbkdf2Sync, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import mqtt from "mqtt";
+import { freePorts } from "./ports.js";
 import { until } from "./wait.js";
 
 export const BIN =
@@ -20,13 +20,7 @@ export const ADMIN = { username: "admin", password: "test-admin-password" };
 
 export const rule = (filter, access = "readwrite", allow = true) => ({ filter, access, allow });
 
-export async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
-}
+export { freePorts };
 
 /** The stored form, with one iteration. */
 function cheapHash(password) {
@@ -137,6 +131,7 @@ export class Product {
       client.publishAsync(topic, payload, { qos: 1, ...more });
     return new Promise((resolve, reject) => {
       client.on("error", reject);
+      client.on("close", () => reject(new Error("the connection was closed")));
       client.once("connect", () => {
         const subscribed = filters.map((filter) => client.subscribeAsync(filter, { qos: 1 }));
         Promise.all(subscribed).then(() => resolve(client), reject);
