@@ -188,7 +188,7 @@ static void longest_delay_survives_a_crash_and_keeps_order(void **state)
     rig_start(&rig);
     join(&reader, "reader", 60);
     listen_to("t", 0);
-    rig_pass(&rig, 4294967000LL - 2);
+    rig_pass(&rig, 4294967000LL - 1);
     expect_nothing(&reader);
     assert_int_equal(rig.due_ms, rig.now_ms + 1);
     rig_pass(&rig, 1);

@@ -168,8 +168,8 @@ static void delayed_messages_that_fall_due_together_take_several_turns(void **st
     overlap(s);
     send_messages(&s->heavy, "$delayed/1/" TOPIC);
     rig_commit(&s->rig);
-    s->rig.now_ms += 1000;
-    bk_core_set_time(s->rig.core, s->rig.now_ms, bk_core_utc_ms(s->rig.core) + 1000);
+    s->rig.now_ms += 1001;
+    bk_core_set_time(s->rig.core, s->rig.now_ms, bk_core_utc_ms(s->rig.core) + 1001);
     take_busy_turn(s);
     assert_in_range(bk_core_stats(s->rig.core).sent.messages, 1, MESSAGES / 4);
     rig_flush(&s->rig);

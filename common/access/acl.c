@@ -81,6 +81,17 @@ static void compile_pattern(struct acl_entry *entry, uint8_t *out)
                                     !topic_in_presence(entry->pattern.text);
 }
 
+static void note_first_bytes(struct acl_entry *entry)
+{
+    struct bytes plain = entry->pattern.text;
+    size_t len = 0;
+    while (len < plain.len && len < entry->placeholder_level && plain.ptr[len] != '+')
+        len++;
+    plain.len = len - (len && plain.ptr[len - 1] == '/'); /* "a/#" covers "a" */
+    entry->first_bytes = acl_first_bytes(plain);
+    memset(&entry->first_mask, 0xFF, plain.len < 8 ? plain.len : 8);
+}
+
 /* Of the levels that every topic which it matches starts with, whoever the client is. */
 static uint64_t hash_plain_levels(const struct acl_entry *entry)
 {
@@ -129,6 +140,7 @@ static struct acl *compile(const struct acl_rule *rules, size_t count)
         entry->rule.filter.ptr = texts;
         texts = bytes_put(texts, filter);
         compile_pattern(entry, texts);
+        note_first_bytes(entry);
         texts += filter.len;
 
         /* No topic is spelled with wildcards, so such a rule is about subscribing. What it lets a

@@ -5,10 +5,10 @@
 #include "common/mqtt/topic.h"
 
 static inline bool decides(const struct acl_entry *entry, const struct acl_subject *subject,
-                           const struct acl_request *request)
+                           const struct acl_request *request, uint64_t first_bytes)
 {
     struct acl_pattern pattern;
-    if (!acl_entry_applies(entry, request))
+    if ((first_bytes & entry->first_mask) != entry->first_bytes || !acl_entry_applies(entry, request))
         return false;
     if (entry->placeholder_level == ACL_NO_PLACEHOLDER)
         return acl_pattern_matches(&entry->pattern, subject, request->topic);
@@ -24,8 +24,9 @@ static inline bool decides(const struct acl_entry *entry, const struct acl_subje
 static size_t scan(const struct acl *acl, const struct acl_subject *subject,
                    const struct acl_request *request)
 {
+    uint64_t first_bytes = acl_first_bytes(request->topic);
     size_t i = 0;
-    while (i < acl->count && !decides(&acl->entries[i], subject, request))
+    while (i < acl->count && !decides(&acl->entries[i], subject, request, first_bytes))
         i++;
     return i;
 }
@@ -35,13 +36,14 @@ static size_t scan(const struct acl *acl, const struct acl_subject *subject,
 static size_t look_up(const struct acl *acl, const struct acl_subject *subject,
                       const struct acl_request *request)
 {
+    uint64_t first_bytes = acl_first_bytes(request->topic);
     size_t first = acl->count;
     uint64_t hash = 0;
     struct bytes rest = request->topic;
     for (size_t depth = 0;; depth++) {
         for (size_t i = acl->buckets[hash & acl->bucket_mask]; i < first;
              i = acl->entries[i].next_in_bucket) {
-            if (decides(&acl->entries[i], subject, request))
+            if (decides(&acl->entries[i], subject, request, first_bytes))
                 first = i;
         }
         struct bytes level;

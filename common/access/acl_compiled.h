@@ -22,7 +22,21 @@ struct acl_pattern {
     bool skips_presence; /* it allows '$' topics, and does not spell out that branch */
 };
 
+/* Up to the first eight bytes of a topic or a pattern, padded with zeros. */
+static inline uint64_t acl_first_bytes(struct bytes text)
+{
+    uint64_t word = 0;
+    if (text.len >= sizeof word)
+        memcpy(&word, text.ptr, sizeof word);
+    else
+        bytes_put((uint8_t *)&word, text);
+    return word;
+}
+
 struct acl_entry {
+    /* How every topic that it matches starts, which rules most entries out at a glance. */
+    uint64_t first_bytes;
+    uint64_t first_mask;
     struct acl_pattern pattern;
     /* Where the first level with a placeholder starts in the pattern, or ACL_NO_PLACEHOLDER. */
     uint32_t placeholder_level;

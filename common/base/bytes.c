@@ -6,19 +6,13 @@
 
 #include "common/base/mem.h"
 #include "common/base/random.h"
+#include "common/base/words.h"
 
 char *bytes_dup(struct bytes b)
 {
     uint8_t *copy = mem_alloc(b.len + 1);
     *bytes_put(copy, b) = 0;
     return (char *)copy;
-}
-
-static uint64_t load64(const uint8_t *ptr)
-{
-    uint64_t word;
-    memcpy(&word, ptr, sizeof word);
-    return word;
 }
 
 /* The length of the well-formed multi-byte sequence that b starts with, or 0. */
@@ -41,11 +35,9 @@ static size_t sequence_len(struct bytes b)
 
 bool bytes_is_text(struct bytes b)
 {
-    const uint64_t ones = 0x0101010101010101U;
     while (b.len) {
         size_t step = 1;
-        /* Every topic passes through here, so runs of plain ASCII go eight bytes at a time. */
-        if (b.len >= 8 && !((load64(b.ptr) | (load64(b.ptr) - ones)) & ones << 7))
+        if (b.len >= 8 && words_printable(bytes_of(b.ptr, 8)))
             step = 8;
         else if (b.ptr[0] == 0 || b.ptr[0] >= 0x80)
             step = sequence_len(b);

@@ -2,15 +2,6 @@
 
 #include "common/mqtt/properties.h"
 
-/* Every topic passes through here, so printable ASCII goes eight bytes at a time. */
-static bool are_printable(const uint8_t *eight)
-{
-    const uint64_t ones = 0x0101010101010101U;
-    uint64_t word;
-    memcpy(&word, eight, sizeof word);
-    return !((word | (word + ones) | (word - ones * ' ')) & ones << 7);
-}
-
 static bool is_disallowed(uint32_t point)
 {
     return point < ' ' || (point >= 0x7F && point <= 0x9F) ||
@@ -19,12 +10,9 @@ static bool is_disallowed(uint32_t point)
 
 bool mqtt_text_disallowed(struct bytes text)
 {
-    size_t at = 0;
-    while (at + 8 < text.len && are_printable(text.ptr + at))
-        at += 8;
-    if (text.len >= 8 && at + 8 >= text.len && are_printable(text.ptr + text.len - 8))
+    if (words_printable(text))
         return false;
-    while (at < text.len) {
+    for (size_t at = 0; at < text.len;) {
         uint32_t point = text.ptr[at++];
         point &= point < 0x80 ? 0x7F : point < 0xE0 ? 0x1F : point < 0xF0 ? 0x0F : 0x07;
         while (at < text.len && (text.ptr[at] & 0xC0) == 0x80)

@@ -51,7 +51,8 @@ static size_t width_of(enum shape shape)
     return shape == FLAG ? 1 : shape == SHORT ? 2 : 4;
 }
 
-static struct mqtt_property read_property(struct mqtt_reader *in)
+__attribute__((always_inline)) static inline struct mqtt_property
+read_property(struct mqtt_reader *in)
 {
     struct bytes start = in->rest;
     uint32_t id = mqtt_read_number(in, 1);
@@ -69,18 +70,25 @@ static struct mqtt_property read_property(struct mqtt_reader *in)
     return p;
 }
 
+static bool is_text(struct mqtt_properties *all, struct bytes text)
+{
+    if (words_printable(text))
+        return true;
+    all->printable = false;
+    return bytes_is_text(text);
+}
+
 static void check_property(struct mqtt_reader *in, const struct mqtt_property *p, unsigned type,
-                           uint64_t present)
+                           struct mqtt_properties *all)
 {
     enum shape shape = kinds[p->id].shape;
     bool repeatable =
         p->id == MQTT_PROP_USER || (p->id == MQTT_PROP_SUBSCRIPTION_ID && type == MQTT_PUBLISH);
     if (!(kinds[p->id].packets & 1U << type))
         mqtt_fail(in, MQTT_MALFORMED_PACKET, "a property does not belong in this packet");
-    else if ((shape == TEXT || shape == PAIR) &&
-             !(bytes_is_text(p->name) && bytes_is_text(p->value)))
+    else if ((shape == TEXT || shape == PAIR) && !(is_text(all, p->name) && is_text(all, p->value)))
         mqtt_fail(in, MQTT_MALFORMED_PACKET, "a property is not valid UTF-8");
-    else if (present & MQTT_PROP_BIT(p->id) && !repeatable)
+    else if (mqtt_has(all, p->id) && !repeatable)
         mqtt_fail(in, MQTT_PROTOCOL_ERROR, "a property is given twice");
     else if ((kinds[p->id].nonzero && p->number == 0) || (shape == FLAG && p->number > 1))
         mqtt_fail(in, MQTT_PROTOCOL_ERROR, "a property's value is out of range");
@@ -92,9 +100,10 @@ struct mqtt_status mqtt_check_properties(struct mqtt_properties *all, unsigned t
 {
     struct mqtt_reader in = { .rest = all->encoded };
     all->present = 0;
+    all->printable = true;
     while (in.rest.len) {
         struct mqtt_property p = read_property(&in);
-        check_property(&in, &p, type, all->present);
+        check_property(&in, &p, type, all);
         all->present |= MQTT_PROP_BIT(p.id);
     }
     return in.status;
@@ -178,13 +187,19 @@ struct bytes mqtt_message_properties(const struct mqtt_properties *p, struct buf
     const uint64_t left_behind =
         MQTT_PROP_BIT(MQTT_PROP_MESSAGE_EXPIRY) | MQTT_PROP_BIT(MQTT_PROP_TOPIC_ALIAS) |
         MQTT_PROP_BIT(MQTT_PROP_SUBSCRIPTION_ID) | MQTT_PROP_BIT(MQTT_PROP_WILL_DELAY);
-    if (!(p->present & left_behind))
+    uint64_t to_come = p->present & left_behind;
+    if (!to_come)
         return p->encoded;
+    struct bytes rest = p->encoded;
     scratch->len = 0;
-    struct mqtt_property property;
-    for (struct bytes rest = p->encoded; mqtt_property_next(&rest, &property);) {
+    for (struct mqtt_property property; to_come && mqtt_property_next(&rest, &property);) {
         if (!(MQTT_PROP_BIT(property.id) & left_behind))
             buf_append(scratch, property.encoded);
+        else if (property.id != MQTT_PROP_SUBSCRIPTION_ID) /* the one that may come again */
+            to_come &= ~MQTT_PROP_BIT(property.id);
     }
+    if (!scratch->len)
+        return rest;
+    buf_append(scratch, rest);
     return buf_bytes(scratch);
 }

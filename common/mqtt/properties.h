@@ -13,6 +13,7 @@ enum { MQTT_WILL = 0 };
 struct mqtt_properties {
     struct bytes encoded; /* without the length in front */
     uint64_t present;     /* MQTT_PROP_BIT of each; set by decoding, ignored by encoding */
+    bool printable;       /* likewise: its texts are ASCII, without control characters */
 };
 
 struct mqtt_property {
@@ -23,7 +24,7 @@ struct mqtt_property {
     struct bytes encoded;
 };
 
-/* Checks all->encoded against the packet type, and sets all->present. */
+/* Checks all->encoded against the packet type, and sets the other members. */
 struct mqtt_status mqtt_check_properties(struct mqtt_properties *all, unsigned type);
 /* Reads the length and the properties, and checks them likewise. */
 struct mqtt_properties mqtt_read_properties(struct mqtt_reader *in, unsigned type);

@@ -1,8 +1,15 @@
 #include "common/mqtt/topic.h"
 
+#include "common/base/words.h"
+
+static uint64_t is_wildcard(uint64_t word)
+{
+    return words_equal(word, '+') | words_equal(word, '#');
+}
+
 bool topic_has_wildcard(struct bytes filter)
 {
-    return bytes_has(filter, '+') || bytes_has(filter, '#');
+    return words_any(filter, is_wildcard);
 }
 
 bool topic_name_valid(struct bytes name)

@@ -1,7 +1,7 @@
 /* MQTT's data representations (5.0 section 1.5). */
 #pragma once
 
-#include "common/base/bytes.h"
+#include "common/base/words.h"
 #include "common/mqtt/mqtt.h"
 
 /* The outcome of decoding: MQTT_SUCCESS, or the reason code owed to the sender and a static
@@ -68,7 +68,7 @@ static inline struct bytes mqtt_read_binary(struct mqtt_reader *in)
 static inline struct bytes mqtt_read_text(struct mqtt_reader *in)
 {
     struct bytes text = mqtt_read_binary(in);
-    if (!bytes_is_text(text))
+    if (!words_printable(text) && !bytes_is_text(text))
         mqtt_fail(in, MQTT_MALFORMED_PACKET, "a string is not valid UTF-8");
     return text;
 }

@@ -42,6 +42,12 @@ elseif(CMAKE_BUILD_TYPE MATCHES "^(Release|RelWithDebInfo|MinSizeRel)$")
         # up a pointer and a length in one register does not: it stalls on the stores just made.
         set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
         add_compile_options(-fno-tree-slp-vectorize)
+        # "rep stos", with which gcc clears a struct of 100 bytes on x86, is slow to start.
+        include(CheckCCompilerFlag)
+        check_c_compiler_flag(-mstringop-strategy=libcall ELX_HAS_STRINGOP_STRATEGY)
+        if(ELX_HAS_STRINGOP_STRATEGY)
+            add_compile_options(-mstringop-strategy=libcall)
+        endif()
         add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
     endif()
 endif()

@@ -208,7 +208,7 @@ static void send_filter(struct guest *guest, const char *filter, const uint8_t *
     if (identifier)
         mqtt_add_number(&properties, MQTT_PROP_SUBSCRIPTION_ID, identifier);
     mqtt_filter_add(&items, bytes_str(filter), options);
-    struct mqtt_list list = { 1, { buf_bytes(&properties), 0 }, buf_bytes(&items) };
+    struct mqtt_list list = { 1, { .encoded = buf_bytes(&properties) }, buf_bytes(&items) };
     mqtt_encode_list(&packet, options ? MQTT_SUBSCRIBE : MQTT_UNSUBSCRIBE, guest->version, &list);
     guest_send(guest, &packet);
     buf_deinit(&properties);

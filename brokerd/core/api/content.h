@@ -31,6 +31,7 @@ struct bk_content {
     bool deferred_will;         /* see route/will.h; not stored */
     bool fired;                 /* it is a will, or was delayed; not stored */
     bool replayed;              /* it is read from the retained messages, not published now */
+    bool printable_properties;  /* they are known to hold no control character; not stored */
     struct bk_message *message; /* the copy, once there is one */
 };
 
@@ -39,6 +40,12 @@ struct bk_content {
 static inline bool bk_content_may_recur(const struct bk_content *content)
 {
     return content->qos == 2 || content->fired;
+}
+
+/* False while it is paged out. */
+static inline bool bk_content_whole(const struct bk_content *content)
+{
+    return content->payload.ptr || !content->message;
 }
 
 /* Small enough to be returned in one register. */

@@ -13,6 +13,7 @@ void bk_inbound_content(const struct mqtt_publish *publish, int64_t now_ms, bool
         .expires_ms = BK_NEVER,
         .qos = publish->qos,
         .retain = publish->retain,
+        .printable_properties = p->printable,
     };
     if (mqtt_has(p, MQTT_PROP_MESSAGE_EXPIRY))
         content->expires_ms = now_ms + (int64_t)mqtt_number(p, MQTT_PROP_MESSAGE_EXPIRY, 0) * 1000;

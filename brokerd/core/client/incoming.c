@@ -67,7 +67,8 @@ static struct bk_publish_result forward(struct bk_clients *clients, struct bk_cl
     /* Most clients never meet a limit, and so are given no place for rates until one applies. */
     struct bk_rates *rates = client->extra ? client->extra->rates : NULL;
     struct bk_publish_result result = bk_publish(
-        clients->router, &(struct bk_publisher){ .session = session, .rates = &rates }, &content);
+        clients->router,
+        &(struct bk_publisher){ .session = session, .rates = &rates, .in_burst = true }, &content);
     if (rates)
         bk_client_extra(client)->rates = rates;
     return result;

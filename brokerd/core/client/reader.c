@@ -78,6 +78,8 @@ static void handle(struct bk_clients *clients, struct bk_client *client,
                         "a packet of this type is out of place");
         return;
     }
+    if (frame->type < MQTT_PUBLISH || frame->type > MQTT_PUBCOMP)
+        bk_burst_end(&clients->router->burst);
     bool grows = handlers[frame->type].grows;
     uint64_t mark = bk_storage_mark(clients->base);
     handlers[frame->type].handle(clients, client, frame);
@@ -129,6 +131,7 @@ static struct bytes handle_packets(struct bk_clients *clients, struct bk_client 
                                    struct bytes data)
 {
     uint64_t start = clients->base->effort;
+    bk_burst_end(&clients->router->burst);
     while (data.len && !client->stalls && client->state != BK_CLIENT_CLOSING) {
         struct mqtt_frame frame;
         enum mqtt_framing framing = mqtt_frame(data, &frame);

@@ -23,25 +23,28 @@ static struct bytes next_field(const uint8_t **at, size_t len)
 
 struct bk_content bk_message_content(struct bk_message *message)
 {
-    struct bk_content content;
     const uint8_t *at = message->data + message->extra_len;
-    content.topic = next_field(&at, message->topic_len);
-    content.sender = next_field(&at, message->sender_len);
-    content.sender_name = next_field(&at, message->sender_name_len);
-    content.path = next_field(&at, message->path_len);
+    struct bytes topic = next_field(&at, message->topic_len);
+    struct bytes sender = next_field(&at, message->sender_len);
+    struct bytes sender_name = next_field(&at, message->sender_name_len);
+    struct bytes path = next_field(&at, message->path_len);
     if (message->large)
         at = bk_message_extra(message)->body;
-    content.properties = (struct bytes){ at, message->properties_len };
-    content.payload =
-        (struct bytes){ at ? at + message->properties_len : at, message->payload_len };
-    content.id = message->id;
-    content.created_utc_ms = message->created_utc_ms;
-    content.expires_ms = message->expires_ms;
-    content.qos = message->qos;
-    content.retain = message->retain;
-    content.deferred_will = message->deferred_will;
-    content.message = message;
-    return content;
+    return (struct bk_content){
+        .topic = topic,
+        .properties = { at, message->properties_len },
+        .payload = { at ? at + message->properties_len : at, message->payload_len },
+        .sender = sender,
+        .sender_name = sender_name,
+        .path = path,
+        .id = message->id,
+        .created_utc_ms = message->created_utc_ms,
+        .expires_ms = message->expires_ms,
+        .qos = message->qos,
+        .retain = message->retain,
+        .deferred_will = message->deferred_will,
+        .message = message,
+    };
 }
 
 static void list_body(struct bk_base *base, struct bk_message *message, bool listed)

@@ -3,22 +3,23 @@
 struct bk_record bk_stored_record(struct bk_message *message)
 {
     struct bk_content c = bk_message_content(message);
-    struct bk_record record = { .kind = BK_RECORD_MESSAGE, .id = bk_message_record_id(message) };
-    record.message = (struct bk_message_record){
-        .published_id = record.id == message->id ? 0 : (int64_t)message->id,
-        .pageable = message->large && !message->will,
-        .topic = c.topic,
-        .payload = c.payload,
-        .properties = c.properties,
-        .sender = c.sender,
-        .sender_name = c.sender_name,
-        .path = c.path,
-        .created_ms = c.created_utc_ms,
-        .expires_ms = c.expires_ms == BK_NEVER ? 0 : c.expires_ms,
-        .qos = c.qos,
-        .retain = c.retain,
+    uint64_t id = bk_message_record_id(message);
+    return (struct bk_record){
+        .kind = BK_RECORD_MESSAGE,
+        .id = id,
+        .message = { .published_id = id == message->id ? 0 : (int64_t)message->id,
+                     .pageable = message->large && !message->will,
+                     .topic = c.topic,
+                     .payload = c.payload,
+                     .properties = c.properties,
+                     .sender = c.sender,
+                     .sender_name = c.sender_name,
+                     .path = c.path,
+                     .created_ms = c.created_utc_ms,
+                     .expires_ms = c.expires_ms == BK_NEVER ? 0 : c.expires_ms,
+                     .qos = c.qos,
+                     .retain = c.retain },
     };
-    return record;
 }
 
 void bk_stored_ref(struct bk_base *base, struct bk_message *message)

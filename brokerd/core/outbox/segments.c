@@ -85,6 +85,9 @@ uint8_t *bk_segments_extend(struct bk_accounts *accounts, struct bk_segments *se
     if (!last || last->shared.message || size > (size_t)((uint8_t *)last + last->size - last->end))
         last = add_with_room(accounts, segments, size);
     last->end += size;
+    /* A fan-out fills more segments side by side than the processor foresees. */
+    __builtin_prefetch(last->end + 64, 1);
+    __builtin_prefetch(last->end + 128, 1);
     segments->unsent_bytes += (uint32_t)size;
     return last->end - size;
 }

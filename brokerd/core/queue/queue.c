@@ -2,7 +2,7 @@
 
 #include "brokerd/core/account/limits.h"
 
-enum { MAX_BLOCK = 1024, ALIGNMENT = 8, PREFETCH_DISTANCE = 4 };
+enum { MAX_BLOCK = 1024, ALIGNMENT = 8, PREFETCH_BYTES = 96 };
 
 /* A queue's deliveries are cut from blocks of its own. In a fan-out they would otherwise lie far
  * apart, and each acknowledgement would miss the cache. */
@@ -117,6 +117,7 @@ struct bk_delivery *bk_delivery_new(struct bk_queues *queues, struct bk_queue *q
         bytes_put(bytes_put(end, bytes_of(&topic_len, sizeof topic_len)), options->topic);
     block->used += (uint32_t)size;
     block->refs++;
+    __builtin_prefetch(end + PREFETCH_BYTES, 1);
     if (d->origin)
         d->origin->refs++;
     queues->base->stats.queued_messages++;
@@ -294,15 +295,13 @@ struct bk_delivery *bk_queue_take(struct bk_queues *queues, struct bk_queue *que
     return d;
 }
 
-/* A message has left the cache by the time that it is acknowledged, and more such follow. */
-static void prefetch_later_message(const struct bk_delivery *d)
+/* A message has left the cache by the time that it is acknowledged, and more such follow. Their
+ * deliveries mostly lie next in the block. */
+static void prefetch_later_messages(const struct bk_delivery *d)
 {
-    for (int i = 0; d && i < PREFETCH_DISTANCE; i++)
-        d = d->next;
-    if (!d)
-        return;
-    __builtin_prefetch(d->message, 1);
-    __builtin_prefetch(d->next);
+    __builtin_prefetch((const uint8_t *)d + (size_t)3 * PREFETCH_BYTES);
+    if (d->next && d->next->next)
+        __builtin_prefetch(d->next->next->message, 1);
 }
 
 /* Acknowledgements come in order (MQTT-4.6.0-2), so this rarely looks past the first. */
@@ -312,7 +311,7 @@ struct bk_delivery *bk_queue_take_id(struct bk_queues *queues, struct bk_queue *
     struct bk_delivery *previous = NULL;
     for (struct bk_delivery *d = bk_queue_first(queue, stage); d; previous = d, d = d->next) {
         if (d->packet_id == packet_id) {
-            prefetch_later_message(d);
+            prefetch_later_messages(d);
             return bk_queue_take(queues, queue, stage, previous);
         }
         queues->base->effort++;

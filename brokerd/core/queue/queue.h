@@ -49,23 +49,24 @@ struct bk_stage_list {
 /* What a queue holds only while it is not empty. */
 struct bk_queue_lists {
     struct bk_queue *queue;
-    struct bk_account *account; /* that is charged for all this; a reference */
     struct bk_stage_list stages[BK_STAGE_COUNT];
-    struct bk_backlog *backlog; /* or NULL */
+    /* Every message needs the last stages and the next few members, so they lie together. */
+    struct bk_account *account; /* that is charged for all this; a reference */
     uint64_t waiting;           /* messages, in memory and on disk */
     uint64_t waiting_bytes;
     /* Where the next delivery is made, by whether it has a QoS. Evicting QoS 0 would free nothing
      * of a block that it shared with the others. */
     struct bk_delivery_block *blocks[2];
+    uint16_t free_packet_ids; /* how many after the last are known to be unused */
+    /* It must lose messages, to its own limits or to the total, once they have been read back. */
+    bool overfull;
+    bool owes;
     struct heap_node in_account[BK_QOS0_BYTES + 1]; /* its places among its account's holders */
+    struct bk_backlog *backlog;                     /* or NULL */
     struct heap_node by_window;
     struct heap_node by_length;
     struct heap_node by_fill;
     struct list_node in_overdue;
-    /* It must lose messages, to its own limits or to the total, once they have been read back. */
-    bool overfull;
-    bool owes;
-    uint16_t free_packet_ids; /* how many after the last are known to be unused */
 };
 
 /* Embedded in each session, so it is kept small. */

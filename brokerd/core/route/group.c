@@ -76,6 +76,10 @@ static bool accept_message(struct bk_receiver *receiver, const struct bk_content
                            struct bk_delivery_options *options)
 {
     struct bk_group *group = CONTAINER_OF(receiver, struct bk_group, receiver);
+    struct bk_subscription *next = group->ready.first ? member_of(group->ready.first) : NULL;
+    if (next && next->session->online &&
+        bk_subscription_may_read(group->sessions, next, content->topic))
+        return true;
     if (bk_dispatch_ready(group->sessions, receiver->session, options->qos))
         return true;
     const struct bk_subscription *reader = find_reader(group, content->topic, !options->qos);
@@ -99,6 +103,7 @@ static enum reason hand_on(struct bk_receiver *receiver, struct bk_handover *han
     struct bk_group *group = CONTAINER_OF(receiver, struct bk_group, receiver);
     struct bk_content *content = handover->content;
     struct bk_subscription *member = pick_ready(group, &content->topic);
+    bool ready = member && bk_content_whole(content);
     /* Those with room may not read it. Left in the backlog it would hold them up, so it joins the
      * queue of one who may. */
     if (!member)
@@ -116,7 +121,7 @@ static enum reason hand_on(struct bk_receiver *receiver, struct bk_handover *han
     struct bk_delivery_options options =
         bk_subscription_options(member, content->qos, retain, identifier);
     options.origin = group->origin;
-    bk_dispatch(group->sessions, member->session, content, &options);
+    (ready ? bk_dispatch_now : bk_dispatch)(group->sessions, member->session, content, &options);
     return REASON_NONE;
 }
 

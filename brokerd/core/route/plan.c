@@ -71,6 +71,8 @@ void bk_plan_make(struct bk_plan *plan, struct bk_sessions *sessions,
         }
     }
     plan->stored &= content->qos > 0;
+    plan->effort = effort;
+    plan->made_at = sessions->subscription_changes;
     sessions->base->effort += effort;
 }
 

@@ -18,6 +18,8 @@ struct bk_plan {
     bool stored;        /* a durable queue would take the message */
     bool needs_sender;  /* a receiver does */
     uint8_t relay;      /* the highest enum bk_relay of the targets */
+    size_t effort;      /* that making it took */
+    uint64_t made_at;   /* see bk_sessions.subscription_changes */
     struct buf matches;
     struct buf identifiers;
 };
@@ -34,6 +36,12 @@ bool bk_plan_would_wait(const struct bk_plan *plan, struct bk_sessions *sessions
 /* Returns how many were offered the message. */
 size_t bk_plan_carry_out(struct bk_plan *plan, struct bk_sessions *sessions,
                          struct bk_content *content);
+
+/* False once a subscription has come or gone, as its targets may then have been freed. */
+static inline bool bk_plan_current(const struct bk_plan *plan, const struct bk_sessions *sessions)
+{
+    return plan->made_at == sessions->subscription_changes;
+}
 
 static inline bool bk_target_observes(const struct bk_target *target)
 {

@@ -85,8 +85,15 @@ static bool must_spill(struct bk_router *router, const struct bk_content *conten
            bk_plan_would_wait(&router->plan, router->sessions);
 }
 
-/* The second half of the path. A message that was promised already is routed even if it cannot
- * be retained or stored. */
+static void make_plan(struct bk_router *router, const struct bk_session *sender,
+                      const struct bk_content *content)
+{
+    bk_burst_end(&router->burst);
+    bk_plan_make(&router->plan, router->sessions, sender, content);
+}
+
+/* The second half of the path, which follows the plan. A message that was promised already is
+ * routed even if it cannot be retained or stored. */
 static struct bk_publish_result distribute(struct bk_router *router, struct bk_session *sender,
                                            struct bk_account *writer, struct bk_content *content,
                                            bool promised)
@@ -101,7 +108,6 @@ static struct bk_publish_result distribute(struct bk_router *router, struct bk_s
         bk_session_drop(router->sessions, sender, REASON_RETAINED_FULL, content->topic);
         bk_loss_list_add_sent(&router->sessions->losses, base, content, REASON_RETAINED_FULL);
     }
-    bk_plan_make(&router->plan, router->sessions, sender, content);
     if (router->plan.relay && sender && !content->path.len &&
         !bk_loops_admit(&router->loops, router->sessions, &router->plan, sender, content)) {
         /* It is acknowledged, or its sender would try again. */
@@ -143,9 +149,11 @@ static struct bk_publish_result delay(struct bk_router *router, const struct bk_
     if (!promised && bk_storage_refuses(base, BK_REQUEST_PUBLISH))
         return refused(REASON_STORE_FAILING);
     content->id = ++base->last_id;
-    struct bk_delayed *delayed = bk_delayed_add(&router->delayed, bk_message_new(base, content),
-                                                base->clock.now_ms + (int64_t)delay_s * 1000,
-                                                writer, sender ? credentials_of(sender) : NULL);
+    /* Part of the present millisecond has passed, and the message must not come early. */
+    int64_t due_ms = base->clock.now_ms + 1 + (int64_t)delay_s * 1000;
+    struct bk_delayed *delayed =
+        bk_delayed_add(&router->delayed, bk_message_new(base, content), due_ms, writer,
+                       sender ? credentials_of(sender) : NULL);
     bk_delayed_store(&router->delayed, delayed, true);
     return (struct bk_publish_result){ .stored = true };
 }
@@ -156,21 +164,26 @@ admit(struct bk_router *router, const struct bk_publisher *publisher, struct bk_
     struct bk_base *base = router->base;
     struct bk_session *sender = publisher->session;
     struct bk_account *writer = sender ? bk_session_account(sender) : router->accounts->broker;
-    struct acl_subject subject;
     if (sender) {
-        subject = bk_session_subject(base, sender);
         content->sender = bk_session_name(sender);
         content->sender_name = bk_account_name(writer);
     }
-    struct bk_publish_check check;
-    bk_publish_check(base, router->rules, sender ? &subject : NULL, content, &router->rewritten,
-                     &check);
-    content->topic = check.topic;
     content->created_utc_ms = base->clock.utc_ms;
+    struct bk_publish_check check = { .rewrite_rule = SIZE_MAX, .limit_rule = SIZE_MAX };
+    bool repeat = publisher->in_burst && bk_burst_repeats(&router->burst, sender, content) &&
+                  bk_plan_current(&router->plan, router->sessions);
+    if (!repeat) {
+        struct acl_subject subject;
+        if (sender)
+            subject = bk_session_subject(base, sender);
+        bk_publish_check(base, router->rules, sender ? &subject : NULL, content, &router->rewritten,
+                         &check);
+        content->topic = check.topic;
+    }
     if (check.refusal != REASON_NONE)
         return refused(check.refusal);
-    if (content->properties.len && !base->settings.allow_control_characters &&
-        mqtt_properties_disallowed(content->properties))
+    if (content->properties.len && !content->printable_properties &&
+        !base->settings.allow_control_characters && mqtt_properties_disallowed(content->properties))
         return refused(REASON_DISALLOWED_CHARACTER);
     base->stats.rewritten += check.rewrite_rule != SIZE_MAX;
 
@@ -186,8 +199,16 @@ admit(struct bk_router *router, const struct bk_publisher *publisher, struct bk_
         return refused(REASON_TOPIC_LIMIT);
 
     bool promised = publisher->will && !bk_storage_refuses(base, BK_REQUEST_FIRE_WILL);
-    return check.delay_s ? delay(router, sender, writer, content, check.delay_s, promised)
-                         : distribute(router, sender, writer, content, promised);
+    if (check.delay_s)
+        return delay(router, sender, writer, content, check.delay_s, promised);
+    if (repeat) {
+        base->effort += router->plan.effort;
+    } else {
+        make_plan(router, sender, content);
+        if (publisher->in_burst && check.rewrite_rule == SIZE_MAX && check.limit_rule == SIZE_MAX)
+            bk_burst_note(&router->burst, sender, content);
+    }
+    return distribute(router, sender, writer, content, promised);
 }
 
 struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_publisher *publisher,
@@ -212,6 +233,7 @@ void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes p
                                   .expires_ms = BK_NEVER,
                                   .qos = !is_value,
                                   .retain = is_value };
+    make_plan(router, NULL, &content);
     enum reason refusal =
         distribute(router, NULL, router->accounts->broker, &content, true).refusal;
     if (refusal != REASON_NONE && !is_value) /* a value is published again */
@@ -249,6 +271,7 @@ bool bk_publish_delayed(struct bk_router *router)
             : bk_credentials_refusal(base, delayed->writer, content.sender, delayed->credentials);
     if (refusal == REASON_NONE) {
         router->sender_rights = builtin_rights(base, delayed->writer);
+        make_plan(router, NULL, &content);
         refusal = distribute(router, NULL, delayed->writer, &content, true).refusal;
         router->sender_rights = NULL;
     }

@@ -9,6 +9,7 @@ struct bk_publisher {
     struct bk_session *session; /* NULL for the administrator, who has every right */
     struct bk_rates **rates;    /* of its connection, or NULL without one */
     bool will;                  /* a will cannot be sent again, so it is refused less readily */
+    bool in_burst;              /* see burst.h */
 };
 
 /* who is NULL for the administrator. topic is a valid name. The result borrows from topic, or from

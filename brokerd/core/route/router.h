@@ -1,6 +1,7 @@
 /* The state of the routing layer. */
 #pragma once
 
+#include "brokerd/core/route/burst.h"
 #include "brokerd/core/route/delayed.h"
 #include "brokerd/core/route/loops.h"
 #include "brokerd/core/route/plan.h"
@@ -23,6 +24,7 @@ struct bk_router {
     struct bk_plan plan;
     struct buf rewritten;
     const struct rights *sender_rights;
+    struct bk_burst burst;
 };
 
 void bk_router_init(struct bk_router *router, struct bk_sessions *sessions);

@@ -64,7 +64,8 @@ struct bk_ticket bk_dispatch_keep(struct bk_sessions *sessions, struct bk_sessio
         d = bk_delivery_new(queues, queue, handover->content, handover->options);
     if (!handover->again)
         d->packet_id = bk_queue_next_packet_id(queues, queue);
-    d->flags = (uint8_t)((d->flags & ~BK_DELIVERY_QOS) | qos);
+    if (qos != handover->options->qos)
+        d->flags = (uint8_t)((d->flags & ~BK_DELIVERY_QOS) | qos);
     if (!handover->delivery)
         bk_records_create(queues, queue, d);
     else if (!handover->again)
@@ -97,7 +98,7 @@ void bk_dispatch(struct bk_sessions *sessions, struct bk_session *session,
                  struct bk_content *content, const struct bk_delivery_options *options)
 {
     /* Only a message that is given back to its group can be paged out here. */
-    bool whole = content->payload.ptr || !content->message;
+    bool whole = bk_content_whole(content);
     if (whole && bk_dispatch_ready(sessions, session, options->qos)) {
         bk_dispatch_now(sessions, session, content, options);
     } else if (!session->online && !options->qos) {

@@ -86,9 +86,10 @@ struct bk_sessions {
     struct list awake;   /* of struct bk_session_extra; see bk_session_wake() */
     struct list stalled; /* likewise; see bk_session_stall() */
     struct bk_loss_list losses;
-    uint64_t last_id;      /* these are kept small: a receipt's id holds one */
-    bool evicting;         /* a session is being ended by maxOfflineSessions */
-    uint32_t rights_epoch; /* changes whenever cached ACL results may be wrong */
+    uint64_t subscription_changes; /* counts those that came and went */
+    uint64_t last_id;              /* these are kept small: a receipt's id holds one */
+    bool evicting;                 /* a session is being ended by maxOfflineSessions */
+    uint32_t rights_epoch;         /* changes whenever cached ACL results may be wrong */
 };
 
 void bk_sessions_init(struct bk_sessions *sessions, struct bk_accounts *accounts);

@@ -27,6 +27,7 @@ struct bk_subscription *bk_subscription_new(struct bk_sessions *sessions,
                                             struct bk_session *session, struct bytes text,
                                             struct bk_session *group, uint64_t id)
 {
+    sessions->subscription_changes++;
     struct bk_subscription *sub = slab_take(&sessions->base->slab, sizeof *sub);
     *sub = (struct bk_subscription){ .session = session,
                                      .group = group,
@@ -49,6 +50,7 @@ struct bk_subscription *bk_subscription_new(struct bk_sessions *sessions,
 
 void bk_subscription_free(struct bk_sessions *sessions, struct bk_subscription *sub)
 {
+    sessions->subscription_changes++;
     bk_subscription_unstore(sessions, sub);
     count(sessions, sub, -1);
     list_remove(&sub->session->subscriptions, &sub->in_session);
