@@ -15,7 +15,8 @@
 #include "common/text/log.h"
 #include "proto-ipc/rpc/leftover.h"
 
-enum { BATCH = 500, TIMEOUT_MS = 2000, MAX_LEFTOVER_SIZE = 256 << 20 };
+/* An event takes some 2 kB as JSON, in both daemons. */
+enum { BATCH = 200, TIMEOUT_MS = 2000, MAX_LEFTOVER_SIZE = 256 << 20 };
 
 void adm_collector_init(struct adm_collector *collector, struct adm_app *app)
 {
@@ -180,7 +181,7 @@ bool adm_collector_step(struct adm_collector *collector)
     bool stored = ready && result && store(collector, result);
     bool more = stored && json_object_get_boolean(jsonx_get(result, "more"));
     if (stored && !more)
-        adm_roll_call_caught_up(&collector->roll_call, asked_ms);
+        more = adm_roll_call_caught_up(&collector->roll_call, asked_ms);
     uv_mutex_unlock(&collector->lock);
     json_object_put(result);
     return more;

@@ -19,7 +19,8 @@ struct adm_collector {
 
 void adm_collector_init(struct adm_collector *collector, struct adm_app *app);
 void adm_collector_deinit(struct adm_collector *collector);
-/* Collects one batch, and returns whether more is waiting. Any thread. */
+/* Collects one batch, or a page of the roll call, and returns whether more is waiting. Any thread.
+ */
 bool adm_collector_step(struct adm_collector *collector);
 /* Collects what brokerd left at its stop, if anything, when it is not running. A step does the
  * collecting too. Any thread. */

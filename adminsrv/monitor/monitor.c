@@ -27,7 +27,7 @@ enum {
     THIN_MS = 60 * 60 * 1000,
     /* The hash that finds out whether the password is the default waits until start-up is over. */
     EXAMINE_AFTER_MS = 1000,
-    BATCHES_PER_REQUEST = 4,
+    BATCHES_PER_REQUEST = 10,
     CLOCK_STEP_MS = 2000,
     /* systemd and Ctrl-C signal both daemons at once, but either may be the first to notice. */
     SIGNAL_SKEW_MS = 250,

@@ -11,7 +11,7 @@
 #include "common/text/jsonx.h"
 
 enum {
-    PAGE = 1000,
+    PAGE = 100, /* a client takes some 4 kB as JSON, in both daemons */
     TIMEOUT_MS = 2000,
     STORE_EVERY_MS = 10000,
     DOWN_AFTER_MS = 2000, /* longer than the two take to find each other at a start */
@@ -45,7 +45,7 @@ static struct adm_sighting sighting_of(struct json_object *client)
     return sighting;
 }
 
-static void store_page(struct adm_roll_call *call, struct json_object *items, const char *next)
+static bool store_page(struct adm_roll_call *call, struct json_object *items, const char *next)
 {
     struct adm_db *db = call->app->db;
     size_t count = json_object_array_length(items);
@@ -58,14 +58,16 @@ static void store_page(struct adm_roll_call *call, struct json_object *items, co
         adm_presence_close_gap(db, call->gap);
         adm_presence_prune(db, ADM_PRESENCE_MAX_OFFLINE);
     }
-    if (adm_db_end(db, NULL)) {
+    bool stored = adm_db_end(db, NULL);
+    if (stored) {
         free(call->cursor);
         call->cursor = next ? mem_strdup(next) : NULL;
     }
     free(sightings);
+    return stored && next;
 }
 
-static void read_page(struct adm_roll_call *call)
+static bool read_page(struct adm_roll_call *call)
 {
     struct fault ignored; /* the page is asked for again */
     struct json_object *args = json_object_new_object();
@@ -74,12 +76,13 @@ static void read_page(struct adm_roll_call *call)
     struct json_object *page =
         adm_state_call(call->app->state, "clients.list", args, TIMEOUT_MS, &ignored);
     struct json_object *items = jsonx_get(page, "items");
-    if (json_object_is_type(items, json_type_array))
-        store_page(call, items, json_object_get_string(jsonx_get(page, "next")));
+    bool more = json_object_is_type(items, json_type_array) &&
+                store_page(call, items, json_object_get_string(jsonx_get(page, "next")));
     json_object_put(page);
+    return more;
 }
 
-void adm_roll_call_caught_up(struct adm_roll_call *call, int64_t utc_ms)
+bool adm_roll_call_caught_up(struct adm_roll_call *call, int64_t utc_ms)
 {
     struct adm_db *db = call->app->db;
     int64_t now_ms = clock_monotonic_ms();
@@ -93,13 +96,13 @@ void adm_roll_call_caught_up(struct adm_roll_call *call, int64_t utc_ms)
     }
     int64_t gap = adm_presence_open_gap(db);
     if (!adm_db_end(db, NULL) || !gap)
-        return;
+        return false;
     if (gap != call->gap) {
         call->gap = gap;
         free(call->cursor);
         call->cursor = NULL;
     }
-    read_page(call);
+    return read_page(call);
 }
 
 void adm_roll_call_broker_down(struct adm_roll_call *call)

@@ -23,7 +23,8 @@ struct adm_roll_call {
 };
 
 void adm_roll_call_deinit(struct adm_roll_call *call);
-/* Every event that brokerd had at utc_ms has been stored. Goes on by a page, if there is a gap. */
-void adm_roll_call_caught_up(struct adm_roll_call *call, int64_t utc_ms);
+/* Every event that brokerd had at utc_ms has been stored. Goes on by a page, if there is a gap,
+ * and returns whether another is ready to be read. */
+bool adm_roll_call_caught_up(struct adm_roll_call *call, int64_t utc_ms);
 /* brokerd does not answer, and has left no events. */
 void adm_roll_call_broker_down(struct adm_roll_call *call);
