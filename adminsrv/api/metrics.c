@@ -1,6 +1,7 @@
 /* The figures of GET stats in Prometheus's text format. One that is unknown is left out. */
 #include "adminsrv/api/routes.h"
 #include "adminsrv/base/app.h"
+#include "adminsrv/db/presence.h"
 #include "adminsrv/monitor/figures.h"
 #include "adminsrv/monitor/monitor.h"
 #include "adminsrv/monitor/problems.h"
@@ -181,6 +182,17 @@ static void put_usage(struct buf *out, struct json_object *usage)
     }
 }
 
+static void put_presence(struct buf *out, struct adm_db *db)
+{
+    int64_t online = 0;
+    int64_t offline = 0;
+    if (!adm_presence_count(db, &online, &offline))
+        return;
+    put_head(out, "devices", "Devices that have been seen, with or without a session.");
+    put_sample(out, "devices", "state", "online", (double)online);
+    put_sample(out, "devices", "state", "offline", (double)offline);
+}
+
 static void put_certificate(struct buf *out, struct json_object *certificate)
 {
     static const char name[] = "certificate_expiry_timestamp_seconds";
@@ -224,6 +236,7 @@ static bool metrics_get(struct adm_request *request, struct adm_reply *reply, st
     struct json_object *usage = adm_usage_fetch(request->app);
     put_usage(&out, usage);
     json_object_put(usage);
+    put_presence(&out, request->app->db);
     put_certificate(&out, jsonx_get(stats, "certificate"));
     put_attention(&out, jsonx_get(stats, "attention"));
     json_object_put(stats);

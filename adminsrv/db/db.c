@@ -41,7 +41,18 @@ static const char additions[] =
     " address TEXT NOT NULL, doubted INTEGER, PRIMARY KEY (client_id, username)) WITHOUT ROWID;"
     "CREATE INDEX IF NOT EXISTS presence_by_user ON presence (username, online, since);"
     "CREATE TABLE IF NOT EXISTS presence_state (only INTEGER PRIMARY KEY CHECK (only = 1),"
-    " heard INTEGER NOT NULL, gaps INTEGER NOT NULL, gaps_closed INTEGER NOT NULL);";
+    " heard INTEGER NOT NULL, gaps INTEGER NOT NULL, gaps_closed INTEGER NOT NULL);"
+    /* With a constraint here, each DELETE would copy the pages that it touches into memory. */
+    "CREATE TABLE IF NOT EXISTS presence_count (online INTEGER, total INTEGER);"
+    "CREATE TRIGGER IF NOT EXISTS presence_added AFTER INSERT ON presence BEGIN"
+    " UPDATE presence_count SET online = online + new.online, total = total + 1; END;"
+    "CREATE TRIGGER IF NOT EXISTS presence_changed AFTER UPDATE OF online ON presence"
+    " WHEN new.online != old.online BEGIN"
+    " UPDATE presence_count SET online = online + new.online - old.online; END;"
+    "CREATE TRIGGER IF NOT EXISTS presence_removed AFTER DELETE ON presence BEGIN"
+    " UPDATE presence_count SET online = online - old.online, total = total - 1; END;"
+    "INSERT INTO presence_count SELECT (SELECT count(*) FROM presence WHERE online),"
+    " (SELECT count(*) FROM presence) WHERE NOT EXISTS (SELECT 1 FROM presence_count);";
 
 /* A crash of the process loses nothing; one of the machine may lose the last moments. */
 static const char tuning[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

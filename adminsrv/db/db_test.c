@@ -12,7 +12,9 @@
 #include "adminsrv/db/events.h"
 #include "adminsrv/db/history.h"
 #include "adminsrv/db/presence.h"
+#include "common/base/mem.h"
 #include "common/platform/file.h"
+#include "common/testing/test_random.h"
 #include "common/text/jsonx.h"
 
 enum { HOUR_S = 3600, DAY_S = 24 * HOUR_S };
@@ -133,6 +135,16 @@ static void see(struct scene *scene, const char *name, int number, int64_t since
         scene->db, &(struct adm_sighting){ id, name, .since_ms = since_ms, .online = online }, 1);
 }
 
+static void expect_counts(struct scene *scene, int64_t online, int64_t offline)
+{
+    int64_t counted[2];
+    assert_true(adm_presence_count(scene->db, &counted[0], &counted[1]));
+    assert_int_equal(counted[0], online);
+    assert_int_equal(counted[1], offline);
+    assert_int_equal(ask(scene, "SELECT count(*) FROM presence WHERE online"), online);
+    assert_int_equal(ask(scene, "SELECT count(*) FROM presence WHERE NOT online"), offline);
+}
+
 static void made_up_ids_push_only_their_own_off_the_list(void **state)
 {
     struct scene *scene = *state;
@@ -145,9 +157,34 @@ static void made_up_ids_push_only_their_own_off_the_list(void **state)
         see(scene, "meter", i, 1 + i, false);
     adm_presence_prune(scene->db, 100);
     assert_true(adm_db_end(scene->db, NULL));
-    assert_int_equal(ask(scene, "SELECT count(*) FROM presence WHERE online"), 300);
+    expect_counts(scene, 300, 95);
     assert_int_equal(ask(scene, "SELECT count(*) FROM presence WHERE username = 'meter'"), 20);
     assert_int_equal(ask(scene, "SELECT min(since) FROM presence WHERE username = 'flood'"), 1225);
+}
+
+static void pruning_agrees_with_ranking_every_row(void **state)
+{
+    static const char *const names[] = { "", "a", "b", "c", "d", "e", "f", "g" };
+    struct scene *scene = *state;
+    test_random_seed(1);
+    for (int round = 0; round < 100; round++) {
+        size_t limit = 1 + test_random_below(40);
+        adm_db_begin(scene->db);
+        for (int i = 0; i < 60; i++) {
+            size_t user = test_random_below(1 + test_random_below(ARRAY_LEN(names)));
+            see(scene, names[user], (int)test_random_below(30), round * 60 + i, i % 10 == 0);
+        }
+        sqlite3_stmt *best = adm_db_prepare(
+            scene->db, "SELECT sum(since) FROM (SELECT since FROM presence WHERE NOT online ORDER"
+                       " BY row_number() OVER (PARTITION BY username ORDER BY since DESC),"
+                       " since DESC LIMIT iif((SELECT sum(NOT online) FROM presence) > ?1,"
+                       " ?1 - ?1 / 20, ?1))");
+        sqlite3_bind_int64(best, 1, (int64_t)limit);
+        int64_t expected = adm_db_number(scene->db, best);
+        adm_presence_prune(scene->db, limit);
+        assert_true(adm_db_end(scene->db, NULL));
+        assert_int_equal(ask(scene, "SELECT sum(since) FROM presence WHERE NOT online"), expected);
+    }
 }
 
 static void a_gap_ends_only_the_connections_that_are_not_heard_of_again(void **state)
@@ -165,7 +202,7 @@ static void a_gap_ends_only_the_connections_that_are_not_heard_of_again(void **s
     adm_presence_close_gap(scene->db, adm_presence_open_gap(scene->db));
     assert_int_equal(adm_presence_open_gap(scene->db), 0);
     assert_true(adm_db_end(scene->db, NULL));
-    assert_int_equal(ask(scene, "SELECT count(*) FROM presence WHERE online"), 2);
+    expect_counts(scene, 2, 1);
     assert_int_equal(
         ask(scene, "SELECT since FROM presence WHERE client_id = 'a-2' AND reason = 'events_lost'"),
         50);
@@ -177,6 +214,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_total_finds_its_event_within_one_run_of_brokerd),
         TEST(made_up_ids_push_only_their_own_off_the_list),
+        TEST(pruning_agrees_with_ranking_every_row),
         TEST(a_gap_ends_only_the_connections_that_are_not_heard_of_again),
         TEST(a_storm_of_one_type_pushes_out_no_other),
         TEST(thinning_bounds_the_history_and_changes_no_chart),

@@ -1,6 +1,8 @@
 /* Nobody knows when a connection ended whose end was not reported. Its row gets the last time at
  * which it was known to be there: presence_state.heard, or for one that was online when a gap
- * began, what that was then, which it keeps in `doubted` until it is heard of again. */
+ * began, what that was then, which it keeps in `doubted` until it is heard of again.
+ *
+ * Triggers keep presence_count, so that neither a connection nor a scrape has the rows counted. */
 #include "adminsrv/db/presence.h"
 
 #include <stdlib.h>
@@ -77,19 +79,71 @@ void adm_presence_end_all(struct adm_db *db, enum reason why)
     end_doubted(db, why);
 }
 
-/* Ranking by age within each user makes a flood of made-up ids push out only its own kind. */
+static int64_t count_offline(struct adm_db *db)
+{
+    return adm_db_number(db, adm_db_prepare(db, "SELECT total - online FROM presence_count"));
+}
+
+#define OFFLINE_BY_USER " FROM presence WHERE NOT online GROUP BY username"
+#define DELETE_THESE "DELETE FROM presence WHERE (client_id, username) IN "
+
+/* The fewest rows that every user can be cut down to without deleting more than surplus. */
+static int64_t fair_share(struct adm_db *db, int64_t surplus)
+{
+    struct buf counts = { 0 };
+    sqlite3_stmt *users = adm_db_prepare(db, "SELECT count(*)" OFFLINE_BY_USER);
+    while (adm_db_step(db, users))
+        *BUF_PUSH(&counts, int32_t) = sqlite3_column_int(users, 0);
+    int64_t low = 0;
+    for (int64_t high = count_offline(db); low < high;) {
+        int64_t share = (low + high) / 2;
+        int64_t deleted = 0;
+        for (size_t i = 0; i < BUF_COUNT(&counts, int32_t); i++) {
+            int32_t count = BUF_ITEMS(&counts, int32_t)[i];
+            deleted += count > share ? count - share : 0;
+        }
+        if (deleted > surplus)
+            low = share + 1;
+        else
+            high = share;
+    }
+    buf_deinit(&counts);
+    return low;
+}
+
+static void cut_down_to(struct adm_db *db, int64_t share)
+{
+    sqlite3_stmt *users =
+        adm_db_prepare(db, "SELECT username, count(*)" OFFLINE_BY_USER " HAVING count(*) > ?");
+    sqlite3_stmt *oldest = adm_db_prepare(
+        db, DELETE_THESE "(SELECT client_id, username FROM presence"
+                         " WHERE username = ? AND online = 0 ORDER BY since LIMIT ?)");
+    sqlite3_bind_int64(users, 1, share);
+    while (adm_db_step(db, users)) {
+        adm_db_bind_text(oldest, 1, adm_db_text(users, 0));
+        sqlite3_bind_int64(oldest, 2, sqlite3_column_int64(users, 1) - share);
+        adm_db_step(db, oldest);
+    }
+}
+
+/* Taking from the users with the most makes a flood of made-up ids push out only its own kind. One
+ * query that ranks every row would do the same, but sorts them all in memory. */
 void adm_presence_prune(struct adm_db *db, size_t max_offline)
 {
-    int64_t count =
-        adm_db_number(db, adm_db_prepare(db, "SELECT count(*) FROM presence WHERE NOT online"));
+    int64_t count = count_offline(db);
     if (count <= (int64_t)max_offline)
         return;
-    sqlite3_stmt *surplus = adm_db_prepare(
-        db, "DELETE FROM presence WHERE (client_id, username) IN (SELECT client_id, username"
-            " FROM presence WHERE NOT online ORDER BY row_number() OVER (PARTITION BY username"
-            " ORDER BY since DESC) DESC, since LIMIT ?)");
-    sqlite3_bind_int64(surplus, 1, count - (int64_t)(max_offline - max_offline / 20));
-    adm_db_step(db, surplus);
+    int64_t kept = (int64_t)(max_offline - max_offline / 20);
+    int64_t share = fair_share(db, count - kept);
+    cut_down_to(db, share);
+    /* The rest is less than a row for each user that has that share. */
+    sqlite3_stmt *rest = adm_db_prepare(
+        db, DELETE_THESE
+        "(SELECT client_id, username FROM (SELECT client_id, username, min(since)" OFFLINE_BY_USER
+        " HAVING count(*) = ? ORDER BY 3 LIMIT ?))");
+    sqlite3_bind_int64(rest, 1, share);
+    sqlite3_bind_int64(rest, 2, count_offline(db) - kept);
+    adm_db_step(db, rest);
 }
 
 int64_t adm_presence_open_gap(struct adm_db *db)
@@ -192,6 +246,14 @@ bool adm_presence_list(struct adm_db *db, const struct adm_presence_filter *filt
     bool listed = adm_db_end(db, fault);
     free(from_id);
     return listed;
+}
+
+bool adm_presence_count(struct adm_db *db, int64_t *online, int64_t *offline)
+{
+    adm_db_begin(db);
+    *online = adm_db_number(db, adm_db_prepare(db, "SELECT online FROM presence_count"));
+    *offline = count_offline(db);
+    return adm_db_end(db, NULL);
 }
 
 void adm_presence_describe_users(struct adm_db *db, struct json_object *users)

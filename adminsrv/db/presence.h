@@ -62,6 +62,7 @@ struct adm_presence_filter {
 bool adm_presence_list(struct adm_db *db, const struct adm_presence_filter *filter,
                        const char *cursor, size_t limit, struct json_object *items, size_t *total,
                        char **next, struct fault *fault);
+bool adm_presence_count(struct adm_db *db, int64_t *online, int64_t *offline);
 /* Sets "online" and "lastSeen" on each of an array's objects whose "username" has been seen. */
 void adm_presence_describe_users(struct adm_db *db, struct json_object *users);
 /* Only an id that is offline. */

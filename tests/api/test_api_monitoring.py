@@ -216,7 +216,9 @@ def test_metrics_pass_promtool_and_follow_the_broker(open_broker, free_port):
     client = broker.connect()
     client.publish("a", "x", retain=True)
     client.ping()
+    wait_until(lambda: len(broker.api.items("presence")) == 2, "both devices to be listed")
     assert scrape().items() >= {
+        'elxmqtt_devices{state="online"}': "1", 'elxmqtt_devices{state="offline"}': "1",
         "elxmqtt_up": "1", "elxmqtt_clients_connected": "1", "elxmqtt_clients_offline": "1",
         "elxmqtt_retained_messages": "1", "elxmqtt_messages_received_total": "1",
         'elxmqtt_drops_total{reason="offline_qos0"}': "1",
