@@ -80,12 +80,18 @@ static void set_options(MYSQL *mysql, const struct dsn *dsn, size_t max_packet)
     free(setup);
 }
 
-/* The connector's own words for a restricted plugin hold rubbish in place of its name. */
-static const char *connect_error(MYSQL *mysql)
+static bool connect_failed(const struct bk_mariadb *link, const struct dsn *dsn,
+                           struct fault *fault)
 {
-    return libmariadb.mysql_errno(mysql) == CR_PLUGIN_NOT_ALLOWED
-               ? "the server wants the password in clear, which needs tls=true or a Unix socket"
-               : libmariadb.mysql_error(mysql);
+    const char *message = libmariadb.mysql_error(link->mysql);
+    /* The connector's own words for a restricted plugin hold rubbish in place of its name. */
+    if (link->error == CR_PLUGIN_NOT_ALLOWED)
+        message = "the server wants the password in clear, which needs tls=true or a Unix socket";
+    bool unverified = link->error == CR_SSL_CONNECTION_ERROR && dsn->tls == DSN_TLS_VERIFIED;
+    return fault_set(fault, FAULT_UNAVAILABLE, "%s%s",
+                     unverified ? "the server needs a trusted certificate, or the DSN tls=false: "
+                                : "",
+                     message);
 }
 
 static bool log_in(struct bk_mariadb *link, const struct dsn *dsn, uint32_t timeout_ms,
@@ -100,7 +106,7 @@ static bool log_in(struct bk_mariadb *link, const struct dsn *dsn, uint32_t time
                                        *dsn->database ? dsn->database : NULL, dsn->port,
                                        dsn->socket, 0)) {
         link->error = libmariadb.mysql_errno(mysql);
-        return fault_set(fault, FAULT_UNAVAILABLE, "%s", connect_error(mysql));
+        return connect_failed(link, dsn, fault);
     }
     link->timeout_s = read_s;
 

@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
+#include "common/base/address.h"
 #include "common/base/mem.h"
 
 enum { DEFAULT_PORT = 3306, MAX_TIMEOUT_S = 3600 };
@@ -75,6 +77,7 @@ static bool read_host_and_port(struct dsn *dsn, struct bytes rest, struct fault 
     }
     dsn->host = bytes_dup(host.len ? host : BYTES("127.0.0.1"));
     dsn->port = DEFAULT_PORT;
+    dsn->tls = dsn_host_is_local(dsn->host) ? DSN_TLS_OFF : DSN_TLS_VERIFIED;
     if (!rest.ptr)
         return true;
 
@@ -185,7 +188,6 @@ static bool read_parameter(struct dsn *dsn, struct bytes name, const char *value
     } else if (bytes_equal(name, BYTES("tls"))) {
         expected = "true, false, skip-verify or preferred";
         valid = read_tls(value, &dsn->tls);
-        dsn->names_tls = true;
     } else if (bytes_equal(name, BYTES("charset"))) {
         expected = "a name such as utf8mb4";
         valid = read_identifier(value, &dsn->charset);
@@ -243,6 +245,7 @@ void dsn_deinit(struct dsn *dsn)
 
 bool dsn_host_is_local(const char *host)
 {
-    return strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 ||
-           strcmp(host, "::1") == 0;
+    struct address ip;
+    return address_parse_ip(&ip, host) ? address_is_loopback(&ip)
+                                       : strcasecmp(host, "localhost") == 0;
 }

@@ -16,10 +16,9 @@ struct dsn {
     char *socket; /* NULL with a host */
     uint16_t port;
     char *database;
-    char *charset;   /* NULL for utf8mb4 */
-    char *collation; /* NULL for the charset's own */
-    enum dsn_tls tls;
-    bool names_tls; /* it has that parameter */
+    char *charset;    /* NULL for utf8mb4 */
+    char *collation;  /* NULL for the charset's own */
+    enum dsn_tls tls; /* unless given, verified for a server on another machine, and else off */
     /* Rounded up to whole seconds, as the connector counts; 0 where not given. */
     unsigned connect_timeout_s;
     unsigned read_timeout_s;

@@ -49,6 +49,34 @@ static void parameters_are_read(void **state)
     dsn_deinit(&dsn);
 }
 
+static void only_another_machine_is_verified_by_default(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        enum dsn_tls tls;
+    } cases[] = {
+        { "/d", DSN_TLS_OFF },
+        { "tcp(127.0.0.1:3306)/d", DSN_TLS_OFF },
+        { "tcp(127.0.1.1)/d", DSN_TLS_OFF },
+        { "tcp(LocalHost)/d", DSN_TLS_OFF },
+        { "tcp([::1])/d", DSN_TLS_OFF },
+        { "unix(/run/db.sock)/d", DSN_TLS_OFF },
+        { "tcp(db.example)/d?tls=false", DSN_TLS_OFF },
+        { "tcp(db.example)/d?timeout=5s", DSN_TLS_VERIFIED },
+        { "tcp(localhost.example)/d", DSN_TLS_VERIFIED },
+        { "tcp(127.0.0.1.example)/d", DSN_TLS_VERIFIED },
+        { "(192.0.2.1:3306)/d", DSN_TLS_VERIFIED },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct dsn dsn;
+        struct fault fault;
+        if (!dsn_parse(&dsn, cases[i].text, &fault) || dsn.tls != cases[i].tls)
+            fail_msg("%s", cases[i].text);
+        dsn_deinit(&dsn);
+    }
+}
+
 static void mistakes_are_refused_without_quoting_the_password(void **state)
 {
     (void)state;
@@ -110,6 +138,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_forms_of_the_go_driver_are_read),
         cmocka_unit_test(parameters_are_read),
+        cmocka_unit_test(only_another_machine_is_verified_by_default),
         cmocka_unit_test(mistakes_are_refused_without_quoting_the_password),
         cmocka_unit_test(any_password_comes_through_and_any_text_is_safe),
     };

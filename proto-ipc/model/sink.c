@@ -88,8 +88,6 @@ static bool finish_mysql(void *value, struct fault *fault)
     struct sink_table *table = value;
     if (!dsn_parse(&table->dsn, table->dsn_text, fault))
         return fault_within(fault, "dsn: ");
-    if (!table->dsn.names_tls && table->dsn.host && !dsn_host_is_local(table->dsn.host))
-        table->dsn.tls = DSN_TLS_VERIFIED;
     return !table->dsn.charset || strcasecmp(table->dsn.charset, "utf8mb4") == 0 ||
            invalid(fault, "dsn: rows are sent as utf8mb4, so leave charset out");
 }

@@ -248,6 +248,21 @@ def test_tls(make_broker, database):
         broker.connect(**DEV)
 
 
+def expect_a_server_elsewhere_to_need_verifying(broker, database):
+    def report(parameters):
+        # Still loopback, but not one of the names that count as this machine.
+        dsn = database.dsn(parameters).replace("127.0.0.1", "127.1")
+        return broker.api.post("settings/auth/test", config(database, dsn=dsn))
+
+    refused = report("")
+    assert not refused["ok"] and "or the DSN tls=false" in refused["message"]
+    assert report("?tls=false")["ok"]
+
+
+def test_a_server_elsewhere_is_verified_unless_the_dsn_says_otherwise(broker, database):
+    expect_a_server_elsewhere_to_need_verifying(broker, database)
+
+
 def test_a_restart_costs_only_the_logins_during_it(broker, database):
     connected = broker.connect(**DEV)
     database.run("KILL USER mqtt")
@@ -263,6 +278,7 @@ def test_a_restart_costs_only_the_logins_during_it(broker, database):
         report = broker.api.post("settings/auth/test",
                                  config(database, dsn=database.dsn(f"?tls={mode}")))
         assert report["ok"] == works
+    expect_a_server_elsewhere_to_need_verifying(broker, database)
     database.stop()
     database.start()
     broker.connect(**DEV)

@@ -78,13 +78,9 @@ static void *open_target(struct bk_target_setup setup, struct fault *fault)
     if (!library_load(&libmariadb.library, fault))
         return NULL;
     struct bk_mariadb link;
-    const struct dsn *dsn = &setup.config->mysql->dsn;
-    if (!bk_mariadb_connect(&link, dsn, (uint32_t)setup.config->timeout_s * 1000, MAX_PACKET_BYTES,
-                            fault)) {
-        if (!dsn->names_tls && link.error == CR_SSL_CONNECTION_ERROR)
-            fault_prepend(fault, "the server needs a trusted certificate, or the DSN tls=false: ");
+    if (!bk_mariadb_connect(&link, &setup.config->mysql->dsn,
+                            (uint32_t)setup.config->timeout_s * 1000, MAX_PACKET_BYTES, fault))
         return NULL;
-    }
     struct target *target = mem_alloc(sizeof *target);
     *target = (struct target){ .config = setup.config, .mysql = link.mysql };
     if (run(target, SETUP, fault) && read_max_packet(target, fault))
