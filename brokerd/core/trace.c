@@ -30,10 +30,11 @@ enum reason bk_trace_client_id(const struct bk_core *core, enum bk_source source
     return bk_ids_refusal(&core->base, source, who, false);
 }
 
-bool bk_trace_id_yields(const struct bk_core *core, const struct bk_session *holder,
-                        enum bk_source source, const struct acl_subject *who)
+bool bk_trace_id_kept(const struct bk_core *core, const struct bk_session *holder,
+                      enum bk_source source, const struct acl_subject *who)
 {
-    return bk_ids_yields(&core->base, holder, source, who);
+    return bk_ids_keeps(&core->base, holder, source, who,
+                        core->base.settings.takeover == TAKEOVER_SAME_USER);
 }
 
 struct bk_publish_check bk_trace_publish(const struct bk_core *core, struct bk_rules *rules,

@@ -15,9 +15,9 @@ bool bk_trace_source_active(const struct bk_core *core, enum bk_source source);
 /* Why who would be refused its client id, or REASON_NONE. */
 enum reason bk_trace_client_id(const struct bk_core *core, enum bk_source source,
                                const struct acl_subject *who);
-/* Whether holder, another owner's session, would have to give that id up to who. */
-bool bk_trace_id_yields(const struct bk_core *core, const struct bk_session *holder,
-                        enum bk_source source, const struct acl_subject *who);
+/* Whether holder, another owner's session, would keep that id against who. */
+bool bk_trace_id_kept(const struct bk_core *core, const struct bk_session *holder,
+                      enum bk_source source, const struct acl_subject *who);
 
 /* who is NULL for the administrator, and rules may be. Of content only the topic, a valid name, the
  * QoS and the retain flag are read. The results borrow from the arguments; scratch is overwritten.

@@ -32,30 +32,34 @@ bool client_ids_check_pattern(const char *text, struct fault *fault)
     return true;
 }
 
-static size_t expand(struct bytes rest, const struct acl_subject *subject, size_t fence,
-                     struct buf *out)
+static struct client_id_claim expand(struct bytes rest, const struct acl_subject *subject,
+                                     size_t fence, struct buf *out)
 {
+    size_t before_name = 0;
     out->len = 0;
     while (rest.len && !at_wildcard(rest)) {
         struct placeholder piece = next_piece(&rest);
         struct bytes value = piece.text;
-        if (piece.kind == PLACEHOLDER_USERNAME)
-            value = subject->username;
-        else if (piece.kind == PLACEHOLDER_ATTRIBUTE)
-            value = rights_attribute(subject->rights, piece.text);
         size_t before = CLIENT_ID_ANY + out->len;
+        if (piece.kind == PLACEHOLDER_USERNAME) {
+            value = subject->username;
+            before_name = before_name ? before_name : before;
+        } else if (piece.kind == PLACEHOLDER_ATTRIBUTE) {
+            value = rights_attribute(subject->rights, piece.text);
+        }
         bool crosses = fence == CLIENT_ID_EXACT || (before < fence && fence < before + value.len);
         if (!value.len || out->len + value.len > UINT16_MAX ||
             (piece.kind != PLACEHOLDER_NONE && crosses))
-            return CLIENT_ID_NO_CLAIM;
+            return (struct client_id_claim){ true, CLIENT_ID_NO_CLAIM, CLIENT_ID_ANY };
         buf_append(out, value);
     }
-    return rest.len ? CLIENT_ID_ANY + out->len : CLIENT_ID_EXACT;
+    size_t strength = rest.len ? CLIENT_ID_ANY + out->len : CLIENT_ID_EXACT;
+    return (struct client_id_claim){ true, strength, before_name ? before_name : strength };
 }
 
 size_t client_ids_expand(struct bytes pattern, const struct acl_subject *subject, struct buf *out)
 {
-    return expand(pattern, subject, CLIENT_ID_NO_CLAIM, out);
+    return expand(pattern, subject, CLIENT_ID_NO_CLAIM, out).strength;
 }
 
 bool client_ids_each(const struct acl_subject *subject, client_ids_visit_fn *visit, void *context)
@@ -79,17 +83,22 @@ struct bidding {
 static void bid(struct bytes pattern, const struct acl_subject *subject, void *context)
 {
     struct bidding *bidding = context;
-    size_t strength = expand(pattern, subject, bidding->fence, &bidding->spelled);
+    struct client_id_claim *best = &bidding->best;
+    struct client_id_claim claim = expand(pattern, subject, bidding->fence, &bidding->spelled);
     struct bytes spelled = buf_bytes(&bidding->spelled);
-    bidding->best.confined = true;
-    if (strength > bidding->best.strength && bytes_starts_with(subject->client_id, spelled) &&
-        (strength != CLIENT_ID_EXACT || spelled.len == subject->client_id.len))
-        bidding->best = (struct client_id_claim){ true, strength, pattern };
+    best->confined = true;
+    if (!bytes_starts_with(subject->client_id, spelled) ||
+        (claim.strength == CLIENT_ID_EXACT && spelled.len != subject->client_id.len))
+        return;
+    if (claim.strength > best->strength)
+        best->strength = claim.strength;
+    if (claim.before_name > best->before_name)
+        best->before_name = claim.before_name;
 }
 
 struct client_id_claim client_ids_claim(const struct acl_subject *subject, size_t fence)
 {
-    struct bidding bidding = { .fence = fence };
+    struct bidding bidding = { .best.before_name = CLIENT_ID_ANY, .fence = fence };
     if (!client_ids_each(subject, bid, &bidding))
         bidding.best.confined = true;
     buf_deinit(&bidding.spelled);

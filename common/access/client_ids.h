@@ -15,7 +15,8 @@ enum { CLIENT_ID_NO_CLAIM = 0, CLIENT_ID_ANY = 1, CLIENT_ID_EXACT = 1 << 17 };
 struct client_id_claim {
     bool confined; /* it may use only the ids that it has a claim to */
     size_t strength;
-    struct bytes pattern; /* that gives the claim */
+    /* The same for what a pattern spells out before any $u, and at least CLIENT_ID_ANY. */
+    size_t before_name;
 };
 
 bool client_ids_check_pattern(const char *text, struct fault *fault);

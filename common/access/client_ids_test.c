@@ -57,6 +57,27 @@ static void claims_have_their_strength(void **state)
     }
 }
 
+static void a_claim_says_how_much_of_it_needs_no_name(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *pattern;
+        size_t before_name;
+    } cases[] = {
+        { "$u*", CLIENT_ID_ANY }, { "a$u-*", CLIENT_ID_ANY },    { "${t}-$u", 3 },
+        { "${t}-*", 3 },          { "${t}-a", CLIENT_ID_EXACT }, { "b-*", CLIENT_ID_ANY },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct rights *rights = rights_with(bytes_str(cases[i].pattern), BYTES("a"));
+        const struct acl_subject subject = { .username = BYTES("a"),
+                                             .client_id = BYTES("a-a"),
+                                             .rights = rights };
+        assert_int_equal(client_ids_claim(&subject, CLIENT_ID_NO_CLAIM).before_name,
+                         cases[i].before_name);
+        rights_unref(rights);
+    }
+}
+
 static void bad_patterns_are_refused(void **state)
 {
     (void)state;
@@ -106,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(claims_have_their_strength),
+        cmocka_unit_test(a_claim_says_how_much_of_it_needs_no_name),
         cmocka_unit_test(bad_patterns_are_refused),
         cmocka_unit_test(the_set_agrees_with_asking_every_user),
     };

@@ -4,10 +4,12 @@ import random
 from contextlib import suppress
 from dataclasses import dataclass
 
+import jwt
 import pytest
 
 from harness import Client, Refused, User, rule
 
+SECRET = "a-secret-of-at-least-thirty-two-bytes"
 PLAIN = ["acme", "acme-eu", "acme-eu-1", "acm", "Acme", "acme-", "-", "*", "acme*", "$u",
          "${tenant}", "..", "t", "工場", "a b"]
 ODD = ["#", "+", "acme/eu", "acme/#", "/", "$SYS", "$share", "$delayed", None]
@@ -47,8 +49,24 @@ def try_connect(broker, device, client_id, **options):
         return broker.connect(client_id, user=device.user, **options)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_no_customer_reads_writes_or_locks_out_another(broker, seed):
+def built_in(broker, users):
+    return [User(made["username"], made["generatedPassword"])
+            for made in broker.api.post("users", users)]
+
+
+def with_tokens(broker, users):
+    def token(user):
+        attributes = {name: value for name, value in user["attributes"].items() if value}
+        return jwt.encode({"sub": user["username"], "groups": user["groups"], **attributes}, SECRET)
+
+    broker.api.put("settings/auth", {"backend": "chain", "chain": ["builtin", "jwt"], "jwt": {
+        "algorithm": "HS256", "secret": SECRET, "groupsClaim": "groups",
+        "attributeClaims": {"tenant": "tenant", "site": "site"}}})
+    return [User(user["username"], token(user)) for user in users]
+
+
+@pytest.mark.parametrize("seed, enrol", enumerate([built_in, built_in, built_in, with_tokens]))
+def test_no_customer_reads_writes_or_locks_out_another(broker, seed, enrol):
     chance = random.Random(seed)
     groups = [f"g{n}" for n in range(5)]
     broker.api.post("groups", {"name": "all", "clientIds": ["${tenant}-*"],
@@ -60,22 +78,28 @@ def test_no_customer_reads_writes_or_locks_out_another(broker, seed):
               "groups": [*chance.sample(groups, 2), "all"], "acl": chance.sample(RULES, 1),
               "attributes": {"tenant": tenant, "site": chance.choice(["north", "#", None])}}
              for n, tenant in enumerate(tenants * 2)]
-    devices = [Device(asked["attributes"]["tenant"],
-                      User(made["username"], made["generatedPassword"]))
-               for asked, made in zip(users, broker.api.post("users", users))]
+    devices = [Device(asked["attributes"]["tenant"], user)
+               for asked, user in zip(users, enrol(broker, users))]
+    unconfined = Device("none of them", broker.add_user())
 
-    def intrude():
+    def intruders_admitted():
+        admitted = []
         for _ in range(100):
-            intruder = chance.choice(devices)
-            client_id = f"{chance.choice(tenants)}-{chance.randrange(2)}"
-            if owner_of(client_id, tenants) != intruder.tenant:
-                assert not try_connect(broker, intruder, client_id, persistent=True), client_id
+            intruder = chance.choice([*devices, *[unconfined] * 5])
+            tenant = chance.choice(tenants)
+            client_id = f"{tenant}-{chance.randrange(2)}"
+            is_free_to_use = intruder is unconfined and tenant is None
+            if (owner_of(client_id, tenants) != intruder.tenant and not is_free_to_use
+                    and try_connect(broker, intruder, client_id, persistent=True)):
+                admitted.append(client_id)
+        return admitted
 
-    intrude()
+    # The ids of a token's user are known only once it has come.
+    assert bool(intruders_admitted()) == (enrol is with_tokens)
     for n, device in enumerate(devices):
         device.client = try_connect(broker, device, f"{device.tenant}-{n // len(tenants)}")
         assert bool(device.client) == (device.tenant is not None), device
-    intrude()
+    assert intruders_admitted() == []
     online = [device for device in devices if device.client]
     for device in online:
         for topic_filter in ["#", *chance.sample(FILTERS, 3)]:

@@ -137,10 +137,9 @@ static bool take_over_session(struct question *q)
 /* Follows is_reserved() in the core. */
 static bool id_is_another_users(const struct question *q)
 {
-    return q->sender && q->settings->takeover == TAKEOVER_SAME_USER &&
-           !bytes_equal(bk_core_session_names(q->sender).username, q->who.username) &&
+    return q->sender && !bytes_equal(bk_core_session_names(q->sender).username, q->who.username) &&
            bk_trace_source_active(q->core, bk_core_session_view(q->core, q->sender).source) &&
-           !bk_trace_id_yields(q->core, q->sender, q->source, &q->who);
+           bk_trace_id_kept(q->core, q->sender, q->source, &q->who);
 }
 
 /* A client that is connected stays so, whatever has become of the patterns. */

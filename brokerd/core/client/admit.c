@@ -100,15 +100,16 @@ static struct acl_subject subject_of(const struct bk_base *base, const struct ad
  * log in keeps nothing: its source is off, or it is a certificate's name that is now a user's. */
 static bool is_reserved(const struct bk_base *base, const struct admission *a)
 {
-    const struct bk_account *owner = a->old ? bk_session_account(a->old) : a->account;
-    if (owner == a->account || base->settings.takeover != TAKEOVER_SAME_USER)
+    if (!a->old || is_own(a, a->old))
         return false;
+    const struct bk_account *owner = bk_session_account(a->old);
     if (owner->source == BK_SOURCE_CERTIFICATE && a->account->source == BK_SOURCE_BUILTIN &&
         bytes_equal(bk_account_name(owner), a->login->identity.name))
         return false;
     struct acl_subject who = subject_of(base, a);
     return base->auth.source_active(base->auth.context, owner->source) &&
-           !bk_ids_yields(base, a->old, a->account->source, &who);
+           bk_ids_keeps(base, a->old, a->account->source, &who,
+                        owner != a->account && base->settings.takeover == TAKEOVER_SAME_USER);
 }
 
 static bool has_room(const struct bk_accounts *accounts, const struct admission *a)

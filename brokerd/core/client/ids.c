@@ -31,19 +31,40 @@ enum reason bk_ids_refusal(const struct bk_base *base, enum bk_source source,
     return judge(claim_of(source, who, reserved), reserved);
 }
 
-bool bk_ids_yields(const struct bk_base *base, const struct bk_session *holder,
-                   enum bk_source source, const struct acl_subject *who)
+/* Nothing is reserved for the users of an outside source, who are not known before they come. So
+ * two that want one id are compared when they meet. */
+struct bidder {
+    enum bk_source source;
+    struct client_id_claim claim;
+};
+
+/* People may choose their own names in an outside source, so the admin's and the provider's part of
+ * a pattern counts first, and a name decides only among the users of its source. */
+static size_t vouched_strength(struct bidder bidder)
+{
+    return bidder.source == BK_SOURCE_BUILTIN && bidder.claim.strength ? bidder.claim.strength
+                                                                       : bidder.claim.before_name;
+}
+
+static bool outbids(struct bidder a, struct bidder b)
+{
+    if (a.claim.strength <= CLIENT_ID_ANY)
+        return false;
+    if (vouched_strength(a) != vouched_strength(b))
+        return vouched_strength(a) > vouched_strength(b);
+    return b.source == BK_SOURCE_ANONYMOUS ||
+           (a.source == b.source && a.claim.strength > b.claim.strength);
+}
+
+bool bk_ids_keeps(const struct bk_base *base, const struct bk_session *holder,
+                  enum bk_source source, const struct acl_subject *who, bool by_default)
 {
     size_t reserved = reserved_strength(base, who->client_id);
     enum bk_source holders_source = bk_session_account(holder)->source;
     struct acl_subject holding = bk_session_subject(base, holder);
-    struct client_id_claim held = claim_of(holders_source, &holding, reserved);
-    struct client_id_claim claim = claim_of(source, who, reserved);
-    if (claim.strength <= CLIENT_ID_ANY)
-        return false;
-    /* The users of an outside source are not known before they come, so nothing is reserved for
-     * them. Against an anonymous client, and between two with one pattern, it is settled here. */
-    return judge(held, reserved) != REASON_NONE || holders_source == BK_SOURCE_ANONYMOUS ||
-           (source == holders_source && bytes_equal(claim.pattern, held.pattern) &&
-            claim.strength > held.strength);
+    struct bidder held = { holders_source, claim_of(holders_source, &holding, reserved) };
+    struct bidder bid = { source, claim_of(source, who, reserved) };
+    if (judge(held.claim, reserved) != REASON_NONE)
+        return by_default && bid.claim.strength <= CLIENT_ID_ANY;
+    return by_default ? !outbids(bid, held) : outbids(held, bid);
 }

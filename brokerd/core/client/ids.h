@@ -8,7 +8,8 @@
 enum reason bk_ids_refusal(const struct bk_base *base, enum bk_source source,
                            const struct acl_subject *who, bool assigned);
 
-/* Whether holder, another owner's session, must give its id up to who, which may use it. So a
- * session from before a pattern was made keeps nobody out of the ids that are meant for it. */
-bool bk_ids_yields(const struct bk_base *base, const struct bk_session *holder,
-                   enum bk_source source, const struct acl_subject *who);
+/* Whether holder, another's session, keeps its id against who, which may use it. The better claim
+ * wins, so a session that came first keeps nobody out of the ids that are meant for it. by_default
+ * is the answer where the patterns favour neither. */
+bool bk_ids_keeps(const struct bk_base *base, const struct bk_session *holder,
+                  enum bk_source source, const struct acl_subject *who, bool by_default);
