@@ -12,6 +12,7 @@
 #include "common/platform/file.h"
 #include "common/text/json_place.h"
 #include "proto-ipc/document/document.h"
+#include "proto-ipc/document/token_groups.h"
 #include "proto-ipc/model/provisioned.h"
 
 enum { MAX_SOURCE_BYTES = 32 << 20 };
@@ -197,9 +198,8 @@ static bool read_head(struct reader *reader, struct json_object *root, struct fa
 static bool read_root(struct reader *reader, struct json_object *root, const char *directory,
                       struct fault *fault)
 {
-    static const char *const others[] = {
-        "version", "lastUserId", "etagKey", "users", "prune", NULL
-    };
+    static const char *const others[] = { "version", "lastUserId", "etagKey", TOKEN_GROUPS_KEY,
+                                          "users",   "prune",      NULL };
     struct adm_declaration *declaration = reader->declaration;
     struct json_object *users = jsonx_get(root, "users");
     reader->has_parts = reader->has_parts || users;

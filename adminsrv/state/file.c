@@ -55,7 +55,7 @@ bool adm_file_open(struct adm_state *state, struct fault *fault)
     memcpy(state->etag_key, state->document.etag_key, sizeof state->etag_key);
 
     struct fault failure;
-    if ((missing || state->document.upgrade_notes) && !rewrite(state, &failure))
+    if ((missing || state->document.outdated) && !rewrite(state, &failure))
         log_warn("users.json will be written with the next change: %s", failure.message);
     return true;
 }

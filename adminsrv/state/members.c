@@ -1,8 +1,8 @@
 #include "adminsrv/state/members.h"
 
-#include "common/access/acl_json.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
+#include "proto-ipc/document/token_groups.h"
 
 struct census {
     const struct adm_change *change;
@@ -47,43 +47,14 @@ static bool removes_groups(const struct census *census)
     return false;
 }
 
-static bool tokens_name_groups(const struct adm_change *change)
+static bool check_tokens(const struct adm_change *change, struct fault *fault)
 {
-    const struct auth_section *auth = adm_change_section(change, SECTION_AUTH);
-    const struct auth_config *source = NULL;
-    for (size_t i = 0; (source = auth_config_source(auth->config, i)); i++) {
-        if (source->jwt.groups_claim)
-            return true;
-    }
-    return false;
-}
-
-static bool restricts(const struct group *group)
-{
-    bool found = group->client_ids.count > 0;
-    struct json_object *rules = acl_to_json(group->acl);
-    for (size_t i = 0; !found && i < json_object_array_length(rules); i++)
-        found = !json_object_get_boolean(jsonx_get(json_object_array_get_idx(rules, i), "allow"));
-    json_object_put(rules);
-    return found;
-}
-
-/* Any token may name any group, and a name that is unknown is passed over. So a group can go only
- * if that frees nobody. */
-static bool check_tokens(const struct census *census, struct fault *fault)
-{
-    const struct groups *groups = census->change->before->sections[SECTION_GROUPS];
-    if (!tokens_name_groups(census->change))
-        return true;
-    for (size_t i = 0; i < groups->count; i++) {
-        const struct group *group = &groups->items[i];
-        if (!group_table_find(&census->after, bytes_str(group->name)) && restricts(group))
-            return fault_set(fault, FAULT_INVALID_INPUT,
-                             "tokens may still name the group \"%s\", and would be freed of its "
-                             "deny rules and client ids; if that is meant, empty the group first",
-                             group->name);
-    }
-    return true;
+    struct json_object *names = token_groups_list(adm_change_section(change, SECTION_AUTH),
+                                                  change->before->sections[SECTION_GROUPS]);
+    bool kept = token_groups_check(names, adm_change_section(change, SECTION_GROUPS), fault);
+    json_object_put(names);
+    return kept || fault_set(fault, FAULT_INVALID_INPUT,
+                             "%s; if that is meant, empty the group first", fault->message);
 }
 
 bool adm_members_check(const struct adm_change *change, struct fault *fault)
@@ -92,7 +63,8 @@ bool adm_members_check(const struct adm_change *change, struct fault *fault)
     group_table_init(&census.before, change->before->sections[SECTION_GROUPS]);
     group_table_init(&census.after, adm_change_section(change, SECTION_GROUPS));
     user_set_each(&change->delta.put, check_user, &census);
-    if (removes_groups(&census))
+    bool removes = removes_groups(&census);
+    if (removes)
         user_set_each(&change->before->users, check_unless_changed, &census);
 
     if (census.user && group_table_find(&census.before, census.group))
@@ -103,7 +75,7 @@ bool adm_members_check(const struct adm_change *change, struct fault *fault)
         fault_format(fault, FAULT_INVALID_INPUT,
                      "groups: there is no group \"%.*s\" for the user \"%.*s\"; create it first",
                      BYTES_ARG(census.group), BYTES_ARG(census.user->name));
-    bool valid = !census.user && check_tokens(&census, fault);
+    bool valid = !census.user && (!removes || check_tokens(change, fault));
     group_table_deinit(&census.before);
     group_table_deinit(&census.after);
     return valid;

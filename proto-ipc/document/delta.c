@@ -1,4 +1,5 @@
 #include "proto-ipc/document/delta.h"
+#include "proto-ipc/document/token_groups.h"
 
 void delta_init(struct delta *delta)
 {
@@ -179,10 +180,13 @@ static void print_head(const struct delta *delta, const struct document *base, s
     jsonx_set_int(head, "lastUserId", (int64_t)last_user_id(delta, base));
     if (*base->etag_key)
         jsonx_set_text(head, "etagKey", base->etag_key);
+    const void *after[SECTION_COUNT];
     for (enum section s = 0; s < SECTION_COUNT; s++)
-        section_place(
-            s, head,
-            section_write_stored(s, delta->sections[s] ? delta->sections[s] : base->sections[s]));
+        after[s] = delta->sections[s] ? delta->sections[s] : base->sections[s];
+    sections_write(head, after);
+    struct json_object *restricting = token_groups_list(after[SECTION_AUTH], after[SECTION_GROUPS]);
+    if (restricting)
+        jsonx_set(head, TOKEN_GROUPS_KEY, restricting);
     buf_append(out, jsonx_print_pretty(head));
     while (out->ptr[--out->len] != '}')
         continue;

@@ -7,6 +7,7 @@
 
 #include "common/platform/file.h"
 #include "common/text/log.h"
+#include "proto-ipc/document/token_groups.h"
 #include "proto-ipc/model/version1.h"
 
 struct reader {
@@ -199,7 +200,8 @@ static bool read_root(struct reader *r, struct fault *fault)
 
 bool document_read_head(struct document *document, struct json_object *root, struct fault *fault)
 {
-    static const char *const others[] = { "version", "lastUserId", "etagKey", "users", NULL };
+    static const char *const others[] = { "version",        "lastUserId", "etagKey",
+                                          TOKEN_GROUPS_KEY, "users",      NULL };
     const char *etag_key = "";
     uint64_t version = 0;
     struct json_object *users = NULL;
@@ -228,10 +230,26 @@ void document_log_upgrade(const struct document *document, const char *source)
         log_warn("%s: %s", source, json_object_get_string(json_object_array_get_idx(notes, i)));
 }
 
+static bool check_token_groups(struct reader *r, struct fault *fault)
+{
+    const void **sections = r->document->sections;
+    struct json_object *stored = NULL;
+    if (!jsonx_read_array(r->head, TOKEN_GROUPS_KEY, &stored, fault))
+        return false;
+    if (!token_groups_check(stored, sections[SECTION_GROUPS], fault))
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "groups: %s; if that is meant, take its name out of %s too",
+                         fault->message, TOKEN_GROUPS_KEY);
+    struct json_object *due = token_groups_list(sections[SECTION_AUTH], sections[SECTION_GROUPS]);
+    r->document->outdated = r->document->upgrade_notes || !json_object_equal(stored, due);
+    json_object_put(due);
+    return true;
+}
+
 static bool finish(struct reader *r, struct fault *fault)
 {
     uint64_t last_user_id = 0;
-    if (!document_read_head(r->document, r->head, fault) ||
+    if (!document_read_head(r->document, r->head, fault) || !check_token_groups(r, fault) ||
         !jsonx_read_uint(r->head, "lastUserId", 0, USER_MAX_ID, &last_user_id, fault))
         return false;
     if (r->has_bad_user) {

@@ -21,6 +21,7 @@ struct document {
     char etag_key[PASSWORD_SECRET_SIZE];
     /* For a text of an older version, an array of sentences on what changes; otherwise NULL. */
     struct json_object *upgrade_notes;
+    bool outdated; /* the text is of an older version, or its token groups have changed */
 };
 
 /* Whether each user keeps its JSON, as whoever writes the file needs. */

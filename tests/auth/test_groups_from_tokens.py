@@ -1,10 +1,12 @@
 """Groups and attributes that a token brings: in stored sessions, and in claims to client ids."""
 
+import json
+
 import jwt
 import pytest
 from logins import topics, why_refused
 
-from harness import rule
+from harness import DAEMONS, Refused, rule
 
 SECRET = "a-secret-of-at-least-thirty-two-bytes"
 
@@ -64,6 +66,27 @@ def test_no_deletion_frees_a_token_of_its_groups_limits(broker):
     broker.api.delete("groups/confined")
 
 
+def test_no_edit_by_hand_frees_a_token_either(broker):
+    path = broker.data_dir / "users.json"
+
+    def edit(**changes):
+        path.write_text(json.dumps({**json.loads(path.read_text()), **changes}))
+
+    broker.stop()
+    edit(groups=[{"name": "barred", "acl": [rule("keys", allow=False)]}, {"name": "open"}])
+    broker.start()
+    assert broker.api.post("import", broker.api.get("export"), mode="replace")["warnings"] == []
+    broker.stop()
+    edit(groups=[])
+    for name in DAEMONS:
+        broker.spawn(name)
+        assert broker.wait_exit(name) != 0
+        assert 'name the group "barred"' in broker.log(name)
+        assert "out of restrictingGroups" in broker.log(name)
+    edit(restrictingGroups=[])
+    broker.start()
+
+
 def test_tokens_get_their_client_ids_and_take_no_built_in_users(broker):
     broker.api.post("groups", {"name": "tenants", "clientIds": ["${tenant}-*"]})
     broker.api.post("groups", {"name": "named", "clientIds": ["$u"]})
@@ -81,3 +104,26 @@ def test_tokens_get_their_client_ids_and_take_no_built_in_users(broker):
         assert why_refused(broker, "acme-x-1", **login)[1].startswith("client_id_")
     broker.connect("device", user=broker.add_user(), persistent=True).disconnect()
     assert why_refused(broker, "device", **token("device", "", "named"))[1] == "session_owned"
+
+
+def test_whoever_comes_first_a_token_gets_its_client_id(broker):
+    for name, pattern in ("tenants", "${tenant}-*"), ("apps", "app-$u"), ("named", "$u"):
+        broker.api.post("groups", {"name": name, "clientIds": [pattern]})
+    built_in, plain = {"user": broker.add_user()}, token("plain", "")
+    acme = token("a", "acme", "tenants")
+    nameless = [{"username": "x", "password": jwt.encode(claims, SECRET)}
+                for claims in ({"org": "acme", "groups": ["tenants"]}, {"org": "other"})]
+    cases = [("acme-1", acme, built_in), ("acme-2", acme, plain),
+             ("acme-3", acme, token("acme-3", "", "named")), ("acme-4", *nameless),
+             ("app-b", token("b", "", "apps"), built_in), ("c", token("c", "", "named"), plain)]
+    for takeover in "sameUser", "anyUser":
+        broker.set(takeover=takeover)
+        for client_id, owner, other in cases:
+            squatter = broker.connect(client_id, persistent=True, **other)
+            client = broker.connect(client_id, persistent=True, **owner)
+            squatter.expect_closed()
+            with pytest.raises(Refused) as refused:
+                broker.connect(client_id, **other)
+            assert refused.value.code == 0x85
+            client.ping()
+            broker.api.delete(f"clients/{client_id}", session=True)
