@@ -108,6 +108,23 @@ def test_no_command_is_lost_while_traffic_flows(broker, make_mosquitto, make_sit
     assert list(dict.fromkeys(receive_up_to(sleeper, sent[-1]))) == sent
 
 
+def test_a_mosquitto_on_another_port_is_not_taken_for_stopped(broker, make_site, free_port,
+                                                              tmp_path):
+    site, config = make_site()
+    site.stop()  # so its database looks final
+    site.start()
+    # As a container's are, whose ports are published under other numbers.
+    for port in site.port, site.tls_port:
+        config.write_text(config.read_text().replace(f"listener {port}", f"listener {free_port()}"))
+    copy = tmp_path / "copy.conf"
+    copy.write_text(config.read_text())
+    before, relocated = broker.api.get("export"), (copy, "--relocate", f"/mosquitto={tmp_path}")
+    for arguments, words in [((config,), f"as process {site.pid()}"), (relocated, "add --from"), (
+            (*relocated, "--from", f"{site.host}:{site.port}"), "still answers")]:
+        assert words in broker.ctl("import", "mosquitto", *arguments, "--switch-over").stderr
+    assert broker.api.get("export") == before
+
+
 def test_a_bridge_keeps_its_backlog_and_the_id_of_another_host(broker, make_mosquitto, make_site,
                                                                tmp_path):
     cloud = make_mosquitto()
@@ -193,12 +210,13 @@ def test_what_does_not_come_over_is_said(broker, make_site, tmp_path):
         database.write_bytes(content)
         done = broker.ctl("import", "mosquitto", config, "--switch-over")
         assert done.returncode == 1 and message in done.stderr
+    database.write_bytes(whole)
+    assert "may still run" in broker.ctl("import", "mosquitto", config, "--switch-over").stderr
     assert broker.api.get("export") == before
 
-    database.write_bytes(whole)
     (tmp_path / "passwd").write_text(accounts("device"))
     config.write_text(config.read_text().replace("max_queued_messages 0", "max_queued_messages 2"))
-    done = broker.ctl("import", "mosquitto", config, "--switch-over", "--json")
+    done = broker.ctl("import", "mosquitto", config, "--switch-over", "--killed", "--json")
     outcome = json.loads(done.stdout)["switchOver"]
     assert (done.returncode, outcome["database"]) == (1, "autosave")
     assert outcome["sessions"] == {"copied": 1, "kept": 0, "failed": 1}

@@ -232,7 +232,13 @@ static bool check_options(struct ctl_call *call)
     bool switches = ctl_given(call, "switch-over");
     if (switches && ctl_given(call, "dry-run"))
         return ctl_misuse(call, "do the dry run without --switch-over, while Mosquitto still runs");
-    return switches || !(ctl_given(call, "database") || ctl_given(call, "no-database")) ||
+    if (switches && ctl_given(call, "relocate") && !ctl_given(call, "from"))
+        return ctl_misuse(call,
+                          "a container's ports may have other numbers here: add --from HOST:PORT, "
+                          "where devices reached Mosquitto, to make sure that it has stopped");
+    return switches ||
+           !(ctl_given(call, "database") || ctl_given(call, "no-database") ||
+             ctl_given(call, "killed")) ||
            ctl_misuse(call, "only --switch-over reads the database");
 }
 
@@ -291,6 +297,7 @@ static const struct ctl_option options[] = {
     { "--dynamic-security FILE", CTL_TEXT, NULL, "in place of its dynamic-security.json" },
     { "--database FILE", CTL_TEXT, NULL, "in place of its mosquitto.db" },
     { "--no-database", CTL_SWITCH, NULL, "switch over without that" },
+    { "--killed", CTL_SWITCH, NULL, "it ended without saving that: use its last autosave" },
     { "--no-retained", CTL_SWITCH, NULL, "do not copy retained messages" },
     { "--from HOST:PORT", CTL_TEXT, NULL, "where Mosquitto runs (default: its first listener)" },
     { "--username NAME", CTL_TEXT, NULL, "log in there; the password is asked for, or piped in" },

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "adminsrv/ctl/mosquitto/link.h"
+#include "adminsrv/ctl/mosquitto/process.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "common/base/mem.h"
 
@@ -62,5 +63,10 @@ bool ctl_mosquitto_check_stopped(struct ctl_call *call, struct json_object *repo
             stopped = ctl_fail(call, "Mosquitto still answers on %s; stop it first", address);
         free(address);
     }
+    long pid = stopped ? ctl_mosquitto_find_process(call->operands[0]) : 0;
+    if (pid)
+        return ctl_fail(
+            call, "Mosquitto still runs with this configuration, as process %ld; stop it first",
+            pid);
     return stopped;
 }

@@ -39,11 +39,9 @@ static bool read_database(struct ctl_call *call, const char *path, struct ctl_sa
            fault_within(&call->fault, "%s: ", path);
 }
 
-bool ctl_switch_over_prepare(struct ctl_call *call, struct json_object *preview,
-                             struct ctl_saved *saved)
+static bool find_database(struct ctl_call *call, struct json_object *preview,
+                          struct ctl_saved *saved)
 {
-    if (!ctl_mosquitto_check_stopped(call, preview))
-        return false;
     if (ctl_given(call, "database"))
         return read_database(call, ctl_text(call->options, "database"), saved);
     if (ctl_given(call, "no-database") || !jsonx_get(preview, "database"))
@@ -54,6 +52,18 @@ bool ctl_switch_over_prepare(struct ctl_call *call, struct json_object *preview,
                                            "and --no-database does without): ");
     free(path);
     return read;
+}
+
+bool ctl_switch_over_prepare(struct ctl_call *call, struct json_object *preview,
+                             struct ctl_saved *saved)
+{
+    if (!ctl_mosquitto_check_stopped(call, preview) || !find_database(call, preview, saved))
+        return false;
+    /* From another container or machine, neither its ports nor its process may be in sight. */
+    if (saved->file.len && !saved->database.at_shutdown && !ctl_given(call, "killed"))
+        return ctl_fail(call, "Mosquitto saved its database while running, so it may still run. "
+                              "Stop it; or, if it was killed, add --killed");
+    return true;
 }
 
 void ctl_saved_deinit(struct ctl_saved *saved)
