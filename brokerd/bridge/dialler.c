@@ -289,6 +289,7 @@ static void on_timer_closed(uv_handle_t *timer)
     SSL_CTX_free(link->tls);
     bk_mapping_deinit(&link->mapping);
     bk_echoes_clear(&link->echoes, false);
+    bk_denials_deinit(&link->flow.denials);
     buf_deinit(&link->incoming_properties);
     buf_deinit(&link->outgoing_properties);
     buf_deinit(&link->marked_properties);

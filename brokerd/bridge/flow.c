@@ -8,6 +8,7 @@ enum {
     STRIKES_BETWEEN_PROBES = 2,
     REFUSED_BEFORE_PROBE_MS = 5000,
     PROBE_WITHIN_MS = 50,
+    QUOTA_PATIENCE_MS = 900000,
     FINAL_STRIKES = 2,
     FINAL_TRUSTED_MS = 60000,
     CALM_MS = 1500,
@@ -16,9 +17,32 @@ enum {
 /* Whether the code blames the message itself. Ours says 0x83 for a disallowed character. */
 static bool is_final(const struct bk_link *link, uint8_t code)
 {
-    return code == MQTT_NOT_AUTHORIZED || code == MQTT_INVALID_TOPIC ||
-           code == MQTT_PACKET_TOO_LARGE || code == MQTT_INVALID_PAYLOAD_FORMAT ||
+    return code == MQTT_INVALID_TOPIC || code == MQTT_PACKET_TOO_LARGE ||
+           code == MQTT_INVALID_PAYLOAD_FORMAT ||
            (code == MQTT_IMPLEMENTATION_ERROR && link->peer.broker_id);
+}
+
+static bool is_denied(const struct bk_link *link)
+{
+    return link->flow.stuck.code == MQTT_NOT_AUTHORIZED;
+}
+
+/* Then each new topic that the peer forbids must not hold up the others for long. */
+static bool is_denied_as_usual(const struct bk_link *link)
+{
+    return is_denied(link) && bk_denials_are_usual(&link->flow.denials, bk_link_now_ms(link));
+}
+
+/* A peer's rules may go by the QoS and the retain flag too. */
+static uint64_t topic_key(const struct bk_content *content, struct bytes remote_topic)
+{
+    return bytes_hash(remote_topic, content->qos * 2U + content->retain);
+}
+
+static uint64_t key_in_flight(const struct bk_link *link, uint16_t packet_id)
+{
+    struct bk_content content = bk_receiver_in_flight_content(&link->receiver, packet_id);
+    return topic_key(&content, content.topic);
 }
 
 static void enter(struct bk_link *link, enum bk_flow_phase phase)
@@ -57,7 +81,21 @@ static void set_pause(struct bk_link *link)
         pause_ms = LONGEST_PAUSE_MS;
     if (!stuck->code)
         pause_ms *= HANG_UP_FACTOR;
-    link->flow.resume_ms = bk_link_now_ms(link) + (is_final(link, stuck->code) ? 0 : pause_ms);
+    if (is_final(link, stuck->code) ||
+        (is_denied_as_usual(link) && stuck->strikes < 2 * BK_DENIALS_STRIKES))
+        pause_ms = 0;
+    link->flow.resume_ms = bk_link_now_ms(link) + pause_ms;
+}
+
+static bool has_been_refused_long(const struct bk_link *link)
+{
+    const struct bk_flow *flow = &link->flow;
+    int64_t now_ms = bk_link_now_ms(link);
+    bool has_lasted = flow->over_quota_ms && now_ms - flow->over_quota_ms < QUOTA_PATIENCE_MS;
+    /* By its strikes, which leave out any outage of the link. */
+    if (flow->stuck.code == MQTT_QUOTA_EXCEEDED && !has_lasted)
+        return flow->stuck.strikes >= QUOTA_PATIENCE_MS / LONGEST_PAUSE_MS;
+    return now_ms - flow->stuck.since_ms >= REFUSED_BEFORE_PROBE_MS;
 }
 
 /* It has been refused alone. */
@@ -69,17 +107,35 @@ static void strike(struct bk_link *link)
         stuck->hopeless = stuck->strikes >= FINAL_STRIKES;
         return;
     }
-    /* A quota may free one place just as the probe arrives. */
+    /* The denials decide first, unless the witness had the same topic. */
+    if (is_denied(link)) {
+        stuck->doubts += stuck->witnesses > 0;
+        stuck->hopeless = stuck->doubts >= BK_DENIALS_STRIKES;
+        stuck->probe_due = !stuck->witnesses &&
+                           (stuck->strikes >= stuck->probe_at ||
+                            (stuck->strikes == BK_DENIALS_STRIKES && is_denied_as_usual(link)));
+        return;
+    }
+    /* A busy peer may free one place just as the probe arrives. */
     stuck->hopeless = stuck->witnesses >= (stuck->code ? 2U : 1U);
-    stuck->probe_due =
-        !stuck->hopeless && stuck->strikes >= stuck->probe_at &&
-        (!stuck->code || bk_link_now_ms(link) - stuck->since_ms >= REFUSED_BEFORE_PROBE_MS);
+    stuck->probe_due = !stuck->hopeless && stuck->strikes >= stuck->probe_at &&
+                       (!stuck->code || has_been_refused_long(link));
+}
+
+static size_t count_queued(const struct bk_link *link)
+{
+    struct bk_receiver_counts counts = bk_receiver_counts(&link->receiver);
+    return counts.unanswered + counts.to_resend + counts.waiting;
 }
 
 static void probe_failed(struct bk_link *link)
 {
-    link->flow.stuck.depth++;
-    link->flow.stuck.probe_at = link->flow.stuck.strikes + STRIKES_BETWEEN_PROBES;
+    struct bk_stuck *stuck = &link->flow.stuck;
+    stuck->depth = link->flow.parked + 1;
+    stuck->probe_at = stuck->strikes + STRIKES_BETWEEN_PROBES;
+    /* Many topics may be forbidden, so the next is tried at once. */
+    stuck->probe_due = is_denied(link) && count_queued(link) > stuck->depth &&
+                       (is_denied_as_usual(link) || has_been_refused_long(link));
 }
 
 static void unstick(struct bk_link *link)
@@ -99,23 +155,25 @@ static void give_up(struct bk_link *link)
     if (is_final(link, stuck->code)) {
         flow->final_code = stuck->code;
         flow->final_ms = bk_link_now_ms(link);
-    } else { /* it was not the load */
+    } else if (!is_denied(link)) { /* it was not the load */
         bk_pace_init(&flow->pace, flow->pace.set_rate);
         bk_pace_narrow(&flow->pace);
     }
+    if (stuck->code == MQTT_QUOTA_EXCEEDED)
+        flow->over_quota_ms = bk_link_now_ms(link);
     flow->resume_ms = 0;
     link->watchdog.patience_ms = 0;
     /* The probes that were refused stand accused by the same witnesses. */
     stuck->message_id = bk_receiver_oldest(&link->receiver).message_id;
     stuck->hopeless = false;
+    stuck->doubts = 0;
     if (--stuck->depth == 0 || !stuck->message_id)
         unstick(link);
 }
 
 static bool has_probe(struct bk_link *link)
 {
-    struct bk_receiver_counts counts = bk_receiver_counts(&link->receiver);
-    size_t queued = counts.unanswered + counts.to_resend + counts.waiting;
+    size_t queued = count_queued(link);
     if (queued <= link->flow.stuck.depth)
         link->flow.stuck.depth = 1;
     return queued > 1;
@@ -186,6 +244,7 @@ static void run_task(struct bk_task *task)
 void bk_flow_reset(struct bk_link *link)
 {
     bk_core_cancel(link->broker->core, &link->flow.task);
+    bk_denials_deinit(&link->flow.denials);
     link->flow =
         (struct bk_flow){ .task.run = run_task, .latest_passed = link->flow.latest_passed };
     bk_pace_init(&link->flow.pace, (double)link->config->messages_per_second);
@@ -283,11 +342,16 @@ bool bk_flow_has_room(struct bk_link *link, uint8_t qos)
     return false;
 }
 
-bool bk_flow_parks(struct bk_link *link)
+bool bk_flow_parks(struct bk_link *link, const struct bk_handover *handover)
 {
     struct bk_flow *flow = &link->flow;
-    bool parks = flow->phase == BK_FLOW_PAUSED ||
-                 (flow->phase == BK_FLOW_PROBING && flow->parked < flow->stuck.depth);
+    bool parks = flow->phase == BK_FLOW_PAUSED && handover->again;
+    if (flow->phase == BK_FLOW_PROBING)
+        parks = (handover->again && flow->parked < flow->stuck.depth) ||
+                (is_denied(link) &&
+                 bk_denials_expect(&flow->denials,
+                                   topic_key(handover->content, handover->options->topic),
+                                   bk_link_now_ms(link)));
     flow->parked += parks;
     return parks;
 }
@@ -332,30 +396,53 @@ static void settle(struct bk_link *link, struct bk_in_flight message, enum reaso
     go_on_if_drained(link);
 }
 
-void bk_flow_taken(struct bk_link *link, struct bk_in_flight message)
+static void count_for_pace(struct bk_link *link)
 {
     struct bk_flow *flow = &link->flow;
-    passed(flow, message.message_id);
-    if (message.packet_id == flow->probe_id) {
-        flow->stuck.witnesses++;
-    } else if (flow->phase == BK_FLOW_OPEN) {
-        bool narrowed = flow->pace.window < UINT16_MAX;
+    bool narrowed = flow->pace.window < UINT16_MAX;
+    if (flow->phase == BK_FLOW_OPEN)
         bk_pace_taken(&flow->pace,
                       narrowed &&
                           (has_resends(link) || bk_receiver_counts(&link->receiver).waiting),
                       bk_link_now_ms(link));
-    }
+}
+
+void bk_flow_taken(struct bk_link *link, struct bk_in_flight message)
+{
+    struct bk_flow *flow = &link->flow;
+    passed(flow, message.message_id);
+    if (bk_denials_in_use(&flow->denials))
+        bk_denials_taken(&flow->denials, key_in_flight(link, message.packet_id),
+                         message.message_id);
+    flow->stuck.witnesses += message.packet_id == flow->probe_id;
+    count_for_pace(link);
     settle(link, message, REASON_NONE);
+}
+
+/* Trying each message of a forbidden stream again would leave no time for the others. */
+static bool is_believed(struct bk_link *link, struct bk_in_flight message, uint8_t code)
+{
+    struct bk_flow *flow = &link->flow;
+    int64_t now_ms = bk_link_now_ms(link);
+    enum bk_denied how = message.packet_id == flow->probe_id   ? BK_DENIED_AS_PROBE
+                         : message.packet_id == flow->alone_id ? BK_DENIED_ALONE
+                                                               : BK_DENIED_AMONG_OTHERS;
+    if (code == MQTT_NOT_AUTHORIZED)
+        return bk_denials_refused(&flow->denials, key_in_flight(link, message.packet_id),
+                                  message.message_id, how, now_ms);
+    if (code != flow->final_code || now_ms - flow->final_ms >= FINAL_TRUSTED_MS)
+        return false;
+    flow->final_ms = now_ms;
+    return true;
 }
 
 void bk_flow_refused(struct bk_link *link, struct bk_in_flight message, const struct mqtt_ack *ack)
 {
     struct bk_flow *flow = &link->flow;
     int64_t now_ms = bk_link_now_ms(link);
-    bool final = is_final(link, ack->code);
-    /* Trying each of a denied stream twice more would leave no time for the others. */
-    if (final && ack->code == flow->final_code && now_ms - flow->final_ms < FINAL_TRUSTED_MS) {
-        flow->final_ms = now_ms;
+    bool final = is_final(link, ack->code) || ack->code == MQTT_NOT_AUTHORIZED;
+    if (is_believed(link, message, ack->code)) {
+        count_for_pace(link);
         settle(link, message, REASON_REJECTED_BY_CLIENT);
         return;
     }

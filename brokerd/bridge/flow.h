@@ -8,6 +8,10 @@
  * again, the oldest is given up. Since the probe comes hard on a refusal, the end of an outage is
  * very unlikely to let it overtake.
  *
+ * Two codes need more care. A quota may be one topic's, and pass only after others have been taken,
+ * so no probe is sent for a quarter of an hour. And "not authorized" often goes for many messages,
+ * so it is judged by topic (denials.h), and probes pass over the topics that have been tried.
+ *
  * Messages that must keep their place meanwhile are parked: they count as in flight, but are not
  * sent.
  */
@@ -24,9 +28,8 @@ void bk_flow_connected(struct bk_link *link);
 void bk_flow_ponged(struct bk_link *link);
 
 bool bk_flow_has_room(struct bk_link *link, uint8_t qos);
-/* Whether a message that was in flight before is to be parked, and not sent. If so, it is counted.
- */
-bool bk_flow_parks(struct bk_link *link);
+/* Whether a message with a QoS is to be parked, and not sent. If so, it is counted. */
+bool bk_flow_parks(struct bk_link *link, const struct bk_handover *handover);
 /* packet_id is 0 at QoS 0. */
 void bk_flow_sent(struct bk_link *link, uint64_t message_id, uint16_t packet_id);
 /* A message leaves the queue with no answer from the peer. */

@@ -9,6 +9,7 @@
 
 #include "brokerd/app/broker.h"
 #include "brokerd/bridge/connect.h"
+#include "brokerd/bridge/denials.h"
 #include "brokerd/bridge/echo.h"
 #include "brokerd/bridge/mapping.h"
 #include "brokerd/bridge/pace.h"
@@ -37,6 +38,7 @@ struct bk_stuck {
     unsigned strikes;   /* refusals of it alone */
     unsigned probe_at;  /* that many strikes */
     unsigned witnesses; /* later messages that were taken meanwhile */
+    unsigned doubts;    /* its strikes since the first of them */
     size_t depth;       /* how many the next probe passes: it, and the probes that were refused */
     bool probe_due;
     bool hopeless;
@@ -46,6 +48,7 @@ struct bk_flow {
     enum bk_flow_phase phase;
     struct bk_pace pace;
     struct bk_stuck stuck;
+    struct bk_denials denials;
     struct bk_task task;
     int64_t resume_ms;
     int64_t calm_ms;   /* when the last error is over, if it tells of a refusal; or 0 */
@@ -60,6 +63,7 @@ struct bk_flow {
     uint64_t oldest_at_close;
     uint8_t final_code; /* for which a message was last given up, and when */
     int64_t final_ms;
+    int64_t over_quota_ms; /* when one was last given up over a quota, or 0 */
 };
 
 /* Something that the peer has yet to answer; see watchdog.h. */

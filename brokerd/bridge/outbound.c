@@ -118,16 +118,27 @@ static void note_sent(struct bk_link *link, const struct bk_handover *handover,
         bk_changes_sent(link, handover->content, packet->qos);
 }
 
+static void park(struct bk_link *link, struct bk_handover *handover)
+{
+    struct bk_ticket ticket =
+        bk_receiver_keep(link->broker->core, &link->receiver, handover, handover->options->qos);
+    if (handover->again)
+        return;
+    set_id(&link->refused, ticket.packet_id, true);
+    link->status.sent++;
+}
+
 static enum reason send_publish(struct bk_receiver *receiver, struct bk_handover *handover)
 {
     struct bk_link *link = bk_link_of(receiver);
     struct bk_stream *stream = link->stream;
     struct bk_delivery_options options = *handover->options;
-    if (handover->again && bk_flow_parks(link)) {
-        bk_receiver_keep(stream->core, receiver, handover, options.qos);
+    options.qos = options.qos < link->peer.max_qos ? options.qos : link->peer.max_qos;
+    if (link->flow.phase != BK_FLOW_OPEN && handover->options->qos &&
+        bk_flow_parks(link, handover)) {
+        park(link, handover);
         return REASON_NONE;
     }
-    options.qos = options.qos < link->peer.max_qos ? options.qos : link->peer.max_qos;
     options.retain = options.retain && link->peer.retains &&
                      !(handover->again && is_outdated(link, handover->content));
     if (bk_echo_trial_matters(link))

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+enum { BK_KIND_BRIDGE = 2 }; /* see core/api/receiver_type.h */
+
 enum bk_bridge_state {
     BK_BRIDGE_DISABLED,
     BK_BRIDGE_CONNECTING,

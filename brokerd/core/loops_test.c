@@ -29,7 +29,9 @@ static enum reason leave(struct bk_receiver *receiver, struct bk_handover *hando
 
 static void begin(struct ring *ring)
 {
-    static const struct bk_receiver_type type = { .kind = 2, .relays = true, .send = leave };
+    static const struct bk_receiver_type type = {
+        .kind = 2, .label = "bridge", .relays = true, .send = leave
+    };
     rig_start(&ring->rig);
     bk_receiver_attach(ring->rig.core, &ring->in, &type, BYTES("in"));
     bk_receiver_attach(ring->rig.core, &ring->out, &type, BYTES("out"));
@@ -98,11 +100,151 @@ static void a_real_sender_loses_nothing_whatever_its_rhythm(void **state)
     }
 }
 
+/* Many messages circle, and queue for a link of limited rate: ours, or one further on. */
+struct slow_ring {
+    struct rig rig;
+    struct bk_receiver in;
+    struct bk_receiver out;
+    bool queues_here;
+    bool has_room;
+    bool is_open;      /* nothing comes round */
+    struct buf beyond; /* uint32_t */
+    int64_t longest_wait_ms;
+    uint64_t left;
+};
+
+enum { STEP_MS = 10 }; /* so 100 a second */
+
+static bool slow_has_room(struct bk_receiver *receiver, uint8_t qos)
+{
+    const struct slow_ring *ring = CONTAINER_OF(receiver, struct slow_ring, out);
+    (void)qos;
+    return ring->has_room || !ring->queues_here;
+}
+
+static enum reason slow_leave(struct bk_receiver *receiver, struct bk_handover *handover)
+{
+    struct slow_ring *ring = CONTAINER_OF(receiver, struct slow_ring, out);
+    int64_t wait_ms = bk_core_utc_ms(ring->rig.core) - handover->content->created_utc_ms;
+    ring->longest_wait_ms = wait_ms > ring->longest_wait_ms ? wait_ms : ring->longest_wait_ms;
+    ring->has_room = false;
+    ring->left++;
+    if (!ring->is_open)
+        buf_append(&ring->beyond, handover->content->payload);
+    return REASON_NONE;
+}
+
+static void slow_begin(struct slow_ring *ring)
+{
+    static const struct bk_receiver_type type = {
+        .kind = 2, .label = "bridge", .relays = true, .has_room = slow_has_room, .send = slow_leave
+    };
+    rig_start(&ring->rig);
+    bk_receiver_attach(ring->rig.core, &ring->in, &type, BYTES("in"));
+    bk_receiver_attach(ring->rig.core, &ring->out, &type, BYTES("out"));
+    bk_receiver_subscribe(ring->rig.core, &ring->out,
+                          &(struct bk_receiver_filter){ .filter = BYTES("#"), .qos = 1 }, 1, false);
+    bk_receiver_set_online(ring->rig.core, &ring->out, true);
+}
+
+static void slow_end(struct slow_ring *ring)
+{
+    bk_receiver_detach(ring->rig.core, &ring->in);
+    bk_receiver_detach(ring->rig.core, &ring->out);
+    buf_deinit(&ring->beyond);
+    rig_end(&ring->rig);
+}
+
+static void slow_enter(struct slow_ring *ring, uint32_t number)
+{
+    struct bk_rates *rates = NULL;
+    struct bk_content content = { .topic = BYTES("t"),
+                                  .payload = bytes_of(&number, sizeof number),
+                                  .expires_ms = BK_NEVER,
+                                  .qos = 1 };
+    bk_receiver_publish(ring->rig.core, &ring->in, &content, &rates);
+}
+
+/* One message passes the slow link. */
+static void slow_step(struct slow_ring *ring)
+{
+    ring->has_room = true;
+    bk_receiver_wake(ring->rig.core, &ring->out);
+    rig_pass(&ring->rig, STEP_MS);
+    if (!ring->beyond.len)
+        return;
+    uint32_t number = BUF_ITEMS(&ring->beyond, uint32_t)[0];
+    buf_consume(&ring->beyond, sizeof number);
+    slow_enter(ring, number);
+}
+
+static void a_slow_loop_is_stopped_too(void **state)
+{
+    (void)state;
+    static const struct {
+        bool queues_here;
+        uint32_t count;
+        int new_every_ms;
+    } cases[] = { { true, 100, 0 },
+                  { false, 100, 0 },
+                  { false, 700, 0 },
+                  { true, 3000, 0 },
+                  { true, 200, 100 } };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct slow_ring ring = { .queues_here = cases[i].queues_here };
+        uint32_t number = 0;
+        int lap_ms = (int)cases[i].count * STEP_MS;
+        slow_begin(&ring);
+        while (number < cases[i].count)
+            slow_enter(&ring, number++);
+        for (int ms = 0; !bk_receiver_loop(ring.rig.core); ms += STEP_MS) {
+            assert_in_range(ms, 0, 50 * lap_ms);
+            slow_step(&ring);
+            if (cases[i].new_every_ms && ms % cases[i].new_every_ms == 0)
+                slow_enter(&ring, number++);
+        }
+        for (int ms = 0, still_ms = 0; still_ms < lap_ms; ms += STEP_MS) {
+            uint64_t before = ring.left;
+            assert_in_range(ms, 0, 50 * (int)number * STEP_MS);
+            slow_step(&ring);
+            still_ms = ring.left == before && !ring.beyond.len ? still_ms + STEP_MS : 0;
+        }
+        assert_int_equal(bk_receiver_counts(&ring.out).waiting, 0);
+        slow_end(&ring);
+    }
+}
+
+static void sensors_that_repeat_themselves_lose_nothing(void **state)
+{
+    (void)state;
+    static const struct {
+        uint32_t count;
+        int every_ms;
+        int64_t longest_wait_ms;
+    } cases[] = { { 1, 1000, 0 }, { 100, 50, 0 }, { 200, STEP_MS, 3100 } };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct slow_ring ring = { .is_open = true };
+        uint32_t sent = 0;
+        slow_begin(&ring);
+        for (int ms = 0; ms < 3 * MINUTE_MS; ms += STEP_MS) {
+            if (ms % cases[i].every_ms == 0 && ms < 3 * MINUTE_MS - 10000)
+                slow_enter(&ring, sent++ % cases[i].count);
+            slow_step(&ring);
+        }
+        assert_null(bk_receiver_loop(ring.rig.core));
+        assert_int_equal(ring.left, sent);
+        assert_in_range(ring.longest_wait_ms, 0, cases[i].longest_wait_ms);
+        slow_end(&ring);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_is_named_and_stopped),
         cmocka_unit_test(a_real_sender_loses_nothing_whatever_its_rhythm),
+        cmocka_unit_test(a_slow_loop_is_stopped_too),
+        cmocka_unit_test(sensors_that_repeat_themselves_lose_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -335,6 +335,7 @@ struct bk_publish_result bk_receiver_publish(struct bk_core *core, struct bk_rec
                                              struct bk_content *content, struct bk_rates **rates)
 {
     struct bk_publisher publisher = { .session = receiver->session, .rates = rates };
+    receiver->session->messages_received++;
     return bk_publish(&core->router, &publisher, content);
 }
 
@@ -398,6 +399,11 @@ void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiv
     bk_receipts_clear(&core->sessions, receiver->session);
 }
 
+void bk_receiver_set_stripping(struct bk_receiver *receiver, bool strips)
+{
+    receiver->session->relay = strips ? BK_RELAY_STRIPS : BK_RELAY_YES;
+}
+
 void bk_receiver_bridges_changed(struct bk_core *core, bool any)
 {
     bk_loops_forget(core->router.loops);
@@ -406,8 +412,12 @@ void bk_receiver_bridges_changed(struct bk_core *core, bool any)
 
 bool bk_receiver_is_bridge(struct bk_core *core, struct bytes name)
 {
-    const struct bk_session *client = bk_session_find(&core->sessions, BK_KIND_CLIENT, name);
-    return (client && client->relay) || bk_session_find(&core->sessions, BK_KIND_BRIDGE, name);
+    for (unsigned kind = 0; kind < BK_KIND_COUNT; kind++) {
+        const struct bk_session *session = bk_session_find(&core->sessions, (uint8_t)kind, name);
+        if (session && session->relay)
+            return true;
+    }
+    return false;
 }
 
 const char *bk_receiver_loop(const struct bk_core *core)

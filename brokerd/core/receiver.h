@@ -141,6 +141,8 @@ bool bk_receiver_remove_receipt(struct bk_core *core, struct bk_receiver *receiv
                                 uint16_t packet_id);
 void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiver);
 
+/* For one that relays: whether its way strips the properties of messages, as 3.1.1 does. */
+void bk_receiver_set_stripping(struct bk_receiver *receiver, bool strips);
 /* Whether this broker has bridges, which those of other brokers could form a loop with. Any loop
  * that was found is forgotten. */
 void bk_receiver_bridges_changed(struct bk_core *core, bool any);

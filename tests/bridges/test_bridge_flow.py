@@ -48,7 +48,7 @@ def test_a_full_disk_costs_neither_a_message_nor_their_order(open_broker, make_m
 
 
 @pytest.mark.parametrize("version, verdict, reason", [
-    (V5, 0x87, "rejected_by_client"), (V5, 0x97, "rejected_by_client"),
+    *((V5, code, "rejected_by_client") for code in (0x80, 0x87, 0x99)),
     (V311, HANG_UP, "peer_hangs_up"), *[(V311, IGNORE, "peer_ignores")] * FULL_SIZE])
 def test_messages_that_are_never_taken_block_nothing_else(open_broker, make_mock, version, verdict,
                                                           reason):
@@ -62,6 +62,47 @@ def test_messages_that_are_never_taken_block_nothing_else(open_broker, make_mock
     assert emptied(open_broker, 300)["dropped"] == 2
     assert payloads(reader.drain()) == [b"0", b"1", b"2", b"3"] and tries.count(b"a") >= 3
     open_broker.wait_event(type="dropped", reason=reason)
+
+
+@pytest.mark.parametrize("topics", (1, 20))
+def test_a_peer_whose_rights_are_down_for_a_while_costs_no_message(open_broker, make_mock, topics):
+    peer, tries = make_mock(), []
+
+    def judge(message):
+        """The tenth and all after it are refused, until the tenth is tried for the sixth time."""
+        tries.append(int(message.payload))
+        return 0x87 if tries[-1] >= 10 and tries.count(10) < 6 else None
+
+    peer.judge, reader = judge, listen(peer)
+    add_bridge(open_broker, peer.port, OUT, maxInflight=20)
+    open_broker.connect().publish_all((f"data/{n % topics}", str(n)) for n in range(200))
+    assert emptied(open_broker)["dropped"] == 0
+    assert list(map(int, payloads(reader.drain()))) == list(range(200))
+
+
+def test_forbidden_topics_hold_up_no_other_and_excuse_no_other_loss(open_broker, make_mock):
+    peer, down = make_mock(), []
+    peer.judge = lambda message: 0x87 if message.topic != "data" or down and down.pop() else None
+    reader, writer = listen(peer), open_broker.connect()
+    add_bridge(open_broker, peer.port, OUT, maxInflight=1)
+    writer.publish_all([("secret", "")] * 300 + [("data", "0")])
+    for number in range(1, 6):
+        writer.publish_all([(f"secret/{number}/{n % 20}", "") for n in range(60)]
+                           + [("data", str(number))])
+    assert emptied(open_broker)["dropped"] == 600
+    down += [True] * 5
+    writer.publish("data", "6", 1)
+    assert list(map(int, payloads(reader.messages(7)))) == list(range(7))
+
+
+def test_a_quota_of_one_topic_is_waited_for(open_broker, make_mock):
+    peer, tries = make_mock(), []
+    peer.judge = lambda message: 0x97 if message.topic == "slow" and (
+        tries.append(1) or len(tries) <= 10) else None
+    reader = listen(peer)
+    add_bridge(open_broker, peer.port, OUT, maxInflight=1)
+    open_broker.connect().publish_all([("slow", "0"), *(("other", n) for n in "12345")])
+    assert list(map(int, payloads(reader.messages(6)))) == list(range(6))
 
 
 def test_an_ignored_message_is_sent_again_and_shown(open_broker, make_mock):

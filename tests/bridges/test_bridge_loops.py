@@ -40,11 +40,12 @@ def test_two_of_ours_that_cannot_tell_that_they_are(make_broker):
         wait_until(lambda: not problem(broker), "the problem to end")
 
 
-@pytest.mark.parametrize("direction, version", [("out", V311), ("out", V5), ("in", V5)])
-def test_a_ring_through_mosquitto(open_broker, make_mosquitto, direction, version):
+@pytest.mark.parametrize("direction, version, theirs", [
+    ("out", V311, V311), ("out", V5, V5), ("in", V5, V5), ("out", V311, V5)])
+def test_a_ring_through_mosquitto(open_broker, make_mosquitto, direction, version, theirs):
     peer = make_mosquitto("\n".join([
         "connection back", f"address {open_broker.host}:{open_broker.port}", "clientid back",
-        f"bridge_protocol_version {'mqttv50' if version == V5 else 'mqttv311'}",
+        f"bridge_protocol_version {'mqttv50' if theirs == V5 else 'mqttv311'}",
         "notifications false", f"topic # {direction} 1"]))
     add_bridge(open_broker, peer.port, bridge_rule(direction=direction), protocolVersion=version)
     wait_until(lambda: open_broker.api.items("clients"), "Mosquitto's bridge")
@@ -64,4 +65,21 @@ def test_a_stream_of_equal_messages_passes_through(open_broker, make_mosquitto):
         sent += 1
         status(open_broker)
     assert payloads(reader.messages(sent)) == [b"same"] * sent
+    assert not open_broker.events(reason="bridge_loop")
+
+
+def test_a_client_that_repeats_its_request_at_each_answer_is_no_loop(open_broker, make_mock):
+    peer = make_mock()
+    add_bridge(open_broker, peer.port, bridge_rule("request", "out"), bridge_rule("answer", "in"),
+               protocolVersion=V311)
+    asker, hearer, device = open_broker.connect(), open_broker.connect(), peer.connect()
+    hearer.subscribe("answer")
+    device.subscribe("request")
+    rounds, until = 0, time.monotonic() + 3  # for longer than a proof takes
+    while rounds < 200 or time.monotonic() < until:
+        asker.publish("request", "same")
+        device.message()
+        device.publish("answer", "same")
+        hearer.message()
+        rounds += 1
     assert not open_broker.events(reason="bridge_loop")

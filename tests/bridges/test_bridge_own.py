@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from bridging import (Cable, add_bridge, bridge_rule, listen_to, payloads, publish_numbers, settle,
-                      status, wait_error, wait_retained, wait_state)
+from bridging import (Cable, add_bridge, bridge_rule, emptied, listen_to, payloads, publish_numbers,
+                      settle, status, wait_error, wait_retained, wait_state)
 from harness import V5, V311, rule, wait_until
 
 
@@ -130,7 +130,7 @@ def test_refusals_by_the_peers_acl_block_nothing_else(make_broker):
     wait_error(near, "subscription refused: secret/#")
     near.connect().publish("secret/x", qos=1)
     assert settle(listen_to(near), listen_to(far)) == [[], []]
-    assert status(near)["counters"]["dropped"] == 1
+    assert emptied(near)["dropped"] == 1
 
 
 def test_a_topic_limit_at_one_of_our_brokers_costs_neither_a_message_nor_their_order(make_broker,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "brokerd/app/broker.h"
+#include "brokerd/bridge/status.h"
 #include "brokerd/control/request/job.h"
 #include "brokerd/control/request/message_json.h"
 #include "brokerd/control/traffic/publish.h"

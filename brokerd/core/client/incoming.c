@@ -78,7 +78,7 @@ static struct bk_publish_result forward_in_order(struct bk_clients *clients,
                                                  struct bk_client *client,
                                                  const struct mqtt_publish *publish)
 {
-    if (!publish->qos || bk_client_session(client)->relay != BK_RELAY_YES)
+    if (!publish->qos || bk_client_session(client)->relay < BK_RELAY_YES)
         return forward(clients, client, publish);
     enum reason refusal = bk_incoming_bridge_refusal(clients, client, publish->packet_id);
     if (refusal != REASON_NONE)

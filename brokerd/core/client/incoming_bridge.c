@@ -39,7 +39,7 @@ void bk_incoming_bridge_admitted(struct bk_clients *clients, struct bk_client *c
 {
     struct bk_session *session = bk_client_session(client);
     if (client->bridge_level || bk_client_broker_id(client))
-        session->relay = BK_RELAY_YES;
+        session->relay = client->bridge_level ? BK_RELAY_STRIPS : BK_RELAY_YES;
     if (clients->invites_bridges && has_our_prefix(session))
         invite(clients, client);
 }

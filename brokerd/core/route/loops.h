@@ -1,11 +1,14 @@
 /* Loops that no path can reveal (see api/path.h), because they pass through 3.1.1 or a broker of
  * another make. Their sign is the same message again and again, on its way to another broker. But a
- * client may really send that, and must lose nothing. So after 50 repeats, proof is sought:
+ * client may really send that, and must lose nothing. So after 50 quick repeats, or a few slow ones
+ * that laps.h finds suspicious, proof is sought:
  *
  * - If it comes from a bridge, the sessions that lead on are held for a moment. A real sender goes
  *   on regardless. A loop falls silent, and comes back as soon as they are let go; three times.
  * - If it comes from what looks like any client, one copy gets the user property elx-loop. If that
- *   comes back, the client is a bridge.
+ *   comes back, the client is a bridge. Where 3.1.1 would strip it, or the lap is slow, the
+ *   sessions are held after all. A client that repeats a request at each answer would then fall
+ *   silent too, so it must have no subscription, and nothing may come in from those sessions.
  *
  * A sink changes the payload at each lap, so its messages count as the same if their lineage is. It
  * is then tested like a bridge.

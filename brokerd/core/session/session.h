@@ -47,6 +47,7 @@ enum bk_relay {
     BK_RELAY_NO,
     BK_RELAY_MAYBE, /* it subscribes as a bridge does */
     BK_RELAY_YES,
+    BK_RELAY_STRIPS, /* and no property survives the way */
 };
 
 struct bk_session {
