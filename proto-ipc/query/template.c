@@ -273,3 +273,13 @@ bool query_template_render(const struct query_template *template, const struct q
     return template->format != FORMAT_TOPIC || topic_name_valid(buf_bytes(out)) ||
            invalid(fault, "the topic is empty, or longer than 65535 bytes");
 }
+
+bool query_template_has_time(const struct query_template *template, const struct query_row *row)
+{
+    const struct part *end =
+        BUF_ITEMS(&template->parts, struct part) + BUF_COUNT(&template->parts, struct part);
+    const struct part *first = end;
+    while (first[-1].element == ELEMENT_TIMESTAMP) /* a measurement comes before it */
+        first--;
+    return first < end && !lacks_value(first, end, row);
+}

@@ -32,3 +32,5 @@ void query_template_deinit(struct query_template *template);
 /* out starts empty, but for FORMAT_HEADER. */
 bool query_template_render(const struct query_template *template, const struct query_row *row,
                            struct buf *out, struct fault *fault);
+/* Whether the line that FORMAT_INFLUX makes of this row ends with a timestamp. */
+bool query_template_has_time(const struct query_template *template, const struct query_row *row);

@@ -59,12 +59,30 @@ def test_a_payload_stays_data_in_the_url_the_headers_and_the_body(hub, web):
 
 def test_the_line_protocol(hub, web):
     sink = Sink(hub, "http", {"url": web.url, "format": "influx",
-                              "template": "air,room=${room} t=${t},h=${h}i"},
-                "topic(2) AS room, payload.t, payload.h")
-    sink.publish('{"t": 21.5, "h": 40}', '{"h": 41}', level="living room")
+                              "template": "air,room=${room} t=${t},h=${h}i ${at}"},
+                "topic(2) AS room, payload.t, payload.h, payload.at")
+    sink.publish('{"t": 21.5, "h": 40, "at": 7}', '{"h": 41, "at": 8}', level="living room")
     sink.wait(sent=2)
     assert b"".join(request.body for request in web.taken) == (
-        b"air,room=living\\ room t=21.5,h=40i\nair,room=living\\ room h=41i\n")
+        b"air,room=living\\ room t=21.5,h=40i 7\nair,room=living\\ room h=41i 8\n")
+
+
+@pytest.mark.parametrize("query, unit_ns, template", [
+    ("", 1, "air ms=${timestamp}"),
+    ("?db=precision=s&precision=us", 1000, "air ms=${timestamp} ${none}"),
+    ("?precision=s&db=iot", 10**9, "air ms=${timestamp}"),
+])
+def test_a_line_without_a_time_gets_that_of_its_message(hub, web, query, unit_ns, template):
+    """InfluxDB keeps one point for each series and time."""
+    sink = Sink(hub, "http", {"url": f"{web.url}/write{query}", "format": "influx",
+                              "template": template}, "timestamp, payload.none")
+    sink.publish_numbers(range(100))
+    sink.wait(sent=100)
+    lines = b"".join(request.body for request in web.taken).decode().splitlines()
+    points = [tuple(map(int, line.removeprefix("air ms=").split())) for line in lines]
+    coarser_ns = max(unit_ns, 10**6)
+    assert all(time * unit_ns // coarser_ns == ms * 10**6 // coarser_ns for ms, time in points)
+    assert len({time for _, time in points}) == 100 or unit_ns > 10**6
 
 
 def test_a_rejected_row_is_set_aside_and_retried(hub, web):

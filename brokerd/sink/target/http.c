@@ -120,6 +120,8 @@ static enum bk_send_outcome describe_status(const struct target *target, long st
     char reply[SHOWN_REPLY_BYTES + 1] = "";
     if (outcome == BK_SEND_REJECTED)
         bytes_copy_text(reply, sizeof reply, bytes_of(target->reply, target->reply_len));
+    for (size_t len = strlen(reply); len && strchr(" \r\n", reply[len - 1]); len--)
+        reply[len - 1] = 0;
     const char *hint = status == 401 || status == 403 ? "it refuses the credentials or the request"
                        : status == 404                ? "it knows no such path"
                        : status / 100 == 3            ? "redirects are not followed"

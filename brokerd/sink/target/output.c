@@ -26,8 +26,46 @@ static bool put_body(const struct sink_body *body, const struct query_row *row, 
     return true;
 }
 
-static bool make_request(const struct sink_http *http, const struct query_row *row,
-                         struct bk_output *out, struct fault *fault)
+/* Of the precision that the URL names, in the words of InfluxDB 1, 2 or 3. */
+static uint64_t unit_ns(const char *url)
+{
+    static const struct {
+        const char *name;
+        uint64_t ns;
+    } units[] = {
+        { "u", 1000 },
+        { "us", 1000 },
+        { "microsecond", 1000 },
+        { "ms", 1000000 },
+        { "millisecond", 1000000 },
+        { "s", 1000000000 },
+        { "second", 1000000000 },
+        { "m", 60000000000 },
+        { "h", 3600000000000 },
+    };
+    for (const char *at = strchr(url, '?'); at; at = strchr(at + 1, '&')) {
+        struct bytes parameter = bytes_of(at + 1, strcspn(at + 1, "&#"));
+        const struct bytes key = BYTES("precision=");
+        for (size_t i = 0; bytes_starts_with(parameter, key) && i < ARRAY_LEN(units); i++) {
+            if (bytes_equal(bytes_skip(parameter, key.len), bytes_str(units[i].name)))
+                return units[i].ns;
+        }
+    }
+    return 1;
+}
+
+/* InfluxDB would give all the lines of a request the time of their arrival, and keep only one of
+ * each series. The serial keeps those of one millisecond apart, and is the same in a repeat. */
+static void put_influx_time(const struct query_message *message, struct bk_output *out)
+{
+    uint64_t ns_per_unit = unit_ns((const char *)out->address.ptr);
+    uint64_t within_ms = message->serial * ns_per_unit % 1000000;
+    uint64_t time_ns = (uint64_t)message->utc_ms * 1000000 + within_ms;
+    buf_printf(&out->body, " %" PRIu64, time_ns / ns_per_unit);
+}
+
+static bool make_request(const struct sink_http *http, const struct query_message *message,
+                         const struct query_row *row, struct bk_output *out, struct fault *fault)
 {
     if (!query_template_render(&http->url_template, row, &out->address, fault))
         return fault_within(fault, "url: ");
@@ -39,7 +77,11 @@ static bool make_request(const struct sink_http *http, const struct query_row *r
             return fault_within(fault, "header %s: ", http->headers.items[i].name);
         *BUF_PUSH(&out->address, char) = 0;
     }
-    return put_body(&http->body, row, &out->body, fault);
+    if (!put_body(&http->body, row, &out->body, fault))
+        return false;
+    if (http->body.format == FORMAT_INFLUX && !query_template_has_time(&http->body.template, row))
+        put_influx_time(message, out);
+    return true;
 }
 
 static bool next_mark(struct bytes *properties, struct mqtt_property *mark)
@@ -130,7 +172,7 @@ struct query_value bk_output_next_value(struct bytes *rest)
 bool bk_output_make(const struct sink_config *config, const struct query_message *message,
                     const struct query_row *row, struct bk_output *out, struct fault *fault)
 {
-    if (config->http && !make_request(config->http, row, out, fault))
+    if (config->http && !make_request(config->http, message, row, out, fault))
         return false;
     if (config->publish && !make_publish(config, message, row, out, fault))
         return false;
