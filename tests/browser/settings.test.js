@@ -83,7 +83,12 @@ scenario(
     const secret = "a secret of at least thirty-two bytes";
     const token = signJwt({ sub: "meter", acl: { all: ["meter/#"] } }, secret);
     await ui.press("JWT", "radio");
-    await ui.fill({ Secret: secret, Password: token });
+    const exp = Date.parse("2020-06-15T12:00:00Z") / 1000;
+    await ui.fill({ Secret: secret, Password: signJwt({ sub: "meter", exp }, secret) });
+    await ui.press("Test");
+    await ui.shows(/Valid until Jun 1\d, 2020/);
+    await ui.picture("expired-token");
+    await ui.fill({ Password: token });
     await ui.press("Test");
     await ui.shows("This login would be let in");
     assert.deepEqual(await ui.barriers(), []);

@@ -46,6 +46,16 @@ export function useEvents(
   return { ...list, connected };
 }
 
+/** A token's time is put into the page's zone. Any other detail may be a user's text, and stays. */
+export function detailText(reason: string, detail = ""): string {
+  const time = Date.parse(detail.replace(/^(since|until) /, ""));
+  if (Number.isNaN(time) || (reason !== "token_expired" && reason !== "token_not_yet_valid"))
+    return detail;
+  return t(reason === "token_expired" ? "event.expiredAt" : "event.validFrom", {
+    time: formatDateTime(time),
+  });
+}
+
 /** A bridge's or a sink's event carries its name in place of a client id. */
 function Subject({ event: { type, clientId } }: { event: BrokerEvent }) {
   if (type !== "bridge" && type !== "sink") return <ClientLink id={clientId} />;
@@ -78,7 +88,7 @@ function EventRow({ event, ownPage }: { event: BrokerEvent; ownPage?: boolean })
             </bdi>
           )}
           {event.address && <span>{event.address}</span>}
-          {event.detail && <bdi>{event.detail}</bdi>}
+          {event.detail && <bdi>{detailText(event.reason, event.detail)}</bdi>}
         </p>
       </div>
     </li>

@@ -6,6 +6,7 @@ import { reasonText, t } from "../../i18n";
 import { type AuthDraft, fromAuthDraft, sourcesOf, toAuthDraft } from "../../lib/auth-draft";
 import type { Binding } from "../../lib/binding";
 import { sameJson } from "../../lib/changes";
+import { detailText } from "../../parts/events";
 import { Button } from "../../ui/button";
 import { useCaption } from "../../ui/conflict";
 import { confirm } from "../../ui/dialog";
@@ -72,7 +73,7 @@ function Report({
       )}
       {login?.allowed === false && (
         <Notice tone="warn" title={t("auth.loginRefused")}>
-          {reasonText(login.reason)} {login.detail}
+          {reasonText(login.reason)} {detailText(login.reason, login.detail)}
         </Notice>
       )}
     </>
