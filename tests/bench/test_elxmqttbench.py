@@ -12,8 +12,8 @@ from contextlib import suppress
 
 import pytest
 
-from bench import Load
-from harness import ROOT, TIMEOUT, Type, binary, packets, rule, unique
+from bench import Job, Load
+from harness import ROOT, TIMEOUT, Type, binary, packets, rule, unique, wait_until
 
 
 def bench(name, **options):
@@ -36,6 +36,7 @@ def url(server):
     ("pairs", 1, {"mqtt": 3, "topics": 11}),
     ("pairs", 1, {"qos": 2, "mqtt": 5, "properties": True}),
     ("pairs", 1, {"qos": 1, "size": 300_000, "window": 2}),
+    ("pairs", 1, {"qos": 1, "clients": 5, "threads": 3, "will": True}),
     ("tree", 1, {"filters": 250, "topics": 2}),
     ("fanout", 3, {"qos": 1}),
     ("fanin", 1, {"qos": 1}),
@@ -72,6 +73,8 @@ def test_cpu_counts_every_thread_of_the_given_process(shared_broker):
         finally:
             child.kill()
     assert result["cpuPercent"] > 1
+    busiest = max(result["threadCpuPercent"], key=result["threadCpuPercent"].get)
+    assert not busiest.endswith(f"/{child.pid}")
     assert result["residentBytes"] > 1 << 20
 
 
@@ -166,6 +169,8 @@ def test_a_damaged_payload_is_noticed(shared_broker):
     ("pairs", {"size": "1k"}, "--size"),
     ("pairs", {"colour": 1}, "--colour=1: unknown option"),
     ("pairs", {"properties": True}, "needs --mqtt 5"),
+    ("fanin", {"threads": 2}, "--threads: only for"),
+    ("pairs", {"threads": 4}, "--threads: at most --clients"),
     ("pairs", {"url": "http://127.0.0.1"}, "must be like mqtt://"),
     ("pairs", {"logins": __file__}, "line 1: must be name:password"),
 ])
@@ -190,3 +195,26 @@ def test_the_runner_compares_with_mosquitto_and_other_peers(make_mosquitto):
 def test_a_storm_keeps_to_its_rate(open_broker):
     result = sound("storm", url=f"mqtt://localhost:{open_broker.port}", clients=21, rate=50)
     assert result["connections"] == 21 and result["seconds"] >= 0.39
+
+
+def test_a_storm_from_several_threads_and_addresses(open_broker):
+    result = sound("storm", url=f"mqtts://localhost:{open_broker.tls_port}", clients=7, threads=2,
+                   ca=open_broker.cert_path, sources=3, subscribe=True, persistent=True, keep=True)
+    assert result["connections"] == open_broker.stats()["subscriptions"] == 7
+    events = wait_until(lambda: len(found := open_broker.events(type="connected")) == 7 and found,
+                        "the logins to be recorded")
+    assert {event["address"].partition(":")[0] for event in events} == {
+        "127.0.0.1", "127.0.0.2", "127.0.0.3"}
+
+
+def test_idle_clients_ping_and_have_wills(open_broker):
+    watcher = open_broker.connect()
+    watcher.subscribe("bench/will/#")
+    job = Job(Load("idle", url=url(open_broker), clients=1, will=True, keep_alive=1, duration=60))
+    try:
+        wait_until(lambda: open_broker.stats()["subscriptions"] == 2, "the subscription")
+        before = open_broker.stats()["bytes"]["received"]
+        wait_until(lambda: open_broker.stats()["bytes"]["received"] > before, "a ping")
+    finally:
+        job.cancel()
+    assert watcher.message().topic == "bench/will/0"

@@ -6,7 +6,6 @@
 #include "common/mqtt/encode.h"
 
 enum {
-    KEEP_ALIVE_S = UINT16_MAX, /* outlasts the longest run, so no client needs to ping */
     SESSION_EXPIRY_S = 86400,
     BACKLOG_MAX = 1 << 20,
     RETURN_UNAVAILABLE = 3,
@@ -31,8 +30,34 @@ void client_flush(struct client *client)
     client->out.len = 0;
 }
 
+static void schedule_ping(struct client *client)
+{
+    struct run *run = client->run;
+    client->ping_due_ms = uv_now(&run->loop) + (uint64_t)run->options->keep_alive_s * 1000;
+    list_append(&run->pinging, &client->pinging);
+}
+
+static void stop_pinging(struct client *client)
+{
+    if (list_linked(&client->pinging))
+        list_remove(&client->run->pinging, &client->pinging);
+}
+
+void client_ping_due(struct run *run)
+{
+    while (run->pinging.first) {
+        struct client *client = CONTAINER_OF(run->pinging.first, struct client, pinging);
+        if (client->ping_due_ms > uv_now(&run->loop))
+            return;
+        mqtt_encode_bare(output(client), MQTT_PINGREQ, 0);
+        stop_pinging(client);
+        schedule_ping(client);
+    }
+}
+
 static void go_offline(struct client *client)
 {
+    stop_pinging(client);
     if (client->link)
         link_close(client->link);
     if (list_linked(&client->unflushed))
@@ -89,6 +114,9 @@ static void on_connack(struct client *client, const struct mqtt_frame *frame)
             mqtt_number(&connack.properties, MQTT_PROP_RECEIVE_MAXIMUM, UINT16_MAX);
         client->state = CLIENT_ONLINE;
         client->moved(client, CLIENT_CONNECTING, NULL);
+        schedule_ping(client);
+        if (client->handler->connected)
+            client->handler->connected(client);
     }
 }
 
@@ -147,7 +175,7 @@ static void on_packet(struct client *client, const struct mqtt_frame *frame, uin
         on_suback(client, frame);
     else if ((type >= MQTT_PUBACK && type <= MQTT_PUBCOMP) || type == MQTT_DISCONNECT)
         on_ack(client, frame);
-    else
+    else if (type != MQTT_PINGRESP)
         fail(client, "the broker sent an unexpected packet", type);
 }
 
@@ -178,25 +206,37 @@ static void on_received(void *context, struct bytes data)
 static void on_opened(void *context)
 {
     struct client *client = context;
+    const struct options *options = client->run->options;
     const struct logins *logins = &client->run->logins;
     struct buf id = { 0 };
+    struct buf will_topic = { 0 };
     struct buf properties = { 0 };
-    buf_printf(&id, "b%08" PRIx32 "n%" PRIu32, client->run->tag, client->index);
+    buf_printf(&id, "b%08" PRIx32 "n%" PRIu32, client->run->tag, client->number);
     if (client->persistent)
         mqtt_add_number(&properties, MQTT_PROP_SESSION_EXPIRY, SESSION_EXPIRY_S);
     struct mqtt_connect connect = { .version = version_of(client),
                                     .clean_start = !client->persistent,
-                                    .keep_alive_s = KEEP_ALIVE_S,
+                                    .keep_alive_s = (uint16_t)options->keep_alive_s,
                                     .properties.encoded = buf_bytes(&properties),
                                     .client_id = buf_bytes(&id) };
     if (logins->count) {
-        const struct login *login = &logins->items[client->index % logins->count];
+        const struct login *login = &logins->items[client->number % logins->count];
         connect.has_username = true;
         connect.username = login->username;
         connect.has_password = login->password.len > 0;
         connect.password = login->password;
     }
+    if (options->will) {
+        buf_printf(&will_topic, "%s/will/%" PRIu32, options->prefix, client->number);
+        connect.has_will = true;
+        connect.will = (struct mqtt_publish){ .topic = buf_bytes(&will_topic),
+                                              .payload = BYTES("offline"),
+                                              .qos = (uint8_t)options->qos };
+    }
     mqtt_encode_connect(output(client), &connect);
+    /* A turn that is full of TLS handshakes takes long, and the broker's clock is running. */
+    client_flush(client);
+    buf_deinit(&will_topic);
     buf_deinit(&id);
     buf_deinit(&properties);
 }
@@ -220,7 +260,8 @@ void client_connect(struct client *client, bool persistent)
     client->in.len = client->out.len = 0;
     client->persistent = persistent;
     client->state = CLIENT_CONNECTING;
-    client->link = link_open(&client->run->loop, client->endpoint, &handler, client, &error);
+    client->link =
+        link_open(&client->run->loop, client->endpoint, client->number, &handler, client, &error);
     if (!client->link)
         on_ended(client, uv_strerror(error), false);
 }
@@ -229,6 +270,7 @@ void client_leave(struct client *client)
 {
     mqtt_encode_bare(output(client), MQTT_DISCONNECT, 0);
     client->state = CLIENT_LEAVING;
+    stop_pinging(client);
 }
 
 void client_subscribe(struct client *client, struct bytes filters)

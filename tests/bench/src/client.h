@@ -15,6 +15,7 @@ struct client_handler {
     void (*message)(struct client *client, const struct mqtt_publish *message, uint64_t now_ns);
     /* A publish of its own is complete. */
     void (*acknowledged)(struct client *client);
+    void (*connected)(struct client *client);
 };
 
 struct client {
@@ -23,7 +24,8 @@ struct client {
     const struct endpoint *endpoint;
     const struct client_handler *handler;
     void *context;
-    uint32_t index; /* picks its id and its login */
+    uint32_t index;  /* in its fleet */
+    uint32_t number; /* among all threads: picks its id, its login and its source address */
     /* Its state changed. Offline after connecting, it was turned away for now, because of why. */
     void (*moved)(struct client *client, enum client_state from, const char *why);
 
@@ -37,6 +39,8 @@ struct client {
     struct buf in;
     struct buf out;
     struct list_node unflushed;
+    struct list_node pinging;
+    uint64_t ping_due_ms; /* on the loop's clock */
 };
 
 void client_connect(struct client *client, bool persistent);
@@ -53,3 +57,5 @@ bool client_can_publish(const struct client *client);
  * until the next call. */
 uint8_t *client_publish(struct client *client, struct mqtt_publish *message);
 void client_flush(struct client *client);
+/* Has those ping whose keep-alive is up. */
+void client_ping_due(struct run *run);

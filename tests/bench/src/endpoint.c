@@ -36,6 +36,15 @@ static bool resolve(struct endpoint *endpoint, uv_loop_t *loop, const char *port
     return true;
 }
 
+static bool check_sources(const struct endpoint *endpoint, struct fault *fault)
+{
+    const struct sockaddr_in *to = (const void *)&endpoint->address;
+    bool loopback = to->sin_family == AF_INET && ntohl(to->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    return !endpoint->sources || loopback ||
+           fault_set(fault, FAULT_INVALID_INPUT, "--sources: needs a broker on 127.0.0.1, not %s",
+                     endpoint->url);
+}
+
 static bool set_up_tls(struct endpoint *endpoint, const struct options *options,
                        struct fault *fault)
 {
@@ -71,7 +80,7 @@ static const struct scheme *scheme_of(CURLU *url)
 bool endpoint_init(struct endpoint *out, uv_loop_t *loop, const char *url,
                    const struct options *options, struct fault *fault)
 {
-    *out = (struct endpoint){ .url = url };
+    *out = (struct endpoint){ .url = url, .sources = options->sources };
     CURLU *parsed = curl_url();
     const struct scheme *scheme = curl_url_set(parsed, CURLUPART_URL, url, CURLU_NON_SUPPORT_SCHEME)
                                       ? NULL
@@ -87,8 +96,8 @@ bool endpoint_init(struct endpoint *out, uv_loop_t *loop, const char *url,
     out->authority = mem_printf("%s:%s", host, port);
     out->host = host[0] == '[' ? bytes_dup(bytes_of(host + 1, strlen(host) - 2)) : mem_strdup(host);
     out->path = scheme->websocket ? part(parsed, CURLUPART_PATH, "/") : NULL;
-    bool ready =
-        resolve(out, loop, port, fault) && (!scheme->tls || set_up_tls(out, options, fault));
+    bool ready = resolve(out, loop, port, fault) && check_sources(out, fault) &&
+                 (!scheme->tls || set_up_tls(out, options, fault));
     free(host);
     free(port);
     curl_url_cleanup(parsed);

@@ -13,6 +13,7 @@ struct endpoint {
     char *path;      /* NULL unless WebSocket */
     SSL_CTX *tls;    /* NULL unless TLS */
     struct sockaddr_storage address;
+    uint32_t sources; /* how many loopback addresses to connect from; 0 lets the system choose */
 };
 
 /* Resolves the host, which blocks. Needs endpoint_deinit() whatever the result. */

@@ -7,7 +7,14 @@
 #include "common/mqtt/encode.h"
 #include "tests/bench/src/pacer.h"
 
-enum { RETRY_NS = 250000000, FILTERS_PER_PACKET = 100, FILTER_MAX = 1100 };
+enum {
+    RETRY_NS = 250000000,
+    /* A TLS handshake costs this program a millisecond or more. Were all begun in one turn, none
+     * would get further until all had, and by then the broker would have given up on them. */
+    ATTEMPTS_PER_TURN = 64,
+    FILTERS_PER_PACKET = 100,
+    FILTER_MAX = 1100,
+};
 
 struct member {
     struct client client;
@@ -59,6 +66,8 @@ struct fleet *fleet_new(struct run *run, uint32_t count, uint32_t publishers,
     fleet->context = context;
     fleet->count = count;
     fleet->members = mem_zalloc(count * sizeof *fleet->members);
+    /* A load has one or two clients for each of its N. */
+    uint32_t first = count > run->options->clients ? 2 * run->first : run->first;
     for (uint32_t i = 0; i < count; i++)
         fleet->members[i].client = (struct client){
             .run = run,
@@ -66,6 +75,7 @@ struct fleet *fleet_new(struct run *run, uint32_t count, uint32_t publishers,
             .handler = handler,
             .context = fleet,
             .index = i,
+            .number = first + i,
             .moved = on_moved,
         };
     return fleet;
@@ -84,7 +94,12 @@ void *fleet_context(const struct client *client)
 static void start_attempts(struct fleet *fleet, uint32_t at_once, bool persistent)
 {
     uint64_t now_ns = uv_hrtime();
-    while (fleet->waiting.first && fleet->connecting < at_once && !fleet->run->failed) {
+    for (unsigned begun = 0;
+         fleet->waiting.first && fleet->connecting < at_once && !fleet->run->failed; begun++) {
+        if (begun == ATTEMPTS_PER_TURN) {
+            fleet->run->hurried = true;
+            return;
+        }
         struct member *member = CONTAINER_OF(fleet->waiting.first, struct member, waiting);
         if (member->next_try_ns > now_ns || fleet->next_slot_ns > now_ns)
             return;
@@ -135,7 +150,7 @@ bool fleet_connect_evenly(struct fleet *fleet, uint32_t per_second)
 
 void fleet_report_logins(const struct fleet *fleet)
 {
-    jsonx_set_int(fleet->run->result, "retries", (int64_t)fleet->retries);
+    run_report_count(fleet->run, "retries", fleet->retries);
     run_report_latency(fleet->run, &fleet->login_ns);
 }
 
@@ -199,7 +214,7 @@ void fleet_subscribe(struct fleet *fleet, uint32_t index, const char *format, ..
             client_subscribe(client, buf_bytes(&filters));
             filters.len = 0;
         }
-        add_decoy(&filters, options, index, number);
+        add_decoy(&filters, options, client->number, number);
     }
     client_subscribe(client, buf_bytes(&filters));
     buf_deinit(&filters);

@@ -225,22 +225,23 @@ static void measure(struct flow *flow)
 {
     struct run *run = flow->run;
     const struct options *options = run->options;
+    run_sample(run); /* so that all threads start together */
     flow->start_ns = uv_hrtime();
     struct pacer *pacer = options->rate ? pacer_new(&run->loop, flow->start_ns) : NULL;
     stream_for(flow, options->warmup_s);
     memset(&flow->latency_ns, 0, sizeof flow->latency_ns);
-    uint64_t delivered_before = flow->delivered;
     struct sample from = run_sample(run);
+    uint64_t delivered_before = flow->delivered;
     stream_for(flow, options->duration_s);
     struct sample to = run_sample(run);
     uint64_t measured = flow->delivered - delivered_before;
     pacer_free(pacer);
     drain(flow);
 
-    jsonx_set_int(run->result, "sent", (int64_t)flow->sent);
+    run_report_count(run, "sent", flow->sent);
     if (options->rate)
-        jsonx_set_int(run->result, "unsent", (int64_t)(flow->due - flow->sent));
-    jsonx_set_int(run->result, "delivered", (int64_t)flow->delivered);
+        run_report_count(run, "unsent", flow->due - flow->sent);
+    run_report_count(run, "delivered", flow->delivered);
     run_report_faults(run, flow->sent * flow->copies - flow->delivered, flow->duplicated,
                       flow->disordered);
     run_report_cost(run, &from, &to, measured, "Message");
@@ -257,7 +258,8 @@ static bool subscribe_all(struct flow *flow)
     for (uint32_t i = 0; i < shape->subscribers; i++) {
         uint32_t index = shape->publishers + i;
         if (shape->wiring == WIRING_PAIRED)
-            fleet_subscribe(flow->fleet, index, "%s/%" PRIu32 "%s%s", prefix, i, end, any_topic);
+            fleet_subscribe(flow->fleet, index, "%s/%" PRIu32 "%s%s", prefix, flow->run->first + i,
+                            end, any_topic);
         else
             fleet_subscribe(flow->fleet, index, "%s%s%s%s", share, prefix, end, any_topic);
     }
@@ -266,7 +268,8 @@ static bool subscribe_all(struct flow *flow)
 
 static struct flow *flow_new(struct run *run, struct shape shape)
 {
-    static const struct client_handler handler = { on_message, on_acknowledged };
+    static const struct client_handler handler = { .message = on_message,
+                                                   .acknowledged = on_acknowledged };
     const struct options *options = run->options;
     struct flow *flow = mem_zalloc(sizeof *flow);
     flow->run = run;
@@ -281,7 +284,8 @@ static struct flow *flow_new(struct run *run, struct shape shape)
     for (uint32_t i = 0; i < shape.publishers; i++) {
         struct publisher *publisher = &flow->publishers[i];
         publisher->client = fleet_client(flow->fleet, i);
-        buf_printf(&publisher->topic, "%s/%" PRIu32 "%s", options->prefix, i, shape.topic_end);
+        buf_printf(&publisher->topic, "%s/%" PRIu32 "%s", options->prefix, run->first + i,
+                   shape.topic_end);
         if (options->topics > 1)
             buf_append(&publisher->topic, BYTES("/000"));
         wake(flow, publisher);

@@ -15,6 +15,15 @@ void histogram_add(struct histogram *histogram, uint64_t value)
         histogram->max = value;
 }
 
+void histogram_merge(struct histogram *sum, const struct histogram *other)
+{
+    for (size_t i = 0; i < ARRAY_LEN(sum->buckets); i++)
+        sum->buckets[i] += other->buckets[i];
+    sum->count += other->count;
+    if (other->max > sum->max)
+        sum->max = other->max;
+}
+
 static uint64_t bucket_top(size_t index)
 {
     size_t shift = index >> BITS ? (index >> BITS) - 1 : 0;

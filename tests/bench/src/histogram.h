@@ -12,5 +12,6 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, uint64_t value);
+void histogram_merge(struct histogram *sum, const struct histogram *other);
 /* A value that this share (0 to 1) of all does not exceed; 0 when empty. */
 uint64_t histogram_quantile(const struct histogram *histogram, double share);

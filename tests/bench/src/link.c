@@ -1,5 +1,5 @@
 /* Bytes go down through send_frame, send_secure and send_raw, and up through on_read,
- * receive_secure and receive_plain. Links share their buffers: there is one thread. */
+ * receive_secure and receive_plain. The links of a thread share their buffers. */
 #include "tests/bench/src/link.h"
 
 #include <stdlib.h>
@@ -184,7 +184,7 @@ static void pause_tls(struct link *link, int result)
 
 static void receive_secure(struct link *link, struct bytes in)
 {
-    static uint8_t plain[TLS_RECORD_SIZE];
+    static _Thread_local uint8_t plain[TLS_RECORD_SIZE];
     BIO_write(SSL_get_rbio(link->tls), in.ptr, (int)in.len);
     int result = 1;
     if (!SSL_is_init_finished(link->tls)) {
@@ -203,7 +203,7 @@ static void receive_secure(struct link *link, struct bytes in)
 
 static void on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *out)
 {
-    static char shared[READ_SIZE];
+    static _Thread_local char shared[READ_SIZE];
     (void)handle;
     (void)suggested;
     *out = uv_buf_init(shared, sizeof shared);
@@ -248,17 +248,39 @@ static void on_connected(uv_connect_t *request, int error)
         begin_plain(link);
 }
 
-struct link *link_open(uv_loop_t *loop, const struct endpoint *endpoint,
+/* One address has about 28,000 ports for connections to the same place. */
+static int bind_source(struct link *link, uint32_t offset)
+{
+#ifdef IP_BIND_ADDRESS_NO_PORT
+    /* Otherwise bind() searches for a port that is free towards every destination. */
+    uv_os_fd_t socket;
+    int on = 1;
+    if (uv_fileno((uv_handle_t *)&link->tcp, &socket) == 0)
+        (void)setsockopt(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof on);
+#endif
+    const struct sockaddr_in source = { .sin_family = AF_INET,
+                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK + offset) };
+    return uv_tcp_bind(&link->tcp, (const struct sockaddr *)&source, 0);
+}
+
+struct link *link_open(uv_loop_t *loop, const struct endpoint *endpoint, uint32_t number,
                        const struct link_handler *handler, void *context, int *error)
 {
     struct link *link = mem_alloc(sizeof *link);
     *link = (struct link){
         .tcp.data = link, .endpoint = endpoint, .handler = handler, .context = context
     };
-    uv_tcp_init(loop, &link->tcp);
+    *error = uv_tcp_init_ex(loop, &link->tcp, endpoint->address.ss_family);
+    if (*error) {
+        free(link);
+        return NULL;
+    }
     uv_tcp_nodelay(&link->tcp, 1);
-    *error = uv_tcp_connect(&link->connecting, &link->tcp,
-                            (const struct sockaddr *)&endpoint->address, on_connected);
+    if (endpoint->sources)
+        *error = bind_source(link, number % endpoint->sources);
+    if (!*error)
+        *error = uv_tcp_connect(&link->connecting, &link->tcp,
+                                (const struct sockaddr *)&endpoint->address, on_connected);
     if (!*error)
         return link;
     link_close(link);

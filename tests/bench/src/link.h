@@ -13,8 +13,9 @@ struct link_handler {
     void (*ended)(void *context, const char *why, bool by_peer);
 };
 
-/* Borrows endpoint and handler. NULL, with a libuv error, if no attempt could be made. */
-struct link *link_open(uv_loop_t *loop, const struct endpoint *endpoint,
+/* Borrows endpoint and handler. NULL, with a libuv error, if no attempt could be made.
+ * number picks among the endpoint's source addresses. */
+struct link *link_open(uv_loop_t *loop, const struct endpoint *endpoint, uint32_t number,
                        const struct link_handler *handler, void *context, int *error);
 /* No handler is called from now on. */
 void link_close(struct link *link);

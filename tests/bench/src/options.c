@@ -52,6 +52,14 @@ static const struct spec specs[] = {
     { "rate", "N", COUNT, AT(rate), "0", 0, 1e8, "messages, or a storm's attempts, a second; 0 is flat out" },
     { "persistent", "", FLAG, AT(persistent), NULL, 0, 0, "use persistent sessions" },
     { "keep", "", FLAG, AT(keep), NULL, 0, 0, "leave sessions and retained messages behind" },
+    { "will", "", FLAG, AT(will), NULL, 0, 0, "give each client a will" },
+    { "keep-alive", "SECONDS", COUNT, AT(keep_alive_s), "65535", 1, 65535,
+      "of each client, which pings that often" },
+    { "subscribe", "", FLAG, AT(subscribe), NULL, 0, 0, "in a storm, each client also subscribes" },
+    { "threads", "N", COUNT, AT(threads), "1", 1, 256,
+      "that share the clients of pairs, tree, idle or storm" },
+    { "sources", "N", COUNT, AT(sources), "0", 0, 65000,
+      "connect from this many loopback addresses, from 127.0.0.1 up" },
     { "duration", "SECONDS", SECONDS, AT(duration_s), "5", 0, 86400, "of the measurement" },
     { "warmup", "SECONDS", SECONDS, AT(warmup_s), "0.5", 0, 3600, "of traffic before it" },
     { "timeout", "SECONDS", SECONDS, AT(timeout_s), "15", 0.1, 3600,
@@ -103,6 +111,8 @@ static bool check(const struct options *options, struct fault *fault)
         return fault_set(fault, FAULT_INVALID_INPUT, "--password: needs --username");
     if (options->logins && options->username)
         return fault_set(fault, FAULT_INVALID_INPUT, "--logins: excludes --username");
+    if (options->threads > options->clients || (options->rate && options->threads > options->rate))
+        return fault_set(fault, FAULT_INVALID_INPUT, "--threads: at most --clients, and --rate");
     if (!*options->prefix || strlen(options->prefix) > 1000 || strpbrk(options->prefix, "+#"))
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "--prefix: must be a topic of 1 to 1000 bytes without wildcards");
@@ -136,7 +146,7 @@ bool options_parse(struct options *out, int argc, char **argv, struct fault *fau
 
 void options_describe(FILE *out)
 {
-    enum { COLUMN = 18 };
+    enum { COLUMN = 19 };
     for (size_t i = 0; i < ARRAY_LEN(specs); i++) {
         const struct spec *spec = &specs[i];
         (void)fprintf(out, "  --%s %-*s %s", spec->name, COLUMN - (int)strlen(spec->name),

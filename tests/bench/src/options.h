@@ -35,6 +35,9 @@ struct options {
     uint32_t size;
     uint32_t window;
     uint32_t rate;
+    uint32_t keep_alive_s;
+    uint32_t threads;
+    uint32_t sources;
     double duration_s;
     double warmup_s;
     double timeout_s;
@@ -43,6 +46,8 @@ struct options {
     bool properties;
     bool persistent;
     bool keep;
+    bool will;
+    bool subscribe;
     bool json;
     bool progress;
     bool help;

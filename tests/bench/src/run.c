@@ -14,11 +14,12 @@ void run_fail(struct run *run, const char *format, ...)
     if (run->failed)
         return;
     run->failed = true;
-    run->fault.code = FAULT_UNAVAILABLE;
+    struct fault fault = { .code = FAULT_UNAVAILABLE };
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(run->fault.message, sizeof run->fault.message, format, arguments);
+    (void)vsnprintf(fault.message, sizeof fault.message, format, arguments);
     va_end(arguments);
+    crew_fail(run->crew, &fault);
 }
 
 /* It only makes the loop turn, so that waits can look at the time. */
@@ -35,20 +36,26 @@ static void add_typical_properties(struct buf *out)
     mqtt_add_user_property(out, BYTES("unit"), BYTES("celsius"));
 }
 
-void run_init(struct run *run, const struct options *options)
+void run_init(struct run *run, const struct options *options, struct crew *crew, uint32_t first)
 {
-    *run = (struct run){ .options = options, .result = json_object_new_object() };
-    if (uv_loop_init(&run->loop) || uv_random(NULL, NULL, &run->tag, sizeof run->tag, 0, NULL))
+    *run = (struct run){ .options = options,
+                         .crew = crew,
+                         .first = first,
+                         .tag = crew->tag,
+                         .result = json_object_new_object() };
+    if (uv_loop_init(&run->loop) || uv_async_init(&run->loop, &run->met, NULL))
         abort();
     uv_timer_init(&run->loop, &run->heartbeat);
     uv_timer_start(&run->heartbeat, on_heartbeat, HEARTBEAT_MS, HEARTBEAT_MS);
     if (options->properties)
         add_typical_properties(&run->properties);
     const char *far_url = options->subscribe_url ? options->subscribe_url : options->url;
-    run->failed =
-        !endpoint_init(&run->for_publishers, &run->loop, options->url, options, &run->fault) ||
-        !endpoint_init(&run->for_subscribers, &run->loop, far_url, options, &run->fault) ||
-        !logins_init(&run->logins, options, &run->fault);
+    struct fault fault;
+    run->failed = !endpoint_init(&run->for_publishers, &run->loop, options->url, options, &fault) ||
+                  !endpoint_init(&run->for_subscribers, &run->loop, far_url, options, &fault) ||
+                  !logins_init(&run->logins, options, &fault);
+    if (run->failed)
+        crew_fail(crew, &fault);
     run_sample(run);
     run->shown_ns = uv_hrtime();
     jsonx_set_text(run->result, "load", options->load);
@@ -57,6 +64,7 @@ void run_init(struct run *run, const struct options *options)
 void run_deinit(struct run *run)
 {
     uv_close((uv_handle_t *)&run->heartbeat, NULL);
+    uv_close((uv_handle_t *)&run->met, NULL);
     uv_run(&run->loop, UV_RUN_DEFAULT);
     uv_loop_close(&run->loop);
     endpoint_deinit(&run->for_publishers);
@@ -68,9 +76,12 @@ void run_deinit(struct run *run)
 
 void run_turn(struct run *run)
 {
+    client_ping_due(run);
     while (run->unflushed.first)
         client_flush(CONTAINER_OF(run->unflushed.first, struct client, unflushed));
-    uv_run(&run->loop, UV_RUN_ONCE);
+    uv_run(&run->loop, run->hurried ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+    run->hurried = false;
+    run->failed |= run->crew->failed;
 }
 
 void run_show(struct run *run, const char *what, uint64_t count)
@@ -92,6 +103,29 @@ bool run_persists(struct run *run, struct patience *patience, const char *what, 
            (double)(now_ns - patience->since_ns) < run->options->timeout_s * NS_PER_S;
 }
 
+static void meet(struct run *run, void *own, size_t size, void (*merge)(void *sum, const void *own))
+{
+    unsigned ticket = crew_arrive(run->crew, own, size, merge, &run->met);
+    while (!crew_leave(run->crew, ticket, own) && !run->failed)
+        run_turn(run);
+}
+
+static void add_count(void *sum, const void *own)
+{
+    *(uint64_t *)sum += *(const uint64_t *)own;
+}
+
+static uint64_t total(struct run *run, uint64_t count)
+{
+    meet(run, &count, sizeof count, add_count);
+    return count;
+}
+
+static void take_later_sample(void *sum, const void *own)
+{
+    *(struct sample *)sum = *(const struct sample *)own;
+}
+
 struct sample run_sample(struct run *run)
 {
     struct sample sample = { .time_ns = uv_hrtime(), .own_cpu_ms = machine_process_cpu_ms() };
@@ -99,7 +133,13 @@ struct sample run_sample(struct run *run)
     for (size_t i = 0; i < pids->count; i++)
         if (!usage_add(&sample.broker, pids->ids[i]))
             run_fail(run, "--pid: cannot read the usage of process %d", pids->ids[i]);
+    meet(run, &sample, sizeof sample, take_later_sample);
     return sample;
+}
+
+void run_report_count(struct run *run, const char *key, uint64_t count)
+{
+    jsonx_set_int(run->result, key, (int64_t)total(run, count));
 }
 
 static void set_per_unit(struct run *run, const char *what, const char *unit, double value)
@@ -109,9 +149,38 @@ static void set_per_unit(struct run *run, const char *what, const char *unit, do
     free(key);
 }
 
+static int64_t thread_cpu_ns(const struct usage *usage, int id)
+{
+    for (size_t i = 0; i < usage->thread_count; i++)
+        if (usage->threads[i].id == id)
+            return usage->threads[i].cpu_ns;
+    return 0;
+}
+
+/* Lists those that took at least a hundredth of the broker's time. */
+static void report_threads(struct run *run, const struct sample *from, const struct sample *to,
+                           uint64_t count, const char *unit)
+{
+    struct json_object *list = jsonx_set(run->result, "threadCpuPercent", json_object_new_object());
+    int64_t busiest_ns = 0;
+    for (size_t i = 0; i < to->broker.thread_count; i++) {
+        const struct thread_usage *thread = &to->broker.threads[i];
+        int64_t used_ns = thread->cpu_ns - thread_cpu_ns(&from->broker, thread->id);
+        busiest_ns = used_ns > busiest_ns ? used_ns : busiest_ns;
+        if (used_ns * 100 <= to->broker.cpu_ns - from->broker.cpu_ns)
+            continue;
+        char *key = mem_printf("%s/%d", thread->name, thread->id);
+        jsonx_set_real(list, key, (double)used_ns * 100 / (double)(to->time_ns - from->time_ns));
+        free(key);
+    }
+    if (count)
+        set_per_unit(run, "busiestThreadUs", unit, (double)busiest_ns / 1e3 / (double)count);
+}
+
 void run_report_cost(struct run *run, const struct sample *from, const struct sample *to,
                      uint64_t count, const char *unit)
 {
+    count = total(run, count);
     double seconds = (double)(to->time_ns - from->time_ns) / NS_PER_S;
     double own_percent = (double)(to->own_cpu_ms - from->own_cpu_ms) / 10 / seconds;
     double broker_ns = (double)(to->broker.cpu_ns - from->broker.cpu_ns);
@@ -122,10 +191,13 @@ void run_report_cost(struct run *run, const struct sample *from, const struct sa
         if (count)
             set_per_unit(run, "cpuUs", unit, broker_ns / 1e3 / (double)count);
         jsonx_set_real(run->result, "cpuPercent", broker_ns / NS_PER_S / seconds * 100);
+        if (to->broker.thread_count)
+            report_threads(run, from, to, count, unit);
         jsonx_set_int(run->result, "residentBytes", to->broker.resident_bytes);
     }
     jsonx_set_real(run->result, "ownCpuPercent", own_percent);
-    jsonx_set_bool(run->result, "benchIsBottleneck", own_percent >= SATURATED_PERCENT);
+    jsonx_set_bool(run->result, "benchIsBottleneck",
+                   own_percent >= SATURATED_PERCENT * run->crew->size);
 }
 
 void run_report_memory(struct run *run, const struct sample *from, const struct sample *to,
@@ -135,10 +207,15 @@ void run_report_memory(struct run *run, const struct sample *from, const struct 
         return;
     int64_t grown = to->broker.resident_bytes - from->broker.resident_bytes;
     jsonx_set_int(run->result, "residentBytesBefore", from->broker.resident_bytes);
-    set_per_unit(run, "bytes", unit, (double)grown / (double)count);
+    set_per_unit(run, "bytes", unit, (double)grown / (double)total(run, count));
 }
 
-void run_report_latency(struct run *run, const struct histogram *latency_ns)
+static void add_histogram(void *sum, const void *own)
+{
+    histogram_merge(sum, own);
+}
+
+void run_report_latency(struct run *run, const struct histogram *own_ns)
 {
     static const struct {
         const char *name;
@@ -146,18 +223,20 @@ void run_report_latency(struct run *run, const struct histogram *latency_ns)
     } quantiles[] = {
         { "p50", 0.5 }, { "p90", 0.9 }, { "p99", 0.99 }, { "p999", 0.999 }, { "max", 1 }
     };
-    if (!latency_ns->count)
+    struct histogram all_ns = *own_ns;
+    meet(run, &all_ns, sizeof all_ns, add_histogram);
+    if (!all_ns.count)
         return;
     struct json_object *latency = jsonx_set(run->result, "latencyMs", json_object_new_object());
     for (size_t i = 0; i < ARRAY_LEN(quantiles); i++)
         jsonx_set_real(latency, quantiles[i].name,
-                       (double)histogram_quantile(latency_ns, quantiles[i].share) / 1e6);
+                       (double)histogram_quantile(&all_ns, quantiles[i].share) / 1e6);
 }
 
 void run_report_faults(struct run *run, uint64_t lost, uint64_t duplicated, uint64_t disordered)
 {
-    jsonx_set_int(run->result, "lost", (int64_t)lost);
-    jsonx_set_int(run->result, "duplicated", (int64_t)duplicated);
-    jsonx_set_int(run->result, "disordered", (int64_t)disordered);
-    run->unsound = lost || duplicated || disordered;
+    run_report_count(run, "lost", lost);
+    run_report_count(run, "duplicated", duplicated);
+    run_report_count(run, "disordered", disordered);
+    run->unsound = total(run, lost + duplicated + disordered);
 }
