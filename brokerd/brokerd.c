@@ -74,7 +74,8 @@ static bool start(struct bk_driver *driver, struct fault *fault)
     broker->state = broker->control ? bk_state_open(broker, fault) : NULL;
     if (!broker->state || (broker->config->persistence && !restore(driver, fault)))
         return false;
-    broker->net = bk_net_open(broker->loop, broker->config, &bk_driver_net_handler, driver, fault);
+    broker->net = bk_net_open(broker->loop, broker->config, broker->io_threads,
+                              &bk_driver_net_handler, driver, fault);
     if (!broker->net)
         return false;
     broker->bridges = bk_bridges_new(broker);

@@ -33,6 +33,28 @@ static size_t io_write(void *conn, const struct bytes *parts, size_t count)
     return bk_conn_write(conn, parts, count);
 }
 
+static bool io_borrows(void *conn)
+{
+    return bk_conn_borrows(conn);
+}
+
+static void io_lend(void *conn, const struct bytes *parts, size_t count, void *loan, size_t cost)
+{
+    bk_conn_lend(conn, parts, count, loan, cost);
+}
+
+static bool io_has_loans(void *conn)
+{
+    return bk_conn_has_loans(conn);
+}
+
+static void io_settle(void *context)
+{
+    const struct bk_broker *broker = context;
+    if (broker->net)
+        bk_net_settle(broker->net);
+}
+
 static void io_pause(void *conn, bool paused)
 {
     bk_conn_pause(conn, paused);
@@ -92,6 +114,12 @@ static void *on_accepted(void *context, struct bk_conn *conn)
                               bk_conn_entrance(conn));
 }
 
+static void on_returned(void *context, void *user, void *loan, size_t sent)
+{
+    const struct bk_driver *driver = context;
+    bk_connection_returned(driver->broker.core, user, loan, sent);
+}
+
 static void on_report(void *context, enum event_type type, enum reason why,
                       const struct address *peer, const char *detail)
 {
@@ -126,6 +154,7 @@ static void on_revocations_changed(void *context)
 const struct bk_net_handler bk_driver_net_handler = {
     .conn = { on_received, on_writable, on_closed },
     .accepted = on_accepted,
+    .returned = on_returned,
     .report = on_report,
     .awake = on_awake,
     .revocations_changed = on_revocations_changed,
@@ -188,6 +217,8 @@ static void on_turn_end(uv_prepare_t *handle)
     struct bk_driver *driver = CONTAINER_OF(handle, struct bk_driver, turn_end);
     struct bk_core *core = awake_core(driver);
     int64_t due_ms = bk_core_flush(core);
+    if (driver->broker.net)
+        bk_net_flush(driver->broker.net);
     if (driver->broker.store)
         bk_store_submit(driver->broker.store);
     /* An alarm that comes too early does no harm, so it is only ever brought forward. */
@@ -218,10 +249,18 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
                         .presence_changed = io_presence_changed,
                         .clock_synchronized = os_clock_synchronized,
                         .context = broker };
+    broker->io_threads = bk_net_threads_for(broker->config);
+    if (broker->io_threads) {
+        io.borrows = io_borrows;
+        io.lend = io_lend;
+        io.has_loans = io_has_loans;
+        io.settle = io_settle;
+    }
     broker->events = bk_events_new();
     broker->core = bk_core_new(&io, &auth, broker->events, id >> 1 | 1);
     broker->presence = bk_presence_new(broker->core);
     bk_core_set_machine_memory(broker->core, os_memory_limit_bytes());
+    bk_core_set_thread_memory(broker->core, (uint64_t)broker->io_threads * BK_IO_THREAD_BYTES);
     bk_core_start_clock(broker->core, clock_monotonic_ms(), clock_utc_ms(), os_boot());
 
     driver->alarm_ms = BK_NEVER;
@@ -254,6 +293,7 @@ bool bk_driver_stop(struct bk_driver *driver)
     if (stored)
         driver->journal.committed = driver->journal.written;
     bk_core_flush(broker->core);
+    io_settle(broker);
 
     bk_core_free(broker->core);
     broker->core = NULL;

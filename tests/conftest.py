@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Broker, Mosquitto, Ports  # noqa: E402
+from harness.io_threads import one_per_thread_count  # noqa: E402
 
 
 @pytest.fixture
@@ -37,17 +38,18 @@ def open_broker(make_broker):
 
 
 @pytest.fixture(scope="session")
-def _shared_broker():
-    with Broker(anonymous=True) as running:
+def _shared_brokers():
+    with one_per_thread_count(lambda: Broker(anonymous=True)) as running:
         yield running
 
 
 @pytest.fixture
-def shared_broker(_shared_broker, request):
+def shared_broker(_shared_brokers, request):
     """Like open_broker, but started once: keep to unique() names, and change no settings."""
-    request.node.stash.setdefault(_SERVERS, []).append(_shared_broker)
-    yield _shared_broker
-    _shared_broker.close_clients()
+    running = _shared_brokers()
+    request.node.stash.setdefault(_SERVERS, []).append(running)
+    yield running
+    running.close_clients()
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ static const struct metric metrics[] = {
     { "uptime_seconds", "/broker/uptimeSeconds", "Time since brokerd started.", NULL },
     { "resident_memory_bytes", "/broker/memoryBytes", "Resident size of brokerd.", NULL },
     { "cpu_seconds_total", "/broker/cpuSeconds", "CPU time used by brokerd.", NULL },
+    { "io_threads", "/broker/ioThreads", "Threads that own clients' sockets.", NULL },
     { "clients_connected", "/clients/connected", "Connected clients.", NULL },
     { "clients_offline", "/clients/offline", "Sessions without a connection.", NULL },
     { "connections_accepted_total", "/connections/accepted", "Logins let in.", NULL },

@@ -26,6 +26,7 @@ struct bk_broker {
     struct bk_jobs *jobs; /* NULL until it serves, as are the next two */
     struct bk_watches *watches;
     struct bk_sys *sys;
+    unsigned io_threads;
     int64_t started_ms;
     char store_error[256]; /* why the store is failing, while it is */
 };

@@ -20,7 +20,19 @@ void bk_connection_received(struct bk_client *client, struct bytes data)
 void bk_connection_writable(struct bk_client *client)
 {
     client->blocked = false;
-    bk_client_touch(bk_clients_of(client), client);
+    bk_client_touch(bk_clients_of(client), client)->out.ready.returned = NULL;
+}
+
+void bk_connection_returned(struct bk_core *core, struct bk_client *client, void *loan, size_t sent)
+{
+    if (!client || !bk_segments_loan_exceeds(loan, sent)) {
+        bk_segments_take_back(&core->accounts, NULL, loan, sent);
+        return;
+    }
+    client->blocked = true;
+    bk_segments_take_back(&core->accounts, &bk_client_touch(&core->clients, client)->out.ready,
+                          loan, sent);
+    bk_client_charge_buffers(&core->clients, client);
 }
 
 void bk_connection_lost(struct bk_client *client, enum reason why, const char *detail)

@@ -15,5 +15,8 @@ struct bk_client *bk_connection_open(struct bk_core *core, void *conn, const str
 /* data is borrowed for the call. */
 void bk_connection_received(struct bk_client *client, struct bytes data);
 void bk_connection_writable(struct bk_client *client);
+/* Ends a loan (api/io.h) of which sent bytes went out. client is NULL if it is no longer valid. */
+void bk_connection_returned(struct bk_core *core, struct bk_client *client, void *loan,
+                            size_t sent);
 /* detail may be NULL. */
 void bk_connection_lost(struct bk_client *client, enum reason why, const char *detail);

@@ -109,6 +109,12 @@ void bk_core_set_machine_memory(struct bk_core *core, uint64_t bytes)
     bk_accounts_budget(&core->accounts);
 }
 
+void bk_core_set_thread_memory(struct bk_core *core, uint64_t bytes)
+{
+    core->base.budget.threads = bytes;
+    bk_accounts_budget(&core->accounts);
+}
+
 void bk_core_set_time(struct bk_core *core, int64_t monotonic_ms, int64_t utc_ms)
 {
     bk_clock_set(&core->base.clock, monotonic_ms, utc_ms);

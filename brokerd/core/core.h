@@ -30,6 +30,8 @@ void bk_core_start_clock(struct bk_core *core, int64_t monotonic_ms, int64_t utc
                          struct os_boot boot);
 /* What this process may use, which maxMemoryBytes follows by default. */
 void bk_core_set_machine_memory(struct bk_core *core, uint64_t bytes);
+/* What the I/O threads take of the budget. */
+void bk_core_set_thread_memory(struct bk_core *core, uint64_t bytes);
 void bk_core_set_time(struct bk_core *core, int64_t monotonic_ms, int64_t utc_ms);
 /* The process has been standing still. What peers sent meanwhile is still to be read, so nobody is
  * closed for silence just yet. */

@@ -12,7 +12,8 @@ static void on_closed(uv_handle_t *timer)
     heap_deinit(&net->deadlines);
     heap_deinit(&net->waiting_handshakes);
     heap_deinit(&net->stuck_handshakes);
-    free(net->received);
+    if (!net->hand_back)
+        free(net->received);
     buf_deinit(&net->decrypted);
     buf_deinit(&net->gathered);
     buf_deinit(&net->wire);
@@ -30,8 +31,9 @@ void bk_net_end(struct bk_net *net)
     while (net->dead) {
         struct bk_conn *conn = net->dead;
         net->dead = conn->next_dead;
-        bk_conn_free(conn);
+        (net->hand_back ? net->hand_back : bk_conn_free)(conn);
     }
-    if (net->closing && !net->conn_count && !uv_is_closing((uv_handle_t *)&net->timer))
+    if (net->closing && !net->conn_count && !net->threads &&
+        !uv_is_closing((uv_handle_t *)&net->timer))
         uv_close((uv_handle_t *)&net->timer, on_closed);
 }

@@ -3,6 +3,7 @@
 #include "brokerd/net/output.h"
 #include "brokerd/net/phase.h"
 #include "brokerd/net/state.h"
+#include "brokerd/net/threads.h"
 #include "brokerd/net/wait.h"
 #include "common/config/config.h"
 
@@ -11,13 +12,40 @@ size_t bk_conn_write(struct bk_conn *conn, const struct bytes *parts, size_t cou
     return bk_net_output_write(conn, parts, count);
 }
 
+bool bk_conn_borrows(struct bk_conn *conn)
+{
+    if (conn->remote.moved)
+        bk_threads_make_room(conn);
+    return conn->remote.moved;
+}
+
+void bk_conn_lend(struct bk_conn *conn, const struct bytes *parts, size_t count, void *loan,
+                  size_t cost)
+{
+    bk_threads_lend(conn, parts, count, loan, cost);
+}
+
+bool bk_conn_has_loans(struct bk_conn *conn)
+{
+    if (conn->lent_bytes)
+        conn->remote.owed_writable = true;
+    return conn->lent_bytes;
+}
+
 void bk_conn_got_connect(struct bk_conn *conn)
 {
-    bk_conn_end_arrival(conn);
+    if (conn->net->threads)
+        bk_conn_prepare_to_leave(conn);
+    else
+        bk_conn_end_arrival(conn);
 }
 
 void bk_conn_close(struct bk_conn *conn)
 {
+    if (conn->remote.moved) {
+        bk_threads_close(conn);
+        return;
+    }
     bk_conn_begin_closing(conn);
     if (conn->phase == BK_PHASE_DEAD)
         bk_net_wake_by(conn->net, 0); /* to free it, if this is not within a batch */
@@ -25,10 +53,10 @@ void bk_conn_close(struct bk_conn *conn)
 
 void bk_conn_pause(struct bk_conn *conn, bool paused)
 {
-    conn->paused = paused;
-    /* Most pauses end before anything arrives, so the poller is told only when something does. */
-    if (!paused)
-        bk_conn_watch(conn);
+    if (conn->remote.moved)
+        bk_threads_pause(conn, paused);
+    else
+        bk_conn_set_paused(conn, paused);
 }
 
 const struct address *bk_conn_peer(const struct bk_conn *conn)

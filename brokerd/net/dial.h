@@ -17,6 +17,6 @@ struct bk_dial_target {
 struct bk_conn *bk_net_dial(struct bk_net *net, const struct bk_dial_target *target,
                             const struct bk_dial_handler *handler, void *context);
 
-/* For net.c: the socket of a connection in BK_PHASE_DIAL is ready, or its time is up. */
+/* For loop.c: the socket of a connection in BK_PHASE_DIAL is ready, or its time is up. */
 void bk_dial_ready(struct bk_conn *conn);
 void bk_dial_expire(struct bk_conn *conn);

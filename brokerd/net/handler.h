@@ -12,10 +12,12 @@ struct bk_conn;
 
 enum bk_transport { BK_TRANSPORT_TCP, BK_TRANSPORT_TLS, BK_TRANSPORT_WS, BK_TRANSPORT_WSS };
 
+enum { BK_MAX_LENT_PARTS = 64 };
+
 struct bk_conn_handler {
     /* data is valid during the call, and taken whole. */
     void (*received)(void *user, struct bytes data);
-    /* Once after each short bk_conn_write(), when there is room again. */
+    /* Once after a short bk_conn_write() or a loan that was not all sent, when there is room. */
     void (*writable)(void *user);
     /* The peer or the network ended it, and all that it sent has been received. The connection
      * is gone: it must not be used or closed. detail may be NULL. */
@@ -26,6 +28,10 @@ struct bk_net_handler {
     struct bk_conn_handler conn;
     /* A client's handshakes are done. Returns the user for its conn handler. */
     void *(*accepted)(void *context, struct bk_conn *conn);
+    /* A loan is over, and its first sent bytes went out. If that is not all, the loans behind it
+     * come back unsent, and no other may be made until writable. user is NULL once the connection
+     * has been closed or has ended. */
+    void (*returned)(void *context, void *user, void *loan, size_t sent);
     /* Something to record that has no accepted connection: EVENT_REFUSED for a client turned
      * away below MQTT, EVENT_SYSTEM (peer NULL) for the listeners and certificates. */
     void (*report)(void *context, enum event_type type, enum reason why, const struct address *peer,

@@ -131,7 +131,7 @@ static void deliver(struct bk_conn *conn, struct chunk chunk)
     if (chunk.len && conn->phase == BK_PHASE_OPEN && bk_conn_is_websocket(conn))
         chunk = unframe(conn, chunk, &ending);
     if (chunk.len && conn->phase == BK_PHASE_OPEN)
-        bk_conn_handler(conn)->received(conn->user, bytes_of(chunk.ptr, chunk.len));
+        bk_conn_handler(conn)->received(bk_conn_user(conn), bytes_of(chunk.ptr, chunk.len));
     if (ending.why && conn->phase < BK_PHASE_CLOSING)
         bk_conn_fail(conn, ending);
 }

@@ -4,6 +4,7 @@
 
 #include "brokerd/net/batch.h"
 #include "brokerd/net/phase.h"
+#include "brokerd/net/threads.h"
 #include "brokerd/net/wait.h"
 #include "common/daemon/listen.h"
 #include "proto-ipc/websocket/handover.h"
@@ -59,6 +60,8 @@ static void admit(struct listener *listener, uv_os_sock_t socket, const struct a
     struct bk_conn *conn = bk_conn_new(net, socket, listener->transport, phase);
     conn->layers->peer = *peer;
     conn->handed_over = !listener->address;
+    if (net->threads)
+        bk_threads_hold(net->threads, conn);
     if (listener->address)
         bk_conn_arrive(conn, phase);
     else

@@ -1,124 +1,36 @@
 #include "brokerd/net/net.h"
 
-#include <stdlib.h>
-
-#include "brokerd/net/batch.h"
-#include "brokerd/net/dial.h"
-#include "brokerd/net/input.h"
 #include "brokerd/net/listener.h"
-#include "brokerd/net/output.h"
-#include "brokerd/net/phase.h"
+#include "brokerd/net/loop.h"
 #include "brokerd/net/state.h"
+#include "brokerd/net/threads.h"
 #include "brokerd/net/wait.h"
+#include "common/platform/os.h"
+#include "common/schema/field.h"
 #include "common/tls/tls.h"
 
-enum { CLOSING_GRACE_MS = 500, MAX_HANDSHAKE_WORKERS = 3 };
+enum {
+    MAX_HANDSHAKE_WORKERS = 3, /* libuv's pool has four; one is left for name look-ups and files */
+    MAX_AUTOMATIC_THREADS = 8, /* beyond that, the routing thread is the limit for most loads */
+    MEMORY_PER_AUTOMATIC_THREAD = 16 * BK_IO_THREAD_BYTES,
+};
 
-static void refresh_certificate(struct bk_net *net)
+unsigned bk_net_default_threads(unsigned cores, uint64_t memory_bytes)
 {
-    struct fault fault;
-    selfsigned_review(&net->review, net->config, net->tls);
-    enum tls_refresh result = tls_server_refresh(net->tls, &fault);
-    if (result == TLS_KEPT_OLD)
-        bk_net_report(net, EVENT_SYSTEM, REASON_CERTIFICATE_UNUSABLE, NULL, fault.message);
-    if (result != TLS_RELOADED)
-        return;
-    bk_net_report(net, EVENT_SYSTEM, REASON_CERTIFICATE_RELOADED, NULL, net->config->tls.cert);
-    if (net->config->tls.client_crl[0] && net->handler->revocations_changed)
-        net->handler->revocations_changed(net->context);
+    /* On two cores, the store, the logins and adminsrv need the second. */
+    unsigned count = cores > 2 ? cores - 1 : 0;
+    if (count > MAX_AUTOMATIC_THREADS)
+        count = MAX_AUTOMATIC_THREADS;
+    uint64_t affordable = memory_bytes / MEMORY_PER_AUTOMATIC_THREAD;
+    return memory_bytes && affordable < count ? (unsigned)affordable : count;
 }
 
-static void expire(struct bk_conn *conn)
+unsigned bk_net_threads_for(const struct config *config)
 {
-    static const char *const overdue[] = {
-        [BK_PHASE_PROXY] = "the PROXY header did not arrive in time",
-        [BK_PHASE_TLS] = "the TLS handshake timed out",
-        [BK_PHASE_UPGRADE] = "the WebSocket upgrade request did not arrive in time",
-    };
-    switch (conn->phase) {
-    case BK_PHASE_DIAL:
-        bk_dial_expire(conn);
-        break;
-    case BK_PHASE_PROXY:
-    case BK_PHASE_TLS:
-    case BK_PHASE_UPGRADE:
-        bk_conn_fail(conn, (struct bk_ending){ .why = REASON_HANDSHAKE_TIMEOUT,
-                                               .detail = overdue[conn->phase] });
-        break;
-    case BK_PHASE_OPEN: /* it has a deadline only if bk_conn_watch() failed */
-        bk_conn_fail(conn, (struct bk_ending){ .why = REASON_CONNECTION_ERROR,
-                                               .detail = "the socket cannot be watched" });
-        break;
-    default:
-        bk_conn_destroy(conn);
-    }
+    if (config->mqtt.io_threads != FIELD_AUTOMATIC)
+        return (unsigned)config->mqtt.io_threads;
+    return bk_net_default_threads(os_usable_cores(), os_memory_limit_bytes());
 }
-
-static void on_writable(struct bk_conn *conn)
-{
-    bk_net_output_flush(conn);
-    if (conn->phase == BK_PHASE_CLOSING) {
-        bk_conn_continue_closing(conn);
-    } else if (conn->writable_pending && !bk_conn_backlog(conn)) {
-        conn->writable_pending = false;
-        bk_conn_handler(conn)->writable(conn->user);
-    }
-}
-
-static void dispatch(struct bk_conn *conn, unsigned events)
-{
-    if (conn->phase == BK_PHASE_DIAL) {
-        bk_dial_ready(conn);
-    } else {
-        if (events & BK_READABLE && bk_conn_wants_input(conn))
-            bk_net_input_read(conn);
-        if (events & BK_WRITABLE && conn->phase != BK_PHASE_DEAD)
-            on_writable(conn);
-    }
-    bk_conn_watch(conn);
-}
-
-static struct bk_conn *conn_of_deadline(struct heap_node *node)
-{
-    return CONTAINER_OF(node, struct bk_layers, deadline)->conn;
-}
-
-static void on_timer(uv_timer_t *timer)
-{
-    struct bk_net *net = CONTAINER_OF(timer, struct bk_net, timer);
-    int64_t now_ms = (int64_t)uv_now(net->loop);
-    bk_net_begin(net);
-    for (struct heap_node *node; (node = heap_take(&net->deadlines, now_ms));)
-        expire(conn_of_deadline(node));
-    if (net->tls && now_ms >= net->refresh_due_ms) {
-        refresh_certificate(net);
-        net->refresh_due_ms = now_ms + TLS_REFRESH_INTERVAL_MS;
-    }
-
-    net->timer_due_ms = INT64_MAX;
-    bk_net_wake_by(net, heap_first_key(&net->deadlines));
-    if (net->tls)
-        bk_net_wake_by(net, net->refresh_due_ms);
-    bk_net_end(net);
-}
-
-static void on_begin(void *context)
-{
-    bk_net_begin(context);
-}
-
-static void on_ready(void *context, struct bk_watch *watch, unsigned events)
-{
-    (void)context;
-    dispatch(CONTAINER_OF(watch, struct bk_conn, watch), events);
-}
-
-static void on_end(void *context)
-{
-    bk_net_end(context);
-}
-
-static const struct bk_poller_handler poller_handler = { on_begin, on_ready, on_end };
 
 static bool load_certificate(struct bk_net *net, struct fault *fault)
 {
@@ -130,55 +42,45 @@ static bool load_certificate(struct bk_net *net, struct fault *fault)
     return net->tls != NULL;
 }
 
-struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config,
+struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config, unsigned threads,
                            const struct bk_net_handler *handler, void *context, struct fault *fault)
 {
-    /* libuv's pool has four threads; one is left for name look-ups and files. */
+    struct bk_net *net = bk_net_new(loop, handler, context, fault);
+    if (!net)
+        return NULL;
     unsigned cores = uv_available_parallelism();
-    struct bk_net *net = mem_alloc(sizeof *net);
-    *net = (struct bk_net){
-        .loop = loop,
-        .config = config,
-        .handler = handler,
-        .context = context,
-        .connect_timeout_ms = BK_HANDSHAKE_TIMEOUT_MS,
-        .on_timer = on_timer,
-        .timer_due_ms = INT64_MAX,
-        .max_running_handshakes = cores < MAX_HANDSHAKE_WORKERS ? cores : MAX_HANDSHAKE_WORKERS,
-        .received = mem_alloc(BK_READ_SIZE),
-    };
-    uv_timer_init(loop, &net->timer);
-    net->poller = bk_poller_open(loop, &poller_handler, net, fault);
-    if (!net->poller || !load_certificate(net, fault) || !bk_listeners_open(net, fault)) {
+    net->config = config;
+    net->connect_timeout_ms = BK_HANDSHAKE_TIMEOUT_MS;
+    net->max_running_handshakes = cores < MAX_HANDSHAKE_WORKERS ? cores : MAX_HANDSHAKE_WORKERS;
+    net->received = mem_alloc(BK_READ_SIZE);
+    if (!load_certificate(net, fault) || (threads && !bk_threads_start(net, threads, fault)) ||
+        !bk_listeners_open(net, fault)) {
         bk_net_close(net);
         return NULL;
     }
     return net;
 }
 
-/* All that remain have a deadline: they are in a handshake, or closing. */
-static void drop_handshakes(struct bk_net *net)
-{
-    struct heap remaining = net->deadlines;
-    net->deadlines = (struct heap){ 0 };
-    for (struct heap_node *node; (node = heap_take(&remaining, INT64_MAX));) {
-        struct bk_conn *conn = conn_of_deadline(node);
-        if (conn->phase == BK_PHASE_CLOSING)
-            bk_conn_set_deadline(conn, CLOSING_GRACE_MS);
-        else
-            bk_conn_destroy(conn);
-    }
-    heap_deinit(&remaining);
-}
-
 void bk_net_close(struct bk_net *net)
 {
-    net->closing = true;
     bk_listeners_close(net);
     tls_server_free(net->tls);
     net->tls = NULL;
-    drop_handshakes(net);
-    bk_net_wake_by(net, 0); /* the batch that ends with no connection left frees net */
+    bk_net_wind_down(net);
+    if (net->threads)
+        bk_threads_stop(net->threads);
+}
+
+void bk_net_flush(struct bk_net *net)
+{
+    if (net->threads)
+        bk_threads_flush(net->threads);
+}
+
+void bk_net_settle(struct bk_net *net)
+{
+    if (net->threads)
+        bk_threads_settle(net->threads);
 }
 
 void bk_net_set_memory_limit(struct bk_net *net, uint64_t bytes)

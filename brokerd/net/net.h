@@ -1,5 +1,5 @@
-/* The sockets of brokerd: listeners, and the connections of conn.h. PROXY, TLS and WebSocket are
- * layers that the user does not see. Event-loop thread only. */
+/* The sockets of brokerd: listeners, and the connections of conn.h. PROXY, TLS, WebSocket and the
+ * I/O threads are layers that the user does not see. Routing thread only. */
 #pragma once
 
 #include <uv.h>
@@ -7,11 +7,23 @@
 #include "brokerd/net/conn.h"
 #include "common/base/fault.h"
 
-/* Binds the listeners of config, and the socket on which adminsrv hands WebSockets over. Borrows
- * config and handler until bk_net_close(). */
-struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config,
+/* The most that an I/O thread's rings and buffers, and the output lent to it, add up to. */
+enum { BK_IO_THREAD_BYTES = 4 << 20 };
+
+/* How many I/O threads mqtt.ioThreads stands for in this process. */
+unsigned bk_net_threads_for(const struct config *config);
+/* The same for its default. memory_bytes is 0 if it is not known. */
+unsigned bk_net_default_threads(unsigned cores, uint64_t memory_bytes);
+
+/* Binds the listeners of config, and the socket on which adminsrv hands WebSockets over, and starts
+ * that many I/O threads. Borrows config and handler until bk_net_close(). */
+struct bk_net *bk_net_open(uv_loop_t *loop, const struct config *config, unsigned threads,
                            const struct bk_net_handler *handler, void *context,
                            struct fault *fault);
+/* Gives the I/O threads what this turn has left for them. Call it last before the loop polls. */
+void bk_net_flush(struct bk_net *net);
+/* Waits until all that was lent has been returned. */
+void bk_net_settle(struct bk_net *net);
 /* Stops accepting, lets closed connections finish sending for a moment, and frees everything as
  * the loop runs out. Every accepted or dialled connection must have been closed first. */
 void bk_net_close(struct bk_net *net);

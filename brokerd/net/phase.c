@@ -67,7 +67,8 @@ void bk_conn_free(struct bk_conn *conn)
 static void stop_arriving(struct bk_conn *conn)
 {
     if (conn->layers && list_linked(&conn->layers->in_arriving))
-        list_remove(&conn->net->arriving, &conn->layers->in_arriving);
+        list_remove(conn->leaving ? &conn->net->leaving : &conn->net->arriving,
+                    &conn->layers->in_arriving);
 }
 
 static void free_unneeded_layers(struct bk_conn *conn)
@@ -81,6 +82,13 @@ void bk_conn_end_arrival(struct bk_conn *conn)
 {
     stop_arriving(conn);
     free_unneeded_layers(conn);
+}
+
+void bk_conn_prepare_to_leave(struct bk_conn *conn)
+{
+    stop_arriving(conn);
+    conn->leaving = true;
+    list_append(&conn->net->leaving, &conn->layers->in_arriving);
 }
 
 void bk_net_report(struct bk_net *net, enum event_type type, enum reason why,
@@ -219,10 +227,20 @@ void bk_conn_begin_closing(struct bk_conn *conn)
     stop_arriving(conn);
     conn->phase = BK_PHASE_CLOSING;
     conn->paused = false;
+    conn->ended = false;
     conn->writable_pending = false;
     bk_conn_set_deadline(conn, LINGER_MS);
     bk_conn_continue_closing(conn);
     bk_conn_watch(conn);
+}
+
+/* The routing thread has yet to answer what came before, so it is the one to close. */
+static void end_on_thread(struct bk_conn *conn, enum reason why, const char *detail)
+{
+    if (conn->ended)
+        return;
+    conn->ended = true;
+    conn->net->handler->conn.closed(conn, why, detail);
 }
 
 void bk_conn_fail(struct bk_conn *conn, struct bk_ending ending)
@@ -232,6 +250,10 @@ void bk_conn_fail(struct bk_conn *conn, struct bk_ending ending)
     if (ending.detail && ending.cause) {
         (void)snprintf(joined, sizeof joined, "%s: %s", ending.detail, ending.cause);
         detail = joined;
+    }
+    if (conn->net->hand_back) {
+        end_on_thread(conn, ending.why, detail);
+        return;
     }
     bool was_open = conn->phase == BK_PHASE_OPEN;
     void *user = conn->user;

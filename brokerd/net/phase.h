@@ -15,6 +15,8 @@ enum reason bk_conn_find_room(struct bk_net *net, uv_os_sock_t *socket);
  * room for another. */
 void bk_conn_arrive(struct bk_conn *conn, enum bk_phase phase);
 void bk_conn_end_arrival(struct bk_conn *conn);
+/* Ends that too, and lists it as one that is to move to an I/O thread. */
+void bk_conn_prepare_to_leave(struct bk_conn *conn);
 /* Moves on to phase, or to the first after it that the transport has. */
 void bk_conn_advance(struct bk_conn *conn, enum bk_phase phase);
 /* A worker has finished with the connection. False if it was destroyed meanwhile. */

@@ -1,4 +1,4 @@
-/* Tells which sockets are ready, level-triggered. Event-loop thread only. */
+/* Tells which sockets are ready, level-triggered. Only on the thread of its loop. */
 #pragma once
 
 #include <stdbool.h>

@@ -6,8 +6,12 @@
  *
  * Each file uses only those below it:
  *
- *   net.c, conn.c        the public calls; net.c also passes socket events and timeouts down
- *   listener.c, dial.c   accepting and connecting
+ *   net.c, conn.c        the public calls
+ *   listener.c           accepting
+ *   threads.c            the routing thread's side of the I/O threads
+ *   io_thread.c          their own side; each has a struct bk_net too
+ *   loop.c               passes socket events and timeouts down
+ *   dial.c               connecting
  *   input.c, handshake.c from the socket to the handler; these two call each other
  *   batch.c              what happens before and after each callback from libuv
  *   phase.c              a connection's phases and lifetime
@@ -66,7 +70,7 @@ struct bk_layers {
     int64_t handshake_serial;
     struct heap_node deadline;
     struct heap_node in_stuck;    /* of net->stuck_handshakes */
-    struct list_node in_arriving; /* of net->arriving */
+    struct list_node in_arriving; /* of net->arriving, or net->leaving */
     int64_t accepted_ms;
     struct address peer;
 };
@@ -79,27 +83,44 @@ struct bk_conn {
     };
     struct bk_layers *layers; /* NULL while it is open and plain */
     struct bk_watch watch;
-    uint8_t phase;     /* enum bk_phase */
-    uint8_t transport; /* enum bk_transport */
+    uint8_t phase : 3; /* enum bk_phase */
     bool paused : 1;
     bool writable_pending : 1;
-    bool heard : 1;       /* something has arrived */
-    bool peer_done : 1;   /* nothing more will */
-    bool broken : 1;      /* nothing can be sent */
-    bool handed_over : 1; /* by adminsrv */
-    bool on_worker : 1;   /* it is neither read nor freed meanwhile */
+    bool heard : 1;        /* something has arrived */
+    bool peer_done : 1;    /* nothing more will */
+    bool broken : 1;       /* nothing can be sent */
+    bool handed_over : 1;  /* by adminsrv */
+    bool on_worker : 1;    /* it is neither read nor freed meanwhile */
+    bool leaving : 1;      /* for an I/O thread, as this turn ends */
+    bool ended : 1;        /* on an I/O thread: it has failed, and waits to be closed */
+    bool skips_writes : 1; /* see struct bk_io_request */
+    uint8_t transport;     /* enum bk_transport */
+
+    /* The rest is the routing thread's, wherever the socket is. */
+    struct {
+        bool moved : 1;  /* net is an I/O thread's */
+        bool let_go : 1; /* by its user, who hears no more of it */
+        bool full : 1;   /* a loan was not all sent, and the socket has had no room since */
+        bool owed_writable : 1;
+        bool retry : 1; /* the next loan is the first after writable */
+    } remote;
+    uint32_t lent_bytes;
 };
 
 struct bk_net {
     uv_loop_t *loop;
-    const struct config *config;
+    const struct config *config; /* NULL on an I/O thread */
     const struct bk_net_handler *handler;
     void *context;
+    /* Only on an I/O thread: takes each connection that would otherwise be freed. */
+    void (*hand_back)(struct bk_conn *conn);
+    struct bk_threads *threads; /* NULL without any, and on one */
     struct bk_poller *poller;
     struct tls_server *tls; /* NULL without a TLS listener */
     struct selfsigned_review review;
     struct list listeners;
     struct list arriving; /* of struct bk_layers: clients before their CONNECT, oldest first */
+    struct list leaving;  /* the same: those after it, on their way to an I/O thread */
     int64_t connect_timeout_ms;
     uint64_t conn_bytes; /* an estimate, for all connections */
     uint64_t max_conn_bytes;
@@ -122,7 +143,7 @@ struct bk_net {
     bool closing;
 
     /* A handler may write while it holds what was read, so each direction has its own. */
-    uint8_t *received; /* BK_READ_SIZE */
+    uint8_t *received; /* BK_READ_SIZE; on an I/O thread, a place in its ring */
     struct buf decrypted;
     struct buf gathered;
     struct buf wire;
@@ -156,4 +177,10 @@ static inline const struct bk_conn_handler *bk_conn_handler(const struct bk_conn
 {
     return conn->layers && conn->layers->handler ? conn->layers->handler
                                                  : &conn->net->handler->conn;
+}
+
+/* The first argument for that handler. */
+static inline void *bk_conn_user(struct bk_conn *conn)
+{
+    return conn->net->hand_back ? conn : conn->user;
 }

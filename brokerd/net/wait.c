@@ -25,10 +25,18 @@ void bk_conn_clear_deadline(struct bk_conn *conn)
     heap_remove(&conn->net->stuck_handshakes, &conn->layers->in_stuck);
 }
 
+void bk_conn_set_paused(struct bk_conn *conn, bool paused)
+{
+    conn->paused = paused;
+    /* Most pauses end before anything arrives, so the poller is told only when something does. */
+    if (!paused)
+        bk_conn_watch(conn);
+}
+
 bool bk_conn_wants_input(const struct bk_conn *conn)
 {
-    return !conn->paused && !conn->on_worker && !conn->peer_done && conn->phase != BK_PHASE_DIAL &&
-           conn->phase != BK_PHASE_DEAD;
+    return !conn->paused && !conn->on_worker && !conn->peer_done && !conn->ended &&
+           conn->phase != BK_PHASE_DIAL && conn->phase != BK_PHASE_DEAD;
 }
 
 void bk_conn_watch(struct bk_conn *conn)

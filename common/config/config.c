@@ -367,6 +367,8 @@ char *config_describe(const struct config *config)
                            : field->type == &FIELD_BOOL ? "false"
                            : field->choices             ? field->choices[field->initial]
                                                         : "";
+        if (!note && field->initial == FIELD_AUTOMATIC)
+            text = "auto";
         if (!note && strcmp(field->key, "auth.password") == 0 && config->auth.password[0])
             text = "********";
         buf_printf(&out, "%-23s %-32s ", field->key,

@@ -56,6 +56,7 @@ struct config {
     struct {
         struct listen_address tcp, tls, ws, wss;
         struct cidr_list proxy_protocol_from;
+        uint64_t io_threads; /* or FIELD_AUTOMATIC */
     } mqtt;
     struct {
         struct listen_address addr, tls_addr;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "common/base/mem.h"
 #include "common/config/config.h"
@@ -166,6 +167,22 @@ static void free_cidrs(const struct field *field, void *place)
     *list = (struct cidr_list){ 0 };
 }
 
+/* A whole number up to field->max, or "auto". A variable gives either as a text. */
+static bool read_count(const struct field *field, struct json_object *object, void *place,
+                       struct fault *fault)
+{
+    struct json_object *value = jsonx_get(object, field->key);
+    const char *text = value ? json_object_get_string(value) : "auto";
+    uint64_t *count = place;
+    *count = FIELD_AUTOMATIC;
+    if (strcasecmp(text, "auto") == 0)
+        return true;
+    *count = strtoull(text, NULL, 10);
+    return (*text && !text[strspn(text, "0123456789")] && *count <= field->max) ||
+           fault_set(fault, FAULT_INVALID_INPUT, "%s: must be a whole number from 0 to %u, or auto",
+                     field->key, (unsigned)field->max);
+}
+
 const struct field_type FIELD_PATH = { JSON_TYPE(string), read_path, NULL, free_text };
 static const struct field_type FIELD_KEYWORD = { JSON_TYPE(string), read_keyword, NULL, NULL };
 static const struct field_type FIELD_OBJECT = { JSON_TYPE(object), read_object, NULL, free_object };
@@ -173,6 +190,8 @@ static const struct field_type FIELD_ADDRESS = { JSON_TYPE(string), read_address
                                                  free_address };
 static const struct field_type FIELD_HOSTS = { JSON_TYPE(array), read_hosts, NULL, free_hosts };
 static const struct field_type FIELD_CIDRS = { JSON_TYPE(array), read_cidrs, NULL, free_cidrs };
+static const struct field_type FIELD_COUNT = { JSON_TYPE(int) | JSON_TYPE(string), read_count, NULL,
+                                               NULL };
 
 static const char *const client_auths[] = { "none", "optional", "require", NULL };
 static const char *const log_levels[] = { "debug", "info", "warn", "error", NULL };
@@ -194,6 +213,8 @@ static const struct field fields[] = {
     { KEY("mqtt.ws", ADDRESS, mqtt.ws) },
     { KEY("mqtt.wss", ADDRESS, mqtt.wss) },
     { KEY("mqtt.proxyProtocolFrom", CIDRS, mqtt.proxy_protocol_from) },
+    { FIELD("mqtt.ioThreads", COUNT, config, mqtt.io_threads), .initial = FIELD_AUTOMATIC,
+      .max = 64 },
     { KEY("web.addr", ADDRESS, web.addr) },
     { KEY("web.tlsAddr", ADDRESS, web.tls_addr) },
     { KEY("web.trustedProxies", CIDRS, web.trusted_proxies) },

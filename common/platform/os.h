@@ -45,6 +45,10 @@ int64_t os_available_memory_bytes(void);
 /* The most memory that this process may take from now on: the machine's, its cgroup's or what its
  * own limits leave, whichever is least. 0 if unknown. */
 uint64_t os_memory_limit_bytes(void);
+/* How many whole cores this process may use, by its affinity and its cgroup's quota; at least 1. */
+unsigned os_usable_cores(void);
+/* Names the calling thread for top and debuggers, in up to 15 bytes, where the system can. */
+void os_name_thread(const char *name);
 /* Under a limit on the address space, has threads reserve less of it. Before starting any. */
 void os_reserve_little(void);
 /* Over a minute; negative if unknown. */

@@ -62,26 +62,69 @@ static uint64_t lower(uint64_t limit, int64_t other)
     return other > 0 && (uint64_t)other < limit ? (uint64_t)other : limit;
 }
 
-/* A limit on any cgroup above this one holds too. libuv knows only those of version 1. */
-static uint64_t within_cgroups(uint64_t limit)
+static int64_t read_group_figure(const char *directory, const char *file, const char *label)
+{
+    char *path = file_path_join(directory, file);
+    int64_t figure = read_figure(path, label);
+    free(path);
+    return figure;
+}
+
+/* A limit on any cgroup above this one holds too. hierarchy is what precedes the group in
+ * /proc/self/cgroup, and mount is where its files are. */
+static uint64_t within_cgroups(uint64_t limit, const char *hierarchy, const char *mount,
+                               uint64_t (*within)(uint64_t limit, const char *directory))
 {
     struct buf text = { 0 };
     struct fault ignored;
     char *line = file_read("/proc/self/cgroup", 1 << 16, &text, &ignored)
-                     ? strstr((char *)text.ptr, "0::/")
+                     ? strstr((char *)text.ptr, hierarchy)
                      : NULL;
-    char *group = line ? line + strlen("0::") : NULL;
+    char *group = line ? line + strlen(hierarchy) : NULL;
     for (char *end = group ? group + strcspn(group, "\n") : NULL; end; end = strrchr(group, '/')) {
         *end = '\0';
-        static const char *const files[] = { "memory.max", "memory.high" };
-        for (size_t i = 0; i < ARRAY_LEN(files); i++) {
-            char *path = mem_printf("/sys/fs/cgroup%s/%s", group, files[i]);
-            limit = lower(limit, read_figure(path, ""));
-            free(path);
-        }
+        char *directory = mem_printf("%s%s", mount, group);
+        limit = within(limit, directory);
+        free(directory);
     }
     buf_deinit(&text);
-    return lower(limit, (int64_t)uv_get_constrained_memory());
+    return limit;
+}
+
+static uint64_t within_memory_cap(uint64_t limit, const char *directory)
+{
+    limit = lower(limit, read_group_figure(directory, "memory.max", ""));
+    return lower(limit, read_group_figure(directory, "memory.high", ""));
+}
+
+static uint64_t within_quota(uint64_t cores, int64_t quota, int64_t period)
+{
+    return quota > 0 && period > 0 ? lower(cores, quota > period ? quota / period : 1) : cores;
+}
+
+static uint64_t within_cpu_cap(uint64_t cores, const char *directory)
+{
+    return within_quota(cores, read_group_figure(directory, "cpu.max", ""),
+                        read_group_figure(directory, "cpu.max", " "));
+}
+
+static uint64_t within_cpu_cap_v1(uint64_t cores, const char *directory)
+{
+    return within_quota(cores, read_group_figure(directory, "cpu.cfs_quota_us", ""),
+                        read_group_figure(directory, "cpu.cfs_period_us", ""));
+}
+
+unsigned os_usable_cores(void)
+{
+    uint64_t cores = uv_available_parallelism();
+    cores = within_cgroups(cores, "0::", "/sys/fs/cgroup", within_cpu_cap);
+    cores = within_cgroups(cores, ":cpu,cpuacct:", "/sys/fs/cgroup/cpu", within_cpu_cap_v1);
+    return (unsigned)within_cgroups(cores, ":cpu:", "/sys/fs/cgroup/cpu", within_cpu_cap_v1);
+}
+
+void os_name_thread(const char *name)
+{
+    (void)pthread_setname_np(pthread_self(), name);
 }
 
 static bool is_capped(int resource, struct rlimit *cap)
@@ -102,7 +145,9 @@ static uint64_t within_rlimit(uint64_t limit, int resource, const char *label)
 
 uint64_t os_memory_limit_bytes(void)
 {
-    uint64_t limit = within_cgroups(uv_get_total_memory());
+    /* libuv knows the limit of a version 1 cgroup. */
+    uint64_t limit = lower(uv_get_total_memory(), (int64_t)uv_get_constrained_memory());
+    limit = within_cgroups(limit, "0::", "/sys/fs/cgroup", within_memory_cap);
     return within_rlimit(within_rlimit(limit, RLIMIT_AS, "\nVmSize:"), RLIMIT_DATA, "\nVmData:");
 }
 

@@ -199,6 +199,16 @@ uint64_t os_memory_limit_bytes(void)
     return uv_get_total_memory();
 }
 
+unsigned os_usable_cores(void)
+{
+    return uv_available_parallelism();
+}
+
+void os_name_thread(const char *name)
+{
+    (void)name;
+}
+
 void os_reserve_little(void)
 {
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Iterable, Mapping, Optional
 
 from .client import unique
+from .io_threads import io_threads
 from .ports import is_listening
 from .process import Process, sanitizer_report
 from .rest import Rest, RestError, UnixConnection
@@ -108,7 +109,8 @@ class Broker(Server):
         return {
             "dataDir": "data",
             "auth": {"username": "admin", "passwordHash": cheap_hash(ADMIN_PASSWORD)},
-            "mqtt": {"tcp": f"{self.host}:{self.port}", "tls": f"{self.host}:{self.tls_port}"},
+            "mqtt": {"tcp": f"{self.host}:{self.port}", "tls": f"{self.host}:{self.tls_port}",
+                     "ioThreads": io_threads()},
             "web": {"addr": f"{self.host}:{self.web_port}"},
             "tls": {"cert": str(self.cert_path), "key": str(self.key_path)},
         }

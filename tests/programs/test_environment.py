@@ -43,6 +43,7 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path):
     assert values["mqtt.tcp"] == ("ELXMQTT_MQTT_TCP", ":11")
     assert values["web.addr"] == ("-web", ":23")
     assert values["logLevel"] == ("default", "info")
+    assert values["mqtt.ioThreads"] == ("default", "auto")
     assert values["mqtt.tls"] == ("ELXMQTT_MQTT_TLS", "-")
     assert values["persistence"] == ("ELXMQTT_PERSISTENCE", "false")
     assert values["runDir"] == ("default", f"{tmp_path}/данные/run")
@@ -67,6 +68,8 @@ def test_the_manual_lists_every_key(tmp_path):
     ({"MQTT_PORT": "1883"}, "ELXMQTT_MQTT_PORT: unknown variable"),
     ({"MQTT_TCP": "1883"}, 'ELXMQTT_MQTT_TCP: "1883" is not an address'),
     ({"PERSISTENCE": "maybe"}, "ELXMQTT_PERSISTENCE: must be true or false"),
+    ({"MQTT_IO_THREADS": "65"}, "ELXMQTT_MQTT_IO_THREADS: must be a whole number from 0 to 64"),
+    ({"MQTT_IO_THREADS": "-1"}, "ELXMQTT_MQTT_IO_THREADS: must be a whole number"),
     ({"TLS_HOSTS": "a;b"}, "ELXMQTT_TLS_HOSTS[0]: must be a host name"),
     ({"MQTT_AUTH": "jwt"}, "ELXMQTT_MQTT_AUTH: line 1"),
     ({"AUTH_PASSWORD": ""}, "ELXMQTT_AUTH_PASSWORD: is empty"),

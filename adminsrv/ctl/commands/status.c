@@ -19,6 +19,7 @@ static void print_traffic(struct json_object *stats)
     ctl_say("broker         up for %" PRId64 "d %02d:%02d:%02d, in %.1f MiB", up_s / 86400,
             (int)(up_s / 3600 % 24), (int)(up_s / 60 % 60), (int)(up_s % 60),
             mebibytes(broker, "memoryBytes"));
+    ctl_say("I/O threads    %s", ctl_text(broker, "ioThreads"));
     ctl_say("clients        %s connected, %s offline", ctl_text(clients, "connected"),
             ctl_text(clients, "offline"));
     ctl_say("subscriptions  %s", ctl_text(stats, "subscriptions"));

@@ -62,6 +62,7 @@ static void add_process(struct json_object *process, const struct bk_broker *bro
     int64_t cpu_ms = machine_process_cpu_ms();
     jsonx_set_int(process, "uptimeSeconds",
                   (bk_core_now_ms(broker->core) - broker->started_ms) / 1000);
+    jsonx_set_int(process, "ioThreads", broker->io_threads);
     jsonx_set(process, "memoryBytes",
               memory_bytes < 0 ? NULL : json_object_new_int64(memory_bytes));
     jsonx_set_real(process, "cpuSeconds", cpu_ms < 0 ? NAN : (double)cpu_ms / 1000);

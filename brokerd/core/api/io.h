@@ -11,6 +11,15 @@ struct bk_presence_change;
 struct bk_io {
     /* Returns how much was taken. After a short count, bk_connection_writable() is awaited. */
     size_t (*write)(void *conn, const struct bytes *parts, size_t count);
+    /* These four are NULL without I/O threads. If borrows() says so, the output is lent instead,
+     * until bk_connection_returned(). That and bk_connection_writable() may be called from within
+     * borrows(), settle(), pause() and close(). */
+    bool (*borrows)(void *conn);
+    void (*lend)(void *conn, const struct bytes *parts, size_t count, void *loan, size_t cost);
+    /* If so, bk_connection_writable() follows when it has none. */
+    bool (*has_loans)(void *conn);
+    /* Waits for every loan. */
+    void (*settle)(void *context);
     void (*pause)(void *conn, bool paused);
     void (*close)(void *conn);
     /* Its CONNECT has arrived whole. */

@@ -33,8 +33,9 @@ void bk_budget_divide(struct bk_budget *budget, const struct broker_settings *se
     /* The rest is for the allocator's waste, and for whatever else runs under the same cap. */
     uint64_t memory = settings->max_memory_bytes == FIELD_AUTOMATIC ? budget->machine / 4 * 3
                                                                     : settings->max_memory_bytes;
+    uint64_t fixed = FIXED_BYTES + budget->threads;
     uint64_t part =
-        (!memory ? BK_NO_MEMORY_LIMIT : bk_most(memory, 2 * FIXED_BYTES) - FIXED_BYTES) / 32;
+        (!memory ? BK_NO_MEMORY_LIMIT : bk_most(memory, fixed + FIXED_BYTES) - fixed) / 32;
     uint64_t packet = settings->max_packet_size ? settings->max_packet_size : MQTT_MAX_REMAINING;
 
     uint64_t queued = settings->max_total_queued_bytes;
@@ -46,6 +47,7 @@ void bk_budget_divide(struct bk_budget *budget, const struct broker_settings *se
 
     *budget = (struct bk_budget){
         .machine = budget->machine,
+        .threads = budget->threads,
         .spills = journal,
         .memory = memory,
         .queued = queued,

@@ -11,6 +11,7 @@
 /* All in bytes. */
 struct bk_budget {
     uint64_t machine; /* the memory that this process may use, or 0 if that is not known */
+    uint64_t threads; /* what the I/O threads take of it */
 
     bool spills;       /* there is a store to move messages to */
     uint64_t memory;   /* maxMemoryBytes as it is in force; 0 for no limit */

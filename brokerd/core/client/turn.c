@@ -41,6 +41,13 @@ static bool is_idle(const struct bk_pending *pending)
            !list_linked(&pending->in_awaiting_store);
 }
 
+static bool has_written_all(const struct bk_clients *clients, const struct bk_client *client)
+{
+    const struct bk_io *io = &clients->base->io;
+    return bk_outbox_empty(&client->pending->out) &&
+           !(client->conn && io->has_loans && io->has_loans(client->conn));
+}
+
 /* Takes it out of the dirty list, and may free it. */
 static void attend(struct bk_clients *clients, struct bk_client *client)
 {
@@ -58,7 +65,7 @@ static void attend(struct bk_clients *clients, struct bk_client *client)
     struct bk_pending *pending = client->pending;
     list_remove(&clients->dirty, &pending->in_dirty);
     pending->replay_steps = 0;
-    if (client->state == BK_CLIENT_CLOSING && bk_outbox_empty(&pending->out)) {
+    if (client->state == BK_CLIENT_CLOSING && has_written_all(clients, client)) {
         bk_client_free(clients, client);
         return;
     }
@@ -71,10 +78,21 @@ static void attend(struct bk_clients *clients, struct bk_client *client)
     bk_client_charge_buffers(clients, client);
 }
 
+/* Nobody pays for payloads that an I/O thread is about to write. */
+static struct bk_account *find_payer(const struct bk_clients *clients, enum bk_resource resource)
+{
+    const struct bk_io *io = &clients->base->io;
+    struct bk_account *payer = bk_limits_payer(clients->accounts, resource);
+    if (!payer || !io->settle)
+        return payer;
+    io->settle(io->context);
+    return bk_limits_payer(clients->accounts, resource);
+}
+
 static void enforce_buffers(struct bk_clients *clients, enum bk_resource resource)
 {
-    for (struct bk_account *payer; (payer = bk_limits_payer(clients->accounts, resource)) &&
-                                   payer->holders[resource].count;) {
+    for (struct bk_account *payer;
+         (payer = find_payer(clients, resource)) && payer->holders[resource].count;) {
         const struct heap *holders = &payer->holders[resource];
         const struct bk_pending *pending =
             CONTAINER_OF(heap_first(holders), struct bk_pending, by_size);

@@ -65,6 +65,7 @@ void bk_segments_clear(struct bk_accounts *accounts, struct bk_segments *segment
 {
     while (segments->first)
         free_first(accounts, segments);
+    segments->returned = NULL;
 }
 
 /* Each is four times the one before, so that a burst takes few and a single packet little. */
@@ -118,16 +119,84 @@ static void consume(struct bk_accounts *accounts, struct bk_segments *segments, 
     }
 }
 
+/* The loan is the first count segments, which leave the list. */
+static void lend(struct bk_base *base, struct bk_segments *segments, void *conn,
+                 const struct bytes *parts, size_t count)
+{
+    struct bk_segment *loan = segments->first;
+    struct bk_segment **link = &segments->first;
+    size_t cost = 0;
+    for (size_t i = 0; i < count; i++, link = &(*link)->next) {
+        segments->unsent_bytes -= (uint32_t)parts[i].len;
+        segments->memory_bytes -= (uint32_t)(*link)->size;
+        cost += (*link)->size + ((*link)->shared.message ? parts[i].len : 0);
+    }
+    segments->first = *link;
+    *link = NULL;
+    if (!segments->first)
+        segments->last = NULL;
+    base->io.lend(conn, parts, count, loan, cost);
+}
+
+bool bk_segments_loan_exceeds(const void *loan, size_t sent)
+{
+    size_t len = 0;
+    for (const struct bk_segment *s = loan; s; s = s->next)
+        len += (size_t)(s->end - s->start);
+    return len > sent;
+}
+
+/* Leaves it no room, so that nothing new gets ahead of the next loan that comes back. */
+static void seal(struct bk_segment *segment)
+{
+    if (segment->shared.message)
+        return;
+    size_t len = (size_t)(segment->end - segment->start);
+    segment->end = (uint8_t *)segment + segment->size;
+    segment->start = memmove(segment->end - len, segment->start, len);
+}
+
+void bk_segments_take_back(struct bk_accounts *accounts, struct bk_segments *segments, void *loan,
+                           size_t sent)
+{
+    struct bk_segments rest = { .first = loan };
+    for (struct bk_segment *s = loan; s; s = s->next) {
+        rest.last = s;
+        rest.unsent_bytes += (uint32_t)(s->end - s->start);
+        rest.memory_bytes += (uint32_t)s->size;
+    }
+    accounts->base->stats.sent.bytes += sent;
+    consume(accounts, &rest, segments ? sent : SIZE_MAX);
+    if (!segments || !rest.last)
+        return;
+    seal(rest.last);
+    struct bk_segment **link = segments->returned ? &segments->returned->next : &segments->first;
+    rest.last->next = *link;
+    *link = rest.first;
+    if (!rest.last->next)
+        segments->last = rest.last;
+    segments->returned = rest.last;
+    segments->unsent_bytes += rest.unsent_bytes;
+    segments->memory_bytes += rest.memory_bytes;
+}
+
 bool bk_segments_write(struct bk_accounts *accounts, struct bk_segments *segments, void *conn)
 {
     struct bk_base *base = accounts->base;
     while (segments->first) {
+        bool lends = base->io.borrows && base->io.borrows(conn);
+        if (segments->returned)
+            return false;
         struct bytes parts[MAX_PARTS];
         size_t count = 0;
         size_t offered = 0;
         for (const struct bk_segment *s = segments->first; s && count < MAX_PARTS; s = s->next) {
             parts[count] = bytes_of(s->start, (size_t)(s->end - s->start));
             offered += parts[count++].len;
+        }
+        if (lends) {
+            lend(base, segments, conn, parts, count);
+            continue;
         }
         size_t taken = base->io.write(conn, parts, count);
         consume(accounts, segments, taken);

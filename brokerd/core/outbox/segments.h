@@ -11,6 +11,7 @@ struct bk_content;
 struct bk_segments {
     struct bk_segment *first;
     struct bk_segment *last;
+    struct bk_segment *returned; /* the last that came back unsent, until the socket has room */
     uint32_t unsent_bytes;
     uint32_t memory_bytes; /* without the bodies that it refers to */
 };
@@ -37,3 +38,9 @@ void bk_segments_share(struct bk_accounts *accounts, struct bk_segments *segment
                        struct bk_shared_tail tail);
 /* Writes as much as conn takes. False if that was not all. */
 bool bk_segments_write(struct bk_accounts *accounts, struct bk_segments *segments, void *conn);
+/* Ends a loan of which sent bytes went out. The rest goes back to segments, ahead of all that was
+ * not lent, or is dropped if that is NULL. */
+void bk_segments_take_back(struct bk_accounts *accounts, struct bk_segments *segments, void *loan,
+                           size_t sent);
+/* Whether that leaves any. */
+bool bk_segments_loan_exceeds(const void *loan, size_t sent);

@@ -91,7 +91,12 @@ export interface Rates {
 /** brokerd's figures are null while it is down. */
 export interface Stats {
   version: string;
-  broker: { up: boolean; uptimeSeconds?: number | null; memoryBytes?: number | null };
+  broker: {
+    up: boolean;
+    uptimeSeconds?: number | null;
+    memoryBytes?: number | null;
+    ioThreads?: number;
+  };
   clients: { connected: number | null; offline: number | null } | null;
   connections: { accepted: number | null } | null;
   subscriptions: number | null;

@@ -74,7 +74,7 @@ function storeState({ store }: Stats): string {
 }
 
 export function BrokerCard({ now }: { now: Stats }) {
-  const { memoryBytes } = now.broker;
+  const { memoryBytes, ioThreads } = now.broker;
   const sources = now.authSources.map((name) => t(`auth.${name}`));
   const source = <a href={href(["settings", "auth"])}>{sources.join(" → ")}</a>;
   return (
@@ -83,6 +83,7 @@ export function BrokerCard({ now }: { now: Stats }) {
         facts={[
           [t("label.version"), now.version],
           [t("machine.memory"), memoryBytes ? formatBytes(memoryBytes) : t("state.noData")],
+          [t("machine.ioThreads"), ioThreads ?? t("state.noData")],
           [t("store.title"), storeState(now)],
           [t("settings.auth"), source],
           [t("nav.users"), formatCount(now.users)],
