@@ -13,8 +13,9 @@ BYSTANDERS = Load("pairs", qos=1, clients=10, rate=1000, prefix="bench/live", wa
 
 
 def backlog(name: str, count: int, sessions: int) -> Load:
+    """The one publisher stands for a fleet, so many messages share each sync."""
     return Load(name, messages=count, clients=sessions, size=200, qos=1, persistent=True, keep=True,
-                timeout=60)
+                window=2000, timeout=60)
 
 
 def stored_mib(target: Target) -> float:
