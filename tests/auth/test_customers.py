@@ -65,7 +65,7 @@ def with_tokens(broker, users):
     return [User(user["username"], token(user)) for user in users]
 
 
-@pytest.mark.parametrize("seed, enrol", enumerate([built_in, built_in, built_in, with_tokens]))
+@pytest.mark.parametrize("seed, enrol", list(enumerate([built_in] * 3 + [with_tokens])))
 def test_no_customer_reads_writes_or_locks_out_another(broker, seed, enrol):
     chance = random.Random(seed)
     groups = [f"g{n}" for n in range(5)]

@@ -185,6 +185,7 @@ def test_without_its_events_the_list_is_taken_from_the_broker(open_broker):
     outdated = (broker.data_dir / "admin.db").read_bytes()
     broker.start("adminsrv")
     leaves.disconnect()
+    crowd = [broker.connect(f"a{number:03}").client_id for number in range(120)]  # over a page
     broker.connect("comes")
     wait_state(broker, "comes", True, "")
     listed(broker)  # which lets brokerd free those events
@@ -194,5 +195,5 @@ def test_without_its_events_the_list_is_taken_from_the_broker(open_broker):
     broker.start("adminsrv")
     wait_state(broker, "leaves", False, "events_lost")
     online = listed(broker, online="true")
-    assert list(online) == ["comes", "last", "stays"]
+    assert list(online) == [*crowd, "comes", "last", "stays"]
     assert abs(seconds(online["stays"]["since"]) - seconds(since)) < 0.1
