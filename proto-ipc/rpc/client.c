@@ -74,7 +74,7 @@ void ipc_client_close(struct ipc_client *client)
 {
     if (!client)
         return;
-    if (!ipc_close_socket(client->socket))
+    if (!ipc_close_socket(client->socket, client))
         return;
     uv_cond_destroy(&client->dialled);
     uv_mutex_destroy(&client->lock);

@@ -1,5 +1,6 @@
 #include "proto-ipc/rpc/closing.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <uv.h>
 
@@ -12,7 +13,12 @@ struct closing {
     uv_mutex_t lock;
     uv_cond_t changed;
     bool done;
+    const void *context;
+    struct closing *next;
 };
+
+/* Those given up on. They are kept on purpose, and a leak checker has to be able to see that. */
+static _Atomic(struct closing *) abandoned;
 
 static void run(void *context)
 {
@@ -24,10 +30,11 @@ static void run(void *context)
     uv_mutex_unlock(&closing->lock);
 }
 
-bool ipc_close_socket(nng_socket socket)
+bool ipc_close_socket(nng_socket socket, const void *context)
 {
     struct closing *closing = mem_zalloc(sizeof *closing);
     closing->socket = socket;
+    closing->context = context;
     uv_mutex_init(&closing->lock);
     uv_cond_init(&closing->changed);
 
@@ -39,8 +46,10 @@ bool ipc_close_socket(nng_socket socket)
         error = uv_cond_timedwait(&closing->changed, &closing->lock, PATIENCE_NS);
     bool done = closing->done;
     uv_mutex_unlock(&closing->lock);
-    if (started && !done)
+    if (started && !done) {
+        closing->next = atomic_exchange(&abandoned, closing);
         return false; /* the thread keeps closing */
+    }
 
     if (started)
         uv_thread_join(&thread);

@@ -202,7 +202,7 @@ void ipc_server_close(struct ipc_server *server)
         nng_msg_free(nng_aio_get_msg(call->aio));
         nng_aio_free(call->aio);
     }
-    ipc_listener_close(server->listener, ipc_close_socket(server->socket));
+    ipc_listener_close(server->listener, ipc_close_socket(server->socket, server->listener));
     for (struct ipc_call *call = next_ready(server); call; call = next_ready(server))
         json_object_put(call->request);
     uv_close((uv_handle_t *)&server->wake, wake_closed);

@@ -211,8 +211,7 @@ export function scenario(name, { fresh, provokes, browser, engine = "chromium" }
       );
       assert.deepEqual(errors, []);
     } finally {
-      await context.close();
-      await Promise.all(products.map((product) => product.remove()));
+      await context.close().finally(() => Promise.all(products.map((product) => product.remove())));
     }
   });
 }

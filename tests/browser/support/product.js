@@ -16,6 +16,9 @@ import { until } from "./wait.js";
 
 export const BIN =
   process.env.ELX_BIN ?? fileURLToPath(new URL("../../../build/bin", import.meta.url));
+/** Names the leaks of libraries, which happen by chance as a program stops. */
+const LEAKS = fileURLToPath(new URL("../../harness/leaks.txt", import.meta.url));
+const env = { LSAN_OPTIONS: `suppressions='${LEAKS}':print_suppressions=0`, ...process.env };
 export const ADMIN = { username: "admin", password: "test-admin-password" };
 
 export const rule = (filter, access = "readwrite", allow = true) => ({ filter, access, allow });
@@ -59,7 +62,7 @@ export class Product {
 
   /** Starts a program that is stopped with the product. */
   run(name, program, args) {
-    const child = spawn(program, args, { stdio: ["ignore", "ignore", "pipe"] });
+    const child = spawn(program, args, { env, stdio: ["ignore", "ignore", "pipe"] });
     child.stderr.on("data", (chunk) => {
       this.#log += chunk;
     });
