@@ -189,7 +189,7 @@ bool query_template_compile(struct query_template *template, const char *source,
 {
     struct scanner s = { .template = template, .query = query, .at = source, .opens = true };
     template->format = format;
-    if (bytes_starts_with(bytes_str(source), BYTES("\uFEFF")))
+    while (strncmp(s.at, "\uFEFF", 3) == 0)
         s.at += 3;
     const char *end = source + strlen(source);
     while (format == FORMAT_INFLUX && end > s.at && strchr(" \r\n", end[-1]))
