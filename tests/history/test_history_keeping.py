@@ -126,8 +126,8 @@ def test_files_expire_by_the_present_rules(open_broker):
     keep(open_broker, ("brief", 1), ("raised", 3), ("lowered", DAY), ("removed", 2 * DAY))
     client = open_broker.connect()
     client.publish_all((topic, topic) for topic in ("brief", "raised", "lowered", "removed"))
-    keep(open_broker, ("brief", 1), ("raised", DAY), ("lowered", 4))
     assert settled(open_broker)["stored"] == 4
+    keep(open_broker, ("brief", 1), ("raised", DAY), ("lowered", 4))
     wait_until(lambda: [path.stem.partition("-")[2] for path in files(open_broker)]
                == ["3", str(2 * DAY)], "two files to expire")
     assert payloads(open_broker) == ["raised", "removed"]
