@@ -123,6 +123,7 @@ int bk_main(int argc, char **argv)
         "brokerd", "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.", check
     };
     os_reserve_little();
+    os_return_large_blocks();
     struct daemon daemon = { 0 };
     struct config *config = startup_begin(&program, argc, argv, &daemon.status);
     if (!config)

@@ -63,6 +63,8 @@ struct os_boot os_boot(void);
 bool os_clock_synchronized(void);
 /* Gives free heap pages back to the system, where the allocator does not by itself. */
 void os_release_memory(void);
+/* Has large blocks go back to the system as they are freed. Left in a heap they fragment it. */
+void os_return_large_blocks(void);
 /* Has all threads allocate from one heap, the only one that os_release_memory() empties fully.
  * For a process whose threads seldom work at once; call it before starting any. */
 void os_use_one_heap(void);

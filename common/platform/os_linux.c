@@ -194,6 +194,13 @@ void os_release_memory(void)
     malloc_trim(0);
 }
 
+/* By itself glibc raises both thresholds to the largest block that it has seen freed. */
+void os_return_large_blocks(void)
+{
+    (void)mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    (void)mallopt(M_TRIM_THRESHOLD, 2 << 20);
+}
+
 void os_use_one_heap(void)
 {
     (void)mallopt(M_ARENA_MAX, 1);

@@ -251,6 +251,10 @@ void os_release_memory(void)
 {
 }
 
+void os_return_large_blocks(void)
+{
+}
+
 void os_use_one_heap(void)
 {
 }
