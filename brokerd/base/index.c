@@ -16,13 +16,35 @@ static struct bytes text_of(const struct bk_filter *filter)
     return bytes_of(filter->text, filter->len);
 }
 
-static struct bk_filter *find_child(const struct bk_index *index, const struct bk_filter *parent,
-                                    struct bytes text)
+/* Most levels are too short to be worth a call. */
+static inline bool has_text(const struct bk_filter *filter, struct bytes text)
 {
-    uint64_t hash = bytes_hash(text, (uintptr_t)parent);
+    const uint8_t *own = filter->text;
+    size_t len = text.len;
+    if (len != filter->len || len > 8 || !len)
+        return bytes_equal(text_of(filter), text);
+    if (len < 4)
+        return own[0] == text.ptr[0] && own[len / 2] == text.ptr[len / 2] &&
+               own[len - 1] == text.ptr[len - 1];
+    return memcmp(own, text.ptr, 4) == 0 && memcmp(own + len - 4, text.ptr + len - 4, 4) == 0;
+}
+
+/* The text, which a client chooses, goes through the keyed hash, unless it is a single byte. Its
+ * parent's address only needs spreading. */
+static inline uint64_t hash_of(const struct bk_filter *parent, struct bytes text)
+{
+    uint64_t place =
+        ((uintptr_t)parent << 8 | (text.len == 1 ? text.ptr[0] : 0)) * 0x9e3779b97f4a7c15U;
+    return (text.len == 1 ? 0 : bytes_hash(text, 0)) ^ place >> 32;
+}
+
+static inline struct bk_filter *find_child(const struct bk_index *index,
+                                           const struct bk_filter *parent, struct bytes text)
+{
+    uint64_t hash = hash_of(parent, text);
     for (struct table_node *n = table_find(&index->filters, hash); n; n = table_find_next(n)) {
         struct bk_filter *filter = CONTAINER_OF(n, struct bk_filter, by_text);
-        if (filter->parent == parent && bytes_equal(text_of(filter), text))
+        if (filter->parent == parent && has_text(filter, text))
             return filter;
     }
     return NULL;
@@ -45,7 +67,7 @@ static struct bk_filter *make_child(struct bk_index *index, struct bk_filter *pa
     filter = slab_take(&index->slab, sizeof *filter + text.len);
     *filter = (struct bk_filter){ .parent = parent, .len = (uint16_t)text.len, .exact = !parent };
     bytes_put(filter->text, text);
-    table_insert(&index->filters, &filter->by_text, bytes_hash(text, (uintptr_t)parent));
+    table_insert(&index->filters, &filter->by_text, hash_of(parent, text));
     index->bytes += NODE_BYTES + text.len;
     if (parent) {
         parent->children++;

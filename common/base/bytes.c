@@ -73,9 +73,16 @@ __attribute__((constructor)) static void choose_secret(void)
     random_fill(secret, sizeof secret);
 }
 
-uint64_t bytes_hash(struct bytes b, uint64_t salt)
+/* Apart, so that short keys do not pay for its stack frame. */
+__attribute__((noinline)) static uint64_t hash_long(struct bytes b)
 {
-    uint64_t hash = XXH3_64bits_withSecret(b.ptr, b.len, secret, sizeof secret);
+    return XXH3_64bits_withSecret(b.ptr, b.len, secret, sizeof secret);
+}
+
+__attribute__((flatten)) uint64_t bytes_hash(struct bytes b, uint64_t salt)
+{
+    uint64_t hash =
+        b.len <= 32 ? XXH3_64bits_withSecret(b.ptr, b.len, secret, sizeof secret) : hash_long(b);
     if (!salt)
         return hash;
     const uint64_t both[] = { hash, salt };

@@ -35,11 +35,12 @@ static inline void bk_burst_note(struct bk_burst *burst, const struct bk_session
     bytes_put(burst->topic, content->topic);
 }
 
-/* sender is not NULL. */
+/* sender is not NULL. Topics mostly differ at their ends. */
 static inline bool bk_burst_repeats(const struct bk_burst *burst, const struct bk_session *sender,
                                     const struct bk_content *content)
 {
     return burst->sender == sender && burst->qos == content->qos &&
            burst->retain == content->retain &&
+           burst->topic[burst->topic_len - 1] == content->topic.ptr[content->topic.len - 1] &&
            bytes_equal(bytes_of(burst->topic, burst->topic_len), content->topic);
 }

@@ -51,17 +51,22 @@ void bk_publish_check(const struct bk_base *base, struct bk_rules *rules,
             return;
         }
     }
-    if (is_reserved(check->topic) && !(who && is_bridge_state(check->topic))) {
+    /* Member by member: a wide load would wait for the narrow stores that have just been made. */
+    struct bytes topic = bytes_of(check->topic.ptr, check->topic.len);
+    if (is_reserved(topic) && !(who && is_bridge_state(topic))) {
         check->refusal = REASON_RESERVED_TOPIC;
-    } else if (too_deep(base, check->topic)) {
+    } else if (too_deep(base, topic)) {
         check->refusal = REASON_TOO_MANY_LEVELS;
     } else if (who) {
-        check->verdict = acl_check(
-            who, &(struct acl_request){ ACL_WRITE, check->topic, content->qos, content->retain });
-        check->refusal = check->verdict.allowed ? REASON_NONE : REASON_PUBLISH_DENIED;
+        struct acl_verdict verdict = acl_check(
+            who, &(struct acl_request){
+                     ACL_WRITE, { topic.ptr, topic.len }, content->qos, content->retain });
+        check->verdict.allowed = verdict.allowed;
+        check->verdict.list = verdict.list;
+        check->verdict.index = verdict.index;
+        check->refusal = verdict.allowed ? REASON_NONE : REASON_PUBLISH_DENIED;
     }
-    if (!check->refusal && !base->settings.allow_control_characters &&
-        mqtt_text_disallowed(check->topic))
+    if (!check->refusal && !base->settings.allow_control_characters && mqtt_text_disallowed(topic))
         check->refusal = REASON_DISALLOWED_CHARACTER;
 }
 
@@ -178,7 +183,7 @@ admit(struct bk_router *router, const struct bk_publisher *publisher, struct bk_
             subject = bk_session_subject(base, sender);
         bk_publish_check(base, router->rules, sender ? &subject : NULL, content, &router->rewritten,
                          &check);
-        content->topic = check.topic;
+        content->topic = bytes_of(check.topic.ptr, check.topic.len);
     }
     if (check.refusal != REASON_NONE)
         return refused(check.refusal);
