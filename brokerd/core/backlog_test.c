@@ -3,6 +3,7 @@
 #include "brokerd/core/test_invariants.h"
 
 #include "brokerd/core/configure.h"
+#include "brokerd/core/messages.h"
 #include "brokerd/core/usage.h"
 #include "common/mqtt/decode.h"
 #include "common/testing/test_random.h"
@@ -289,6 +290,57 @@ static void limits_hold_with_the_oldest_on_disk(void **state)
     assert_int_equal(readers[0].next, 1000);
 }
 
+static void the_only_message_that_waits_goes_to_disk_too(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < READERS; i++) {
+        connect_reader(i, 0);
+        peer_subscribe(&readers[i].peer, "t", &(uint8_t){ 1 });
+    }
+    for (size_t i = 0; i < settings.max_inflight; i++)
+        publish(1, 100);
+    publish(1, LARGE);
+    rig_commit(&rig);
+    assert_in_range(rig.core->sessions.queues.window_bytes, 0, settings.queue_window_bytes);
+    for (size_t i = 0; i < READERS; i++) {
+        drain(i);
+        assert_int_equal(readers[i].next, published);
+        assert_int_equal(readers[i].missed, 0);
+    }
+    assert_nothing_is_left();
+}
+
+static void packet_ids_that_are_never_completed_count_as_in_flight(void **state)
+{
+    (void)state;
+    settings.max_inflight = 1000;
+    prepare(&rig);
+    rig.core->base.budget.flight = 40000;
+    connect_reader(0, 0);
+    peer_subscribe(&readers[0].peer, "t", &(uint8_t){ 2 });
+    for (uint16_t id = 1; id <= 200; id++) {
+        publish(2, 10);
+        peer_ack(&readers[0].peer, MQTT_PUBREC, id);
+    }
+    assert_in_range(bk_core_stats(rig.core).sent.messages, 10, 100);
+    drain(0);
+    assert_int_equal(readers[0].next, 200);
+    assert_int_equal(readers[0].missed, 0);
+}
+
+static void notices_do_not_pile_up_while_the_store_fails(void **state)
+{
+    (void)state;
+    enrol(1, "t");
+    rig.core->base.budget.behind = 10000;
+    rig.journal.failing = true;
+    for (size_t i = 0; i < 1000; i++)
+        bk_core_publish_notice(rig.core, BYTES("t"), BYTES("connected"));
+    struct bk_stats stats = bk_core_stats(rig.core);
+    assert_in_range(stats.queued_messages, 10, 500);
+    assert_int_equal(stats.drops[REASON_STORE_FAILING], 1000 - stats.queued_messages);
+}
+
 /* Rewrites the nth chunk as a row that fails its checksum, or deletes it. Returns its count. */
 static uint32_t damage_chunk(size_t nth, bool deletes)
 {
@@ -344,6 +396,9 @@ int main(void)
         TEST(a_start_deletes_the_backlog_of_a_clean_session),
         TEST(a_group_shares_out_its_backlog),
         TEST(limits_hold_with_the_oldest_on_disk),
+        TEST(the_only_message_that_waits_goes_to_disk_too),
+        TEST(packet_ids_that_are_never_completed_count_as_in_flight),
+        TEST(notices_do_not_pile_up_while_the_store_fails),
         TEST(damage_costs_what_it_touched_and_is_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,6 +19,9 @@ def broker(make_broker, request):
                        settings={"maxMemoryBytes": 48 * MIB, "queueWindowBytes": 64 * KIB})
 
 
+stored_only = pytest.mark.parametrize("broker", [True], ids=["stored"], indirect=True)
+
+
 @pytest.fixture
 def hog(broker):
     return broker.add_user("hog")
@@ -175,3 +178,54 @@ def test_evicting_the_last_member_of_a_group_is_a_loss(broker, hog):
     broker.connect(user=hog, persistent=True).disconnect()
     [loss] = wait_until(lambda: broker.api.get("usage")["losses"], "the loss")
     assert (loss["reason"], loss["messages"]) == ("session_evicted", 500)
+
+
+@stored_only
+def test_who_has_left_a_group_stops_paying_for_it(broker, hog, modest):
+    broker.set(maxTotalQueuedBytes=MIB)
+    subscribed(broker, modest, "modest", persistent=True).disconnect()
+    flood(broker, modest, ["modest"], 100, 300)
+    first = subscribed(broker, modest, "$share/g/hog", receive_maximum=1)
+    flood(broker, hog, ["hog"], 400, 300)
+    with broker.connect(user=hog) as sender:
+        sender.publish("hog", "waits at QoS 0")
+        sender.ping()
+    subscribed(broker, hog, "$share/g/hog", receive_maximum=1)
+    first.disconnect()
+    flood(broker, hog, ["hog"], 2000, 600)
+    losses = wait_until(lambda: broker.api.get("usage")["losses"], "the loss")
+    assert [loss["name"] for loss in losses] == ["$share/g/hog"]
+
+
+@stored_only
+def test_many_groups_leave_room_for_the_filters_of_others(broker, hog, modest):
+    with pytest.raises(Refused):
+        for number in range(200):
+            with broker.connect(user=hog, persistent=True) as client:
+                subscribe_all(client, (f"$share/{number}/{n}" for n in range(32)))
+    client = broker.connect(user=modest)
+    assert set(subscribe_all(client, (f"modest/{n}" for n in range(100)))) == {1}
+
+
+@stored_only
+def test_long_topics_in_flight_cost_others_nothing(broker, hog, modest):
+    topics = [f"{number}/".ljust(65_000, "x") for number in range(200)]
+    clients = [subscribed(broker, hog, f"{number}/#") for number in range(len(topics))]
+    sender = broker.connect(user=hog)
+    codes = {sender.publish(topic, "v", 1) for topic in topics}
+    reader = subscribed(broker, modest, "modest/#")
+    flood(broker, modest, ["modest/".ljust(600, "x")], 500, 10)
+    assert len(reader.arrived()) == 10 and codes == {0}
+    for client in clients[:-1]:
+        client.close()
+    assert clients[-1].message().topic == topics[-1]
+
+
+@stored_only
+def test_a_clean_session_that_a_limit_ends_is_a_loss(broker, hog):
+    broker.set(maxTotalQueuedBytes=MIB)
+    for number in range(4):
+        subscribed(broker, hog, f"hog/{number}")
+    flood(broker, hog, [f"hog/{number}" for number in range(4)], 400 * KIB, 4)
+    losses = wait_until(lambda: broker.api.get("usage")["losses"], "the loss")
+    assert {(loss["reason"], loss["messages"]) for loss in losses} == {("total_queue_full", 1)}

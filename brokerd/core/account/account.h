@@ -25,7 +25,9 @@ enum bk_resource {
     BK_DELAYED_MEMORY,
     BK_DELAYED_MESSAGES,
     BK_CONNECTIONS,
-    BK_FLIGHT_BYTES, /* of the queued bytes; more messages wait instead */
+    /* With too much of these, more messages wait instead of being sent. */
+    BK_FLIGHT_BYTES, /* of the queued bytes */
+    BK_FLIGHT_NAMES, /* of those, topics and names of unusual length, which cannot be paged out */
     BK_RESOURCE_COUNT,
 
     BK_HELD_COUNT = BK_LOGIN_BYTES + 1,     /* an account ranks its holders of the first few */

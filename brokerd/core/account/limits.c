@@ -20,6 +20,7 @@ uint64_t bk_limits_of(const struct bk_accounts *accounts, enum bk_resource resou
         [BK_DELAYED_MESSAGES] = settings->max_delayed_messages,
         [BK_CONNECTIONS] = settings->max_connections,
         [BK_FLIGHT_BYTES] = budget->flight,
+        [BK_FLIGHT_NAMES] = budget->spills ? budget->messages / 12 : 0,
     };
     return limits[resource];
 }

@@ -38,5 +38,14 @@ static inline bool bk_limits_admit_flight(const struct bk_accounts *accounts,
             (own < bk_least(limit / 32, 256 << 10) && bk_limits_admit_message(accounts, SIZE_MAX)));
 }
 
+/* Whether any of an owner's queues may be sent more. Each may have one message in flight whatever
+ * the totals, and that must not use up the memory that the messages of others need. */
+static inline bool bk_limits_admit_names(const struct bk_accounts *accounts,
+                                         const struct bk_account *account)
+{
+    uint64_t own = account->used[BK_FLIGHT_NAMES];
+    return !own || !bk_exceeds(own, bk_limits_of(accounts, BK_FLIGHT_NAMES));
+}
+
 /* The owner who must give way because a total is over its limit, or NULL. */
 struct bk_account *bk_limits_payer(struct bk_accounts *accounts, enum bk_resource resource);

@@ -8,6 +8,13 @@
 #include "brokerd/core/route/lifetime.h"
 #include "common/mqtt/encode.h"
 
+static bool is_limit(enum reason why)
+{
+    return why == REASON_BUFFERS_FULL || why == REASON_TOTAL_QUEUE_FULL ||
+           why == REASON_RETAINED_FULL || why == REASON_DELAYED_FULL ||
+           why == REASON_SESSIONS_FULL || why == REASON_MEMORY_FULL;
+}
+
 void bk_close(struct bk_clients *clients, struct bk_client *client, enum reason why,
               enum mqtt_code code, const char *detail)
 {
@@ -33,8 +40,12 @@ void bk_close(struct bk_clients *clients, struct bk_client *client, enum reason 
     client->heard_ms = clients->base->clock.now_ms;
     bk_client_schedule(clients, client);
     bk_client_touch(clients, client);
-    if (session)
-        bk_lifetime_leave(clients->router, session);
+    if (!session)
+        return;
+    /* A clean session ends here, and its queue with it. */
+    clients->sessions->limit_reached = is_limit(why) ? why : REASON_NONE;
+    bk_lifetime_leave(clients->router, session);
+    clients->sessions->limit_reached = REASON_NONE;
 }
 
 static enum mqtt_code dismissal_code(enum reason why)

@@ -60,6 +60,7 @@ static void block_unref(struct bk_queues *queues, struct bk_queue *queue,
     if (!block || --block->refs)
         return;
     bk_account_refund(queues->accounts, queue->lists->account, BK_QUEUED_BYTES, block->size);
+    queue->lists->block_bytes -= block->size;
     bk_freelist_give(&queues->base->freelist, block, block->size);
 }
 
@@ -89,6 +90,7 @@ static struct bk_delivery_block *block_with_room(struct bk_queues *queues, struc
     *current = bk_freelist_take(&queues->base->freelist, size);
     **current = (struct bk_delivery_block){ (uint32_t)size, sizeof *old, 1 };
     bk_account_charge(queues->accounts, queue->lists->account, BK_QUEUED_BYTES, size);
+    queue->lists->block_bytes += size;
     return *current;
 }
 
@@ -185,12 +187,23 @@ static bool waits_in_memory(const struct bk_message *message)
     return message->large && bk_message_body_len(message) < 64 << 10;
 }
 
+static inline void count_flight(struct bk_queues *queues, struct bk_queue_lists *lists,
+                                const struct bk_delivery *d, size_t size, bool adds)
+{
+    void (*change)(struct bk_accounts *, struct bk_account *, enum bk_resource, uint64_t) =
+        adds ? bk_account_charge : bk_account_refund;
+    change(queues->accounts, lists->account, BK_FLIGHT_BYTES, size ? size : BK_RELEASED_BYTES);
+    if (size > BK_ORDINARY_BYTES && size - bk_message_body_len(d->message) > BK_ORDINARY_BYTES)
+        change(queues->accounts, lists->account, BK_FLIGHT_NAMES,
+               size - bk_message_body_len(d->message));
+}
+
 static void count_in(struct bk_queues *queues, struct bk_queue_lists *lists, enum bk_stage stage,
                      const struct bk_delivery *d, size_t size)
 {
     struct bk_message *message = d->message;
     if (stage >= BK_STAGE_RESEND) {
-        bk_account_charge(queues->accounts, lists->account, BK_FLIGHT_BYTES, size);
+        count_flight(queues, lists, d, size, true);
         return;
     }
     lists->waiting++;
@@ -217,7 +230,7 @@ static void count_out(struct bk_queues *queues, struct bk_queue_lists *lists, en
 {
     struct bk_message *message = d->message;
     if (stage >= BK_STAGE_RESEND) {
-        bk_account_refund(queues->accounts, lists->account, BK_FLIGHT_BYTES, size);
+        count_flight(queues, lists, d, size, false);
         return;
     }
     lists->waiting--;
@@ -317,6 +330,32 @@ struct bk_delivery *bk_queue_take_id(struct bk_queues *queues, struct bk_queue *
         queues->base->effort++;
     }
     return NULL;
+}
+
+/* An origin has nothing in flight, and its deliveries have no identifiers or topics of their own.
+ * So what it has been charged follows from its sums. */
+void bk_queue_transfer(struct bk_queues *queues, struct bk_queue_lists *lists,
+                       struct bk_account *account)
+{
+    const struct bk_stage_list *qos0 = &lists->stages[BK_STAGE_QOS0];
+    uint64_t on_disk = lists->waiting - qos0->count - lists->stages[BK_STAGE_HEAD].count -
+                       lists->stages[BK_STAGE_TAIL].count;
+    const uint64_t charged[] = {
+        [BK_QUEUED_BYTES] =
+            lists->waiting_bytes + lists->block_bytes + on_disk * sizeof(struct bk_delivery),
+        [BK_QOS0_BYTES] = qos0->bytes + qos0->count * sizeof(struct bk_delivery),
+    };
+    struct bk_account *old = lists->account;
+    for (enum bk_resource resource = 0; resource < ARRAY_LEN(charged); resource++) {
+        heap_remove(&old->holders[resource], &lists->in_account[resource]);
+        bk_account_refund_shared(queues->accounts, old, resource, charged[resource], 0);
+        bk_account_charge_shared(queues->accounts, account, resource, charged[resource], 0);
+    }
+    lists->account = bk_account_ref(account);
+    bk_account_unref(queues->accounts, old);
+    rank_in_account(queues, lists);
+    bk_ranking_raise(&account->holders[BK_QOS0_BYTES], &lists->in_account[BK_QOS0_BYTES],
+                     qos0->bytes);
 }
 
 void bk_queue_shrink(struct bk_queues *queues, struct bk_queue *queue)

@@ -57,6 +57,7 @@ struct bk_queue_lists {
     /* Where the next delivery is made, by whether it has a QoS. Evicting QoS 0 would free nothing
      * of a block that it shared with the others. */
     struct bk_delivery_block *blocks[2];
+    uint64_t block_bytes;     /* of all its blocks */
     uint16_t free_packet_ids; /* how many after the last are known to be unused */
     /* It must lose messages, to its own limits or to the total, once they have been read back. */
     bool overfull;
@@ -173,6 +174,9 @@ void bk_queue_splice(struct bk_queue_lists *lists, enum bk_stage from, enum bk_s
 void bk_queue_rewind(struct bk_queue *queue);
 /* Call when more waits on disk, when its client has left, and when the limits have changed. */
 void bk_queue_rank(struct bk_queues *queues, struct bk_queue_lists *lists);
+/* Has another account pay for an origin's queue, which is not empty. */
+void bk_queue_transfer(struct bk_queues *queues, struct bk_queue_lists *lists,
+                       struct bk_account *account);
 /* Gives up the room that it keeps for more deliveries. */
 void bk_queue_shrink(struct bk_queues *queues, struct bk_queue *queue);
 /* Frees the lists if they are empty. */
@@ -298,6 +302,10 @@ static inline size_t bk_queue_flight_bytes(const struct bk_queue *queue)
 {
     return bk_queue_bytes(queue, BK_STAGE_RESEND) + bk_queue_bytes(queue, BK_STAGE_SENT);
 }
+
+/* What a released packet id counts as among the bytes in flight: its delivery, and a part of the
+ * block that this keeps from being freed. */
+enum { BK_RELEASED_BYTES = 256 };
 
 /* For the ranking of an account's queues: the one to lose a message first weighs most. */
 uint64_t bk_queue_eviction_weight(const struct bk_queues *queues,

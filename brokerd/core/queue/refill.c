@@ -42,8 +42,10 @@ static void requeue(struct bk_queues *queues, struct bk_queue *queue,
 {
     const struct bk_delivery_record *r = &record->delivery;
     struct bk_delivery_options options = bk_delivery_unpack((uint8_t)r->flags);
-    options.identifiers = r->identifiers;
-    options.topic = r->topic;
+    if (!queue->is_origin) {
+        options.identifiers = r->identifiers;
+        options.topic = r->topic;
+    }
     options.origin = bk_origin_find(queues, (uint64_t)r->group);
     struct bk_delivery *d = bk_delivery_new(queues, queue, content, &options);
     d->id = record->id;

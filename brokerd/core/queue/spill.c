@@ -1,5 +1,6 @@
 #include "brokerd/core/queue/spill.h"
 
+#include "brokerd/core/account/limits.h"
 #include "brokerd/core/base/storage.h"
 #include "brokerd/core/message/stored.h"
 #include "brokerd/core/queue/backlog.h"
@@ -94,7 +95,7 @@ static bool spill_tail(struct bk_queues *queues, struct bk_queue_lists *lists)
 {
     struct bk_backlog *backlog = lists->backlog;
     if (!backlog) {
-        bool keeps = kept_bytes(queues, lists);
+        bool keeps = kept_bytes(queues, lists) && lists->stages[BK_STAGE_HEAD].count > 1;
         backlog = bk_backlog_new(queues, lists->queue);
         if (!backlog)
             return false;
@@ -148,9 +149,14 @@ static bool spill_stalest_head(struct bk_queues *queues)
     return false;
 }
 
+/* A queue with only the message that it keeps comes last, if that is worth a backlog. */
 static uint64_t weigh(const struct heap_node *node, const void *queues)
 {
-    return spillable_bytes(queues, CONTAINER_OF(node, struct bk_queue_lists, by_window));
+    const struct bk_queue_lists *lists = CONTAINER_OF(node, struct bk_queue_lists, by_window);
+    uint64_t bytes = spillable_bytes(queues, lists);
+    return bytes ? bytes
+                 : kept_bytes(queues, lists) > BK_ORDINARY_BYTES &&
+                       !lists->stages[BK_STAGE_HEAD].first->message->reading;
 }
 
 static bool spill_overdue(struct bk_queues *queues)
@@ -163,10 +169,13 @@ static bool spill_overdue(struct bk_queues *queues)
     return false;
 }
 
-static bool spill_longest_tail(struct bk_queues *queues)
+static bool spill_longest_tail(struct bk_queues *queues, bool or_kept_message)
 {
     for (struct heap_node *node; (node = bk_ranking_top(&queues->by_window, weigh, queues));) {
-        if (spill_tail(queues, CONTAINER_OF(node, struct bk_queue_lists, by_window)))
+        struct bk_queue_lists *lists = CONTAINER_OF(node, struct bk_queue_lists, by_window);
+        if (!or_kept_message && !spillable_bytes(queues, lists))
+            return false;
+        if (spill_tail(queues, lists))
             return true;
         heap_remove(&queues->by_window, node);
     }
@@ -178,8 +187,8 @@ static bool spill_longest_tail(struct bk_queues *queues)
 static bool make_room(struct bk_queues *queues)
 {
     bool heads_first = queues->refilled_bytes > queues->base->budget.window / 2;
-    return (heads_first && spill_stalest_head(queues)) || spill_longest_tail(queues) ||
-           spill_stalest_head(queues);
+    return (heads_first && spill_stalest_head(queues)) || spill_longest_tail(queues, false) ||
+           spill_stalest_head(queues) || (!queues->just_read && spill_longest_tail(queues, true));
 }
 
 void bk_spill(struct bk_queues *queues, bool for_publisher)

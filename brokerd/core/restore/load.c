@@ -145,8 +145,10 @@ static bool load_delivery(struct bk_load *load, const struct bk_record *record)
 
     const struct bk_session *group = at_origin ? NULL : find(&load->sessions, (uint64_t)r->group);
     struct bk_delivery_options options = bk_delivery_unpack((uint8_t)r->flags);
-    options.identifiers = r->identifiers;
-    options.topic = r->topic;
+    if (!session->queue.is_origin) {
+        options.identifiers = r->identifiers;
+        options.topic = r->topic;
+    }
     options.origin = group && group->kind == BK_KIND_GROUP ? bk_group_of(group)->origin : NULL;
     struct bk_content content;
     if (message) {

@@ -235,12 +235,18 @@ void bk_group_leave(struct bk_subscription *member)
 {
     struct bk_group *group = bk_group_of(member->group);
     bool durable = bk_session_durable(member->session);
+    const struct bk_account *owner = bk_session_account(member->session);
+    struct bk_queue *queue = &member->group->queue;
     list_remove(list_of(member), &member->in_place);
     bk_subscription_free(group->sessions, member);
     if (durable)
         lose_durable(group);
     if (--group->members == 0)
         bk_group_end(group);
+    else if (queue->lists && queue->lists->account == owner)
+        bk_queue_transfer(&group->sessions->queues, queue->lists, bk_group_payer(queue));
+    else if (queue->lists) /* it may be deserted now */
+        bk_queue_rank(&group->sessions->queues, queue->lists);
 }
 
 /* Walks the session's subscriptions and the group's members side by side, and so takes as long as

@@ -31,7 +31,8 @@ struct bk_subscription *bk_group_find_member(struct bk_sessions *sessions,
 /* session is about to stop being durable. A group is stored while any member is. */
 void bk_group_lose_durable(const struct bk_session *session);
 
-/* Who is charged for a group's queue from when it fills until it is empty again: a member. */
+/* Who is to be charged for a group's queue: the owner of a member. It is chosen when the queue
+ * begins to fill, and again when a member of that owner leaves the group. */
 struct bk_account *bk_group_payer(const struct bk_queue *queue);
 /* When its last member left; BK_NEVER while one is connected. So large a group that not all are
  * looked at counts as connected. */

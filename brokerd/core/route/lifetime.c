@@ -111,9 +111,9 @@ void bk_lifetime_enforce_limit(struct bk_router *router)
     for (struct bk_account *account; (account = bk_limits_payer(accounts, BK_OFFLINE_SESSIONS));) {
         struct bk_session *session =
             CONTAINER_OF(account->offline.first, struct bk_session, in_account);
-        router->sessions->evicting = true;
+        router->sessions->limit_reached = REASON_SESSION_EVICTED;
         end_absent(router, session, REASON_SESSION_EVICTED);
-        router->sessions->evicting = false;
+        router->sessions->limit_reached = REASON_NONE;
     }
 }
 

@@ -239,8 +239,11 @@ void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes p
                                   .qos = !is_value,
                                   .retain = is_value };
     make_plan(router, NULL, &content);
+    /* Clients go on connecting while the store fails, so notices get only as far as wills do. */
+    bool promised = is_value || !bk_storage_failing(router->base) ||
+                    !bk_storage_refuses(router->base, BK_REQUEST_FIRE_WILL);
     enum reason refusal =
-        distribute(router, NULL, router->accounts->broker, &content, true).refusal;
+        distribute(router, NULL, router->accounts->broker, &content, promised).refusal;
     if (refusal != REASON_NONE && !is_value) /* a value is published again */
         bk_session_drop(router->sessions, NULL, refusal, topic);
 }

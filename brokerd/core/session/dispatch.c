@@ -17,15 +17,25 @@ static bool has_window(struct bk_sessions *sessions, struct bk_session *session,
            (!receiver->type->has_room || receiver->type->has_room(receiver, qos));
 }
 
+/* What is in flight cannot be evicted, so near the byte limits it is let in sparingly. */
+static bool has_share(struct bk_sessions *sessions, struct bk_session *session)
+{
+    const struct bk_account *account = bk_session_account(session);
+    if (!bk_limits_admit_names(sessions->accounts, account) && session->kind == BK_KIND_CLIENT) {
+        bk_session_stall(sessions, session); /* the room may come from another session */
+        return false;
+    }
+    size_t bytes = bk_queue_flight_bytes(&session->queue);
+    size_t held = bytes + bk_queue_count(&session->queue, BK_STAGE_RELEASED) * BK_RELEASED_BYTES;
+    return !held || (!bk_exceeds(bytes * 2 + 1, sessions->base->settings.max_queued_bytes) &&
+                     bk_limits_admit_flight(sessions->accounts, account, held));
+}
+
 bool bk_dispatch_has_room(struct bk_sessions *sessions, struct bk_session *session, uint8_t qos)
 {
     if (!session->online)
         return false;
-    size_t bytes = qos ? bk_queue_flight_bytes(&session->queue) : 0;
-    /* What is in flight cannot be evicted, so near the byte limits it is let in sparingly. */
-    if (bytes &&
-        (bk_exceeds(bytes * 2 + 1, sessions->base->settings.max_queued_bytes) ||
-         !bk_limits_admit_flight(sessions->accounts, session->queue.lists->account, bytes)))
+    if (qos && !has_share(sessions, session))
         return false;
     return has_window(sessions, session, qos);
 }

@@ -36,11 +36,11 @@ static void on_lost(struct bk_queues *queues, struct bk_queue *queue, enum reaso
     struct bk_sessions *sessions = CONTAINER_OF(queues, struct bk_sessions, queues);
     struct bk_session *session = queue ? CONTAINER_OF(queue, struct bk_session, queue) : NULL;
     drop(sessions, session, why, topic, count);
-    bool evicted = sessions->evicting && why == REASON_SESSION_ENDED;
+    bool evicted = sessions->limit_reached && why == REASON_SESSION_ENDED;
     if (qos && session &&
         (evicted || why == REASON_QUEUE_FULL || why == REASON_TOTAL_QUEUE_FULL ||
          why == REASON_MESSAGE_UNREADABLE || why == REASON_SET_ASIDE_FULL))
-        note_loss(sessions, session, evicted ? REASON_SESSION_EVICTED : why, count);
+        note_loss(sessions, session, evicted ? sessions->limit_reached : why, count);
 }
 
 static void on_refilled(struct bk_queues *queues, struct bk_queue *queue)
@@ -103,11 +103,9 @@ static size_t size_of(size_t name_len)
     return offsetof(struct bk_session, name) + (name_len > 4 ? name_len : 4);
 }
 
-/* With what it may come to need, and cannot then be refused: a connection or a backlog, the lists
- * of its queue, and an account. */
 static size_t cost_of(size_t name_len)
 {
-    return size_of(name_len) + 768;
+    return size_of(name_len) + BK_SESSION_RESERVE_BYTES;
 }
 
 /* Lists a session in its account, or takes it out. Only clients' count as connected or offline. */

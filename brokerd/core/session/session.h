@@ -10,6 +10,10 @@
 
 #define BK_SESSION_FOR_EVER UINT32_MAX
 
+/* A session is charged for what it may come to need, and cannot then be refused: a connection or a
+ * backlog, the lists of its queue, and an account. */
+enum { BK_SESSION_RESERVE_BYTES = 768 };
+
 struct bk_will {
     struct bk_message *message; /* NULL for no will */
     int64_t expiry_s;           /* of the message, from when it fires; -1 for none */
@@ -89,7 +93,7 @@ struct bk_sessions {
     struct bk_loss_list losses;
     uint64_t subscription_changes; /* counts those that came and went */
     uint64_t last_id;              /* these are kept small: a receipt's id holds one */
-    bool evicting;                 /* a session is being ended by maxOfflineSessions */
+    enum reason limit_reached;     /* for which a session is being ended, or REASON_NONE */
     uint32_t rights_epoch;         /* changes whenever cached ACL results may be wrong */
 };
 

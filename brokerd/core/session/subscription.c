@@ -11,6 +11,14 @@ size_t bk_subscription_cost(struct bytes text, bool shared)
     return bk_index_cost(text) + (shared ? text.len : 0);
 }
 
+/* A group is a session of the broker's own, with a subscription. Each member weighs on its owner as
+ * if it had made that, or one owner could fill the total with groups and seem to hold little. */
+static size_t weight_of(const struct bk_subscription *sub)
+{
+    size_t group = sizeof(struct bk_session) + BK_SESSION_RESERVE_BYTES + sizeof *sub;
+    return sizeof *sub + sub->cost + (sub->shared ? group : 0);
+}
+
 static void count(struct bk_sessions *sessions, const struct bk_subscription *sub, int change)
 {
     struct bk_stats *stats = &sessions->base->stats;
@@ -43,7 +51,7 @@ struct bk_subscription *bk_subscription_new(struct bk_sessions *sessions,
     }
     count(sessions, sub, 1);
     bk_account_charge_shared(sessions->accounts, bk_session_account(session), BK_SESSION_BYTES,
-                             sizeof *sub + sub->cost,
+                             weight_of(sub),
                              sizeof *sub + sessions->subscriptions.bytes - index_bytes);
     return sub;
 }
@@ -58,7 +66,7 @@ void bk_subscription_free(struct bk_sessions *sessions, struct bk_subscription *
     if (!sub->shared)
         bk_index_remove(&sessions->subscriptions, sub->filter, &sub->in_place);
     bk_account_refund_shared(sessions->accounts, bk_session_account(sub->session), BK_SESSION_BYTES,
-                             sizeof *sub + sub->cost,
+                             weight_of(sub),
                              sizeof *sub + index_bytes - sessions->subscriptions.bytes);
     slab_give(&sessions->base->slab, sub, sizeof *sub);
 }
