@@ -15,10 +15,13 @@
 
 enum { MAX_VALUE_BYTES = 1 << 20 };
 
+/* Blank lines after it go too. Blanks within the last line may be part of a password. */
 static struct bytes without_line_end(struct bytes text)
 {
-    while (text.len && bytes_has(BYTES("\r\n"), text.ptr[text.len - 1]))
-        text.len--;
+    for (size_t i = text.len; i && bytes_has(BYTES(" \t\r\n"), text.ptr[i - 1]); i--) {
+        if (bytes_has(BYTES("\r\n"), text.ptr[i - 1]))
+            text.len = i - 1;
+    }
     return text;
 }
 

@@ -31,7 +31,9 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path):
         "mqtt": {"tcp": ":1", "ws": ":2"}, "web": {"addr": ":3"},
         "auth": {"passwordHash": cheap_hash("from-the-file")}}))
     (tmp_path / "secret").write_bytes("\ufeffпароль-из-файла\r\n".encode())
+    (tmp_path / "name").write_bytes(b"night shift \r\n \t\r\n  ")
     result = check(tmp_path, {
+        "ELXMQTT_AUTH_USERNAME_FILE": "name",
         "ELXMQTT_MQTT_TCP": ":11", "ELXMQTT_WEB_ADDR": ":13", "ELXMQTT_MQTT_TLS": "",
         "ELXMQTT_DATA_DIR": "данные", "ELXMQTT_PERSISTENCE": "Off\r",
         "ELXMQTT_WEB_TRUSTED_PROXIES": "10.0.0.0/8, ::1,", "ELXMQTT_AUTH_PASSWORD_FILE": "secret",
@@ -49,6 +51,7 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path):
     assert values["runDir"] == ("default", f"{tmp_path}/данные/run")
     assert json.loads(values["web.trustedProxies"][1]) == ["10.0.0.0/8", "::1"]
     assert values["auth.password"] == ("ELXMQTT_AUTH_PASSWORD_FILE", "********")
+    assert values["auth.username"] == ("ELXMQTT_AUTH_USERNAME_FILE", "night shift ")
     assert values["auth.passwordHash"] == ("default", "-")
     assert values["mqttAuth"] == ("ELXMQTT_MQTT_AUTH", "********")
     assert not re.search("пароль|a-long-secret", result.stdout + result.stderr)
