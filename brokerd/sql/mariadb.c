@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <uv.h>
 
+#include "brokerd/sql/unix_socket.h"
 #include "common/base/mem.h"
 #include "common/platform/file.h"
 #include "common/platform/library.h"
@@ -121,7 +122,8 @@ bool bk_mariadb_connect(struct bk_mariadb *link, const struct dsn *dsn, uint32_t
 {
     static uv_once_t once = UV_ONCE_INIT;
     *link = (struct bk_mariadb){ 0 };
-    if (!library_load(&libmariadb.library, fault))
+    if ((dsn->socket && !bk_mariadb_check_unix_socket(fault)) ||
+        !library_load(&libmariadb.library, fault))
         return false;
     uv_once(&once, init_connector);
     link->mysql = mem_checked(libmariadb.mysql_init(NULL));
