@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <openssl/sha.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -133,7 +134,6 @@ void os_unlock(struct os_lock *lock)
 
 /* Files. */
 
-/* A file cannot be replaced while anyone has it open: the other daemon, or a virus scanner. */
 int os_make_private(const char *path)
 {
     wchar_t *wide = windows_widen(path);
@@ -149,6 +149,7 @@ int os_make_private(const char *path)
     return error == ERROR_NOT_SUPPORTED ? 0 : uv_translate_sys_error((int)error);
 }
 
+/* A file cannot be replaced while anyone has it open: the other daemon, or a virus scanner. */
 int os_replace_file(const char *from, const char *to)
 {
     wchar_t *source = windows_widen(from);
@@ -259,9 +260,23 @@ void os_use_one_heap(void)
 {
 }
 
+/* Windows has no id for a boot, so one is kept in a volatile key, which is never written to disk.
+ * It also ends when the account logs off, and that then passes for a reboot. */
 struct os_boot os_boot(void)
 {
-    return (struct os_boot){ 0 };
+    struct os_boot boot = { .uptime_ms = (int64_t)GetTickCount64() };
+    HKEY key;
+    if (RegCreateKeyExW(HKEY_CURRENT_USER, L"Software\\ELXMQTTBrokerBoot", 0, NULL,
+                        REG_OPTION_VOLATILE, KEY_QUERY_VALUE | KEY_SET_VALUE, NULL, &key, NULL))
+        return boot;
+    uint64_t id;
+    DWORD size = sizeof id;
+    if (!RegGetValueW(key, NULL, L"id", RRF_RT_REG_QWORD, NULL, &id, &size) ||
+        (!uv_random(NULL, NULL, &id, sizeof id, 0, NULL) &&
+         !RegSetValueExW(key, L"id", 0, REG_QWORD, (const BYTE *)&id, sizeof id)))
+        (void)snprintf(boot.id, sizeof boot.id, "%016" PRIx64, id);
+    RegCloseKey(key);
+    return boot;
 }
 
 bool os_clock_synchronized(void)

@@ -17,7 +17,7 @@ SYSTEM_DLLS = {"advapi32", "bcrypt", "crypt32", "iphlpapi", "kernel32", "msvcrt"
                "secur32", "shell32", "shlwapi", "user32", "userenv", "version", "ws2_32"}
 LIBRARIES = ["curl", "jansson", "json-c", "libarchive", "libcsv", "libjwt", "libmicrohttpd",
              "libuv1", "libxcrypt", "mariadb", "nng", "openssl", "pcre2", "postgresql-15",
-             "sqlite3"]
+             "sqlite3", "xxhash"]
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A private Wine installation, and what the tests need to see of it from outside."""
 
+import ctypes
 import hashlib
 import os
 import shlex
@@ -21,6 +22,7 @@ SERVER = "/usr/lib/wine/wineserver"
 AWKWARD_NAME = "ELX ブローカー"
 ROOTS_KEY = r"HKLM\Software\Microsoft\SystemCertificates\Root\Certificates"
 HASH_PROPERTY, CERTIFICATE_PROPERTY = 3, 32
+ADDR_NO_RANDOMIZE = 0x40000
 
 
 class Wine:
@@ -33,6 +35,9 @@ class Wine:
     def boot(self) -> None:
         """The server stays until shut_down(), so that a service outlives its start command."""
         self.drive_c.parent.mkdir(parents=True)
+        # Linux now and then puts the loader's heap on 0x7ffe0000, which Wine needs for itself, and
+        # the program ends at once with status 1. Every child of this process inherits the remedy.
+        assert ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE) != -1
         # Any first program sets Wine up, but the service manager of that run has no PATH.
         anything = [LOADER, "cmd", "/c", "exit"]
         for command in (anything, [SERVER, "--wait"], [SERVER, "--persistent"], anything):
