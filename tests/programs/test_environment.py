@@ -48,7 +48,8 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path):
     assert values["mqtt.ioThreads"] == ("default", "auto")
     assert values["mqtt.tls"] == ("ELXMQTT_MQTT_TLS", "-")
     assert values["persistence"] == ("ELXMQTT_PERSISTENCE", "false")
-    assert values["runDir"] == ("default", f"{tmp_path}/данные/run")
+    assert values["runDir"][0] == "default"
+    assert values["runDir"][1].replace("\\", "/").removeprefix("Z:") == f"{tmp_path}/данные/run"
     assert json.loads(values["web.trustedProxies"][1]) == ["10.0.0.0/8", "::1"]
     assert values["auth.password"] == ("ELXMQTT_AUTH_PASSWORD_FILE", "********")
     assert values["auth.username"] == ("ELXMQTT_AUTH_USERNAME_FILE", "night shift ")
