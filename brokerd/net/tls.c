@@ -223,6 +223,26 @@ static void read_peer_id(struct bk_tls *tls)
     buf_deinit(&id);
 }
 
+/* Setting a type clears the key. Takes the reference. */
+static void clear_key(EVP_PKEY *key)
+{
+    if (key && !EVP_PKEY_set_type(key, EVP_PKEY_EC))
+        ERR_clear_error();
+    EVP_PKEY_free(key);
+}
+
+/* OpenSSL keeps both halves of the key exchange for as long as the session, which is 4 kB with
+ * P-384. Without renegotiation nothing uses them again. */
+static void forget_key_exchange(struct bk_tls *tls)
+{
+    EVP_PKEY *own = NULL;
+    EVP_PKEY *peers = NULL;
+    (void)SSL_get_tmp_key(tls->ssl, &own);
+    (void)SSL_get_peer_tmp_key(tls->ssl, &peers);
+    clear_key(own);
+    clear_key(peers);
+}
+
 enum bk_parse bk_tls_handshake(struct bk_tls *tls, struct bytes *in, struct buf *wire,
                                struct bk_ending *ending)
 {
@@ -234,6 +254,7 @@ enum bk_parse bk_tls_handshake(struct bk_tls *tls, struct bytes *in, struct buf 
     if (result == 1) {
         read_peer_name(tls);
         read_peer_id(tls);
+        forget_key_exchange(tls);
         return BK_PARSE_DONE;
     }
     if (SSL_get_error(tls->ssl, result) == SSL_ERROR_WANT_READ)

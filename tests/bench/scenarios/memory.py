@@ -8,7 +8,8 @@ MIB = 1 << 20
 
 def run(bench: Bench) -> None:
     comparison = bench.compare("Bytes per idle connection",
-                               {"10,000 connections": Load("idle", clients=10000)},
+                               {"10,000 connections": Load("idle", clients=10000),
+                                "3,000 over TLS": Load("idle", "tls", clients=3000)},
                                lambda result: result["bytesPerConnection"])
     bench.costs("Resident before the first client, MiB", comparison,
                 lambda result: result["residentBytesBefore"] / MIB)
