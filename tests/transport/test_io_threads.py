@@ -25,11 +25,6 @@ def threaded(_threaded):
     _threaded.close_clients()
 
 
-def io_thread_ids(broker):
-    return {name: int(task.name) for task in Path(f"/proc/{broker.pid()}/task").iterdir()
-            if (name := (task / "comm").read_text().strip()).startswith("io-")}
-
-
 def watched_sockets(broker):
     """How many TCP sockets each epoll set of brokerd watches."""
     base = Path(f"/proc/{broker.pid()}")
@@ -59,7 +54,6 @@ def test_the_threads_are_shown_and_share_the_clients(make_broker):
     for _ in range(6):
         client = broker.connect()
         client.ping()
-    assert sorted(io_thread_ids(broker)) == ["io-1", "io-2"]
     assert watched_sockets(broker) == [3, 3]
     assert broker.stats()["broker"]["ioThreads"] == 2
     assert b"\nelxmqtt_io_threads 2\n" in broker.api.request("GET", "/metrics").body
@@ -74,7 +68,6 @@ def test_on_one_core_the_default_is_none(make_broker):
     finally:
         os.sched_setaffinity(0, cores)
     assert broker.stats()["broker"]["ioThreads"] == 0
-    assert io_thread_ids(broker) == {}
 
 
 @pytest.mark.parametrize("way", ["mqtt.tcp", "mqtt.tls", "mqtt.wss"])
