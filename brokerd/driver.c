@@ -86,6 +86,12 @@ static bool io_revoked(void *context, struct bytes certificate_id)
     return broker->net && bk_net_certificate_revoked(broker->net, certificate_id);
 }
 
+static uint64_t io_connection_bytes(void *context)
+{
+    const struct bk_broker *broker = context;
+    return broker->net ? bk_net_memory_bytes(broker->net) : 0;
+}
+
 static void io_presence_changed(void *context, const struct bk_presence_change *change)
 {
     const struct bk_broker *broker = context;
@@ -247,6 +253,7 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
                         .certificate_id = io_certificate_id,
                         .revoked = io_revoked,
                         .presence_changed = io_presence_changed,
+                        .connection_bytes = io_connection_bytes,
                         .clock_synchronized = os_clock_synchronized,
                         .context = broker };
     broker->io_threads = bk_net_threads_for(broker->config);

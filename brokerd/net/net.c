@@ -88,6 +88,11 @@ void bk_net_set_memory_limit(struct bk_net *net, uint64_t bytes)
     net->max_conn_bytes = bytes;
 }
 
+uint64_t bk_net_memory_bytes(const struct bk_net *net)
+{
+    return net->conn_bytes;
+}
+
 void bk_net_set_connect_timeout(struct bk_net *net, int64_t ms)
 {
     net->connect_timeout_ms = ms;

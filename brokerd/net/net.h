@@ -31,6 +31,8 @@ void bk_net_close(struct bk_net *net);
 void bk_net_set_connect_timeout(struct bk_net *net, int64_t ms);
 /* New clients are refused while the connections take about this much memory; 0 for no limit. */
 void bk_net_set_memory_limit(struct bk_net *net, uint64_t bytes);
+/* What counts towards that. */
+uint64_t bk_net_memory_bytes(const struct bk_net *net);
 
 /* Whether a revocation list in force names a certificate of a bk_conn_certificate_id().
  * False for an empty id. */

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from harness import V5, Type, packets, wait_until
+from harness import V5, Refused, Type, packets, wait_until
 from pressure import KIB, MIB, QUOTA, is_open, offer, sized
 
 LARGE_PACKET = 16 * MIB
@@ -152,3 +152,15 @@ def test_tls_connections_stop_at_their_share_of_the_memory(broker, make_crowd):
     wait_until(lambda: crowd.open_count() == 512, "the surplus to be closed")
     broker.set(maxMemoryBytes=None)
     broker.connect().ping()
+
+
+def test_one_user_leaves_others_memory_for_their_connections(broker):
+    broker.set(maxMemoryBytes=48 * MIB)
+    greedy, modest = broker.add_user(), broker.add_user()
+    with pytest.raises(Refused) as refusal:
+        for _ in range(1000):
+            broker.connect(user=greedy, tls=True)
+    assert refusal.value.code == 0x97
+    broker.wait_event(type="refused", reason="memory_full", username=greedy.username)
+    for _ in range(30):
+        broker.connect(user=modest, tls=True)

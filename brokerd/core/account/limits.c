@@ -57,6 +57,19 @@ bool bk_limits_admit(const struct bk_accounts *accounts, const struct bk_account
            (is_ordinary(resource, claim) && leaves_room(own, total, limit + limit / 4, 3));
 }
 
+/* The core does not know what each connection takes, so it assumes the mean. */
+bool bk_limits_admit_connection(const struct bk_accounts *accounts,
+                                const struct bk_account *account)
+{
+    const struct bk_base *base = accounts->base;
+    uint64_t own = account->used[BK_CONNECTIONS];
+    if (!own || !base->io.connection_bytes)
+        return true;
+    uint64_t total = base->io.connection_bytes(base->io.context);
+    return leaves_room(total / accounts->total[BK_CONNECTIONS] * own, total,
+                       base->budget.connections, 7);
+}
+
 bool bk_limits_admit_large_filters(const struct bk_accounts *accounts, uint64_t bytes)
 {
     return bytes <= bk_least(accounts->base->budget.sessions, 1 << 30) / LARGE_FILTERS_PER_LIMIT;

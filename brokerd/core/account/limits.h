@@ -21,6 +21,9 @@ uint64_t bk_limits_of(const struct bk_accounts *accounts, enum bk_resource resou
 /* account is NULL for an owner that has none yet. */
 bool bk_limits_admit(const struct bk_accounts *accounts, const struct bk_account *account,
                      enum bk_resource resource, struct bk_claim claim);
+/* Whether the memory for connections has room for one more of this owner's. */
+bool bk_limits_admit_connection(const struct bk_accounts *accounts,
+                                const struct bk_account *account);
 /* Whether one session may hold this much in filters of more than ordinary size. */
 bool bk_limits_admit_large_filters(const struct bk_accounts *accounts, uint64_t bytes);
 /* Whether a message may take this much memory that cannot be paged out. */

@@ -32,6 +32,8 @@ struct bk_io {
     void (*wake)(void *context);
     /* Optional. Of the core it may use only the clock, bk_core_has_reader() and bk_core_defer(). */
     void (*presence_changed)(void *context, const struct bk_presence_change *change);
+    /* Optional: the memory that all connections take outside the core. */
+    uint64_t (*connection_bytes)(void *context);
     bool (*clock_synchronized)(void);
     void *context;
 };

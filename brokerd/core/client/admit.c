@@ -143,6 +143,8 @@ static void check(struct bk_clients *clients, struct bk_client *client, const st
     else if (!rival && !bk_limits_admit(accounts, a->account, BK_CONNECTIONS,
                                         (struct bk_claim){ .amount = 1 }))
         bk_close(clients, client, REASON_TOO_MANY_CONNECTIONS, MQTT_QUOTA_EXCEEDED, NULL);
+    else if (!rival && !bk_limits_admit_connection(accounts, a->account))
+        bk_close(clients, client, REASON_MEMORY_FULL, MQTT_QUOTA_EXCEEDED, NULL);
     else if (!same_ip && bk_exceeds(bk_addresses_count(accounts, &client->peer) + 1,
                                     clients->base->settings.max_connections_per_address))
         bk_close(clients, client, REASON_TOO_MANY_FROM_ADDRESS, MQTT_QUOTA_EXCEEDED, NULL);

@@ -8,6 +8,7 @@
 
 enum {
     FIRST_SLOTS = 1 << 10,
+    LEAST_MAX_SLOTS = 1 << 17,
     MAX_SLOTS = 1 << 20,
     MAX_STORED_BYTES = 4 << 20,
     FULL_BATCH_BYTES = 64 << 10,
@@ -51,16 +52,19 @@ bool bk_seen_has(const struct bk_seen *seen, const struct bk_content *content)
     return holds(&seen->newer, key) || holds(&seen->older, key);
 }
 
-static void make_room(struct bk_seen *seen)
+static void make_room(struct bk_seen *seen, uint64_t most_bytes)
 {
     struct bk_seen_set full = seen->newer;
-    size_t size = full.size == MAX_SLOTS ? MAX_SLOTS : full.size ? full.size * 2 : FIRST_SLOTS;
-    seen->newer = (struct bk_seen_set){ mem_zalloc(size * sizeof *full.slots), size, 0 };
-    if (full.size == MAX_SLOTS) {
+    bool grows = full.size < LEAST_MAX_SLOTS ||
+                 (full.size < MAX_SLOTS && 2 * full.size * sizeof *full.slots <= most_bytes);
+    if (!grows) {
         free(seen->older.slots);
         seen->older = full;
-        return;
     }
+    size_t size = !grows ? full.size : full.size ? full.size * 2 : FIRST_SLOTS;
+    seen->newer = (struct bk_seen_set){ mem_zalloc(size * sizeof *full.slots), size, 0 };
+    if (!grows)
+        return;
     for (size_t i = 0; i < full.size; i++) {
         if (full.slots[i].low)
             *slot_of(&seen->newer, full.slots[i]) = full.slots[i];
@@ -69,10 +73,11 @@ static void make_room(struct bk_seen *seen)
     free(full.slots);
 }
 
-static void remember(struct bk_seen *seen, struct bytes head, struct bytes topic)
+static void remember(struct bk_seen *seen, struct bytes head, struct bytes topic,
+                     uint64_t most_bytes)
 {
     if (seen->newer.count >= seen->newer.size / 2)
-        make_room(seen);
+        make_room(seen, most_bytes);
     struct hash128 key = key_of(head, topic);
     struct hash128 *slot = slot_of(&seen->newer, key);
     seen->newer.count += slot->low == 0;
@@ -126,7 +131,7 @@ static void close_batch(struct bk_seen *seen, struct bk_base *base)
 void bk_seen_add(struct bk_seen *seen, struct bk_base *base, const struct bk_content *content)
 {
     struct bytes head = bk_path_head(content->path);
-    remember(seen, head, content->topic);
+    remember(seen, head, content->topic, base->budget.pins);
     if (!content->qos || !base->journal || bk_storage_failing(base))
         return;
     if (!seen->open_batch.len)
@@ -159,7 +164,7 @@ bool bk_seen_restore(struct bk_seen *seen, uint64_t id, struct bytes batch)
         struct bytes topic = mqtt_read_binary(&in);
         if (in.status.code != MQTT_SUCCESS)
             return false;
-        remember(seen, head, topic);
+        remember(seen, head, topic, UINT64_MAX);
     }
     add_batch(seen, id, batch);
     return true;

@@ -1,6 +1,7 @@
 /* The messages that have come in from other brokers of ours, so that each is let in once (see
- * api/path.h). The latest 500,000 at least are remembered. Of those at QoS 1 and 2, which may come
- * again after a restart, the latest 4 MiB are stored too. Zeroed, it is empty. */
+ * api/path.h). The latest 500,000 at least are remembered, or as few as 65,000 where memory is
+ * short. Of those at QoS 1 and 2, which may come again after a restart, the latest 4 MiB are stored
+ * too. Zeroed, it is empty. */
 #pragma once
 
 #include "brokerd/core/base/base.h"
