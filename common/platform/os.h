@@ -69,6 +69,9 @@ void os_return_large_blocks(void);
  * For a process whose threads seldom work at once; call it before starting any. */
 void os_use_one_heap(void);
 
+/* For a large table that is used all over: fewer faults, and fewer misses of the TLB. */
+void os_prefer_huge_pages(void *start, size_t size);
+
 enum { OS_CHUNK_BYTES = 64 << 10 };
 /* That much memory, straight from the system and aligned to its size. NULL if there is none. */
 void *os_map_chunk(void);

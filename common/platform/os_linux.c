@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -166,6 +167,14 @@ void os_reserve_little(void)
     (void)pthread_attr_setstacksize(&small, SMALL_STACK_BYTES);
     (void)pthread_setattr_default_np(&small);
     pthread_attr_destroy(&small);
+}
+
+void os_prefer_huge_pages(void *start, size_t size)
+{
+    const size_t huge = 2 << 20;
+    size_t lead = -(uintptr_t)start % huge;
+    if (size >= lead + huge)
+        (void)madvise((char *)start + lead, (size - lead) / huge * huge, MADV_HUGEPAGE);
 }
 
 struct os_boot os_boot(void)

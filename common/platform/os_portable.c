@@ -57,6 +57,12 @@ void os_use_one_heap(void)
 {
 }
 
+void os_prefer_huge_pages(void *start, size_t size)
+{
+    (void)start;
+    (void)size;
+}
+
 struct os_boot os_boot(void)
 {
     return (struct os_boot){ 0 };

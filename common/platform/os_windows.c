@@ -260,6 +260,12 @@ void os_use_one_heap(void)
 {
 }
 
+void os_prefer_huge_pages(void *start, size_t size)
+{
+    (void)start;
+    (void)size;
+}
+
 /* Windows has no id for a boot, so one is kept in a volatile key, which is never written to disk.
  * It also ends when the account logs off, and that then passes for a reboot. */
 struct os_boot os_boot(void)

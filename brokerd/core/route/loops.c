@@ -14,6 +14,7 @@ enum {
     TOLERATED_REPEATS = 8,
     GUARDED_SLOW_LAPS = 32,
     ROUNDS = 3,
+    CLIENT_CHECKS_PER_MS = 32,
     MIN_QUIET_MS = 100,
     MAX_BACK_OFFS = 6,
     GUARD_MS = 600000,
@@ -64,6 +65,8 @@ struct bk_loops {
     int64_t guard_until_ms;
     int64_t slow_gap_ms; /* stands for BK_LAPS_QUICK_MS until the next */
     int64_t slow_until_ms;
+    int64_t checks_ms;
+    unsigned checks; /* in that millisecond, of what ordinary clients have sent */
     struct bk_laps laps;
     char description[4 * MAX_NAMED_BYTES];
     struct run runs[SLOTS];
@@ -324,6 +327,16 @@ static void consider(struct bk_loops *loops, const struct bk_plan *plan,
         accuse(loops, plan, digest, of_client, run, slow);
 }
 
+/* Of a flood from ordinary clients a part is enough, since what loops comes again. */
+static bool passes_unchecked(struct bk_loops *loops)
+{
+    if (loops->checks_ms != now_of(loops)) {
+        loops->checks_ms = now_of(loops);
+        loops->checks = 0;
+    }
+    return loops->phase == IDLE && ++loops->checks > CLIENT_CHECKS_PER_MS;
+}
+
 bool bk_loops_admit(struct bk_loops **made, struct bk_sessions *sessions,
                     const struct bk_plan *plan, struct bk_session *sender,
                     struct bk_content *content)
@@ -338,9 +351,11 @@ bool bk_loops_admit(struct bk_loops **made, struct bk_sessions *sessions,
     int64_t now_ms = now_of(loops);
     struct bk_receiver *maker = sender->receiver;
     bool transforms = maker && maker->type->lineage;
+    bool of_client = !sender->relay && !transforms;
+    if (of_client && passes_unchecked(loops))
+        return true;
     uint64_t digest = transforms ? bytes_hash(content->topic, maker->type->lineage(maker))
                                  : bytes_hash(content->payload, bytes_hash(content->topic, 0));
-    bool of_client = !sender->relay && !transforms;
     struct onward onward = onward_of(plan);
     const struct run *run = count_repeat(loops, digest);
     if (!of_client && now_ms < loops->guard_until_ms && run && run->count >= TOLERATED_REPEATS)

@@ -196,7 +196,7 @@ admit(struct bk_router *router, const struct bk_publisher *publisher, struct bk_
         return refused(REASON_TOO_MANY_HOPS);
     /* It has been here before, though that first copy may still be on its way to the disk. */
     if (content->path.len &&
-        (bk_path_visits(content->path, base->broker_id) || bk_seen_has(&router->seen, content)))
+        (bk_seen_has(&router->seen, content) || bk_path_visits(content->path, base->broker_id)))
         return (struct bk_publish_result){ .stored = !bk_storage_failing(base) };
     if (check.limit_rule != SIZE_MAX &&
         !bk_rules_spend(router->rules, check.limit_rule, publisher->rates,
@@ -225,7 +225,7 @@ struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_pu
     if (result.refusal != REASON_NONE)
         bk_session_drop(router->sessions, publisher->session, result.refusal, content->topic);
     else if (content->path.len)
-        bk_seen_add(&router->seen, router->base, content);
+        bk_seen_add(&router->seen, router->base, content->qos);
     return result;
 }
 

@@ -1,22 +1,34 @@
 #include "brokerd/core/route/seen.h"
 
 #include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "brokerd/core/api/path.h"
 #include "brokerd/core/base/storage.h"
 #include "common/base/mem.h"
+#include "common/base/random.h"
+#include "common/platform/os.h"
 
 enum {
     FIRST_SLOTS = 1 << 10,
     LEAST_MAX_SLOTS = 1 << 17,
     MAX_SLOTS = 1 << 20,
-    MAX_STORED_BYTES = 4 << 20,
-    FULL_BATCH_BYTES = 64 << 10,
+    SLOTS_PER_WORD = 16, /* of the filter */
+    MAX_STORED_BYTES = 1 << 20,
+    FULL_BATCH_BYTES = 32 << 10,
     STORE_WITHIN_MS = 3000, /* under a flood, most have by then made way for later ones */
 };
 
-/* The keys are hashed under this process's secret, so what they are made of is stored instead: for
- * each message the head of its path and its topic, each after its length in two bytes. */
+/* The keys are stored, so they cannot be hashed under this process's secret. Theirs is made from a
+ * seed, which is stored with them. */
+struct bk_seen_hasher {
+    uint8_t secret[XXH3_SECRET_DEFAULT_SIZE];
+    struct hash128 seed;
+    struct buf input;
+};
+
+/* Its data is the seed, and then the keys. */
 struct batch {
     struct list_node in_order;
     uint64_t id; /* of its record; 0 until it has one */
@@ -24,13 +36,25 @@ struct batch {
     uint8_t data[];
 };
 
+static void set_seed(struct bk_seen *seen, struct hash128 seed)
+{
+    struct bk_seen_hasher *hasher = seen->hasher = mem_zalloc(sizeof *hasher);
+    hasher->seed = seed;
+    XXH3_generateSecret(hasher->secret, sizeof hasher->secret, &seed, sizeof seed);
+}
+
 /* With the topic in the key, a client that poses as a broker can suppress nothing that it could not
  * publish. */
-static struct hash128 key_of(struct bytes head, struct bytes topic)
+static struct hash128 key_of(struct bk_seen *seen, struct bytes head, struct bytes topic)
 {
-    struct hash128 key = bytes_hash128(topic, bytes_hash128(head, HASH128_START));
-    key.low |= (uint64_t)1 << 63;
-    return key;
+    if (!seen->hasher)
+        set_seed(seen, (struct hash128){ random_u64(), random_u64() });
+    struct bk_seen_hasher *hasher = seen->hasher;
+    hasher->input.len = 0;
+    bytes_put(bytes_put(buf_extend(&hasher->input, head.len + topic.len), head), topic);
+    XXH128_hash_t hash = XXH3_128bits_withSecret(hasher->input.ptr, hasher->input.len,
+                                                 hasher->secret, sizeof hasher->secret);
+    return (struct hash128){ hash.low64 | (uint64_t)1 << 63, hash.high64 };
 }
 
 static struct hash128 *slot_of(const struct bk_seen_set *set, struct hash128 key)
@@ -41,55 +65,81 @@ static struct hash128 *slot_of(const struct bk_seen_set *set, struct hash128 key
     return &set->slots[i];
 }
 
+static uint64_t *word_of(const struct bk_seen_set *set, struct hash128 key)
+{
+    return &set->filter[key.high & (set->size / SLOTS_PER_WORD - 1)];
+}
+
+static uint64_t bits_of(struct hash128 key)
+{
+    const uint64_t one = 1;
+    return one << (key.high >> 58) | one << (key.high >> 52 & 63) | one << (key.high >> 46 & 63) |
+           one << (key.high >> 40 & 63);
+}
+
 static bool holds(const struct bk_seen_set *set, struct hash128 key)
 {
-    return set->count && slot_of(set, key)->low;
+    return set->count && !(bits_of(key) & ~*word_of(set, key)) && slot_of(set, key)->low;
 }
 
-bool bk_seen_has(const struct bk_seen *seen, const struct bk_content *content)
+static void insert(struct bk_seen_set *set, struct hash128 key)
 {
-    struct hash128 key = key_of(bk_path_head(content->path), content->topic);
-    return holds(&seen->newer, key) || holds(&seen->older, key);
+    struct hash128 *slot = slot_of(set, key);
+    set->count += slot->low == 0;
+    *slot = key;
+    *word_of(set, key) |= bits_of(key);
 }
 
-static void make_room(struct bk_seen *seen, uint64_t most_bytes)
+static struct bk_seen_set new_set(size_t size)
+{
+    struct bk_seen_set set = { .slots = mem_zalloc(size * sizeof *set.slots),
+                               .filter = mem_zalloc(size / SLOTS_PER_WORD * sizeof *set.filter),
+                               .size = size };
+    os_prefer_huge_pages(set.slots, size * sizeof *set.slots);
+    return set;
+}
+
+static void free_set(struct bk_seen_set *set)
+{
+    free(set->slots);
+    free(set->filter);
+}
+
+static void make_room(struct bk_seen *seen)
 {
     struct bk_seen_set full = seen->newer;
     bool grows = full.size < LEAST_MAX_SLOTS ||
-                 (full.size < MAX_SLOTS && 2 * full.size * sizeof *full.slots <= most_bytes);
+                 (full.size < MAX_SLOTS && 2 * full.size * sizeof *full.slots <= seen->most_bytes);
     if (!grows) {
-        free(seen->older.slots);
+        free_set(&seen->older);
         seen->older = full;
-    }
-    size_t size = !grows ? full.size : full.size ? full.size * 2 : FIRST_SLOTS;
-    seen->newer = (struct bk_seen_set){ mem_zalloc(size * sizeof *full.slots), size, 0 };
-    if (!grows)
+        seen->newer = new_set(full.size);
         return;
+    }
+    seen->newer = new_set(full.size ? full.size * 2 : FIRST_SLOTS);
     for (size_t i = 0; i < full.size; i++) {
         if (full.slots[i].low)
-            *slot_of(&seen->newer, full.slots[i]) = full.slots[i];
+            insert(&seen->newer, full.slots[i]);
     }
-    seen->newer.count = full.count;
-    free(full.slots);
+    free_set(&full);
 }
 
-static void remember(struct bk_seen *seen, struct bytes head, struct bytes topic,
-                     uint64_t most_bytes)
+static void remember(struct bk_seen *seen, struct hash128 key)
 {
     if (seen->newer.count >= seen->newer.size / 2)
-        make_room(seen, most_bytes);
-    struct hash128 key = key_of(head, topic);
-    struct hash128 *slot = slot_of(&seen->newer, key);
-    seen->newer.count += slot->low == 0;
-    *slot = key;
+        make_room(seen);
+    insert(&seen->newer, key);
 }
 
-static void append_field(struct buf *out, struct bytes field)
+bool bk_seen_has(struct bk_seen *seen, const struct bk_content *content)
 {
-    uint8_t *at = buf_extend(out, 2 + field.len);
-    at[0] = (uint8_t)(field.len >> 8);
-    at[1] = (uint8_t)field.len;
-    bytes_put(at + 2, field);
+    if (seen->key_is_due)
+        remember(seen, seen->key);
+    seen->key_is_due = false;
+    seen->key = key_of(seen, bk_path_head(content->path), content->topic);
+    if (seen->newer.size)
+        __builtin_prefetch(&seen->newer.slots[seen->key.low & (seen->newer.size - 1)]);
+    return holds(&seen->newer, seen->key) || holds(&seen->older, seen->key);
 }
 
 static struct batch *batch_of(struct list_node *node)
@@ -128,18 +178,19 @@ static void close_batch(struct bk_seen *seen, struct bk_base *base)
     }
 }
 
-void bk_seen_add(struct bk_seen *seen, struct bk_base *base, const struct bk_content *content)
+void bk_seen_add(struct bk_seen *seen, struct bk_base *base, uint8_t qos)
 {
-    struct bytes head = bk_path_head(content->path);
-    remember(seen, head, content->topic, base->budget.pins);
-    if (!content->qos || !base->journal || bk_storage_failing(base))
+    seen->most_bytes = base->budget.pins;
+    seen->key_is_due = true;
+    if (!qos || !base->journal || bk_storage_failing(base))
         return;
     if (!seen->open_batch.len)
         seen->store_by_ms = base->clock.now_ms + STORE_WITHIN_MS;
     if (seen->open_batch.len >= FULL_BATCH_BYTES)
         close_batch(seen, base);
-    append_field(&seen->open_batch, head);
-    append_field(&seen->open_batch, content->topic);
+    if (!seen->open_batch.len)
+        *BUF_PUSH(&seen->open_batch, struct hash128) = seen->hasher->seed;
+    *BUF_PUSH(&seen->open_batch, struct hash128) = seen->key;
 }
 
 void bk_seen_store(struct bk_seen *seen, struct bk_base *base)
@@ -158,13 +209,15 @@ void bk_seen_store(struct bk_seen *seen, struct bk_base *base)
 
 bool bk_seen_restore(struct bk_seen *seen, uint64_t id, struct bytes batch)
 {
-    struct mqtt_reader in = { .rest = batch };
-    while (in.rest.len) {
-        struct bytes head = mqtt_read_binary(&in);
-        struct bytes topic = mqtt_read_binary(&in);
-        if (in.status.code != MQTT_SUCCESS)
-            return false;
-        remember(seen, head, topic, UINT64_MAX);
+    struct hash128 key;
+    if (!batch.len || batch.len % sizeof key)
+        return false;
+    memcpy(&key, batch.ptr, sizeof key);
+    if (!seen->hasher)
+        set_seed(seen, key);
+    for (size_t at = sizeof key; at < batch.len; at += sizeof key) {
+        memcpy(&key, batch.ptr + at, sizeof key);
+        remember(seen, key);
     }
     add_batch(seen, id, batch);
     return true;
@@ -183,7 +236,10 @@ void bk_seen_deinit(struct bk_seen *seen)
     LIST_EACH (node, &seen->batches)
         free(batch_of(node));
     buf_deinit(&seen->open_batch);
-    free(seen->newer.slots);
-    free(seen->older.slots);
+    if (seen->hasher)
+        buf_deinit(&seen->hasher->input);
+    free(seen->hasher);
+    free_set(&seen->newer);
+    free_set(&seen->older);
     *seen = (struct bk_seen){ 0 };
 }
