@@ -1,11 +1,13 @@
 """Debian's Mosquitto, as a peer and as a yardstick."""
 
 import getpass
+import socket
 from typing import Optional
 
 from .ports import is_listening
 from .process import Process
 from .server import Server
+from .wait import TIMEOUT
 
 
 class Mosquitto(Server):
@@ -32,6 +34,10 @@ class Mosquitto(Server):
         self.process = Process([self._program, "-c", path], self.dir / "mosquitto.log")
         self.process.wait_for(lambda: is_listening(self.port) and is_listening(self.tls_port),
                               "Mosquitto to listen")
+        # Further listeners open after those. It closes this connection only once all have.
+        with socket.create_connection((self.host, self.port), TIMEOUT) as sock:
+            sock.shutdown(socket.SHUT_WR)
+            sock.recv(1)
 
     def pid(self) -> int:
         return self.process.pid
