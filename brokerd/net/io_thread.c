@@ -160,6 +160,8 @@ static void on_awake(void *context)
 {
     struct bk_io_thread *thread = context;
     bk_wakeup_announce(&thread->wakeup, BK_SLEEP_NONE);
+    /* A timer may run before the loop polls, and nobody would wake it from that poll any more. */
+    uv_stop(&thread->loop);
     if (thread->events.written - thread->known_released >= PUBLISH_FROM) {
         size_t little = thread->events.written - PUBLISH_FROM;
         await_router(thread,
