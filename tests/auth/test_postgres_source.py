@@ -80,9 +80,14 @@ def test_the_test_names_the_cause_and_no_secret(broker, database):
         report = broker.api.post("settings/auth/test", config(database, **changes))
         assert not report["ok"] and cause in report["message"], changes
         assert "mqttpass" not in report["message"] and "wrongpass" not in report["message"]
-    for dsn in (database.dsn(f"?sslmode=verify-full&sslrootcert={database.cert_path}"),
-                f"postgresql://mqtt@/mqtt?host={database.dir}&port={database.port}"):
-        assert broker.api.post("settings/auth/test", config(database, dsn=dsn))["ok"]
+    dsn = database.dsn(f"?sslmode=verify-full&sslrootcert={database.cert_path}")
+    assert broker.api.post("settings/auth/test", config(database, dsn=dsn))["ok"]
+
+
+def test_unix_socket(broker, database):
+    dsn = f"postgresql://mqtt@/mqtt?host={database.dir}&port={database.port}"
+    report = broker.api.post("settings/auth/test", config(database, dsn=dsn))
+    assert report["ok"], report
 
 
 @pytest.mark.parametrize("dsn", [
