@@ -63,7 +63,10 @@ static void submit(struct bk_io_thread *thread)
 /* Not before all has come back, so that nothing new is written ahead of it. */
 static void report_writable(const struct bk_net *net, struct bk_conn *conn)
 {
-    if (!conn->remote.owed_writable || conn->remote.full || conn->lent_bytes || conn->remote.let_go)
+    /* In one condition, GCC would load these with the word that holds the I/O thread's flags. */
+    if (conn->lent_bytes)
+        return;
+    if (!conn->remote.owed_writable || conn->remote.full || conn->remote.let_go)
         return;
     conn->remote.owed_writable = false;
     conn->remote.retry = true;
