@@ -302,7 +302,7 @@ static void handle_event(struct bk_threads *threads, struct bk_io_thread *thread
         threads->moved_count--;
         conn->net = threads->net;
         bk_conn_free(conn);
-    } else if (conn && conn->remote.let_go) {
+    } else if (event->type != BK_IO_SWEPT && conn->remote.let_go) {
         return;
     } else if (event->type == BK_IO_RECEIVED) {
         threads->net->handler->conn.received(conn->user, bytes_of(event->data, event->len));
