@@ -216,16 +216,17 @@ static void begin_sweep(struct bk_threads *threads)
         ask(threads->all[i], BK_IO_SWEEP, NULL);
 }
 
+/* Among equals, the one after the last choice. */
 static struct bk_io_thread *choose_thread(struct bk_threads *threads)
 {
-    unsigned first = threads->last_chosen + 1;
-    threads->last_chosen = first % threads->count;
+    unsigned best = threads->last_chosen;
     for (unsigned i = 1; i < threads->count; i++) {
-        unsigned other = (first + i) % threads->count;
-        if (threads->all[other]->conn_count < threads->all[threads->last_chosen]->conn_count)
-            threads->last_chosen = other;
+        unsigned other = (threads->last_chosen + threads->count - i) % threads->count;
+        if (threads->all[other]->conn_count <= threads->all[best]->conn_count)
+            best = other;
     }
-    return threads->all[threads->last_chosen];
+    threads->last_chosen = best;
+    return threads->all[best];
 }
 
 static void move(struct bk_threads *threads, struct bk_conn *conn)
