@@ -80,6 +80,11 @@ static struct bk_filter *make_child(struct bk_index *index, struct bk_filter *pa
     return filter;
 }
 
+static uint64_t initial_of(struct bytes text)
+{
+    return text.len ? UINT64_C(1) << (text.ptr[0] & 63) : UINT64_MAX;
+}
+
 struct bk_filter *bk_index_add(struct bk_index *index, struct bytes filter,
                                struct list_node *member)
 {
@@ -89,6 +94,8 @@ struct bk_filter *bk_index_add(struct bk_index *index, struct bytes filter,
             index->root = slab_take(&index->slab, sizeof *index->root);
             *index->root = (struct bk_filter){ 0 };
         }
+        bool opens_wild = filter.ptr[0] == '+' || filter.ptr[0] == '#';
+        index->initials |= opens_wild ? UINT64_MAX : initial_of(filter);
         at = index->root;
         for (struct bytes level; topic_next_level(&filter, &level);)
             at = make_child(index, at, level);
@@ -106,6 +113,7 @@ void bk_index_remove(struct bk_index *index, struct bk_filter *filter, struct li
         struct bk_filter *parent = filter->parent;
         if (filter == index->root) {
             index->root = NULL;
+            index->initials = 0;
         } else {
             table_remove(&index->filters, &filter->by_text);
             index->bytes -= NODE_BYTES + filter->len;
@@ -188,7 +196,9 @@ struct bk_filters bk_index_match(struct bk_index *index, struct bytes topic)
         add_found(index, find_child(index, NULL, topic));
     index->levels.len = 0;
     index->unsplit = topic;
-    walk(index, index->root, 0);
+    /* So filters for other branches, such as those of sinks, seldom cost a look-up. */
+    if (index->initials & initial_of(topic))
+        walk(index, index->root, 0);
     while (index->frontier.len) {
         index->frontier.len -= sizeof(struct branch);
         struct branch next =

@@ -25,6 +25,7 @@ struct bk_index {
     struct table filters;
     struct slab slab;
     struct bk_filter *root; /* above the first levels of those with wildcards; NULL if none */
+    uint64_t initials;      /* a bit for each first byte that those have been able to match */
     size_t exact_count;
     size_t bytes; /* the memory of the filters */
     size_t steps; /* look-ups, or their worth in bytes, that the last match took */
