@@ -8,7 +8,8 @@ static inline bool decides(const struct acl_entry *entry, const struct acl_subje
                            const struct acl_request *request, uint64_t first_bytes)
 {
     struct acl_pattern pattern;
-    if ((first_bytes & entry->first_mask) != entry->first_bytes || !acl_entry_applies(entry, request))
+    if ((first_bytes & entry->first_mask) != entry->first_bytes ||
+        !acl_entry_applies(entry, request))
         return false;
     if (entry->placeholder_level == ACL_NO_PLACEHOLDER)
         return acl_pattern_matches(&entry->pattern, subject, request->topic);

@@ -6,7 +6,8 @@
 #define WORDS_ONES UINT64_C(0x0101010101010101)
 
 /* Whether test, given eight bytes, sets the top bit of any. A byte may be tested twice. */
-__attribute__((always_inline)) static inline bool words_any(struct bytes b, uint64_t (*test)(uint64_t word))
+__attribute__((always_inline)) static inline bool words_any(struct bytes b,
+                                                            uint64_t (*test)(uint64_t word))
 {
     uint64_t word;
     uint64_t found = 0;

@@ -15,13 +15,16 @@ from .plan import Plan
 QUEUE_BYTES = 8 << 20
 # So small that most of what waits goes through the disk.
 WINDOW_BYTES = 4096
+# Each start renews a will's grace, so the default would outlast the time between kills.
+WILL_GRACE_S = 1
 
 
 class Site(EveryWayBroker):
     def __init__(self, name: str, plan: Plan) -> None:
         self.queue_bytes = int(QUEUE_BYTES * max(1, plan.pace))
         super().__init__(settings={"maxQueuedBytes": self.queue_bytes,
-                                   "queueWindowBytes": WINDOW_BYTES})
+                                   "queueWindowBytes": WINDOW_BYTES,
+                                   "willGraceSeconds": WILL_GRACE_S})
         self.name = name
         self.plan = plan
         self.ledger = Ledger()
