@@ -1,5 +1,5 @@
-/* The commands that adminsrv sends (docs/ipc.md), and the table that dispatches them. Event-loop
- * thread only. */
+/* The commands that adminsrv sends (docs/dev/ipc.md), and the table that dispatches them.
+ * Event-loop thread only. */
 #pragma once
 
 #include "common/base/fault.h"

@@ -1,5 +1,6 @@
 /* A sink's rule, `SELECT columns FROM filters WHERE condition`, translated into one SELECT for
- * SQLite that names no table. docs/sinks.md describes the language. Immutable once translated. */
+ * SQLite that names no table. docs/reference/sinks.md describes the language. Immutable once
+ * translated. */
 #pragma once
 
 #include "common/base/fault.h"

@@ -1,4 +1,4 @@
-/* The envelope of what adminsrv and brokerd say to each other (docs/ipc.md). */
+/* The envelope of what adminsrv and brokerd say to each other (docs/dev/ipc.md). */
 #pragma once
 
 #include <nng/nng.h>

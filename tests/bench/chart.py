@@ -1,4 +1,4 @@
-"""Draws docs/performance.svg from the first table of docs/performance.md.
+"""Draws docs/images/performance.svg from the first table of docs/performance.md.
 
     /usr/bin/python3 tests/bench/chart.py
 """
@@ -42,7 +42,7 @@ def draw(ratios: dict[str, float]) -> Iterator[str]:
 def main() -> None:
     rows = first_table((DOCS / "performance.md").read_text(encoding="utf-8"))
     lines = draw({row["Load"]: float(row["Ratio"]) for row in rows})
-    (DOCS / "performance.svg").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    (DOCS / "images/performance.svg").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// Renews docs/dashboard.png, from a small fleet's real traffic: ELX_BIN=DIR node picture.js
+// Renews docs/images/dashboard.png, from a small fleet's real traffic: ELX_BIN=DIR node picture.js
 
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
@@ -8,7 +8,7 @@ import { populate } from "./support/sample.js";
 
 const SECONDS = 720;
 const METERS = 60;
-const path = fileURLToPath(new URL("../../docs/dashboard.png", import.meta.url));
+const path = fileURLToPath(new URL("../../docs/images/dashboard.png", import.meta.url));
 const browser = { viewport: { width: 1280, height: 620 } };
 
 scenario("the overview is pictured", { browser }, async ({ ui, page, product, install }) => {

@@ -195,7 +195,8 @@ scenario(
   {},
   async ({ ui, page, product }) => {
     const [port] = await freePorts(1);
-    const manual = readFileSync(new URL("../../docs/dashboard.md", import.meta.url), "utf8");
+    const source = new URL("../../docs/reference/dashboard.md", import.meta.url);
+    const manual = readFileSync(source, "utf8");
     const [, documented] = /```nginx\n([^`]+)```/.exec(manual);
     runNginx(product, `server { listen 127.0.0.1:${port}; ${documented} }`);
     ui.url = `http://127.0.0.1:${port}/tools/mqtt/`;

@@ -152,7 +152,7 @@ def test_the_chart_needs_only_a_password(start, tmp_path):
 
 
 def test_the_chart_with_secrets_tls_and_a_service_monitor(start, tmp_path):
-    example = (ROOT / "docs/containers.md").read_text().split("```yaml")[1].split("```")[0]
+    example = (ROOT / "docs/guides/containers.md").read_text().split("```yaml")[1].split("```")[0]
     objects = render(tmp_path, yaml.safe_load(example))
     cert, key = make_certificate().write(tmp_path, "tls")
     broker = start_pod(start, tmp_path, objects, {

@@ -87,7 +87,7 @@ def test_events_are_caught_up_once_across_restarts_of_either_process(open_broker
 def test_the_manual_lists_exactly_the_reasons_that_exist():
     tables = "".join(path.read_text() for path in (ROOT / "proto-ipc/reasons").glob("*.def"))
     defined = re.findall(r'REASON\(\w+,\s*"(\w+)"', tables)
-    reasons = (ROOT / "docs/events.md").read_text().partition("\n## Reasons\n")[2]
+    reasons = (ROOT / "docs/reference/events.md").read_text().partition("\n## Reasons\n")[2]
     assert sorted(re.findall(r"^\| `(\w+)` \|", reasons, re.M)) == sorted(defined)
 
 

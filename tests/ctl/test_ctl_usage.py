@@ -22,7 +22,7 @@ def commands():
 
 
 def test_every_command_is_documented_and_its_example_parses(tmp_path):
-    page = (ROOT / "docs/ctl.md").read_text()
+    page = (ROOT / "docs/reference/ctl.md").read_text()
     manual = (ROOT / "deploy/manual/elxmqttctl.1").read_text().replace("\\-", "-")
     assert len(commands()) > 40
     for command in commands():

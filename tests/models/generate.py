@@ -18,8 +18,8 @@ Schema = dict[str, Any]
 ROOT = Path(__file__).resolve().parents[2]
 OPENAPI = ROOT / "adminsrv/api/openapi.json"
 TYPESCRIPT = ROOT / "webui/src/api/models.ts"
-DOCS = ROOT / "docs/settings.md"
-CONFIG_DOCS = ROOT / "docs/configuration.md"
+DOCS = ROOT / "docs/reference/settings.md"
+CONFIG_DOCS = ROOT / "docs/reference/configuration.md"
 DOCS_SECTIONS = {"BrokerSettings": "broker", "Smtp": "smtp", "Alerts": "alerts"}
 # These have their controls on a page about access, not in the settings form.
 NOT_IN_FORM = {"allowAnonymous", "anonymousFrom", "unknownUsers", "anonymousAcl", "sharedAcl",

@@ -7,8 +7,7 @@ import pytest
 from harness import ROOT
 
 README = ROOT / "README.md"
-DOCS = sorted((ROOT / "docs").glob("*.md"))
-DEVELOPER_DOCS = sorted((ROOT / "docs/dev").glob("*.md"))
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
 
 
 def prose(page):
@@ -27,7 +26,7 @@ def links(page):
             for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page))]
 
 
-@pytest.mark.parametrize("page", [README, *DOCS, *DEVELOPER_DOCS], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *DOCS], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_paths_resolve(page):
     for target, anchor in links(page):
         assert target.exists()

@@ -59,7 +59,7 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path):
 
 
 def test_the_manual_lists_every_key(tmp_path):
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
     assert [key for key in table(check(tmp_path, {})) if f"`{key}`" not in manual] == []
 
 

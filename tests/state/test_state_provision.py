@@ -304,7 +304,8 @@ def test_an_export_and_the_manuals_example_are_provision_files(make_broker, tmp_
     copy = provide(make_broker, exported)
     copy.connect(user=METER)
     assert all(stored(copy)[part] == exported[part] for part in WHOLE.keys() - {"users", "_note"})
-    example = (ROOT / "docs/provisioning.md").read_text().split("```json")[1].split("```")[0]
+    page = (ROOT / "docs/reference/provisioning.md").read_text()
+    example = page.split("```json")[1].split("```")[0]
     write(tmp_path / "p/a.json", example)
     result = check(tmp_path, {"secrets/metrics-token": TOKEN}, SENSOR_PASSWORD="s3nsorPass!")
     assert result.returncode == 0, result.stderr

@@ -24,7 +24,8 @@ def test_a_patch_merges_objects_replaces_arrays_and_is_in_force(broker):
 
 
 def test_the_manual_gives_every_setting_with_its_default(broker):
-    rows = re.findall(r"^\| `(\w+)` \| `([^`]*)`", (ROOT / "docs/settings.md").read_text(), re.M)
+    page = (ROOT / "docs/reference/settings.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| `([^`]*)`", page, re.M)
     for group in broker.api.get("settings").values():
         for key, value in group.items():
             shown = "null" if value is None else str(value).lower() or '""'

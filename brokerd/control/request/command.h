@@ -1,5 +1,5 @@
 /* The two kinds of handler for a command from adminsrv. Their arguments and results are mostly
- * those of the REST routes (docs/ipc.md). Event-loop thread only. */
+ * those of the REST routes (docs/dev/ipc.md). Event-loop thread only. */
 #pragma once
 
 #include "common/base/fault.h"
