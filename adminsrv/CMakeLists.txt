@@ -1,7 +1,8 @@
 add_subdirectory("${PROJECT_SOURCE_DIR}/webui" "${PROJECT_BINARY_DIR}/webui")
 
 elx_component(elx_adminsrv
-    DIRS . account api archive base csv db front http monitor mosquitto provision state
+    DIRS . account archive base csv db front http monitor mosquitto provision state
+         api api/base api/access api/config api/status api/traffic api/transfer
     LINK elx_ipc elx_webui PkgConfig::mhd PkgConfig::sqlite Driver::archive Driver::curl)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS api/openapi.json)

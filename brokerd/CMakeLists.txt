@@ -1,5 +1,5 @@
 elx_component(elx_brokerd
-    DIRS . app base net sql presence rules store bridge history
+    DIRS . app base net net/system net/wire sql presence rules store bridge history
          auth auth/source auth/jwt auth/sql
          core core/api core/base core/message core/account core/outbox core/queue core/session
          core/route core/client core/restore

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "proto-ipc/model/admin.h"
+#include "proto-ipc/model/access/admin.h"
 
 enum adm_role {
     ADM_ROLE_ANYONE,

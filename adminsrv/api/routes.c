@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+#include "adminsrv/api/access/routes.h"
+#include "adminsrv/api/config/routes.h"
+#include "adminsrv/api/status/routes.h"
+#include "adminsrv/api/traffic/routes.h"
+#include "adminsrv/api/transfer/routes.h"
+
 const struct adm_route *const adm_routes[] = {
     adm_admins_routes,    adm_backup_routes,        adm_bans_routes,        adm_bridges_routes,
     adm_clients_routes,   adm_deleted_users_routes, adm_events_routes,      adm_groups_routes,

@@ -9,7 +9,7 @@
 #include "adminsrv/mosquitto/text.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
-#include "proto-ipc/model/checks.h"
+#include "proto-ipc/model/base/checks.h"
 
 struct reader {
     struct mosq_import *import;

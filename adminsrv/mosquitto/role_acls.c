@@ -6,7 +6,7 @@
 #include "adminsrv/mosquitto/text.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
-#include "proto-ipc/model/checks.h"
+#include "proto-ipc/model/base/checks.h"
 
 /* In the order in which Mosquitto tries them within a role. */
 static const struct acl_type {

@@ -1,10 +1,10 @@
 #include "adminsrv/provision/conflicts.h"
 
-#include "adminsrv/api/credentials.h"
+#include "adminsrv/api/base/credentials.h"
 #include "adminsrv/state/entries.h"
 #include "common/config/config.h"
+#include "proto-ipc/model/access/token.h"
 #include "proto-ipc/model/settings.h"
-#include "proto-ipc/model/token.h"
 
 struct scene {
     const struct adm_change *change;

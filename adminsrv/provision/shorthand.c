@@ -5,7 +5,7 @@
 
 #include "common/access/password.h"
 #include "common/base/mem.h"
-#include "proto-ipc/model/token.h"
+#include "proto-ipc/model/access/token.h"
 
 /* Guesses at a token are not slowed down, and its hash is a quick one. */
 enum { MIN_TOKEN_LENGTH = 16, ID_LENGTH = 20 };

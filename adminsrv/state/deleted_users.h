@@ -2,7 +2,7 @@
 #pragma once
 
 #include "adminsrv/state/change.h"
-#include "proto-ipc/model/deleted_users.h"
+#include "proto-ipc/model/access/deleted_users.h"
 
 /* Adds the names of an imported file to those that are here. */
 void adm_deleted_users_merge(struct adm_change *change, const struct deleted_users *given);

@@ -1,8 +1,8 @@
 #include "adminsrv/state/secrets.h"
 
 #include "adminsrv/state/change.h"
+#include "proto-ipc/model/base/chosen.h"
 #include "proto-ipc/model/bridge.h"
-#include "proto-ipc/model/chosen.h"
 
 #define MASK "********"
 

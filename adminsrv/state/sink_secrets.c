@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/mem.h"
-#include "proto-ipc/model/auth_mask.h"
+#include "proto-ipc/model/auth/auth_mask.h"
 
 /* A sink's section has the keys of this section of a login source. */
 static const struct {

@@ -5,9 +5,9 @@
 #include "common/base/buf.h"
 #include "common/base/fault.h"
 #include "proto-ipc/document/document.h"
+#include "proto-ipc/model/access/token.h"
+#include "proto-ipc/model/base/model.h"
 #include "proto-ipc/model/mail.h"
-#include "proto-ipc/model/model.h"
-#include "proto-ipc/model/token.h"
 
 struct config;
 struct json_object;

@@ -6,7 +6,7 @@
 #include "brokerd/auth/state.h"
 #include "brokerd/auth/trial.h"
 #include "common/base/clock.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 /* Until a real one has been timed. */
 enum { ASSUMED_HASH_MS = 100 };

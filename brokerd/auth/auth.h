@@ -9,11 +9,11 @@
 #include <uv.h>
 
 #include "brokerd/core/api/login.h"
-#include "proto-ipc/model/auth.h"
-#include "proto-ipc/model/ban.h"
-#include "proto-ipc/model/deleted_users.h"
+#include "proto-ipc/model/access/ban.h"
+#include "proto-ipc/model/access/deleted_users.h"
+#include "proto-ipc/model/access/user.h"
+#include "proto-ipc/model/auth/auth.h"
 #include "proto-ipc/model/settings.h"
-#include "proto-ipc/model/user.h"
 
 struct bk_auth;
 

@@ -14,7 +14,7 @@
 #include "common/base/mem.h"
 #include "common/mqtt/mqtt.h"
 #include "common/text/jsonx.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum { PATIENCE_MS = 60000 };
 

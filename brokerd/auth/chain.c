@@ -1,6 +1,6 @@
 #include "brokerd/auth/chain.h"
 
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 static const struct bk_source_type *const types[] = {
     [AUTH_BUILTIN] = &bk_hash_source, [AUTH_MYSQL] = &bk_sql_source,

@@ -3,10 +3,10 @@
 
 #include "brokerd/auth/chain.h"
 #include "common/containers/heap.h"
-#include "proto-ipc/model/ban.h"
-#include "proto-ipc/model/deleted_users.h"
+#include "proto-ipc/model/access/ban.h"
+#include "proto-ipc/model/access/deleted_users.h"
+#include "proto-ipc/model/access/user.h"
 #include "proto-ipc/model/settings.h"
-#include "proto-ipc/model/user.h"
 
 struct bk_auth {
     uv_loop_t *loop;

@@ -4,8 +4,8 @@
 
 #include "brokerd/bridge/dialler.h"
 #include "brokerd/bridge/outbound.h"
+#include "proto-ipc/model/base/model.h"
 #include "proto-ipc/model/bridge_tls.h"
-#include "proto-ipc/model/model.h"
 
 struct bk_bridges {
     struct bk_broker *broker;

@@ -4,7 +4,7 @@
 
 #include "brokerd/core/core.h"
 #include "brokerd/net/dial.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum { TIMEOUT_MS = 12000, PORTABLE_CLIENT_ID_LEN = 23 };
 

@@ -3,7 +3,7 @@
 #include "brokerd/core/layers.h"
 #include "brokerd/core/session/subscription.h"
 #include "common/access/client_ids.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 static void each_pattern(struct bk_base *base, const struct user *user, client_ids_visit_fn *visit)
 {

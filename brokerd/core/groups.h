@@ -1,8 +1,8 @@
 /* Groups of users, and the client ids that they and the users reserve. Event-loop thread only. */
 #pragma once
 
-#include "proto-ipc/model/group.h"
-#include "proto-ipc/model/user.h"
+#include "proto-ipc/model/access/group.h"
+#include "proto-ipc/model/access/user.h"
 
 struct bk_core;
 

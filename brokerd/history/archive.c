@@ -13,7 +13,7 @@
 #include "common/base/mem.h"
 #include "common/platform/file.h"
 #include "common/platform/os.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum {
     FILES_IN_A_SERIES = 16,

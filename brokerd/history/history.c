@@ -16,7 +16,7 @@
 #include "common/history/files.h"
 #include "common/platform/file.h"
 #include "common/text/log.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum {
     KIND = 6,

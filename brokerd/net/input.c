@@ -5,9 +5,9 @@
 #include "brokerd/net/handshake.h"
 #include "brokerd/net/output.h"
 #include "brokerd/net/phase.h"
-#include "brokerd/net/proxy.h"
-#include "brokerd/net/upgrade.h"
 #include "brokerd/net/wait.h"
+#include "brokerd/net/wire/proxy.h"
+#include "brokerd/net/wire/upgrade.h"
 #include "proto-ipc/websocket/handover.h"
 
 enum {

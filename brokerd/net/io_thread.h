@@ -7,9 +7,9 @@
  * carries out requests while it waits, and a request is answered in place and needs no room. */
 #pragma once
 
-#include "brokerd/net/ring.h"
 #include "brokerd/net/state.h"
-#include "brokerd/net/wakeup.h"
+#include "brokerd/net/system/ring.h"
+#include "brokerd/net/system/wakeup.h"
 
 enum bk_io_request_type {
     BK_IO_ADOPT,

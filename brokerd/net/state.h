@@ -20,10 +20,10 @@
 #pragma once
 
 #include "brokerd/net/handler.h"
-#include "brokerd/net/poller.h"
-#include "brokerd/net/socket.h"
-#include "brokerd/net/tls.h"
-#include "brokerd/net/websocket.h"
+#include "brokerd/net/system/poller.h"
+#include "brokerd/net/system/socket.h"
+#include "brokerd/net/wire/tls.h"
+#include "brokerd/net/wire/websocket.h"
 #include "common/base/buf.h"
 #include "common/base/mem.h"
 #include "common/containers/heap.h"

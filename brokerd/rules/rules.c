@@ -5,7 +5,7 @@
 #include "brokerd/base/index.h"
 #include "brokerd/rules/template.h"
 #include "common/mqtt/topic.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum {
     /* PCRE2 counts steps afresh at each place where a match may start. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/text/jsonx.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum { ROW_OVERHEAD_BYTES = 128, RETRIES_AT_ONCE = 500, RETRY_BYTES_AT_ONCE = 4 << 20 };
 

@@ -10,7 +10,7 @@
 #include "common/platform/file.h"
 #include "common/platform/os.h"
 #include "common/text/log.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum { BUSY_TIMEOUT_MS = 10000 }; /* a backup reads it */
 

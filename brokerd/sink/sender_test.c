@@ -5,7 +5,7 @@
 #include "common/testing/test_directory.h"
 #include "common/testing/test_random.h"
 #include "common/text/jsonx.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum { ROWS = 200, LONG_OUTAGE_TURNS = 40 };
 

@@ -8,7 +8,7 @@
 #include "brokerd/sink/attributes.h"
 #include "brokerd/sink/republish.h"
 #include "brokerd/sink/worker.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum {
     KIND = 5, /* stored in broker.db */

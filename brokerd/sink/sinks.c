@@ -7,7 +7,7 @@
 #include "common/base/clock.h"
 #include "common/config/config.h"
 #include "common/text/log.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum { CLOSING_MS = 3000 };
 

@@ -5,7 +5,7 @@
 #include "brokerd/sink/sender.h"
 #include "brokerd/sink/target/kinds.h"
 #include "common/base/clock.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 /* Under steady traffic, batches begin this far apart. The first after a quiet spell goes at once.
  */

@@ -3,7 +3,7 @@
 
 #include <mysql.h>
 
-#include "proto-ipc/model/dsn.h"
+#include "proto-ipc/model/auth/dsn.h"
 
 struct bk_mariadb {
     MYSQL *mysql;       /* the caller's, to be closed with mysql_close() */

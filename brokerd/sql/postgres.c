@@ -11,7 +11,7 @@
 #include "common/base/mem.h"
 #include "common/platform/library.h"
 #include "common/platform/wait.h"
-#include "proto-ipc/model/dsn.h"
+#include "proto-ipc/model/auth/dsn.h"
 
 /* clang-format off */
 #define FUNCTIONS(X) \

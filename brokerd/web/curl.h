@@ -4,7 +4,7 @@
 #define CURL_DISABLE_TYPECHECK /* its macros cannot call through a table */
 #include <curl/curl.h>
 
-#include "proto-ipc/model/auth.h"
+#include "proto-ipc/model/auth/auth.h"
 
 /* A handle that follows no redirect and uses no proxy. It verifies certificates against ca, or the
  * system's if that is NULL or empty. It borrows error. */

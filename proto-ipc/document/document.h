@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/access/password.h"
+#include "proto-ipc/model/access/user.h"
 #include "proto-ipc/model/section.h"
-#include "proto-ipc/model/user.h"
 
 enum {
     DOCUMENT_VERSION = 2,

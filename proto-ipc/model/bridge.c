@@ -5,7 +5,7 @@
 #include "common/base/address.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
-#include "proto-ipc/model/checks.h"
+#include "proto-ipc/model/base/checks.h"
 
 enum {
     PLAIN_PORT = 1883,

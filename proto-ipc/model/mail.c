@@ -1,6 +1,6 @@
 #include "proto-ipc/model/mail.h"
 
-#include "proto-ipc/model/checks.h"
+#include "proto-ipc/model/base/checks.h"
 
 enum { MAX_ADDRESS_BYTES = 254, MAX_LOGIN_BYTES = 1024, MAX_RECIPIENTS = 100, DAY_S = 24 * 3600 };
 

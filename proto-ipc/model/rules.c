@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "common/mqtt/topic.h"
-#include "proto-ipc/model/checks.h"
+#include "proto-ipc/model/base/checks.h"
 
 enum { MAX_REGEX_BYTES = 4096, MAX_RATE = 1000000000 };
 enum { DAY_S = 86400, DEFAULT_KEEP_S = 7 * DAY_S, MAX_KEEP_S = 3660 * DAY_S };

@@ -2,17 +2,17 @@
 
 #include <stdlib.h>
 
-#include "proto-ipc/model/admin.h"
-#include "proto-ipc/model/ban.h"
+#include "proto-ipc/model/access/admin.h"
+#include "proto-ipc/model/access/ban.h"
+#include "proto-ipc/model/access/deleted_users.h"
+#include "proto-ipc/model/access/group.h"
+#include "proto-ipc/model/access/token.h"
 #include "proto-ipc/model/bridge.h"
-#include "proto-ipc/model/deleted_users.h"
-#include "proto-ipc/model/group.h"
 #include "proto-ipc/model/mail.h"
 #include "proto-ipc/model/provisioned.h"
 #include "proto-ipc/model/rules.h"
 #include "proto-ipc/model/settings.h"
 #include "proto-ipc/model/sink.h"
-#include "proto-ipc/model/token.h"
 
 static const struct field applied_fields[] = {
     { FIELD("mqttAuth", LINE, applied_config, mqtt_auth), .max = 64 },

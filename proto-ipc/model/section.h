@@ -1,8 +1,8 @@
 /* The parts of users.json other than the users. Each is read, replaced and sent whole. */
 #pragma once
 
-#include "proto-ipc/model/auth.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/auth/auth.h"
+#include "proto-ipc/model/base/model.h"
 
 /* Each with the type of its model. */
 enum section {

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "common/base/mem.h"
-#include "proto-ipc/model/ban.h"
+#include "proto-ipc/model/access/ban.h"
 #include "proto-ipc/model/bridge.h"
 
 /* text has single quotes in place of double ones. */

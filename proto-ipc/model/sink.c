@@ -5,10 +5,10 @@
 
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
-#include "proto-ipc/model/auth_fields.h"
-#include "proto-ipc/model/auth_http.h"
-#include "proto-ipc/model/checks.h"
-#include "proto-ipc/model/postgres_url.h"
+#include "proto-ipc/model/auth/auth_fields.h"
+#include "proto-ipc/model/auth/auth_http.h"
+#include "proto-ipc/model/auth/postgres_url.h"
+#include "proto-ipc/model/base/checks.h"
 #include "proto-ipc/query/translate.h"
 
 #define invalid(fault, ...) fault_set(fault, FAULT_INVALID_INPUT, __VA_ARGS__)

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/schema/schema.h"
-#include "proto-ipc/model/auth.h"
-#include "proto-ipc/model/dsn.h"
+#include "proto-ipc/model/auth/auth.h"
+#include "proto-ipc/model/auth/dsn.h"
 #include "proto-ipc/query/template.h"
 
 enum { SINK_MAX_SQL_BYTES = 16 << 10, SINK_MAX_BATCH = 1000, SINK_MAX_TIMEOUT_S = 20 };

@@ -3,9 +3,9 @@
 
 #include "common/base/mem.h"
 #include "common/config/config_keys.h"
-#include "proto-ipc/model/auth.h"
+#include "proto-ipc/model/access/group.h"
+#include "proto-ipc/model/auth/auth.h"
 #include "proto-ipc/model/bridge.h"
-#include "proto-ipc/model/group.h"
 #include "proto-ipc/model/mail.h"
 #include "proto-ipc/model/rules.h"
 #include "proto-ipc/model/settings.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/access/rights.h"
-#include "proto-ipc/model/auth.h"
+#include "proto-ipc/model/auth/auth.h"
 
 /* A string, a number or a boolean as text, borrowed from value; otherwise a NULL pointer. */
 struct bytes bk_claim_text(struct json_object *value);

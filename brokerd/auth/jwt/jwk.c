@@ -7,7 +7,7 @@
 
 #include "common/base/mem.h"
 #include "common/text/base64.h"
-#include "proto-ipc/model/auth_jwt.h"
+#include "proto-ipc/model/auth/auth_jwt.h"
 
 /* The least is RFC 7518's, 3.3. */
 enum { MIN_RSA_BITS = 2048, MAX_RSA_BITS = 16384, UNCOMPRESSED_POINT = 4 };

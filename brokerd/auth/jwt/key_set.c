@@ -7,7 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/text/log.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum {
     REFRESH_MS = 300000, /* so long a withdrawn key may still be taken */

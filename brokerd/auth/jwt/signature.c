@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 #include "common/text/base64.h"
-#include "proto-ipc/model/auth_jwt.h"
+#include "proto-ipc/model/auth/auth_jwt.h"
 
 #define FUNCTIONS(X) X(jwt_decode) X(jwt_free) X(jwt_get_alg) X(jwt_str_alg)
 LIBRARY(libjwt, FUNCTIONS);

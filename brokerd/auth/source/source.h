@@ -7,7 +7,7 @@
 #include "brokerd/auth/source/claims_digest.h"
 #include "brokerd/core/api/login.h"
 #include "common/platform/library.h"
-#include "proto-ipc/model/auth.h"
+#include "proto-ipc/model/auth/auth.h"
 
 struct bk_question {
     const struct auth_config *config;

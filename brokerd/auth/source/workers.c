@@ -4,7 +4,7 @@
 
 #include "brokerd/auth/source/priority.h"
 #include "common/base/clock.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum { MAX_WORKERS = 32 };
 

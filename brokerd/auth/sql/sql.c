@@ -8,7 +8,7 @@
 #include "common/access/password.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 struct connection {
     const struct auth_config *config; /* a reference: the statements borrow from it */

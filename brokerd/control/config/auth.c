@@ -9,7 +9,7 @@
 #include "common/access/rights_json.h"
 #include "common/base/mem.h"
 #include "common/text/jsonx.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 struct test {
     struct ipc_call *call;

@@ -3,7 +3,7 @@
 #include "brokerd/app/broker.h"
 #include "brokerd/bridge/bridge.h"
 #include "common/text/jsonx.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 #include "proto-ipc/model/section.h"
 
 static void on_tried(void *call, const struct bk_trial_result *result)

@@ -10,7 +10,7 @@
 #include "brokerd/rules/rules.h"
 #include "brokerd/store/store.h"
 #include "common/base/clock.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 /* Whoever an outside source admitted under a built-in user's name would have that user's $u. */
 static void reserve_name(const struct user *user, void *context)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "brokerd/control/request/command.h"
-#include "proto-ipc/model/ban.h"
-#include "proto-ipc/model/user.h"
+#include "proto-ipc/model/access/ban.h"
+#include "proto-ipc/model/access/user.h"
 
 struct bk_state;
 struct config;

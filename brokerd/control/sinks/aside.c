@@ -8,7 +8,7 @@
 #include "brokerd/control/request/message_json.h"
 #include "brokerd/control/sinks/errand.h"
 #include "brokerd/sink/sinks.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 enum { DEFAULT_LIMIT = 100, MAX_LIMIT = 1000, PAGE_BYTES = 2 << 20 };
 

@@ -9,7 +9,7 @@
 #include "brokerd/sink/target/kinds.h"
 #include "brokerd/sink/target/statement.h"
 #include "common/mqtt/topic.h"
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 #include "proto-ipc/query/evaluate.h"
 #include "proto-ipc/query/translate.h"
 

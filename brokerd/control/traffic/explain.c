@@ -12,9 +12,9 @@
 #include "common/access/rights_json.h"
 #include "common/access/subject.h"
 #include "common/mqtt/mqtt.h"
-#include "proto-ipc/model/ban.h"
+#include "proto-ipc/model/access/ban.h"
+#include "proto-ipc/model/access/user.h"
 #include "proto-ipc/model/section.h"
-#include "proto-ipc/model/user.h"
 
 enum { MAX_RECEIVERS = 100 };
 

@@ -1,6 +1,6 @@
 #include "brokerd/core/base/base.h"
 
-#include "proto-ipc/model/model.h"
+#include "proto-ipc/model/base/model.h"
 
 void bk_base_init(struct bk_base *base, const struct bk_io *io, const struct bk_authenticator *auth,
                   struct bk_events *events, uint64_t broker_id)

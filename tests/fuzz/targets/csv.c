@@ -1,6 +1,6 @@
 /* A CSV file of users, as far as the change that it makes. That must give a users.json which
  * brokerd takes, and a file of passwords that reads back. */
-#include "adminsrv/api/user_rows.h"
+#include "adminsrv/api/transfer/user_rows.h"
 #include "common/base/mem.h"
 #include "tests/fuzz/documents.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,8 +1,8 @@
 /* The import of Mosquitto's files, through its route. Form feeds divide the input into the
  * configuration, the password file, the ACL file, dynamic-security.json and an included file. What
  * is imported must make a users.json that brokerd takes. */
-#include "adminsrv/api/audit.h"
-#include "adminsrv/api/routes.h"
+#include "adminsrv/api/base/audit.h"
+#include "adminsrv/api/transfer/routes.h"
 #include "adminsrv/base/app.h"
 #include "adminsrv/state/change.h"
 #include "adminsrv/state/transaction.h"

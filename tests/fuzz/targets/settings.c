@@ -5,8 +5,8 @@
 #include "common/platform/file.h"
 #include "common/text/base64.h"
 #include "common/text/text.h"
-#include "proto-ipc/model/auth.h"
-#include "proto-ipc/model/auth_mask.h"
+#include "proto-ipc/model/auth/auth.h"
+#include "proto-ipc/model/auth/auth_mask.h"
 #include "tests/fuzz/documents.h"
 #include "tests/fuzz/fuzz.h"
 
