@@ -5,7 +5,7 @@ BUILD_PACKAGES=(
     ca-certificates cmake gcc libc6-dev make ninja-build pkgconf
     libarchive-dev libcrypt-dev libcurl4-openssl-dev libjson-c-dev libjwt-dev libmariadb-dev
     libmicrohttpd-dev libnng-dev libpcre2-dev libsqlite3-dev libssl-dev libuv1-dev libxxhash-dev
-    libcsv-dev libpq-dev
+    libcsv-dev libnats-dev libpq-dev
 )
 # Any Node from 18 on will do, and one from elsewhere conflicts with Debian's npm.
 command -v npm >/dev/null || BUILD_PACKAGES+=(nodejs npm)

@@ -21,9 +21,10 @@ struct bk_broker {
     struct bk_history *history; /* NULL while there is no rule and no file */
     struct bk_sinks *sinks;     /* NULL until it serves, and once it stops */
     struct list errands[2];     /* see control/sinks/errand.h */
+    struct bk_cluster *cluster; /* NULL on a single broker */
     struct bk_control *control;
-    struct bk_state *state;
-    struct bk_jobs *jobs; /* NULL until it serves, as are the next two */
+    struct bk_state *state; /* NULL while a node of a cluster waits for its files */
+    struct bk_jobs *jobs;   /* NULL until it serves, as are the next two */
     struct bk_watches *watches;
     struct bk_sys *sys;
     unsigned io_threads;

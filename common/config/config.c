@@ -14,6 +14,7 @@
 #include "common/text/text.h"
 
 #define DEFAULT_PASSWORD "admin"
+#define DEFAULT_CLUSTER "elxmqtt"
 
 /* A name this close to a key is taken for a misspelling of it. */
 enum { TYPO_DISTANCE = 2 };
@@ -314,6 +315,24 @@ static bool check_ports(const struct config *config, struct fault *fault)
     return true;
 }
 
+static bool finish_cluster(struct config *config, struct fault *fault)
+{
+    struct config_cluster *cluster = &config->cluster;
+    /* Without the address, three nodes would quietly run as three brokers. */
+    if (!config_in_cluster(config))
+        return (!cluster->node[0] && !cluster->name[0] && !cluster->credentials[0]) ||
+               refuse(fault, "cluster.url: is required with the other keys of cluster");
+#ifdef _WIN32
+    return refuse(fault, "cluster: the Windows version cannot be a node of a cluster");
+#else
+    if (!cluster->name[0])
+        replace_text(&cluster->name, mem_strdup(DEFAULT_CLUSTER));
+    if (!cluster->node[0])
+        return refuse(fault, "cluster.node: is required; give each node a name of its own");
+    return config->persistence || refuse(fault, "persistence: must be true in a cluster");
+#endif
+}
+
 /* What depends on more than one key. */
 static bool finish(struct config *config, struct fault *fault)
 {
@@ -322,7 +341,8 @@ static bool finish(struct config *config, struct fault *fault)
     if (!config->run_dir[0])
         replace_text(&config->run_dir, file_path_join(config->data_dir, "run"));
     return finish_login(config, fault) && finish_certificate(config, fault) &&
-           check_client_auth(config, fault) && check_ports(config, fault);
+           check_client_auth(config, fault) && check_ports(config, fault) &&
+           finish_cluster(config, fault);
 }
 
 struct config *config_from_json(struct json_object *defaults, struct json_object *document,
@@ -369,6 +389,8 @@ char *config_describe(const struct config *config)
                                                         : "";
         if (!note && field->initial == FIELD_AUTOMATIC)
             text = "auto";
+        if (!note && strcmp(field->key, "cluster.name") == 0)
+            text = config->cluster.name;
         if (!note && strcmp(field->key, "auth.password") == 0 && config->auth.password[0])
             text = "********";
         buf_printf(&out, "%-23s %-32s ", field->key,

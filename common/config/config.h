@@ -41,6 +41,14 @@ struct config_tls {
     bool username_from_cn;
 };
 
+struct config_cluster {
+    char *url; /* of NATS, or several with commas between; empty on a single broker */
+    char *node;
+    char *name;
+    char *credentials;       /* "user:password", or a token */
+    uint64_t snapshot_bytes; /* or FIELD_AUTOMATIC */
+};
+
 struct config {
     char *path;
     char *data_dir;
@@ -63,6 +71,7 @@ struct config {
         struct cidr_list trusted_proxies;
     } web;
     struct config_tls tls;
+    struct config_cluster cluster;
     enum log_level log_level;
     enum log_format log_format;
     bool persistence;
@@ -113,4 +122,9 @@ static inline bool config_uses_tls(const struct config *config)
 {
     return listen_address_on(&config->mqtt.tls) || listen_address_on(&config->mqtt.wss) ||
            listen_address_on(&config->web.tls_addr);
+}
+
+static inline bool config_in_cluster(const struct config *config)
+{
+    return config->cluster.url[0] != 0;
 }

@@ -183,6 +183,70 @@ static bool read_count(const struct field *field, struct json_object *object, vo
                      field->key, (unsigned)field->max);
 }
 
+/* Such a name can stand in a NATS subject, the name of a stream, and a level of an MQTT topic. */
+static bool read_label(const struct field *field, struct json_object *object, void *place,
+                       struct fault *fault)
+{
+    if (!FIELD_TEXT.read(field, object, place, fault))
+        return false;
+    const char *name = *(char **)place;
+    size_t len = 0;
+    while (isalnum((unsigned char)name[len]) || name[len] == '-' || name[len] == '_')
+        len++;
+    return (!name[len] && len <= 63) ||
+           fault_set(fault, FAULT_INVALID_INPUT,
+                     "%s: must be up to 63 of A-Z, a-z, 0-9, - and _, such as broker-1",
+                     field->key);
+}
+
+/* Appends nats://HOST:PORT to out. */
+static bool add_server(struct buf *out, const char *text)
+{
+    static const char scheme[] = "nats://";
+    text += strncasecmp(text, scheme, strlen(scheme)) == 0 ? strlen(scheme) : 0;
+    int len = (int)strcspn(text, "/");
+    const char *colon = strrchr(text, ':');
+    bool has_port = colon && !strchr(colon, ']');
+    struct listen_address address = { 0 };
+    address.text = mem_printf("%.*s%s", len, text, has_port ? "" : ":4222");
+    bool ok = strlen(text + len) <= 1 && split_address(&address) && *address.host && address.port;
+    buf_printf(out, "%s%s%s", out->len ? "," : "", scheme, address.text);
+    free(address.text);
+    free(address.host);
+    return ok;
+}
+
+/* No message quotes the text, which may hold a password by mistake. */
+static bool read_servers(const struct field *field, struct json_object *object, void *place,
+                         struct fault *fault)
+{
+    static const char separators[] = ", \t\r\n";
+    if (!FIELD_TEXT.read(field, object, place, fault))
+        return false;
+    char **urls = place;
+    if (strchr(*urls, '@'))
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "%s: put the user and the password in cluster.credentials", field->key);
+    if (strstr(*urls, "tls://"))
+        return fault_set(fault, FAULT_INVALID_INPUT,
+                         "%s: there is no TLS to NATS; run a NATS server beside each broker, and "
+                         "give the servers TLS among themselves",
+                         field->key);
+    struct buf out = { 0 };
+    bool ok = true;
+    for (const char *next = *urls; *(next += strspn(next, separators));) {
+        char *url = bytes_dup(bytes_of(next, strcspn(next, separators)));
+        ok = ok && add_server(&out, url);
+        next += strlen(url);
+        free(url);
+    }
+    free(*urls);
+    *urls = bytes_dup(buf_bytes(&out));
+    buf_deinit(&out);
+    return ok || fault_set(fault, FAULT_INVALID_INPUT,
+                           "%s: is not an address such as nats://127.0.0.1:4222", field->key);
+}
+
 const struct field_type FIELD_PATH = { JSON_TYPE(string), read_path, NULL, free_text };
 static const struct field_type FIELD_KEYWORD = { JSON_TYPE(string), read_keyword, NULL, NULL };
 static const struct field_type FIELD_OBJECT = { JSON_TYPE(object), read_object, NULL, free_object };
@@ -192,6 +256,8 @@ static const struct field_type FIELD_HOSTS = { JSON_TYPE(array), read_hosts, NUL
 static const struct field_type FIELD_CIDRS = { JSON_TYPE(array), read_cidrs, NULL, free_cidrs };
 static const struct field_type FIELD_COUNT = { JSON_TYPE(int) | JSON_TYPE(string), read_count, NULL,
                                                NULL };
+static const struct field_type FIELD_LABEL = { JSON_TYPE(string), read_label, NULL, free_text };
+static const struct field_type FIELD_SERVERS = { JSON_TYPE(string), read_servers, NULL, free_text };
 
 static const char *const client_auths[] = { "none", "optional", "require", NULL };
 static const char *const log_levels[] = { "debug", "info", "warn", "error", NULL };
@@ -226,6 +292,12 @@ static const struct field fields[] = {
     { KEY("tls.clientCrl", PATH, tls.client_crl) },
     { KEY("tls.clientAuth", KEYWORD, tls.client_auth), .choices = client_auths },
     { KEY("tls.usernameFromCn", BOOL, tls.username_from_cn) },
+    { KEY("cluster.url", SERVERS, cluster.url) },
+    { KEY("cluster.node", LABEL, cluster.node) },
+    { KEY("cluster.name", LABEL, cluster.name) },
+    { KEY("cluster.credentials", TEXT, cluster.credentials) },
+    { FIELD("cluster.snapshotBytes", COUNT, config, cluster.snapshot_bytes),
+      .initial = FIELD_AUTOMATIC, .max = UINT32_MAX },
     { KEY("logLevel", KEYWORD, log_level), .choices = log_levels },
     { KEY("logFormat", KEYWORD, log_format), .choices = log_formats },
     { KEY("persistence", BOOL, persistence) },
@@ -239,5 +311,6 @@ bool config_key_is_secret(const struct field *field)
 {
     return field->offset == offsetof(struct config, auth.password) ||
            field->offset == offsetof(struct config, auth.password_hash) ||
+           field->offset == offsetof(struct config, cluster.credentials) ||
            field->offset == offsetof(struct config, mqtt_auth);
 }

@@ -84,6 +84,19 @@ static void config_faults_name_the_key(void **state)
           "tls.clientAuth: must be none, optional or require" },
         { "{\"auth\": {\"passwordHash\": \"secret\"}}", "auth.passwordHash: is not a hash" },
         { "{\"persistence\": \"false\"}", "persistence: must be true or false" },
+        { "{\"cluster\": {\"node\": \"a\"}}", "cluster.url: is required" },
+        { "{\"cluster\": {\"url\": \"nats\"}}", "cluster.node: is required" },
+        { "{\"cluster\": {\"node\": \"a.b\"}}", "cluster.node: must be up to 63 of" },
+        { "{\"cluster\": {\"name\": \"a/b\"}}", "cluster.name: must be up to 63 of" },
+        { "{\"cluster\": {\"node\": "
+          "\"0123456789012345678901234567890123456789012345678901234567890123\"}}",
+          "cluster.node: must be up to 63 of" },
+        { "{\"cluster\": {\"url\": \"nats://u:p@h\"}}", "cluster.url: put the user and" },
+        { "{\"cluster\": {\"url\": \"tls://h\"}}", "cluster.url: there is no TLS" },
+        { "{\"cluster\": {\"url\": \"http://h\"}}", "cluster.url: is not an address" },
+        { "{\"cluster\": {\"url\": \"h, :4222\"}}", "cluster.url: is not an address" },
+        { "{\"cluster\": {\"url\": \"h\", \"node\": \"a\"}, \"persistence\": false}",
+          "persistence: must be true in a cluster" },
         { "{\"dataDir\": \"\"}", "dataDir: must not be empty" },
         { "{\"dataDir\": \"D:\\temp\"}", "dataDir: has a control character" },
     };
@@ -91,6 +104,23 @@ static void config_faults_name_the_key(void **state)
         assert_null(load(cases[i][0], NULL));
         assert_contains(fault.message, cases[i][1]);
     }
+}
+
+static void a_cluster_has_defaults_and_hides_its_secret(void **state)
+{
+    (void)state;
+    struct config *config =
+        load("{\"cluster\": {\"url\": \"NATS://a:1/, [::1] b\", \"node\": \"n-1\","
+             " \"credentials\": \"u:hush\"}}",
+             NULL);
+    assert_true(config_in_cluster(config));
+    assert_string_equal(config->cluster.url, "nats://a:1,nats://[::1]:4222,nats://b:4222");
+    assert_string_equal(config->cluster.name, "elxmqtt");
+    char *values = config_describe(config);
+    assert_contains(values, "n-1");
+    assert_null(strstr(values, "hush"));
+    free(values);
+    config_free(config);
 }
 
 static void a_new_hash_displaces_every_spelling_of_the_password(void **state)
@@ -114,6 +144,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         in_directory(config_layers_defaults_file_and_flags),
         in_directory(config_faults_name_the_key),
+        in_directory(a_cluster_has_defaults_and_hides_its_secret),
         in_directory(a_new_hash_displaces_every_spelling_of_the_password),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

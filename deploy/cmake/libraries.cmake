@@ -42,6 +42,7 @@ elx_driver(csv)
 elx_driver(curl)
 elx_driver(jwt)
 elx_driver(mariadb)
+elx_driver(nats)
 elx_driver(pq)
 
 if(ELX_TESTS)
