@@ -89,6 +89,26 @@ static void drop_notes(struct json_object *object)
     }
 }
 
+static void drop_notes_of_items(struct json_object *list)
+{
+    size_t count = json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
+    for (size_t i = 0; i < count; i++)
+        drop_notes(json_object_array_get_idx(list, i));
+}
+
+/* Before the references are resolved, so that a secret within a note need not be set. */
+static void drop_all_notes(struct json_object *root)
+{
+    drop_notes(root);
+    drop_notes_of_items(jsonx_get(root, "users"));
+    for (enum section s = 0; s < SECTION_COUNT; s++) {
+        if (adm_entries_shape(s) == ADM_SHAPE_SETTINGS)
+            drop_notes(section_find(s, root));
+        else
+            drop_notes_of_items(section_find(s, root));
+    }
+}
+
 static bool check_user(struct json_object *item, struct fault *fault)
 {
     struct user fields = { 0 };
@@ -105,7 +125,6 @@ static bool read_item(struct reader *reader, size_t part, struct json_object *it
     const char *path = adm_part_path(part);
     if (!jsonx_expect(item, json_type_object, "", fault))
         return fault_within(fault, "%s[%zu]", path, index);
-    drop_notes(item);
     char *password = NULL;
     bool ok = (adm_shorthand_expand(schema, item, &password, fault) &&
                (schema || check_user(item, fault))) ||
@@ -137,7 +156,6 @@ static bool read_settings(struct reader *reader, enum section section, struct js
 {
     if (!jsonx_expect(object, json_type_object, section_path(section), fault))
         return false;
-    drop_notes(object);
     json_object_object_foreach (object, key, value) {
         if (!add_entry(reader, section, key, value, mem_printf("%s.%s", section_path(section), key),
                        fault))
@@ -152,12 +170,8 @@ static bool read_whole(struct reader *reader, enum section section, struct json_
 {
     bool is_list = json_object_is_type(json, json_type_array) && section_is_list(section);
     struct adm_entry *earlier = adm_declaration_find(reader->declaration, section, ADM_WHOLE);
-    for (size_t i = 0; is_list && i < json_object_array_length(json); i++) {
-        drop_notes(json_object_array_get_idx(json, i));
-        if (earlier)
-            json_object_array_add(earlier->value,
-                                  json_object_get(json_object_array_get_idx(json, i)));
-    }
+    for (size_t i = 0; earlier && is_list && i < json_object_array_length(json); i++)
+        json_object_array_add(earlier->value, json_object_get(json_object_array_get_idx(json, i)));
     return (earlier && section_is_list(section)) ||
            add_entry(reader, section, ADM_WHOLE, json, mem_strdup(section_path(section)), fault);
 }
@@ -203,7 +217,7 @@ static bool read_root(struct reader *reader, struct json_object *root, const cha
     struct adm_declaration *declaration = reader->declaration;
     struct json_object *users = jsonx_get(root, "users");
     reader->has_parts = reader->has_parts || users;
-    drop_notes(root);
+    drop_all_notes(root);
     bool ok = read_head(reader, root, fault) &&
               adm_references_resolve(&declaration->references, root, directory, fault) &&
               (!users || read_items(reader, ADM_PART_USERS, jsonx_get(root, "users"), fault));

@@ -82,6 +82,24 @@ static size_t string_end(struct bytes text, size_t start, bool *plain)
     return text.len;
 }
 
+/* The first of those in a text that parses, from start on. strtod() reads the same words. */
+static size_t find_nonfinite(struct bytes text, size_t start)
+{
+    for (size_t at = start, end; at < text.len; at = end) {
+        bool plain;
+        end = text.ptr[at] == '"' ? string_end(text, at, &plain) : at;
+        while (end < text.len && !bytes_has(BYTES("\"{}[],: \t\r\n"), text.ptr[end]))
+            end++;
+        char *word = bytes_dup(bytes_of(text.ptr + at, end - at));
+        bool finite = isfinite(strtod(word, NULL));
+        free(word);
+        if (!finite)
+            return at;
+        end += end == at;
+    }
+    return start;
+}
+
 struct parser {
     struct json_tokener *tokener;
     struct bytes text;
@@ -166,7 +184,8 @@ static struct json_object *parse_range(struct bytes text, size_t start, size_t l
     else if (json_c_visit(value, 0, stop_unless_finite, NULL) == 0)
         return value;
     else
-        fault_format(fault, FAULT_INVALID_INPUT, "a number is NaN, infinite or too large");
+        fault_at(fault, text, find_nonfinite(parser.text, start),
+                 "a number is NaN, infinite or too large");
     json_object_put(value);
     return NULL;
 }

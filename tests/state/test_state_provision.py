@@ -264,6 +264,7 @@ def check(directory, content, **variables):
     ("{}", "p is empty"),
     ("[]", "a.json, line 1: the file: must be an object"),
     ('{"users": [\n],\n}', "a.json, line 3, column 1: remove the comma"),
+    ('{"settings": {"broker": {\n"maxInflight": NaN}}}', "a.json, line 2, column 16: a number is"),
     ('{"users": [],\n"users": []}', "a.json, line 2: users: is given twice"),
     ('{"users": [],\n"user": []}', "a.json, line 2: user: unknown key"),
     ('{"version": 1, "users": []}', "version: must be 2"),
@@ -289,6 +290,15 @@ def test_an_error_names_file_line_and_field(tmp_path, text, message):
     result = check(tmp_path, {"a.json": text})
     assert result.returncode == 78 and message in result.stderr
     assert os.listdir(tmp_path) == ["p"]
+
+
+def test_a_secret_within_a_note_need_not_be_set(tmp_path):
+    note = {"_old": {"fromEnv": "UNSET"}}
+    result = check(tmp_path, {"a.json": {
+        **note, "users": [{**note, "username": "a", "noPassword": True}],
+        "settings": {"broker": note},
+        "rules": {"autosubscribe": [{**note, "filter": "a"}]}}})
+    assert result.returncode == 0, result.stderr
 
 
 def test_nothing_is_declared_in_two_places(tmp_path):
