@@ -120,7 +120,9 @@ static void stop(void *context)
 int bk_main(int argc, char **argv)
 {
     static const struct program program = {
-        "brokerd", "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.", check
+        .name = "brokerd",
+        .summary = "Serves MQTT: sockets, sessions, rights, rules, bridges and storage.",
+        .check = check,
     };
     os_reserve_little();
     os_return_large_blocks();

@@ -1,7 +1,5 @@
 #include "brokerd/driver.h"
 
-#include <openssl/rand.h>
-
 #include "brokerd/auth/auth.h"
 #include "brokerd/core/configure.h"
 #include "brokerd/core/connection.h"
@@ -241,7 +239,8 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
 {
     struct bk_broker *broker = &driver->broker;
     uint64_t id;
-    if (RAND_bytes((unsigned char *)&id, sizeof id) != 1)
+    /* OpenSSL's generator would bring 2 MiB of that library into a broker that has no TLS. */
+    if (uv_random(NULL, NULL, &id, sizeof id, 0, NULL) != 0)
         return fault_set(fault, FAULT_UNAVAILABLE, "the system gives no random numbers");
     struct bk_authenticator auth = bk_auth_authenticator(broker->auth);
     struct bk_io io = { .write = io_write,
@@ -271,6 +270,7 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
     bk_core_start_clock(broker->core, clock_monotonic_ms(), clock_utc_ms(), os_boot());
 
     driver->alarm_ms = BK_NEVER;
+    driver->releases_left = 1; /* for what the start itself takes */
     uv_timer_init(broker->loop, &driver->alarm);
     uv_timer_init(broker->loop, &driver->idle_check);
     uv_timer_start(&driver->idle_check, on_idle_check, IDLE_CHECK_MS, IDLE_CHECK_MS);

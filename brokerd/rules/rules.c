@@ -51,9 +51,11 @@ struct bk_rules *bk_rules_new(const struct rewrite_rules *rewrite,
         .rewrite_count = rewrite ? rewrite->count : 0,
         .limit_count = limits ? limits->count : 0,
         .serial = ++last_serial,
-        .match = mem_checked(pcre2_match_data_create(BK_TEMPLATE_GROUPS, NULL)),
-        .context = mem_checked(pcre2_match_context_create(NULL)),
     };
+    if (!rules->rewrite_count && !rules->limit_count)
+        return rules;
+    rules->match = mem_checked(pcre2_match_data_create(BK_TEMPLATE_GROUPS, NULL));
+    rules->context = mem_checked(pcre2_match_context_create(NULL));
     pcre2_set_heap_limit(rules->context, MATCH_HEAP_KIB);
     rules->entries = mem_zalloc((rules->rewrite_count + rules->limit_count) * sizeof(struct entry));
     rules->unruled = mem_zalloc(UNRULED_SLOTS * sizeof *rules->unruled);

@@ -160,7 +160,8 @@ static struct config *start(const struct program *program, const char *path,
     if (!config)
         return NULL;
     open_log(program, config);
-    if (prepare_directories(program, config, fault) && provide_certificate(config, fault))
+    if (prepare_directories(program, config, fault) &&
+        (program->only_supervises || provide_certificate(config, fault)))
         return config;
     config_free(config);
     return NULL;

@@ -21,6 +21,8 @@ struct program {
     /* For -check, after the config and the certificates have passed: checks what only this
      * program understands, such as mqttAuth and the stores. It must write nothing. May be NULL. */
     bool (*check)(const struct config *config, struct fault *fault);
+    /* It serves nothing itself, so it leaves the certificate to the daemons, and OpenSSL unused. */
+    bool only_supervises;
 };
 
 /* Parses the flags and serves -help, -version and -check. Otherwise it creates what a first start

@@ -234,6 +234,7 @@ int launcher_main(int argc, char **argv)
         .name = "elxmqttbroker",
         .summary = "Runs the MQTT broker (brokerd) and its dashboard and API (adminsrv).",
         .check = check_daemons,
+        .only_supervises = true,
     };
     /* The daemons are beside the launcher, so they find the same default config.json. */
     daemon_arguments = argv + 1;
