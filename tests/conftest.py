@@ -7,7 +7,9 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Broker, Mosquitto, Ports  # noqa: E402
+from harness.cluster import Cluster  # noqa: E402
 from harness.io_threads import one_per_thread_count  # noqa: E402
+from harness.nats import Nats  # noqa: E402
 
 
 @pytest.fixture
@@ -52,6 +54,28 @@ def shared_broker(_shared_brokers, request):
     running.close_clients()
 
 
+@pytest.fixture(scope="session")
+def shared_nats():
+    """Three NATS servers, started once. A test that harms a server starts its own."""
+    with Nats() as nats:
+        yield nats
+
+
+@pytest.fixture
+def make_cluster(request):
+    """Takes the options of Cluster, and starts it unless start is false. nats is shared_nats."""
+    with ExitStack() as stack:
+        def make(nats=None, start=True, **options):
+            cluster = Cluster(nats or request.getfixturevalue("shared_nats"), **options)
+            stack.callback(cluster.close)
+            request.node.stash.setdefault(_CLUSTERS, []).append(cluster)
+            if start:
+                cluster.start()
+            return cluster
+
+        yield make
+
+
 @pytest.fixture
 def make_mosquitto():
     """Takes the options of Mosquitto, and starts it."""
@@ -68,6 +92,7 @@ def free_port():
 
 
 _SERVERS = pytest.StashKey()
+_CLUSTERS = pytest.StashKey()
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -75,6 +100,7 @@ def pytest_runtest_makereport(item, call):
     """Shows the end of the brokers' logs under a failed test."""
     report = (yield).get_result()
     if report.failed and call.when != "teardown":
-        for server in item.stash.get(_SERVERS, []):
+        nodes = [node for cluster in item.stash.get(_CLUSTERS, []) for node in cluster]
+        for server in item.stash.get(_SERVERS, []) + nodes:
             for path in sorted(server.dir.glob("*.log")):
                 report.sections.append((str(path), server.log(path.stem)[-3000:]))
