@@ -33,8 +33,11 @@ static void block_all(struct bk_account *account)
 static void dismiss_all(struct bk_core *core, struct bk_account *account, enum reason why)
 {
     block_all(account);
-    while (account->online.first)
-        bk_close_dismiss(&core->clients, bk_client_of(session_of(account->online.first)), why);
+    LIST_EACH (node, &account->online) {
+        struct bk_client *client = bk_client_of(session_of(node));
+        if (client)
+            bk_close_dismiss(&core->clients, client, why);
+    }
 }
 
 static void review_wills(struct bk_core *core, struct bk_account *account)
@@ -140,7 +143,7 @@ static struct bk_login login_of(const struct bk_session *session)
                               .username = bk_account_name(bk_session_account(session)),
                               .certificate_id = bk_credentials_certificate(kept) };
     if (session->online || kept)
-        login.peer = session->online ? bk_client_of(session)->peer : kept->peer;
+        login.peer = session->online ? *bk_session_peer(session) : kept->peer;
     return login;
 }
 
@@ -206,9 +209,9 @@ static void recount_addresses(struct bk_core *core)
 {
     BK_SESSION_EACH(session, &core->sessions, BK_KIND_CLIENT)
     {
-        if (session->online && core->base.settings.max_connections_per_address)
+        if (bk_client_of(session) && core->base.settings.max_connections_per_address)
             bk_addresses_add(&core->accounts, &bk_client_of(session)->peer);
-        else if (session->online)
+        else if (bk_client_of(session))
             bk_addresses_remove(&core->accounts, &bk_client_of(session)->peer);
     }
 }

@@ -9,9 +9,11 @@
 #include "brokerd/core/queue/evict.h"
 #include "brokerd/core/queue/reads.h"
 #include "brokerd/core/queue/spill.h"
+#include "brokerd/core/replica/turn.h"
 #include "brokerd/core/route/lifetime.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/route/pump.h"
+#include "brokerd/core/store.h"
 
 enum {
     TIMERS_PER_TURN = 1024, /* of each kind, so that a mass expiry does not stall traffic */
@@ -90,6 +92,8 @@ void bk_core_free(struct bk_core *core)
     heap_deinit(&core->tasks);
     bk_turn_deinit(&core->clients);
     bk_lifetime_forget_all(&core->router);
+    if (core->node)
+        bk_replica_free(core->node);
     bk_router_deinit(&core->router);
     bk_sessions_deinit(&core->sessions);
     bk_accounts_deinit(&core->accounts);
@@ -130,8 +134,11 @@ static bool run_client_timer(struct bk_core *core)
     return bk_turn_run_timer(&core->clients);
 }
 
+/* In a cluster this and the delayed messages wait for the leader; see replica/timeouts.h. */
 static bool run_session_timer(struct bk_core *core)
 {
+    if (core->node)
+        return false;
     struct heap_node *node = heap_take(&core->sessions.timers, core->base.clock.now_ms);
     if (node)
         bk_lifetime_timeout(&core->router, CONTAINER_OF(node, struct bk_session, timer));
@@ -145,7 +152,7 @@ static bool run_retained_timer(struct bk_core *core)
 
 static bool run_delayed_timer(struct bk_core *core)
 {
-    return bk_publish_delayed(&core->router);
+    return !core->node && bk_publish_delayed(&core->router);
 }
 
 /* A timer may publish a will or a delayed message, so each kind has an effort of its own too. */
@@ -193,7 +200,7 @@ static void enforce_queue_totals(struct bk_core *core)
         struct bk_queue *queue = bk_evict_hoarder(queues);
         struct bk_receiver *receiver =
             queue ? CONTAINER_OF(queue, struct bk_session, queue)->receiver : NULL;
-        if (!receiver || !receiver->type->dismiss)
+        if (!receiver || !receiver->type->dismiss || receiver->type->stands_in)
             return;
         receiver->type->dismiss(receiver, REASON_TOTAL_QUEUE_FULL);
     }
@@ -220,22 +227,21 @@ static void keep_time(struct bk_core *core)
     if (stepped) { /* a token expires by the wall clock */
         BK_SESSION_EACH(session, &core->sessions, BK_KIND_CLIENT)
         {
-            if (session->online)
+            if (bk_client_of(session))
                 bk_client_schedule(&core->clients, bk_client_of(session));
         }
     }
     if (!base->journal)
         return;
     int64_t age_ms = base->clock.now_ms - base->clock.stored_ms;
-    bool busy = bk_storage_mark(base) != core->turn_start;
+    bool busy = bk_storage_written(base) != core->turn_start;
     bool counting = core->sessions.timers.count || core->router.retained.timers.count ||
                     core->router.delayed.by_id.root;
     if (stepped || (busy && age_ms >= CLOCK_BUSY_INTERVAL_MS) ||
         (counting && age_ms >= CLOCK_IDLE_INTERVAL_MS))
         bk_storage_put_clock(base);
-    if (stepped)
+    if (stepped && !core->node)
         bk_storage_await(base, bk_storage_mark(base));
-    core->turn_start = bk_storage_mark(base);
 }
 
 /* With the turn's messages, so that a crash keeps both or neither; by themselves, only now and
@@ -243,7 +249,7 @@ static void keep_time(struct bk_core *core)
  */
 static void store_seen(struct bk_core *core)
 {
-    if (bk_storage_mark(&core->base) != core->turn_start ||
+    if (bk_storage_written(&core->base) != core->turn_start ||
         bk_seen_due_ms(&core->router.seen) <= core->base.clock.now_ms)
         bk_seen_store(&core->router.seen, &core->base);
 }
@@ -262,12 +268,17 @@ static int64_t next_due_ms(const struct bk_core *core)
     bool has_chores = base->events_folding || base->freelist.spare_bytes || core->reads_paused ||
                       core->sessions.stalled.first;
     int64_t due_ms = has_chores ? core->chores_ms : BK_NEVER;
-    due_ms = earlier(due_ms, delayed && !delayed->message->reading ? delayed->due_ms : BK_NEVER);
+    if (core->node) {
+        due_ms = earlier(due_ms, bk_replica_due_ms(core->node));
+    } else {
+        due_ms =
+            earlier(due_ms, delayed && !delayed->message->reading ? delayed->due_ms : BK_NEVER);
+        due_ms = earlier(due_ms, heap_first_key(&core->sessions.timers));
+    }
     due_ms = earlier(due_ms, bk_seen_due_ms(&core->router.seen));
     due_ms = earlier(due_ms, bk_loops_due_ms(core->router.loops));
     due_ms = earlier(due_ms, heap_first_key(&core->tasks));
     due_ms = earlier(due_ms, heap_first_key(&core->clients.timers));
-    due_ms = earlier(due_ms, heap_first_key(&core->sessions.timers));
     return earlier(due_ms, heap_first_key(&core->router.retained.timers));
 }
 
@@ -275,6 +286,8 @@ int64_t bk_core_flush(struct bk_core *core)
 {
     struct bk_base *base = &core->base;
     if (!base->stopping) {
+        if (core->node && bk_replica_begin_turn(core->node))
+            bk_core_wake_waiters(core);
         run_timers(core, run_client_timer);
         run_timers(core, run_session_timer);
         run_timers(core, run_retained_timer);
@@ -294,6 +307,9 @@ int64_t bk_core_flush(struct bk_core *core)
         use_disk(core);
         bk_loss_list_store(&core->sessions.losses, base);
         keep_time(core);
+        if (core->node)
+            bk_replica_end_turn(core->node);
+        core->turn_start = bk_storage_written(base);
     }
     return next_due_ms(core);
 }

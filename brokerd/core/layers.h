@@ -10,6 +10,7 @@ struct bk_core {
     struct bk_sessions sessions;
     struct bk_router router;
     struct bk_clients clients;
+    struct bk_node *node; /* NULL outside a cluster */
     struct bk_load load;
     bool restoring;
 

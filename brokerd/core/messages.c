@@ -2,6 +2,7 @@
 
 #include "brokerd/core/layers.h"
 #include "brokerd/core/message/paging.h"
+#include "brokerd/core/replica/edits.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/session/subscription.h"
 
@@ -90,7 +91,9 @@ bool bk_core_delete_retained(struct bk_core *core, struct bytes topic, uint64_t 
 {
     struct bk_retained *retained = bk_retained_find(&core->router.retained, topic);
     bool same = retained && retained->message->id == id;
-    if (same)
+    if (same && core->node)
+        bk_edits_delete_retained(core->node, retained->message);
+    else if (same)
         bk_retained_remove(&core->router.retained, retained);
     return same;
 }
@@ -103,7 +106,7 @@ const struct tree *bk_core_delayed(const struct bk_core *core)
 struct bk_delayed_key bk_core_delayed_key(const struct tree_node *node)
 {
     const struct bk_delayed *delayed = CONTAINER_OF(node, struct bk_delayed, by_due);
-    return (struct bk_delayed_key){ delayed->due_ms, delayed->message->id };
+    return (struct bk_delayed_key){ delayed->due_ms, bk_delayed_id(delayed) };
 }
 
 struct bk_content bk_core_delayed_content(const struct tree_node *node)
@@ -113,7 +116,7 @@ struct bk_content bk_core_delayed_content(const struct tree_node *node)
 
 static uint64_t delayed_id(const struct tree_node *by_id)
 {
-    return by_id ? CONTAINER_OF(by_id, struct bk_delayed, by_id)->message->id : 0;
+    return by_id ? bk_delayed_id(CONTAINER_OF(by_id, struct bk_delayed, by_id)) : 0;
 }
 
 uint64_t bk_core_next_delayed_id(const struct bk_core *core, uint64_t from)
@@ -129,7 +132,10 @@ uint64_t bk_core_last_delayed_id(const struct bk_core *core)
 
 void bk_core_cancel_delayed(struct bk_core *core, uint64_t id)
 {
-    bk_delayed_remove(&core->router.delayed, bk_delayed_find(&core->router.delayed, id));
+    if (core->node)
+        bk_edits_cancel_delayed(core->node, id);
+    else
+        bk_delayed_remove(&core->router.delayed, bk_delayed_find(&core->router.delayed, id));
 }
 
 bool bk_core_load(struct bk_core *core, const struct bk_content *content)

@@ -42,13 +42,6 @@ void bk_node_leave(struct bk_core *core);
 /* Has the cluster forget a node that is not live. False if there is no such node. */
 bool bk_node_forget(struct bk_core *core, const char *name);
 
-enum bk_proposal {
-    BK_PROPOSAL_PENDING,
-    BK_PROPOSAL_ACCEPTED, /* it is in force here, and on all nodes that are in step */
-    BK_PROPOSAL_OUTDATED, /* another change came first, and this one has no effect */
-    BK_PROPOSAL_UNKNOWN,  /* the node was cut off; it may still take effect */
-};
-
 /* Proposes a users.json, which has been checked, in place of the one with the digest base. False if
  * the node does not serve, or a proposal is pending. */
 bool bk_node_propose(struct bk_core *core, const char *base, const char *digest,
@@ -64,7 +57,7 @@ struct bk_member_view {
     bool lost; /* it is not live, and did not say that it was leaving */
     bool leads;
     bool draining;
-    bool in_step; /* acknowledgements wait for it, as it answers within a second */
+    bool in_step; /* acknowledgements wait for it, as it answers within two seconds */
     uint64_t clients;
     uint64_t messages_received; /* since it started, as of its last heartbeat */
     uint64_t lag;               /* batches that it has yet to apply, as far as is known here */

@@ -8,6 +8,7 @@
 #include "brokerd/core/queue/records.h"
 #include "brokerd/core/queue/settle.h"
 #include "brokerd/core/queue/waiting.h"
+#include "brokerd/core/replica/edits.h"
 #include "brokerd/core/route/lifetime.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/route/replay.h"
@@ -123,6 +124,7 @@ bool bk_receiver_offer(struct bk_core *core, struct bk_receiver *receiver,
     bool is_new = !content->message;
     if (is_new) {
         content->id = ++core->base.last_id;
+        content->sequence = core->node ? BK_SEQUENCE_LOCAL : 0;
         content->created_utc_ms = core->base.clock.utc_ms;
     }
     struct bk_delivery_options options = { .qos = qos, .granted = qos, .retain = content->retain };
@@ -263,6 +265,12 @@ void bk_receiver_rewind(struct bk_core *core, struct bk_receiver *receiver)
     bk_receiver_wake(core, receiver);
 }
 
+/* In a cluster, whether its queue and its notes only follow the leader's. */
+static bool only_follows(const struct bk_core *core, const struct bk_receiver *receiver)
+{
+    return core->node && bk_node_shares(receiver->session) && !core->base.replication->leads;
+}
+
 /* The pump tidies the queue of one that is online. */
 static void settled(struct bk_core *core, struct bk_receiver *receiver)
 {
@@ -275,6 +283,8 @@ static void settled(struct bk_core *core, struct bk_receiver *receiver)
 void bk_receiver_settle(struct bk_core *core, struct bk_receiver *receiver, uint16_t packet_id,
                         enum reason why)
 {
+    if (only_follows(core, receiver))
+        return;
     struct bk_session *session = receiver->session;
     struct bk_delivery *d = bk_dispatch_take(&core->sessions, session, packet_id);
     if (d && why == REASON_NONE)
@@ -366,6 +376,10 @@ struct bytes bk_receiver_note(const struct bk_receiver *receiver, struct bytes k
 void bk_receiver_set_note(struct bk_core *core, struct bk_receiver *receiver, struct bytes key,
                           struct bytes value)
 {
+    if (only_follows(core, receiver))
+        return;
+    if (core->node && bk_node_shares(receiver->session))
+        bk_edits_note(core->node, receiver->session, key, value);
     bk_notes_set(&core->sessions, receiver->session, key, value);
 }
 
@@ -396,7 +410,8 @@ bool bk_receiver_remove_receipt(struct bk_core *core, struct bk_receiver *receiv
 
 void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiver)
 {
-    bk_receipts_clear(&core->sessions, receiver->session);
+    if (!only_follows(core, receiver))
+        bk_receipts_clear(&core->sessions, receiver->session);
 }
 
 void bk_receiver_set_stripping(struct bk_receiver *receiver, bool strips)

@@ -2,6 +2,8 @@
 
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/layers.h"
+#include "brokerd/core/replica/edits.h"
+#include "brokerd/core/replica/holders.h"
 #include "brokerd/core/route/lifetime.h"
 #include "brokerd/core/session/subscription.h"
 
@@ -38,7 +40,7 @@ struct bk_session_names bk_core_session_names(const struct bk_session *session)
 {
     return (struct bk_session_names){ bk_session_name(session),
                                       bk_account_name(bk_session_account(session)),
-                                      session->online ? &bk_client_of(session)->peer : NULL };
+                                      bk_session_peer(session) };
 }
 
 struct bk_session_view bk_core_session_view(const struct bk_core *core,
@@ -70,6 +72,12 @@ struct bk_session_view bk_core_session_view(const struct bk_core *core,
         view.will = bk_message_content(will->message);
         view.will_delay_s = will->delay_s;
     }
+    const struct bk_replica *replica = session->extra ? session->extra->replica : NULL;
+    if (replica && replica->holder) {
+        view.node = replica->holder->name;
+        view.version = replica->protocol;
+        view.keep_alive_s = replica->keep_alive_s;
+    }
     const struct bk_client *client = bk_client_of(session);
     if (client) {
         view.conn = client->conn;
@@ -99,11 +107,16 @@ void bk_core_subscription_text(const struct bk_subscription *sub, struct buf *ou
 
 void bk_core_kick(struct bk_core *core, struct bk_session *session)
 {
-    if (session->online)
+    if (bk_session_is_remote(session))
+        bk_holders_evict(core->node, session, REASON_KICKED, &(struct address){ 0 });
+    else if (session->online)
         bk_close_dismiss(&core->clients, bk_client_of(session), REASON_KICKED);
 }
 
 void bk_core_erase_session(struct bk_core *core, struct bk_session *session)
 {
-    bk_lifetime_erase(&core->router, session, REASON_ERASED);
+    if (core->node)
+        bk_edits_erase(core->node, session);
+    else
+        bk_lifetime_erase(&core->router, session, REASON_ERASED);
 }

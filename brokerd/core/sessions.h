@@ -50,7 +50,8 @@ struct bk_session_view {
     uint64_t messages_sent;
 
     /* Of its connection; 0 while it is offline. */
-    void *conn; /* NULL also while the last packets of one that has ended are handled */
+    void *conn;       /* NULL also while the last packets of one that has ended are handled */
+    const char *node; /* that holds it, in a cluster; otherwise NULL. On another, conn is NULL. */
     uint8_t version;
     uint16_t keep_alive_s;
 };

@@ -5,6 +5,7 @@
 #include "brokerd/core/core.h"
 #include "brokerd/core/layers.h"
 #include "brokerd/core/queue/reads.h"
+#include "brokerd/core/replica/restart.h"
 #include "brokerd/core/restore/catch_up.h"
 #include "brokerd/core/restore/rewrite.h"
 #include "brokerd/core/route/lifetime.h"
@@ -13,6 +14,7 @@
 void bk_core_begin_restore(struct bk_core *core, struct bk_journal *journal)
 {
     core->base.journal = journal;
+    core->base.promised = core->node ? &core->base.replication->log : journal;
     core->load = (struct bk_load){ .router = &core->router };
     core->restoring = true;
     bk_accounts_budget(&core->accounts);
@@ -27,6 +29,7 @@ void bk_core_abandon_restore(struct bk_core *core)
 {
     bk_load_end_messages(&core->load, false);
     buf_deinit(&core->load.sessions);
+    buf_deinit(&core->load.node);
     core->load = (struct bk_load){ .router = &core->router };
     bk_lifetime_forget_all(&core->router);
     core->base.journal->pending.len = 0;
@@ -34,9 +37,13 @@ void bk_core_abandon_restore(struct bk_core *core)
 
 void bk_core_finish_restore(struct bk_core *core)
 {
+    core->base.promised->room_bytes = core->base.journal->room_bytes;
     core->base.budget.queued = 0; /* the disk's room is known only now */
     bk_accounts_budget(&core->accounts);
-    bk_catch_up(&core->load);
+    if (core->node)
+        bk_restart(core->node, &core->load);
+    else
+        bk_catch_up(&core->load);
     core->restoring = false;
 }
 
@@ -46,7 +53,7 @@ static void on_unreadable(void *context, struct bk_message *message)
     struct bk_core *core = context;
     struct bk_router *router = &core->router;
     struct bk_retained *retained = bk_retained_find(&router->retained, bk_message_topic(message));
-    struct bk_delayed *delayed = bk_delayed_find(&router->delayed, message->id);
+    struct bk_delayed *delayed = bk_delayed_find(&router->delayed, bk_message_sequence(message));
     if (retained && retained->message == message)
         bk_retained_drop(&router->retained, retained, REASON_MESSAGE_UNREADABLE);
     else if (delayed && delayed->message == message)
@@ -78,7 +85,7 @@ void bk_core_store_progressed(struct bk_core *core, const char *detail)
     }
     if (core->base.journal->reads.answered)
         take_reads(core);
-    bool failing = bk_storage_failing(&core->base);
+    bool failing = core->base.journal->failing;
     if (failing != core->store_failed)
         bk_core_report(core, &(struct bk_event){ .type = EVENT_SYSTEM,
                                                  .reason = failing ? REASON_STORE_FAILING
@@ -89,6 +96,11 @@ void bk_core_store_progressed(struct bk_core *core, const char *detail)
         bk_will_store(&core->router, session);
     }
     core->store_failed = failing;
+    bk_core_wake_waiters(core);
+}
+
+void bk_core_wake_waiters(struct bk_core *core)
+{
     bk_turn_store_progressed(&core->clients);
     LIST_EACH (node, &core->tasks_awaiting_store)
         bk_core_defer(core, CONTAINER_OF(node, struct bk_task, in_awaiting_store),
@@ -99,6 +111,8 @@ void bk_core_store_everything(struct bk_core *core)
 {
     core->base.journal->rewriting = true;
     bk_rewrite_everything(&core->router);
+    if (core->node)
+        bk_restart_store(core->node);
     core->base.journal->rewriting = false;
 }
 

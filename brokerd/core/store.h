@@ -19,6 +19,9 @@ void bk_core_finish_restore(struct bk_core *core);
 /* The store has committed or read something, or journal->failing changed; detail says why it is
  * failing, or is NULL. */
 void bk_core_store_progressed(struct bk_core *core, const char *detail);
+/* The part of that which lets go on whatever waited for a mark. */
+void bk_core_wake_waiters(struct bk_core *core);
+
 /* The store has been replaced by a copy that may lack records: writes all that it can again. */
 void bk_core_store_everything(struct bk_core *core);
 

@@ -34,6 +34,7 @@ struct rig {
     struct bk_overlay disk;
     int64_t now_ms;
     int64_t due_ms;                   /* as the last flush asked */
+    void (*enable)(struct rig *rig);  /* if set, sees each new core before it has a journal */
     void (*prepare)(struct rig *rig); /* if set, sees each new core before it is restored */
 };
 
@@ -172,6 +173,8 @@ static inline void rig_start(struct rig *rig)
     rig->events = bk_events_new();
     rig->core = bk_core_new(&io, &auth, rig->events, 7);
     rig_pass(rig, 1);
+    if (rig->enable)
+        rig->enable(rig);
     bk_core_begin_restore(rig->core, &rig->journal);
     if (rig->prepare)
         rig->prepare(rig);

@@ -60,7 +60,8 @@ static struct bk_outcome dispatch_outcome(const struct trace *trace, struct bk_s
                                           const struct bk_delivery_options *options)
 {
     const struct bk_client *client = session->kind == BK_KIND_CLIENT ? bk_client_of(session) : NULL;
-    if (bk_dispatch_ready(trace->sessions, session, options->qos)) {
+    if (bk_session_is_remote(session) ||
+        bk_dispatch_ready(trace->sessions, session, options->qos)) {
         return !client || bk_outgoing_fits(trace->clients, client, trace->content, options)
                    ? (struct bk_outcome){ BK_FATE_SENT, REASON_NONE }
                    : (struct bk_outcome){ BK_FATE_DROPPED, REASON_TOO_LARGE_FOR_CLIENT };

@@ -1,21 +1,14 @@
 #include "brokerd/store/change.h"
 
 #include "brokerd/store/fields.h"
+#include "brokerd/store/varint.h"
 
-enum { VARINT_MAX = 10, LENGTH_SIZE = 4, HEADER_MAX = 1 + VARINT_MAX + LENGTH_SIZE };
-
-static uint8_t *put_varint(uint8_t *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (uint8_t)(value | 0x80);
-    *out++ = (uint8_t)value;
-    return out;
-}
+enum { LENGTH_SIZE = 4, HEADER_MAX = 1 + BK_VARINT_MAX + LENGTH_SIZE };
 
 static uint8_t *put_key(uint8_t *out, enum bk_action action, enum bk_record_kind kind, uint64_t id)
 {
     *out++ = (uint8_t)(action << 4 | kind);
-    return put_varint(out, id);
+    return bk_varint_put(out, id);
 }
 
 static uint8_t *put_length(uint8_t *out, size_t length)
@@ -28,7 +21,7 @@ static uint8_t *put_length(uint8_t *out, size_t length)
 void bk_change_write_record(struct buf *out, enum bk_action action, const struct bk_record *record)
 {
     const struct bk_layout *layout = &bk_layouts[record->kind];
-    size_t most = HEADER_MAX + layout->count * VARINT_MAX;
+    size_t most = HEADER_MAX + layout->count * BK_VARINT_MAX;
     for (size_t i = 0; i < layout->count; i++)
         if (layout->fields[i].is_bytes)
             most += bk_field_bytes(&layout->fields[i], record).len;
@@ -40,9 +33,9 @@ void bk_change_write_record(struct buf *out, enum bk_action action, const struct
         const struct bk_field *field = &layout->fields[i];
         if (field->is_bytes) {
             struct bytes value = bk_field_bytes(field, record);
-            end = bytes_put(put_varint(end, value.len), value);
+            end = bytes_put(bk_varint_put(end, value.len), value);
         } else {
-            end = put_varint(end, (uint64_t)bk_field_number(field, record));
+            end = bk_varint_put(end, (uint64_t)bk_field_number(field, record));
         }
     }
     put_length(length, (size_t)(end - body));
@@ -56,20 +49,6 @@ void bk_change_write(struct buf *out, const struct bk_change *change)
     if (change->action != BK_ACTION_DELETE)
         end = bytes_put(put_length(end, change->body.len), change->body);
     out->len = (size_t)(end - out->ptr);
-}
-
-static bool take_varint(struct bytes *in, uint64_t *out)
-{
-    uint64_t value = 0;
-    for (size_t i = 0; i < in->len && i < VARINT_MAX; i++) {
-        value |= (uint64_t)(in->ptr[i] & 0x7f) << (7 * i);
-        if (in->ptr[i] < 0x80) {
-            *in = bytes_skip(*in, i + 1);
-            *out = value;
-            return true;
-        }
-    }
-    return false;
 }
 
 static bool take_bytes(struct bytes *in, uint64_t count, struct bytes *out)
@@ -102,7 +81,7 @@ bool bk_change_read(struct bytes *in, struct bk_change *out)
     if (action < BK_ACTION_CREATE || action > BK_ACTION_DELETE || kind >= BK_RECORD_KIND_COUNT)
         return false;
     *out = (struct bk_change){ .action = action, .kind = kind };
-    if (!take_varint(in, &out->id) || out->id == 0 || out->id > INT64_MAX)
+    if (!bk_varint_take(in, &out->id) || out->id == 0 || out->id > INT64_MAX)
         return false;
     return action == BK_ACTION_DELETE || take_body(in, &out->body);
 }
@@ -118,7 +97,7 @@ bool bk_change_decode(const struct bk_change *change, struct bk_record *out)
         const struct bk_field *field = &layout->fields[i];
         uint64_t number;
         struct bytes value;
-        if (!take_varint(&in, &number))
+        if (!bk_varint_take(&in, &number))
             return false;
         if (!field->is_bytes)
             bk_field_set_number(field, out, (int64_t)number);

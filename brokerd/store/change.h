@@ -4,8 +4,7 @@
  *     id                    varint
  *     body length           four bytes, little-endian; this and the body are absent in a delete
  *     body                  the fields of fields.c: a varint, or a varint length and the bytes
- *
- * A varint holds seven bits a byte, lowest first, with the top bit set on all but the last. */
+ */
 #pragma once
 
 #include "brokerd/store/record.h"

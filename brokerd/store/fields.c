@@ -17,6 +17,7 @@ static const struct bk_field message[] = {
     FIELD(message, sender),     FIELD(message, sender_name),  FIELD(message, path),
     FIELD(message, created_ms), FIELD(message, expires_ms),   FIELD(message, qos),
     FIELD(message, retain),     FIELD(message, published_id), FIELD(message, pageable),
+    FIELD(message, sequence),
 };
 
 static const struct bk_field session[] = {

@@ -52,6 +52,7 @@ struct bk_message_record {
     int64_t retain;
     int64_t published_id; /* of a copy from a backlog: the id that the message had; otherwise 0 */
     int64_t pageable;     /* a start need not keep its properties and payload in memory */
+    int64_t sequence;     /* in a cluster */
 };
 
 /* A client's session, a shared group or a bridge: anything with a queue. */

@@ -24,6 +24,7 @@ static const char *const steps[BK_SCHEMA_VERSION] = {
     "ALTER TABLE sessions ADD binding BLOB; ALTER TABLE sessions ADD certificate BLOB;"
     "ALTER TABLE sessions ADD address BLOB;"
     "ALTER TABLE messages ADD published_id INT; ALTER TABLE messages ADD pageable INT;"
+    "ALTER TABLE messages ADD sequence INT;"
     "ALTER TABLE deliveries ADD topic BLOB;"
     "ALTER TABLE retained ADD source INT; ALTER TABLE retained ADD user_id INT;"
     "ALTER TABLE delayed ADD source INT; ALTER TABLE delayed ADD user_id INT;"

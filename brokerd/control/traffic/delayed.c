@@ -55,7 +55,7 @@ static size_t visit(struct bk_listing *listing, struct tree_node *node)
         return listing->rank;
     if (bk_listing_offer(listing)) {
         char id[24];
-        (void)snprintf(id, sizeof id, "%" PRIu64, content.id);
+        (void)snprintf(id, sizeof id, "%" PRIu64, bk_core_delayed_key(node).id);
         struct json_object *item = bk_message_to_json(&content, listing->max_payload);
         jsonx_set_text(item, "id", id);
         jsonx_set_bool(item, "retain", content.retain);

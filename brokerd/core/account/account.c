@@ -36,7 +36,7 @@ void bk_accounts_deinit(struct bk_accounts *accounts)
 void bk_accounts_budget(struct bk_accounts *accounts)
 {
     struct bk_base *base = accounts->base;
-    bk_budget_divide(&base->budget, &base->settings, base->journal,
+    bk_budget_divide(&base->budget, &base->settings, base->promised,
                      accounts->total[BK_QUEUED_BYTES]);
 }
 

@@ -10,6 +10,9 @@
 /* Times are milliseconds of the broker's clock (base/clock.h), unless their name says UTC. */
 #define BK_NEVER INT64_MAX
 
+/* The sequence of a message that only one node of a cluster has. */
+enum { BK_SEQUENCE_LOCAL = 1 };
+
 struct bk_message;
 
 struct bk_content {
@@ -24,6 +27,7 @@ struct bk_content {
     struct bytes sender_name;
     struct bytes path; /* see path.h */
     uint64_t id;       /* given by the core, in the order of publishing */
+    uint64_t sequence; /* in a cluster: the same, but equal on all nodes; otherwise 0 */
     int64_t created_utc_ms;
     int64_t expires_ms; /* or BK_NEVER */
     uint8_t qos;
@@ -40,6 +44,12 @@ struct bk_content {
 static inline bool bk_content_may_recur(const struct bk_content *content)
 {
     return content->qos == 2 || content->fired;
+}
+
+/* What names a message to the world outside: on any node, and after a restart. */
+static inline uint64_t bk_content_number(const struct bk_content *content)
+{
+    return content->sequence > BK_SEQUENCE_LOCAL ? content->sequence : content->id;
 }
 
 /* False while it is paged out. */

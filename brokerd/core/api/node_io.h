@@ -54,3 +54,10 @@ enum bk_node_halt {
     BK_HALT_GAP,       /* the log no longer has what comes next */
     BK_HALT_DISAGREES, /* most other nodes have read another log */
 };
+
+enum bk_proposal {
+    BK_PROPOSAL_PENDING,
+    BK_PROPOSAL_ACCEPTED, /* it is in force here, and on all nodes that are in step */
+    BK_PROPOSAL_OUTDATED, /* another change came first, and this one has no effect */
+    BK_PROPOSAL_UNKNOWN,  /* the node was cut off; it may still take effect */
+};

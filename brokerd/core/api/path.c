@@ -46,7 +46,7 @@ void bk_path_send(uint64_t broker_id, const struct bk_content *content, struct b
     uint8_t path[STEP * (MAX_HOPS + 2)];
     /* The id is made of the broker's random id and of what is stored with the message, so every
      * copy has the same one: on each bridge, and after a restart. */
-    uint64_t id = broker_id ^ content->id * 0x9E3779B97F4A7C15U ^
+    uint64_t id = broker_id ^ bk_content_number(content) * 0x9E3779B97F4A7C15U ^
                   (uint64_t)content->created_utc_ms * 0xD6E8FEB86659FD93U;
     uint8_t *end = content->path.len ? bytes_put(path, content->path) : write_id(path, id);
     *end++ = ',';

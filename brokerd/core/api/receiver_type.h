@@ -61,11 +61,13 @@ struct bk_receiver {
  * middle of routing. They may keep the message, count a loss and defer a task. */
 struct bk_receiver_type {
     uint8_t kind;
-    const char *label; /* shown in front of its name, as in "bridge:cloud" */
-    bool stored;       /* its session outlives a restart, with all that waits at QoS 1 or 2 */
-    bool needs_sender; /* content.sender and sender_name must reach it */
-    bool relays;       /* it carries messages to or from another broker, and may close a loop */
-    bool observer;     /* it only looks on, and is not counted among a message's receivers */
+    const char *label;  /* shown in front of its name, as in "bridge:cloud" */
+    bool stored;        /* its session outlives a restart, with all that waits at QoS 1 or 2 */
+    bool needs_sender;  /* content.sender and sender_name must reach it */
+    bool relays;        /* it carries messages to or from another broker, and may close a loop */
+    bool observer;      /* it only looks on, and is not counted among a message's receivers */
+    bool on_every_node; /* in a cluster, a stored one is otherwise served by the leader alone */
+    bool stands_in;     /* for a client that is connected to another node */
 
     /* A message matches its subscriptions; it may be offline. May change the QoS, the retain flag
      * and the topic, whose storage must last until the next call. False lets the message go. */

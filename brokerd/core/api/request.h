@@ -15,8 +15,10 @@ enum bk_request {
     BK_REQUEST_SUBSCRIBE_AGAIN, /* repeats one */
     BK_REQUEST_UNSUBSCRIBE,
     BK_REQUEST_ADMINISTER, /* deletes or imports what is stored */
-    BK_REQUEST_SPILL,      /* moves messages to disk; waiting, only for a publisher that it slows */
-    BK_REQUEST_READ_BACK,  /* brings them back, which writes their records again */
+
+    /* The rest concern broker.db itself, also in a cluster. */
+    BK_REQUEST_SPILL,     /* moves messages to disk; waiting, only for a publisher that it slows */
+    BK_REQUEST_READ_BACK, /* brings them back, which writes their records again */
     BK_REQUEST_COUNT,
 };
 

@@ -10,6 +10,7 @@
 #include "brokerd/core/base/budget.h"
 #include "brokerd/core/base/clock.h"
 #include "brokerd/core/base/freelist.h"
+#include "brokerd/core/base/replication.h"
 #include "brokerd/store/journal.h"
 #include "common/access/groups.h"
 #include "common/access/reserved_ids.h"
@@ -26,10 +27,12 @@ struct bk_bodies {
 };
 
 struct bk_base {
-    struct bk_journal *journal; /* NULL without persistence */
-    uint64_t last_id;           /* of messages, deliveries and subscriptions */
-    uint64_t effort;            /* of this turn; see effort.h */
-    uint64_t broker_id;         /* see api/path.h */
+    struct bk_journal *journal;  /* NULL without persistence */
+    struct bk_journal *promised; /* what acknowledgements wait for: that, or a cluster's log */
+    struct bk_replication *replication; /* NULL outside a cluster */
+    uint64_t last_id;                   /* of messages, deliveries and subscriptions */
+    uint64_t effort;                    /* of this turn; see effort.h */
+    uint64_t broker_id;                 /* see api/path.h */
     bool stopping;
     bool events_folding;
     struct bk_clock clock;
@@ -53,6 +56,17 @@ void bk_base_init(struct bk_base *base, const struct bk_io *io, const struct bk_
 void bk_base_deinit(struct bk_base *base);
 
 void bk_base_report(struct bk_base *base, const struct bk_event *event);
+
+/* Whether a change must go through the cluster's log before it is made. */
+static inline bool bk_base_must_log(const struct bk_base *base)
+{
+    return base->replication && !base->replication->applying;
+}
+
+static inline bool bk_base_applies_log(const struct bk_base *base)
+{
+    return base->replication && base->replication->applying;
+}
 
 static inline void bk_base_count_drops(struct bk_base *base, enum reason why, uint64_t count)
 {

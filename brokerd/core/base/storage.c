@@ -37,16 +37,20 @@ static const uint8_t verdicts[BK_REQUEST_COUNT][STATE_COUNT] = {
 };
 /* clang-format on */
 
-static enum state state_of(const struct bk_base *base)
+static enum state state_of(const struct bk_base *base, const struct bk_journal *journal)
 {
-    size_t unwritten = base->journal->pending.len + base->journal->writing_bytes;
+    size_t unwritten = journal->pending.len + journal->writing_bytes;
     int lag = (unwritten > base->budget.behind) + (unwritten > base->budget.swamped);
-    return (enum state)((base->journal->failing ? FAILING : WELL) + lag);
+    return (enum state)((journal->failing ? FAILING : WELL) + lag);
 }
 
 enum bk_verdict bk_storage_verdict(const struct bk_base *base, enum bk_request request)
 {
-    return base->journal ? verdicts[request][state_of(base)] : BK_SERVE;
+    if (!base->journal)
+        return BK_SERVE;
+    if (request >= BK_REQUEST_SPILL)
+        return verdicts[request][state_of(base, base->journal)];
+    return bk_base_applies_log(base) ? BK_SERVE : verdicts[request][state_of(base, base->promised)];
 }
 
 void bk_storage_put(struct bk_base *base, const struct bk_record *record, bool created)

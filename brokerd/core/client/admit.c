@@ -21,59 +21,39 @@
 
 enum { MAX_SHOWN_NAME = 128 };
 
-/* What a CONNECT comes to. */
-struct admission {
-    const struct bk_handshake *handshake;
-    const struct mqtt_connect *connect;
-    const struct bk_login_result *login;
-    struct bk_account *account;
-    struct bk_session *old; /* that has the client id now */
-    bool resumes;
-    uint32_t asked_expiry_s;
-    uint32_t expiry_s;
-    enum bk_request request;
-};
-
 uint32_t bk_admit_expiry_s(const struct bk_base *base, uint32_t asked_s)
 {
     uint64_t limit = base->settings.max_session_expiry_s;
     return bk_exceeds(asked_s, limit) ? (uint32_t)limit : asked_s;
 }
 
-/* Tokens without a name share an account, but not their sessions. A session that was stored without
- * a binding goes to the first that asks. */
-static bool is_own(const struct admission *a, const struct bk_session *session)
+static enum bk_request request_of(const struct bk_admission *a)
 {
-    struct bytes binding = bk_credentials_binding(bk_session_credentials(session));
-    return bk_session_account(session) == a->account &&
-           (!binding.len || a->login->bound_to_client_id ||
-            bytes_equal(binding, a->login->binding));
-}
-
-static enum bk_request request_of(const struct admission *a)
-{
-    if (a->resumes)
-        return a->expiry_s == a->old->expiry_s ? BK_REQUEST_CONNECT_RESUME
-                                               : BK_REQUEST_CONNECT_CHANGE;
-    if (a->expiry_s || (a->old && bk_session_durable(a->old)))
+    if (a->arrival.resumes)
+        return a->arrival.expiry_s == a->old->expiry_s ? BK_REQUEST_CONNECT_RESUME
+                                                       : BK_REQUEST_CONNECT_CHANGE;
+    if (a->arrival.expiry_s || (a->old && bk_session_durable(a->old)))
         return BK_REQUEST_CONNECT_CHANGE;
     return a->connect->has_will ? BK_REQUEST_CONNECT_WILL : BK_REQUEST_CONNECT_CLEAN;
 }
 
-static void assess(struct bk_clients *clients, struct admission *a)
+static void assess(struct bk_clients *clients, struct bk_admission *a)
 {
     const struct mqtt_connect *connect = a->connect;
     a->old = bk_session_find(clients->sessions, BK_KIND_CLIENT, connect->client_id);
-    if (a->old && !a->old->online) {
+    if (a->old && !a->old->online && !clients->base->replication) {
         bk_lifetime_timeout(clients->router, a->old); /* its timer may be due in this very turn */
         a->old = bk_session_find(clients->sessions, BK_KIND_CLIENT, connect->client_id);
     }
-    a->resumes = a->old && !connect->clean_start && a->old->expiry_s && is_own(a, a->old);
+    a->arrival.resumes =
+        a->old && !connect->clean_start && a->old->expiry_s &&
+        bk_arrival_owns(&a->arrival, a->old) &&
+        (a->old->online || bk_session_expires_ms(a->old) > clients->base->clock.now_ms);
     if (connect->version == MQTT_V5)
         a->asked_expiry_s = mqtt_number(&connect->properties, MQTT_PROP_SESSION_EXPIRY, 0);
     else
         a->asked_expiry_s = connect->clean_start ? 0 : BK_SESSION_FOR_EVER;
-    a->expiry_s = bk_admit_expiry_s(clients->base, a->asked_expiry_s);
+    a->arrival.expiry_s = bk_admit_expiry_s(clients->base, a->asked_expiry_s);
     a->request = request_of(a);
 }
 
@@ -88,7 +68,7 @@ static void refuse_owned(struct bk_clients *clients, struct bk_client *client,
     bk_close(clients, client, REASON_SESSION_OWNED, MQTT_INVALID_CLIENT_ID, detail);
 }
 
-static struct acl_subject subject_of(const struct bk_base *base, const struct admission *a)
+static struct acl_subject subject_of(const struct bk_base *base, const struct bk_admission *a)
 {
     return (struct acl_subject){ .username = a->login->identity.name,
                                  .client_id = a->connect->client_id,
@@ -98,21 +78,22 @@ static struct acl_subject subject_of(const struct bk_base *base, const struct ad
 
 /* Whether the client id is another owner's, and is kept for that one. An owner that can no longer
  * log in keeps nothing: its source is off, or it is a certificate's name that is now a user's. */
-static bool is_reserved(const struct bk_base *base, const struct admission *a)
+static bool is_reserved(const struct bk_base *base, const struct bk_admission *a)
 {
-    if (!a->old || is_own(a, a->old))
+    if (!a->old || bk_arrival_owns(&a->arrival, a->old))
         return false;
     const struct bk_account *owner = bk_session_account(a->old);
-    if (owner->source == BK_SOURCE_CERTIFICATE && a->account->source == BK_SOURCE_BUILTIN &&
+    if (owner->source == BK_SOURCE_CERTIFICATE && a->arrival.account->source == BK_SOURCE_BUILTIN &&
         bytes_equal(bk_account_name(owner), a->login->identity.name))
         return false;
     struct acl_subject who = subject_of(base, a);
     return base->auth.source_active(base->auth.context, owner->source) &&
-           bk_ids_keeps(base, a->old, a->account->source, &who,
-                        owner != a->account && base->settings.takeover == TAKEOVER_SAME_USER);
+           bk_ids_keeps(base, a->old, a->arrival.account->source, &who,
+                        owner != a->arrival.account &&
+                            base->settings.takeover == TAKEOVER_SAME_USER);
 }
 
-static bool has_room(const struct bk_accounts *accounts, const struct admission *a)
+static bool has_room(const struct bk_accounts *accounts, const struct bk_admission *a)
 {
     const struct mqtt_publish *will = &a->connect->will;
     struct bk_claim claim = { 0 };
@@ -120,30 +101,34 @@ static bool has_room(const struct bk_accounts *accounts, const struct admission 
         claim.amount = will->topic.len + will->properties.encoded.len + will->payload.len;
     if (!a->old)
         claim.amount += a->connect->client_id.len + 1;
-    return bk_limits_admit(accounts, a->account, BK_SESSION_BYTES, claim);
+    return bk_limits_admit(accounts, a->arrival.account, BK_SESSION_BYTES, claim);
 }
 
 /* Closes the client if it may not come in. A takeover adds no connection. */
-static void check(struct bk_clients *clients, struct bk_client *client, const struct admission *a,
-                  size_t connack_size)
+static void check(struct bk_clients *clients, struct bk_client *client,
+                  const struct bk_admission *a, size_t connack_size)
 {
     const struct bk_accounts *accounts = clients->accounts;
     const struct bk_client *rival = a->old ? bk_client_of(a->old) : NULL;
+    bool adds = !a->old || !a->old->online;
+    const struct bk_replication *replication = clients->base->replication;
     bool same_ip = rival && memcmp(rival->peer.ip, client->peer.ip, sizeof client->peer.ip) == 0;
     struct acl_subject who = subject_of(clients->base, a);
     enum reason wrong_id =
-        bk_ids_refusal(clients->base, a->account->source, &who, *a->handshake->assigned_id);
+        bk_ids_refusal(clients->base, a->arrival.account->source, &who, *a->handshake->assigned_id);
     if (connack_size > client->max_packet_size)
         bk_close(clients, client, REASON_PACKET_TOO_LARGE, MQTT_PACKET_TOO_LARGE,
                  "the client's Maximum Packet Size leaves no room for CONNACK");
+    else if (replication && replication->refusal)
+        bk_close(clients, client, replication->refusal, MQTT_SERVER_UNAVAILABLE, NULL);
     else if (wrong_id != REASON_NONE)
         bk_close(clients, client, wrong_id, MQTT_INVALID_CLIENT_ID, NULL);
     else if (is_reserved(clients->base, a))
         refuse_owned(clients, client, bk_session_account(a->old));
-    else if (!rival && !bk_limits_admit(accounts, a->account, BK_CONNECTIONS,
-                                        (struct bk_claim){ .amount = 1 }))
+    else if (adds && !bk_limits_admit(accounts, a->arrival.account, BK_CONNECTIONS,
+                                      (struct bk_claim){ .amount = 1 }))
         bk_close(clients, client, REASON_TOO_MANY_CONNECTIONS, MQTT_QUOTA_EXCEEDED, NULL);
-    else if (!rival && !bk_limits_admit_connection(accounts, a->account))
+    else if (adds && !bk_limits_admit_connection(accounts, a->arrival.account))
         bk_close(clients, client, REASON_MEMORY_FULL, MQTT_QUOTA_EXCEEDED, NULL);
     else if (!same_ip && bk_exceeds(bk_addresses_count(accounts, &client->peer) + 1,
                                     clients->base->settings.max_connections_per_address))
@@ -175,11 +160,11 @@ static void negotiate(struct bk_clients *clients, struct bk_client *client,
 }
 
 static struct buf encode_connack(const struct bk_base *base, const struct bk_client *client,
-                                 const struct admission *a)
+                                 const struct bk_admission *a)
 {
     struct buf p = { 0 };
-    if (a->expiry_s != a->asked_expiry_s)
-        mqtt_add_number(&p, MQTT_PROP_SESSION_EXPIRY, a->expiry_s);
+    if (a->arrival.expiry_s != a->asked_expiry_s)
+        mqtt_add_number(&p, MQTT_PROP_SESSION_EXPIRY, a->arrival.expiry_s);
     if (client->receive_maximum)
         mqtt_add_number(&p, MQTT_PROP_RECEIVE_MAXIMUM, client->receive_maximum);
     /* The standard allows five bytes more, but Paho throws at them. */
@@ -195,7 +180,7 @@ static struct buf encode_connack(const struct bk_base *base, const struct bk_cli
         mqtt_add_value(&p, MQTT_PROP_ASSIGNED_CLIENT_ID, a->connect->client_id);
     if (bk_client_broker_id(client))
         bk_path_announce(base->broker_id, &p);
-    struct mqtt_connack connack = { .session_present = a->resumes,
+    struct mqtt_connack connack = { .session_present = a->arrival.resumes,
                                     .properties.encoded = buf_bytes(&p) };
     struct buf packet = { 0 };
     mqtt_encode_connack(&packet, client->version, &connack);
@@ -204,88 +189,25 @@ static struct buf encode_connack(const struct bk_base *base, const struct bk_cli
 }
 
 /* The old connection goes first, and with it its will (MQTT-3.1.4-3). */
-static void take_over(struct bk_clients *clients, const struct bk_client *client,
-                      struct bk_client *rival)
+void bk_admit_take_over(struct bk_clients *clients, struct bk_client *rival,
+                        const struct address *by)
 {
     char peer[ADDRESS_TEXT_MAX];
     char detail[ADDRESS_TEXT_MAX + 32];
-    (void)snprintf(detail, sizeof detail, "by a connection from %s",
-                   address_format(&client->peer, peer));
+    (void)snprintf(detail, sizeof detail, "by a connection from %s", address_format(by, peer));
     bk_close(clients, rival, REASON_TAKEN_OVER, MQTT_SESSION_TAKEN_OVER, detail);
 }
 
-/* A client that is back in time has not died. If another has its id now, it will not be back. */
-static void settle_deferred_will(struct bk_router *router, const struct admission *a)
+void bk_admit_welcome(struct bk_clients *clients, struct bk_client *client,
+                      const struct bk_login_result *login, struct buf *connack)
 {
-    struct bk_session *holder =
-        bk_session_find(router->sessions, BK_KIND_WILL, a->connect->client_id);
-    if (!holder)
-        return;
-    if (is_own(a, holder) && bk_will_due_ms(holder) > router->base->clock.now_ms)
-        bk_will_cancel(router, holder);
-    bk_lifetime_end(router, holder, REASON_SESSION_ENDED);
-}
-
-static struct bk_credentials *credentials_of(const struct bk_client *client,
-                                             const struct admission *a)
-{
-    struct bytes certificate = a->handshake->certificate;
-    return a->connect->has_will || certificate.len || a->login->binding.len
-               ? bk_credentials_new(&client->peer, certificate, a->login->binding)
-               : NULL;
-}
-
-static struct bk_session *open_session(struct bk_clients *clients, struct bk_client *client,
-                                       const struct admission *a)
-{
-    struct bk_router *router = clients->router;
-    struct bk_sessions *sessions = clients->sessions;
-    settle_deferred_will(router, a);
-    struct bk_session *session = a->old;
-    if (session && session->online) {
-        take_over(clients, client, bk_client_of(session));
-        session = bk_session_find(sessions, BK_KIND_CLIENT, a->connect->client_id);
-    }
-    if (session && a->resumes) {
-        bk_will_cancel(router, session); /* MQTT-3.1.3-9 */
-        bk_subscription_set_rights(session, a->login->identity.rights);
-    } else {
-        if (session)
-            bk_lifetime_end(router, session, REASON_SESSION_ENDED);
-        session = bk_session_new(sessions, BK_KIND_CLIENT, a->connect->client_id, a->account,
-                                 a->login->identity.rights, 0);
-    }
-    session->expiry_s = a->expiry_s;
-    bk_session_set_credentials(session, credentials_of(client, a));
-    bk_session_set_receiver(session, &client->receiver);
-    bk_session_set_online(sessions, session, true);
+    struct bk_session *session = bk_client_session(client);
     client->state = BK_CLIENT_OPEN;
-    if (bk_session_durable(session) && a->expiry_s)
-        bk_persist_session(sessions, session);
-    bk_lifetime_set_durable(router, session, a->expiry_s > 0);
-    if (a->connect->has_will)
-        bk_will_set(router, session, &a->connect->will);
-    return session;
-}
-
-/* mark is from before the CONNECT changed anything. */
-static void let_in(struct bk_clients *clients, struct bk_client *client, const struct admission *a,
-                   uint64_t mark, struct buf *connack)
-{
-    struct bk_base *base = clients->base;
-    struct bk_session *session = open_session(clients, client, a);
-    client->extra->expires_utc_ms = a->login->expires_utc_ms;
+    client->extra->expires_utc_ms = login->expires_utc_ms;
     bk_addresses_add(clients->accounts, &client->peer);
-    base->stats.accepted++;
+    clients->base->stats.accepted++;
     bk_session_report(clients->sessions, session, (struct bk_event){ .type = EVENT_CONNECTED });
-    bk_client_announce(clients, client, REASON_NONE, a->connect->clean_start);
-
-    if (mark != bk_storage_mark(base) && !bk_storage_failing(base)) {
-        bk_writer_gate(clients, client);
-        client->pending->connack_change = bk_storage_mark(base);
-        client->pending->connect_request = (uint8_t)a->request;
-        client->pending->resumed = a->resumes;
-    }
+    bk_client_announce(clients, client, REASON_NONE, client->extra->handshake->connect.clean_start);
     bk_writer_packet(clients, client, connack);
     bk_incoming_bridge_admitted(clients, client);
     bk_subscribe_automatically(clients->router, session, bk_filters_implied_options(client));
@@ -293,22 +215,55 @@ static void let_in(struct bk_clients *clients, struct bk_client *client, const s
     bk_outgoing_pump(clients, client);
 }
 
+/* mark is from before the CONNECT changed anything. */
+static void let_in(struct bk_clients *clients, struct bk_client *client,
+                   const struct bk_admission *a, uint64_t mark, struct buf *connack)
+{
+    struct bk_base *base = clients->base;
+    struct bk_router *router = clients->router;
+    bk_arrival_settle_will(router, &a->arrival);
+    if (a->old && a->old->online)
+        bk_admit_take_over(clients, bk_client_of(a->old), &client->peer);
+    bk_arrival_go_online(router, &a->arrival, bk_arrival_open(router, &a->arrival),
+                         &client->receiver);
+    if (mark != bk_storage_mark(base) && !bk_storage_failing(base)) {
+        bk_writer_gate(clients, client);
+        client->pending->connack_change = bk_storage_mark(base);
+        client->pending->connect_request = (uint8_t)a->request;
+        client->pending->resumed = a->arrival.resumes;
+    }
+    bk_admit_welcome(clients, client, a->login, connack);
+}
+
 bool bk_admit(struct bk_clients *clients, struct bk_client *client,
               const struct bk_handshake *handshake, const struct bk_login_result *login)
 {
     uint64_t mark = bk_storage_mark(clients->base);
-    struct admission a = { .handshake = handshake,
-                           .connect = &handshake->connect,
-                           .login = login,
-                           .account = bk_account_open(clients->accounts, &login->identity) };
+    struct bk_admission a = {
+        .handshake = handshake,
+        .connect = &handshake->connect,
+        .login = login,
+    };
+    a.arrival =
+        (struct bk_arrival){ .client_id = a.connect->client_id,
+                             .account = bk_account_open(clients->accounts, &login->identity),
+                             .rights = login->identity.rights,
+                             .peer = &client->peer,
+                             .certificate = handshake->certificate,
+                             .binding = login->binding,
+                             .bound_to_client_id = login->bound_to_client_id,
+                             .will = a.connect->has_will ? &a.connect->will : NULL };
     assess(clients, &a);
     negotiate(clients, client, a.connect);
     struct buf connack = encode_connack(clients->base, client, &a);
     check(clients, client, &a, connack.len);
-    bool admitted = client->state != BK_CLIENT_CLOSING;
+    struct bk_replication *replication = clients->base->replication;
+    bool admitted = client->state != BK_CLIENT_CLOSING && !replication;
     if (admitted)
         let_in(clients, client, &a, mark, &connack);
+    else if (client->state != BK_CLIENT_CLOSING)
+        replication->calls->claim(replication, client, &a, &connack);
     buf_deinit(&connack);
-    bk_account_unref(clients->accounts, a.account);
+    bk_account_unref(clients->accounts, a.arrival.account);
     return admitted;
 }

@@ -67,6 +67,7 @@ struct bk_pending {
     struct bk_account *charged;        /* for all of these, if they are worth it; a reference */
     uint32_t charged_bytes;
     struct heap_node by_size;
+    uint64_t resume_mark;    /* that BK_STALL_STORE lasts until, at least */
     uint64_t connack_change; /* that its CONNACK waits for, or 0 */
     uint8_t connect_request; /* enum bk_request */
     bool resumed;
@@ -160,10 +161,12 @@ static inline struct bk_clients *bk_clients_of(const struct bk_client *client)
     return CONTAINER_OF(client->receiver.type, struct bk_client_type, receiver)->clients;
 }
 
-/* The connection of a client's session, or NULL. */
+/* The connection of a client's session, or NULL if it has none here. */
 static inline struct bk_client *bk_client_of(const struct bk_session *session)
 {
-    return session->receiver ? CONTAINER_OF(session->receiver, struct bk_client, receiver) : NULL;
+    return session->receiver && !session->receiver->type->stands_in
+               ? CONTAINER_OF(session->receiver, struct bk_client, receiver)
+               : NULL;
 }
 
 /* NULL unless it is open. */

@@ -42,6 +42,15 @@ void bk_close(struct bk_clients *clients, struct bk_client *client, enum reason 
     bk_client_touch(clients, client);
     if (!session)
         return;
+    struct bk_replication *replication = clients->base->replication;
+    if (replication)
+        replication->calls->closed(replication, session, why, detail);
+    else
+        bk_close_leave(clients, session, why);
+}
+
+void bk_close_leave(struct bk_clients *clients, struct bk_session *session, enum reason why)
+{
     /* A clean session ends here, and its queue with it. */
     clients->sessions->limit_reached = is_limit(why) ? why : REASON_NONE;
     bk_lifetime_leave(clients->router, session);
@@ -52,7 +61,10 @@ static enum mqtt_code dismissal_code(enum reason why)
 {
     switch (why) {
     case REASON_SHUTDOWN:
+    case REASON_NODE_DRAINING:
         return MQTT_SHUTTING_DOWN;
+    case REASON_CLUSTER_UNAVAILABLE:
+        return MQTT_SERVER_BUSY;
     case REASON_USER_DISABLED:
     case REASON_USER_DELETED:
     case REASON_NAME_RESERVED:

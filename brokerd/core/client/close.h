@@ -8,6 +8,9 @@
  * is still owed. */
 void bk_close(struct bk_clients *clients, struct bk_client *client, enum reason why,
               enum mqtt_code code, const char *detail);
+/* What that does to its session; in a cluster, once the log says so. */
+void bk_close_leave(struct bk_clients *clients, struct bk_session *session, enum reason why);
+
 /* For a reason from outside MQTT, with the code that fits it. */
 void bk_close_dismiss(struct bk_clients *clients, struct bk_client *client, enum reason why);
 /* Over a packet that is malformed or out of place. */

@@ -23,6 +23,13 @@ void bk_connect_take_back(struct bk_clients *clients, struct bk_client *client)
     bk_close(clients, client, REASON_STORE_FAILING, 0, NULL);
 }
 
+void bk_connect_finish(struct bk_clients *clients, struct bk_client *client)
+{
+    bk_handshake_end(clients, client);
+    bk_client_shed_extra(client);
+    bk_client_unstall(clients, client, BK_STALL_LOGIN);
+}
+
 static void login_done(void *waiter, const struct bk_login_result *result)
 {
     struct bk_client *client = waiter;
@@ -38,10 +45,21 @@ static void login_done(void *waiter, const struct bk_login_result *result)
     } else if (handshake->certificate.len && io->revoked(io->context, handshake->certificate)) {
         bk_close_dismiss(clients, client, REASON_CLIENT_CERTIFICATE_REVOKED);
     } else if (bk_admit(clients, client, handshake, result)) {
-        bk_handshake_end(clients, client);
-        bk_client_shed_extra(client);
-        bk_client_unstall(clients, client, BK_STALL_LOGIN);
+        bk_connect_finish(clients, client);
     }
+}
+
+void bk_connect_log_in(struct bk_clients *clients, struct bk_client *client)
+{
+    const struct bk_base *base = clients->base;
+    struct bk_handshake *handshake = client->extra->handshake;
+    const struct mqtt_connect *connect = &handshake->connect;
+    struct bk_login login = { connect->client_id, connect->username,
+                              connect->password,  base->io.certificate_name(client->conn),
+                              client->peer,       handshake->certificate };
+    void *ticket = base->auth.begin(base->auth.context, &login, login_done, client);
+    if (ticket)
+        handshake->ticket = ticket;
 }
 
 static bool assign_id(struct bk_handshake *handshake)
@@ -95,12 +113,7 @@ void bk_connect_handle(struct bk_clients *clients, struct bk_client *client,
 
     client->state = BK_CLIENT_LOGGING_IN;
     client->stalls |= BK_STALL_LOGIN;
-    struct bk_login login = { connect->client_id, connect->username,
-                              connect->password,  base->io.certificate_name(client->conn),
-                              client->peer,       handshake->certificate };
-    void *ticket = base->auth.begin(base->auth.context, &login, login_done, client);
-    if (ticket)
-        handshake->ticket = ticket;
+    bk_connect_log_in(clients, client);
 }
 
 void bk_connect_disconnect(struct bk_clients *clients, struct bk_client *client,
@@ -121,7 +134,9 @@ void bk_connect_disconnect(struct bk_clients *clients, struct bk_client *client,
     }
     char detail[32];
     (void)snprintf(detail, sizeof detail, "with reason code 0x%02X", disconnect.code);
-    if (disconnect.code == MQTT_SUCCESS) /* MQTT-3.14.4-3 */
+    if (disconnect.code == MQTT_SUCCESS && clients->base->replication)
+        bk_session_replica(session)->will_withdrawn = true;
+    else if (disconnect.code == MQTT_SUCCESS) /* MQTT-3.14.4-3 */
         bk_will_cancel(clients->router, session);
     bk_close(clients, client, REASON_CLIENT_DISCONNECTED, 0, disconnect.code ? detail : NULL);
 }

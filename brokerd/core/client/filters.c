@@ -87,11 +87,17 @@ static uint8_t unsubscribe(struct bk_router *router, struct bk_session *session,
     /* One that was made before the rule, or by auto-subscribe, still has its own name. */
     if (!sub && check.rewrite_rule != SIZE_MAX)
         sub = bk_subscribe_find(router, session, text);
-    if (!sub)
+    struct bk_replication *replication = router->base->replication;
+    if (!sub && !(replication && bk_session_replica(session)->coming_subscriptions))
         return MQTT_NO_SUBSCRIPTION_EXISTED;
     if (bk_session_durable(session) && bk_storage_refuses(router->base, BK_REQUEST_UNSUBSCRIBE))
         return MQTT_UNSPECIFIED_ERROR;
-    bk_subscribe_remove(router, sub);
+    if (replication)
+        replication->calls->unsubscribe(
+            replication, session,
+            sub && !bk_subscribe_find(router, session, check.text) ? text : check.text);
+    else
+        bk_subscribe_remove(router, sub);
     return MQTT_SUCCESS;
 }
 

@@ -52,6 +52,8 @@ void bk_flood_reset(struct bk_clients *clients)
         LIST_EACH (node, &account->online) {
             struct bk_client *client =
                 bk_client_of(CONTAINER_OF(node, struct bk_session, in_account));
+            if (!client)
+                continue;
             refill(client->extra ? client->extra->rates : NULL);
             bk_client_unstall(clients, client, BK_STALL_FLOOD);
         }

@@ -32,6 +32,8 @@ void bk_handshake_end(struct bk_clients *clients, struct bk_client *client)
         return;
     if (handshake->ticket)
         auth->cancel(auth->context, handshake->ticket);
+    if (handshake->claim)
+        clients->base->replication->calls->drop_claim(clients->base->replication, handshake->claim);
     OPENSSL_cleanse(handshake->packet, handshake->size);
     free(handshake);
     client->extra->handshake = NULL;

@@ -8,7 +8,8 @@ struct bk_handshake {
     struct bytes shown_name;     /* for the event, once authentication has said what is safe */
     struct bytes certificate;    /* follows packet: the connection may end before the login */
     void *ticket;
-    char assigned_id[40]; /* empty unless we chose its client id */
+    struct bk_claim_in_log *claim; /* in a cluster, after the login */
+    char assigned_id[40];          /* empty unless we chose its client id */
     size_t size;
     uint8_t packet[];
 };

@@ -31,7 +31,7 @@ void bk_incoming_bridge_invite_all(struct bk_clients *clients, bool invites)
         return;
     for (const struct bk_session *session = CONTAINER_OF(first, struct bk_session, by_name);
          session && has_our_prefix(session); session = bk_session_next(clients->sessions, session))
-        if (session->online)
+        if (bk_client_of(session))
             invite(clients, bk_client_of(session));
 }
 

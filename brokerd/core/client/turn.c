@@ -163,7 +163,9 @@ void bk_turn_store_progressed(struct bk_clients *clients)
         struct bk_outbox *out = &bk_client_touch(clients, client)->out;
         if (bk_storage_failing(clients->base))
             take_back_promises(clients, client);
-        if (bk_storage_verdict(clients->base, BK_REQUEST_READ_ON) == BK_SERVE)
+        if (bk_storage_verdict(clients->base, BK_REQUEST_READ_ON) == BK_SERVE &&
+            (bk_storage_committed(clients->base, client->pending->resume_mark) ||
+             bk_storage_failing(clients->base)))
             bk_client_unstall(clients, client, BK_STALL_STORE);
         if (client->stalls & BK_STALL_STORE)
             bk_storage_await(clients->base, bk_storage_mark(clients->base));

@@ -38,6 +38,7 @@ struct bk_content bk_message_content(struct bk_message *message)
         .sender_name = sender_name,
         .path = path,
         .id = message->id,
+        .sequence = message->extra_len ? bk_message_extra(message)->sequence : 0,
         .created_utc_ms = message->created_utc_ms,
         .expires_ms = message->expires_ms,
         .qos = message->qos,
@@ -108,7 +109,9 @@ struct bk_message *bk_message_new_as(struct bk_base *base, const struct bk_conte
 {
     size_t body_len = content->properties.len + content->payload.len;
     bool large = body_len >= BK_LARGE_BODY_BYTES;
-    uint8_t extra_len = large || record_id != content->id ? sizeof(struct bk_message_extra) : 0;
+    uint8_t extra_len = large || record_id != content->id || content->sequence
+                            ? sizeof(struct bk_message_extra)
+                            : 0;
     size_t size = bk_message_size_of(content) + extra_len - (large ? body_len : 0);
     struct bk_message *message = bk_freelist_take(&base->freelist, size);
     *message = (struct bk_message){
@@ -132,7 +135,8 @@ struct bk_message *bk_message_new_as(struct bk_base *base, const struct bk_conte
     at = bytes_put(bytes_put(at, shortened(content->sender)), shortened(content->sender_name));
     at = bytes_put(at, content->path);
     if (extra_len)
-        *bk_message_extra(message) = (struct bk_message_extra){ .record_id = record_id };
+        *bk_message_extra(message) =
+            (struct bk_message_extra){ .record_id = record_id, .sequence = content->sequence };
     if (large)
         bk_message_set_body(base, message, content->properties, content->payload);
     else

@@ -32,9 +32,10 @@ struct bk_message {
     uint8_t data[]; /* extra, topic, sender, sender_name, path; unless large, properties, payload */
 };
 
-/* Of a large message, or one that was read back from a backlog. */
+/* Of a large message, one that was read back from a backlog, or any in a cluster. */
 struct bk_message_extra {
-    uint64_t record_id;    /* another copy may be stored under its id */
+    uint64_t record_id; /* another copy may be stored under its id */
+    uint64_t sequence;
     uint8_t *body;         /* NULL while it is paged out */
     uint64_t payload_hash; /* set while it is paged out */
     struct list_node in_bodies;
@@ -98,6 +99,14 @@ static inline size_t bk_message_body_len(const struct bk_message *message)
 static inline uint64_t bk_message_record_id(const struct bk_message *message)
 {
     return message->extra_len ? bk_message_extra(message)->record_id : message->id;
+}
+
+/* Its place in the order that all nodes of a cluster share. One that is older than the cluster, or
+ * has none, has its id. */
+static inline uint64_t bk_message_sequence(const struct bk_message *message)
+{
+    uint64_t sequence = message->extra_len ? bk_message_extra(message)->sequence : 0;
+    return sequence ? sequence : message->id;
 }
 
 static inline bool bk_message_is_paged_out(const struct bk_message *message)

@@ -17,7 +17,7 @@ static void leave_to_store(struct bk_base *base, struct bk_message *message)
 static bool page_out(struct bk_base *base, struct bk_message *message)
 {
     enum bk_verdict verdict = bk_storage_verdict(base, BK_REQUEST_SPILL);
-    if (bk_storage_failing(base) || (!message->stored && verdict != BK_SERVE))
+    if (!base->journal || base->journal->failing || (!message->stored && verdict != BK_SERVE))
         return false;
     if (!message->paged)
         bk_stored_ref(base, message);

@@ -1,25 +1,31 @@
 #include "brokerd/core/message/stored.h"
 
-struct bk_record bk_stored_record(struct bk_message *message)
+struct bk_record bk_stored_record_of(const struct bk_content *c, uint64_t id)
 {
-    struct bk_content c = bk_message_content(message);
-    uint64_t id = bk_message_record_id(message);
     return (struct bk_record){
         .kind = BK_RECORD_MESSAGE,
         .id = id,
-        .message = { .published_id = id == message->id ? 0 : (int64_t)message->id,
-                     .pageable = message->large && !message->will,
-                     .topic = c.topic,
-                     .payload = c.payload,
-                     .properties = c.properties,
-                     .sender = c.sender,
-                     .sender_name = c.sender_name,
-                     .path = c.path,
-                     .created_ms = c.created_utc_ms,
-                     .expires_ms = c.expires_ms == BK_NEVER ? 0 : c.expires_ms,
-                     .qos = c.qos,
-                     .retain = c.retain },
+        .message = { .published_id = id == c->id ? 0 : (int64_t)c->id,
+                     .sequence = (int64_t)c->sequence,
+                     .topic = c->topic,
+                     .payload = c->payload,
+                     .properties = c->properties,
+                     .sender = c->sender,
+                     .sender_name = c->sender_name,
+                     .path = c->path,
+                     .created_ms = c->created_utc_ms,
+                     .expires_ms = c->expires_ms == BK_NEVER ? 0 : c->expires_ms,
+                     .qos = c->qos,
+                     .retain = c->retain },
     };
+}
+
+struct bk_record bk_stored_record(struct bk_message *message)
+{
+    struct bk_content content = bk_message_content(message);
+    struct bk_record record = bk_stored_record_of(&content, bk_message_record_id(message));
+    record.message.pageable = message->large && !message->will;
+    return record;
 }
 
 void bk_stored_ref(struct bk_base *base, struct bk_message *message)
@@ -67,6 +73,7 @@ struct bk_content bk_stored_content(const struct bk_record *record)
         .sender_name = r->sender_name,
         .path = r->path,
         .id = r->published_id ? (uint64_t)r->published_id : record->id,
+        .sequence = (uint64_t)r->sequence,
         .created_utc_ms = r->created_ms,
         .expires_ms = r->expires_ms ? r->expires_ms : BK_NEVER,
         .qos = (uint8_t)r->qos,

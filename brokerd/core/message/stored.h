@@ -17,5 +17,6 @@ void bk_stored_delete(struct bk_base *base, enum bk_record_kind kind, uint64_t i
 void bk_stored_forget(struct bk_message *message);
 /* Borrows from message, which is not paged out. */
 struct bk_record bk_stored_record(struct bk_message *message);
+struct bk_record bk_stored_record_of(const struct bk_content *content, uint64_t id);
 /* The message that a record holds. Borrows from record. */
 struct bk_content bk_stored_content(const struct bk_record *record);

@@ -158,7 +158,8 @@ void bk_outbox_packet(struct bk_accounts *accounts, struct bk_outbox *out, struc
     enum mqtt_type type = packet.ptr[0] >> 4;
     bool ping = type == MQTT_PINGREQ || type == MQTT_PINGRESP;
     /* A gate stays closed for as long as the store fails, which may outlast any keep-alive. */
-    if (ping && bk_storage_failing(accounts->base)) {
+    const struct bk_replication *replication = accounts->base->replication;
+    if (ping && (bk_storage_failing(accounts->base) || (replication && replication->stalled))) {
         bk_outbox_release(accounts, out);
         accounts->base->stats.sent.packets++;
         bytes_put(bk_segments_extend(accounts, &out->ready, packet.len), packet);

@@ -46,7 +46,7 @@ struct bk_backlog *bk_backlog_new(struct bk_queues *queues, struct bk_queue *que
     backlog->session = queue->id;
     backlog->first = FIRST_POSITION;
     bk_backlog_store(queues, backlog, true);
-    backlog->front_mark = bk_storage_mark(queues->base);
+    backlog->front_mark = bk_storage_written(queues->base);
     return backlog;
 }
 

@@ -332,11 +332,13 @@ struct bk_delivery *bk_queue_take_id(struct bk_queues *queues, struct bk_queue *
     return NULL;
 }
 
-/* An origin has nothing in flight, and its deliveries have no identifiers or topics of their own.
- * So what it has been charged follows from its sums. */
+/* An origin's deliveries have no identifiers or topics of their own, so what it has been charged
+ * follows from its sums. Only in a cluster can any be in flight, and then only for a moment. */
 void bk_queue_transfer(struct bk_queues *queues, struct bk_queue_lists *lists,
                        struct bk_account *account)
 {
+    if (bk_queue_flight_count(lists->queue))
+        return;
     const struct bk_stage_list *qos0 = &lists->stages[BK_STAGE_QOS0];
     uint64_t on_disk = lists->waiting - qos0->count - lists->stages[BK_STAGE_HEAD].count -
                        lists->stages[BK_STAGE_TAIL].count;

@@ -185,6 +185,15 @@ void bk_queue_tidy(struct bk_queues *queues, struct bk_queue *queue);
 /* One that no delivery in flight has. Fewer than 65,535 are. */
 uint16_t bk_queue_next_packet_id(struct bk_queues *queues, struct bk_queue *queue);
 
+/* In a cluster, has the other nodes told. sent may be NULL. */
+static inline void bk_queue_changed(struct bk_queues *queues, struct bk_queue *queue,
+                                    const struct bk_message *sent)
+{
+    struct bk_replication *replication = queues->base->replication;
+    if (replication)
+        replication->calls->queue_changed(replication, queue, sent ? bk_message_sequence(sent) : 0);
+}
+
 static inline uint8_t bk_delivery_qos(const struct bk_delivery *d)
 {
     return d->flags & BK_DELIVERY_QOS;

@@ -21,7 +21,7 @@ static void put(struct bk_queues *queues, const struct bk_queue *queue, const st
         .session = d->stored_at_origin ? origin : (int64_t)queue->id,
         .message = d->message ? (int64_t)bk_message_record_id(d->message) : 0,
         .group = origin,
-        .packet_id = d->stored_at_origin ? 0 : d->packet_id,
+        .packet_id = d->stored_at_origin || queue->is_origin ? 0 : d->packet_id,
         .flags = d->flags,
     };
     bk_storage_put(queues->base, &record, created);
@@ -70,6 +70,13 @@ void bk_records_sent(struct bk_queues *queues, const struct bk_queue *queue, str
         d->id = ++queues->base->last_id;
     }
     put(queues, queue, d, renumbers);
+}
+
+void bk_records_update(struct bk_queues *queues, const struct bk_queue *queue,
+                       const struct bk_delivery *d)
+{
+    if (is_stored(queues, queue, d))
+        put(queues, queue, d, false);
 }
 
 void bk_records_released(struct bk_queues *queues, const struct bk_queue *queue,

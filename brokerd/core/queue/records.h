@@ -12,6 +12,10 @@ void bk_records_create(struct bk_queues *queues, const struct bk_queue *queue,
                        struct bk_delivery *d);
 /* One that has waited has been given its packet id, and is about to be appended as sent. */
 void bk_records_sent(struct bk_queues *queues, const struct bk_queue *queue, struct bk_delivery *d);
+/* Its packet id has been taken back. */
+void bk_records_update(struct bk_queues *queues, const struct bk_queue *queue,
+                       const struct bk_delivery *d);
+
 /* It has let go of this message. */
 void bk_records_released(struct bk_queues *queues, const struct bk_queue *queue,
                          struct bk_delivery *d, struct bk_message *message);

@@ -48,7 +48,7 @@ static bool is_message(const struct bk_message_record *r)
     return is_name(r->topic) && topic_name_valid(r->topic) && within(r->qos, 2) &&
            are_properties(r->properties, ~added) && bk_path_fits(r->path) &&
            bytes_is_text(r->path) && is_time(r->created_ms) && is_time(r->expires_ms) &&
-           within(r->published_id, MAX_NUMBER);
+           within(r->published_id, MAX_NUMBER) && within(r->sequence, MAX_NUMBER);
 }
 
 static bool is_session(uint64_t id, const struct bk_session_record *r)

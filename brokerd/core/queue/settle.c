@@ -7,6 +7,7 @@ void bk_settle(struct bk_queues *queues, struct bk_queue *queue, struct bk_deliv
                enum reason why, enum bk_packet_id_fate fate)
 {
     struct bk_message *message = d->message;
+    bk_queue_changed(queues, queue, NULL);
     if (why != REASON_NONE && message)
         queues->handler->lost(queues, queue, why, bk_message_topic(message), bk_delivery_qos(d), 1);
     if (fate == BK_FREE_PACKET_ID) {

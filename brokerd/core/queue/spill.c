@@ -127,7 +127,7 @@ static void spill_head(struct bk_queues *queues, struct bk_queue_lists *lists)
     for (uint64_t position = backlog->first; lists->stages[BK_STAGE_HEAD].first;)
         position += write_chunk(queues, backlog, BK_STAGE_HEAD, position, bytes);
     bk_backlog_store(queues, backlog, false);
-    backlog->front_mark = bk_storage_mark(queues->base);
+    backlog->front_mark = bk_storage_written(queues->base);
 }
 
 /* A head must have had the chance to be sent, or its receiver might never get on. And nothing can

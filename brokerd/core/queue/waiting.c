@@ -131,6 +131,12 @@ void bk_waiting_push(struct bk_queues *queues, struct bk_queue *queue, struct bk
         return;
     }
     make_room(queues, queue, size_in_queue(content, options), options->qos);
+    bk_waiting_append(queues, queue, content, options);
+}
+
+void bk_waiting_append(struct bk_queues *queues, struct bk_queue *queue, struct bk_content *content,
+                       const struct bk_delivery_options *options)
+{
     struct bk_delivery *d = bk_delivery_new(queues, queue, content, options);
     bk_queue_append(queues, queue, bk_queue_last_stage(queue, options->qos), d);
     bk_records_create(queues, queue, d);

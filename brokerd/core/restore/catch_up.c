@@ -37,7 +37,7 @@ static void order_by_absence(struct bk_load *load)
     size_t count = BUF_COUNT(&load->sessions, struct bk_loaded);
     for (size_t i = 0; i < count; i++) {
         struct bk_session *session = loaded[i].object;
-        if (!session->since_ms)
+        if (!session->since_ms && !load->router->base->replication)
             mark_absent(load->router, session);
     }
     if (count)
@@ -115,6 +115,8 @@ static void start_timers(struct bk_router *router, struct bk_session *session)
         bk_lifetime_end(router, session, REASON_SESSION_ENDED);
     } else if (session->kind == BK_KIND_WILL) {
         bk_lifetime_schedule(router, session);
+    } else if (session->kind == BK_KIND_CLIENT && router->base->replication) {
+        bk_lifetime_schedule(router, session); /* the log says what happens to it */
     } else if (session->kind == BK_KIND_CLIENT) {
         /* A will that is due waits for the first turn, when the revocation lists are loaded. */
         if (can_defer(router->sessions, session) &&

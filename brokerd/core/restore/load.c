@@ -12,6 +12,7 @@
 #include "brokerd/core/route/will.h"
 #include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/receipts.h"
+#include "brokerd/store/varint.h"
 #include "common/access/rights_json.h"
 
 static int compare_loaded(const void *key, const void *element)
@@ -67,6 +68,7 @@ static bool load_clock(struct bk_load *load, const struct bk_record *record)
 static bool load_message(struct bk_load *load, const struct bk_record *record)
 {
     struct bk_content content = bk_stored_content(record);
+    raise_to(&load->router->base->last_id, content.sequence);
     if (!load->clocked)
         note_past(load, content.created_utc_ms);
     struct bk_message *message = bk_message_new_as(load->router->base, &content, record->id);
@@ -97,7 +99,8 @@ static bool load_session(struct bk_load *load, const struct bk_record *record)
     rights_unref(rights);
     session->expiry_s = (uint32_t)r->expiry_s;
     session->recorded = true;
-    session->queue.durable = r->expiry_s != 0;
+    session->queue.durable =
+        r->expiry_s || (sessions->base->replication && r->kind == BK_KIND_CLIENT);
     session->since_ms = r->left_ms;
     bk_session_set_credentials(session,
                                bk_credentials_restore(r->address, r->certificate, r->binding));
@@ -241,12 +244,41 @@ static bool load_will(struct bk_load *load, const struct bk_record *record)
     return true;
 }
 
+/* A single broker deletes them. Its ids then go on above every sequence of the cluster, with which
+ * the node's own note starts, so that its store can seed another. */
+static bool load_node_note(struct bk_load *load, const struct bk_record *record,
+                           struct bk_session *session)
+{
+    const struct bk_note_record *r = &record->note;
+    struct bk_base *base = load->router->base;
+    struct bytes value = r->value;
+    uint64_t sequence;
+    bool of_broker = r->session == BK_STORED_BROKER_ID;
+    if (of_broker && bk_varint_take(&value, &sequence) && sequence < UINT64_C(1) << 60)
+        raise_to(&base->last_id, sequence + BK_SEQUENCES_PER_RECORD);
+    if (!base->replication) {
+        bk_journal_delete(base->journal, record->kind, record->id);
+        return true;
+    }
+    if (!of_broker)
+        return session &&
+               bk_notes_restore(load->router->sessions, session, record->id, r->key, r->value);
+    load->node_id = record->id;
+    load->node.len = 0;
+    buf_append(&load->node, r->value);
+    return true;
+}
+
 static bool load_note(struct bk_load *load, const struct bk_record *record)
 {
     const struct bk_note_record *r = &record->note;
     struct bk_session *session = find_durable(load, (uint64_t)r->session);
     raise_to(&load->router->base->last_id, record->id);
-    if (r->session == BK_STORED_BROKER_ID)
+    bool of_broker = r->session == BK_STORED_BROKER_ID;
+    if (bytes_equal(r->key, BK_NODE_NOTE) &&
+        (of_broker || !session || session->kind == BK_KIND_CLIENT))
+        return load_node_note(load, record, session);
+    if (of_broker)
         return bk_seen_restore(&load->router->seen, record->id, r->value);
     return session &&
            bk_notes_restore(load->router->sessions, session, record->id, r->key, r->value);

@@ -4,6 +4,9 @@
 
 #include "brokerd/core/route/router.h"
 
+/* The key of the notes that a node of a cluster keeps, of its own and for each session. */
+#define BK_NODE_NOTE BYTES("node")
+
 struct bk_loaded {
     uint64_t id;
     void *object;
@@ -14,6 +17,8 @@ struct bk_load {
     struct bk_router *router;
     struct buf messages; /* struct bk_loaded, by id; each holds a reference */
     struct buf sessions; /* likewise; since_ms is 0 in those that were connected at the stop */
+    struct buf node;     /* what a node of a cluster has noted, under this id */
+    uint64_t node_id;
     size_t rejected;
     bool clocked;      /* the store has a clock; otherwise its times are UTC */
     int64_t latest_ms; /* of those times that were past when they were written */

@@ -13,7 +13,7 @@ static int compare_ids(uint64_t a, uint64_t b)
 static int compare_id(const void *key, const struct tree_node *node)
 {
     return compare_ids(*(const uint64_t *)key,
-                       CONTAINER_OF(node, struct bk_delayed, by_id)->message->id);
+                       bk_delayed_id(CONTAINER_OF(node, struct bk_delayed, by_id)));
 }
 
 static int compare_due(const void *key, const struct tree_node *node)
@@ -22,7 +22,7 @@ static int compare_due(const void *key, const struct tree_node *node)
     const struct bk_delayed *b = CONTAINER_OF(node, struct bk_delayed, by_due);
     if (a->due_ms != b->due_ms)
         return a->due_ms < b->due_ms ? -1 : 1;
-    return compare_ids(a->id, b->message->id);
+    return compare_ids(a->id, bk_delayed_id(b));
 }
 
 bool bk_delayed_split(struct bytes text, uint32_t *delay_s, struct bytes *topic)
@@ -126,8 +126,9 @@ struct bk_delayed *bk_delayed_add(struct bk_delayed_set *set, struct bk_message 
                                     .writer = bk_account_ref(writer),
                                     .credentials = credentials };
     list_append(&writer->delayed, &delayed->in_account);
-    tree_insert(&set->by_id, &message->id, &delayed->by_id);
-    tree_insert(&set->by_due, &(struct bk_delayed_key){ due_ms, message->id }, &delayed->by_due);
+    uint64_t id = bk_delayed_id(delayed);
+    tree_insert(&set->by_id, &id, &delayed->by_id);
+    tree_insert(&set->by_due, &(struct bk_delayed_key){ due_ms, id }, &delayed->by_due);
     charge(set, delayed, true);
     return delayed;
 }
@@ -155,8 +156,9 @@ void bk_delayed_remove(struct bk_delayed_set *set, struct bk_delayed *delayed)
     struct bk_message *message = delayed->message;
     if (set->base->journal)
         bk_stored_delete(set->base, BK_RECORD_DELAYED, message->id, message);
-    tree_remove(&set->by_id, &message->id);
-    tree_remove(&set->by_due, &(struct bk_delayed_key){ delayed->due_ms, message->id });
+    uint64_t id = bk_delayed_id(delayed);
+    tree_remove(&set->by_id, &id);
+    tree_remove(&set->by_due, &(struct bk_delayed_key){ delayed->due_ms, id });
     list_remove(&delayed->writer->delayed, &delayed->in_account);
     charge(set, delayed, false);
     bk_account_unref(set->accounts, delayed->writer);

@@ -7,7 +7,7 @@
 enum { BK_MAX_DELAY_S = 4294967 };
 
 struct bk_delayed {
-    struct tree_node by_id;     /* the id is message->id */
+    struct tree_node by_id;     /* see bk_delayed_id() */
     struct bk_message *message; /* under its inner topic */
     struct tree_node by_due;
     int64_t due_ms;
@@ -46,6 +46,11 @@ void bk_delayed_store(struct bk_delayed_set *set, const struct bk_delayed *delay
 void bk_delayed_remove(struct bk_delayed_set *set, struct bk_delayed *delayed);
 /* Removes it, and counts it as lost. */
 void bk_delayed_drop(struct bk_delayed_set *set, struct bk_delayed *delayed, enum reason why);
+
+static inline uint64_t bk_delayed_id(const struct bk_delayed *delayed)
+{
+    return bk_message_sequence(delayed->message);
+}
 
 /* The one that is due first, or NULL. */
 static inline struct bk_delayed *bk_delayed_first(const struct bk_delayed_set *set)

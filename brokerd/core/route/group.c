@@ -35,13 +35,26 @@ static void place(struct bk_subscription *member, bool blocked)
     list_append(list_of(member), &member->in_place);
 }
 
+/* In a cluster a message reaches its member through the log, so room is a matter of counting. */
+static bool member_has_room(struct bk_sessions *sessions, struct bk_session *session)
+{
+    enum { MOST_OUTSTANDING = 1024 };
+    if (!sessions->base->replication)
+        return bk_dispatch_ready(sessions, session, 1);
+    const struct bk_replica *replica = bk_session_replica(session);
+    uint64_t outstanding = replica->promised + bk_queue_waiting(&session->queue) +
+                           bk_queue_flight_count(&session->queue);
+    return session->online && outstanding < bk_least(replica->window, MOST_OUTSTANDING) &&
+           !bk_exceeds(outstanding + 1, sessions->base->settings.max_inflight);
+}
+
 /* The member whose turn it is among those that have room and, if topic is given, may read it.
  * Members without room are blocked on the way, so they cost nothing until they have some. */
 static struct bk_subscription *pick_ready(struct bk_group *group, const struct bytes *topic)
 {
     LIST_EACH (node, &group->ready) {
         struct bk_subscription *member = member_of(node);
-        if (!bk_dispatch_ready(group->sessions, member->session, 1))
+        if (!member_has_room(group->sessions, member->session))
             place(member, true);
         else if (!topic || bk_subscription_may_read(group->sessions, member, *topic))
             return member;
@@ -95,7 +108,9 @@ static bool accept_message(struct bk_receiver *receiver, const struct bk_content
 static bool has_room(struct bk_receiver *receiver, uint8_t qos)
 {
     (void)qos;
-    return pick_ready(CONTAINER_OF(receiver, struct bk_group, receiver), NULL);
+    struct bk_group *group = CONTAINER_OF(receiver, struct bk_group, receiver);
+    const struct bk_replication *replication = group->sessions->base->replication;
+    return (!replication || replication->leads) && pick_ready(group, NULL);
 }
 
 static enum reason hand_on(struct bk_receiver *receiver, struct bk_handover *handover)
@@ -116,13 +131,35 @@ static enum reason hand_on(struct bk_receiver *receiver, struct bk_handover *han
         return REASON_NONE;
     }
     place(member, member->blocked);
+    struct bk_replication *replication = group->sessions->base->replication;
+    if (replication) {
+        replication->calls->give(replication, member, handover, ready);
+        return REASON_NONE;
+    }
     uint8_t identifier[BK_IDENTIFIER_BYTES];
+    struct bk_delivery_options options = bk_group_options(member, content, identifier);
+    (ready ? bk_dispatch_now : bk_dispatch)(group->sessions, member->session, content, &options);
+    return REASON_NONE;
+}
+
+struct bk_delivery_options bk_group_options(const struct bk_subscription *member,
+                                            const struct bk_content *content,
+                                            uint8_t identifier[BK_IDENTIFIER_BYTES])
+{
     bool retain = content->retain && member->options & MQTT_OPTION_RETAIN_AS_PUBLISHED;
     struct bk_delivery_options options =
         bk_subscription_options(member, content->qos, retain, identifier);
-    options.origin = group->origin;
-    (ready ? bk_dispatch_now : bk_dispatch)(group->sessions, member->session, content, &options);
-    return REASON_NONE;
+    options.origin = bk_group_of(member->group)->origin;
+    return options;
+}
+
+struct bk_subscription *bk_group_pick(struct bk_group *group, struct bytes topic)
+{
+    struct bk_subscription *member = pick_ready(group, &topic);
+    member = member ? member : find_reader(group, topic, true);
+    if (member)
+        place(member, member->blocked);
+    return member;
 }
 
 struct bk_account *bk_group_payer(const struct bk_queue *queue)
@@ -164,7 +201,10 @@ void bk_group_take_back(struct bk_origin *origin, struct bk_content *content)
     struct bk_session *session = CONTAINER_OF(origin->queue, struct bk_session, queue);
     struct bk_group *group = bk_group_of(session);
     struct bk_delivery_options options = { .qos = content->qos, .granted = 2 };
-    if (!find_reader(group, content->topic, false))
+    struct bk_replication *replication = group->sessions->base->replication;
+    if (replication)
+        replication->calls->give_back(replication, session, content);
+    else if (!find_reader(group, content->topic, false))
         bk_session_drop(group->sessions, session, REASON_READ_DENIED, content->topic);
     else if (accept_message(&group->receiver, content, &options))
         bk_dispatch(group->sessions, session, content, &options);
@@ -276,6 +316,12 @@ void bk_group_block(struct bk_session *session)
     for (struct bk_subscription *member = shared_at(session->subscriptions.first); member;
          member = shared_at(member->in_session.next))
         place(member, true);
+}
+
+void bk_group_unblock_all(struct bk_group *group)
+{
+    while (group->blocked.first)
+        place(member_of(group->blocked.first), false);
 }
 
 static void drain(struct bk_group *group)

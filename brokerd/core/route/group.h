@@ -39,8 +39,19 @@ struct bk_account *bk_group_payer(const struct bk_queue *queue);
 int64_t bk_group_deserted_since_ms(const struct bk_queue *queue);
 /* session's client has left, which may leave its groups without anybody. */
 void bk_group_note_absence(const struct bk_session *session);
+/* How content goes to a member. The result borrows from identifier. */
+struct bk_delivery_options bk_group_options(const struct bk_subscription *member,
+                                            const struct bk_content *content,
+                                            uint8_t identifier[BK_IDENTIFIER_BYTES]);
+
+/* Whose turn it is, for a message that does not wait in the group. NULL if none may read it. */
+struct bk_subscription *bk_group_pick(struct bk_group *group, struct bytes topic);
+
 /* Offers the group again a message that a member leaves unfinished. */
 void bk_group_take_back(struct bk_origin *origin, struct bk_content *content);
+/* Has the group ask all its members again. */
+void bk_group_unblock_all(struct bk_group *group);
+
 /* Has its groups pass over session, until it is unblocked. */
 void bk_group_block(struct bk_session *session);
 /* session has room again: serves it, among others, from its groups' backlogs. */

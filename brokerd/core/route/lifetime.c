@@ -40,7 +40,8 @@ void bk_lifetime_erase(struct bk_router *router, struct bk_session *session, enu
     if (deferred)
         bk_will_cancel(router, deferred);
     bk_will_cancel(router, session);
-    if (session->kind == BK_KIND_CLIENT && session->online) {
+    /* Twice in a cluster, where a stand-in follows the connection. */
+    while (session->kind == BK_KIND_CLIENT && session->online) {
         session->expiry_s = BK_SESSION_FOR_EVER; /* so that leaving does not free it */
         session->receiver->type->dismiss(session->receiver, why);
     }
@@ -74,12 +75,15 @@ void bk_lifetime_schedule(struct bk_router *router, struct bk_session *session)
         heap_set(&router->sessions->timers, &session->timer, due_ms);
 }
 
-static void end_absent(struct bk_router *router, struct bk_session *session, enum reason why)
+void bk_lifetime_end_absent(struct bk_router *router, struct bk_session *session, enum reason why)
 {
+    router->base->stats.sessions_expired += why == REASON_SESSION_EXPIRED && session->expiry_s;
     if (session->expiry_s)
         bk_session_report(router->sessions, session,
                           (struct bk_event){ .type = EVENT_DROPPED, .reason = why });
+    router->sessions->limit_reached = why == REASON_SESSION_EVICTED ? why : REASON_NONE;
     bk_lifetime_end(router, session, REASON_SESSION_ENDED);
+    router->sessions->limit_reached = REASON_NONE;
 }
 
 void bk_lifetime_timeout(struct bk_router *router, struct bk_session *session)
@@ -90,8 +94,8 @@ void bk_lifetime_timeout(struct bk_router *router, struct bk_session *session)
         return;
     }
     if (bk_session_expires_ms(session) <= now_ms) {
-        router->base->stats.sessions_expired += session->expiry_s > 0;
-        end_absent(router, session, REASON_SESSION_EXPIRED);
+
+        bk_lifetime_end_absent(router, session, REASON_SESSION_EXPIRED);
         return;
     }
     if (bk_will_due_ms(session) <= now_ms)
@@ -108,12 +112,13 @@ void bk_lifetime_enforce_limit(struct bk_router *router)
         bk_base_report(router->base, &(struct bk_event){ .type = EVENT_SYSTEM,
                                                          .reason = REASON_OFFLINE_SESSIONS_HIGH });
     router->offline_warned = percent >= (router->offline_warned ? 70 : 80);
+    if (router->base->replication) /* the leader sees to it */
+        return;
     for (struct bk_account *account; (account = bk_limits_payer(accounts, BK_OFFLINE_SESSIONS));) {
         struct bk_session *session =
             CONTAINER_OF(account->offline.first, struct bk_session, in_account);
-        router->sessions->limit_reached = REASON_SESSION_EVICTED;
-        end_absent(router, session, REASON_SESSION_EVICTED);
-        router->sessions->limit_reached = REASON_NONE;
+
+        bk_lifetime_end_absent(router, session, REASON_SESSION_EVICTED);
     }
 }
 
@@ -122,7 +127,7 @@ void bk_lifetime_forget_all(struct bk_router *router)
     struct bk_base *base = router->base;
     bk_reads_cancel(&router->sessions->queues);
     struct bk_base before = *base;
-    base->journal = NULL;
+    base->journal = base->promised = NULL;
     base->events = NULL;
     for (unsigned kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, router->sessions, kind)
@@ -139,6 +144,7 @@ void bk_lifetime_forget_all(struct bk_router *router)
     bk_delayed_clear(&router->delayed);
     bk_seen_deinit(&router->seen);
     base->journal = before.journal;
+    base->promised = before.promised;
     base->events = before.events;
     base->stats.dropped = before.stats.dropped;
     memcpy(base->stats.drops, before.stats.drops, sizeof base->stats.drops);

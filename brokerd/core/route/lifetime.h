@@ -16,6 +16,8 @@ void bk_lifetime_set_durable(struct bk_router *router, struct bk_session *sessio
 void bk_lifetime_schedule(struct bk_router *router, struct bk_session *session);
 /* Does whichever of those is due, and sets the timer again. May free it. */
 void bk_lifetime_timeout(struct bk_router *router, struct bk_session *session);
+/* Ends one that has expired, or is evicted. */
+void bk_lifetime_end_absent(struct bk_router *router, struct bk_session *session, enum reason why);
 /* Ends sessions until maxOfflineSessions holds. */
 void bk_lifetime_enforce_limit(struct bk_router *router);
 

@@ -106,19 +106,23 @@ static struct bk_publish_result distribute(struct bk_router *router, struct bk_s
     struct bk_base *base = router->base;
     if (!promised && base->journal && !fits_in_memory(router, content))
         return refused(REASON_MEMORY_FULL);
-    bool retains = content->retain && bk_retained_fits(&router->retained, writer, content);
+    bool retains = content->retain && (bk_base_applies_log(base) ||
+                                       bk_retained_fits(&router->retained, writer, content));
     if (content->retain && !retains) {
         if (!promised)
             return refused(REASON_RETAINED_FULL);
         bk_session_drop(router->sessions, sender, REASON_RETAINED_FULL, content->topic);
         bk_loss_list_add_sent(&router->sessions->losses, base, content, REASON_RETAINED_FULL);
     }
-    if (router->plan.relay && sender && !content->path.len &&
+    if (router->plan.relay && sender && !content->path.len && !bk_base_applies_log(base) &&
         !bk_loops_admit(&router->loops, router->sessions, &router->plan, sender, content)) {
         /* It is acknowledged, or its sender would try again. */
         bk_session_drop(router->sessions, sender, REASON_BRIDGE_LOOP, content->topic);
         return (struct bk_publish_result){ 0 };
     }
+    if (base->replication)
+        return base->replication->calls->publish(base->replication, sender, writer, content, 0);
+
     struct bk_publish_result result = { .stored =
                                             base->journal && (router->plan.stored || retains) };
     if (!promised && (result.stored || must_spill(router, content)) &&
@@ -144,15 +148,10 @@ static struct bk_credentials *credentials_of(const struct bk_session *sender)
     return peer ? bk_credentials_new(peer, bk_credentials_certificate(kept), BYTES("")) : NULL;
 }
 
-static struct bk_publish_result delay(struct bk_router *router, const struct bk_session *sender,
-                                      struct bk_account *writer, struct bk_content *content,
-                                      uint32_t delay_s, bool promised)
+void bk_publish_postpone(struct bk_router *router, const struct bk_session *sender,
+                         struct bk_account *writer, struct bk_content *content, uint32_t delay_s)
 {
     struct bk_base *base = router->base;
-    if (!bk_delayed_fits(&router->delayed, writer, content))
-        return refused(REASON_DELAYED_FULL);
-    if (!promised && bk_storage_refuses(base, BK_REQUEST_PUBLISH))
-        return refused(REASON_STORE_FAILING);
     content->id = ++base->last_id;
     /* Part of the present millisecond has passed, and the message must not come early. */
     int64_t due_ms = base->clock.now_ms + 1 + (int64_t)delay_s * 1000;
@@ -160,6 +159,21 @@ static struct bk_publish_result delay(struct bk_router *router, const struct bk_
         bk_delayed_add(&router->delayed, bk_message_new(base, content), due_ms, writer,
                        sender ? credentials_of(sender) : NULL);
     bk_delayed_store(&router->delayed, delayed, true);
+}
+
+static struct bk_publish_result delay(struct bk_router *router, struct bk_session *sender,
+                                      struct bk_account *writer, struct bk_content *content,
+                                      uint32_t delay_s, bool promised)
+{
+    struct bk_base *base = router->base;
+    if (!bk_base_applies_log(base) && !bk_delayed_fits(&router->delayed, writer, content))
+        return refused(REASON_DELAYED_FULL);
+    if (!promised && bk_storage_refuses(base, BK_REQUEST_PUBLISH))
+        return refused(REASON_STORE_FAILING);
+    if (base->replication)
+        return base->replication->calls->publish(base->replication, sender, writer, content,
+                                                 delay_s);
+    bk_publish_postpone(router, sender, writer, content, delay_s);
     return (struct bk_publish_result){ .stored = true };
 }
 
@@ -198,7 +212,7 @@ admit(struct bk_router *router, const struct bk_publisher *publisher, struct bk_
     if (content->path.len &&
         (bk_seen_has(&router->seen, content) || bk_path_visits(content->path, base->broker_id)))
         return (struct bk_publish_result){ .stored = !bk_storage_failing(base) };
-    if (check.limit_rule != SIZE_MAX &&
+    if (check.limit_rule != SIZE_MAX && !bk_base_applies_log(base) &&
         !bk_rules_spend(router->rules, check.limit_rule, publisher->rates,
                         sender ? &writer->rates : NULL, base->clock.now_ms))
         return refused(REASON_TOPIC_LIMIT);
@@ -224,7 +238,7 @@ struct bk_publish_result bk_publish(struct bk_router *router, const struct bk_pu
     router->sender_rights = NULL;
     if (result.refusal != REASON_NONE)
         bk_session_drop(router->sessions, publisher->session, result.refusal, content->topic);
-    else if (content->path.len)
+    else if (content->path.len && !router->base->replication)
         bk_seen_add(&router->seen, router->base, content->qos);
     return result;
 }
@@ -238,6 +252,8 @@ void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes p
                                   .expires_ms = BK_NEVER,
                                   .qos = !is_value,
                                   .retain = is_value };
+    if (is_value && router->base->replication)
+        content.sequence = BK_SEQUENCE_LOCAL; /* each node shows its own figures */
     make_plan(router, NULL, &content);
     /* Clients go on connecting while the store fails, so notices get only as far as wills do. */
     bool promised = is_value || !bk_storage_failing(router->base) ||
@@ -260,25 +276,25 @@ static const struct rights *builtin_rights(const struct bk_base *base,
     return rights;
 }
 
-bool bk_publish_delayed(struct bk_router *router)
+enum reason bk_publish_delayed_refusal(const struct bk_base *base, const struct bk_delayed *delayed)
 {
-    struct bk_base *base = router->base;
-    struct bk_delayed *delayed = bk_delayed_first(&router->delayed);
-    if (!delayed || delayed->due_ms > base->clock.now_ms)
-        return false;
-    if (!bk_delayed_load(&router->delayed))
-        return false;
+    struct bk_content content = bk_message_content(delayed->message);
+    return bk_base_expired(base, content.expires_ms)
+               ? REASON_MESSAGE_EXPIRED
+               : bk_credentials_refusal(base, delayed->writer, content.sender,
+                                        delayed->credentials);
+}
+
+void bk_publish_release(struct bk_router *router, struct bk_delayed *delayed, enum reason refusal)
+{
     struct bk_content content = bk_message_content(delayed->message);
     content.message = NULL;
     content.path = BYTES("");
+    content.sequence = 0;
     content.fired = true;
-    content.created_utc_ms = base->clock.utc_ms;
-    enum reason refusal =
-        bk_base_expired(base, content.expires_ms)
-            ? REASON_MESSAGE_EXPIRED
-            : bk_credentials_refusal(base, delayed->writer, content.sender, delayed->credentials);
+    content.created_utc_ms = router->base->clock.utc_ms;
     if (refusal == REASON_NONE) {
-        router->sender_rights = builtin_rights(base, delayed->writer);
+        router->sender_rights = builtin_rights(router->base, delayed->writer);
         make_plan(router, NULL, &content);
         refusal = distribute(router, NULL, delayed->writer, &content, true).refusal;
         router->sender_rights = NULL;
@@ -287,5 +303,14 @@ bool bk_publish_delayed(struct bk_router *router)
         bk_delayed_remove(&router->delayed, delayed);
     else
         bk_delayed_drop(&router->delayed, delayed, refusal);
+}
+
+bool bk_publish_delayed(struct bk_router *router)
+{
+    struct bk_delayed *delayed = bk_delayed_first(&router->delayed);
+    if (!delayed || delayed->due_ms > router->base->clock.now_ms ||
+        !bk_delayed_load(&router->delayed))
+        return false;
+    bk_publish_release(router, delayed, bk_publish_delayed_refusal(router->base, delayed));
     return true;
 }

@@ -28,3 +28,11 @@ void bk_publish_sys(struct bk_router *router, struct bytes topic, struct bytes p
 /* Publishes the first delayed message if it is due, unless its sender is shut out at present, and
  * removes it. False if none is due, or it must first be read. */
 bool bk_publish_delayed(struct bk_router *router);
+
+/* Its steps, which in a cluster are apart. Postponing needs content to have passed all checks, and
+ * releasing needs the message's body in memory. */
+void bk_publish_postpone(struct bk_router *router, const struct bk_session *sender,
+                         struct bk_account *writer, struct bk_content *content, uint32_t delay_s);
+enum reason bk_publish_delayed_refusal(const struct bk_base *base,
+                                       const struct bk_delayed *delayed);
+void bk_publish_release(struct bk_router *router, struct bk_delayed *delayed, enum reason refusal);

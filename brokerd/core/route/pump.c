@@ -29,7 +29,8 @@ void bk_pump(struct bk_router *router, struct bk_session *session, size_t *budge
 {
     while (*budget && step(router, session, budget))
         *budget -= *budget > 0;
-    if (session->blocked && bk_dispatch_ready(router->sessions, session, 1))
+    if (session->blocked &&
+        (router->base->replication || bk_dispatch_ready(router->sessions, session, 1)))
         bk_group_unblock(session);
     bk_queue_tidy(&router->sessions->queues, &session->queue);
 }

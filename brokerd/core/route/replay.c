@@ -85,6 +85,7 @@ void bk_replay_cancel(struct bk_router *router, struct bk_subscription *sub)
 void bk_replay_store(struct bk_router *router, const struct bk_subscription *sub, bool created)
 {
     const struct bk_replay *replay = bk_replay_find(router, sub);
+    bk_queue_changed(&router->sessions->queues, &sub->session->queue, NULL);
     bk_subscription_store(router->sessions, sub, created, replay ? replay->before : 0,
                           replay ? buf_bytes(&replay->cursor) : BYTES(""));
 }
@@ -245,4 +246,30 @@ void bk_replay_sent_live(struct bk_router *router, struct bk_session *session, u
 {
     for (struct bk_replay *replay; (replay = bk_replay_first(session)) && replay->before == id;)
         move_on(router, replay);
+}
+
+void bk_replay_follow(struct bk_router *router, struct bk_subscription *sub, struct bytes cursor)
+{
+    struct bk_replay *replay = bk_replay_find(router, sub);
+    if (!replay)
+        replay = add(router, sub, ++router->base->last_id, BYTES(""));
+    replay->followed = replay->passed_over = true;
+    replay->cursor.len = 0;
+    buf_append(&replay->cursor, cursor);
+    bk_replay_store(router, sub, false);
+}
+
+void bk_replay_end_unfollowed(struct bk_router *router, struct bk_session *session)
+{
+    for (size_t i = tree_count(&bk_session_extra(session)->replays); i-- > 0;) {
+        struct bk_replay *replay =
+            CONTAINER_OF(tree_at(&session->extra->replays, i), struct bk_replay, by_due);
+        struct bk_subscription *sub = replay->subscription;
+        bool goes_on = replay->followed;
+        replay->followed = false;
+        if (!goes_on) {
+            bk_replay_cancel(router, sub);
+            bk_replay_store(router, sub, false);
+        }
+    }
 }

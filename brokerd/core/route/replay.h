@@ -24,6 +24,7 @@ struct bk_replay {
     uint64_t queued_before;
     struct buf cursor;
     bool passed_over; /* or may have, before a restart */
+    bool followed;
 };
 
 /* Owes it all that is retained now, from the start. */
@@ -49,3 +50,8 @@ static inline struct bk_replay *bk_replay_first(const struct bk_session *session
                ? CONTAINER_OF(tree_at(&session->extra->replays, 0), struct bk_replay, by_due)
                : NULL;
 }
+
+/* For a copy of a session in a cluster. The first is called for each replay that its holder has,
+ * with how far that has got, and the second then ends the rest. */
+void bk_replay_follow(struct bk_router *router, struct bk_subscription *sub, struct bytes cursor);
+void bk_replay_end_unfollowed(struct bk_router *router, struct bk_session *session);

@@ -87,10 +87,14 @@ static enum reason check_room(const struct bk_router *router, const struct bk_se
     struct bk_claim claim = { .amount = bk_subscription_cost(text, is_shared(session, text)),
                               .count = session->subscription_count };
     size_t large = session->extra ? session->extra->large_filter_bytes : 0;
+    const struct bk_replica *replica = session->extra ? session->extra->replica : NULL;
+    claim.count += replica ? replica->coming_subscriptions : 0;
     if (bk_exceeds(claim.count + 1, router->base->settings.max_subscriptions) ||
         (claim.amount > BK_ORDINARY_BYTES &&
          !bk_limits_admit_large_filters(router->accounts, large + claim.amount)))
         return REASON_TOO_MANY_SUBSCRIPTIONS;
+    if (claim.count >= BK_ORDINARY_COUNT && replica)
+        claim.amount += replica->coming_bytes;
     return bk_limits_admit(router->accounts, bk_session_account(session), BK_SESSION_BYTES, claim)
                ? REASON_NONE
                : REASON_SESSIONS_FULL;
@@ -102,7 +106,8 @@ enum reason bk_subscribe(struct bk_router *router, struct bk_session *session, s
     struct bk_subscription *sub = bk_subscribe_find(router, session, text);
     bool created = !sub;
     bool changed = created || sub->options != options || sub->identifier != identifier;
-    if (session->kind == BK_KIND_CLIENT) {
+    struct bk_replication *replication = router->base->replication;
+    if (session->kind == BK_KIND_CLIENT && !bk_base_applies_log(router->base)) {
         enum reason refusal = created ? check_room(router, session, text) : REASON_NONE;
         if (refusal != REASON_NONE)
             return refusal;
@@ -110,6 +115,10 @@ enum reason bk_subscribe(struct bk_router *router, struct bk_session *session, s
             bk_storage_refuses(router->base,
                                changed ? BK_REQUEST_SUBSCRIBE : BK_REQUEST_SUBSCRIBE_AGAIN))
             return REASON_STORE_FAILING;
+        if (replication) {
+            replication->calls->subscribe(replication, session, text, options, identifier);
+            return REASON_NONE;
+        }
     }
     if (created)
         sub = bk_subscribe_link(router, session, text, 0);

@@ -13,7 +13,8 @@ static bool has_window(struct bk_sessions *sessions, struct bk_session *session,
     struct bk_receiver *receiver = session->receiver;
     size_t count = qos ? bk_queue_window_count(&session->queue) : 0;
     return !session->held && count < UINT16_MAX &&
-           !bk_exceeds(count + 1, sessions->base->settings.max_inflight) &&
+           (!bk_exceeds(count + 1, sessions->base->settings.max_inflight) ||
+            session->kind == BK_KIND_GROUP) &&
            (!receiver->type->has_room || receiver->type->has_room(receiver, qos));
 }
 
@@ -81,6 +82,7 @@ struct bk_ticket bk_dispatch_keep(struct bk_sessions *sessions, struct bk_sessio
     else if (!handover->again)
         bk_records_sent(queues, queue, d);
     bk_queue_append(queues, queue, BK_STAGE_SENT, d);
+    bk_queue_changed(queues, queue, d->message);
     handover->kept = true;
     return (struct bk_ticket){ d->packet_id, qos == 2 && must_await_store(sessions, session, d) };
 }

@@ -16,17 +16,55 @@ static uint16_t id_at(const struct bk_session *session, size_t index)
 }
 
 /* Where the id is, or would go. */
-static size_t place_of(const struct bk_session *session, uint16_t packet_id)
+static size_t place_of(const struct buf *ids, uint16_t packet_id)
 {
     size_t low = 0;
-    for (size_t high = count_of(session); low < high;) {
+    for (size_t high = BUF_COUNT(ids, uint16_t); low < high;) {
         size_t middle = (low + high) / 2;
-        if (id_at(session, middle) < packet_id)
+        if (BUF_ITEMS(ids, uint16_t)[middle] < packet_id)
             low = middle + 1;
         else
             high = middle;
     }
     return low;
+}
+
+static bool holds(const struct buf *ids, uint16_t packet_id)
+{
+    size_t place = place_of(ids, packet_id);
+    return place < BUF_COUNT(ids, uint16_t) && BUF_ITEMS(ids, uint16_t)[place] == packet_id;
+}
+
+static void insert(struct bk_base *base, struct buf *ids, uint16_t packet_id)
+{
+    size_t after = BUF_COUNT(ids, uint16_t) - place_of(ids, packet_id);
+    uint16_t *slot = BUF_PUSH(ids, uint16_t) - after;
+    base->effort += after / MOVES_PER_EFFORT;
+    memmove(slot + 1, slot, after * sizeof *slot);
+    *slot = packet_id;
+}
+
+static void take_out(struct bk_base *base, struct buf *ids, uint16_t packet_id)
+{
+    size_t place = place_of(ids, packet_id);
+    uint16_t *slot = BUF_ITEMS(ids, uint16_t) + place;
+    ids->len -= sizeof *slot;
+    size_t after = BUF_COUNT(ids, uint16_t) - place;
+    base->effort += after / MOVES_PER_EFFORT;
+    memmove(slot, slot + 1, after * sizeof *slot);
+}
+
+/* What is stored may not be ahead of the log: a receipt without its message would swallow that when
+ * it comes again. So the holder works on a copy. */
+static struct buf *receipts_ahead(struct bk_session *session)
+{
+    struct bk_replica *replica = bk_session_replica(session);
+    if (!replica->has_receipts_ahead) {
+        replica->receipts_ahead.len = 0;
+        buf_append(&replica->receipts_ahead, buf_bytes(&session->extra->receipts));
+        replica->has_receipts_ahead = true;
+    }
+    return &replica->receipts_ahead;
 }
 
 static void store(struct bk_base *base, const struct bk_session *session, uint16_t packet_id,
@@ -44,8 +82,10 @@ static void store(struct bk_base *base, const struct bk_session *session, uint16
 
 bool bk_receipts_have(const struct bk_session *session, uint16_t packet_id)
 {
-    size_t place = place_of(session, packet_id);
-    return place < count_of(session) && id_at(session, place) == packet_id;
+    const struct bk_session_extra *extra = session->extra;
+    if (extra && extra->replica && extra->replica->has_receipts_ahead)
+        return holds(&extra->replica->receipts_ahead, packet_id);
+    return extra && holds(&extra->receipts, packet_id);
 }
 
 enum reason bk_receipts_refusal(const struct bk_sessions *sessions,
@@ -63,36 +103,49 @@ enum reason bk_receipts_refusal(const struct bk_sessions *sessions,
 void bk_receipts_restore(struct bk_sessions *sessions, struct bk_session *session,
                          uint16_t packet_id)
 {
-    size_t after = count_of(session) - place_of(session, packet_id);
     struct buf *receipts = &bk_session_extra(session)->receipts;
     size_t cap = receipts->cap;
-    uint16_t *slot = BUF_PUSH(receipts, uint16_t) - after;
+    insert(sessions->base, receipts, packet_id);
     bk_account_charge(sessions->accounts, bk_session_account(session), BK_SESSION_BYTES,
                       receipts->cap - cap);
-    sessions->base->effort += after / MOVES_PER_EFFORT;
-    memmove(slot + 1, slot, after * sizeof *slot);
-    *slot = packet_id;
+}
+
+void bk_receipts_set(struct bk_sessions *sessions, struct bk_session *session, uint16_t packet_id,
+                     bool present)
+{
+    if (holds(&bk_session_extra(session)->receipts, packet_id) == present)
+        return;
+    if (present)
+        bk_receipts_restore(sessions, session, packet_id);
+    else
+        take_out(sessions->base, &session->extra->receipts, packet_id);
+    store(sessions->base, session, packet_id, present);
+}
+
+static void change(struct bk_sessions *sessions, struct bk_session *session, uint16_t packet_id,
+                   bool present)
+{
+    struct bk_replication *replication = sessions->base->replication;
+    if (!replication) {
+        bk_receipts_set(sessions, session, packet_id, present);
+        return;
+    }
+    (present ? insert : take_out)(sessions->base, receipts_ahead(session), packet_id);
+    replication->calls->receipt(replication, session, packet_id, present);
 }
 
 void bk_receipts_add(struct bk_sessions *sessions, struct bk_session *session, uint16_t packet_id)
 {
-    bk_receipts_restore(sessions, session, packet_id);
-    store(sessions->base, session, packet_id, true);
+    change(sessions, session, packet_id, true);
 }
 
 bool bk_receipts_remove(struct bk_sessions *sessions, struct bk_session *session,
                         uint16_t packet_id)
 {
-    if (!bk_receipts_have(session, packet_id))
-        return false;
-    size_t place = place_of(session, packet_id);
-    uint16_t *slot = BUF_ITEMS(&session->extra->receipts, uint16_t) + place;
-    session->extra->receipts.len -= sizeof *slot;
-    size_t after = count_of(session) - place;
-    sessions->base->effort += after / MOVES_PER_EFFORT;
-    memmove(slot, slot + 1, after * sizeof *slot);
-    store(sessions->base, session, packet_id, false);
-    return true;
+    bool known = bk_receipts_have(session, packet_id);
+    if (known)
+        change(sessions, session, packet_id, false);
+    return known;
 }
 
 void bk_receipts_store_all(struct bk_sessions *sessions, const struct bk_session *session,
@@ -104,7 +157,8 @@ void bk_receipts_store_all(struct bk_sessions *sessions, const struct bk_session
 
 void bk_receipts_clear(struct bk_sessions *sessions, struct bk_session *session)
 {
-    bk_receipts_store_all(sessions, session, false);
-    if (session->extra)
-        session->extra->receipts.len = 0;
+    const struct buf *ids = sessions->base->replication ? receipts_ahead(session)
+                                                        : &bk_session_extra(session)->receipts;
+    while (ids->len)
+        change(sessions, session, BUF_ITEMS(ids, uint16_t)[BUF_COUNT(ids, uint16_t) - 1], false);
 }

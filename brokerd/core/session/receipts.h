@@ -17,6 +17,10 @@ void bk_receipts_restore(struct bk_sessions *sessions, struct bk_session *sessio
 bool bk_receipts_remove(struct bk_sessions *sessions, struct bk_session *session,
                         uint16_t packet_id);
 void bk_receipts_clear(struct bk_sessions *sessions, struct bk_session *session);
+/* Adds or removes it at once, where in a cluster the others wait for the log. */
+void bk_receipts_set(struct bk_sessions *sessions, struct bk_session *session, uint16_t packet_id,
+                     bool present);
+
 /* Creates or deletes the records of all. */
 void bk_receipts_store_all(struct bk_sessions *sessions, const struct bk_session *session,
                            bool present);

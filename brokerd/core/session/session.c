@@ -45,6 +45,7 @@ static void on_lost(struct bk_queues *queues, struct bk_queue *queue, enum reaso
 
 static void on_refilled(struct bk_queues *queues, struct bk_queue *queue)
 {
+    bk_queue_changed(queues, queue, NULL);
     bk_session_wake(CONTAINER_OF(queues, struct bk_sessions, queues),
                     CONTAINER_OF(queue, struct bk_session, queue));
 }
@@ -157,6 +158,12 @@ static void free_extra(struct bk_sessions *sessions, struct bk_session *session)
     if (extra->losses)
         buf_deinit(&extra->losses->drops);
     free(extra->losses);
+    if (extra->replica) {
+        if (list_linked(&extra->replica->in_changed))
+            list_remove(&sessions->base->replication->changed, &extra->replica->in_changed);
+        buf_deinit(&extra->replica->receipts_ahead);
+        free(extra->replica);
+    }
     free(extra->credentials);
     free(extra);
 }
@@ -184,6 +191,16 @@ struct bk_session_extra *bk_session_extra(struct bk_session *session)
         session->extra->session = session;
     }
     return session->extra;
+}
+
+struct bk_replica *bk_session_replica(struct bk_session *session)
+{
+    struct bk_session_extra *extra = bk_session_extra(session);
+    if (!extra->replica) {
+        extra->replica = mem_zalloc(sizeof *extra->replica);
+        extra->replica->session = session;
+    }
+    return extra->replica;
 }
 
 void bk_session_set_receiver(struct bk_session *session, struct bk_receiver *receiver)

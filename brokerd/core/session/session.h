@@ -6,6 +6,7 @@
 #include "brokerd/core/queue/queue.h"
 #include "brokerd/core/session/credentials.h"
 #include "brokerd/core/session/loss_list.h"
+#include "brokerd/core/session/replica.h"
 #include "common/containers/tree.h"
 
 #define BK_SESSION_FOR_EVER UINT32_MAX
@@ -38,6 +39,7 @@ struct bk_session_extra {
     struct bk_credentials *credentials; /* with a will, a certificate or a token without a name */
     struct buf receipts;                /* see receipts.h */
     struct bk_losses *losses;           /* NULL until it loses a message */
+    struct bk_replica *replica;         /* in a cluster */
     struct tree replays;                /* see route/replay.h; the one that is due first is first */
     struct tree notes;                  /* see notes.h */
     size_t large_filter_bytes;
@@ -136,6 +138,8 @@ void bk_sessions_wake_stalled(struct bk_sessions *sessions);
 void bk_session_set_credentials(struct bk_session *session, struct bk_credentials *credentials);
 /* Made on first use. */
 struct bk_session_extra *bk_session_extra(struct bk_session *session);
+/* Likewise; only in a cluster. */
+struct bk_replica *bk_session_replica(struct bk_session *session);
 
 /* Fills in the event's client, user and address from session, which may be NULL. */
 void bk_session_report(struct bk_sessions *sessions, const struct bk_session *session,
@@ -173,6 +177,12 @@ static inline const struct address *bk_session_peer(const struct bk_session *ses
     return session->online && session->receiver->type->peer
                ? session->receiver->type->peer(session->receiver)
                : NULL;
+}
+
+/* Whether it is online, but not by a connection to this node. */
+static inline bool bk_session_is_remote(const struct bk_session *session)
+{
+    return session->receiver && session->receiver->type->stands_in;
 }
 
 /* NULL if none were worth keeping. */

@@ -1,0 +1,308 @@
+#include "brokerd/core/replica/sharing.h"
+
+#include "brokerd/core/message/paging.h"
+#include "brokerd/core/queue/evict.h"
+#include "brokerd/core/queue/spill.h"
+#include "brokerd/core/queue/waiting.h"
+#include "brokerd/core/replica/append.h"
+#include "brokerd/core/replica/direct.h"
+#include "brokerd/core/replica/progress.h"
+#include "brokerd/core/route/group.h"
+#include "brokerd/core/session/dispatch.h"
+#include "common/base/mem.h"
+
+enum { KEPT_HEARTBEATS = 5 };
+
+struct returned {
+    struct list_node in_order;
+    struct table_node by_sequence;
+    struct bk_message *message;
+    char *group;
+    unsigned heartbeats;
+    bool logged;
+};
+
+static struct returned *returned_of(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct returned, in_order);
+}
+
+static uint64_t hash_of(uint64_t sequence)
+{
+    return bytes_hash(BYTES(""), sequence);
+}
+
+void bk_sharing_enqueue(struct bk_node *node, struct bk_session *session,
+                        struct bk_content *content, const struct bk_delivery_options *options)
+{
+    struct bk_sessions *sessions = node->sessions;
+    bool is_copy = session->kind == BK_KIND_CLIENT
+                       ? bk_session_is_remote(session)
+                       : bk_node_shares(session) && !node->replication.leads;
+    if (!is_copy) {
+        struct bk_delivery_options own = *options;
+        if (bk_dispatch_accepts(session, content, &own))
+            bk_dispatch(sessions, session, content, &own);
+        /* The copies have it, even if it was not accepted here. */
+        if (options->qos)
+            bk_progress_note(&node->replication, &session->queue, 0);
+        return;
+    }
+    struct bk_delivery_options copy = *options;
+    bool wanted =
+        session->kind == BK_KIND_CLIENT
+            ? session->extra->replica->tracked
+            : session->kind == BK_KIND_GROUP || bk_dispatch_accepts(session, content, &copy);
+    if (wanted && copy.qos)
+        bk_waiting_append(&sessions->queues, &session->queue, content, &copy);
+}
+
+void bk_sharing_give(struct bk_replication *replication, struct bk_subscription *member,
+                     struct bk_handover *handover, bool ready)
+{
+    struct bk_node *node = bk_node_of(replication);
+    bk_dispatch_keep(node->sessions, member->group, handover, handover->options->qos);
+    bk_session_replica(member->session)->promised++;
+    struct buf *out = bk_append_begin(node, BK_LOG_GIVE);
+    bk_put_session(out, member->group);
+    bk_put_session(out, member->session);
+    bk_put_number(out, handover->content->sequence ? handover->content->sequence
+                                                   : handover->content->id);
+    bk_put_number(out, ready);
+    bk_append_end(node);
+}
+
+/* The message goes on as a new one, since the sequences in a queue must rise. */
+static void pass_on(struct bk_node *node, struct bk_session *group,
+                    const struct bk_subscription *member, struct bk_content *content)
+{
+    uint8_t identifier[BK_IDENTIFIER_BYTES];
+    struct bk_delivery_options options = { .qos = content->qos, .granted = 2 };
+    content->message = NULL;
+    content->id = ++node->base->last_id;
+    content->sequence = bk_node_next_sequence(node);
+    if (member) {
+        options = bk_group_options(member, content, identifier);
+        member->session->extra->replica->tracked = true;
+    }
+    bk_sharing_enqueue(node, member ? member->session : group, content, &options);
+    bk_message_release(node->base, content);
+    if (bk_evict_due(&node->sessions->queues))
+        bk_evict_for_totals(&node->sessions->queues);
+}
+
+static struct bk_message *first_message(const struct bk_queue *queue)
+{
+    const struct bk_delivery *d = bk_queue_first(queue, BK_STAGE_SENT);
+    d = d ? d : bk_queue_first(queue, BK_STAGE_RESEND);
+    d = d ? d : bk_queue_first(queue, BK_STAGE_HEAD);
+    return d ? d->message : NULL;
+}
+
+bool bk_sharing_apply_give(struct bk_node *node, struct bk_member *from, struct bk_decoder *in)
+{
+    struct bk_named group = bk_get_session(in, node->sessions);
+    struct bk_named to = bk_get_session(in, node->sessions);
+    uint64_t sequence = bk_get_number(in, BK_ANY_NUMBER);
+    bool was_ready = bk_get_number(in, 1);
+    in->bad |= group.kind != BK_KIND_GROUP || to.kind != BK_KIND_CLIENT || !sequence;
+    if (in->bad || !bk_progress_is_held_by(node, &group, from))
+        return true;
+    if (group.session && !bk_progress_drop_through(node, group.session, sequence - 1))
+        return false;
+    struct bk_message *message = group.session ? first_message(&group.session->queue) : NULL;
+    if (message && bk_message_sequence(message) != sequence)
+        message = NULL; /* this node has lost it to a limit, and counted that */
+    if (message && !bk_paging_need(node->base, message) && !message->unreadable)
+        return false;
+
+    if (to.session && from == node->self && bk_session_replica(to.session)->promised)
+        to.session->extra->replica->promised--;
+    if (message) {
+        const struct bk_subscription *member =
+            to.session && (to.session->online || !was_ready)
+                ? bk_group_find_member(node->sessions, to.session, group.name)
+                : NULL;
+        struct bk_content content = bk_message_content(message);
+        message->refs++;
+        bk_progress_drop_through(node, group.session, sequence);
+        if (message->unreadable)
+            bk_session_drop(node->sessions, group.session, REASON_MESSAGE_UNREADABLE,
+                            content.topic);
+        else
+            pass_on(node, group.session, member, &content);
+        bk_message_unref(node->base, message);
+    }
+    if (to.session && to.session->blocked)
+        bk_group_unblock(to.session);
+    if (group.session && node->replication.leads && bk_queue_waiting(&group.session->queue))
+        bk_session_wake(node->sessions, group.session);
+    return true;
+}
+
+static void deliver(struct bk_node *node, const struct bk_subscription *member,
+                    struct bk_content *content)
+{
+    uint8_t identifier[BK_IDENTIFIER_BYTES];
+    struct bk_delivery_options options = bk_group_options(member, content, identifier);
+    options.origin = NULL; /* QoS 0 does not go back */
+    bk_dispatch(node->sessions, member->session, content, &options);
+}
+
+void bk_sharing_send(struct bk_node *node, struct bk_session *group, struct bk_content *content)
+{
+    const struct bk_subscription *member = bk_group_pick(bk_group_of(group), content->topic);
+    if (!member) {
+        bk_session_withhold(node->sessions, group, content->topic);
+    } else if (!member->session->online) {
+        bk_session_drop(node->sessions, group, REASON_OFFLINE_QOS0, content->topic);
+    } else if (!bk_session_is_remote(member->session)) {
+        deliver(node, member, content);
+    } else {
+        struct bk_member *holder = member->session->extra->replica->holder;
+        if (holder == node->self || !holder->live ||
+            bk_message_size_of(content) > BK_DIRECT_MAX_BYTES) {
+            bk_session_drop(node->sessions, group, REASON_NODE_UNREACHABLE, content->topic);
+            return;
+        }
+        struct buf *out = bk_direct_begin(node, holder, BK_LOG_GIVE);
+        bk_put_bytes(out, bk_session_name(group));
+        bk_put_session(out, member->session);
+        bk_put_content(out, content, bk_node_now_ms(node));
+        bk_direct_end(node, holder);
+    }
+}
+
+void bk_sharing_receive(struct bk_node *node, struct bk_decoder *in)
+{
+    struct bytes group = bk_get_bytes(in);
+    struct bk_named to = bk_get_session(in, node->sessions);
+    struct bk_content content = bk_get_content(in, bk_node_now_ms(node));
+    if (in->bad || content.qos || to.kind != BK_KIND_CLIENT)
+        return;
+    const struct bk_subscription *member =
+        to.session && bk_client_of(to.session)
+            ? bk_group_find_member(node->sessions, to.session, group)
+            : NULL;
+    content.id = ++node->base->last_id;
+    content.sequence = BK_SEQUENCE_LOCAL;
+    if (member)
+        deliver(node, member, &content);
+    else
+        bk_session_drop(node->sessions, to.session, REASON_OFFLINE_QOS0, content.topic);
+    bk_message_release(node->base, &content);
+}
+
+void bk_sharing_give_back(struct bk_replication *replication, struct bk_session *group,
+                          struct bk_content *content)
+{
+    struct bk_node *node = bk_node_of(replication);
+    if (node->base->stopping)
+        return;
+    struct returned *returned = mem_alloc(sizeof *returned);
+    *returned = (struct returned){ .message = bk_message_keep(node->base, content),
+                                   .group = bytes_dup(bk_session_name(group)) };
+    list_append(&node->returns, &returned->in_order);
+    table_insert(&node->returns_by_sequence, &returned->by_sequence,
+                 hash_of(bk_message_sequence(returned->message)));
+    node->unlogged_returns = true;
+}
+
+static void forget(struct bk_node *node, struct returned *returned)
+{
+    list_remove(&node->returns, &returned->in_order);
+    table_remove(&node->returns_by_sequence, &returned->by_sequence);
+    bk_message_unref(node->base, returned->message);
+    free(returned->group);
+    free(returned);
+}
+
+void bk_sharing_log_returns(struct bk_node *node)
+{
+    if (!node->unlogged_returns || !node->replication.leads)
+        return;
+    node->unlogged_returns = false;
+    LIST_EACH (at, &node->returns) {
+        struct returned *returned = returned_of(at);
+        struct bk_message *message = returned->message;
+        if (message->unreadable) {
+            bk_session_drop(node->sessions, NULL, REASON_MESSAGE_UNREADABLE,
+                            bk_message_topic(message));
+            forget(node, returned);
+        } else if (!returned->logged && !bk_paging_need(node->base, message)) {
+            node->unlogged_returns = true;
+        } else if (!returned->logged) {
+            struct bk_content content = bk_message_content(message);
+            struct buf *out = bk_append_begin(node, BK_LOG_RETURN);
+            bk_put_number(out, BK_KIND_GROUP);
+            bk_put_bytes(out, bytes_str(returned->group));
+            bk_put_number(out, bk_message_sequence(message));
+            bk_put_content(out, &content, bk_node_now_ms(node));
+            bk_append_end(node);
+            returned->logged = true;
+        }
+    }
+}
+
+bool bk_sharing_apply_return(struct bk_node *node, struct bk_member *from, struct bk_decoder *in)
+{
+    struct bk_named group = bk_get_session(in, node->sessions);
+    uint64_t sequence = bk_get_number(in, BK_ANY_NUMBER);
+    struct bk_content content = bk_get_content(in, bk_node_now_ms(node));
+    in->bad |= group.kind != BK_KIND_GROUP || !content.qos;
+    if (in->bad || !bk_progress_is_held_by(node, &group, from))
+        return true;
+    for (struct table_node *n = table_find(&node->returns_by_sequence, hash_of(sequence)); n;
+         n = table_find_next(n)) {
+        struct returned *returned = CONTAINER_OF(n, struct returned, by_sequence);
+        if (bk_message_sequence(returned->message) == sequence) {
+            forget(node, returned);
+            break;
+        }
+    }
+    if (group.session)
+        pass_on(node, group.session, NULL, &content);
+    else
+        bk_session_drop(node->sessions, NULL, REASON_SESSION_ENDED, content.topic);
+    return true;
+}
+
+static void reset_members(const struct list *members)
+{
+    LIST_EACH (at, members)
+        bk_session_replica(CONTAINER_OF(at, struct bk_subscription, in_place)->session)->promised =
+            0;
+}
+
+void bk_sharing_take_lead(struct bk_node *node)
+{
+    LIST_EACH (at, &node->returns)
+        returned_of(at)->logged = false;
+    node->unlogged_returns = node->returns.first;
+    BK_SESSION_EACH(session, node->sessions, BK_KIND_GROUP)
+    {
+        bk_queue_rewind(&session->queue);
+        reset_members(&bk_group_of(session)->ready);
+        reset_members(&bk_group_of(session)->blocked);
+    }
+    BK_SESSION_EACH(session, node->sessions, BK_KIND_GROUP)
+    {
+        bk_group_unblock_all(bk_group_of(session));
+        bk_session_wake(node->sessions, session);
+    }
+}
+
+void bk_sharing_age_returns(struct bk_node *node)
+{
+    LIST_EACH (at, &node->returns) {
+        if (++returned_of(at)->heartbeats > KEPT_HEARTBEATS)
+            forget(node, returned_of(at));
+    }
+}
+
+void bk_sharing_discard_returns(struct bk_node *node)
+{
+    while (node->returns.first)
+        forget(node, returned_of(node->returns.first));
+    table_deinit(&node->returns_by_sequence);
+}
