@@ -1,6 +1,6 @@
 /* A round of reads: what the core wants back from the disk, and what was found. The core fills the
  * list, and leaves all of it alone until it has been answered. A round sees every change that was
- * written before it, unless the store is failing. */
+ * written before it, unless journal->failing was set when it was asked for. */
 #pragma once
 
 #include "brokerd/store/record.h"

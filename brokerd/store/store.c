@@ -56,6 +56,7 @@ struct bk_store {
     bool batch_awaited;
     bool reads_ready;
     bool reads_complete; /* they come with the batch, and so after every change */
+    bool reads_may_lag;  /* they were chosen in the knowledge that the store is failing */
     bool stopping;
     enum durability durability;
     struct report report;
@@ -200,7 +201,14 @@ static void keep_up(struct bk_store *store)
     }
 }
 
-enum task { TASK_COMMIT, TASK_COMMIT_AND_READ, TASK_READ, TASK_UPKEEP, TASK_STOP };
+enum task {
+    TASK_COMMIT,
+    TASK_COMMIT_AND_READ,
+    TASK_READ,
+    TASK_RETURN_READS,
+    TASK_UPKEEP,
+    TASK_STOP,
+};
 
 /* Under the mutex. */
 static enum task await_task(struct bk_store *store)
@@ -216,8 +224,10 @@ static enum task await_task(struct bk_store *store)
             store->batch_ready = false;
             return reads ? TASK_COMMIT_AND_READ : TASK_COMMIT;
         }
+        /* The store may have failed without the loop knowing yet. Its reads then count on a batch
+         * that cannot be written, and would find rows that this replaces. */
         if (reads)
-            return TASK_READ;
+            return store->reads_may_lag ? TASK_READ : TASK_RETURN_READS;
         if (due_ms == NEVER)
             uv_cond_wait(&store->wake, &store->mutex);
         else
@@ -240,6 +250,9 @@ static void run_writer(void *argument)
             keep_up(store);
         } else if (task == TASK_READ) {
             read_back(store, false);
+            report_progress(store, false);
+        } else if (task == TASK_RETURN_READS) {
+            store->holds_reads = true;
             report_progress(store, false);
         } else {
             commit(store, durability, task == TASK_COMMIT_AND_READ);
@@ -317,6 +330,7 @@ void bk_store_submit(struct bk_store *store)
     if (reads) {
         store->reads_ready = true;
         store->reads_complete = commits;
+        store->reads_may_lag = journal->failing;
     }
     uv_mutex_unlock(&store->mutex);
     uv_cond_signal(&store->wake);

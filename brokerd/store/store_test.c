@@ -192,6 +192,46 @@ static void a_failed_sync_is_reported_and_made_good(void **state)
     assert_true(stop());
 }
 
+static bool answered(void)
+{
+    return core.journal.reads.answered;
+}
+
+static bool reads_a_message(void)
+{
+    size_t i = 0;
+    while (!core.model.versions[BK_RECORD_MESSAGE][i])
+        assert_true(++i < MODEL_IDS);
+    struct bk_reads *reads = &core.journal.reads;
+    *BUF_PUSH(&reads->list, struct bk_read) =
+        (struct bk_read){ .kind = BK_RECORD_MESSAGE,
+                          .id = model_record(BK_RECORD_MESSAGE, i, 1).id };
+    await(answered);
+    bool done = BUF_ITEMS(&reads->list, struct bk_read)->done;
+    bk_reads_clear(reads);
+    return done;
+}
+
+static void reads_asked_before_a_failure_is_known_are_left_undone(void **state)
+{
+    (void)state;
+    start(DURABILITY_CRASH);
+    change(500);
+    await(all_committed);
+    assert_true(reads_a_message());
+    disk.syncs_left = 0;
+    change(1);
+    await(failing);
+    assert_true(reads_a_message());
+
+    core.journal.failing = false; /* as it is until the writer's report arrives */
+    assert_false(reads_a_message());
+    disk_heal();
+    await(all_committed);
+    assert_true(reads_a_message());
+    assert_true(stop());
+}
+
 static void closing_saves_what_is_left(void **state)
 {
     (void)state;
@@ -255,6 +295,7 @@ int main(void)
         DISK_TEST(at_crash_steady_commits_do_not_put_off_the_sync),
         DISK_TEST(failed_writes_are_retried_in_order),
         DISK_TEST(a_failed_sync_is_reported_and_made_good),
+        DISK_TEST(reads_asked_before_a_failure_is_known_are_left_undone),
         DISK_TEST(closing_saves_what_is_left),
         DISK_TEST(closing_tells_when_it_could_not),
         DISK_TEST(corruption_found_while_running_starts_a_new_file),
