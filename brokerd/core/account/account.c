@@ -17,6 +17,7 @@ static struct bk_owner_key key_of_account(const struct bk_account *account)
 void bk_accounts_init(struct bk_accounts *accounts, struct bk_base *base)
 {
     *accounts = (struct bk_accounts){ .base = base };
+    bk_accounts_budget(accounts);
     accounts->broker =
         bk_account_open(accounts, &(struct bk_identity){ .source = BK_SOURCE_BROKER });
 }
@@ -38,6 +39,8 @@ void bk_accounts_budget(struct bk_accounts *accounts)
     struct bk_base *base = accounts->base;
     bk_budget_divide(&base->budget, &base->settings, base->promised,
                      accounts->total[BK_QUEUED_BYTES]);
+    bk_freelist_limit(&base->freelist, base->budget.spare);
+    accounts->saved_rates.most_bytes = base->budget.saved_rates;
 }
 
 static struct bk_account *ranked_account(const struct heap_node *node, enum bk_resource resource)

@@ -4,9 +4,6 @@
 
 #include "common/base/mem.h"
 
-/* An outside source can admit any number of names. Past this, those that are full soonest go. */
-enum { MAX_BYTES = 16 << 20 };
-
 struct entry {
     struct table_node by_owner;
     struct heap_node by_end;
@@ -47,7 +44,7 @@ void bk_saved_rates_keep(struct bk_saved_rates *saved, struct bk_owner_key owner
     saved->bytes += size_of(entry);
     table_insert(&saved->by_owner, &entry->by_owner, bk_owner_key_hash(owner));
     heap_set(&saved->by_end, &entry->by_end, bk_rates_full_ms(rates));
-    while (heap_first_key(&saved->by_end) <= now_ms || saved->bytes > MAX_BYTES)
+    while (heap_first_key(&saved->by_end) <= now_ms || saved->bytes > saved->most_bytes)
         forget_first(saved);
 }
 
@@ -68,5 +65,5 @@ void bk_saved_rates_clear(struct bk_saved_rates *saved)
         forget_first(saved);
     table_deinit(&saved->by_owner);
     heap_deinit(&saved->by_end);
-    *saved = (struct bk_saved_rates){ 0 };
+    *saved = (struct bk_saved_rates){ .most_bytes = saved->most_bytes };
 }

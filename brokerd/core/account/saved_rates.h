@@ -12,6 +12,9 @@ struct bk_saved_rates {
     struct table by_owner;
     struct heap by_end;
     size_t bytes;
+    /* An outside source can admit any number of names. Past this, those that are full soonest go.
+     */
+    size_t most_bytes;
 };
 
 /* What tells one owner from another. */

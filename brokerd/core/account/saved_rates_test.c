@@ -29,7 +29,7 @@ static bool has(struct bk_saved_rates *saved, uint64_t owner)
 static void buckets_are_kept_until_they_are_full(void **state)
 {
     (void)state;
-    struct bk_saved_rates saved = { 0 };
+    struct bk_saved_rates saved = { .most_bytes = 2 << 20 };
     keep(&saved, 1, 100, 0);
     keep(&saved, 2, 100.5, 0);
     keep(&saved, 3, 50, 100);
@@ -43,10 +43,10 @@ static void buckets_are_kept_until_they_are_full(void **state)
 static void crowd_pushes_out_those_that_are_full_soonest(void **state)
 {
     (void)state;
-    struct bk_saved_rates saved = { 0 };
+    struct bk_saved_rates saved = { .most_bytes = 2 << 20 };
     for (uint64_t owner = 1; owner <= 30000; owner++)
         keep(&saved, owner, (double)owner, 0);
-    assert_in_range(saved.bytes, 15 << 20, 16 << 20);
+    assert_in_range(saved.bytes, (2 << 20) - 1024, 2 << 20);
     assert_false(has(&saved, 1));
     assert_true(has(&saved, 30000));
     bk_saved_rates_clear(&saved);

@@ -6,12 +6,6 @@
 
 enum { FINE_STEP = 16, FINE_LIMIT = 512, FINE_LIMIT_BITS = 9, LARGEST = 256 << 10 };
 
-#ifdef __SANITIZE_ADDRESS__
-enum { MAX_SPARE_BYTES = 0 }; /* recycling would hide a use after free */
-#else
-enum { MAX_SPARE_BYTES = 16 << 20 };
-#endif
-
 struct bk_spare {
     struct bk_spare *next;
 };
@@ -46,7 +40,7 @@ void *bk_freelist_take(struct bk_freelist *freelist, size_t size)
 
 void bk_freelist_give(struct bk_freelist *freelist, void *block, size_t size)
 {
-    if (size > LARGEST || freelist->spare_bytes + size > MAX_SPARE_BYTES) {
+    if (size > LARGEST || freelist->spare_bytes + size > freelist->most_bytes) {
         free(block);
         return;
     }
@@ -65,5 +59,13 @@ void bk_freelist_trim(struct bk_freelist *freelist)
             free(block);
         }
     }
-    *freelist = (struct bk_freelist){ 0 };
+    *freelist = (struct bk_freelist){ .most_bytes = freelist->most_bytes };
+}
+
+void bk_freelist_limit(struct bk_freelist *freelist, size_t most_bytes)
+{
+#ifdef __SANITIZE_ADDRESS__
+    most_bytes = 0; /* recycling would hide a use after free */
+#endif
+    freelist->most_bytes = most_bytes;
 }
