@@ -60,5 +60,7 @@ bool acl_is_superuser(const struct acl *acl);
 struct acl *acl_ref(struct acl *acl);
 void acl_unref(struct acl *acl);
 bool acl_equal(const struct acl *a, const struct acl *b);
+/* Whether it has a rule that denies. */
+bool acl_denies_any(const struct acl *acl);
 /* The bytes of memory that it takes. */
 size_t acl_size(const struct acl *acl);

@@ -1,6 +1,5 @@
 #include "proto-ipc/document/token_groups.h"
 
-#include "common/access/acl_json.h"
 #include "common/text/jsonx.h"
 
 static bool tokens_name_groups(const struct auth_section *auth)
@@ -15,12 +14,7 @@ static bool tokens_name_groups(const struct auth_section *auth)
 
 static bool restricts(const struct group *group)
 {
-    bool found = group->client_ids.count > 0;
-    struct json_object *rules = acl_to_json(group->acl);
-    for (size_t i = 0; !found && i < json_object_array_length(rules); i++)
-        found = !json_object_get_boolean(jsonx_get(json_object_array_get_idx(rules, i), "allow"));
-    json_object_put(rules);
-    return found;
+    return group->client_ids.count > 0 || acl_denies_any(group->acl);
 }
 
 struct json_object *token_groups_list(const struct auth_section *auth, const struct groups *groups)

@@ -39,3 +39,8 @@ def may_subscribe(client, topic_filter, qos=0):
 def topics(client):
     """Of all the messages that wait for a client."""
     return sorted(message.topic for message in client.drain())
+
+
+def elsewhere(database, parameters=""):
+    """Its DSN, still on loopback, but not under a name that counts as this machine."""
+    return database.dsn(parameters).replace("127.0.0.1", "127.1")

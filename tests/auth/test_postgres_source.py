@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from logins import BAD_CREDENTIALS, UNAVAILABLE, may_publish, refusal, why_refused
+from logins import BAD_CREDENTIALS, UNAVAILABLE, elsewhere, may_publish, refusal, why_refused
 from provider import Key, publish
 
 from harness import Postgres, open_socket, rule, unique
@@ -160,11 +160,7 @@ def test_passwords_certificates_rows_and_tokens_together(make_broker, database, 
 
 
 def test_a_server_elsewhere_is_verified_unless_the_uri_says_otherwise(broker, database):
-    def report(parameters):
-        # Still loopback, but not one of the names that count as this machine.
-        dsn = database.dsn(parameters).replace("127.0.0.1", "127.1")
-        return broker.api.post("settings/auth/test", config(database, dsn=dsn))
-
-    refused = report("")
+    refused = broker.api.post("settings/auth/test", config(database, dsn=elsewhere(database)))
     assert not refused["ok"] and "root certificate" in refused["message"]
-    assert report("?sslmode=disable")["ok"]
+    unverified = config(database, dsn=elsewhere(database, "?sslmode=disable"))
+    assert broker.api.post("settings/auth/test", unverified)["ok"]

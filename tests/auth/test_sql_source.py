@@ -6,7 +6,8 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from logins import (BAD_CREDENTIALS, UNAVAILABLE, may_publish, may_subscribe, refusal, why_refused)
+from logins import (BAD_CREDENTIALS, UNAVAILABLE, elsewhere, may_publish, may_subscribe, refusal,
+                    why_refused)
 from harness.mariadb import MariaDb
 
 from harness import TIMEOUT, V311, unique
@@ -249,14 +250,10 @@ def test_tls(make_broker, database):
 
 
 def expect_a_server_elsewhere_to_need_verifying(broker, database):
-    def report(parameters):
-        # Still loopback, but not one of the names that count as this machine.
-        dsn = database.dsn(parameters).replace("127.0.0.1", "127.1")
-        return broker.api.post("settings/auth/test", config(database, dsn=dsn))
-
-    refused = report("")
+    refused = broker.api.post("settings/auth/test", config(database, dsn=elsewhere(database)))
     assert not refused["ok"] and "or the DSN tls=false" in refused["message"]
-    assert report("?tls=false")["ok"]
+    unverified = config(database, dsn=elsewhere(database, "?tls=false"))
+    assert broker.api.post("settings/auth/test", unverified)["ok"]
 
 
 def test_a_server_elsewhere_is_verified_unless_the_dsn_says_otherwise(broker, database):
