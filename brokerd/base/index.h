@@ -17,7 +17,6 @@ struct bk_filter {
     bool exact : 1;
     bool has_plus : 1; /* among its children */
     bool has_hash : 1;
-    uint8_t longest_bits : 5; /* no child's len has needed more */
     uint8_t text[];
 };
 
@@ -25,14 +24,15 @@ struct bk_index {
     struct table filters;
     struct slab slab;
     struct bk_filter *root; /* above the first levels of those with wildcards; NULL if none */
-    uint64_t initials;      /* a bit for each first byte that those have been able to match */
     size_t exact_count;
     size_t bytes; /* the memory of the filters */
     size_t steps; /* look-ups, or their worth in bytes, that the last match took */
     struct buf found;
-    struct buf frontier;
-    struct buf levels;    /* of the topic being matched, as far as they were needed */
-    struct bytes unsplit; /* the rest of it */
+
+    /* The last walk of the tree, forgotten when a filter in it gains or loses a member. */
+    struct buf walked;  /* its topic, up to the last stage */
+    struct buf stages;  /* one for each level after the first */
+    struct buf reached; /* struct bk_filter *, stage by stage */
 };
 
 struct bk_filters {

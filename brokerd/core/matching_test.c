@@ -20,6 +20,16 @@ static struct bytes any_topic(struct buf *text, bool wildcards)
     return buf_bytes(text);
 }
 
+/* Keeps some of topic's start, and changes the rest. */
+static struct bytes similar_topic(struct buf *topic)
+{
+    struct buf end = { 0 };
+    topic->len = test_random_below((uint32_t)topic->len + 1);
+    buf_append(topic, any_topic(&end, false));
+    buf_deinit(&end);
+    return buf_bytes(topic);
+}
+
 struct member {
     struct list_node node;
     struct bk_filter *filter;
@@ -47,6 +57,7 @@ static void index_finds_each_matching_filter_once(void **state)
     struct bk_index index = { 0 };
     struct member members[COUNT] = { 0 };
     struct buf text = { 0 };
+    struct buf topic = { 0 };
     for (size_t i = 0; i < (size_t)COUNT * ROUNDS; i++) {
         struct member *m = &members[test_random_below(COUNT)];
         if (m->filter) {
@@ -59,7 +70,9 @@ static void index_finds_each_matching_filter_once(void **state)
             bk_filter_text(m->filter, &text);
             assert_true(bytes_equal(buf_bytes(&text), buf_bytes(&m->text)));
         }
-        assert_matches(&index, members, any_topic(&text, false));
+        /* The first follows a change of the index, and the others a walk that they can resume. */
+        for (int j = 0; j < 3; j++)
+            assert_matches(&index, members, similar_topic(&topic));
     }
     for (struct member *m = members; m < members + COUNT; m++) {
         if (m->filter)
@@ -69,6 +82,7 @@ static void index_finds_each_matching_filter_once(void **state)
     assert_null(index.root);
     assert_int_equal(index.filters.count + index.exact_count, 0);
     bk_index_deinit(&index);
+    buf_deinit(&topic);
     buf_deinit(&text);
 }
 

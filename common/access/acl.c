@@ -87,6 +87,7 @@ static void note_first_bytes(struct acl_entry *entry)
     size_t len = 0;
     while (len < plain.len && len < entry->placeholder_level && plain.ptr[len] != '+')
         len++;
+    entry->is_branch = len && len == plain.len && entry->pattern.open && plain.ptr[0] != '$';
     plain.len = len - (len && plain.ptr[len - 1] == '/'); /* "a/#" covers "a" */
     entry->first_bytes = acl_first_bytes(plain);
     memset(&entry->first_mask, 0xFF, plain.len < 8 ? plain.len : 8);
@@ -218,4 +219,13 @@ bool acl_equal(const struct acl *a, const struct acl *b)
 size_t acl_size(const struct acl *acl)
 {
     return acl ? acl->size : 0;
+}
+
+bool acl_denies_any(const struct acl *acl)
+{
+    for (size_t i = 0; acl && i < acl->count; i++) {
+        if (!acl->entries[i].rule.allow)
+            return true;
+    }
+    return false;
 }

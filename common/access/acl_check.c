@@ -4,6 +4,14 @@
 #include "common/access/subject.h"
 #include "common/mqtt/topic.h"
 
+/* branch ends with '/', and up to eight bytes before that are known to match. */
+static inline bool is_in_branch(struct bytes topic, struct bytes branch)
+{
+    size_t len = branch.len - 1;
+    return (topic.len == len || (topic.len > len && topic.ptr[len] == '/')) &&
+           (len <= 8 || memcmp(topic.ptr + 8, branch.ptr + 8, len - 8) == 0);
+}
+
 static inline bool decides(const struct acl_entry *entry, const struct acl_subject *subject,
                            const struct acl_request *request, uint64_t first_bytes)
 {
@@ -11,6 +19,8 @@ static inline bool decides(const struct acl_entry *entry, const struct acl_subje
     if ((first_bytes & entry->first_mask) != entry->first_bytes ||
         !acl_entry_applies(entry, request))
         return false;
+    if (entry->is_branch)
+        return is_in_branch(request->topic, entry->pattern.text);
     if (entry->placeholder_level == ACL_NO_PLACEHOLDER)
         return acl_pattern_matches(&entry->pattern, subject, request->topic);
     /* Binding can only void an allow, so most need none. */

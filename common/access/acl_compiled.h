@@ -42,6 +42,7 @@ struct acl_entry {
     uint32_t placeholder_level;
     uint16_t next_in_bucket;
     uint8_t checked_access; /* the directions in which it can match a topic */
+    bool is_branch : 1;     /* plain levels and then '#', so a comparison of bytes decides */
     bool names_filter : 1;  /* exact, with wildcards */
     bool about_joining : 1; /* says who may join a shared subscription */
     struct acl_rule rule;

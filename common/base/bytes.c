@@ -6,7 +6,6 @@
 
 #include "common/base/mem.h"
 #include "common/base/random.h"
-#include "common/base/words.h"
 
 char *bytes_dup(struct bytes b)
 {
@@ -33,11 +32,20 @@ static size_t sequence_len(struct bytes b)
     return point < smallest[len] || point > 0x10FFFF || surrogate ? 0 : len;
 }
 
+/* And none is NUL. */
+static bool eight_are_ascii(const uint8_t *bytes)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return !((word | (word - ones)) & ones << 7);
+}
+
 bool bytes_is_text(struct bytes b)
 {
     while (b.len) {
         size_t step = 1;
-        if (b.len >= 8 && words_printable(bytes_of(b.ptr, 8)))
+        if (b.len >= 8 && eight_are_ascii(b.ptr))
             step = 8;
         else if (b.ptr[0] == 0 || b.ptr[0] >= 0x80)
             step = sequence_len(b);

@@ -49,6 +49,20 @@ static inline int bytes_compare(struct bytes a, struct bytes b)
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 
+/* How many bytes at their starts are the same. */
+static inline size_t bytes_common_prefix(struct bytes a, struct bytes b)
+{
+    size_t most = a.len < b.len ? a.len : b.len;
+    size_t len = 0;
+    while (len + 8 <= most && memcmp(a.ptr + len, b.ptr + len, 8) == 0)
+        len += 8;
+    if (most >= 8 && len + 8 > most && memcmp(a.ptr + most - 8, b.ptr + most - 8, 8) == 0)
+        return most;
+    while (len < most && a.ptr[len] == b.ptr[len])
+        len++;
+    return len;
+}
+
 static inline bool bytes_has(struct bytes b, uint8_t byte)
 {
     return b.len && memchr(b.ptr, byte, b.len);

@@ -552,10 +552,28 @@ static void each_property_is_taken_only_where_it_belongs(void **state)
     }
 }
 
+static void a_plain_topic_needs_no_other_check(void **state)
+{
+    (void)state;
+    for (size_t len = 1; len <= 20; len++) {
+        for (size_t i = 0; i < len * 256; i++) {
+            uint8_t packet[24] = { MQTT_PUBLISH << 4, (uint8_t)(2 + len), 0, (uint8_t)len };
+            memset(packet + 4, 'a', len);
+            uint8_t byte = packet[4 + i / 256] = (uint8_t)i;
+            struct mqtt_frame frame;
+            struct mqtt_publish publish;
+            mqtt_frame(bytes_of(packet, 4 + len), &frame);
+            mqtt_decode_publish(&frame, MQTT_V311, &publish);
+            assert_int_equal(publish.plain_topic, byte > '+' && byte <= '~');
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(packets_survive_a_round_trip),
+        cmocka_unit_test(a_plain_topic_needs_no_other_check),
         cmocka_unit_test(short_packets_are_noticed),
         cmocka_unit_test(damaged_packets_are_refused_or_consistent),
         cmocka_unit_test(each_property_is_taken_only_where_it_belongs),

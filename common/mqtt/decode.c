@@ -125,6 +125,12 @@ struct mqtt_status mqtt_decode_connack(const struct mqtt_frame *frame, uint8_t v
     return close_frame(&in, frame, version);
 }
 
+/* The control characters, '#', '$' and '+' all lie below ','. */
+static uint64_t is_not_plain(uint64_t word)
+{
+    return word | (word + WORDS_ONES) | (word - WORDS_ONES * ',');
+}
+
 struct mqtt_status mqtt_decode_publish(const struct mqtt_frame *frame, uint8_t version,
                                        struct mqtt_publish *out)
 {
@@ -135,7 +141,10 @@ struct mqtt_status mqtt_decode_publish(const struct mqtt_frame *frame, uint8_t v
     require(&in, out->qos < 3, MQTT_MALFORMED_PACKET, "the QoS is 3");
     require(&in, out->qos || !out->dup || version == MQTT_V31, MQTT_MALFORMED_PACKET,
             "DUP is set at QoS 0");
-    out->topic = mqtt_read_text(&in);
+    out->topic = mqtt_read_binary(&in);
+    out->plain_topic = out->topic.len && !words_any(out->topic, is_not_plain);
+    require(&in, out->plain_topic || bytes_is_text(out->topic), MQTT_MALFORMED_PACKET,
+            "a string is not valid UTF-8");
     out->packet_id = out->qos ? read_packet_id(&in) : 0;
     out->properties = read_properties(&in, version, MQTT_PUBLISH);
     out->payload = mqtt_read_bytes(&in, in.rest.len);

@@ -21,6 +21,7 @@ struct mqtt_publish {
     uint8_t qos;
     bool retain;
     bool dup;
+    bool plain_topic; /* decoding found it to be a valid name, of printable ASCII without '$' */
 };
 
 struct mqtt_connect {

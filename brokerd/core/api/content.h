@@ -35,6 +35,7 @@ struct bk_content {
     bool deferred_will;         /* see route/will.h; not stored */
     bool fired;                 /* it is a will, or was delayed; not stored */
     bool replayed;              /* it is read from the retained messages, not published now */
+    bool plain_topic;           /* see struct mqtt_publish; not stored */
     bool printable_properties;  /* they are known to hold no control character; not stored */
     struct bk_message *message; /* the copy, once there is one */
 };

@@ -44,7 +44,7 @@ static void check(struct bk_clients *clients, struct bk_client *client,
         return;
     else if (!publish->topic.len)
         bk_close(clients, client, REASON_INVALID_TOPIC, MQTT_PROTOCOL_ERROR, "it is empty");
-    else if (!topic_name_valid(publish->topic))
+    else if (!publish->plain_topic && !topic_name_valid(publish->topic))
         bk_close(clients, client, REASON_INVALID_TOPIC, MQTT_INVALID_TOPIC, "it holds a wildcard");
     else if (publish->qos && bk_exceeds(client->unreleased + 1U, client->receive_maximum))
         bk_close(clients, client, REASON_RECEIVE_MAXIMUM_EXCEEDED, MQTT_RECEIVE_MAXIMUM_EXCEEDED,
@@ -64,6 +64,7 @@ static struct bk_publish_result forward(struct bk_clients *clients, struct bk_cl
     struct bk_content content;
     bk_inbound_content(publish, clients->base->clock.now_ms, bk_client_broker_id(client),
                        &clients->incoming_properties, &content);
+    content.plain_topic = publish->plain_topic;
     /* Most clients never meet a limit, and so are given no place for rates until one applies. */
     struct bk_rates *rates = client->extra ? client->extra->rates : NULL;
     struct bk_publish_result result = bk_publish(

@@ -66,7 +66,9 @@ void bk_publish_check(const struct bk_base *base, struct bk_rules *rules,
         check->verdict.index = verdict.index;
         check->refusal = verdict.allowed ? REASON_NONE : REASON_PUBLISH_DENIED;
     }
-    if (!check->refusal && !base->settings.allow_control_characters && mqtt_text_disallowed(topic))
+    bool plain = content->plain_topic && check->rewrite_rule == SIZE_MAX;
+    if (!plain && !check->refusal && !base->settings.allow_control_characters &&
+        mqtt_text_disallowed(topic))
         check->refusal = REASON_DISALLOWED_CHARACTER;
 }
 
