@@ -5,6 +5,8 @@
 
 #include "brokerd/auth/auth.h"
 #include "brokerd/bridge/bridge.h"
+#include "brokerd/cluster/cluster.h"
+#include "brokerd/control/config/cluster.h"
 #include "brokerd/control/config/state.h"
 #include "brokerd/control/control.h"
 #include "brokerd/control/operations.h"
@@ -16,6 +18,9 @@
 #include "common/daemon/service.h"
 #include "common/daemon/startup.h"
 #include "common/platform/os.h"
+
+/* The launcher and systemd start it again, and it then loads a snapshot. (EX_TEMPFAIL.) */
+enum { EXIT_RELOAD = 75 };
 
 struct daemon {
     struct bk_driver driver;
@@ -31,8 +36,9 @@ static char *store_path(const struct config *config)
 static bool check(const struct config *config, struct fault *fault)
 {
     char *path = store_path(config);
-    bool ok =
-        bk_state_check(config, fault) && (!config->persistence || bk_store_check(path, fault));
+    bool ok = (config_in_cluster(config) || bk_cluster_check_single(config, fault)) &&
+              bk_state_check(config, fault) &&
+              (!config->persistence || bk_store_check(path, fault));
     free(path);
     return ok;
 }
@@ -42,6 +48,8 @@ static bool restore(struct bk_driver *driver, struct fault *fault)
     struct bk_broker *broker = &driver->broker;
     struct bk_core *core = broker->core;
     char *path = store_path(broker->config);
+    if (broker->cluster)
+        bk_cluster_enable(broker->cluster);
     bk_core_begin_restore(core, &driver->journal);
     bk_broker_wake(broker);
     broker->store = bk_store_open(broker->loop, path, &driver->journal, &bk_driver_store_handler,
@@ -64,14 +72,11 @@ static bool restore(struct bk_driver *driver, struct fault *fault)
     return true;
 }
 
-static bool start(struct bk_driver *driver, struct fault *fault)
+/* The half of a start that opens users.json and broker.db. A node must first wait for them. */
+static bool serve(struct bk_driver *driver, struct fault *fault)
 {
     struct bk_broker *broker = &driver->broker;
-    broker->auth = bk_auth_open(broker->loop);
-    if (!bk_driver_start(driver, fault))
-        return false;
-    broker->control = bk_control_open(broker, fault);
-    broker->state = broker->control ? bk_state_open(broker, fault) : NULL;
+    broker->state = bk_state_open(broker, fault);
     if (!broker->state || (broker->config->persistence && !restore(driver, fault)))
         return false;
     broker->net = bk_net_open(broker->loop, broker->config, broker->io_threads,
@@ -85,6 +90,8 @@ static bool start(struct bk_driver *driver, struct fault *fault)
     bk_core_report(broker->core, &(struct bk_event){ .type = EVENT_SYSTEM,
                                                      .reason = REASON_BROKER_STARTED,
                                                      .detail = "version " ELX_VERSION });
+    if (broker->cluster)
+        bk_cluster_follow(broker->cluster);
     return true;
 }
 
@@ -106,6 +113,8 @@ static void stop(void *context)
         log_error("the last changes could not be written to broker.db; none was acknowledged");
         daemon->status = daemon->status ? daemon->status : EXIT_FAILURE;
     }
+    bk_cluster_close(broker->cluster);
+    broker->cluster = NULL;
     if (served)
         bk_control_leave_events(broker);
     if (broker->events)
@@ -115,6 +124,48 @@ static void stop(void *context)
     bk_auth_close(broker->auth);
     bk_state_close(broker->state);
     service_close(daemon->service);
+}
+
+static void on_stop_request(void *context)
+{
+    struct daemon *daemon = context;
+    if (daemon->driver.broker.cluster)
+        bk_cluster_leave(daemon->driver.broker.cluster);
+    else
+        stop(daemon);
+}
+
+static void on_failed(void *context, const struct fault *fault, bool restart)
+{
+    struct daemon *daemon = context;
+    if (restart)
+        log_warn("%s; restarting, to load a snapshot", fault->message);
+    daemon->status = restart ? EXIT_RELOAD : startup_fail(fault);
+    stop(daemon);
+}
+
+static void on_prepared(void *context)
+{
+    struct daemon *daemon = context;
+    struct fault fault;
+    if (!serve(&daemon->driver, &fault))
+        on_failed(daemon, &fault, false);
+}
+
+static bool start(struct daemon *daemon, struct fault *fault)
+{
+    const struct bk_cluster_owner owner = { on_prepared, stop, on_failed, daemon };
+    struct bk_broker *broker = &daemon->driver.broker;
+    broker->auth = bk_auth_open(broker->loop);
+    if (!bk_driver_start(&daemon->driver, fault))
+        return false;
+    broker->control = bk_control_open(broker, fault);
+    if (!broker->control)
+        return false;
+    if (!config_in_cluster(broker->config))
+        return bk_cluster_check_single(broker->config, fault) && serve(&daemon->driver, fault);
+    broker->cluster = bk_cluster_open(broker, &bk_state_cluster_handler, &owner, fault);
+    return broker->cluster != NULL;
 }
 
 int bk_main(int argc, char **argv)
@@ -133,9 +184,9 @@ int bk_main(int argc, char **argv)
 
     uv_loop_t *loop = uv_default_loop();
     daemon.driver.broker = (struct bk_broker){ .loop = loop, .config = config };
-    daemon.service = service_open(loop, stop, &daemon);
+    daemon.service = service_open(loop, on_stop_request, &daemon);
     struct fault fault;
-    if (start(&daemon.driver, &fault)) {
+    if (start(&daemon, &fault)) {
         daemon.status = EXIT_SUCCESS;
         service_ready(daemon.service);
     } else {

@@ -1,6 +1,7 @@
 #include "brokerd/driver.h"
 
 #include "brokerd/auth/auth.h"
+#include "brokerd/cluster/cluster.h"
 #include "brokerd/core/configure.h"
 #include "brokerd/core/connection.h"
 #include "brokerd/core/store.h"
@@ -174,6 +175,8 @@ static void on_replaced(void *context, const char *detail)
 {
     const struct bk_driver *driver = context;
     struct bk_core *core = awake_core(context);
+    if (driver->broker.cluster)
+        bk_cluster_discard_store(driver->broker.cluster);
     if (driver->broker.store)
         bk_core_store_everything(core);
     else
@@ -221,6 +224,8 @@ static void on_turn_end(uv_prepare_t *handle)
     struct bk_driver *driver = CONTAINER_OF(handle, struct bk_driver, turn_end);
     struct bk_core *core = awake_core(driver);
     int64_t due_ms = bk_core_flush(core);
+    if (driver->broker.cluster)
+        bk_cluster_flush(driver->broker.cluster);
     if (driver->broker.net)
         bk_net_flush(driver->broker.net);
     if (driver->broker.store)

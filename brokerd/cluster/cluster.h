@@ -5,11 +5,13 @@
  * until it calls prepared(), users.json and broker.db may be replaced, and must not be opened. */
 #pragma once
 
+#include "brokerd/cluster/base/status.h"
 #include "brokerd/core/api/node_io.h"
 #include "common/base/fault.h"
 
 struct bk_broker;
 struct bk_cluster;
+struct config;
 
 /* The calls of struct bk_node_io that are not NATS's business. */
 struct bk_cluster_handler {
@@ -28,39 +30,8 @@ struct bk_cluster_owner {
     void *context;
 };
 
-enum bk_cluster_stage {
-    BK_CLUSTER_WAITING,   /* for NATS, or for JetStream to have a leader */
-    BK_CLUSTER_FOUNDING,  /* writes the first snapshot */
-    BK_CLUSTER_LOADING,   /* fetches a snapshot */
-    BK_CLUSTER_FOLLOWING, /* the files are open, and bk_node_view() says the rest */
-};
-
-/* Whether NATS syncs each write before it answers, as durability "power" needs. */
-enum bk_cluster_sync {
-    BK_SYNC_UNKNOWN,  /* NATS does not tell this account */
-    BK_SYNC_PERIODIC, /* at least one server lacks sync_interval: always */
-    BK_SYNC_ALWAYS,
-};
-
-struct bk_cluster_status {
-    enum bk_cluster_stage stage;
-    bool connected;
-    enum bk_cluster_sync sync;
-    uint64_t id;             /* of the cluster; 0 until it is known */
-    char server_version[32]; /* empty until it has connected */
-    char trouble[512];       /* what it waits for now, in words; empty while all is well */
-    char last_error[512];    /* which may be over by now */
-    int64_t last_error_ms;   /* UTC; 0 if there was none */
-    /* These are a few seconds old. */
-    unsigned replicas;         /* NATS servers that should hold the log */
-    unsigned current_replicas; /* those that are up to date */
-    uint64_t log_first;        /* positions */
-    uint64_t log_last;
-    uint64_t log_bytes;
-    uint64_t snapshot_position; /* the first that the latest snapshot lacks */
-    uint64_t snapshot_bytes;
-    int64_t snapshot_ms; /* UTC */
-};
+/* For a single broker: fails if its data directory is a node's, which it would put out of step. */
+bool bk_cluster_check_single(const struct config *config, struct fault *fault);
 
 /* broker has its loop, config and core. Borrows broker and handler. */
 struct bk_cluster *bk_cluster_open(struct bk_broker *broker,

@@ -26,7 +26,8 @@ SOURCES = {
 
 def loaded(broker, program="brokerd"):
     maps = Path(f"/proc/{broker.pid(program)}/maps").read_text()
-    return {library for library in [*SOURCES, "libarchive"] if f"/{library}.so" in maps}
+    return {library for library in [*SOURCES, "libarchive", "libnats"]
+            if f"/{library}.so" in maps}
 
 
 def spoil(library, directory):
