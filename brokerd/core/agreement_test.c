@@ -4,6 +4,9 @@
  * first. */
 #include <inttypes.h>
 
+#include "brokerd/core/message/paging.h"
+#include "brokerd/core/receiver.h"
+#include "brokerd/core/sessions.h"
 #include "brokerd/core/test_cluster.h"
 #include "common/mqtt/decode.h"
 
@@ -32,8 +35,10 @@ struct sent {
     bool delayed;
     bool acknowledged;
     size_t padding;
+    uint32_t connection;
     uint8_t copies[READERS];
     bool shared;
+    bool sunk;
 };
 
 struct device {
@@ -44,6 +49,7 @@ struct device {
     bool connected;
     bool has_session;
     bool subscribed;
+    uint32_t connections;
 
     uint32_t count;
     struct exchange exchanges[WINDOW];
@@ -53,6 +59,13 @@ struct device {
     int64_t latest[PUBLISHERS][3]; /* by QoS */
 };
 
+/* A stored receiver, as a sink or a bridge is. */
+struct sink {
+    struct bk_receiver receiver;
+    struct bk_core *core;
+};
+
+static struct sink sinks[NODES];
 static struct device devices[DEVICES];
 static uint64_t seed;
 static size_t deaths;
@@ -124,6 +137,7 @@ static void publish(struct device *device)
         return;
     struct sent *sent = &device->sent[device->count];
     *sent = (struct sent){ .qos = (uint8_t)test_random_below(3),
+                           .connection = device->connections,
                            .retain = one_in(6),
                            .delayed = one_in(30),
                            .padding = one_in(500) ? 1200000
@@ -143,6 +157,9 @@ static void on_connack(struct device *device, const struct mqtt_frame *frame)
     if (device->has_session && !connack.session_present)
         fail_msg("seed %" PRIu64 ": %s has lost its session", seed, device->id);
     device->connected = true;
+    device->connections++;
+    for (size_t i = 0; i < PUBLISHERS; i++)
+        device->latest[i][0] = 0;
     device->has_session = index != DEVICES - 1;
     device->subscribed &= connack.session_present;
     const uint8_t options = (index < PUBLISHERS + READERS ? 2 : 1) | MQTT_OPTION_NO_RETAINED;
@@ -178,7 +195,9 @@ static void take(struct device *device, const struct mqtt_publish *message)
         fail_msg("seed %" PRIu64 ": %s got %u/%u twice at QoS %u", seed, device->id, head[0],
                  head[1], sent->qos);
     int64_t *latest = &device->latest[head[0]][sent->qos];
-    if (!*copies && !sent->delayed && head[1] < *latest)
+    /* QoS 0 keeps its order only from one connection to another. */
+    bool in_line = sent->qos || sent->connection == devices[head[0]].sent[*latest].connection;
+    if (!*copies && !sent->delayed && head[1] < *latest && in_line)
         fail_msg("seed %" PRIu64 ": %s got %u/%u out of order at QoS %u", seed, device->id, head[0],
                  head[1], sent->qos);
     *latest = sent->delayed || head[1] < *latest ? *latest : head[1];
@@ -258,6 +277,65 @@ static void read_some(struct device *device, size_t most)
     }
 }
 
+static struct sink *sink_of(const struct sim_node *node)
+{
+    return &sinks[node - sim.nodes];
+}
+
+static bool sink_has_room(struct bk_receiver *receiver, uint8_t qos)
+{
+    (void)qos;
+    return bk_receiver_in_flight(receiver) < 8;
+}
+
+static enum reason sink_send(struct bk_receiver *receiver, struct bk_handover *handover)
+{
+    if (handover->options->qos)
+        bk_receiver_keep(CONTAINER_OF(receiver, struct sink, receiver)->core, receiver, handover,
+                         1);
+    return REASON_NONE;
+}
+
+static void attach_sink(struct sim_node *node)
+{
+    static const struct bk_receiver_type type = {
+        .kind = 5, .stored = true, .has_room = sink_has_room, .send = sink_send
+    };
+    struct sink *sink = sink_of(node);
+    *sink = (struct sink){ .core = node->rig.core };
+    bk_receiver_attach(sink->core, &sink->receiver, &type, BYTES("sink"));
+    bk_receiver_subscribe(sink->core, &sink->receiver,
+                          &(struct bk_receiver_filter){ BYTES("data/#"), 1, false }, 1, false);
+}
+
+static void follow_lead(struct sim_node *node)
+{
+    struct sink *sink = sink_of(node);
+    if (sink->core)
+        bk_receiver_set_online(sink->core, &sink->receiver, bk_node_leads(sink->core));
+}
+
+static void detach_sink(struct sim_node *node)
+{
+    bk_receiver_detach(node->rig.core, &sink_of(node)->receiver);
+    sink_of(node)->core = NULL;
+}
+
+static void work_sink(struct sim_node *node, size_t most)
+{
+    struct sink *sink = sink_of(node);
+    for (uint16_t id; most-- && bk_node_leads(sink->core) &&
+                      (id = bk_receiver_oldest(&sink->receiver).packet_id);) {
+        struct bk_content content = bk_receiver_in_flight_content(&sink->receiver, id);
+        if (!bk_paging_need(&sink->core->base, content.message))
+            return;
+        uint32_t head[2];
+        memcpy(head, content.payload.ptr, sizeof head);
+        devices[head[0]].sent[head[1]].sunk = true;
+        bk_receiver_settle(sink->core, &sink->receiver, id, REASON_NONE);
+    }
+}
+
 static struct sim_node *any_node(void)
 {
     return &sim.nodes[test_random_below(NODES)];
@@ -306,6 +384,7 @@ static void move_node(struct sim_node *node)
     }
     if (!one_in(4))
         sim_pass_inbox(node);
+    work_sink(node, test_random_below(4));
     sim_turn(node);
     if (one_in(3))
         rig_commit(&node->rig);
@@ -322,6 +401,14 @@ static void propose(struct sim_node *node)
     bk_node_propose(node->rig.core, node->digest, digest, BYTES("{}"));
 }
 
+static void kick(struct sim_node *node)
+{
+    struct bk_session *session =
+        bk_core_find_session(node->rig.core, bytes_str(devices[test_random_below(DEVICES)].id));
+    if (session && sim_serves(node))
+        bk_core_kick(node->rig.core, session);
+}
+
 static void heal(struct sim_node *node)
 {
     node->cut_off = node->paused = false;
@@ -335,16 +422,6 @@ static void heal(struct sim_node *node)
     sim_start(node);
 }
 
-/* Messages that a member has given back are only in the nodes' memory for a moment, so a test of
- * losing nothing must leave one of them running. */
-static bool may_die(const struct sim_node *dying)
-{
-    size_t others = 0;
-    for (const struct sim_node *node = sim.nodes; node < sim.nodes + NODES; node++)
-        others += node != dying && sim_serves(node) && !node->cut_off && !node->paused;
-    return others > 0;
-}
-
 static void disturb(struct sim_node *node)
 {
     if (!sim_runs(node) || node->cut_off || bk_node_state(node->rig.core) == BK_NODE_DRAINING) {
@@ -354,10 +431,8 @@ static void disturb(struct sim_node *node)
     switch (test_random_below(9)) {
     case 0:
     case 1:
-        if (may_die(node)) {
-            deaths++;
-            sim_crash(node);
-        }
+        deaths++;
+        sim_crash(node);
         break;
     case 2:
         node->cut_off = true;
@@ -375,6 +450,7 @@ static void disturb(struct sim_node *node)
         propose(node);
         break;
     default:
+        kick(node);
         break;
     }
 }
@@ -388,6 +464,7 @@ static void run_calmly(int rounds, int64_t ms)
                 sim_crash(node);
             if (!sim_serves(node))
                 heal(node);
+            work_sink(node, SIZE_MAX);
         }
         for (struct device *device = devices; device < devices + DEVICES; device++) {
             struct sim_node *node = any_node();
@@ -408,7 +485,10 @@ static bool is_quiet(void)
     }
     for (struct sim_node *node = sim.nodes; node < sim.nodes + NODES; node++) {
         if (!sim_serves(node) || node->rig.core->router.delayed.by_id.root ||
-            node->rig.core->node->returns.first)
+            node->rig.core->sessions.by_name[BK_KIND_RETURNS].root)
+            return false;
+        if (bk_receiver_counts(&sink_of(node)->receiver).waiting ||
+            bk_receiver_in_flight(&sink_of(node)->receiver))
             return false;
         BK_SESSION_EACH(session, &node->rig.core->sessions, BK_KIND_GROUP)
         {
@@ -437,6 +517,8 @@ static size_t assert_all_arrived(void)
             acknowledged += sent->acknowledged;
             if (sent->acknowledged && !sent->shared)
                 fail_msg("seed %" PRIu64 ": the group has lost %zu/%zu", seed, p, i);
+            if (sent->acknowledged && !sent->sunk)
+                fail_msg("seed %" PRIu64 ": the sink has lost %zu/%zu", seed, p, i);
             for (size_t r = 0; sent->acknowledged && r < READERS; r++) {
                 if (!sent->copies[r])
                     fail_msg("seed %" PRIu64 ": reader %zu has lost %zu/%zu", seed, r, p, i);
@@ -451,6 +533,9 @@ static size_t run_seed(void)
     test_random_seed(seed);
     memset(devices, 0, sizeof devices);
     sim.window_bytes = one_in(2) ? 2048U << test_random_below(4) : 0;
+    sim.started = attach_sink;
+    sim.changed = follow_lead;
+    sim.stopping = detach_sink;
     sim_begin();
     for (size_t i = 0; i < DEVICES; i++)
         (void)snprintf(devices[i].id, sizeof devices[i].id, "device%zu", i);

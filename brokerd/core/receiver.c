@@ -20,7 +20,8 @@
 void bk_receiver_attach(struct bk_core *core, struct bk_receiver *receiver,
                         const struct bk_receiver_type *type, struct bytes name)
 {
-    assert(type->kind > BK_KIND_GROUP && type->kind != BK_KIND_WILL && type->kind < BK_KIND_COUNT);
+    assert(type->kind > BK_KIND_GROUP && type->kind != BK_KIND_WILL &&
+           type->kind != BK_KIND_RETURNS && type->kind < BK_KIND_COUNT);
     struct bk_session *session = bk_session_find(&core->sessions, type->kind, name);
     if (!session)
         session = bk_session_new(&core->sessions, type->kind, name, core->accounts.broker, NULL, 0);

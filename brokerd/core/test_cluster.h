@@ -36,6 +36,9 @@ static struct {
     int64_t now_ms;
     uint64_t window_bytes; /* queueWindowBytes, or 0 for the default */
     size_t comparisons;
+    void (*started)(struct sim_node *node); /* these three are optional */
+    void (*changed)(struct sim_node *node);
+    void (*stopping)(struct sim_node *node);
 } sim;
 
 static inline size_t sim_log_length(void)
@@ -76,10 +79,10 @@ static inline uint64_t sim_mix(uint64_t hash, uint64_t number)
 static inline uint64_t sim_hash_session(const struct bk_node *node, struct bk_session *session)
 {
     uint64_t hash = bytes_hash(bk_session_name(session), session->kind);
-    hash = sim_mix(hash, session->online | (bk_session_will(session) != NULL) << 1);
+    hash = sim_mix(hash, bk_session_will(session) != NULL);
     if (session->kind == BK_KIND_CLIENT) {
         const struct bk_replica *replica = bk_session_replica(session);
-        hash = sim_mix(sim_mix(hash, replica->version), session->expiry_s);
+        hash = sim_mix(sim_mix(hash, replica->version), (uint64_t)session->expiry_s << 1 | session->online);
         hash = sim_mix(hash, replica->holder ? (uint64_t)(replica->holder - node->members)
                                              : BK_MAX_NODES);
         hash = bytes_hash(buf_bytes(&session->extra->receipts), hash);
@@ -110,7 +113,7 @@ static inline uint64_t sim_hash_state(struct bk_core *core)
     }
     for (unsigned kind = 0; kind < BK_KIND_COUNT; kind++) {
         BK_SESSION_EACH(session, &core->sessions, kind)
-        hash = sim_mix(hash, sim_hash_session(node, session));
+        hash = kind == BK_KIND_RETURNS ? hash : sim_mix(hash, sim_hash_session(node, session));
     }
     const struct tree *retained = &core->router.retained.topics;
     for (size_t i = 0; i < tree_count(retained); i++)
@@ -174,7 +177,8 @@ static inline bool sim_configure(void *context, const char *digest, struct bytes
 
 static inline void sim_changed(void *context)
 {
-    (void)context;
+    if (sim.changed)
+        sim.changed(context);
 }
 
 static inline void sim_enable(struct rig *rig)
@@ -196,11 +200,15 @@ static inline void sim_start(struct sim_node *node)
     node->paused = false;
     rig_start(&node->rig);
     node->readable = node->next = bk_node_first_needed(node->rig.core) - 1;
+    if (sim.started)
+        sim.started(node);
 }
 
 /* What it has offered to the log may still get there. */
 static inline void sim_crash(struct sim_node *node)
 {
+    if (sim.stopping)
+        sim.stopping(node);
     rig_crash(&node->rig);
     sim_clear(&node->inbox);
     node->up = false;

@@ -17,7 +17,8 @@ struct bk_session;
 enum {
     BK_KIND_CLIENT = 0,
     BK_KIND_GROUP = 1,
-    BK_KIND_WILL = 3, /* see route/will.h */
+    BK_KIND_WILL = 3,    /* see route/will.h */
+    BK_KIND_RETURNS = 7, /* see replica/returns.h */
     /* A type of named receiver takes any other number below this, and lists it here: 2 is a bridge,
      * 4 a watch, 5 a sink and 6 the history. */
     BK_KIND_COUNT = 16,

@@ -11,6 +11,7 @@
 #include "brokerd/core/replica/membership.h"
 #include "brokerd/core/replica/progress.h"
 #include "brokerd/core/replica/proposal.h"
+#include "brokerd/core/replica/returns.h"
 #include "brokerd/core/replica/role.h"
 #include "brokerd/core/replica/sharing.h"
 #include "brokerd/core/replica/timeouts.h"
@@ -39,7 +40,7 @@ static bool (*const appliers[BK_LOG_RECORD_COUNT])(struct bk_node *, struct bk_m
     [BK_LOG_PUBLISH] = bk_delivery_apply_publish,
     [BK_LOG_PROGRESS] = bk_progress_apply,
     [BK_LOG_GIVE] = bk_sharing_apply_give,
-    [BK_LOG_RETURN] = bk_sharing_apply_return,
+    [BK_LOG_RETURN] = bk_returns_apply,
     [BK_LOG_RELEASE] = bk_timeouts_apply_release,
     [BK_LOG_CANCEL_DELAYED] = bk_edits_apply_cancel_delayed,
     [BK_LOG_DELETE_RETAINED] = bk_edits_apply_delete_retained,

@@ -3,8 +3,8 @@
 #include "brokerd/core/replica/append.h"
 #include "brokerd/core/replica/direct.h"
 #include "brokerd/core/replica/holders.h"
+#include "brokerd/core/replica/returns.h"
 #include "brokerd/core/replica/role.h"
-#include "brokerd/core/replica/sharing.h"
 #include "common/base/random.h"
 
 enum {
@@ -183,6 +183,7 @@ static void beat(struct bk_node *node)
         bk_put_number(out, node->base->stats.received.messages);
         bk_put_number(out, node->own_memory_bytes);
         bk_put_number(out, node->base->journal->room_bytes);
+        bk_put_number(out, bk_returns_done_through(node));
         uint64_t mark = bk_append_end(node);
         node->heartbeat_mark = node->heartbeat_mark ? node->heartbeat_mark : mark;
         node->heartbeat_returned = false;
@@ -218,12 +219,13 @@ bool bk_membership_apply_heartbeat(struct bk_node *node, struct bk_member *from,
     from->messages_received = bk_get_number(in, UINT64_MAX);
     from->memory_bytes = bk_get_number(in, UINT64_MAX);
     from->room_bytes = bk_get_number(in, UINT64_MAX);
+    uint64_t returns_done = bk_get_number(in, BK_ANY_NUMBER);
     share_limits(node);
     node->heartbeat_returned |= from == node->self;
     if (counts && from == node->self)
         count_misses(node);
-    else if (counts && from == bk_node_leader(node))
-        bk_sharing_age_returns(node);
+    if (from != node->self)
+        bk_returns_forget_through(node, returns_done);
     return true;
 }
 

@@ -79,6 +79,7 @@ void bk_restart(struct bk_node *node, struct bk_load *load)
     node->first_sequence = node->base->last_id + BK_SEQUENCES_PER_RECORD;
     node->next_position = node->needed_by_store = node->needed_by_next =
         bk_restart_first_needed(node);
+    node->returned_at = bk_node_version(node);
     node->hashes_from = node->position + 1;
 
     node->replication.applying = true;

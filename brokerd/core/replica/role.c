@@ -6,6 +6,7 @@
 #include "brokerd/core/replica/direct.h"
 #include "brokerd/core/replica/progress.h"
 #include "brokerd/core/replica/proposal.h"
+#include "brokerd/core/replica/returns.h"
 #include "brokerd/core/replica/sharing.h"
 
 enum { DRAIN_STEP_MS = 50 };
@@ -45,6 +46,7 @@ static void take_lead(struct bk_node *node)
         }
     }
     bk_sharing_take_lead(node);
+    bk_returns_take_lead(node);
     node->tell = true;
 }
 
@@ -53,7 +55,7 @@ static void resign(struct bk_node *node)
 {
     node->resigning = true;
     tell(node);
-    bk_sharing_log_returns(node);
+    bk_returns_log(node);
     bk_progress_log_all(node);
     node->replication.leads = false;
 }

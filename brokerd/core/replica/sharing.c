@@ -2,35 +2,12 @@
 
 #include "brokerd/core/message/paging.h"
 #include "brokerd/core/queue/evict.h"
-#include "brokerd/core/queue/spill.h"
 #include "brokerd/core/queue/waiting.h"
 #include "brokerd/core/replica/append.h"
 #include "brokerd/core/replica/direct.h"
 #include "brokerd/core/replica/progress.h"
 #include "brokerd/core/route/group.h"
 #include "brokerd/core/session/dispatch.h"
-#include "common/base/mem.h"
-
-enum { KEPT_HEARTBEATS = 5 };
-
-struct returned {
-    struct list_node in_order;
-    struct table_node by_sequence;
-    struct bk_message *message;
-    char *group;
-    unsigned heartbeats;
-    bool logged;
-};
-
-static struct returned *returned_of(struct list_node *node)
-{
-    return CONTAINER_OF(node, struct returned, in_order);
-}
-
-static uint64_t hash_of(uint64_t sequence)
-{
-    return bytes_hash(BYTES(""), sequence);
-}
 
 void bk_sharing_enqueue(struct bk_node *node, struct bk_session *session,
                         struct bk_content *content, const struct bk_delivery_options *options)
@@ -66,15 +43,13 @@ void bk_sharing_give(struct bk_replication *replication, struct bk_subscription 
     struct buf *out = bk_append_begin(node, BK_LOG_GIVE);
     bk_put_session(out, member->group);
     bk_put_session(out, member->session);
-    bk_put_number(out, handover->content->sequence ? handover->content->sequence
-                                                   : handover->content->id);
+    bk_put_number(out, bk_content_number(handover->content));
     bk_put_number(out, ready);
     bk_append_end(node);
 }
 
-/* The message goes on as a new one, since the sequences in a queue must rise. */
-static void pass_on(struct bk_node *node, struct bk_session *group,
-                    const struct bk_subscription *member, struct bk_content *content)
+void bk_sharing_pass_on(struct bk_node *node, struct bk_session *group,
+                        const struct bk_subscription *member, struct bk_content *content)
 {
     uint8_t identifier[BK_IDENTIFIER_BYTES];
     struct bk_delivery_options options = { .qos = content->qos, .granted = 2 };
@@ -130,7 +105,7 @@ bool bk_sharing_apply_give(struct bk_node *node, struct bk_member *from, struct 
             bk_session_drop(node->sessions, group.session, REASON_MESSAGE_UNREADABLE,
                             content.topic);
         else
-            pass_on(node, group.session, member, &content);
+            bk_sharing_pass_on(node, group.session, member, &content);
         bk_message_unref(node->base, message);
     }
     if (to.session && to.session->blocked)
@@ -193,80 +168,6 @@ void bk_sharing_receive(struct bk_node *node, struct bk_decoder *in)
     bk_message_release(node->base, &content);
 }
 
-void bk_sharing_give_back(struct bk_replication *replication, struct bk_session *group,
-                          struct bk_content *content)
-{
-    struct bk_node *node = bk_node_of(replication);
-    if (node->base->stopping)
-        return;
-    struct returned *returned = mem_alloc(sizeof *returned);
-    *returned = (struct returned){ .message = bk_message_keep(node->base, content),
-                                   .group = bytes_dup(bk_session_name(group)) };
-    list_append(&node->returns, &returned->in_order);
-    table_insert(&node->returns_by_sequence, &returned->by_sequence,
-                 hash_of(bk_message_sequence(returned->message)));
-    node->unlogged_returns = true;
-}
-
-static void forget(struct bk_node *node, struct returned *returned)
-{
-    list_remove(&node->returns, &returned->in_order);
-    table_remove(&node->returns_by_sequence, &returned->by_sequence);
-    bk_message_unref(node->base, returned->message);
-    free(returned->group);
-    free(returned);
-}
-
-void bk_sharing_log_returns(struct bk_node *node)
-{
-    if (!node->unlogged_returns || !node->replication.leads)
-        return;
-    node->unlogged_returns = false;
-    LIST_EACH (at, &node->returns) {
-        struct returned *returned = returned_of(at);
-        struct bk_message *message = returned->message;
-        if (message->unreadable) {
-            bk_session_drop(node->sessions, NULL, REASON_MESSAGE_UNREADABLE,
-                            bk_message_topic(message));
-            forget(node, returned);
-        } else if (!returned->logged && !bk_paging_need(node->base, message)) {
-            node->unlogged_returns = true;
-        } else if (!returned->logged) {
-            struct bk_content content = bk_message_content(message);
-            struct buf *out = bk_append_begin(node, BK_LOG_RETURN);
-            bk_put_number(out, BK_KIND_GROUP);
-            bk_put_bytes(out, bytes_str(returned->group));
-            bk_put_number(out, bk_message_sequence(message));
-            bk_put_content(out, &content, bk_node_now_ms(node));
-            bk_append_end(node);
-            returned->logged = true;
-        }
-    }
-}
-
-bool bk_sharing_apply_return(struct bk_node *node, struct bk_member *from, struct bk_decoder *in)
-{
-    struct bk_named group = bk_get_session(in, node->sessions);
-    uint64_t sequence = bk_get_number(in, BK_ANY_NUMBER);
-    struct bk_content content = bk_get_content(in, bk_node_now_ms(node));
-    in->bad |= group.kind != BK_KIND_GROUP || !content.qos;
-    if (in->bad || !bk_progress_is_held_by(node, &group, from))
-        return true;
-    for (struct table_node *n = table_find(&node->returns_by_sequence, hash_of(sequence)); n;
-         n = table_find_next(n)) {
-        struct returned *returned = CONTAINER_OF(n, struct returned, by_sequence);
-        if (bk_message_sequence(returned->message) == sequence) {
-            forget(node, returned);
-            break;
-        }
-    }
-    if (group.session)
-        pass_on(node, group.session, NULL, &content);
-    else
-        bk_session_drop(node->sessions, NULL, REASON_SESSION_ENDED, content.topic);
-    return true;
-}
-
 static void reset_members(const struct list *members)
 {
     LIST_EACH (at, members)
@@ -276,9 +177,7 @@ static void reset_members(const struct list *members)
 
 void bk_sharing_take_lead(struct bk_node *node)
 {
-    LIST_EACH (at, &node->returns)
-        returned_of(at)->logged = false;
-    node->unlogged_returns = node->returns.first;
+
     BK_SESSION_EACH(session, node->sessions, BK_KIND_GROUP)
     {
         bk_queue_rewind(&session->queue);
@@ -290,19 +189,4 @@ void bk_sharing_take_lead(struct bk_node *node)
         bk_group_unblock_all(bk_group_of(session));
         bk_session_wake(node->sessions, session);
     }
-}
-
-void bk_sharing_age_returns(struct bk_node *node)
-{
-    LIST_EACH (at, &node->returns) {
-        if (++returned_of(at)->heartbeats > KEPT_HEARTBEATS)
-            forget(node, returned_of(at));
-    }
-}
-
-void bk_sharing_discard_returns(struct bk_node *node)
-{
-    while (node->returns.first)
-        forget(node, returned_of(node->returns.first));
-    table_deinit(&node->returns_by_sequence);
 }

@@ -146,9 +146,8 @@ struct bk_node {
     struct list claims[3];
     int64_t claims_ms;
 
-    /* sharing.c */
-    struct list returns;
-    struct table returns_by_sequence;
+    /* returns.c */
+    uint64_t returned_at; /* the sequence at which a message was last given back */
     bool unlogged_returns;
 
     /* timeouts.c */
@@ -198,7 +197,8 @@ static inline uint64_t bk_node_next_sequence(struct bk_node *node)
 /* Whether it is a group's, a bridge's or a sink's: one that the leader holds. */
 static inline bool bk_node_shares(const struct bk_session *session)
 {
-    if (session->kind == BK_KIND_CLIENT || session->kind == BK_KIND_WILL)
+    if (session->kind == BK_KIND_CLIENT || session->kind == BK_KIND_WILL ||
+        session->kind == BK_KIND_RETURNS)
         return false;
     return session->kind == BK_KIND_GROUP ||
            (bk_session_durable(session) &&

@@ -10,6 +10,7 @@
 #include "brokerd/core/replica/membership.h"
 #include "brokerd/core/replica/progress.h"
 #include "brokerd/core/replica/restart.h"
+#include "brokerd/core/replica/returns.h"
 #include "brokerd/core/replica/role.h"
 #include "brokerd/core/replica/sharing.h"
 #include "brokerd/core/replica/timeouts.h"
@@ -28,7 +29,7 @@ static const struct bk_replication_calls calls = {
     .drop_claim = bk_claims_drop,
     .closed = bk_holders_closed,
     .give = bk_sharing_give,
-    .give_back = bk_sharing_give_back,
+    .give_back = bk_returns_add,
 };
 
 struct bk_node *bk_replica_new(struct bk_clients *clients, const struct bk_node_io *io,
@@ -56,7 +57,6 @@ void bk_replica_free(struct bk_node *node)
 {
     bk_append_discard(node);
     bk_claims_discard(node);
-    bk_sharing_discard_returns(node);
     BK_MEMBER_EACH(member, node)
     {
         buf_deinit(&member->partial);
@@ -98,7 +98,7 @@ static bool is_entry_due(struct bk_node *node)
 
 void bk_replica_end_turn(struct bk_node *node)
 {
-    bk_sharing_log_returns(node);
+    bk_returns_log(node);
     bk_direct_flush(node);
     if (bk_append_has_room(node) && !node->quit_logged && is_entry_due(node)) {
         bk_progress_log_all(node);

@@ -100,6 +100,22 @@ static void drop_delayed_of_deleted_users(struct bk_delayed_set *set)
     }
 }
 
+/* The store is from a cluster; see replica/returns.h. */
+static void finish_returns(struct bk_router *router)
+{
+    BK_SESSION_EACH(returns, router->sessions, BK_KIND_RETURNS)
+    {
+        const struct bk_session *group =
+            bk_session_find(router->sessions, BK_KIND_GROUP, bk_session_name(returns));
+        for (const struct bk_delivery *d = bk_queue_first(&returns->queue, BK_STAGE_RESEND);
+             d && group; d = d->next) {
+            struct bk_content content = bk_message_content(d->message);
+            bk_group_take_back(bk_group_of(group)->origin, &content);
+        }
+        bk_lifetime_end(router, returns, group ? REASON_NONE : REASON_SESSION_ENDED);
+    }
+}
+
 static void grant_grace(const struct bk_base *base, struct bk_session *holder)
 {
     struct bk_will *will = bk_session_will(holder);
@@ -151,6 +167,8 @@ void bk_catch_up(struct bk_load *load)
     /* Every session has its rights back before any will, or a member's queue, is passed on. */
     each(router, restore_rights);
     each(router, end_if_abandoned);
+    if (!router->base->replication)
+        finish_returns(router);
     drop_delayed_of_deleted_users(&router->delayed);
     BK_SESSION_EACH(holder, router->sessions, BK_KIND_WILL)
     grant_grace(router->base, holder);

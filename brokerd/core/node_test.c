@@ -1,0 +1,442 @@
+/* What a node of a cluster does in particular situations. agreement_test.c has the random ones. */
+#include "brokerd/core/messages.h"
+#include "brokerd/core/replica/codec.h"
+#include "brokerd/core/sessions.h"
+#include "brokerd/core/test_cluster.h"
+#include "common/mqtt/decode.h"
+#include "common/testing/test_cmocka.h"
+
+static struct sim_node *const a = &sim.nodes[0];
+static struct sim_node *const b = &sim.nodes[1];
+static struct sim_node *const c = &sim.nodes[2];
+static struct peer peers[3];
+static struct peer *const device = &peers[0];
+static struct peer *const reader = &peers[1];
+static struct peer *const other = &peers[2];
+
+static int set_up(void **state)
+{
+    (void)state;
+    sim_begin();
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(peers); i++)
+        peer_forget(&peers[i]);
+    sim_end();
+    return 0;
+}
+
+static void settle(void)
+{
+    for (int i = 0; i < 12; i++)
+        sim_round(5);
+}
+
+static void pass_seconds(int seconds)
+{
+    for (int i = 0; i < seconds * 10; i++)
+        sim_round(100);
+}
+
+static struct mqtt_frame expect(struct peer *peer, enum mqtt_type type)
+{
+    struct mqtt_frame frame;
+    assert_true(peer_next(peer, &frame));
+    assert_int_equal(frame.type, type);
+    return frame;
+}
+
+static void expect_nothing(struct peer *peer)
+{
+    assert_false(peer_next(peer, &(struct mqtt_frame){ 0 }));
+}
+
+static struct mqtt_publish expect_message(struct peer *peer, const char *payload)
+{
+    struct mqtt_frame frame = expect(peer, MQTT_PUBLISH);
+    struct mqtt_publish message;
+    assert_int_equal(mqtt_decode_publish(&frame, MQTT_V5, &message).code, MQTT_SUCCESS);
+    assert_bytes_equal(message.payload, bytes_str(payload));
+    return message;
+}
+
+static struct mqtt_connack expect_connack(struct peer *peer)
+{
+    struct mqtt_frame frame = expect(peer, MQTT_CONNACK);
+    struct mqtt_connack connack;
+    assert_int_equal(mqtt_decode_connack(&frame, MQTT_V5, &connack).code, MQTT_SUCCESS);
+    return connack;
+}
+
+static void begin_connect(struct rig *rig, struct peer *peer, const char *id, uint32_t expiry_s,
+                          bool has_will)
+{
+    struct mqtt_connect connect = { .client_id = bytes_str(id), .has_will = has_will };
+    connect.will = (struct mqtt_publish){ .topic = BYTES("t"), .payload = BYTES("gone"), .qos = 1 };
+    peer_connect(rig, peer, connect, expiry_s);
+}
+
+/* Returns whether its session was present. */
+static bool connect_to(struct sim_node *node, struct peer *peer, const char *id, uint32_t expiry_s,
+                       bool has_will)
+{
+    begin_connect(&node->rig, peer, id, expiry_s, has_will);
+    settle();
+    struct mqtt_connack connack = expect_connack(peer);
+    assert_int_equal(connack.code, MQTT_SUCCESS);
+    return connack.session_present;
+}
+
+static void add_reader(struct sim_node *node, uint8_t qos)
+{
+    connect_to(node, reader, "reader", 1000, false);
+    peer_subscribe(reader, "t", &qos);
+    settle();
+    expect(reader, MQTT_SUBACK);
+}
+
+static void publish(struct peer *peer, const char *topic, const char *payload, uint8_t qos,
+                    bool retain)
+{
+    peer_publish(peer, (struct mqtt_publish){ .topic = bytes_str(topic),
+                                              .payload = bytes_str(payload),
+                                              .qos = qos,
+                                              .retain = retain,
+                                              .packet_id = qos });
+}
+
+static struct bk_node_view view_of(const struct sim_node *node)
+{
+    struct bk_node_view view;
+    bk_node_view(node->rig.core, &view);
+    return view;
+}
+
+static void a_node_that_is_cut_off_acknowledges_nothing(void **state)
+{
+    (void)state;
+    connect_to(c, device, "device", 0, false);
+    c->cut_off = true;
+    publish(device, "t", "x", 1, false);
+    pass_seconds(5);
+    struct buf ping = { 0 };
+    mqtt_encode_bare(&ping, MQTT_PINGREQ, 0);
+    peer_send(device, &ping);
+    pass_seconds(14);
+    expect(device, MQTT_PINGRESP);
+    expect_nothing(device);
+    pass_seconds(2);
+    expect(device, MQTT_DISCONNECT);
+    assert_int_equal(bk_node_state(c->rig.core), BK_NODE_JOINING);
+    assert_true(view_of(a).members[2].lost);
+
+    begin_connect(&c->rig, device, "device", 0, false);
+    settle();
+    assert_int_equal(expect_connack(device).code, MQTT_SERVER_UNAVAILABLE);
+    c->cut_off = false;
+    sim_await_serving(c);
+    assert_true(view_of(a).members[2].live);
+}
+
+static void the_will_of_a_dead_nodes_client_comes_once_after_its_grace(void **state)
+{
+    (void)state;
+    int grace_s = (int)bk_core_settings(a->rig.core)->will_grace_s;
+    add_reader(b, 1);
+    connect_to(a, device, "device", 0, true);
+    connect_to(a, other, "other", 0, true);
+    sim_crash(a);
+    pass_seconds(12);
+    assert_true(bk_node_leads(b->rig.core));
+    connect_to(c, other, "other", 0, true);
+    pass_seconds(grace_s - 5);
+    expect_nothing(reader);
+    pass_seconds(6);
+    expect_message(reader, "gone");
+    sim_start(a);
+    pass_seconds(2 * grace_s);
+    expect_nothing(reader);
+    assert_false(bk_node_leads(a->rig.core));
+}
+
+static void a_client_that_moves_before_its_node_is_found_dead_has_no_will_published(void **state)
+{
+    (void)state;
+    add_reader(b, 1);
+    connect_to(a, device, "device", 100, true);
+    sim_crash(a);
+    begin_connect(&c->rig, device, "device", 100, true);
+    pass_seconds(3);
+    assert_true(expect_connack(device).session_present);
+    pass_seconds(60);
+    expect_nothing(reader);
+}
+
+static void a_drain_hands_on_the_lead_and_publishes_no_will(void **state)
+{
+    (void)state;
+    add_reader(b, 1);
+    connect_to(a, device, "device", 0, true);
+    assert_true(bk_node_leads(a->rig.core));
+    assert_true(bk_node_drain(a->rig.core, 10));
+    pass_seconds(1);
+    expect(device, MQTT_DISCONNECT);
+    assert_false(bk_node_leads(a->rig.core));
+    assert_true(bk_node_leads(b->rig.core));
+    connect_to(c, device, "device", 0, true);
+    bk_node_leave(a->rig.core);
+    settle();
+    assert_int_equal(bk_node_state(a->rig.core), BK_NODE_LEFT);
+    pass_seconds(60);
+    expect_nothing(reader);
+    assert_false(view_of(b).members[0].live || view_of(b).members[0].lost);
+    assert_true(bk_node_forget(b->rig.core, a->name));
+    assert_false(bk_node_forget(b->rig.core, c->name));
+    settle();
+    assert_int_equal(view_of(c).member_count, 2);
+}
+
+static void what_is_in_flight_moves_with_its_packet_id(void **state)
+{
+    (void)state;
+    connect_to(a, device, "device", 0, false);
+    publish(device, "t", "kept", 2, true);
+    settle();
+    add_reader(b, 2);
+    uint16_t replayed = expect_message(reader, "kept").packet_id;
+    publish(device, "t", "first", 1, false);
+    publish(device, "t", "second", 1, false);
+    settle();
+    uint16_t first = expect_message(reader, "first").packet_id;
+    uint16_t second = expect_message(reader, "second").packet_id;
+    peer_ack(reader, MQTT_PUBACK, first);
+
+    assert_true(connect_to(c, other, "reader", 1000, false));
+    expect(reader, MQTT_DISCONNECT);
+    assert_int_equal(expect_message(other, "kept").packet_id, replayed);
+    struct mqtt_publish again = expect_message(other, "second");
+    assert_true(again.dup && again.packet_id == second);
+    expect_nothing(other);
+}
+
+static void qos0_goes_only_where_it_is_wanted_and_needs_no_log(void **state)
+{
+    (void)state;
+    add_reader(b, 0);
+    connect_to(a, device, "device", 0, false);
+    size_t length = sim_log_length();
+    publish(device, "t", "x", 0, false);
+    sim_turn(a);
+    assert_int_equal(a->appends.len + c->inbox.len, 0);
+    sim_pass_inbox(b);
+    sim_turn(b);
+    expect_message(reader, "x");
+    assert_int_equal(sim_log_length(), length);
+}
+
+static void qos0_and_retained_qos0_keep_their_order(void **state)
+{
+    (void)state;
+    add_reader(b, 0);
+    connect_to(a, device, "device", 0, false);
+    publish(device, "t", "1", 0, false);
+    publish(device, "t", "2", 0, true);
+    publish(device, "t", "3", 0, false);
+    sim_turn(a);
+    sim_pass_appends(a);
+    b->readable = sim_log_length(); /* the log is quicker than the direct way */
+    sim_turn(b);
+    expect_nothing(reader);
+    settle();
+    expect_message(reader, "1");
+    expect_message(reader, "2");
+    expect_message(reader, "3");
+}
+
+static void a_stream_of_qos0_gets_off_the_log_again(void **state)
+{
+    (void)state;
+    add_reader(b, 0);
+    connect_to(a, device, "device", 0, false);
+    publish(device, "t", "x", 0, true);
+    for (int i = 0; i < 1000; i++) {
+        publish(device, "t", "x", 0, false);
+        if (i % 50 == 0)
+            sim_round(1);
+    }
+    settle();
+    for (int i = 0; i <= 1000; i++)
+        expect_message(reader, "x");
+    assert_in_range(a->rig.core->node->members[1].direct_sent, 500, 1000);
+}
+
+static void a_delayed_message_comes_once_though_the_leader_dies(void **state)
+{
+    (void)state;
+    add_reader(c, 1);
+    connect_to(b, device, "device", 0, false);
+    publish(device, "$delayed/5/t", "late", 1, false);
+    pass_seconds(4);
+    assert_int_equal(bk_core_last_delayed_id(b->rig.core), bk_core_last_delayed_id(c->rig.core));
+    expect_nothing(reader);
+    sim_crash(a);
+    pass_seconds(15);
+    expect_message(reader, "late");
+    sim_start(a);
+    pass_seconds(10);
+    expect_nothing(reader);
+}
+
+static void sessions_expire_and_are_evicted_on_all_nodes(void **state)
+{
+    (void)state;
+    for (struct sim_node *node = a; node <= c; node++)
+        node->rig.core->base.settings.max_offline_sessions = 2;
+    const char *const ids[] = { "oldest", "brief", "kept" };
+    for (size_t i = 0; i < ARRAY_LEN(ids); i++) {
+        connect_to(b, device, ids[i], i == 1 ? 3 : 1000, false);
+        peer_forget(device);
+        settle();
+    }
+    for (struct sim_node *node = a; node <= c; node++)
+        assert_true(!bk_core_find_session(node->rig.core, BYTES("oldest")) &&
+                    bk_core_find_session(node->rig.core, BYTES("brief")));
+    pass_seconds(4);
+    for (struct sim_node *node = a; node <= c; node++)
+        assert_true(!bk_core_find_session(node->rig.core, BYTES("brief")) &&
+                    bk_core_find_session(node->rig.core, BYTES("kept")));
+}
+
+static void of_two_changes_of_one_file_the_second_has_no_effect(void **state)
+{
+    (void)state;
+    assert_true(bk_node_propose(a->rig.core, "", "one", BYTES("{}")));
+    assert_true(bk_node_propose(b->rig.core, "", "two", BYTES("{}")));
+    assert_int_equal(bk_node_proposal(a->rig.core), BK_PROPOSAL_PENDING);
+    settle();
+    assert_int_equal(bk_node_proposal(a->rig.core), BK_PROPOSAL_ACCEPTED);
+    assert_int_equal(bk_node_proposal(b->rig.core), BK_PROPOSAL_OUTDATED);
+    for (struct sim_node *node = a; node <= c; node++)
+        assert_string_equal(node->digest, "one");
+}
+
+static void a_second_node_of_one_name_is_refused(void **state)
+{
+    (void)state;
+    connect_to(a, device, "device", 0, false);
+    sim_crash(c);
+    memcpy(c->name, a->name, sizeof c->name);
+    sim_start(c);
+    pass_seconds(10);
+    assert_int_equal(view_of(c).halt, BK_HALT_NAME_TAKEN);
+    assert_non_null(device->client);
+}
+
+static void a_node_stops_at_what_it_cannot_apply(void **state)
+{
+    (void)state;
+    b->paused = c->paused = true;
+    pass_seconds(2);
+    b->next++;
+    b->paused = false;
+    settle();
+    assert_int_equal(view_of(b).halt, BK_HALT_GAP);
+
+    struct buf later = { 0 };
+    bk_codec_begin_batch(&later, BK_BATCH_PROBE);
+    bk_codec_end_batch(&later);
+    later.ptr[0]++;
+    sim_log(later);
+    settle();
+    assert_int_equal(view_of(a).halt, BK_HALT_TOO_OLD);
+
+    BUF_ITEMS(&sim.log, struct logged)[c->next].batch.ptr[7] ^= 1;
+    c->paused = false;
+    settle();
+    assert_int_equal(view_of(c).halt, BK_HALT_UNREADABLE);
+}
+
+static void a_node_that_has_read_another_log_stops(void **state)
+{
+    (void)state;
+    c->rig.core->node->hash++;
+    pass_seconds(4);
+    assert_int_equal(view_of(c).halt, BK_HALT_DISAGREES);
+    assert_true(sim_serves(a) && sim_serves(b));
+}
+
+static void the_smallest_machine_sets_the_limits(void **state)
+{
+    (void)state;
+    b->rig.core->node->own_memory_bytes = 256 << 20;
+    b->rig.journal.room_bytes = 400 << 20;
+    a->rig.journal.room_bytes = 800 << 20;
+    pass_seconds(2);
+    assert_int_equal(a->rig.core->base.budget.memory, 192 << 20);
+    assert_int_equal(a->rig.core->base.budget.queued, 100 << 20);
+}
+
+/* The queue holds a message from before, and gets one more from the cluster. */
+static void a_single_brokers_store_seeds_a_cluster_and_comes_back(void **state)
+{
+    (void)state;
+    struct rig *single = &a->rig;
+    rig_start(single);
+    begin_connect(single, reader, "reader", 100000, false);
+    peer_subscribe(reader, "t", &(uint8_t){ 1 });
+    rig_commit(single);
+    peer_forget(reader);
+    begin_connect(single, device, "device", 0, false);
+    publish(device, "t", "before", 1, true);
+    rig_commit(single);
+    rig_crash(single);
+
+    sim_copy_disk(b, a);
+    sim_copy_disk(c, a);
+    sim_begin();
+    assert_non_null(bk_core_find_retained(c->rig.core, BYTES("t")));
+    connect_to(b, device, "device", 0, false);
+    publish(device, "t", "after", 1, false);
+    assert_true(connect_to(c, reader, "reader", 100000, false));
+    peer_ack(reader, MQTT_PUBACK, expect_message(reader, "before").packet_id);
+    expect_message(reader, "after");
+    pass_seconds(1);
+
+    sim_crash(a);
+    single->enable = NULL;
+    rig_start(single);
+    begin_connect(single, other, "reader", 100000, false);
+    rig_commit(single);
+    assert_true(expect_connack(other).session_present);
+    assert_true(expect_message(other, "after").dup);
+    expect_nothing(other);
+    rig_crash(single);
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(a_node_that_is_cut_off_acknowledges_nothing),
+        TEST(the_will_of_a_dead_nodes_client_comes_once_after_its_grace),
+        TEST(a_client_that_moves_before_its_node_is_found_dead_has_no_will_published),
+        TEST(a_drain_hands_on_the_lead_and_publishes_no_will),
+        TEST(what_is_in_flight_moves_with_its_packet_id),
+        TEST(qos0_goes_only_where_it_is_wanted_and_needs_no_log),
+        TEST(qos0_and_retained_qos0_keep_their_order),
+        TEST(a_stream_of_qos0_gets_off_the_log_again),
+        TEST(a_delayed_message_comes_once_though_the_leader_dies),
+        TEST(sessions_expire_and_are_evicted_on_all_nodes),
+        TEST(of_two_changes_of_one_file_the_second_has_no_effect),
+        TEST(a_second_node_of_one_name_is_refused),
+        TEST(a_node_stops_at_what_it_cannot_apply),
+        TEST(a_node_that_has_read_another_log_stops),
+        TEST(the_smallest_machine_sets_the_limits),
+        cmocka_unit_test_teardown(a_single_brokers_store_seeds_a_cluster_and_comes_back, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
