@@ -35,6 +35,7 @@ static struct {
     struct buf log; /* struct logged */
     int64_t now_ms;
     uint64_t window_bytes; /* queueWindowBytes, or 0 for the default */
+    bool alone;            /* there is one node, which is not compared with its earlier self */
     size_t comparisons;
     void (*started)(struct sim_node *node); /* these three are optional */
     void (*changed)(struct sim_node *node);
@@ -82,7 +83,8 @@ static inline uint64_t sim_hash_session(const struct bk_node *node, struct bk_se
     hash = sim_mix(hash, bk_session_will(session) != NULL);
     if (session->kind == BK_KIND_CLIENT) {
         const struct bk_replica *replica = bk_session_replica(session);
-        hash = sim_mix(sim_mix(hash, replica->version), (uint64_t)session->expiry_s << 1 | session->online);
+        hash = sim_mix(sim_mix(hash, replica->version),
+                       (uint64_t)session->expiry_s << 1 | session->online);
         hash = sim_mix(hash, replica->holder ? (uint64_t)(replica->holder - node->members)
                                              : BK_MAX_NODES);
         hash = bytes_hash(buf_bytes(&session->extra->receipts), hash);
@@ -150,7 +152,7 @@ static inline void sim_pop(void *context)
     uint64_t state = core_node->position == node->next && !core_node->offset
                          ? sim_hash_state(node->rig.core)
                          : 0;
-    if (state && logged->state && state != logged->state)
+    if (state && logged->state && state != logged->state && !sim.alone)
         fail_msg("%s disagrees at position %zu", node->name, node->next);
     sim.comparisons += state && logged->state;
     logged->state = state ? state : logged->state;

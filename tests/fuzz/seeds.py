@@ -451,6 +451,60 @@ def ctl_seeds() -> Seeds:
     }
 
 
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number >> 7)
+
+
+def cluster_seeds() -> Seeds:
+    steps = ("heartbeat dead quit draining forget order config connect evict leave timeout erase "
+             "subscribe unsubscribe receipt note publish progress give return release "
+             "cancel_delayed delete_retained batch direct packets seconds restart").split()
+
+    def fields(*values: Union[int, str, bytes]) -> bytes:
+        return b"".join(varint(value) if isinstance(value, int)
+                        else varint(len(value)) + mqtt.as_bytes(value) for value in values)
+
+    def step(name: str, body: bytes = b"") -> bytes:
+        return bytes([steps.index(name), len(body)]) + body
+
+    def message(qos: int, retain: int = 0) -> bytes:
+        body = fields("t", "payload", "", "", "", "", 0, 0, qos, retain)
+        return b"\x10\1" + struct.pack("<I", len(body)) + body
+
+    seen, group = 1 << 20, (1, "$share/g/t")
+    connect = step("connect", fields(seen, "there", 4, 0, "", "", bytes(16), 1, "", "", 0, 5, 0,
+                                     1, "t", "", "gone", 1, 1, 60, 10, 5, 0, 0))
+    subscribe = step("subscribe", fields(0, "there", "t", 2, 3))
+    publish = step("publish", fields(0, "there", 0, 0) + message(2, retain=1))
+    leave = step("leave", fields(0, "there", "kicked", "", 5, 0))
+    return {
+        "session": connect + publish + subscribe + publish + publish
+                   + step("receipt", fields(0, "there", 7, 1))
+                   + step("progress", fields(0, "there", 200, 2, 2, 1, 0x32, 2, 0x56, 3, "t", "",
+                                             "", 1, 1, "t", "t/"))
+                   + step("restart") + step("unsubscribe", fields(0, "there", "t")) + leave
+                   + step("timeout", fields(0, "there", seen, 1)),
+        "group": connect + step("subscribe", fields(0, "there", group[1], 1, 0))
+                 + step("packets", mqtt.subscribe(V5, 2, [(group[1], 1)])) + publish + publish
+                 + step("give", fields(*group, 0, "there", 73, 1))
+                 + step("progress", fields(*group, 81)) + step("erase", fields(0, "there"))
+                 + step("return", fields(7, group[1], 89) + message(1))
+                 + step("direct", bytes([steps.index("give")]) + fields(group[1], 0, "here")
+                        + message(0)),
+        "messages": step("publish", fields(16, "", 0, 1) + message(1))
+                    + step("release", fields(41, "")) + step("cancel_delayed", fields(41))
+                    + step("delete_retained", fields("t", 41)) + step("order", fields(3, 2))
+                    + step("direct", bytes([steps.index("publish")]) + message(0))
+                    + step("seconds", bytes(2)) + step("note", fields(5, "sink", "key", "value")),
+        "members": connect + step("heartbeat", fields(1, 1, 5, 1 << 28, 1 << 30, seen))
+                   + step("config", fields("", "digest", "{}"))
+                   + step("evict", fields(0, "here", seen, 0, bytes(16), 1))
+                   + step("batch", b"1" + fields(9, 99, 8, "third", "1.0"))
+                   + step("dead", fields(3, 0)) + step("draining", fields(1)) + step("quit")
+                   + step("seconds", bytes(40)) + step("forget", fields("third")),
+    }
+
+
 # Each target's seeds, and the sources whose string literals make its dictionary.
 TARGETS = {
     "packets": (packet_seeds, ["common/mqtt/decode.c"]),
@@ -458,6 +512,7 @@ TARGETS = {
                                           "brokerd/core/route/delayed.c"]),
     "store": (store_seeds, ["brokerd/core/route/subscribe.c", "brokerd/core/route/retained.c"]),
     "commands": (command_seeds, ["brokerd/control/**/*.c", "proto-ipc/model/**/*.c"]),
+    "cluster": (cluster_seeds, ["brokerd/core/route/publish.c"]),
     "transport": (transport_seeds, ["brokerd/net/wire/proxy.c", "proto-ipc/websocket/upgrade.c"]),
     "settings": (settings_seeds, ["common/config/config.c", "proto-ipc/model/**/*.c"]),
     "rights": (rights_seeds, ["brokerd/auth/[gjh]*.c", "common/access/acl*.c"]),
