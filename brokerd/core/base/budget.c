@@ -67,6 +67,7 @@ void bk_budget_divide(struct bk_budget *budget, const struct broker_settings *se
         .login = bk_least(part, 64 * MIB),
         /* The one share that overlaps the others: few fleets fill it and them too. */
         .connections = 16 * part,
+        .seen = bk_most(4 * MIB, bk_least(2 * part, 32 * MIB)),
         .spare = bk_least(part / 2, 16 * MIB),
         .saved_rates = bk_least(part / 2, 16 * MIB),
         .behind = bk_least(part / 2, 8 * MIB),

@@ -29,6 +29,7 @@ struct bk_budget {
     uint64_t buffers;
     uint64_t login;
     uint64_t connections;
+    uint64_t seen;        /* the ids of messages from other brokers; see route/seen.h */
     uint64_t spare;       /* blocks in the free list */
     uint64_t saved_rates; /* of owners who have left */
     uint64_t behind;      /* unwritten changes, beyond which writers are slowed */

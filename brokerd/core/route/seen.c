@@ -12,9 +12,8 @@
 
 enum {
     FIRST_SLOTS = 1 << 10,
-    LEAST_MAX_SLOTS = 1 << 17,
-    MAX_SLOTS = 1 << 20,
-    SLOTS_PER_WORD = 16, /* of the filter */
+    RESTORED_SLOTS = 1 << 17, /* for all that is stored, which is read before there is a budget */
+    SLOTS_PER_WORD = 16,      /* of the filter */
     MAX_STORED_BYTES = 1 << 20,
     FULL_BATCH_BYTES = 32 << 10,
     STORE_WITHIN_MS = 3000, /* under a flood, most have by then made way for later ones */
@@ -108,12 +107,13 @@ static void free_set(struct bk_seen_set *set)
 static void make_room(struct bk_seen *seen)
 {
     struct bk_seen_set full = seen->newer;
-    bool grows = full.size < LEAST_MAX_SLOTS ||
-                 (full.size < MAX_SLOTS && 2 * full.size * sizeof *full.slots <= seen->most_bytes);
-    if (!grows) {
+    size_t most = RESTORED_SLOTS;
+    while (2 * most * sizeof *full.slots <= seen->most_bytes / 2)
+        most *= 2;
+    if (full.size >= most) {
         free_set(&seen->older);
         seen->older = full;
-        seen->newer = new_set(full.size);
+        seen->newer = new_set(most);
         return;
     }
     seen->newer = new_set(full.size ? full.size * 2 : FIRST_SLOTS);
@@ -180,7 +180,7 @@ static void close_batch(struct bk_seen *seen, struct bk_base *base)
 
 void bk_seen_add(struct bk_seen *seen, struct bk_base *base, uint8_t qos)
 {
-    seen->most_bytes = base->budget.pins;
+    seen->most_bytes = base->budget.seen;
     seen->key_is_due = true;
     if (!qos || !base->journal || bk_storage_failing(base))
         return;

@@ -22,7 +22,7 @@ struct bk_seen {
     struct bk_seen_hasher *hasher; /* NULL before the first */
     struct hash128 key;            /* of the message that bk_seen_has() was last asked about */
     bool key_is_due; /* it is added, but goes into its slot only once that has been prefetched */
-    uint64_t most_bytes; /* that a set may grow to */
+    uint64_t most_bytes; /* for the slots of both sets */
     struct list batches; /* oldest first; the last ones may not be stored yet */
     size_t batch_bytes;
     struct buf open_batch; /* empty once all are */
