@@ -7,7 +7,6 @@
 enum {
     SLOTS = 4096, /* a topic that loses its slot only has to be tried again */
     WAYS = 8,
-    LONGEST_STEP_MS = 2000, /* of refusing_ms, which must not count an outage of the link */
     PROBE_LASTS_MS = 30000,
 };
 
@@ -44,16 +43,6 @@ static struct bk_denial *slot_of(const struct bk_denials *denials, uint64_t topi
     return oldest;
 }
 
-static void count_time(struct bk_denials *denials, int64_t now_ms)
-{
-    int64_t step_ms = now_ms - denials->refused_ms;
-    if (step_ms >= BK_DENIALS_MEMORY_MS)
-        denials->refusing_ms = 0;
-    else
-        denials->refusing_ms += step_ms < LONGEST_STEP_MS ? step_ms : LONGEST_STEP_MS;
-    denials->refused_ms = now_ms;
-}
-
 bool bk_denials_refused(struct bk_denials *denials, uint64_t topic, uint64_t message_id,
                         enum bk_denied how, int64_t now_ms)
 {
@@ -67,12 +56,11 @@ bool bk_denials_refused(struct bk_denials *denials, uint64_t topic, uint64_t mes
     denial->refused_ms = now_ms;
     if (how == BK_DENIED_AS_PROBE)
         denial->probed_ms = now_ms;
-    if (denial->strikes < BK_DENIALS_STRIKES) {
-        denial->strikes += how == BK_DENIED_ALONE && latest > denial->witness_above;
-        count_time(denials, now_ms);
-    }
     if (denial->strikes < BK_DENIALS_STRIKES)
-        return denials->refusing_ms >= BK_DENIALS_PATIENCE_MS;
+        denial->strikes += how == BK_DENIED_ALONE_WITHOUT_RULE ||
+                           (how == BK_DENIED_ALONE && latest > denial->witness_above);
+    if (denial->strikes < BK_DENIALS_STRIKES)
+        return false;
     denials->believed_ms = now_ms;
     return true;
 }
@@ -84,7 +72,6 @@ void bk_denials_taken(struct bk_denials *denials, uint64_t topic, uint64_t messa
         denial->refused_ms = 0;
     if (message_id > denials->latest_taken)
         denials->latest_taken = message_id;
-    denials->refusing_ms = 0;
 }
 
 bool bk_denials_expect(const struct bk_denials *denials, uint64_t topic, int64_t now_ms)

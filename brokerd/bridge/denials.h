@@ -3,8 +3,8 @@
  *
  * A topic is believed to be forbidden once the peer has refused it, has then taken a later message,
  * and has refused it twice more, alone. That lasts while its refusals keep coming, until one of its
- * messages is taken. If the peer takes nothing at all, it is believed after a quarter of an hour.
- */
+ * messages is taken. A peer that takes nothing at all is not believed, however long that lasts,
+ * except for a topic that the rules have ceased to send: so its owner can clear the way. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,6 @@
 
 enum {
     BK_DENIALS_STRIKES = 2,
-    BK_DENIALS_PATIENCE_MS = 900000,
     BK_DENIALS_MEMORY_MS = 600000,
 };
 
@@ -20,13 +19,16 @@ enum {
 struct bk_denials {
     struct bk_denial *slots; /* NULL until the first refusal */
     uint64_t latest_taken;   /* the highest id of a message */
-    int64_t refused_ms;      /* the latest refusal */
-    int64_t refusing_ms;     /* how long refusals have gone on, with nothing taken */
     int64_t believed_ms;     /* when one was last believed, or 0 */
 };
 
 /* How the refused message was sent. */
-enum bk_denied { BK_DENIED_AMONG_OTHERS, BK_DENIED_ALONE, BK_DENIED_AS_PROBE };
+enum bk_denied {
+    BK_DENIED_AMONG_OTHERS,
+    BK_DENIED_ALONE,
+    BK_DENIED_ALONE_WITHOUT_RULE, /* the one that queued it has been removed */
+    BK_DENIED_AS_PROBE,
+};
 
 void bk_denials_deinit(struct bk_denials *denials);
 

@@ -34,20 +34,12 @@ static void a_topic_is_believed_only_after_a_later_message_was_taken(void **stat
     bk_denials_deinit(&denials);
 }
 
-static void a_peer_that_takes_nothing_is_believed_in_the_end(void **state)
+static void a_peer_that_takes_nothing_is_never_believed(void **state)
 {
     (void)state;
     struct bk_denials denials = { 0 };
-    int64_t ms = 0;
-    while (!refuse(&denials, DATA, 1, ms))
-        ms += 1000;
-    assert_int_equal(ms, BK_DENIALS_PATIENCE_MS);
-    assert_true(refuse(&denials, SECRET, 2, ms));
-    bk_denials_taken(&denials, DATA, 3);
-    assert_false(refuse(&denials, DATA, 4, ms));
-    /* The link is down between these. */
-    for (int i = 1; i < 10; i++)
-        assert_false(refuse(&denials, DATA, 4, ms + i * (BK_DENIALS_MEMORY_MS / 2)));
+    for (int64_t s = 0; s < 86400; s++)
+        assert_false(refuse(&denials, DATA, 1, s * 1000));
     bk_denials_deinit(&denials);
 }
 
@@ -55,7 +47,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_topic_is_believed_only_after_a_later_message_was_taken),
-        cmocka_unit_test(a_peer_that_takes_nothing_is_believed_in_the_end),
+        cmocka_unit_test(a_peer_that_takes_nothing_is_never_believed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

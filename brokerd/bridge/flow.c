@@ -419,17 +419,25 @@ void bk_flow_taken(struct bk_link *link, struct bk_in_flight message)
     settle(link, message, REASON_NONE);
 }
 
+static enum bk_denied how_denied(struct bk_link *link, uint16_t packet_id)
+{
+    if (packet_id == link->flow.probe_id)
+        return BK_DENIED_AS_PROBE;
+    if (packet_id != link->flow.alone_id)
+        return BK_DENIED_AMONG_OTHERS;
+    struct bytes topic = bk_receiver_in_flight_own_topic(&link->receiver, packet_id);
+    return bk_mapping_hears(&link->mapping, BK_END_LOCAL, topic) ? BK_DENIED_ALONE
+                                                                 : BK_DENIED_ALONE_WITHOUT_RULE;
+}
+
 /* Trying each message of a forbidden stream again would leave no time for the others. */
 static bool is_believed(struct bk_link *link, struct bk_in_flight message, uint8_t code)
 {
     struct bk_flow *flow = &link->flow;
     int64_t now_ms = bk_link_now_ms(link);
-    enum bk_denied how = message.packet_id == flow->probe_id   ? BK_DENIED_AS_PROBE
-                         : message.packet_id == flow->alone_id ? BK_DENIED_ALONE
-                                                               : BK_DENIED_AMONG_OTHERS;
     if (code == MQTT_NOT_AUTHORIZED)
         return bk_denials_refused(&flow->denials, key_in_flight(link, message.packet_id),
-                                  message.message_id, how, now_ms);
+                                  message.message_id, how_denied(link, message.packet_id), now_ms);
     if (code != flow->final_code || now_ms - flow->final_ms >= FINAL_TRUSTED_MS)
         return false;
     flow->final_ms = now_ms;

@@ -136,7 +136,6 @@ void bk_link_receive_connack(struct bk_link *link, const struct mqtt_frame *fram
     /* Without a session the peer will release nothing, and may use any packet id afresh. */
     if (!connack.session_present)
         bk_receiver_clear_receipts(core, &link->receiver);
-    bk_receiver_set_stripping(&link->receiver, link->stream->version != MQTT_V5);
     bk_watchdog_connected(link);
     /* Before any message, or the peer would hand our retained ones back as its own. */
     bool stand = bk_filters_connected(link, connack.session_present);

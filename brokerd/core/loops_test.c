@@ -1,7 +1,7 @@
 /* Loops, and senders that only look like one, on the test's own clock. */
 #include "brokerd/core/receiver.h"
 #include "brokerd/core/test_rig.h"
-#include "common/testing/test_random.h"
+#include "common/testing/test_fixed_secret.h"
 
 enum { MINUTE_MS = 60000, MAX_LAP_MS = 512 };
 
@@ -221,7 +221,7 @@ static void sensors_that_repeat_themselves_lose_nothing(void **state)
         uint32_t count;
         int every_ms;
         int64_t longest_wait_ms;
-    } cases[] = { { 1, 1000, 0 }, { 100, 50, 0 }, { 200, STEP_MS, 3100 } };
+    } cases[] = { { 1, 1000, 150 }, { 100, 50, 150 }, { 200, STEP_MS, 3100 } };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct slow_ring ring = { .is_open = true };
         uint32_t sent = 0;

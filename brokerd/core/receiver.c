@@ -249,6 +249,11 @@ struct bk_content bk_receiver_in_flight_content(const struct bk_receiver *receiv
     return content;
 }
 
+struct bytes bk_receiver_in_flight_own_topic(const struct bk_receiver *receiver, uint16_t packet_id)
+{
+    return bk_message_content(find(receiver, packet_id)->message).topic;
+}
+
 struct bk_in_flight bk_receiver_oldest(const struct bk_receiver *receiver)
 {
     return describe(first_of(receiver, BK_STAGE_SENT, BK_STAGE_RESEND));
@@ -413,11 +418,6 @@ void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiv
 {
     if (!only_follows(core, receiver))
         bk_receipts_clear(&core->sessions, receiver->session);
-}
-
-void bk_receiver_set_stripping(struct bk_receiver *receiver, bool strips)
-{
-    receiver->session->relay = strips ? BK_RELAY_STRIPS : BK_RELAY_YES;
 }
 
 void bk_receiver_bridges_changed(struct bk_core *core, bool any)

@@ -71,6 +71,9 @@ struct bk_in_flight bk_receiver_find(const struct bk_receiver *receiver, uint16_
 /* Of one that is in flight and not released, with the topic that it was sent under. */
 struct bk_content bk_receiver_in_flight_content(const struct bk_receiver *receiver,
                                                 uint16_t packet_id);
+/* The topic that it was published on, whatever the receiver calls it. */
+struct bytes bk_receiver_in_flight_own_topic(const struct bk_receiver *receiver,
+                                             uint16_t packet_id);
 /* The first that was sent, of those that have not been settled. */
 struct bk_in_flight bk_receiver_oldest(const struct bk_receiver *receiver);
 /* The first that was released, of those whose packet id is still held; or 0. */
@@ -141,8 +144,6 @@ bool bk_receiver_remove_receipt(struct bk_core *core, struct bk_receiver *receiv
                                 uint16_t packet_id);
 void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiver);
 
-/* For one that relays: whether its way strips the properties of messages, as 3.1.1 does. */
-void bk_receiver_set_stripping(struct bk_receiver *receiver, bool strips);
 /* Whether this broker has bridges, which those of other brokers could form a loop with. Any loop
  * that was found is forgotten. */
 void bk_receiver_bridges_changed(struct bk_core *core, bool any);

@@ -105,12 +105,12 @@ class Cable:
     """A TCP relay to a port, on a thread. answer(opening) may return bytes to refuse a client with.
 
     It carries allowance bytes, or any number if that is None, and then holds the rest. While it is
-    unplugged, it hangs up on every client.
+    unplugged, it hangs up on every client. Each piece that it carries takes delay_s.
     """
 
     def __init__(self, port, to_port, answer=lambda opening: None):
         self.port = port
-        self.allowance, self.unplugged = None, False
+        self.allowance, self.unplugged, self.delay_s = None, False, 0
         self._to_port, self._answer = to_port, answer
         self._listener = socket.create_server((HOST, port))
         self._pairs = []
@@ -185,6 +185,8 @@ class Cable:
             return
         with suppress(OSError):
             if data := source.recv(min(allowance or 65536, 65536)):
+                if self.delay_s:
+                    time.sleep(self.delay_s)
                 sink.sendall(data)
                 if allowance:
                     self.allowance = allowance - len(data)

@@ -95,6 +95,21 @@ def test_forbidden_topics_hold_up_no_other_and_excuse_no_other_loss(open_broker,
     assert list(map(int, payloads(reader.messages(7)))) == list(range(7))
 
 
+def test_a_peer_that_takes_nothing_is_believed_only_of_a_rule_that_was_removed(open_broker,
+                                                                               make_mock):
+    peer = make_mock()
+    peer.judge = lambda message: 0x87 if message.topic != "far/data" else None
+    reader = listen(peer)
+    open_broker.set(maxInflight=10)  # so no probe gets past the forbidden ones
+    add_bridge(open_broker, peer.port, bridge_rule("#", "out", remotePrefix="far/"))
+    open_broker.connect().publish_all([("secret", "")] * 30 + [("data", "0")])
+    wait_error(open_broker, "code 0x87")
+    assert status(open_broker)["counters"]["dropped"] == 0
+    open_broker.api.patch("bridges/peer", {"rules": [bridge_rule("data", "out",
+                                                                 remotePrefix="far/")]})
+    assert reader.message().payload == b"0" and emptied(open_broker)["dropped"] == 30
+
+
 def test_a_quota_of_one_topic_is_waited_for(open_broker, make_mock):
     peer, tries = make_mock(), []
     peer.judge = lambda message: 0x97 if message.topic == "slow" and (

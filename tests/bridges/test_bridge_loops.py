@@ -4,8 +4,9 @@ import time
 
 import pytest
 
-from bridging import add_bridge, bridge_rule, payloads, status
+from bridging import FULL_SIZE, Cable, add_bridge, bridge_rule, payloads, status
 from harness import V5, V311, wait_until
+from harness.ports import HOST
 
 
 def problem(broker):
@@ -40,17 +41,94 @@ def test_two_of_ours_that_cannot_tell_that_they_are(make_broker):
         wait_until(lambda: not problem(broker), "the problem to end")
 
 
+HIDDEN = "try_private false\nnotifications false"
+
+
+def bridge_back(port, topics, version=V311, more="notifications false", name="back"):
+    """Lines of mosquitto.conf."""
+    return "\n".join([f"connection {name}", f"address {HOST}:{port}", f"clientid {name}",
+                      f"bridge_protocol_version {'mqttv50' if version == V5 else 'mqttv311'}",
+                      more, f"topic {topics}\n"])
+
+
+def wait_for_bridges(broker, count=1):
+    wait_until(lambda: len(broker.api.items("clients")) >= count, "Mosquitto's bridge")
+
+
+def wait_for_subscription(broker, client_id):
+    wait_until(lambda: any(each["clientId"] == client_id
+                           for each in broker.api.items("subscriptions")), "its subscription")
+
+
 @pytest.mark.parametrize("direction, version, theirs", [
     ("out", V311, V311), ("out", V5, V5), ("in", V5, V5), ("out", V311, V5)])
 def test_a_ring_through_mosquitto(open_broker, make_mosquitto, direction, version, theirs):
-    peer = make_mosquitto("\n".join([
-        "connection back", f"address {open_broker.host}:{open_broker.port}", "clientid back",
-        f"bridge_protocol_version {'mqttv50' if theirs == V5 else 'mqttv311'}",
-        "notifications false", f"topic # {direction} 1"]))
+    peer = make_mosquitto(bridge_back(open_broker.port, f"# {direction} 1", theirs))
     add_bridge(open_broker, peer.port, bridge_rule(direction=direction), protocolVersion=version)
-    wait_until(lambda: open_broker.api.items("clients"), "Mosquitto's bridge")
+    wait_for_bridges(open_broker)
     text = check_it_stops(open_broker)
     assert 'bridge "peer"' in text and 'client "back"' in text
+
+
+def wait_until_still(broker, topic):
+    """Until a loop is named and dropped, and nothing more comes between two looks."""
+    text = wait_until(lambda: problem(broker), "the problem")
+    assert f'"{topic}"' in text
+    reader = broker.connect()
+    reader.subscribe(topic)
+    wait_until(lambda: not reader.drain() and broker.stats()["drops"].get("bridge_loop")
+               and not reader.drain(), "the loop to end")
+    return text
+
+
+@pytest.mark.parametrize("ours, theirs", [("both", "both"), ("in", "in")])
+def test_a_ring_through_a_bridge_that_hides(open_broker, make_mosquitto, ours, theirs):
+    peer = make_mosquitto("set_tcp_nodelay true\n"
+                          + bridge_back(open_broker.port, f"# {theirs} 1", more=HIDDEN))
+    add_bridge(open_broker, peer.port, bridge_rule(direction=ours))
+    wait_for_subscription(open_broker, "back")
+    open_broker.connect().publish("data", "first", 1)
+    text = wait_until_still(open_broker, "data")
+    assert 'bridge "peer"' in text and 'client "back"' in text
+
+
+@pytest.mark.parametrize("version, more", [(V311, "try_private false"), (V5, HIDDEN)])
+def test_a_ring_of_hidden_bridges_alone(open_broker, make_mosquitto, version, more):
+    """In 3.1.1 their wills give them away, and in 5.0 a subscription's options."""
+    make_mosquitto("set_tcp_nodelay true\n" + "".join(
+        bridge_back(open_broker.port, f"data {way} 1", version, more, name=way)
+        for way in ("in", "out")))
+    wait_for_bridges(open_broker, 2)
+    wait_for_subscription(open_broker, "in")
+    open_broker.connect().publish("data", "first", 1)
+    text = wait_until_still(open_broker, "data")
+    assert 'in by client "out" and leaving by client "in"' in text
+
+
+if FULL_SIZE:  # layouts_test.c has these on a clock of its own
+    @pytest.mark.parametrize("direction, more", [("out", "notifications false"), ("in", HIDDEN)])
+    def test_one_message_on_a_slow_lap(open_broker, make_mosquitto, free_port, direction, more):
+        with Cable(free_port(), open_broker.port) as cable:
+            peer = make_mosquitto("set_tcp_nodelay true\n"
+                                  + bridge_back(cable.port, f"data {direction} 0", more=more))
+            add_bridge(open_broker, peer.port, bridge_rule("data", direction),
+                       bridge_rule("beat", direction), protocolVersion=V311)
+            wait_for_bridges(open_broker)
+            if direction == "in":
+                wait_for_subscription(open_broker, "back")
+            near, far = open_broker.connect(), peer.connect()
+            sensor, reader = (near, far) if direction == "out" else (far, near)
+            reader.subscribe("beat")
+            cable.delay_s, beats = 1.2, 0
+            open_broker.connect().publish("data", "first")
+            while not problem(open_broker):
+                assert beats < 600, "the loop went unnoticed"
+                sensor.publish("beat", "alive", 1)
+                assert reader.message().payload == b"alive"
+                beats += 1
+                time.sleep(1)  # the sensor's rhythm
+            assert '"data"' in problem(open_broker)
+            assert open_broker.stats()["drops"]["bridge_loop"] == 1
 
 
 def test_a_stream_of_equal_messages_passes_through(open_broker, make_mosquitto):

@@ -12,6 +12,8 @@
 /* A path needs 5.0. A message on this topic tells a bridge of ours that has come with 3.1.1 that
  * its peer is ours too, and has bridges that could close a loop. */
 #define BK_PATH_INVITATION_TOPIC BYTES("$SYS/broker/bridge/use-5.0")
+/* Another broker's bridge says here whether it is connected, if its rights allow that. */
+#define BK_BRIDGE_STATE_FILTER BYTES("$SYS/broker/connection/+/state")
 
 /* Appends the broker's name to the properties of CONNECT or CONNACK. */
 void bk_path_announce(uint64_t broker_id, struct buf *properties);

@@ -5,6 +5,7 @@
 #include "brokerd/core/base/storage.h"
 #include "brokerd/core/client/writer.h"
 #include "common/mqtt/encode.h"
+#include "common/mqtt/topic.h"
 
 static bool has_our_prefix(const struct bk_session *session)
 {
@@ -35,11 +36,20 @@ void bk_incoming_bridge_invite_all(struct bk_clients *clients, bool invites)
             invite(clients, bk_client_of(session));
 }
 
+/* Mosquitto's bridge leaves such a will even when it does not ask for the bridge level. */
+bool bk_incoming_bridge_shows(const struct bk_client *client, struct bytes will_topic)
+{
+    return client->bridge_level || bk_client_broker_id(client) ||
+           (will_topic.len && topic_matches(BK_BRIDGE_STATE_FILTER, will_topic));
+}
+
 void bk_incoming_bridge_admitted(struct bk_clients *clients, struct bk_client *client)
 {
     struct bk_session *session = bk_client_session(client);
-    if (client->bridge_level || bk_client_broker_id(client))
-        session->relay = client->bridge_level ? BK_RELAY_STRIPS : BK_RELAY_YES;
+    const struct bk_will *will = bk_session_will(session);
+    if (bk_incoming_bridge_shows(client,
+                                 will ? bk_message_content(will->message).topic : BYTES("")))
+        session->relay = BK_RELAY_YES;
     if (clients->invites_bridges && has_our_prefix(session))
         invite(clients, client);
 }

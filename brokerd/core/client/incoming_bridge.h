@@ -7,6 +7,8 @@
 
 /* Has our bridges that speak 3.1.1 come back with 5.0, now and as they connect; see api/path.h. */
 void bk_incoming_bridge_invite_all(struct bk_clients *clients, bool invites);
+/* Whether its CONNECT shows that it is a bridge. will_topic is empty if it has no will. */
+bool bk_incoming_bridge_shows(const struct bk_client *client, struct bytes will_topic);
 /* For any client, once its CONNACK is queued. */
 void bk_incoming_bridge_admitted(struct bk_clients *clients, struct bk_client *client);
 

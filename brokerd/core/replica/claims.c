@@ -4,6 +4,7 @@
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/client/connect.h"
 #include "brokerd/core/client/filters.h"
+#include "brokerd/core/client/incoming_bridge.h"
 #include "brokerd/core/client/writer.h"
 #include "brokerd/core/queue/refill.h"
 #include "brokerd/core/replica/append.h"
@@ -145,9 +146,8 @@ static void log_connect(struct bk_node *node, const struct bk_client *client,
     bk_put_number(out, client->window);
     bk_put_number(out, client->version);
     bk_put_number(out, bk_filters_implied_options(client));
-    bk_put_number(out, client->bridge_level          ? BK_RELAY_STRIPS
-                       : bk_client_broker_id(client) ? BK_RELAY_YES
-                                                     : BK_RELAY_NO);
+    struct bytes will_topic = arrival->will ? arrival->will->topic : BYTES("");
+    bk_put_number(out, bk_incoming_bridge_shows(client, will_topic) ? BK_RELAY_YES : BK_RELAY_NO);
     bk_append_end(node);
 }
 
@@ -260,7 +260,7 @@ static void read_connect(struct bk_decoder *in, struct connect *c)
     c->window = (uint16_t)bk_get_number(in, UINT16_MAX);
     c->protocol = (uint8_t)bk_get_number(in, MQTT_V5);
     c->implied_options = (uint8_t)bk_get_number(in, UINT8_MAX) & ~MQTT_OPTION_QOS;
-    c->relay = (uint8_t)bk_get_number(in, BK_RELAY_STRIPS);
+    c->relay = (uint8_t)bk_get_number(in, BK_RELAY_YES);
 }
 
 /* Returns a reference. */
@@ -305,7 +305,7 @@ static struct bk_session *open_session(struct bk_node *node, struct bk_member *f
     replica->window = c->window;
     replica->protocol = c->protocol;
     replica->tracked = arrival->expiry_s || arrival->resumes;
-    session->relay = (c->relay ? c->relay : session->relay) & BK_RELAY_STRIPS;
+    session->relay = c->relay ? c->relay : session->relay;
     bk_arrival_go_online(node->router, arrival, session,
                          client ? &client->receiver : bk_holders_stand_in(node, session));
     bk_holders_hold(node, session, from);

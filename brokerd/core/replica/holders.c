@@ -273,7 +273,7 @@ void bk_holders_restore(struct bk_node *node, struct bk_session *session, bool t
     replica->window = (uint16_t)bk_get_number(&in, UINT16_MAX);
     replica->protocol = (uint8_t)bk_get_number(&in, UINT8_MAX);
     replica->tracked = bk_get_number(&in, 1);
-    session->relay = bk_get_number(&in, BK_RELAY_STRIPS) & BK_RELAY_STRIPS;
+    session->relay = (uint8_t)bk_get_number(&in, BK_RELAY_YES);
     int64_t since_ms = (int64_t)bk_get_number(&in, BK_ANY_NUMBER);
     bk_session_set_receiver(session, bk_holders_stand_in(node, session));
     bk_session_set_online(node->sessions, session, true);

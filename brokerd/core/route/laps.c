@@ -23,10 +23,13 @@ static bool most_return(const struct bk_laps *laps)
     return returning * 4 >= laps->count * 3;
 }
 
-const struct bk_lap *bk_laps_count(struct bk_laps *laps, uint64_t digest, size_t backlog,
+const struct bk_lap *bk_laps_count(struct bk_laps *laps, uint64_t digest, struct bk_onward onward,
                                    int64_t now_ms)
 {
+    size_t backlog = onward.backlog + onward.waits;
     laps->passes++;
+    if (!onward.waits)
+        laps->free_pass = laps->passes;
     if (is_spent(laps, backlog, now_ms)) {
         laps->count = 0;
         laps->first_pass = laps->passes;
@@ -48,7 +51,9 @@ const struct bk_lap *bk_laps_count(struct bk_laps *laps, uint64_t digest, size_t
         lap->ms = now_ms - sample->last_ms;
         lap->passes = laps->passes - sample->last_pass;
     }
-    lap->queues_here = backlog && backlog * QUEUES_IN_RING >= lap->passes;
+    /* Heartbeats that come together queue too, but not the first of them. */
+    lap->queues_here =
+        laps->free_pass < sample->last_pass && backlog * QUEUES_IN_RING >= lap->passes;
     sample->last_ms = now_ms;
     sample->last_pass = laps->passes;
     bool is_busy =

@@ -2,7 +2,7 @@
  *
  * A few messages in a row are taken as a sample. They are suspects if most of them keep coming
  * back, and something accounts for the length of the lap: they queue here, or so many pass that
- * they may well queue elsewhere. Heartbeats are neither, and so are never held. */
+ * they may well queue elsewhere. Heartbeats are neither, and so are never held for a whole lap. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +20,12 @@ struct bk_lap {
     bool queues_here;
 };
 
+/* The ways on of a message. */
+struct bk_onward {
+    size_t backlog; /* the longest */
+    bool waits;     /* it cannot leave by one of them at once */
+};
+
 /* Starts zeroed. */
 struct bk_laps {
     struct bk_lap_sample {
@@ -32,10 +38,10 @@ struct bk_laps {
     size_t count;
     uint64_t passes;
     uint64_t first_pass; /* of the sample */
+    uint64_t free_pass;  /* the latest that did not have to wait */
     int64_t began_ms;
 };
 
-/* A message passes, and backlog others wait where it goes. Gives its lap if it is a suspect, and
- * otherwise NULL. */
-const struct bk_lap *bk_laps_count(struct bk_laps *laps, uint64_t digest, size_t backlog,
+/* A message passes. Gives its lap if it is a suspect, and otherwise NULL. */
+const struct bk_lap *bk_laps_count(struct bk_laps *laps, uint64_t digest, struct bk_onward onward,
                                    int64_t now_ms);

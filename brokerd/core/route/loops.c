@@ -2,135 +2,109 @@
 
 #include <stdio.h>
 
+#include "brokerd/core/route/hold.h"
 #include "brokerd/core/route/laps.h"
+#include "brokerd/core/route/repeats.h"
+#include "brokerd/core/route/timing.h"
+#include "brokerd/core/session/dispatch.h"
 #include "common/mqtt/properties.h"
 
 #define MARK_PROPERTY BYTES("elx-loop")
 
 enum {
-    SLOTS = 2048,
     SUSPECT_REPEATS = 50,
     UNMARKED_REPEATS = 3 * SUSPECT_REPEATS, /* two marks have not come back */
-    TOLERATED_REPEATS = 8,
     GUARDED_SLOW_LAPS = 32,
     ROUNDS = 3,
     CLIENT_CHECKS_PER_MS = 32,
     MIN_QUIET_MS = 100,
+    CLIENTS_LONGEST_GAP_MS = 200, /* beyond it, a test by silence would hold them too long */
     MAX_BACK_OFFS = 6,
     GUARD_MS = 600000,
     MAX_NAMED_BYTES = 100,
 };
 
-/* A message that has been passing with no gap above BK_LAPS_QUICK_MS. */
-struct run {
-    uint64_t digest;
-    int64_t first_ms;
-    int64_t last_ms;
-    int64_t testable_ms;
-    uint32_t count;
-    uint32_t max_gap_ms : 31;
-    bool cleared : 1; /* an ordinary client has passed the test by holding with it */
+/* A message that passes. */
+struct pass {
+    const struct bk_plan *plan;
+    struct bk_session *sender; /* NULL for a delayed one */
+    uint64_t digest;           /* of its topic and payload */
+    uint64_t key;              /* of those and its sender */
+    uint64_t topic_key;        /* of its topic and its sender */
+    bool of_client;            /* nothing shows its sender to be a bridge */
+    bool of_sink;
 };
 
-/* The sessions that lead on, of one message. */
-struct onward {
-    size_t backlog;    /* the longest, of those that are online */
-    uint64_t received; /* messages that have come in from them */
+/* The message under test. Its sender may have ended since, and is only compared. */
+struct suspect {
+    uint64_t digest;
+    uint64_t key;
+    const void *sender;
+    bool between_bridges;
+    bool of_sink;
+    bool any_client; /* may be its way on */
 };
 
 enum phase { IDLE, HOLDING, AWAITING_RETURN };
 
 struct bk_loops {
-    struct bk_sessions *sessions;
+    struct bk_hold hold;
+    struct suspect suspect; /* of the test by silence, or the finalist of that by timing */
 
-    /* The test by holding, of one suspect at a time. */
+    /* The test by silence, of one suspect at a time. */
     enum phase phase;
-    uint64_t suspect;
     unsigned round;
     int64_t quiet_ms;   /* longer than a lap */
     struct bk_lap slow; /* zeroed unless the suspect is one of `laps` */
-    bool of_client;
-    int64_t since_ms; /* when they were last held, or let go */
+    int64_t since_ms;   /* when its ways were last held, or let go */
     uint64_t since_pass;
     uint64_t checked_pass;
-    struct onward released; /* as they were let go */
+    size_t released_backlog;
     int64_t due_ms;
-    struct buf held; /* struct held */
     int64_t acquitted_ms;
     unsigned acquittals;
+
+    /* The test by timing, while the phase is IDLE. */
+    enum { HOLDS_NOTHING, HOLDS_WAYS, HOLDS_ANSWERS } timed;
+    int64_t timed_until_ms;
 
     /* The test by marking. */
     struct buf properties;
 
-    int64_t guard_until_ms;
-    int64_t slow_gap_ms; /* stands for BK_LAPS_QUICK_MS until the next */
-    int64_t slow_until_ms;
     int64_t checks_ms;
-    unsigned checks; /* in that millisecond, of what ordinary clients have sent */
-    struct bk_laps laps;
+    unsigned checks; /* in that millisecond, of what comes from or goes to clients alone */
+    int64_t named_until_ms;
     char description[4 * MAX_NAMED_BYTES];
-    struct run runs[SLOTS];
-};
-
-/* A session may end while it is held, so it is found again by name. */
-struct held {
-    uint8_t kind;
-    char *name;
+    struct bk_laps laps;
+    struct bk_repeats repeats;
+    struct bk_timing timing;
 };
 
 static int64_t now_of(const struct bk_loops *loops)
 {
-    return loops->sessions->base->clock.now_ms;
+    return loops->hold.sessions->base->clock.now_ms;
 }
 
-static void add_onward(struct onward *onward, const struct bk_session *session)
+static bool is_between_bridges(const struct pass *pass)
 {
-    size_t waiting = session->online ? bk_queue_waiting(&session->queue) : 0;
-    onward->backlog = waiting > onward->backlog ? waiting : onward->backlog;
-    onward->received += session->messages_received;
+    return !pass->of_client && pass->plan->relay;
 }
 
-static struct onward onward_of(const struct bk_plan *plan)
+static struct suspect suspect_of(const struct pass *pass, bool any_client)
 {
-    struct onward onward = { 0 };
-    for (size_t i = 0; i < BUF_COUNT(&plan->targets, struct bk_target); i++) {
-        const struct bk_session *session = BUF_ITEMS(&plan->targets, struct bk_target)[i].session;
-        if (session->relay)
-            add_onward(&onward, session);
-    }
-    return onward;
+    return (struct suspect){ .digest = pass->digest,
+                             .key = pass->key,
+                             .sender = pass->sender,
+                             .between_bridges = is_between_bridges(pass),
+                             .of_sink = pass->of_sink,
+                             .any_client = any_client };
 }
 
-static void hold(struct bk_loops *loops, const struct bk_plan *plan)
+static size_t let_go(struct bk_loops *loops)
 {
-    for (size_t i = 0; i < BUF_COUNT(&plan->targets, struct bk_target); i++) {
-        struct bk_session *session = BUF_ITEMS(&plan->targets, struct bk_target)[i].session;
-        if (!session->relay || session->held)
-            continue;
-        session->held = true;
-        *BUF_PUSH(&loops->held, struct held) =
-            (struct held){ session->kind, bytes_dup(bk_session_name(session)) };
-    }
-    /* The time doubles, so that no rhythm of bursts fits it. A slow lap is long enough as it is. */
-    loops->due_ms = loops->slow.ms ? loops->since_ms + 2 * loops->quiet_ms
-                                   : now_of(loops) + (loops->quiet_ms << (loops->round + 1));
-}
-
-static void let_go(struct bk_loops *loops)
-{
-    loops->released = (struct onward){ 0 };
-    for (size_t i = 0; i < BUF_COUNT(&loops->held, struct held); i++) {
-        struct held held = BUF_ITEMS(&loops->held, struct held)[i];
-        struct bk_session *session =
-            bk_session_find(loops->sessions, held.kind, bytes_str(held.name));
-        if (session) {
-            session->held = false;
-            add_onward(&loops->released, session);
-            bk_session_wake(loops->sessions, session);
-        }
-        free(held.name);
-    }
-    buf_deinit(&loops->held);
+    loops->timed = HOLDS_NOTHING;
+    loops->hold.sessions->holds_are_firm = false;
+    return bk_hold_release(&loops->hold);
 }
 
 void bk_loops_free(struct bk_loops *loops)
@@ -142,6 +116,99 @@ void bk_loops_free(struct bk_loops *loops)
     free(loops);
 }
 
+static void name_session(struct buf *text, const struct bk_session *session)
+{
+    char name[MAX_NAMED_BYTES];
+    bytes_copy_text(name, sizeof name, bk_session_name(session));
+    bool is_named = session->kind > BK_KIND_GROUP && session->receiver;
+    buf_printf(text, "%s \"%s\"", is_named ? session->receiver->type->label : "client", name);
+}
+
+static void describe(struct bk_loops *loops, const struct pass *pass, struct bytes topic,
+                     bool any_client)
+{
+    char shown[MAX_NAMED_BYTES];
+    struct buf text = { 0 };
+    bytes_copy_text(shown, sizeof shown, topic);
+    buf_printf(&text, "a message on \"%s\" keeps coming in by ", shown);
+    if (pass->sender)
+        name_session(&text, pass->sender);
+    else
+        buf_printf(&text, "$delayed");
+    const char *joint = " and leaving by ";
+    /* The bridges first, since the text may be cut short. */
+    for (int clients = 0; clients <= any_client; clients++) {
+        const struct bk_target *t = BUF_ITEMS(&pass->plan->targets, struct bk_target);
+        for (size_t left = BUF_COUNT(&pass->plan->targets, struct bk_target); left; left--, t++) {
+            if (!bk_hold_is_way(t->session, clients) || (clients && t->session->relay) ||
+                text.len >= sizeof loops->description)
+                continue;
+            buf_printf(&text, "%s", joint);
+            name_session(&text, t->session);
+            joint = ", ";
+        }
+    }
+    bytes_copy_text(loops->description, sizeof loops->description, buf_bytes(&text));
+    buf_deinit(&text);
+}
+
+/* What a test has found. */
+struct proof {
+    int64_t lap_ms;  /* at least the lap; 0 for no proof */
+    bool any_client; /* may be its way on */
+    bool is_flood;   /* then all topics between bridges are guarded, and not just its own */
+    bool is_slow;    /* and their repeats may come a lap apart */
+};
+
+static void convict(struct bk_loops *loops, const struct pass *pass, struct bytes topic,
+                    struct proof proof)
+{
+    int64_t now_ms = now_of(loops);
+    struct bk_guard slow = { now_ms + GUARDED_SLOW_LAPS * proof.lap_ms, 2 * proof.lap_ms };
+    int64_t until_ms = slow.until_ms > now_ms + GUARD_MS ? slow.until_ms : now_ms + GUARD_MS;
+    bk_repeats_guard_topic(&loops->repeats, pass->topic_key,
+                           (struct bk_guard){ until_ms, slow.gap_ms });
+    if (proof.is_flood)
+        loops->repeats.bridges_until_ms = until_ms;
+    if (proof.is_flood && proof.is_slow)
+        loops->repeats.slow = slow;
+    if (pass->of_client && pass->sender)
+        pass->sender->relay = BK_RELAY_YES;
+
+    let_go(loops);
+    bk_timing_reset(&loops->timing);
+    loops->phase = IDLE;
+    loops->acquittals = 0;
+    loops->laps.count = 0;
+    loops->named_until_ms = until_ms;
+    describe(loops, pass, topic, proof.any_client);
+    bk_session_report(loops->hold.sessions, pass->sender,
+                      (struct bk_event){ .type = EVENT_BRIDGE,
+                                         .reason = REASON_BRIDGE_LOOP,
+                                         .detail = loops->description });
+}
+
+/* The time doubles, so that no rhythm of bursts fits it. A slow lap is long enough as it is. */
+static void hold_for_silence(struct bk_loops *loops, const struct bk_plan *plan)
+{
+    bk_hold_ways(&loops->hold, plan, loops->suspect.any_client);
+    loops->due_ms = loops->slow.ms ? loops->since_ms + 2 * loops->quiet_ms
+                                   : now_of(loops) + (loops->quiet_ms << (loops->round + 1));
+}
+
+static void begin_round(struct bk_loops *loops, const struct bk_plan *plan, unsigned round)
+{
+    let_go(loops);
+    loops->hold.sessions->holds_are_firm = loops->suspect.between_bridges;
+    loops->phase = HOLDING;
+    loops->round = round;
+    loops->since_ms = now_of(loops);
+    loops->since_pass = loops->laps.passes;
+    hold_for_silence(loops, plan);
+}
+
+/* A test that holds clients, or is of a client's message, is repeated only at ever higher counts.
+ */
 static void acquit(struct bk_loops *loops)
 {
     let_go(loops);
@@ -149,92 +216,20 @@ static void acquit(struct bk_loops *loops)
     loops->acquitted_ms = now_of(loops);
     loops->acquittals += loops->acquittals < MAX_BACK_OFFS;
     loops->laps.count = 0;
-    struct run *run = &loops->runs[loops->suspect % SLOTS];
-    if (loops->of_client)
-        run->cleared = true;
-    else
-        *run = (struct run){ 0 };
+    struct bk_run *run = &loops->repeats.runs[loops->suspect.key % BK_REPEATS_SLOTS];
+    if (run->key != loops->suspect.key)
+        return;
+    uint64_t count = run->count;
+    run->test_at = (uint32_t)bk_least(
+        loops->suspect.between_bridges ? count + SUSPECT_REPEATS : 4 * count, UINT32_MAX);
+    run->max_gap_ms = 0;
+    run->cleared = true;
 }
 
-static void name_session(struct buf *text, const struct bk_session *session)
-{
-    char name[MAX_NAMED_BYTES];
-    bytes_copy_text(name, sizeof name, bk_session_name(session));
-    bool is_named = session->kind != BK_KIND_CLIENT && session->receiver;
-    buf_printf(text, "%s \"%s\"", is_named ? session->receiver->type->label : "client", name);
-}
-
-static void convict(struct bk_loops *loops, const struct bk_plan *plan,
-                    const struct bk_session *sender, struct bytes topic)
-{
-    char shown[MAX_NAMED_BYTES];
-    struct buf text = { 0 };
-    bytes_copy_text(shown, sizeof shown, topic);
-    buf_printf(&text, "a message on \"%s\" keeps coming in by ", shown);
-    name_session(&text, sender);
-    const char *joint = " and leaving by ";
-    for (size_t i = 0; i < BUF_COUNT(&plan->targets, struct bk_target); i++) {
-        const struct bk_session *target = BUF_ITEMS(&plan->targets, struct bk_target)[i].session;
-        if (!target->relay || text.len >= sizeof loops->description)
-            continue;
-        buf_printf(&text, "%s", joint);
-        name_session(&text, target);
-        joint = ", ";
-    }
-    bytes_copy_text(loops->description, sizeof loops->description, buf_bytes(&text));
-    buf_deinit(&text);
-
-    if (loops->slow.ms) {
-        loops->slow_gap_ms = 2 * loops->quiet_ms;
-        loops->slow_until_ms = now_of(loops) + GUARDED_SLOW_LAPS * loops->quiet_ms;
-    }
-    let_go(loops);
-    loops->phase = IDLE;
-    loops->acquittals = 0;
-    loops->laps.count = 0;
-    loops->guard_until_ms = now_of(loops) + GUARD_MS;
-    if (loops->guard_until_ms < loops->slow_until_ms)
-        loops->guard_until_ms = loops->slow_until_ms;
-    bk_session_report(loops->sessions, sender,
-                      (struct bk_event){ .type = EVENT_BRIDGE,
-                                         .reason = REASON_BRIDGE_LOOP,
-                                         .detail = loops->description });
-}
-
-/* A slot stays with its message while that keeps coming, or many at once would hide each other. */
-static struct run *count_repeat(struct bk_loops *loops, uint64_t digest)
-{
-    struct run *run = &loops->runs[digest % SLOTS];
-    int64_t now_ms = now_of(loops);
-    int64_t gap_ms = now_ms - run->last_ms;
-    int64_t limit_ms = now_ms < loops->slow_until_ms ? loops->slow_gap_ms : BK_LAPS_QUICK_MS;
-    if (!run->count || gap_ms > limit_ms) {
-        *run = (struct run){ .digest = digest, .first_ms = now_ms, .testable_ms = now_ms };
-    } else if (run->digest != digest) {
-        return NULL;
-    } else if (gap_ms > run->max_gap_ms) {
-        run->max_gap_ms = (uint32_t)gap_ms & INT32_MAX;
-        /* Another broker on the loop may be holding it, and our test would spoil that one. */
-        run->testable_ms = now_ms + 3 * gap_ms;
-    }
-    run->last_ms = now_ms;
-    run->count += run->count < UINT32_MAX;
-    return run;
-}
-
-static void begin_round(struct bk_loops *loops, const struct bk_plan *plan, unsigned round)
-{
-    loops->phase = HOLDING;
-    loops->round = round;
-    loops->since_ms = now_of(loops);
-    loops->since_pass = loops->laps.passes;
-    hold(loops, plan);
-}
-
-/* Tests of real senders take a small share of the time. The digest is secret, so its part keeps two
+/* Tests of real senders take a small share of the time. The key is secret, so its part keeps two
  * brokers on one loop from holding it at the same moment. */
-static void accuse(struct bk_loops *loops, const struct bk_plan *plan, uint64_t digest,
-                   bool of_client, const struct run *run, const struct bk_lap *slow)
+static void accuse(struct bk_loops *loops, const struct pass *pass, bool any_client,
+                   const struct bk_run *run, const struct bk_lap *slow)
 {
     int64_t now_ms = now_of(loops);
     int64_t quiet_ms = MIN_QUIET_MS + (slow ? slow->ms : (int64_t)run->max_gap_ms) * 3 / 2;
@@ -242,38 +237,55 @@ static void accuse(struct bk_loops *loops, const struct bk_plan *plan, uint64_t 
     int64_t first_ms = slow ? loops->laps.began_ms : run->first_ms;
     if (!slow && now_ms < run->testable_ms)
         return;
-    if (now_ms - first_ms < (int64_t)(digest >> 54) || now_ms - loops->acquitted_ms < rest_ms)
+    if (now_ms - first_ms < (int64_t)(pass->key >> 54) || now_ms - loops->acquitted_ms < rest_ms)
         return;
-    loops->suspect = digest;
-    loops->of_client = of_client;
+    loops->suspect = suspect_of(pass, any_client);
     loops->quiet_ms = quiet_ms;
     loops->slow = slow ? *slow : (struct bk_lap){ 0 };
-    begin_round(loops, plan, 0);
+    begin_round(loops, pass->plan, 0);
 }
 
-/* The suspect has come again. True if that proves the loop. */
-static bool test_by_holding(struct bk_loops *loops, const struct bk_plan *plan,
-                            const struct onward *onward)
+/* Begins the test by silence, if the message is a suspect. */
+static void consider(struct bk_loops *loops, const struct pass *pass, struct bk_run *run,
+                     const struct bk_lap *slow)
+{
+    uint32_t repeats = pass->of_client ? UNMARKED_REPEATS : SUSPECT_REPEATS;
+    if (!run || run->count < repeats || run->count < run->test_at) {
+        if (slow && (slow->queues_here || !pass->of_client))
+            accuse(loops, pass, false, run, slow);
+        return;
+    }
+    bool is_quick = run->max_gap_ms <= CLIENTS_LONGEST_GAP_MS;
+    if (is_between_bridges(pass)) {
+        /* The bridges that it leaves by may have no part in the loop. */
+        accuse(loops, pass, is_quick && run->cleared && !pass->of_sink, run, NULL);
+    } else if (is_quick) {
+        accuse(loops, pass, !pass->of_client, run, NULL);
+    } else { /* that may have been a hiccup */
+        run->max_gap_ms = 0;
+        run->test_at = run->count + SUSPECT_REPEATS;
+    }
+}
+
+/* The suspect has come again. */
+static struct proof test_by_silence(struct bk_loops *loops, const struct bk_plan *plan)
 {
     int64_t waited_ms = now_of(loops) - loops->since_ms;
     if (loops->phase == HOLDING) {
         if (waited_ms > loops->quiet_ms)
             acquit(loops);
         else
-            hold(loops, plan); /* copies that were on their way */
-        return false;
-    }
-    if (loops->of_client && onward->received != loops->released.received) {
-        acquit(loops);
-        return false;
+            hold_for_silence(loops, plan); /* copies that were on their way */
+        return (struct proof){ 0 };
     }
     /* New messages have joined the lap. */
     if (loops->slow.ms && loops->quiet_ms < waited_ms * 3 / 2)
         loops->quiet_ms = waited_ms * 3 / 2;
     if (loops->round + 1 == ROUNDS)
-        return true;
+        return (struct proof){ loops->quiet_ms, loops->suspect.any_client, plan->relay,
+                               loops->slow.ms };
     begin_round(loops, plan, loops->round + 1);
-    return false;
+    return (struct proof){ 0 };
 }
 
 /* Whether more has come during the hold of a slow lap than can have been on its way. */
@@ -283,19 +295,35 @@ static bool overflows_lap(const struct bk_loops *loops)
            loops->laps.passes - loops->since_pass > loops->slow.passes * 3 / 2;
 }
 
-/* It differs for each run, so that a stored copy proves nothing later. */
-static uint64_t mark_of(const struct bk_loops *loops, const struct run *run)
+static struct proof test_by_timing(struct bk_loops *loops, const struct pass *pass)
 {
-    return loops->sessions->base->broker_id ^ (uint64_t)run->first_ms;
+    int64_t now_ms = now_of(loops);
+    bool any_client = !pass->of_client && !pass->of_sink;
+    struct bk_timing_verdict verdict = bk_timing_pass(
+        &loops->timing, pass->key, loops->phase == IDLE && loops->timed != HOLDS_WAYS, now_ms);
+    if (verdict.bets) {
+        let_go(loops);
+        bk_hold_ways(&loops->hold, pass->plan, any_client);
+        loops->suspect = suspect_of(pass, any_client);
+        loops->timed = HOLDS_WAYS;
+        loops->timed_until_ms = now_ms + verdict.hold_ms;
+    }
+    return (struct proof){ .lap_ms = verdict.lap_ms, .any_client = any_client };
+}
+
+/* It differs for each run, so that a stored copy proves nothing later. */
+static uint64_t mark_of(const struct bk_loops *loops, const struct bk_run *run)
+{
+    return loops->hold.sessions->base->broker_id ^ (uint64_t)run->first_ms;
 }
 
 /* True if this copy bears the mark. */
-static bool test_by_marking(struct bk_loops *loops, const struct run *run,
+static bool test_by_marking(struct bk_loops *loops, const struct bk_run *run,
                             struct bk_content *content)
 {
     char mark[24];
     struct mqtt_property found;
-    if (run->count < SUSPECT_REPEATS)
+    if (!run || run->count < SUSPECT_REPEATS)
         return false;
     (void)snprintf(mark, sizeof mark, "%llx", (unsigned long long)mark_of(loops, run));
     if (mqtt_find_user_property(content->properties, MARK_PROPERTY, &found))
@@ -311,75 +339,133 @@ static bool test_by_marking(struct bk_loops *loops, const struct run *run,
     return false;
 }
 
-/* Begins the test by holding, if the message is a suspect. */
-static void consider(struct bk_loops *loops, const struct bk_plan *plan,
-                     const struct bk_session *sender, uint64_t digest, bool of_client,
-                     const struct run *run, const struct bk_lap *slow)
+static const struct bk_lap *count_lap(struct bk_loops *loops, const struct pass *pass)
 {
-    if (of_client && sender->subscription_count)
-        return;
-    bool is_quick = run && (of_client ? run->count >= UNMARKED_REPEATS && !run->cleared &&
-                                            plan->relay == BK_RELAY_STRIPS
-                                      : run->count >= SUSPECT_REPEATS);
-    if (is_quick)
-        accuse(loops, plan, digest, of_client, run, NULL);
-    else if (slow && (slow->queues_here || !of_client))
-        accuse(loops, plan, digest, of_client, run, slow);
+    struct bk_onward onward = { 0 };
+    const struct bk_target *t = BUF_ITEMS(&pass->plan->targets, struct bk_target);
+    for (size_t left = BUF_COUNT(&pass->plan->targets, struct bk_target); left; left--, t++) {
+        if (!t->session->relay || !t->session->online)
+            continue;
+        onward.backlog = bk_most(onward.backlog, bk_hold_backlog(t->session));
+        onward.waits |= !bk_dispatch_ready(loops->hold.sessions, t->session, t->granted);
+    }
+    return bk_laps_count(&loops->laps, pass->key, onward, now_of(loops));
 }
 
-/* Of a flood from ordinary clients a part is enough, since what loops comes again. */
+static struct proof test(struct bk_loops *loops, const struct pass *pass, struct bk_run *run,
+                         struct bk_content *content)
+{
+    bool has_bridge =
+        pass->plan->relay >= BK_RELAY_YES || (pass->sender && pass->sender->relay >= BK_RELAY_YES);
+    if ((pass->of_client || !has_bridge) && test_by_marking(loops, run, content))
+        return (struct proof){ .lap_ms = MIN_QUIET_MS, .is_flood = true };
+    if (!has_bridge)
+        return (struct proof){ 0 };
+    const struct bk_lap *slow = pass->plan->relay ? count_lap(loops, pass) : NULL;
+    if (overflows_lap(loops))
+        acquit(loops);
+    else if (loops->phase != IDLE && pass->key == loops->suspect.key)
+        return test_by_silence(loops, pass->plan);
+    else if (loops->phase == IDLE && !loops->timing.finalist &&
+             now_of(loops) >= loops->repeats.slow.until_ms)
+        consider(loops, pass, run, slow);
+    return test_by_timing(loops, pass);
+}
+
+static bool awaits_return(const struct bk_loops *loops)
+{
+    return loops->phase == AWAITING_RETURN || loops->timing.finalist;
+}
+
+/* While the suspect is on its lap, another message that crosses a bridge may be the answer that
+ * makes a program send it again. A loop needs no answer, so these are held. Some rings pass here
+ * twice: by the same bridge under another name, by other bridges, or by way of a sink. */
+static void hold_if_answer(struct bk_loops *loops, const struct pass *pass)
+{
+    const struct suspect *suspect = &loops->suspect;
+    int64_t now_ms = now_of(loops);
+    int64_t hold_ms = bk_timing_answer_hold_ms(&loops->timing, now_ms);
+    if (!awaits_return(loops) || suspect->of_sink || pass->sender == suspect->sender ||
+        (pass->digest == suspect->digest && suspect->between_bridges && is_between_bridges(pass)))
+        return;
+    bk_hold_others(&loops->hold, pass->plan, !pass->of_client);
+    if (loops->phase == IDLE && loops->timed == HOLDS_NOTHING) {
+        loops->timed = HOLDS_ANSWERS;
+        loops->timed_until_ms = now_ms + hold_ms;
+    }
+}
+
+static void void_test(struct bk_loops *loops)
+{
+    loops->hold.sessions->hold_was_lifted = false;
+    if (loops->phase != IDLE)
+        acquit(loops);
+    else if (loops->timing.finalist)
+        bk_timing_reset(&loops->timing);
+}
+
+/* Of a flood from or to ordinary clients a part is enough, since what loops comes again. */
 static bool passes_unchecked(struct bk_loops *loops)
 {
     if (loops->checks_ms != now_of(loops)) {
         loops->checks_ms = now_of(loops);
         loops->checks = 0;
     }
-    return loops->phase == IDLE && ++loops->checks > CLIENT_CHECKS_PER_MS;
+    return loops->phase == IDLE && ++loops->checks > CLIENT_CHECKS_PER_MS &&
+           !loops->timing.finalist;
+}
+
+static void identify(struct pass *pass, const struct bk_content *content)
+{
+    struct bk_receiver *maker = pass->of_sink ? pass->sender->receiver : NULL;
+    uint64_t topic = bytes_hash(content->topic, 0);
+    uint64_t sender = pass->sender ? bytes_hash(bk_session_name(pass->sender), 0) : 0;
+    pass->digest = maker ? bytes_hash(content->topic, maker->type->lineage(maker))
+                         : bytes_hash(content->payload, topic);
+    pass->key = pass->digest + sender;
+    pass->topic_key = topic + 3 * sender;
 }
 
 bool bk_loops_admit(struct bk_loops **made, struct bk_sessions *sessions,
                     const struct bk_plan *plan, struct bk_session *sender,
                     struct bk_content *content)
 {
-    if (sender->relay < BK_RELAY_YES && plan->relay < BK_RELAY_YES)
+    /* A path stops any loop, but the message may still be an answer. */
+    bool is_followed = !content->path.len && (sender || content->fired) &&
+                       (plan->relay || (sender && sender->relay >= BK_RELAY_YES));
+    if (!is_followed && !(*made && awaits_return(*made)))
         return true;
     if (!*made) {
         *made = mem_zalloc(sizeof **made);
-        (*made)->sessions = sessions;
+        (*made)->hold.sessions = sessions;
     }
     struct bk_loops *loops = *made;
-    int64_t now_ms = now_of(loops);
-    struct bk_receiver *maker = sender->receiver;
-    bool transforms = maker && maker->type->lineage;
-    bool of_client = !sender->relay && !transforms;
-    if (of_client && passes_unchecked(loops))
+    if (sessions->hold_was_lifted)
+        void_test(loops);
+    struct pass pass = { .plan = plan, .sender = sender };
+    pass.of_sink = sender && sender->receiver && sender->receiver->type->lineage;
+    pass.of_client = !pass.of_sink && !(sender && sender->relay);
+    if (!is_between_bridges(&pass) && passes_unchecked(loops))
         return true;
-    uint64_t digest = transforms ? bytes_hash(content->topic, maker->type->lineage(maker))
-                                 : bytes_hash(content->payload, bytes_hash(content->topic, 0));
-    struct onward onward = onward_of(plan);
-    const struct run *run = count_repeat(loops, digest);
-    if (!of_client && now_ms < loops->guard_until_ms && run && run->count >= TOLERATED_REPEATS)
+    identify(&pass, content);
+    if (awaits_return(loops))
+        hold_if_answer(loops, &pass);
+    if (!is_followed)
+        return true;
+    struct bk_run *run = bk_repeats_count(&loops->repeats, pass.key, pass.topic_key, now_of(loops));
+    if (bk_repeats_forbid(&loops->repeats, run, is_between_bridges(&pass), now_of(loops)))
         return false;
-    const struct bk_lap *slow = bk_laps_count(&loops->laps, digest, onward.backlog, now_ms);
-    bool proved = of_client && run && test_by_marking(loops, run, content);
-    if (proved)
-        loops->slow.ms = 0;
-    else if (overflows_lap(loops))
-        acquit(loops);
-    else if (loops->phase != IDLE)
-        proved = digest == loops->suspect && test_by_holding(loops, plan, &onward);
-    else if (now_ms >= loops->slow_until_ms)
-        consider(loops, plan, sender, digest, of_client, run, slow);
-    if (proved && of_client)
-        sender->relay = BK_RELAY_YES;
-    if (proved)
-        convict(loops, plan, sender, content->topic);
-    return !proved;
+    struct proof proof = test(loops, &pass, run, content);
+    if (proof.lap_ms)
+        convict(loops, &pass, content->topic, proof);
+    return !proof.lap_ms;
 }
 
 int64_t bk_loops_due_ms(const struct bk_loops *loops)
 {
-    return loops && loops->phase != IDLE ? loops->due_ms : BK_NEVER;
+    if (loops && loops->phase != IDLE)
+        return loops->due_ms;
+    return loops && loops->timed != HOLDS_NOTHING ? loops->timed_until_ms : BK_NEVER;
 }
 
 void bk_loops_run_timer(struct bk_loops *loops)
@@ -387,13 +473,17 @@ void bk_loops_run_timer(struct bk_loops *loops)
     if (!loops || bk_loops_due_ms(loops) > now_of(loops))
         return;
     uint64_t passes = loops->laps.passes;
-    if (loops->phase == HOLDING) {
+    if (loops->phase == IDLE) {
         let_go(loops);
+        return;
+    }
+    if (loops->phase == HOLDING) {
+        loops->released_backlog = bk_hold_release(&loops->hold);
         loops->phase = AWAITING_RETURN;
         loops->since_ms = now_of(loops);
         loops->since_pass = passes;
     } else if (!loops->slow.ms || passes == loops->checked_pass ||
-               passes - loops->since_pass > 2 * loops->released.backlog) {
+               passes - loops->since_pass > 2 * loops->released_backlog) {
         acquit(loops); /* otherwise it may still be in the queue */
         return;
     }
@@ -403,13 +493,15 @@ void bk_loops_run_timer(struct bk_loops *loops)
 
 const char *bk_loops_describe(const struct bk_loops *loops)
 {
-    return loops && now_of(loops) < loops->guard_until_ms ? loops->description : NULL;
+    return loops && now_of(loops) < loops->named_until_ms ? loops->description : NULL;
 }
 
 void bk_loops_forget(struct bk_loops *loops)
 {
     if (!loops)
         return;
-    loops->guard_until_ms = loops->slow_until_ms = 0;
+    bk_repeats_end_guards(&loops->repeats);
+    bk_timing_reset(&loops->timing);
+    loops->named_until_ms = 0;
     loops->acquittals = 0;
 }

@@ -1,19 +1,23 @@
 /* Loops that no path can reveal (see api/path.h), because they pass through 3.1.1 or a broker of
- * another make. Their sign is the same message again and again, on its way to another broker. But a
- * client may really send that, and must lose nothing. So after 50 quick repeats, or a few slow ones
- * that laps.h finds suspicious, proof is sought:
+ * another make. Their sign is the same message again and again, from another broker or on its way
+ * to one. But a client may really send that, and must lose nothing. So proof is sought:
  *
- * - If it comes from a bridge, the sessions that lead on are held for a moment. A real sender goes
- *   on regardless. A loop falls silent, and comes back as soon as they are let go; three times.
- * - If it comes from what looks like any client, one copy gets the user property elx-loop. If that
- *   comes back, the client is a bridge. Where 3.1.1 would strip it, or the lap is slow, the
- *   sessions are held after all. A client that repeats a request at each answer would then fall
- *   silent too, so it must have no subscription, and nothing may come in from those sessions.
+ * - By marking, if it comes from what looks like any client. One copy gets the user property
+ *   elx-loop. If that comes back, the client is a bridge.
+ * - By silence, after many quick repeats, or a few slow ones that laps.h finds suspicious. Its ways
+ *   on are held (hold.h). A real sender goes on regardless. A loop falls silent, and comes back as
+ *   soon as they are let go; three times.
+ * - By timing, if it has a slow rhythm, as a heartbeat has too. See timing.h.
+ *
+ * A bridge may look like any client, so what comes from a bridge may go on by any subscriber.
+ *
+ * A program that repeats a request at each answer follows a hold as a loop does. But it needs the
+ * answer, so for the proof the suspect must come back while all else that crosses a bridge is held.
  *
  * A sink changes the payload at each lap, so its messages count as the same if their lineage is. It
  * is then tested like a bridge.
  *
- * For ten minutes after the proof, a message that bridges bring 8 times in a row is dropped. */
+ * For ten minutes after the proof, the eighth repeat in a row is dropped (repeats.h). */
 #pragma once
 
 #include "brokerd/core/route/plan.h"
@@ -22,8 +26,8 @@ struct bk_loops;
 
 void bk_loops_free(struct bk_loops *loops); /* accepts NULL */
 
-/* For a message without a path whose plan has a relay. False if it is to be dropped. May add to its
- * properties, which then last until the next call. Makes *loops if it is NULL. */
+/* For a message whose sender, which may be NULL, or plan has a relay. False if it is to be dropped.
+ * May add to its properties, which then last until the next call. Makes *loops if it is NULL. */
 bool bk_loops_admit(struct bk_loops **loops, struct bk_sessions *sessions,
                     const struct bk_plan *plan, struct bk_session *sender,
                     struct bk_content *content);

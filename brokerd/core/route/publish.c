@@ -16,10 +16,9 @@ static bool is_reserved(struct bytes topic)
             bytes_equal(first, BYTES("$delayed")));
 }
 
-/* Another broker's bridge says here whether it is connected, if its rights allow that. */
 static bool is_bridge_state(struct bytes topic)
 {
-    return topic_matches(BYTES("$SYS/broker/connection/+/state"), topic);
+    return topic_matches(BK_BRIDGE_STATE_FILTER, topic);
 }
 
 static bool too_deep(const struct bk_base *base, struct bytes topic)
@@ -116,7 +115,7 @@ static struct bk_publish_result distribute(struct bk_router *router, struct bk_s
         bk_session_drop(router->sessions, sender, REASON_RETAINED_FULL, content->topic);
         bk_loss_list_add_sent(&router->sessions->losses, base, content, REASON_RETAINED_FULL);
     }
-    if (router->plan.relay && sender && !content->path.len && !bk_base_applies_log(base) &&
+    if ((router->plan.relay || (sender && sender->relay)) && !bk_base_applies_log(base) &&
         !bk_loops_admit(&router->loops, router->sessions, &router->plan, sender, content)) {
         /* It is acknowledged, or its sender would try again. */
         bk_session_drop(router->sessions, sender, REASON_BRIDGE_LOOP, content->topic);

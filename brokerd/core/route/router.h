@@ -17,7 +17,7 @@ struct bk_router {
     struct bk_delayed_set delayed;
     struct table replays; /* by subscription */
     struct bk_seen seen;
-    struct bk_loops *loops; /* NULL until a message goes to another broker */
+    struct bk_loops *loops; /* NULL until a message crosses a bridge */
     bool offline_warned;
 
     /* Of the message that is being published. Publishing never nests. */

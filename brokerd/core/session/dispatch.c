@@ -2,6 +2,7 @@
 
 #include "brokerd/core/account/limits.h"
 #include "brokerd/core/message/paging.h"
+#include "brokerd/core/queue/evict.h"
 #include "brokerd/core/queue/records.h"
 #include "brokerd/core/queue/refill.h"
 #include "brokerd/core/queue/settle.h"
@@ -106,6 +107,20 @@ void bk_dispatch_now(struct bk_sessions *sessions, struct bk_session *session,
         bk_session_drop(sessions, session, refusal, content->topic);
 }
 
+/* A hold must not fill a queue that has limits. */
+static void lift_hold_if_half_full(struct bk_sessions *sessions, struct bk_session *session,
+                                   const struct bk_content *content)
+{
+    int64_t count = (int64_t)bk_queue_waiting(&session->queue);
+    if ((session->relay && sessions->holds_are_firm) ||
+        !bk_evict_over_own_limits(&sessions->queues, &session->queue, count,
+                                  count * (int64_t)bk_message_size_of(content)))
+        return;
+    session->held = false;
+    sessions->hold_was_lifted = true;
+    bk_session_wake(sessions, session);
+}
+
 void bk_dispatch(struct bk_sessions *sessions, struct bk_session *session,
                  struct bk_content *content, const struct bk_delivery_options *options)
 {
@@ -119,6 +134,8 @@ void bk_dispatch(struct bk_sessions *sessions, struct bk_session *session,
         bk_waiting_push(&sessions->queues, &session->queue, content, options);
         if (!whole)
             bk_session_wake(sessions, session);
+        if (session->held)
+            lift_hold_if_half_full(sessions, session, content);
     }
 }
 

@@ -1,0 +1,289 @@
+/* Layouts of bridges and clients in which a message comes again and again, on the test's own clock.
+ * loops_test.c has those in which many queue. */
+#include "brokerd/core/receiver.h"
+#include "brokerd/core/test_rig.h"
+#include "common/mqtt/decode.h"
+#include "common/testing/test_fixed_secret.h"
+
+enum end { EAST, WEST, ALICE, BOB, END_COUNT }; /* two bridges, and two clients */
+
+/* What leaves by an end on a topic brings about a message by another, some time later. */
+struct effect {
+    enum end out;
+    const char *topic;
+    int64_t after_ms;
+    enum end in;
+    const char *new_topic;
+};
+
+struct arrival {
+    int64_t due_ms;
+    enum end in;
+    const char *topic;
+};
+
+struct layout {
+    struct rig rig;
+    struct bk_receiver bridges[2];
+    struct peer clients[2];
+    const struct effect *effects; /* up to one without a topic */
+    struct buf arrivals;
+    int64_t gap_ms; /* that EAST keeps between its messages */
+    int64_t room_ms;
+    unsigned left; /* as the first effect has it */
+};
+
+static struct layout layout;
+
+static void left_by(enum end out, struct bytes topic)
+{
+    for (const struct effect *e = layout.effects; e->topic; e++) {
+        if (e->out != out || !bytes_equal(topic, bytes_str(e->topic)))
+            continue;
+        layout.left += e == layout.effects;
+        if (e->new_topic)
+            *BUF_PUSH(&layout.arrivals, struct arrival) =
+                (struct arrival){ layout.rig.now_ms + e->after_ms, e->in, e->new_topic };
+    }
+}
+
+static bool has_room(struct bk_receiver *receiver, uint8_t qos)
+{
+    (void)qos;
+    return receiver != &layout.bridges[EAST] || layout.rig.now_ms >= layout.room_ms;
+}
+
+static enum reason leave(struct bk_receiver *receiver, struct bk_handover *handover)
+{
+    if (receiver == &layout.bridges[EAST])
+        layout.room_ms = layout.rig.now_ms + layout.gap_ms;
+    left_by((enum end)(receiver - layout.bridges), handover->content->topic);
+    return REASON_NONE;
+}
+
+/* Each end subscribes to the topics of its effects. */
+static void begin(const struct effect *effects)
+{
+    static const struct bk_receiver_type type = {
+        .kind = 2, .label = "bridge", .relays = true, .has_room = has_room, .send = leave
+    };
+    static const char *const names[END_COUNT] = { "east", "west", "alice", "bob" };
+    layout = (struct layout){ .effects = effects };
+    rig_start(&layout.rig);
+    for (int i = 0; i < 2; i++) {
+        bk_receiver_attach(layout.rig.core, &layout.bridges[i], &type, bytes_str(names[i]));
+        bk_receiver_set_online(layout.rig.core, &layout.bridges[i], true);
+        peer_connect(&layout.rig, &layout.clients[i],
+                     (struct mqtt_connect){ .client_id = bytes_str(names[ALICE + i]),
+                                            .keep_alive_s = UINT16_MAX },
+                     0);
+    }
+    rig_commit(&layout.rig);
+    for (enum end end = EAST; end < END_COUNT; end++) {
+        struct bk_receiver_filter filters[4];
+        size_t count = 0;
+        for (const struct effect *e = effects; e->topic; e++) {
+            if (e->out == end && end >= ALICE)
+                peer_subscribe(&layout.clients[end - ALICE], e->topic, &(uint8_t){ 0 });
+            else if (e->out == end)
+                filters[count++] = (struct bk_receiver_filter){ .filter = bytes_str(e->topic) };
+        }
+        if (count)
+            bk_receiver_subscribe(layout.rig.core, &layout.bridges[end], filters, count, false);
+    }
+}
+
+static void end(void)
+{
+    for (int i = 0; i < 2; i++) {
+        bk_receiver_detach(layout.rig.core, &layout.bridges[i]);
+        peer_forget(&layout.clients[i]);
+    }
+    buf_deinit(&layout.arrivals);
+    rig_end(&layout.rig);
+}
+
+static void enter(enum end in, const char *topic)
+{
+    struct bk_rates *rates = NULL;
+    struct bk_content content = { .topic = bytes_str(topic), .expires_ms = BK_NEVER };
+    if (in >= ALICE)
+        peer_publish(&layout.clients[in - ALICE], (struct mqtt_publish){ .topic = content.topic });
+    else
+        bk_receiver_publish(layout.rig.core, &layout.bridges[in], &content, &rates);
+}
+
+static void read_clients(void)
+{
+    struct mqtt_frame frame;
+    struct mqtt_publish publish;
+    for (int i = 0; i < 2; i++) {
+        while (peer_next(&layout.clients[i], &frame)) {
+            if (frame.type != MQTT_PUBLISH)
+                continue;
+            mqtt_decode_publish(&frame, MQTT_V5, &publish);
+            left_by(ALICE + i, publish.topic);
+        }
+    }
+}
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* From one event to the next. */
+static void pass(int64_t ms)
+{
+    struct rig *rig = &layout.rig;
+    for (int64_t until_ms = rig->now_ms + ms;;) {
+        for (size_t i = 0; i < BUF_COUNT(&layout.arrivals, struct arrival);) {
+            struct arrival *all = BUF_ITEMS(&layout.arrivals, struct arrival);
+            struct arrival arrival = all[i];
+            if (arrival.due_ms > rig->now_ms) {
+                i++;
+                continue;
+            }
+            layout.arrivals.len -= sizeof arrival;
+            all[i] = all[BUF_COUNT(&layout.arrivals, struct arrival)];
+            enter(arrival.in, arrival.topic);
+        }
+        bk_receiver_wake(rig->core, &layout.bridges[EAST]);
+        rig_commit(rig);
+        read_clients();
+        if (rig->now_ms == until_ms)
+            return;
+        int64_t next_ms = earlier(until_ms, rig->due_ms);
+        if (layout.room_ms > rig->now_ms)
+            next_ms = earlier(next_ms, layout.room_ms);
+        for (size_t i = 0; i < BUF_COUNT(&layout.arrivals, struct arrival); i++)
+            next_ms = earlier(next_ms, BUF_ITEMS(&layout.arrivals, struct arrival)[i].due_ms);
+        rig_pass(rig, next_ms - rig->now_ms);
+        read_clients();
+    }
+}
+
+static void check_it_stops(enum end in, const char *topic, int64_t lap_ms, const char *names)
+{
+    enter(in, topic);
+    for (int laps = 0; !bk_receiver_loop(layout.rig.core); laps++) {
+        assert_in_range(laps, 0, lap_ms < 300 ? 5000 : 60);
+        pass(lap_ms);
+    }
+    assert_non_null(strstr(bk_receiver_loop(layout.rig.core), names));
+    pass(10 * lap_ms + 1000);
+    assert_int_equal(layout.arrivals.len, 0);
+    unsigned before = layout.left;
+    enter(in, topic);
+    pass(20 * lap_ms);
+    assert_in_range(layout.left - before, 1, 8);
+    assert_int_equal(layout.arrivals.len, 0);
+    end();
+}
+
+static const int64_t laps_ms[] = { 2, 150, 500, 1000, 7000, 300000 };
+
+static void a_loop_is_stopped_whatever_its_lap_and_whichever_bridge_hides(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(laps_ms); i++) {
+        int64_t ms = laps_ms[i];
+        begin((struct effect[]){ { EAST, "t", ms, WEST, "t" }, { 0 } });
+        check_it_stops(WEST, "t", ms, "in by bridge \"west\" and leaving by bridge \"east\"");
+        begin((struct effect[]){ { EAST, "t", ms, ALICE, "t" }, { .out = ALICE, "t" }, { 0 } });
+        check_it_stops(BOB, "t", ms, "in by client \"alice\" and leaving by bridge \"east\"");
+        begin((struct effect[]){ { ALICE, "t", ms, WEST, "t" }, { 0 } });
+        check_it_stops(BOB, "t", ms, "in by bridge \"west\" and leaving by client \"alice\"");
+    }
+}
+
+static void a_bridge_beside_the_loop_does_not_hide_it(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { ALICE, "t", 2, WEST, "t" }, { .out = EAST, "t" }, { 0 } });
+    check_it_stops(BOB, "t", 2, "leaving by bridge \"east\", client \"alice\"");
+}
+
+static void a_lap_may_be_slow_by_our_own_doing(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { EAST, "t", 2, WEST, "t" }, { 0 } });
+    layout.gap_ms = 1000;
+    check_it_stops(WEST, "t", 1000, "in by bridge \"west\"");
+    begin((struct effect[]){ { EAST, "t", 2, WEST, "$delayed/2/t" }, { 0 } });
+    check_it_stops(WEST, "t", 2000, "in by $delayed");
+}
+
+static void a_heartbeat_beside_a_slow_loop_loses_nothing(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { .out = EAST, "t" }, { EAST, "loop", 1300, WEST, "loop" }, { 0 } });
+    enter(WEST, "loop");
+    for (unsigned beats = 1; beats <= 300; beats++) {
+        enter(WEST, "t");
+        pass(1000);
+        assert_int_equal(layout.left, beats);
+    }
+    assert_non_null(strstr(bk_receiver_loop(layout.rig.core), "\"loop\""));
+    assert_int_equal(layout.arrivals.len, 0);
+    end();
+}
+
+static void no_hold_overflows_a_short_queue(void **state)
+{
+    (void)state;
+    static const enum end ends[][2] = { { WEST, ALICE }, { BOB, EAST } };
+    for (size_t i = 0; i < ARRAY_LEN(ends); i++) {
+        begin((struct effect[]){ { .out = ends[i][1], "t" }, { 0 } });
+        layout.rig.core->base.settings.max_queued_messages = 20;
+        for (int ms = 0; ms < 3000; ms++) {
+            enter(ends[i][0], "t");
+            pass(1);
+        }
+        pass(1000);
+        assert_int_equal(layout.left, 3000);
+        end();
+    }
+}
+
+/* The asker publishes by one end and hears by another, and so does the one who answers. */
+static void a_request_that_is_repeated_at_each_answer_is_no_loop(void **state)
+{
+    (void)state;
+    static const struct {
+        enum end asks, hears, is_asked, answers;
+        const char *answer;
+    } cases[] = { { ALICE, ALICE, EAST, EAST, "answer" }, { ALICE, BOB, EAST, WEST, "answer" },
+                  { EAST, EAST, ALICE, ALICE, "answer" }, { EAST, WEST, ALICE, BOB, "answer" },
+                  { WEST, WEST, EAST, EAST, "answer" },   { ALICE, ALICE, EAST, EAST, "t" } };
+    for (size_t i = 0; i < ARRAY_LEN(cases) * 4; i++) {
+        int64_t ms = laps_ms[i % 4];
+        const typeof(*cases) *c = &cases[i / 4];
+        bool is_equal = c->answer[0] == 't';
+        begin((struct effect[]){ { c->is_asked, "t", 3, c->answers, c->answer },
+                                 { c->hears, c->answer, ms, c->asks, "t" },
+                                 { 0 } });
+        if (is_equal)
+            peer_subscribe(&layout.clients[0], "t", &(uint8_t){ MQTT_OPTION_NO_LOCAL });
+        enter(c->asks, "t");
+        pass(10000 + 300 * ms);
+        assert_null(bk_receiver_loop(layout.rig.core));
+        unsigned before = layout.left;
+        pass(3000 + ms);
+        assert_true(layout.left > before); /* it would have stopped at a loss */
+        end();
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_loop_is_stopped_whatever_its_lap_and_whichever_bridge_hides),
+        cmocka_unit_test(a_bridge_beside_the_loop_does_not_hide_it),
+        cmocka_unit_test(a_lap_may_be_slow_by_our_own_doing),
+        cmocka_unit_test(a_heartbeat_beside_a_slow_loop_loses_nothing),
+        cmocka_unit_test(no_hold_overflows_a_short_queue),
+        cmocka_unit_test(a_request_that_is_repeated_at_each_answer_is_no_loop),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
