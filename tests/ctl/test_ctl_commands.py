@@ -301,7 +301,7 @@ def test_groups_and_what_puts_a_user_in_them(ctl):
     ctl("users", "set", "m1", "--join", "meters", "--leave", "spare", "--attribute", "tenant=acme")
     assert ctl.json("users", "show", "m1")["attributes"] == {"site": "a=b", "tenant": "acme"}
     assert [row[:2] for row in ctl.rows("groups")] == [["meters", "1"], ["spare", "0"]]
-    assert [row[0] for row in ctl.rows("users", "list", "--group", "meters")] == ["m1"]
+    assert ctl.rows("users", "list", "--group", "meters") == [["m1", "true", "meters", "-"]]
     assert "2 of group meters" in ctl("explain", "publish", "acme/m1/t", "--user", "m1")
     assert "not in the group" in ctl("users", "set", "m1", "--leave", "spare", status=1)
     assert "still has members" in ctl("groups", "delete", "meters", status=1)

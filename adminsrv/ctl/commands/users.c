@@ -160,6 +160,7 @@ static const struct ctl_column deleted_columns[] = { { "USER", "username" }, { 0
 static const struct ctl_column columns[] = {
     { "USER", "username" },
     { "ENABLED", "enabled" },
+    { "GROUPS", "groups" },
     { "RULES", "acl" },
     { 0 },
 };
