@@ -274,6 +274,31 @@ static void a_stream_of_qos0_gets_off_the_log_again(void **state)
     assert_in_range(a->rig.core->node->members[1].direct_sent, 500, 1000);
 }
 
+/* Another broker takes "t" from one node and brings it back to another, as two bridges would. */
+static void a_loop_through_two_nodes_is_stopped(void **state)
+{
+    (void)state;
+    struct mqtt_connect bridge = { .client_id = BYTES("in"),
+                                   .has_will = true,
+                                   .will.topic = BYTES("$SYS/broker/connection/x/state") };
+    peer_connect(&a->rig, device, bridge, 0);
+    bridge.client_id = BYTES("out");
+    peer_connect(&b->rig, reader, bridge, 0);
+    peer_subscribe(reader, "t", &(uint8_t){ 0 });
+    settle();
+    publish(device, "t", "x", 0, false);
+    for (int i = 0; i < 3000 && !bk_core_stats(a->rig.core).drops[REASON_BRIDGE_LOOP]; i++) {
+        sim_round(5);
+        for (struct mqtt_frame frame; peer_next(reader, &frame);) {
+            if (frame.type == MQTT_PUBLISH)
+                publish(device, "t", "x", 0, false);
+        }
+    }
+    assert_int_equal(bk_core_stats(a->rig.core).drops[REASON_BRIDGE_LOOP], 1);
+    settle();
+    assert_false(bk_core_find_session(b->rig.core, BYTES("out"))->held);
+}
+
 static void a_delayed_message_comes_once_though_the_leader_dies(void **state)
 {
     (void)state;
@@ -429,6 +454,7 @@ int main(void)
         TEST(qos0_goes_only_where_it_is_wanted_and_needs_no_log),
         TEST(qos0_and_retained_qos0_keep_their_order),
         TEST(a_stream_of_qos0_gets_off_the_log_again),
+        TEST(a_loop_through_two_nodes_is_stopped),
         TEST(a_delayed_message_comes_once_though_the_leader_dies),
         TEST(sessions_expire_and_are_evicted_on_all_nodes),
         TEST(of_two_changes_of_one_file_the_second_has_no_effect),

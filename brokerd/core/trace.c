@@ -101,9 +101,9 @@ static struct bk_outcome group_outcome(const struct trace *trace, struct bk_sess
     if (!member)
         return withheld;
     /* Only the leader of a cluster hands on, so another node goes by the backlog. */
-if (trace->sessions->base->replication)
-ready = member->session->online && !bk_queue_waiting(&session->queue);
-if (!ready && (options->qos || member->session->online))
+    if (trace->sessions->base->replication)
+        ready = member->session->online && !bk_queue_waiting(&session->queue);
+    if (!ready && (options->qos || member->session->online))
         return dispatch_outcome(trace, session, options);
     uint8_t identifier[BK_IDENTIFIER_BYTES];
     struct bk_delivery_options own =

@@ -458,7 +458,7 @@ def varint(number: int) -> bytes:
 def cluster_seeds() -> Seeds:
     steps = ("heartbeat dead quit draining forget order config connect evict leave timeout erase "
              "subscribe unsubscribe receipt note publish progress give return release "
-             "cancel_delayed delete_retained batch direct packets seconds restart").split()
+             "cancel_delayed delete_retained hold batch direct packets seconds restart").split()
 
     def fields(*values: Union[int, str, bytes]) -> bytes:
         return b"".join(varint(value) if isinstance(value, int)

@@ -29,6 +29,9 @@ struct bk_replication_calls {
     void (*unsubscribe)(struct bk_replication *, struct bk_session *, struct bytes text);
     void (*receipt)(struct bk_replication *, struct bk_session *, uint16_t packet_id, bool present);
 
+    /* See route/hold.h. */
+    void (*hold)(struct bk_replication *, struct bk_session *, bool held);
+
     /* Something has been sent from a queue, or has left it. sent is the sequence of the first. */
     void (*queue_changed)(struct bk_replication *, struct bk_queue *, uint64_t sent);
 

@@ -46,6 +46,7 @@ enum bk_log_record {
     BK_LOG_RELEASE,
     BK_LOG_CANCEL_DELAYED,
     BK_LOG_DELETE_RETAINED,
+    BK_LOG_HOLD,
     BK_LOG_RECORD_COUNT,
 };
 

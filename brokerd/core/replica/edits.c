@@ -176,3 +176,37 @@ bool bk_edits_apply_cancel_delayed(struct bk_node *node, struct bk_member *from,
         bk_delayed_remove(set, delayed);
     return true;
 }
+
+void bk_edits_hold(struct bk_replication *replication, struct bk_session *session, bool held)
+{
+    struct bk_node *node = bk_node_of(replication);
+    bk_put_number(begin(node, BK_LOG_HOLD, session), held);
+    bk_append_end(node);
+}
+
+static void set_held(struct bk_node *node, struct bk_session *session, bool held)
+{
+    if (session->held && !held)
+        bk_session_wake(node->sessions, session);
+    session->held = held;
+}
+
+bool bk_edits_apply_hold(struct bk_node *node, struct bk_member *from, struct bk_decoder *in)
+{
+    struct bk_named named = bk_get_session(in, node->sessions);
+    bool held = bk_get_number(in, 1);
+    if (!in->bad && named.session && from != node->self) {
+        set_held(node, named.session, held);
+        node->any_held |= held;
+    }
+    return true;
+}
+
+void bk_edits_end_holds(struct bk_node *node)
+{
+    for (unsigned kind = 0; node->any_held && kind < BK_KIND_COUNT; kind++) {
+        BK_SESSION_EACH(session, node->sessions, kind)
+        set_held(node, session, false);
+    }
+    node->any_held = false;
+}

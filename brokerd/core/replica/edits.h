@@ -12,6 +12,11 @@ void bk_edits_unsubscribe(struct bk_replication *replication, struct bk_session 
 void bk_edits_receipt(struct bk_replication *replication, struct bk_session *session,
                       uint16_t packet_id, bool present);
 
+void bk_edits_hold(struct bk_replication *replication, struct bk_session *session, bool held);
+
+/* A node has gone, and cannot let go of the sessions that it held back. */
+void bk_edits_end_holds(struct bk_node *node);
+
 /* The leader sets its own at once. */
 void bk_edits_note(struct bk_node *node, const struct bk_session *session, struct bytes key,
                    struct bytes value);
@@ -30,3 +35,4 @@ bool bk_edits_apply_delete_retained(struct bk_node *node, struct bk_member *from
                                     struct bk_decoder *in);
 bool bk_edits_apply_cancel_delayed(struct bk_node *node, struct bk_member *from,
                                    struct bk_decoder *in);
+bool bk_edits_apply_hold(struct bk_node *node, struct bk_member *from, struct bk_decoder *in);

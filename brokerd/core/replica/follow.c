@@ -44,6 +44,7 @@ static bool (*const appliers[BK_LOG_RECORD_COUNT])(struct bk_node *, struct bk_m
     [BK_LOG_RELEASE] = bk_timeouts_apply_release,
     [BK_LOG_CANCEL_DELAYED] = bk_edits_apply_cancel_delayed,
     [BK_LOG_DELETE_RETAINED] = bk_edits_apply_delete_retained,
+    [BK_LOG_HOLD] = bk_edits_apply_hold,
 };
 
 /* The store wakes the loop when it has caught up. */

@@ -2,6 +2,7 @@
 
 #include "brokerd/core/replica/append.h"
 #include "brokerd/core/replica/direct.h"
+#include "brokerd/core/replica/edits.h"
 #include "brokerd/core/replica/holders.h"
 #include "brokerd/core/replica/returns.h"
 #include "brokerd/core/replica/role.h"
@@ -112,6 +113,7 @@ static void end(struct bk_node *node, struct bk_member *member, enum reason why)
     member->lost = why == REASON_NODE_LOST;
     member->partial_from = member->partial_count = 0;
     bk_direct_reset(member);
+    bk_edits_end_holds(node);
     report(node, why, member);
     share_limits(node);
     if (is_self)

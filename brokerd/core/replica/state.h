@@ -150,6 +150,9 @@ struct bk_node {
     uint64_t returned_at; /* the sequence at which a message was last given back */
     bool unlogged_returns;
 
+    /* edits.c */
+    bool any_held; /* by another node */
+
     /* timeouts.c */
     struct bk_delayed_key released; /* the last that this leader has logged */
     uint64_t evictions_mark;

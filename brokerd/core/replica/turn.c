@@ -24,6 +24,7 @@ static const struct bk_replication_calls calls = {
     .subscribe = bk_edits_subscribe,
     .unsubscribe = bk_edits_unsubscribe,
     .receipt = bk_edits_receipt,
+    .hold = bk_edits_hold,
     .queue_changed = bk_progress_note,
     .claim = bk_claims_make,
     .drop_claim = bk_claims_drop,

@@ -6,11 +6,19 @@ struct held {
     char *name;
 };
 
+static void set_held(struct bk_hold *hold, struct bk_session *session, bool held)
+{
+    struct bk_replication *replication = hold->sessions->base->replication;
+    session->held = held;
+    if (replication) /* another node may be the one that serves it */
+        replication->calls->hold(replication, session, held);
+}
+
 static void add(struct bk_hold *hold, struct bk_session *session)
 {
     if (session->held)
         return;
-    session->held = true;
+    set_held(hold, session, true);
     *BUF_PUSH(&hold->held, struct held) =
         (struct held){ session->kind, bytes_dup(bk_session_name(session)) };
 }
@@ -41,8 +49,8 @@ void bk_hold_others(struct bk_hold *hold, const struct bk_plan *plan, bool every
 {
     for (size_t i = 0; i < BUF_COUNT(&plan->targets, struct bk_target); i++) {
         struct bk_session *session = BUF_ITEMS(&plan->targets, struct bk_target)[i].session;
-        if (!session->held && (everyone || session->relay) && session->online &&
-            !may_have_suspect(hold, session))
+        if (!session->held && (everyone || session->relay) &&
+            bk_hold_is_served(hold->sessions, session) && !may_have_suspect(hold, session))
             add(hold, session);
     }
 }
@@ -55,7 +63,7 @@ size_t bk_hold_release(struct bk_hold *hold)
         struct bk_session *session =
             bk_session_find(hold->sessions, held.kind, bytes_str(held.name));
         if (session) {
-            session->held = false;
+            set_held(hold, session, false);
             longest = bk_most(longest, bk_hold_backlog(session));
             bk_session_wake(hold->sessions, session);
         }

@@ -31,6 +31,14 @@ static inline bool bk_hold_is_way(const struct bk_session *session, bool any_cli
     return session->relay || (any_client && session->online && session->kind <= BK_KIND_GROUP);
 }
 
+/* A bridge counts as connected on the nodes of a cluster that do not run it. */
+static inline bool bk_hold_is_served(const struct bk_sessions *sessions,
+                                     const struct bk_session *session)
+{
+    const struct bk_replication *replication = sessions->base->replication;
+    return session->online || (replication && !replication->leads && session->kind > BK_KIND_GROUP);
+}
+
 /* What waits for a session that is online. */
 static inline size_t bk_hold_backlog(const struct bk_session *session)
 {
