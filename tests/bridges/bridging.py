@@ -44,9 +44,12 @@ def wait_error(broker, words, name="peer"):
 
 
 def emptied(broker, timeout=TIMEOUT):
-    """The counters, once the queue is empty."""
-    wait_until(lambda: status(broker)["counters"]["queued"] == 0, "the queue to empty", timeout)
-    return status(broker)["counters"]
+    """The counters, once the queue is empty. There are none while brokerd is slow to answer."""
+    def counters_if_empty():
+        counters = status(broker)["counters"]
+        return counters.get("queued") == 0 and counters
+
+    return wait_until(counters_if_empty, "the queue to empty", timeout)
 
 
 def retained(server):
