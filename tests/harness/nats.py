@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Iterator, Optional, Sequence
 
+from .broker import ROOT
 from .ports import HOST, Ports
 from .process import Process
 from .wait import TIMEOUT, wait_until
@@ -27,8 +28,7 @@ _IMPORTS = f"imports: [{{service: {{account: SYS, subject: {_JSZ}}}}}]"
 def nats_program() -> str:
     """$ELX_NATS_SERVER, or Debian 13's."""
     return os.environ.get("ELX_NATS_SERVER") or subprocess.run(
-        [Path(__file__).with_name("fetch-nats")], check=True, stdout=subprocess.PIPE,
-        text=True).stdout.strip()
+        [ROOT / "deploy/fetch-nats"], check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
 class NatsServer:
