@@ -10,6 +10,17 @@ from harness import Broker, Mosquitto, Ports  # noqa: E402
 from harness.cluster import Cluster  # noqa: E402
 from harness.io_threads import one_per_thread_count  # noqa: E402
 from harness.nats import Nats  # noqa: E402
+from harness.spread import SPREAD, SpreadBroker, why_not_spread  # noqa: E402
+
+
+def _new_broker(request, **options):
+    if SPREAD:
+        return SpreadBroker(request.getfixturevalue("shared_nats"), **options)
+    return Broker(**options)
+
+
+def _show_logs(request, broker):
+    request.node.stash.setdefault(_SERVERS, []).extend(broker.cluster if SPREAD else [broker])
 
 
 @pytest.fixture
@@ -17,9 +28,9 @@ def make_broker(request):
     """Takes the options of Broker, and starts it unless start is false."""
     with ExitStack() as stack:
         def make(start=True, **options):
-            broker = Broker(**options)
+            broker = _new_broker(request, **options)
             stack.callback(broker.close)
-            request.node.stash.setdefault(_SERVERS, []).append(broker)
+            _show_logs(request, broker)
             if start:
                 broker.start()
             return broker
@@ -40,8 +51,10 @@ def open_broker(make_broker):
 
 
 @pytest.fixture(scope="session")
-def _shared_brokers():
-    with one_per_thread_count(lambda: Broker(anonymous=True)) as running:
+def _shared_brokers(request):
+    if SPREAD:
+        request.getfixturevalue("shared_nats")  # so that it ends after them
+    with one_per_thread_count(lambda: _new_broker(request, anonymous=True)) as running:
         yield running
 
 
@@ -49,7 +62,7 @@ def _shared_brokers():
 def shared_broker(_shared_brokers, request):
     """Like open_broker, but started once: keep to unique() names, and change no settings."""
     running = _shared_brokers()
-    request.node.stash.setdefault(_SERVERS, []).append(running)
+    _show_logs(request, running)
     yield running
     running.close_clients()
 
@@ -93,6 +106,12 @@ def free_port():
 
 _SERVERS = pytest.StashKey()
 _CLUSTERS = pytest.StashKey()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items if SPREAD else ():
+        if reason := why_not_spread(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason=reason))
 
 
 @pytest.hookimpl(hookwrapper=True)
