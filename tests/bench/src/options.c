@@ -52,6 +52,8 @@ static const struct spec specs[] = {
     { "rate", "N", COUNT, AT(rate), "0", 0, 1e8, "messages, or a storm's attempts, a second; 0 is flat out" },
     { "persistent", "", FLAG, AT(persistent), NULL, 0, 0, "use persistent sessions" },
     { "keep", "", FLAG, AT(keep), NULL, 0, 0, "leave sessions and retained messages behind" },
+    { "tag", "N", COUNT, AT(tag), "0", 0, 1e9,
+      "runs with the same tag have the same client ids; 0 picks a new one" },
     { "will", "", FLAG, AT(will), NULL, 0, 0, "give each client a will" },
     { "keep-alive", "SECONDS", COUNT, AT(keep_alive_s), "65535", 1, 65535,
       "of each client, which pings that often" },

@@ -38,6 +38,7 @@ struct options {
     uint32_t keep_alive_s;
     uint32_t threads;
     uint32_t sources;
+    uint32_t tag;
     double duration_s;
     double warmup_s;
     double timeout_s;

@@ -41,7 +41,7 @@ void run_init(struct run *run, const struct options *options, struct crew *crew,
     *run = (struct run){ .options = options,
                          .crew = crew,
                          .first = first,
-                         .tag = crew->tag,
+                         .tag = options->tag ? options->tag : crew->tag,
                          .result = json_object_new_object() };
     if (uv_loop_init(&run->loop) || uv_async_init(&run->loop, &run->met, NULL))
         abort();
