@@ -245,8 +245,9 @@ void bk_cluster_flush(struct bk_cluster *cluster)
         return;
     const struct bk_core *core = cluster->broker->core;
     bk_log_writer_flush(cluster->writer);
-    bool leads = !cluster->frozen && bk_node_leads(core);
-    bk_keeper_lead(cluster->keeper, leads ? bk_node_first_needed_by_store(core) : 0);
+    bool sound = !cluster->frozen && cluster->state != BK_NODE_HALTED;
+    bk_keeper_update(cluster->keeper, sound ? bk_node_first_needed_by_store(core) : 0,
+                     bk_node_leads(core));
 }
 
 void bk_cluster_discard_store(struct bk_cluster *cluster)
@@ -254,7 +255,7 @@ void bk_cluster_discard_store(struct bk_cluster *cluster)
     struct fault why;
     fault_format(&why, FAULT_UNAVAILABLE, "broker.db was corrupt");
     cluster->frozen = true;
-    bk_keeper_lead(cluster->keeper, 0);
+    bk_keeper_update(cluster->keeper, 0, false);
     bk_uplink_give_up(&cluster->uplink, BK_FAILURE_RELOAD, &why);
 }
 

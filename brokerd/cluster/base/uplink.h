@@ -25,6 +25,7 @@ struct bk_uplink {
     char snapshot_stream[BK_SUBJECT_SIZE];
     uv_async_t *wake; /* of the loop */
     atomic_bool stopping;
+    _Atomic int64_t full_ms;  /* when the log last refused a batch for lack of room; or 0 */
     atomic_int subscriptions; /* whose callbacks may still run */
 
     uv_mutex_t lock; /* of all below */

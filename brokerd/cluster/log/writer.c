@@ -43,19 +43,28 @@ struct bk_log_writer {
     int64_t asked_ms;
 };
 
+static bool means_full(int code)
+{
+    return code == JSStreamStoreFailedErr || code == JSAccountResourcesExceededErr ||
+           code == JSInsufficientResourcesErr || code == JSStorageResourcesExceededErr;
+}
+
 static void on_answer(natsConnection *nc, natsSubscription *subscription, natsMsg *message,
-                      void *uplink)
+                      void *context)
 {
     (void)nc;
     (void)subscription;
+    struct bk_uplink *uplink = context;
     struct fault fault;
     struct json_object *answer = jsonx_parse(bk_nats_data(message), &fault);
     struct json_object *error = jsonx_get(answer, "error");
+    bool full = means_full(json_object_get_int(jsonx_get(error, "err_code")));
+    if (full)
+        uplink->full_ms = clock_monotonic_ms();
     if (error)
-        fault_format(&fault, FAULT_UNAVAILABLE,
-                     "the log refuses changes: %.*s; see that the NATS servers and their account "
-                     "have room",
-                     BYTES_ARG(jsonx_bytes(jsonx_get(error, "description"))));
+        fault_format(&fault, FAULT_UNAVAILABLE, "the log refuses changes: %.*s%s",
+                     BYTES_ARG(jsonx_bytes(jsonx_get(error, "description"))),
+                     full ? "; give the NATS servers and their account more room" : "");
     /* An empty one says that the log has no leader, which its reader reports. */
     if (answer)
         bk_uplink_trouble(uplink, BK_DUTY_APPEND, error ? &fault : NULL);

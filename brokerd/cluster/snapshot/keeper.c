@@ -1,5 +1,8 @@
 /* Two snapshots are kept, and the log since the older. So a node that is loading one, or is less
- * than a whole snapshot behind, finds what it needs. */
+ * than a whole snapshot behind, finds what it needs.
+ *
+ * A full log takes no heartbeats, so soon no node leads. Then any node makes room: it lets go of
+ * all that the latest snapshot covers, and if that is not enough, takes another. */
 #include "brokerd/cluster/snapshot/keeper.h"
 
 #include <inttypes.h>
@@ -20,6 +23,7 @@ enum {
     TICK_MS = 1000,
     SYNCING_MS = 10000,
     RETRY_MS = 15000,
+    FULL_MS = 2000, /* for how long a refusal counts */
     LEAST_GROWTH_BYTES = 64 << 20,
 };
 
@@ -27,6 +31,7 @@ struct bk_keeper {
     struct bk_channel channel;
     uv_thread_t thread;
     _Atomic uint64_t position;
+    atomic_bool leads;
     uint64_t id;
     int64_t next_syncing_ms;
     int64_t next_try_ms;
@@ -41,16 +46,24 @@ static uint64_t growth_needed(const struct config *config, const struct bk_manif
     return size > LEAST_GROWTH_BYTES ? size : LEAST_GROWTH_BYTES;
 }
 
-/* The log comes last, as its start shows whether this is still to be done. */
-static bool trim(struct bk_channel *channel, const struct bk_manifest *latest, struct fault *fault)
+static uint64_t start_of(const struct bk_manifest *manifest)
 {
-    return bk_jetstream_trim(channel, channel->uplink->snapshot_stream, latest->previous_start,
-                             fault) &&
-           bk_jetstream_trim(channel, channel->uplink->log_stream, latest->previous_position,
-                             fault);
+    return manifest->start ? manifest->start : manifest->sequence; /* an empty one has no chunks */
 }
 
-static bool take_snapshot(struct bk_channel *channel, struct bk_manifest *next, struct fault *fault)
+/* The log comes last, as its start shows whether this is still to be done. */
+static bool trim(struct bk_channel *channel, const struct bk_manifest *latest, bool full,
+                 struct fault *fault)
+{
+    const struct bk_uplink *uplink = channel->uplink;
+    return bk_jetstream_trim(channel, uplink->snapshot_stream,
+                             full ? start_of(latest) : latest->previous_start, fault) &&
+           bk_jetstream_trim(channel, uplink->log_stream,
+                             full ? latest->position : latest->previous_position, fault);
+}
+
+static bool take_snapshot(struct bk_channel *channel, struct bk_manifest *next, bool full,
+                          struct fault *fault)
 {
     const struct config *config = channel->uplink->config;
     bool ok = (next->previous_sequence || bk_snapshots_create(channel, fault)) &&
@@ -60,19 +73,22 @@ static bool take_snapshot(struct bk_channel *channel, struct bk_manifest *next, 
         return fault->code == FAULT_CHANGED || fault_within(fault, "cannot take a snapshot: ");
     log_info("cluster: took a snapshot at position %" PRIu64 ", %" PRIu64 " bytes", next->position,
              next->users_bytes + next->store_bytes);
-    return trim(channel, next, fault);
+    return trim(channel, next, full, fault);
 }
 
 /* latest has only a sequence, or not even that, if the cluster has no usable manifest. */
-static bool lead(struct bk_keeper *keeper, uint64_t position, const struct bk_log_state *log,
-                 const struct bk_manifest *latest, struct fault *fault)
+static bool compact(struct bk_keeper *keeper, uint64_t position, bool full,
+                    const struct bk_log_state *log, const struct bk_manifest *latest,
+                    struct fault *fault)
 {
     struct bk_channel *channel = &keeper->channel;
-    if (log->first < latest->previous_position)
-        return trim(channel, latest, fault);
-    uint64_t growth = log->bytes > latest->log_bytes ? log->bytes - latest->log_bytes : 0;
-    if (position <= latest->position ||
-        (latest->position && growth < growth_needed(channel->uplink->config, latest)))
+    if (log->first < (full ? latest->position : latest->previous_position))
+        return trim(channel, latest, full, fault);
+    uint64_t covered = log->first < latest->position ? latest->log_bytes : 0;
+    uint64_t growth = log->bytes > covered ? log->bytes - covered : 0;
+    bool due =
+        full || !latest->position || growth >= growth_needed(channel->uplink->config, latest);
+    if (!due || position <= latest->position)
         return true;
     struct bk_manifest next = { .cluster = keeper->id,
                                 .founder = latest->founder,
@@ -80,9 +96,8 @@ static bool lead(struct bk_keeper *keeper, uint64_t position, const struct bk_lo
                                 .log_bytes = growth,
                                 .previous_sequence = latest->sequence,
                                 .previous_position = latest->position,
-                                .previous_start =
-                                    latest->start ? latest->start : latest->sequence };
-    return take_snapshot(channel, &next, fault);
+                                .previous_start = start_of(latest) };
+    return take_snapshot(channel, &next, full, fault);
 }
 
 /* That NATS is away is for the reader to report. */
@@ -108,10 +123,12 @@ static void tick(struct bk_keeper *keeper)
         return;
     if (!read || latest.cluster != keeper->id)
         latest = (struct bk_manifest){ .sequence = latest.sequence };
-    uint64_t position = keeper->position;
+    int64_t full_ms = channel->uplink->full_ms;
+    bool full = full_ms && clock_monotonic_ms() - full_ms < FULL_MS;
+    uint64_t position = full || keeper->leads ? keeper->position : 0;
     if (position && clock_monotonic_ms() < keeper->next_try_ms)
         return;
-    bool well = !position || lead(keeper, position, &log, &latest, &fault);
+    bool well = !position || compact(keeper, position, full, &log, &latest, &fault);
     bk_uplink_trouble(channel->uplink, BK_DUTY_SNAPSHOT, well ? NULL : &fault);
     keeper->next_try_ms = well ? 0 : clock_monotonic_ms() + RETRY_MS;
 }
@@ -151,7 +168,8 @@ void bk_keeper_stop(struct bk_keeper *keeper)
     free(keeper);
 }
 
-void bk_keeper_lead(struct bk_keeper *keeper, uint64_t position)
+void bk_keeper_update(struct bk_keeper *keeper, uint64_t position, bool leads)
 {
-    keeper->position = position;
+    atomic_store_explicit(&keeper->position, position, memory_order_release);
+    atomic_store_explicit(&keeper->leads, leads, memory_order_release);
 }

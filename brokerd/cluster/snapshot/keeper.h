@@ -11,6 +11,6 @@ struct bk_keeper *bk_keeper_start(struct bk_uplink *uplink);
 /* After bk_uplink_stop(). */
 void bk_keeper_stop(struct bk_keeper *keeper);
 
-/* While this node leads: the first position that a copy of broker.db, begun from now on, may lack.
- * Otherwise 0. */
-void bk_keeper_lead(struct bk_keeper *keeper, uint64_t position);
+/* position is the first that a copy of broker.db, begun from now on, may lack; or 0 if there must
+ * be no copy. */
+void bk_keeper_update(struct bk_keeper *keeper, uint64_t position, bool leads);
