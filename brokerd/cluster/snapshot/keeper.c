@@ -55,7 +55,8 @@ static uint64_t start_of(const struct bk_manifest *manifest)
 static bool trim(struct bk_channel *channel, const struct bk_manifest *latest, bool full,
                  struct fault *fault)
 {
-    const struct bk_uplink *uplink = channel->uplink;
+    struct bk_uplink *uplink = channel->uplink;
+    uplink->full_ms = 0; /* only a refusal from now on shows that this was not enough */
     return bk_jetstream_trim(channel, uplink->snapshot_stream,
                              full ? start_of(latest) : latest->previous_start, fault) &&
            bk_jetstream_trim(channel, uplink->log_stream,
