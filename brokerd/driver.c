@@ -7,6 +7,7 @@
 #include "brokerd/core/store.h"
 #include "brokerd/presence/presence.h"
 #include "common/base/clock.h"
+#include "common/config/config.h"
 #include "common/platform/os.h"
 
 enum {
@@ -187,6 +188,7 @@ static void on_replaced(void *context, const char *detail)
 static void on_progressed(void *context, const char *detail)
 {
     struct bk_driver *driver = context;
+    driver->broker.store_failing = driver->journal.failing;
     bytes_copy_text(driver->broker.store_error, sizeof driver->broker.store_error,
                     bytes_str(driver->journal.failing ? detail : NULL));
     bk_core_store_progressed(awake_core(driver), detail);
@@ -269,7 +271,8 @@ bool bk_driver_start(struct bk_driver *driver, struct fault *fault)
     }
     broker->events = bk_events_new();
     broker->core = bk_core_new(&io, &auth, broker->events, id >> 1 | 1);
-    broker->presence = bk_presence_new(broker->core);
+    broker->presence = bk_presence_new(
+        broker->core, config_in_cluster(broker->config) ? broker->config->cluster.node : NULL);
     bk_core_set_machine_memory(broker->core, os_memory_limit_bytes());
     bk_core_set_thread_memory(broker->core, (uint64_t)broker->io_threads * BK_IO_THREAD_BYTES);
     bk_core_start_clock(broker->core, clock_monotonic_ms(), clock_utc_ms(), os_boot());

@@ -46,6 +46,13 @@ static void learn(struct adm_account *account, bool is_default)
     update_setup_code(account);
 }
 
+/* Nobody can choose the default password. */
+static void follow_cluster(struct adm_account *account)
+{
+    if (adm_directory_follow(account->directory) && account->password_state != PASSWORD_IS_CHOSEN)
+        learn(account, false);
+}
+
 static bool are_in_force(void *directory, const char *credentials)
 {
     struct adm_person person;
@@ -62,6 +69,7 @@ void adm_account_prune_logins(struct adm_account *account)
 
 void adm_account_catch_up(struct adm_account *account)
 {
+    follow_cluster(account);
     adm_account_prune_logins(account);
     adm_logins_catch_up(account->logins);
     update_setup_code(account);
@@ -85,6 +93,7 @@ struct adm_account *adm_account_new(const struct config *config, struct adm_stat
     bool is_default;
     if (adm_logins_password_known(account->logins, credentials, &is_default))
         learn(account, is_default);
+    follow_cluster(account);
     return account;
 }
 
@@ -136,6 +145,7 @@ static bool await_turn(struct adm_account *account, struct adm_attempt *attempt,
 static bool verify(struct adm_account *account, const struct adm_attempt *attempt, const char *name,
                    struct adm_person *person, struct fault *fault)
 {
+    follow_cluster(account);
     char *hash = adm_directory_by_name(account->directory, name, person);
     bool right =
         password_verify(hash ? hash : account->config->auth.password_hash, attempt->password) &&
@@ -241,6 +251,7 @@ bool adm_account_find_login(struct adm_account *account, const char *cookie,
     struct adm_person person;
     if (!adm_logins_find(account->logins, cookie, credentials))
         return false;
+    follow_cluster(account);
     bool found = adm_directory_by_credentials(account->directory, credentials, &person);
     if (!found) {
         /* This may be the very login that is changing its password. */

@@ -8,6 +8,8 @@
 #include "common/base/mem.h"
 #include "common/config/config.h"
 #include "common/config/config_file.h"
+#include "common/platform/file.h"
+#include "common/text/log.h"
 
 struct adm_directory {
     const struct config *config;
@@ -15,7 +17,15 @@ struct adm_directory {
     uv_mutex_t lock; /* for the primary administrator */
     struct adm_person primary;
     char *primary_hash;
+
+    /* In a cluster. Each password that it sets is taken over once, so that one which is typed into
+     * config.json afterwards still resets a lost one. */
+    uv_mutex_t following;                 /* for the rest; taken first */
+    char taken[PASSWORD_TOKEN_HASH_SIZE]; /* a digest of its hash, also kept in TAKEN_FILE */
+    bool follows;                         /* it was taken over in this run */
 };
+
+#define TAKEN_FILE "admin-password.taken"
 
 static void set_primary_hash(struct adm_directory *directory, const char *hash)
 {
@@ -24,6 +34,52 @@ static void set_primary_hash(struct adm_directory *directory, const char *hash)
     directory->primary_hash = mem_strdup(hash);
     admin_credentials(directory->config->auth.username, hash, directory->primary.credentials);
     uv_mutex_unlock(&directory->lock);
+}
+
+static bool shares_password(const struct config *config)
+{
+    return config_in_cluster(config) && !*config->auth.variable;
+}
+
+static void recall_taken(struct adm_directory *directory)
+{
+    struct fault ignored; /* it is then taken over again */
+    struct buf text = { 0 };
+    char *path = file_path_join(directory->config->data_dir, TAKEN_FILE);
+    if (file_read(path, sizeof directory->taken, &text, &ignored))
+        bytes_copy_text(directory->taken, sizeof directory->taken, buf_bytes(&text));
+    free(path);
+    buf_deinit(&text);
+}
+
+static void take_over(struct adm_directory *directory, const char *hash, const char *digest)
+{
+    struct fault fault;
+    char *path = file_path_join(directory->config->data_dir, TAKEN_FILE);
+    set_primary_hash(directory, hash);
+    memcpy(directory->taken, digest, sizeof directory->taken);
+    directory->follows = true;
+    if (!config_store_password_hash(directory->config, hash, &fault) ||
+        !file_replace(path, bytes_str(digest), &fault))
+        log_warn("the administrator's new password holds, but is not saved here: %s",
+                 fault.message);
+    free(path);
+}
+
+bool adm_directory_follow(struct adm_directory *directory)
+{
+    if (!shares_password(directory->config))
+        return false;
+    uv_mutex_lock(&directory->following);
+    const struct applied_config *applied = adm_state_section(directory->state, SECTION_APPLIED);
+    char digest[PASSWORD_TOKEN_HASH_SIZE];
+    password_hash_token(bytes_str(applied->admin_password_hash), digest);
+    if (strcmp(digest, directory->taken) != 0 && password_hash_valid(applied->admin_password_hash))
+        take_over(directory, applied->admin_password_hash, digest);
+    bool follows = directory->follows;
+    uv_mutex_unlock(&directory->following);
+    model_unref(applied);
+    return follows;
 }
 
 struct adm_directory *adm_directory_new(const struct config *config, struct adm_state *state)
@@ -35,12 +91,17 @@ struct adm_directory *adm_directory_new(const struct config *config, struct adm_
     bytes_copy_text(directory->primary.name, sizeof directory->primary.name,
                     bytes_str(config->auth.username));
     set_primary_hash(directory, config->auth.password_hash);
+    uv_mutex_init(&directory->following);
+    if (shares_password(config))
+        recall_taken(directory);
+    adm_directory_follow(directory);
     return directory;
 }
 
 void adm_directory_free(struct adm_directory *directory)
 {
     uv_mutex_destroy(&directory->lock);
+    uv_mutex_destroy(&directory->following);
     free(directory->primary_hash);
     free(directory);
 }
@@ -118,6 +179,16 @@ static bool replace_listed_hash(struct adm_change *change, void *context, struct
     return replaced;
 }
 
+static bool replace_shared_hash(struct adm_change *change, void *context, struct fault *fault)
+{
+    const struct replacement *replacement = context;
+    struct json_object *applied = adm_change_json(change, SECTION_APPLIED);
+    jsonx_set_text(applied, "adminPasswordHash", replacement->hash);
+    bool replaced = adm_change_set(change, SECTION_APPLIED, applied, "", fault);
+    json_object_put(applied);
+    return replaced;
+}
+
 bool adm_directory_set_password(struct adm_directory *directory, struct adm_person *person,
                                 const char *hash, struct fault *fault)
 {
@@ -125,6 +196,11 @@ bool adm_directory_set_password(struct adm_directory *directory, struct adm_pers
         if (!adm_state_change(directory->state, replace_listed_hash,
                               &(struct replacement){ person, hash }, fault))
             return false;
+    } else if (shares_password(directory->config)) {
+        if (!adm_state_change(directory->state, replace_shared_hash,
+                              &(struct replacement){ person, hash }, fault))
+            return false;
+        adm_directory_follow(directory);
     } else if (config_store_password_hash(directory->config, hash, fault)) {
         set_primary_hash(directory, hash);
     } else {

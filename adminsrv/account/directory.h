@@ -29,3 +29,6 @@ bool adm_directory_by_credentials(struct adm_directory *directory, const char *c
 /* Stores another hash, and brings person up to date. Blocks. */
 bool adm_directory_set_password(struct adm_directory *directory, struct adm_person *person,
                                 const char *hash, struct fault *fault);
+/* Takes over a password that the primary administrator has set on another node of a cluster, unless
+ * this node has one from the environment. Returns whether that has happened in this run. */
+bool adm_directory_follow(struct adm_directory *directory);

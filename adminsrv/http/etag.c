@@ -14,10 +14,11 @@ enum { TAG_BYTES = 16 };
 
 struct adm_etag adm_etag_of(const struct adm_request *request, struct json_object *stored)
 {
-    struct bytes key = bytes_str(adm_state_etag_key(request->app->state));
+    char key[PASSWORD_SECRET_SIZE];
+    adm_state_etag_key(request->app->state, key);
     struct bytes text = jsonx_print(stored);
     unsigned char mac[EVP_MAX_MD_SIZE] = { 0 };
-    HMAC(EVP_sha256(), key.ptr, (int)key.len, text.ptr, text.len, mac, NULL);
+    HMAC(EVP_sha256(), key, (int)strlen(key), text.ptr, text.len, mac, NULL);
     json_object_put(stored);
 
     char hex[2 * TAG_BYTES + 1];

@@ -12,6 +12,7 @@
 #include "adminsrv/http/reply.h"
 #include "adminsrv/http/router.h"
 #include "adminsrv/http/socket.h"
+#include "adminsrv/state/state.h"
 #include "common/base/mem.h"
 #include "common/platform/os.h"
 #include "common/text/jsonx.h"
@@ -106,6 +107,8 @@ static struct exchange *begin(const struct adm_endpoint *endpoint,
 {
     struct exchange *exchange = mem_zalloc(sizeof *exchange);
     exchange->request = (struct adm_request){ .app = endpoint->app, .connection = connection };
+    /* A token may have been made, or revoked, on another node a moment ago. */
+    adm_state_refresh(endpoint->app->state);
     adm_caller_identify(&exchange->request, endpoint->kind, version);
     exchange->handover =
         (struct adm_upgrade){ endpoint->app->config, exchange->request.caller.address,

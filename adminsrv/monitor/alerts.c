@@ -11,6 +11,7 @@
 #include "adminsrv/state/state.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
+#include "common/config/config.h"
 
 enum { TICK_MS = 1000, FIRST_RETRY_MS = 2000, LAST_RETRY_MS = 300000, MAX_PER_MAIL = 64 };
 
@@ -62,12 +63,24 @@ static void settle(struct adm_app *app, const struct adm_problem *problem, bool 
     adm_db_end(app->db, NULL);
 }
 
+enum {
+    CLUSTER_KINDS = 1U << ADM_PROBLEM_NODE_UNAVAILABLE | 1U << ADM_PROBLEM_NODE_MISSING |
+                    1U << ADM_PROBLEM_NODE_LAGGING | 1U << ADM_PROBLEM_NATS_DEGRADED |
+                    1U << ADM_PROBLEM_NATS_UNSYNCED,
+    /* Every node of a cluster sees these, and only its leader mails them. The all-clear is owed by
+     * whichever node sent the alert. */
+    SHARED_KINDS = (CLUSTER_KINDS & ~(1U << ADM_PROBLEM_NODE_UNAVAILABLE)) |
+                   1U << ADM_PROBLEM_MESSAGES_LOST | 1U << ADM_PROBLEM_QUEUE_FILLING |
+                   1U << ADM_PROBLEM_TOTAL_FILLING,
+};
+
 static unsigned wanted_kinds(const struct smtp_settings *smtp,
                              const struct alert_settings *settings)
 {
     if (!*smtp->host || !settings->to.count)
         return 0;
-    return (unsigned)settings->broker_down << ADM_PROBLEM_BROKER_DOWN |
+    return (settings->cluster ? (unsigned)CLUSTER_KINDS : 0) |
+           (unsigned)settings->broker_down << ADM_PROBLEM_BROKER_DOWN |
            (unsigned)settings->store_failing << ADM_PROBLEM_STORE_FAILING |
            (unsigned)settings->store_failing << ADM_PROBLEM_STORE_CORRUPT |
            (unsigned)settings->messages_lost << ADM_PROBLEM_MESSAGES_LOST |
@@ -91,6 +104,9 @@ static enum adm_mail_outcome send_notice(struct adm_app *app, const struct smtp_
     if (count > 1)
         buf_printf(&subject, ", and %zu more", count - 1);
     struct buf body = { 0 };
+    if (config_in_cluster(app->config))
+        buf_printf(&body, "Node \"%s\" of the cluster \"%s\" reports:\r\n\r\n",
+                   app->config->cluster.node, app->config->cluster.name);
     for (size_t i = 0; i < count; i++) {
         char since[CLOCK_TEXT_MAX];
         adm_problem_time(clock_format(due[i].since_utc_ms, (char[CLOCK_TEXT_MAX]){ 0 }), since);
@@ -127,6 +143,8 @@ static bool mail_due(struct adm_alerts *alerts, const struct smtp_settings *smtp
     struct adm_problem due[MAX_PER_MAIL];
     int64_t now_ms = clock_monotonic_ms();
     unsigned kinds = wanted_kinds(smtp, settings);
+    if (!cleared && !adm_state_leads(app->state))
+        kinds &= ~(unsigned)SHARED_KINDS;
     if (cleared) {
         /* A file that was set aside, or a loss, cannot be undone, so no all-clear follows. Nor is a
          * loop ever known to be over; it may only be unused. */

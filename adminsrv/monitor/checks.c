@@ -8,6 +8,7 @@
 #include "adminsrv/db/db.h"
 #include "adminsrv/db/raise.h"
 #include "adminsrv/monitor/figures.h"
+#include "adminsrv/monitor/nodes.h"
 #include "adminsrv/monitor/problems.h"
 #include "adminsrv/state/state.h"
 #include "common/text/jsonx.h"
@@ -73,7 +74,7 @@ static void check_bridges(const struct look *look, struct json_object *bridges)
         struct bytes error = jsonx_bytes(jsonx_get(bridge, "lastError"));
         struct bytes state = jsonx_bytes(jsonx_get(bridge, "state"));
         bool connected = bytes_equal(state, BYTES("connected"));
-        if (bytes_equal(state, BYTES("disabled")))
+        if (bytes_equal(state, BYTES("disabled")) || bytes_equal(state, BYTES("standby")))
             continue;
         jsonx_set_bool(enabled, name, true);
         /* One that is making its first attempt has neither failed nor recovered. */
@@ -122,7 +123,9 @@ static void check_sinks(const struct look *look, struct json_object *sinks)
         bool has_work = json_object_get_int64(adm_figure(sink, "/counters/queued")) > 0;
         check_sink(look, sink, name);
         jsonx_set_bool(all, name, true);
-        if (!bytes_equal(state, BYTES("disabled")) &&
+        bool stands_by =
+            bytes_equal(state, BYTES("standby")) && !jsonx_bytes(jsonx_get(sink, "lastError")).len;
+        if (!bytes_equal(state, BYTES("disabled")) && !stands_by &&
             (has_work || !bytes_equal(state, BYTES("idle"))))
             jsonx_set_bool(active, name, true);
     }
@@ -215,7 +218,11 @@ void adm_checks_run(struct adm_checks *checks, struct adm_app *app, struct json_
         check_bridges(&look, adm_figure(stats, "/bridges"));
     if (adm_figure(stats, "/sinks"))
         check_sinks(&look, adm_figure(stats, "/sinks"));
-    check_broker(checks, &look, up);
+    /* A node that waits for NATS has no figures yet, but says why. */
+    struct json_object *cluster = adm_figure(stats, "/cluster");
+    if (cluster)
+        adm_nodes_check(app->problems, cluster, now_ms);
+    check_broker(checks, &look, up || cluster);
     check_certificate(&look);
     check_own_store(&look);
 

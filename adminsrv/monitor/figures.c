@@ -92,6 +92,8 @@ struct json_object *adm_figures_gather(struct adm_app *app)
     struct json_object *sinks = counted ? ask(app, "sinks.status") : NULL;
 
     struct json_object *stats = json_object_new_object();
+    if (config_in_cluster(app->config))
+        jsonx_set(stats, "cluster", ask(app, "cluster.status"));
     jsonx_set_text(stats, "version", ELX_VERSION);
     jsonx_set_time(stats, "time", clock_utc_ms());
     struct json_object *broker = jsonx_set(stats, "broker", json_object_new_object());

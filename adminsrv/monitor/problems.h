@@ -17,6 +17,11 @@ struct adm_problems;
     X(ADM_PROBLEM_BROKER_DOWN, "broker_down", "error", "broker down")                         \
     X(ADM_PROBLEM_STORE_FAILING, "store_failing", "error", "store failing")                   \
     X(ADM_PROBLEM_STORE_CORRUPT, "store_corrupt", "error", "corrupt database set aside")      \
+    X(ADM_PROBLEM_NODE_UNAVAILABLE, "node_unavailable", "error", "node cannot serve")         \
+    X(ADM_PROBLEM_NODE_MISSING, "node_missing", "error", "node missing")                      \
+    X(ADM_PROBLEM_NODE_LAGGING, "node_lagging", "warning", "node lagging")                    \
+    X(ADM_PROBLEM_NATS_DEGRADED, "nats_degraded", "warning", "NATS server missing")           \
+    X(ADM_PROBLEM_NATS_UNSYNCED, "nats_unsynced", "warning", "NATS may not sync")             \
     X(ADM_PROBLEM_MESSAGES_LOST, "messages_lost", "error", "messages lost")                   \
     X(ADM_PROBLEM_QUEUE_FILLING, "queue_filling", "warning", "queue filling")                 \
     X(ADM_PROBLEM_TOTAL_FILLING, "total_filling", "warning", "limit nearly reached")          \

@@ -1,4 +1,5 @@
-/* The files are polled, which also works on mounts that send no notice of a change. */
+/* The files are polled, which also works on mounts that send no notice of a change. In a cluster
+ * the node that leads applies its own, at once when it takes the lead. */
 #include "adminsrv/provision/provision.h"
 
 #include <stdlib.h>
@@ -31,6 +32,8 @@ struct adm_provision {
     uint64_t seen; /* the stamp at the last look */
     uint64_t tried;
     unsigned outside_changes;
+    bool leading;     /* it has tried since this node took the lead */
+    bool started;     /* and since the start */
     int64_t retry_ms; /* 0 unless the last try failed */
     struct fault failure;
 };
@@ -50,6 +53,8 @@ static void attempt_deinit(struct attempt *attempt)
 static bool edit(struct adm_change *change, void *context, struct fault *fault)
 {
     struct attempt *attempt = context;
+    adm_outcome_deinit(&attempt->outcome);
+    attempt->outcome = (struct adm_outcome){ 0 };
     return adm_apply_declaration(change, &attempt->declaration, &attempt->outcome, fault) &&
            adm_conflicts_check(&attempt->declaration, change, attempt->config, fault);
 }
@@ -125,37 +130,6 @@ static void watch_secrets(struct adm_provision *provision, struct attempt *attem
     attempt->declaration.references.files = (struct text_list){ 0 };
 }
 
-/* Files are taken only after they have stood still for a whole look, and while they were read: a
- * folder that is halfway through an update would disable users. */
-static void look(void *context)
-{
-    struct adm_provision *provision = context;
-    struct adm_app *app = provision->app;
-    uint64_t earlier = provision->seen;
-    provision->seen = stamp(provision);
-    unsigned outside_changes = adm_state_outside_changes(app->state);
-    bool due = provision->seen != provision->tried ||
-               outside_changes != provision->outside_changes ||
-               (provision->retry_ms && clock_monotonic_ms() >= provision->retry_ms);
-    if (!due || provision->seen != earlier)
-        return;
-
-    struct fault fault;
-    struct attempt attempt = { .config = app->config };
-    bool ok = adm_declaration_read(&attempt.declaration, app->config->provision, &fault);
-    if (stamp(provision) == provision->seen) {
-        provision->tried = provision->seen;
-        provision->outside_changes = outside_changes;
-        watch_secrets(provision, &attempt);
-        ok = ok && check_login_source(app->state, &attempt.declaration, &fault) &&
-             apply(provision, &attempt, &fault);
-        if (ok || !app->stopping)
-            report(provision, &attempt, ok ? NULL : &fault);
-    }
-    attempt_deinit(&attempt);
-    os_release_memory();
-}
-
 static bool release_all(struct adm_change *change, void *context, struct fault *fault)
 {
     (void)context;
@@ -175,27 +149,92 @@ static void turn_off(struct adm_app *app)
     adm_problems_resolve(app->problems, ADM_PROBLEM_PROVISION_FAILED, "", clock_monotonic_ms());
 }
 
+/* Another leader may store other hashes, and the verdict on the files is now its own. */
+static void stand_by(struct adm_provision *provision)
+{
+    provision->leading = false;
+    provision->retry_ms = 0;
+    adm_hashes_deinit(&provision->hashes);
+    adm_problems_withdraw(provision->app->problems, ADM_PROBLEM_PROVISION_FAILED, NULL,
+                          clock_monotonic_ms());
+}
+
+static void look_without_files(void *context)
+{
+    struct adm_provision *provision = context;
+    bool leads = adm_state_leads(provision->app->state);
+    if (leads && !provision->leading)
+        turn_off(provision->app);
+    provision->leading = leads;
+}
+
+/* Files are taken only after they have stood still for a whole look, and while they were read: a
+ * folder that is halfway through an update would disable users. */
+static void look(void *context)
+{
+    struct adm_provision *provision = context;
+    struct adm_app *app = provision->app;
+    uint64_t earlier = provision->seen;
+    provision->seen = stamp(provision);
+    unsigned outside_changes = adm_state_outside_changes(app->state);
+    if (!adm_state_leads(app->state)) {
+        stand_by(provision);
+        return;
+    }
+    bool due = !provision->leading || provision->seen != provision->tried ||
+               outside_changes != provision->outside_changes ||
+               (provision->retry_ms && clock_monotonic_ms() >= provision->retry_ms);
+    if (!due || provision->seen != earlier)
+        return;
+
+    struct fault fault;
+    struct attempt attempt = { .config = app->config };
+    bool ok = adm_declaration_read(&attempt.declaration, app->config->provision, &fault);
+    if (stamp(provision) == provision->seen) {
+        provision->tried = provision->seen;
+        provision->outside_changes = outside_changes;
+        watch_secrets(provision, &attempt);
+        ok =
+            ok &&
+            (!provision->started || check_login_source(app->state, &attempt.declaration, &fault)) &&
+            apply(provision, &attempt, &fault);
+        provision->leading = provision->started = true;
+        if (ok || !app->stopping)
+            report(provision, &attempt, ok ? NULL : &fault);
+    }
+    attempt_deinit(&attempt);
+    os_release_memory();
+}
+
 bool adm_provision_start(struct adm_app *app, struct adm_provision **out, struct fault *fault)
 {
     *out = NULL;
-    if (!*app->config->provision) {
+    bool alone = !config_in_cluster(app->config);
+    if (!*app->config->provision && alone) {
         turn_off(app);
         return true;
     }
     struct adm_provision *provision = mem_zalloc(sizeof *provision);
     provision->app = app;
+    if (!*app->config->provision) {
+        provision->ticker = adm_ticker_start(LOOK_EVERY_MS, look_without_files, provision);
+        *out = provision;
+        return true;
+    }
     provision->outside_changes = adm_state_outside_changes(app->state);
     provision->tried = stamp(provision);
+    provision->leading = provision->started = alone;
 
-    /* A login source is not tested here: its server may be starting too. */
+    /* A login source is not tested the first time: its server may be starting too. */
     struct attempt attempt = { .config = app->config };
     bool ok = adm_declaration_read(&attempt.declaration, app->config->provision, fault) &&
-              apply(provision, &attempt, fault);
+              (!alone || apply(provision, &attempt, fault));
     if (attempt.declaration.references.unset) {
         adm_provision_stop(provision);
     } else {
         watch_secrets(provision, &attempt);
-        report(provision, &attempt, ok ? NULL : fault);
+        if (alone)
+            report(provision, &attempt, ok ? NULL : fault);
         provision->ticker = adm_ticker_start(LOOK_EVERY_MS, look, provision);
         *out = provision;
     }

@@ -1,5 +1,6 @@
 /* adminsrv is the only program that writes users.json, but an operator may put another in its
- * place. A brokerd that restarts then runs that one, so it is followed, and never overwritten. */
+ * place. A brokerd that restarts then runs that one, so it is followed, and never overwritten.
+ * In a cluster it is brokerd that writes, and the file is only ever followed. */
 #include "adminsrv/state/file.h"
 
 #include "adminsrv/state/internal.h"
@@ -21,19 +22,33 @@ static bool same_file(const uv_stat_t *a, const uv_stat_t *b)
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
+static void set_file(struct adm_state *state, const uv_stat_t *file)
+{
+    uv_mutex_lock(&state->reading);
+    state->file = *file;
+    uv_mutex_unlock(&state->reading);
+}
+
 static void adopt(struct adm_state *state, struct document *found)
 {
     struct document old = state->document;
-    if (*old.digest && strcmp(old.digest, found->digest) != 0)
+    if (!state->in_cluster && *old.digest && strcmp(old.digest, found->digest) != 0)
         log_warn("%s was changed from outside, and has been read again", state->path);
     if (found->last_user_id < old.last_user_id)
         found->last_user_id = old.last_user_id;
-    if (*state->etag_key)
+    /* An ETag of one node must hold on the others, so there the file's key is the one. */
+    bool shares_key = state->in_cluster && *found->etag_key;
+    found->outdated |= state->in_cluster && !shares_key;
+    uv_mutex_lock(&state->key_lock);
+    if (shares_key)
+        memcpy(state->etag_key, found->etag_key, sizeof state->etag_key);
+    else if (*state->etag_key)
         memcpy(found->etag_key, state->etag_key, sizeof state->etag_key);
+    uv_mutex_unlock(&state->key_lock);
     uv_mutex_lock(&state->reading);
     state->document = *found;
     uv_mutex_unlock(&state->reading);
-    state->outside_changes++;
+    state->outside_changes += !state->in_cluster;
     *found = old;
 }
 
@@ -55,7 +70,7 @@ bool adm_file_open(struct adm_state *state, struct fault *fault)
     memcpy(state->etag_key, state->document.etag_key, sizeof state->etag_key);
 
     struct fault failure;
-    if ((missing || state->document.outdated) && !rewrite(state, &failure))
+    if (!state->in_cluster && (missing || state->document.outdated) && !rewrite(state, &failure))
         log_warn("users.json will be written with the next change: %s", failure.message);
     return true;
 }
@@ -65,7 +80,7 @@ bool adm_file_follow(struct adm_state *state, struct fault *fault)
     uv_stat_t now;
     int status = stat_file(state->path, &now);
     if (status == UV_ENOENT)
-        return rewrite(state, fault);
+        return state->in_cluster || rewrite(state, fault);
     if (status == 0 && same_file(&now, &state->file))
         return true;
 
@@ -75,10 +90,21 @@ bool adm_file_follow(struct adm_state *state, struct fault *fault)
     /* Without a digest it has just gone missing, which the next call sees. */
     if (loaded && *found.digest) {
         adopt(state, &found);
-        state->file = now;
+        set_file(state, &now);
     }
     document_deinit(&found);
     return loaded;
+}
+
+bool adm_file_has_changed(struct adm_state *state)
+{
+    uv_stat_t now;
+    if (stat_file(state->path, &now) != 0)
+        return false;
+    uv_mutex_lock(&state->reading);
+    bool same = same_file(&now, &state->file);
+    uv_mutex_unlock(&state->reading);
+    return !same;
 }
 
 bool adm_file_write(struct adm_state *state, struct delta *delta, struct fault *fault)
@@ -93,8 +119,10 @@ bool adm_file_write(struct adm_state *state, struct delta *delta, struct fault *
     if (written) {
         char digest[DIGEST_SIZE];
         digest_of(buf_bytes(&text), digest);
-        stat_file(state->path, &state->file);
+        uv_stat_t file;
+        stat_file(state->path, &file);
         uv_mutex_lock(&state->reading);
+        state->file = file;
         delta_apply(delta, &state->document);
         memcpy(state->document.digest, digest, sizeof digest);
         uv_mutex_unlock(&state->reading);

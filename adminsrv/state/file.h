@@ -1,4 +1,4 @@
-/* users.json on disk. The caller of each function holds `changing`. */
+/* users.json on disk. The caller of each function but the last holds `changing`. */
 #pragma once
 
 #include "adminsrv/state/internal.h"
@@ -10,3 +10,5 @@ bool adm_file_open(struct adm_state *state, struct fault *fault);
 bool adm_file_follow(struct adm_state *state, struct fault *fault);
 /* Writes the document as it will be after delta, and only then applies delta. */
 bool adm_file_write(struct adm_state *state, struct delta *delta, struct fault *fault);
+
+bool adm_file_has_changed(struct adm_state *state);

@@ -21,7 +21,8 @@ static bool start(struct adm_state *state, const struct config *config, struct f
     state->client = ipc_client_open(config->sockets.ipc, fault);
     if (!state->client || !adm_file_open(state, fault))
         return false;
-    if (!adm_transaction_record_config(state, config->mqtt_auth, fault)) {
+    /* In a cluster that falls to the watcher, once the node serves. */
+    if (!state->in_cluster && !adm_transaction_record_config(state, config->mqtt_auth, fault)) {
         if (fault->code != FAULT_UNAVAILABLE)
             return fault_within(fault, "%s: ", config->path);
         /* As on a full disk. brokerd runs that source all the same, and the watcher tries again. */
@@ -34,7 +35,11 @@ static bool start(struct adm_state *state, const struct config *config, struct f
 struct adm_state *adm_state_open(const struct config *config, struct fault *fault)
 {
     struct adm_state *state = mem_zalloc(sizeof *state);
-    state->path = document_path(config->data_dir);
+    state->in_cluster = config_in_cluster(config);
+    state->leads = !state->in_cluster;
+    state->path = (state->in_cluster ? document_agreed_path : document_path)(config->data_dir);
+    uv_mutex_init(&state->proposing);
+    uv_mutex_init(&state->key_lock);
     uv_mutex_init(&state->changing);
     uv_mutex_init(&state->reading);
     document_init(&state->document);
@@ -54,6 +59,8 @@ void adm_state_close(struct adm_state *state)
     document_deinit(&state->document);
     uv_mutex_destroy(&state->reading);
     uv_mutex_destroy(&state->changing);
+    uv_mutex_destroy(&state->proposing);
+    uv_mutex_destroy(&state->key_lock);
     free(state->path);
     free(state);
 }
@@ -148,9 +155,26 @@ unsigned adm_state_outside_changes(struct adm_state *state)
     return atomic_load(&state->outside_changes);
 }
 
-const char *adm_state_etag_key(const struct adm_state *state)
+void adm_state_etag_key(struct adm_state *state, char key[PASSWORD_SECRET_SIZE])
 {
-    return state->etag_key;
+    uv_mutex_lock(&state->key_lock);
+    memcpy(key, state->etag_key, sizeof state->etag_key);
+    uv_mutex_unlock(&state->key_lock);
+}
+
+void adm_state_refresh(struct adm_state *state)
+{
+    if (!state->in_cluster || !adm_file_has_changed(state))
+        return;
+    struct fault ignored; /* the next change reports it */
+    uv_mutex_lock(&state->changing);
+    adm_file_follow(state, &ignored);
+    uv_mutex_unlock(&state->changing);
+}
+
+bool adm_state_leads(struct adm_state *state)
+{
+    return atomic_load(&state->leads);
 }
 
 bool adm_state_broker_up(struct adm_state *state)

@@ -51,7 +51,13 @@ void adm_state_copy(struct adm_state *state, struct buf *out);
 /* Goes up whenever a users.json that somebody else wrote has been read. */
 unsigned adm_state_outside_changes(struct adm_state *state);
 /* A secret that users.json keeps, so that ETags outlast a restart. */
-const char *adm_state_etag_key(const struct adm_state *state);
+void adm_state_etag_key(struct adm_state *state, char key[PASSWORD_SECRET_SIZE]);
+
+/* Takes in what has been changed on other nodes of a cluster. Blocks only if something has. */
+void adm_state_refresh(struct adm_state *state);
+/* Whether it falls to this node to do what a cluster does once, as of a second ago at most. A
+ * single broker always leads. Never blocks. */
+bool adm_state_leads(struct adm_state *state);
 
 /* Whether brokerd answered when last asked, at most a second ago. Never blocks. */
 bool adm_state_broker_up(struct adm_state *state);

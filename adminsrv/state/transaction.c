@@ -1,6 +1,6 @@
 /* The transaction: brokerd prepares, the file is written, brokerd switches. The file is
  * authoritative. Whenever brokerd misses a step its digest differs from ours, and it is told to
- * read the file. */
+ * read the file. A cluster goes another way: see proposal.h. */
 #include "adminsrv/state/transaction.h"
 
 #include "adminsrv/state/deleted_users.h"
@@ -8,6 +8,7 @@
 #include "adminsrv/state/guard.h"
 #include "adminsrv/state/internal.h"
 #include "adminsrv/state/members.h"
+#include "adminsrv/state/proposal.h"
 #include "common/text/log.h"
 #include "proto-ipc/model/bridge_tls.h"
 
@@ -166,23 +167,43 @@ bool adm_transaction_sync_broker(struct adm_state *state)
     return recorded;
 }
 
+struct editor {
+    adm_edit_fn *edit;
+    void *context;
+};
+
+static bool draft(struct adm_state *state, struct delta *delta, bool *rewrite, void *context,
+                  struct fault *fault)
+{
+    const struct editor *editor = context;
+    struct adm_change change = { .before = &state->document,
+                                 .last_user_id = state->document.last_user_id };
+    delta_init(&change.delta);
+    bool valid = editor->edit(&change, editor->context, fault) &&
+                 adm_members_check(&change, fault) &&
+                 (change.provisions || adm_guard_check(&change, fault));
+    if (valid && !change.dry_run)
+        adm_deleted_users_update(&change);
+    else
+        delta_deinit(&change.delta);
+    *delta = change.delta;
+    *rewrite = false;
+    return valid;
+}
+
 bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
                       struct fault *fault)
 {
-    struct adm_change change = { .before = &state->document };
-    delta_init(&change.delta);
+    struct editor editor = { edit, context };
+    if (state->in_cluster)
+        return adm_proposal_run(state, draft, &editor, fault);
+    struct delta delta;
+    delta_init(&delta);
+    bool rewrite = false;
     uv_mutex_lock(&state->changing);
-    bool done = adm_file_follow(state, fault);
-    if (done) {
-        change.last_user_id = state->document.last_user_id;
-        done = edit(&change, context, fault) && adm_members_check(&change, fault);
-    }
-    done = done && (change.provisions || adm_guard_check(&change, fault));
-    if (done && !change.dry_run) {
-        adm_deleted_users_update(&change);
-        done = transact(state, &change.delta, fault);
-    }
+    bool done = adm_file_follow(state, fault) && draft(state, &delta, &rewrite, &editor, fault) &&
+                transact(state, &delta, fault);
     uv_mutex_unlock(&state->changing);
-    delta_deinit(&change.delta);
+    delta_deinit(&delta);
     return done;
 }

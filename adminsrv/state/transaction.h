@@ -5,11 +5,12 @@
 #include "adminsrv/state/change.h"
 #include "adminsrv/state/state.h"
 
-/* Describes a change with the functions of change.h. Other changes wait meanwhile. */
+/* Describes a change with the functions of change.h. Other changes wait meanwhile. In a cluster
+ * it is called again whenever another node's change has come first, so it must start afresh. */
 typedef bool adm_edit_fn(struct adm_change *change, void *context, struct fault *fault);
 
 /* Blocks. On success the change is on disk and, if brokerd is up, in force; on failure nothing has
- * changed. */
+ * changed, unless a node of a cluster says that it was cut off meanwhile. */
 bool adm_state_change(struct adm_state *state, adm_edit_fn *edit, void *context,
                       struct fault *fault);
 

@@ -2,9 +2,11 @@
 
 #include "adminsrv/base/ticker.h"
 #include "adminsrv/state/internal.h"
+#include "adminsrv/state/proposal.h"
 #include "adminsrv/state/state.h"
 #include "adminsrv/state/transaction.h"
 #include "common/base/clock.h"
+#include "common/text/log.h"
 
 enum {
     HELLO_TIMEOUT_MS = 3000,
@@ -22,6 +24,28 @@ static bool is_synchronized(struct adm_state *state, struct json_object *status)
     return same && !jsonx_get(status, "configAuth");
 }
 
+static bool is_outdated(struct adm_state *state)
+{
+    bool outdated = adm_state_lock(state)->outdated;
+    adm_state_unlock(state);
+    return outdated;
+}
+
+static void follow_cluster(struct adm_state *state, struct json_object *status)
+{
+    struct json_object *node = jsonx_get(status, "node");
+    struct json_object *mqtt_auth = jsonx_get(status, "configAuth");
+    adm_state_refresh(state);
+    struct fault fault;
+    if (node && !jsonx_get(node, "obstacle") && (mqtt_auth || is_outdated(state)) &&
+        clock_monotonic_ms() >= state->next_sync_ms &&
+        !adm_proposal_settle(state, mqtt_auth, &fault)) {
+        log_warn("cannot bring the cluster's users.json up to date: %s", fault.message);
+        state->next_sync_ms = clock_monotonic_ms() + SYNC_RETRY_MS;
+    }
+    atomic_store(&state->leads, json_object_get_boolean(jsonx_get(node, "leads")));
+}
+
 /* brokerd counts as up only after the attempt to bring it in step, so that whoever waits for that
  * finds earlier changes in force. */
 static void look(void *context)
@@ -31,7 +55,9 @@ static void look(void *context)
         return;
     struct fault fault;
     struct json_object *status = adm_state_call(state, "hello", NULL, HELLO_TIMEOUT_MS, &fault);
-    if (!status) {
+    if (state->in_cluster) {
+        follow_cluster(state, status);
+    } else if (!status) {
         state->next_sync_ms = 0;
     } else if (!is_synchronized(state, status) && clock_monotonic_ms() >= state->next_sync_ms) {
         uv_mutex_lock(&state->changing);

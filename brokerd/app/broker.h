@@ -27,9 +27,13 @@ struct bk_broker {
     struct bk_jobs *jobs;   /* NULL until it serves, as are the next two */
     struct bk_watches *watches;
     struct bk_sys *sys;
+    struct bk_follower *follower; /* these two likewise, and on a single broker */
+    struct bk_proposer *proposer;
     unsigned io_threads;
     int64_t started_ms;
-    char store_error[256]; /* why the store is failing, while it is */
+    bool store_failing;     /* broker.db itself, whatever a cluster's log does */
+    char store_error[256];  /* why the store is failing, while it is */
+    char follow_error[256]; /* likewise, why the cluster's next users.json cannot be taken */
 };
 
 /* Gives the core the time. Call it on entering from a libuv callback, before using the core;

@@ -4,6 +4,7 @@
 
 #include "brokerd/bridge/dialler.h"
 #include "brokerd/bridge/outbound.h"
+#include "common/text/log.h"
 #include "proto-ipc/model/base/model.h"
 #include "proto-ipc/model/bridge_tls.h"
 
@@ -19,7 +20,7 @@ struct bk_bridges {
 
 struct bk_bridges_change {
     const struct bridge_configs *configs;
-    SSL_CTX *tls[]; /* for each of them; NULL without TLS */
+    SSL_CTX *tls[]; /* for each of them; NULL without TLS, and for one that stays as it is */
 };
 
 struct bk_bridges *bk_bridges_new(struct bk_broker *broker)
@@ -59,30 +60,47 @@ static struct bk_link **find_link(const struct bk_bridges *bridges, const char *
     return NULL;
 }
 
-static SSL_CTX *prepare_tls(struct bk_bridges *bridges, const struct bridge_config *config,
-                            struct fault *fault)
+/* A bridge that does not change keeps what it has. */
+static bool prepare_tls(struct bk_bridges *bridges, const struct bridge_config *config,
+                        SSL_CTX **tls, struct fault *fault)
 {
     struct bk_link **running = find_link(bridges, config->name);
-    if (!running || !bridge_config_equal((*running)->config, config))
-        return bridge_tls_context(config, &bridges->system_store, fault);
-    SSL_CTX_up_ref((*running)->tls);
-    return (*running)->tls;
+    if (!config->tls || (running && bridge_config_equal((*running)->config, config)))
+        return true;
+    *tls = bridge_tls_context(config, &bridges->system_store, fault);
+    return *tls || fault_within(fault, "bridge \"%s\": ", config->name);
+}
+
+static struct bk_bridges_change *change_new(const struct bridge_configs *configs)
+{
+    struct bk_bridges_change *change =
+        mem_zalloc(sizeof *change + configs->count * sizeof(SSL_CTX *));
+    change->configs = model_ref(configs);
+    return change;
 }
 
 struct bk_bridges_change *bk_bridges_prepare(struct bk_bridges *bridges,
                                              const struct bridge_configs *configs,
                                              struct fault *fault)
 {
-    struct bk_bridges_change *change =
-        mem_zalloc(sizeof *change + configs->count * sizeof(SSL_CTX *));
-    change->configs = model_ref(configs);
+    struct bk_bridges_change *change = change_new(configs);
     for (size_t i = 0; i < configs->count; i++) {
-        const struct bridge_config *config = &configs->items[i];
-        if (config->tls && !(change->tls[i] = prepare_tls(bridges, config, fault))) {
-            fault_prepend(fault, "bridge \"%s\": ", config->name);
+        if (!prepare_tls(bridges, &configs->items[i], &change->tls[i], fault)) {
             bk_bridges_discard(change);
             return NULL;
         }
+    }
+    return change;
+}
+
+struct bk_bridges_change *bk_bridges_accept(struct bk_bridges *bridges,
+                                            const struct bridge_configs *configs)
+{
+    struct bk_bridges_change *change = change_new(configs);
+    for (size_t i = 0; i < configs->count; i++) {
+        struct fault fault;
+        if (!prepare_tls(bridges, &configs->items[i], &change->tls[i], &fault))
+            log_warn("%s; it cannot run on this node until that is mended", fault.message);
     }
     return change;
 }
@@ -107,7 +125,6 @@ static struct bk_link *carry_over(struct bk_bridges *bridges, const struct bridg
         *running = NULL;
     if (running && bridge_config_equal(link->config, config)) {
         link->config = config;
-        SSL_CTX_free(tls);
     } else {
         bk_link_configure(link, config, tls);
         bridges->changed = true;
@@ -134,6 +151,12 @@ void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *cha
     bridges->count = configs->count;
     if (bridges->changed)
         bk_receiver_bridges_changed(bridges->broker->core, any_enabled);
+}
+
+void bk_bridges_follow_lead(struct bk_bridges *bridges)
+{
+    for (size_t i = 0; i < bridges->count; i++)
+        bk_link_follow_lead(bridges->links[i]);
 }
 
 bool bk_bridges_try(struct bk_bridges *bridges, const struct bridge_configs *one, bk_trial_fn *done,

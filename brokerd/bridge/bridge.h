@@ -20,10 +20,17 @@ void bk_bridges_close(struct bk_bridges *bridges);
 struct bk_bridges_change *bk_bridges_prepare(struct bk_bridges *bridges,
                                              const struct bridge_configs *configs,
                                              struct fault *fault);
+/* The same for settings that a cluster has agreed on. A bridge whose TLS settings are unusable on
+ * this machine tries them again whenever it is to dial. */
+struct bk_bridges_change *bk_bridges_accept(struct bk_bridges *bridges,
+                                            const struct bridge_configs *configs);
 /* Takes change. A bridge whose settings are the same is not disturbed; an edited one reconnects
  * and keeps its queue; one that is gone loses it. */
 void bk_bridges_switch(struct bk_bridges *bridges, struct bk_bridges_change *change);
 void bk_bridges_discard(struct bk_bridges_change *change); /* accepts NULL */
+
+/* This node may have taken or lost the lead of its cluster. They dial only where it leads. */
+void bk_bridges_follow_lead(struct bk_bridges *bridges);
 
 /* See trial.h. After a fault, done is not called. */
 bool bk_bridges_try(struct bk_bridges *bridges, const struct bridge_configs *one, bk_trial_fn *done,

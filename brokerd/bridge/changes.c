@@ -8,6 +8,8 @@ enum {
     STEPS_PER_TURN = 256,
     POLL_MS = 20,
     SLOW_POLL_MS = 1000,
+    REMEMBERED_MS = 30000, /* at least; a dead leader is replaced well within that */
+    MAX_REMEMBERED_BYTES = 4 << 20,
 };
 
 /* In `unconfirmed`, in front of its topic. */
@@ -55,6 +57,22 @@ void bk_changes_note(struct bk_link *link, const struct bk_content *content)
                      bytes_of(&content->id, sizeof content->id));
     if (link->accepted_ms)
         bk_link_defer(link, &changes->task, SLOW_POLL_MS);
+}
+
+void bk_changes_remember(struct bk_link *link, struct bytes topic)
+{
+    struct bk_changes *changes = &link->changes;
+    int64_t now_ms = bk_link_now_ms(link);
+    if (now_ms - changes->recent_since_ms >= REMEMBERED_MS) {
+        buf_deinit(&changes->recent[1]);
+        changes->recent[1] = changes->recent[0];
+        changes->recent[0] = (struct buf){ 0 };
+        changes->recent_since_ms = now_ms;
+    }
+    if (changes->recent[0].len < MAX_REMEMBERED_BYTES) {
+        buf_append(&changes->recent[0], topic);
+        *BUF_PUSH(&changes->recent[0], char) = 0;
+    }
 }
 
 static void fence_unconfirmed(struct bk_link *link)
@@ -236,6 +254,43 @@ void bk_changes_init(struct bk_link *link)
                              bytes_of(&last_id, sizeof last_id));
     }
     buf_deinit(&topic);
+}
+
+static void note_present_value(struct bk_link *link, struct bytes topic)
+{
+    struct bk_core *core = link->broker->core;
+    const struct tree_node *node = bk_core_find_retained(core, topic);
+    struct bk_content content = value_of(node, topic);
+    if (!node)
+        content.id = bk_receiver_last_message_id(core);
+    bk_changes_note(link, &content);
+}
+
+static void note_remembered(struct bk_link *link, struct buf *topics)
+{
+    if (topics->len >= MAX_REMEMBERED_BYTES)
+        bk_link_set_note(link, BK_NOTE_OVERFLOW, BYTES(""), BYTES("1"));
+    for (size_t at = 0; at < topics->len;) {
+        struct bytes topic = bytes_str((const char *)topics->ptr + at);
+        if (!bk_changes_pending(link, topic))
+            note_present_value(link, topic);
+        at += topic.len + 1;
+    }
+    buf_deinit(topics);
+}
+
+/* The ids in the notes are the last leader's, and mean nothing here. */
+void bk_changes_take_over(struct bk_link *link)
+{
+    struct buf topic = { 0 };
+    link->changes.noted = 0;
+    while (bk_link_next_note(link, BK_NOTE_CHANGE, &topic).len) {
+        link->changes.noted++;
+        note_present_value(link, buf_bytes(&topic));
+    }
+    buf_deinit(&topic);
+    note_remembered(link, &link->changes.recent[1]);
+    note_remembered(link, &link->changes.recent[0]);
 }
 
 void bk_changes_connected(struct bk_link *link)

@@ -9,12 +9,17 @@
 #include "brokerd/bridge/link.h"
 
 void bk_changes_init(struct bk_link *link);
+/* This node has taken the lead of its cluster. */
+void bk_changes_take_over(struct bk_link *link);
 void bk_changes_connected(struct bk_link *link);
 void bk_changes_closed(struct bk_link *link);
 void bk_changes_ponged(struct bk_link *link);
 
 /* A retained message has been accepted for the peer. */
 void bk_changes_note(struct bk_link *link, const struct bk_content *content);
+/* The same at QoS 0, on a node that does not lead. Nobody notes it if the leader has died and that
+ * is not yet known, so the topic is remembered for a while. */
+void bk_changes_remember(struct bk_link *link, struct bytes topic);
 /* It has been sent, at QoS 0 unless `surely`; or it can never be. */
 void bk_changes_sent(struct bk_link *link, const struct bk_content *content, bool surely);
 /* Whether our value of this local topic has yet to reach the peer. */

@@ -11,8 +11,10 @@
 #include "brokerd/bridge/inbound.h"
 #include "brokerd/bridge/outbound.h"
 #include "brokerd/bridge/watchdog.h"
+#include "brokerd/core/node.h"
 #include "brokerd/net/dial.h"
 #include "common/text/jsonx.h"
+#include "proto-ipc/model/bridge_tls.h"
 
 enum {
     FIRST_RETRY_MS = 250,
@@ -182,12 +184,29 @@ static void on_dial_failed(void *context, const char *cause)
     back_off(link);
 }
 
+static bool provide_tls(struct bk_link *link)
+{
+    if (!link->config->tls || link->tls)
+        return true;
+    struct fault fault;
+    X509_STORE *system_store = NULL;
+    link->tls = bridge_tls_context(link->config, &system_store, &fault);
+    X509_STORE_free(system_store);
+    if (!link->tls)
+        bk_link_report(link, REASON_BRIDGE_DOWN, "on this node: %s", fault.message);
+    return link->tls;
+}
+
 static void on_attempt_due(uv_timer_t *timer)
 {
     static const struct bk_dial_handler handler = { on_connected, on_dial_failed,
                                                     &bk_stream_conn_handler };
     struct bk_link *link = timer->data;
     bk_broker_wake(link->broker);
+    if (!provide_tls(link)) {
+        back_off(link);
+        return;
+    }
     bk_flow_before_dialling(link);
     link->attempt.refusal = 0;
     struct bk_dial_target target = { link->config->host, link->config->port, link->tls };
@@ -198,6 +217,7 @@ struct bk_link *bk_link_new(struct bk_broker *broker, const char *name)
 {
     struct bk_link *link = mem_zalloc(sizeof *link);
     link->broker = broker;
+    link->leads = bk_node_leads(broker->core);
     link->status.since_utc_ms = bk_core_utc_ms(broker->core);
     uv_timer_init(broker->loop, &link->timer);
     link->timer.data = link;
@@ -259,6 +279,19 @@ static void replace_mapping(struct bk_link *link)
     json_object_put(json);
 }
 
+static void start_afresh(struct bk_link *link)
+{
+    bk_flow_reset(link);
+    bk_watchdog_reset(link);
+    reset_attempt(link);
+    link->failures = 0;
+    link->error[0] = 0;
+    enum bk_bridge_state state = link->leads ? BK_BRIDGE_CONNECTING : BK_BRIDGE_STANDBY;
+    bk_link_set_state(link, link->config->enabled ? state : BK_BRIDGE_DISABLED);
+    if (link->config->enabled && link->leads)
+        uv_timer_start(&link->timer, on_attempt_due, 0, 0);
+}
+
 void bk_link_configure(struct bk_link *link, const struct bridge_config *config, SSL_CTX *tls)
 {
     bool is_edit = link->config;
@@ -272,15 +305,33 @@ void bk_link_configure(struct bk_link *link, const struct bridge_config *config,
     bk_filters_configured(link);
     bk_outbound_revise(link);
     subscribe_locally(link);
+    start_afresh(link);
+}
 
-    bk_flow_reset(link);
-    bk_watchdog_reset(link);
-    reset_attempt(link);
-    link->failures = 0;
-    link->error[0] = 0;
-    bk_link_set_state(link, config->enabled ? BK_BRIDGE_CONNECTING : BK_BRIDGE_DISABLED);
-    if (config->enabled)
-        uv_timer_start(&link->timer, on_attempt_due, 0, 0);
+/* The rules are noted again, since they may have been edited while no node led. */
+static void take_over(struct bk_link *link)
+{
+    bk_link_recall_peer(link);
+    link->has_history |= (link->facts & BK_PEER_MET) != 0;
+    link->left_ms = 0;
+    replace_mapping(link);
+    bk_filters_configured(link);
+    bk_echoes_clear(&link->echoes, false);
+    link->echoes.changed = NULL;
+    bk_echo_trial_init(link);
+    bk_changes_take_over(link);
+}
+
+void bk_link_follow_lead(struct bk_link *link)
+{
+    if (link->leads == bk_node_leads(link->broker->core))
+        return;
+    link->leads = !link->leads;
+    if (link->leads)
+        take_over(link);
+    else
+        hang_up(link, false);
+    start_afresh(link);
 }
 
 static void on_timer_closed(uv_handle_t *timer)
@@ -293,6 +344,8 @@ static void on_timer_closed(uv_handle_t *timer)
     buf_deinit(&link->incoming_properties);
     buf_deinit(&link->outgoing_properties);
     buf_deinit(&link->marked_properties);
+    buf_deinit(&link->changes.recent[0]);
+    buf_deinit(&link->changes.recent[1]);
     buf_deinit(&link->note_key);
     free(link);
 }

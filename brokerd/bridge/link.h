@@ -123,6 +123,9 @@ struct bk_changes {
     struct buf unconfirmed;
     size_t fenced_len;
     uint64_t fence;
+    /* While another node leads: the topics of late, each with a NUL, the newer half first. */
+    struct buf recent[2];
+    int64_t recent_since_ms;
 };
 
 /* See audit.h. */
@@ -220,7 +223,8 @@ struct bk_packet_ids {
 struct bk_link {
     struct bk_broker *broker;
     const struct bridge_config *config; /* borrowed from the set's model */
-    SSL_CTX *tls;
+    SSL_CTX *tls; /* may be missing on a node of a cluster, which must then not dial */
+    bool leads;   /* this node does; otherwise it only keeps its copy of the queue */
     struct bk_mapping mapping;
     struct bk_receiver receiver;
     unsigned facts;            /* enum bk_peer_fact */

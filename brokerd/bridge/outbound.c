@@ -35,7 +35,8 @@ static bool accept_new(struct bk_receiver *receiver, const struct bk_content *co
                        struct bk_delivery_options *options)
 {
     struct bk_link *link = bk_link_of(receiver);
-    if (bk_path_visits(content->path, link->peer.broker_id))
+    /* Only the leader of a cluster knows the peer, and all nodes must queue the same. */
+    if (!link->broker->cluster && bk_path_visits(content->path, link->peer.broker_id))
         return false;
     struct bytes topic = content->topic;
     const struct bk_mapping_rule *rule = bk_mapping_cross(&link->mapping, BK_END_LOCAL, &topic);
@@ -43,8 +44,10 @@ static bool accept_new(struct bk_receiver *receiver, const struct bk_content *co
         return drop_unmapped(link, content->topic);
     set_options(link, options, topic, rule->qos);
     /* A replay keeps its own place, and puts each message straight into flight. */
-    if (options->retain && !(content->replayed && options->qos))
+    if (options->retain && link->leads && !(content->replayed && options->qos))
         bk_changes_note(link, content);
+    else if (options->retain && !options->qos)
+        bk_changes_remember(link, content->topic);
     return true;
 }
 
@@ -128,10 +131,24 @@ static void park(struct bk_link *link, struct bk_handover *handover)
     link->status.sent++;
 }
 
+static enum reason pass_over(struct bk_link *link, const struct bk_handover *handover,
+                             enum reason why)
+{
+    if (handover->options->retain)
+        bk_changes_sent(link, handover->content, true);
+    bk_flow_forget(link, handover->content->id);
+    return why;
+}
+
 static enum reason send_publish(struct bk_receiver *receiver, struct bk_handover *handover)
 {
     struct bk_link *link = bk_link_of(receiver);
     struct bk_stream *stream = link->stream;
+    if (link->broker->cluster && !handover->again &&
+        bk_path_visits(handover->content->path, link->peer.broker_id)) {
+        link->flow.left_queue += handover->queued;
+        return pass_over(link, handover, REASON_NONE);
+    }
     struct bk_delivery_options options = *handover->options;
     options.qos = options.qos < link->peer.max_qos ? options.qos : link->peer.max_qos;
     if (link->flow.phase != BK_FLOW_OPEN && handover->options->qos &&
@@ -146,12 +163,8 @@ static enum reason send_publish(struct bk_receiver *receiver, struct bk_handover
     struct bk_outgoing out;
     bk_outbox_compose(stream->accounts, handover->content, &options, stream->version,
                       link->peer.broker_id, &link->outgoing_properties, &out);
-    if (out.size > link->peer.max_packet_size) {
-        if (handover->options->retain)
-            bk_changes_sent(link, handover->content, true);
-        bk_flow_forget(link, handover->content->id);
-        return REASON_TOO_LARGE_FOR_CLIENT;
-    }
+    if (out.size > link->peer.max_packet_size)
+        return pass_over(link, handover, REASON_TOO_LARGE_FOR_CLIENT);
     if (options.qos) {
         struct bk_ticket ticket = bk_receiver_keep(stream->core, receiver, handover, options.qos);
         out.packet.packet_id = ticket.packet_id;

@@ -10,6 +10,7 @@ enum bk_bridge_state {
     BK_BRIDGE_CONNECTING,
     BK_BRIDGE_CONNECTED,
     BK_BRIDGE_STALLED, /* connected, but for a while now the peer has not taken the next message */
+    BK_BRIDGE_STANDBY, /* in a cluster, it runs on another node */
 };
 
 /* The texts are valid until the loop runs again. The counters run from brokerd's start. */

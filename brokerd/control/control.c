@@ -5,12 +5,15 @@
 #include "brokerd/app/broker.h"
 #include "brokerd/control/config/auth.h"
 #include "brokerd/control/config/bridge.h"
+#include "brokerd/control/config/proposer.h"
 #include "brokerd/control/config/state.h"
+#include "brokerd/control/request/standing.h"
 #include "brokerd/control/sinks/aside.h"
 #include "brokerd/control/sinks/status.h"
 #include "brokerd/control/sinks/trial.h"
 #include "brokerd/control/status/events.h"
 #include "brokerd/control/status/links.h"
+#include "brokerd/control/status/nodes.h"
 #include "brokerd/control/status/stats.h"
 #include "brokerd/control/status/usage.h"
 #include "brokerd/control/traffic/clients.h"
@@ -33,8 +36,14 @@ static const struct command {
     const char *name;
     bk_command_fn *answer;
     bk_slow_command_fn *begin;
+    bool early; /* it is answered while a node of a cluster still waits for its files */
 } commands[] = {
-    { "hello", .answer = bk_command_hello },
+    { "hello", .answer = bk_command_hello, .early = true },
+    { "cluster.status", .answer = bk_command_cluster_status, .early = true },
+    { "cluster.drain", .begin = bk_command_cluster_drain },
+    { "cluster.resume", .begin = bk_command_cluster_resume },
+    { "cluster.forget", .begin = bk_command_cluster_forget },
+    { "state.propose", .begin = bk_command_state_propose },
     { "state.prepare", .answer = bk_command_state_prepare },
     { "state.commit", .answer = bk_command_state_commit },
     { "state.abort", .answer = bk_command_state_abort },
@@ -88,6 +97,8 @@ static void dispatch(void *context, const char *name, struct json_object *args,
     struct fault fault;
     const struct command *command = find_command(name, &fault);
     bk_broker_wake(broker);
+    if (command && !command->early && !broker->jobs && !bk_check_serves(broker, &fault))
+        command = NULL;
     if (command && command->begin) {
         command->begin(broker, args, call);
         return;

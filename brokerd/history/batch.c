@@ -27,7 +27,7 @@ void bk_history_batch_add(struct bk_history_batch *batch, const struct bk_conten
     const struct bytes *texts[TEXT_COUNT] = TEXTS_OF(content);
     struct item *item = BUF_PUSH(&batch->items, struct item);
     *item = (struct item){ .start = batch->data.len,
-                           .id = content->id,
+                           .id = bk_content_number(content),
                            .created_utc_ms = content->created_utc_ms,
                            .qos = content->qos,
                            .retain = content->retain };

@@ -110,6 +110,7 @@ static const struct bk_receiver_type type = {
     .label = "history",
     .stored = true,
     .needs_sender = true,
+    .on_every_node = true,
     .accept = accept_message,
     .has_room = has_room,
     .send = gather,

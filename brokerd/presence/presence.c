@@ -113,10 +113,13 @@ void bk_presence_changed(struct bk_presence *presence, const struct bk_presence_
     bk_core_defer(presence->core, &presence->task, bk_core_now_ms(presence->core));
 }
 
-struct bk_presence *bk_presence_new(struct bk_core *core)
+struct bk_presence *bk_presence_new(struct bk_core *core, const char *node)
 {
     char host[UV_MAXHOSTNAMESIZE] = "";
-    uv_os_gethostname(host, &(size_t){ sizeof host });
+    if (node)
+        bytes_copy_text(host, sizeof host, bytes_str(node));
+    else
+        uv_os_gethostname(host, &(size_t){ sizeof host });
     struct bk_presence *presence = mem_zalloc(sizeof *presence);
     presence->core = core;
     presence->task.run = publish_due;

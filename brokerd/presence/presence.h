@@ -11,7 +11,8 @@
 struct bk_core;
 struct bk_presence;
 
-struct bk_presence *bk_presence_new(struct bk_core *core);
+/* The topics name the node of a cluster, or with NULL the machine. */
+struct bk_presence *bk_presence_new(struct bk_core *core, const char *node);
 /* Publishes what is still due, so the core must have stopped and the store must still be open. */
 void bk_presence_free(struct bk_presence *presence);
 

@@ -4,6 +4,7 @@
 
 #include "brokerd/app/broker.h"
 #include "brokerd/core/core.h"
+#include "brokerd/core/node.h"
 #include "brokerd/core/store.h"
 #include "brokerd/sink/attributes.h"
 #include "brokerd/sink/republish.h"
@@ -24,6 +25,7 @@ struct bk_sink {
     struct bk_aside *aside;
     struct bk_worker *worker; /* NULL until there is work */
     bool stopped;
+    bool leads;        /* this node does */
     struct buf packed; /* attributes */
     struct buf unpacked;
 
@@ -38,6 +40,9 @@ struct bk_sink {
     struct bk_task publish;
     const struct sink_publish *publish_settings;
     struct bk_batch *publish_batch;
+    struct bk_task answer; /* to the worker, once this mark is committed */
+    uint64_t publish_mark;
+    enum bk_send_outcome publish_outcome;
 
     enum bk_sink_state state;
     int64_t since_utc_ms;
@@ -102,6 +107,23 @@ static void on_reported(void *owner, struct bk_worker_report *report)
         set_state(sink, report->has_sent ? BK_SINK_WORKING : BK_SINK_IDLE, NULL);
 }
 
+/* A single broker stores the rows and the end of their messages in one transaction. A node's own
+ * store can be ahead of the log, so there the messages must stay until the log has the rows. */
+static void answer_worker(struct bk_task *task)
+{
+    struct bk_sink *sink = CONTAINER_OF(task, struct bk_sink, answer);
+    struct bk_core *core = sink->broker->core;
+    if (sink->broker->cluster && bk_core_store_failing(core)) {
+        sink->publish_batch->taken = 0;
+        bk_worker_published(sink->worker, BK_SEND_UNAVAILABLE,
+                            reason_meaning(REASON_CLUSTER_UNAVAILABLE));
+    } else if (!sink->broker->cluster || bk_core_store_committed(core, sink->publish_mark)) {
+        bk_worker_published(sink->worker, sink->publish_outcome, sink->republisher.why);
+    } else {
+        bk_core_defer_for_store(core, task);
+    }
+}
+
 /* Keeps pace with the store, as a client that publishes must. */
 static void publish_rows(struct bk_task *task)
 {
@@ -114,10 +136,13 @@ static void publish_rows(struct bk_task *task)
     }
     enum bk_send_outcome outcome =
         bk_republish(&sink->republisher, core, &sink->receiver, sink->publish_settings, batch);
-    if (outcome == BK_SEND_TAKEN && batch->taken < batch->count)
+    if (outcome == BK_SEND_TAKEN && batch->taken < batch->count) {
         bk_core_defer(core, task, bk_core_now_ms(core) + 1);
-    else
-        bk_worker_published(sink->worker, outcome, sink->republisher.why);
+        return;
+    }
+    sink->publish_outcome = outcome;
+    sink->publish_mark = bk_core_store_mark(core);
+    answer_worker(&sink->answer);
 }
 
 static void on_publish(void *owner, const struct sink_publish *settings, struct bk_batch *batch)
@@ -208,7 +233,7 @@ static enum reason copy_message(struct bk_receiver *receiver, struct bk_handover
         .properties = content->properties,
         .attributes = bk_attributes_unpack(handover->options->topic, &sink->unpacked),
         .utc_ms = content->created_utc_ms,
-        .serial = content->id,
+        .serial = bk_content_number(content),
         .broker_id = bk_core_broker_id(core),
         .qos = content->qos,
         .retain = content->retain,
@@ -246,6 +271,8 @@ struct bk_sink *bk_sink_new(struct bk_broker *broker, const char *name, struct b
     struct bk_sink *sink = mem_alloc(sizeof *sink);
     *sink = (struct bk_sink){ .broker = broker,
                               .aside = aside,
+                              .leads = bk_node_leads(broker->core),
+                              .answer.run = answer_worker,
                               .give.run = give_copies,
                               .publish.run = publish_rows,
                               .republisher.lineages = lineages };
@@ -274,8 +301,43 @@ void bk_sink_configure(struct bk_sink *sink, const void *model, const struct sin
     set_state(sink, config->enabled ? BK_SINK_IDLE : BK_SINK_DISABLED, NULL);
     if (sink->worker)
         bk_worker_configure(sink->worker, model, config);
-    bk_receiver_set_online(sink->broker->core, &sink->receiver, true);
+    bk_receiver_set_online(sink->broker->core, &sink->receiver, sink->leads);
     subscribe(sink);
+    if (bk_aside_has_retries(sink->aside))
+        bk_sink_wake(sink);
+}
+
+static void cancel_tasks(struct bk_sink *sink)
+{
+    bk_core_cancel(sink->broker->core, &sink->give);
+    bk_core_cancel(sink->broker->core, &sink->publish);
+    bk_core_cancel(sink->broker->core, &sink->answer);
+}
+
+/* Their messages stay in the queue. */
+static void abandon_copies(struct bk_sink *sink)
+{
+    if (sink->worker)
+        bk_worker_close(sink->worker);
+    sink->worker = NULL;
+    bk_items_free(&sink->copies);
+    bk_items_free(&sink->staged);
+    sink->copied_bytes = 0;
+}
+
+void bk_sink_follow_lead(struct bk_sink *sink)
+{
+    struct bk_core *core = sink->broker->core;
+    if (sink->leads == bk_node_leads(core))
+        return;
+    sink->leads = !sink->leads;
+    if (!sink->leads) {
+        cancel_tasks(sink);
+        abandon_copies(sink);
+        set_state(sink, sink->config->enabled ? BK_SINK_IDLE : BK_SINK_DISABLED, NULL);
+    }
+    sink->since_utc_ms = bk_core_utc_ms(core);
+    bk_receiver_set_online(core, &sink->receiver, sink->leads);
     if (bk_aside_has_retries(sink->aside))
         bk_sink_wake(sink);
 }
@@ -283,18 +345,14 @@ void bk_sink_configure(struct bk_sink *sink, const void *model, const struct sin
 void bk_sink_stop(struct bk_sink *sink)
 {
     sink->stopped = true;
-    bk_core_cancel(sink->broker->core, &sink->give);
-    bk_core_cancel(sink->broker->core, &sink->publish);
+    cancel_tasks(sink);
     if (sink->worker)
         bk_worker_stop(sink->worker);
 }
 
 static void release(struct bk_sink *sink)
 {
-    if (sink->worker)
-        bk_worker_close(sink->worker);
-    bk_items_free(&sink->copies);
-    bk_items_free(&sink->staged);
+    abandon_copies(sink);
     model_unref(sink->aside);
     buf_deinit(&sink->packed);
     buf_deinit(&sink->unpacked);
@@ -334,7 +392,7 @@ struct bk_sink_status bk_sink_status(const struct bk_sink *sink)
     return (struct bk_sink_status){
         .name = sink->config->name,
         .kind = sink_kinds[sink->config->kind],
-        .state = sink->state,
+        .state = sink->leads || !sink->config->enabled ? sink->state : BK_SINK_STANDBY,
         .since_utc_ms = sink->since_utc_ms,
         .last_error = sink->state == BK_SINK_FAILING ? sink->error.message : "",
         .matched = sink->matched,

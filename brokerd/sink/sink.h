@@ -17,6 +17,9 @@ struct bk_sink *bk_sink_new(struct bk_broker *broker, const char *name, struct b
                             struct bk_lineages *lineages);
 /* Borrows model, which holds config, until the next call. The same settings disturb nothing. */
 void bk_sink_configure(struct bk_sink *sink, const void *model, const struct sink_config *config);
+/* This node may have taken or lost the lead of its cluster. Where it does not lead, a sink only
+ * retries what it has set aside there. */
+void bk_sink_follow_lead(struct bk_sink *sink);
 
 /* Begins nothing more, for the broker is stopping. */
 void bk_sink_stop(struct bk_sink *sink);

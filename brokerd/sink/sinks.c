@@ -104,6 +104,12 @@ struct bk_sinks *bk_sinks_open(struct bk_broker *broker, const struct sink_confi
     return sinks;
 }
 
+void bk_sinks_follow_lead(struct bk_sinks *sinks)
+{
+    for (size_t i = 0; i < sinks->count; i++)
+        bk_sink_follow_lead(sinks->all[i]);
+}
+
 void bk_sinks_stop(struct bk_sinks *sinks)
 {
     for (size_t i = 0; sinks && i < sinks->count; i++)

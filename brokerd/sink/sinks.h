@@ -10,6 +10,7 @@ struct bk_sinks;
 struct bk_sinks *bk_sinks_open(struct bk_broker *broker, const struct sink_configs *configs);
 /* An edited sink keeps its queue; one that is gone loses it. */
 void bk_sinks_switch(struct bk_sinks *sinks, const struct sink_configs *configs);
+void bk_sinks_follow_lead(struct bk_sinks *sinks); /* see sink.h */
 /* Before bk_core_stop(): they go on queuing, but begin no further batch. Both accept NULL. */
 void bk_sinks_stop(struct bk_sinks *sinks);
 /* After that: gives batches that are under way a moment to end, and leaves the queues stored. */

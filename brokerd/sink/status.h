@@ -8,6 +8,7 @@ enum bk_sink_state {
     BK_SINK_IDLE, /* its target has not been tried yet */
     BK_SINK_WORKING,
     BK_SINK_FAILING,
+    BK_SINK_STANDBY, /* in a cluster, it runs on another node */
 };
 
 /* The texts are valid until the loop runs again. The counters run from brokerd's start. */

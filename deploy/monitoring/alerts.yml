@@ -43,9 +43,24 @@ groups:
         annotations:
           summary: "The bridge {{ $labels.bridge }} of {{ $labels.instance }} is not connected."
 
+      # Every node of a cluster reports one that is missing, so this fires once for them all.
+      - alert: ElxmqttNodeMissing
+        expr: max by (job) (elxmqtt_problems{kind="node_missing"}) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Nodes missing from the cluster {{ $labels.job }}: {{ $value }}."
+
+      - alert: ElxmqttNodeUnavailable
+        expr: elxmqtt_problems{kind="node_unavailable"} > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot serve; `elxmqttctl cluster` there says why."
+
       # Every kind that has no rule above, so also those of later versions.
       - alert: ElxmqttProblem
-        expr: elxmqtt_problems{kind!~"broker_down|store_failing|store_corrupt|messages_lost|bridge_down"} > 0
+        expr: elxmqtt_problems{kind!~"broker_down|store_failing|store_corrupt|messages_lost|bridge_down|node_missing|node_unavailable"} > 0
         for: 5m
         labels: { severity: warning }
         annotations:

@@ -62,7 +62,7 @@ bool delta_from_config(struct delta *delta, const struct document *document,
     delta->sections[SECTION_AUTH] = section_read(SECTION_AUTH, mqtt_auth, "mqttAuth", fault);
     if (!delta->sections[SECTION_AUTH])
         return false;
-    struct json_object *applied = json_object_new_object();
+    struct json_object *applied = section_write_stored(SECTION_APPLIED, before);
     jsonx_set_text(applied, "mqttAuth", digest);
     delta->sections[SECTION_APPLIED] = section_read(SECTION_APPLIED, applied, "", fault);
     json_object_put(applied);

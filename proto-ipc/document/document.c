@@ -29,6 +29,11 @@ char *document_path(const char *data_dir)
     return file_path_join(data_dir, "users.json");
 }
 
+char *document_agreed_path(const char *data_dir)
+{
+    return file_path_join(data_dir, "users.agreed.json");
+}
+
 void document_init(struct document *document)
 {
     *document = (struct document){ 0 };

@@ -29,6 +29,9 @@ enum document_use { DOCUMENT_TO_SERVE, DOCUMENT_TO_WRITE };
 
 /* Where it lies in a data directory. Released with free(). */
 char *document_path(const char *data_dir);
+/* Likewise, on a node of a cluster: the text that the nodes have agreed on. Both daemons read that,
+ * only brokerd writes it, and users.json is kept as a copy of it. */
+char *document_agreed_path(const char *data_dir);
 
 /* The defaults, and no users. */
 void document_init(struct document *document);

@@ -50,6 +50,7 @@ static const struct field alert_fields[] = {
     { ALERT("messagesLost", BOOL, messages_lost), .initial = true },
     { ALERT("filling", BOOL, filling), .initial = true },
     { ALERT("provisionFailed", BOOL, provision_failed), .initial = true },
+    { ALERT("cluster", BOOL, cluster), .initial = true },
     { ALERT("certificateDays", NUMBER, certificate_days), .initial = 14, .max = 36500 },
     { ALERT("refusedPerMinute", NUMBER, refused_per_minute), .initial = 100, .max = UINT32_MAX },
     { ALERT("delaySeconds", NUMBER, delay_s), .initial = 10, .max = DAY_S },

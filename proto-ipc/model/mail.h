@@ -29,6 +29,7 @@ struct alert_settings {
     bool messages_lost;
     bool filling;
     bool provision_failed;
+    bool cluster;
     uint64_t certificate_days; /* how long before expiry to warn */
     uint64_t refused_per_minute;
     uint64_t delay_s; /* how long an outage must last to be mailed */

@@ -16,12 +16,14 @@
 
 static const struct field applied_fields[] = {
     { FIELD("mqttAuth", LINE, applied_config, mqtt_auth), .max = 64 },
+    { FIELD("adminPasswordHash", LINE, applied_config, admin_password_hash), .max = 512 },
     { 0 },
 };
 
 static const struct schema applied_schema = {
     .fields = applied_fields,
     .size = sizeof(struct applied_config),
+    KEEPS_CHOICES(applied_config),
 };
 
 #define TOP(key) key, NULL, key

@@ -31,9 +31,11 @@ struct auth_section {
     char *given; /* the JSON, with the sources that are not in use */
 };
 
-/* What was last taken over from config.json. */
+/* What was last taken over from config.json, or is to be taken over into it. */
 struct applied_config {
-    char *mqtt_auth; /* a digest */
+    char *mqtt_auth;           /* a digest */
+    char *admin_password_hash; /* in a cluster: as last set on any node; otherwise "" */
+    uint64_t chosen;           /* see KEEPS_CHOICES */
 };
 
 /* Reads a section's JSON, or its defaults for NULL, into a model. A fault starts with name, which

@@ -2,8 +2,8 @@
 
 import pytest
 
-from api_contract import validate_as
 from harness import Refused, packets, unique, wait_until
+from harness.api_contract import validate_as
 
 
 def be_refused(broker, client_id, username="stranger"):

@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from api_contract import validate_as
 from harness import RestError, open_socket, unique, wait_until
+from harness.api_contract import validate_as
 
 
 @pytest.mark.parametrize("method, path, body, status, start", [

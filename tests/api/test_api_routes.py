@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
-from api_contract import DOCUMENT, check_reply, check_request, operations
 from harness import ADMIN_PASSWORD, Broker, Ports, Reply, rule, unique, wait_until
+from harness.api_contract import DOCUMENT, check_reply, check_request, operations
 
 SMTP_PASSWORD, BRIDGE_PASSWORD = "smtp-secret-value", "bridge-secret-value"
 JWT_SECRET, DSN_PASSWORD, HEADER = "jwt-secret-value", "dsn-secret-value", "header-secret-value"
@@ -29,6 +29,8 @@ BELOW_ADMIN = {
                  "DELETE /api/usage/losses"},
 }
 READ_BY_ADMINS = {*HOLD_SECRETS, "/api/setup-code", "/api/admins", "/api/admins/{name}"}
+# A single broker refuses these; tests/cluster has their replies and their records.
+IN_A_CLUSTER = "/api/cluster/"
 
 
 class Scene:
@@ -138,6 +140,7 @@ class Scene:
             "/api/set-aside/": self.new_set_aside,
             "/api/bans/": self.new_ban,
             "/api/delayed/": self.new_delayed,
+            "/api/cluster/nodes/": unique,
         }
         start, placeholder, _ = path.partition("{")
         if path in ("/api/clients", "/api/subscriptions", "/api/retained", "/api/topics"):
@@ -179,6 +182,8 @@ class Scene:
             **{f"POST /api/sinks/{trial}": lambda: {
                 "sink": self.sink(), "message": {"topic": "sunk", "payload": '{"to": "a"}'}}
                for trial in ("preview", "test")},
+            "POST /api/cluster/drain": lambda: {"clientsPerSecond": 10},
+            "POST /api/cluster/resume": dict,
             "POST /api/bans": lambda: {"kind": "username", "value": unique()},
             "POST /api/import": lambda: self.api.get("export"),
             "POST /api/import/users": lambda: f"username,site\n{unique()},a\n".encode(),
@@ -239,6 +244,8 @@ def refusal(way, role, operation):
         return 403, "read_only" if role == "viewer" else "forbidden"
     if operation.path == "/api/setup-code":
         return 404, "not_found"
+    if operation.path.startswith(IN_A_CLUSTER):
+        return 400, "invalid_input"
     if operation.path == "/api/settings/smtp/test":
         return 503, "unavailable"
     return None
@@ -284,7 +291,8 @@ HARMLESS = ("/preview", "login", "logout", "profile", "explain", "test", "mosqui
 
 @pytest.mark.parametrize("operation", [
     operation for operation in operations()
-    if operation.method != "GET" and not operation.path.endswith(HARMLESS)], ids=str)
+    if operation.method != "GET" and not operation.path.endswith(HARMLESS)
+    and not operation.path.startswith(IN_A_CLUSTER)], ids=str)
 def test_a_change_is_recorded_with_who_made_it(scene, operation):
     for name, author in (("token:", scene.broker.token()), ("the admin", scene.people["admin"])):
         before = scene.api.get("events", type="admin", limit=1)["items"][0]["id"]

@@ -1,7 +1,7 @@
 import pytest
-from web_target import WebTarget
 
 from harness import Broker
+from harness.web_target import WebTarget
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import threading
 
 import pytest
 from sinks import Sink, endure, problems
-from web_target import WebTarget
 
 from harness import shared_certificate, wait_until
+from harness.web_target import WebTarget
 
 
 def numbers(web):

@@ -309,6 +309,7 @@ static bool update_user(struct adm_change *change, void *context, struct fault *
         jsonx_get(update->request->body, "noPassword"))
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "password: is required, unless generatePassword or noPassword is true");
+    free(update->draft.hash_kept);
     if (!update->draft.hash)
         fields->password_hash = update->draft.hash_kept = mem_strdup(old->password_hash);
 

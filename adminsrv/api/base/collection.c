@@ -243,6 +243,8 @@ static bool edit_list(struct adm_change *change, void *context, struct fault *fa
 {
     struct edit *edit = context;
     enum section section = edit->collection->section;
+    json_object_put(edit->result);
+    edit->result = NULL;
     struct json_object *items = current_items(edit->collection, adm_change_json(change, section));
     bool edited = edit->apply(edit, items, fault) &&
                   adm_change_set(change, section, items, section_path(section), fault);

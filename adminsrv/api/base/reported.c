@@ -8,7 +8,9 @@
 
 enum { STATUS_TIMEOUT_MS = 3000 };
 
-static const char *const reported_keys[] = { "state", "lastError", "since", "counters", NULL };
+static const char *const reported_keys[] = {
+    "state", "lastError", "since", "counters", "node", NULL
+};
 
 static const char *name_of(struct json_object *item)
 {
@@ -39,8 +41,10 @@ static void complete(const struct adm_reported *kind, const struct adm_request *
         kind->hide(item);
     struct json_object *report = jsonx_get(reports, name_of(item));
     if (report) {
-        for (const char *const *key = reported_keys; *key; key++)
-            jsonx_set(item, *key, json_object_get(jsonx_get(report, *key)));
+        for (const char *const *key = reported_keys; *key; key++) {
+            if (json_object_object_get_ex(report, *key, NULL))
+                jsonx_set(item, *key, json_object_get(jsonx_get(report, *key)));
+        }
         return;
     }
     bool enabled = json_object_get_boolean(jsonx_get(item, "enabled"));

@@ -110,3 +110,24 @@ void adm_tally_section(struct json_object *report, const char *name,
     json_object_put(after);
     json_object_put(before);
 }
+
+static size_t items_in(struct json_object *value)
+{
+    return json_object_is_type(value, json_type_array) ? json_object_array_length(value) : 0;
+}
+
+void adm_tally_rewind(struct json_object *report, struct json_object **mark)
+{
+    bool first = !*mark;
+    if (first)
+        *mark = json_object_new_object();
+    json_object_object_foreach (report, key, value) {
+        if (first)
+            jsonx_set_int(*mark, key, (int64_t)items_in(value));
+        size_t kept = (size_t)json_object_get_int64(jsonx_get(*mark, key));
+        if (!jsonx_get(*mark, key))
+            json_object_object_del(report, key);
+        else if (items_in(value) > kept)
+            json_object_array_del_idx(value, kept, items_in(value) - kept);
+    }
+}

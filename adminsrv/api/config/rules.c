@@ -31,6 +31,8 @@ static bool replace(struct adm_change *change, void *context, struct fault *faul
 {
     struct replacement *rules = context;
     const struct adm_request *request = rules->request;
+    model_unref(rules->model);
+    rules->model = NULL;
     struct json_object *stored = adm_change_json(change, rules->section);
     if (adm_etag_check(request, adm_etag_of(request, json_object_get(stored)), fault) &&
         adm_check_new_names(request->body, stored, fault))

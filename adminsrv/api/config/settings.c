@@ -85,6 +85,7 @@ static bool patch_section(struct adm_change *change, struct patch *patch, enum s
 static bool patch_settings(struct adm_change *change, void *context, struct fault *fault)
 {
     struct patch *patch = context;
+    patch->changed.len = 0;
     bool valid =
         check_request(patch->request, write_settings(change->before, section_write_stored), fault);
     for (size_t i = 0; valid && i < ARRAY_LEN(settings); i++)

@@ -103,7 +103,18 @@ static void put_metric(struct buf *out, const struct metric *metric, struct json
         put_sample(out, metric->name, metric->label, key, json_object_get_double(value));
 }
 
-/* items are the stats' bridges or sinks. One is up unless it is disabled or in the state `down`. */
+static void put_known(struct buf *out, struct json_object *root, const struct metric *table,
+                      size_t table_len)
+{
+    for (size_t i = 0; i < table_len; i++) {
+        struct json_object *figure = adm_figure(root, table[i].pointer);
+        if (figure)
+            put_metric(out, &table[i], figure);
+    }
+}
+
+/* items are the stats' bridges or sinks. One that runs here is up unless it is in the state `down`.
+ */
 static void put_each(struct buf *out, struct json_object *items, const char *label,
                      const char *down, const struct metric *table, size_t table_len)
 {
@@ -111,7 +122,7 @@ static void put_each(struct buf *out, struct json_object *items, const char *lab
     for (size_t i = 0; i < count; i++) {
         struct json_object *item = json_object_array_get_idx(items, i);
         struct bytes state = jsonx_bytes(jsonx_get(item, "state"));
-        if (!bytes_equal(state, BYTES("disabled")))
+        if (!bytes_equal(state, BYTES("disabled")) && !bytes_equal(state, BYTES("standby")))
             jsonx_set_bool(item, "up", !bytes_equal(state, bytes_str(down)));
     }
     for (size_t m = 0; count && m < table_len; m++) {
@@ -183,6 +194,51 @@ static void put_usage(struct buf *out, struct json_object *usage)
     }
 }
 
+/* Pointers are into what summarize_cluster() makes. Only those named node_ can be summed over
+ * the nodes. */
+static const struct metric cluster_metrics[] = {
+    { "node_serving", "/serving", "Whether this node takes clients.", NULL },
+    { "node_draining", "/draining", "Whether this node is being drained.", NULL },
+    { "node_leading", "/leading", "Whether bridges and sinks run on this node.", NULL },
+    { "node_clients", "/clients", "Clients that are connected to this node.", NULL },
+    { "node_lag_batches", "/lag", "Batches of the log that this node has yet to apply.", NULL },
+    { "node_unconfirmed_bytes", "/unconfirmedBytes", "Its changes that the log lacks.", NULL },
+    { "node_waiting_seconds", "/waitingSeconds", "Age of the oldest of those.", NULL },
+    { "nats_connected", "/nats/connected", "Whether this node is connected to NATS.", NULL },
+    { "nats_replicas", "/nats/replicas", "NATS servers that should hold the log.", NULL },
+    { "nats_current_replicas", "/nats/currentReplicas", "Those that are up to date.", NULL },
+    { "cluster_log_bytes", "/nats/logBytes", "Size of the log in NATS.", NULL },
+    { "cluster_nodes", "/states", "Nodes as this one sees them, by state.", "state" },
+};
+
+static bool has_text(struct json_object *object, const char *key, const char *text)
+{
+    return bytes_equal(jsonx_bytes(jsonx_get(object, key)), bytes_str(text));
+}
+
+static void summarize_cluster(struct json_object *cluster)
+{
+    static const char *const states[] = { "serving", "draining", "lagging", "lost", "left" };
+    struct json_object *counts = jsonx_set(cluster, "states", json_object_new_object());
+    for (size_t i = 0; i < ARRAY_LEN(states); i++)
+        jsonx_set_int(counts, states[i], 0);
+    jsonx_set_bool(cluster, "serving", has_text(cluster, "state", "serving"));
+    jsonx_set_bool(cluster, "draining", has_text(cluster, "state", "draining"));
+    jsonx_set_bool(cluster, "leading",
+                   json_object_equal(jsonx_get(cluster, "leader"), jsonx_get(cluster, "node")));
+    jsonx_set_real(cluster, "waitingSeconds",
+                   json_object_get_double(jsonx_get(cluster, "waitingMs")) / 1000);
+    struct json_object *nodes = jsonx_get(cluster, "nodes");
+    for (size_t i = 0; i < json_object_array_length(nodes); i++) {
+        struct json_object *node = json_object_array_get_idx(nodes, i);
+        json_object_int_inc(jsonx_get(counts, json_object_get_string(jsonx_get(node, "state"))), 1);
+        if (json_object_get_boolean(jsonx_get(node, "self"))) {
+            jsonx_set(cluster, "clients", json_object_get(jsonx_get(node, "clients")));
+            jsonx_set(cluster, "lag", json_object_get(jsonx_get(node, "lag")));
+        }
+    }
+}
+
 static void put_presence(struct buf *out, struct adm_db *db)
 {
     int64_t online = 0;
@@ -225,11 +281,11 @@ static bool metrics_get(struct adm_request *request, struct adm_reply *reply, st
     struct buf out = { 0 };
     put_head(&out, "build_info", "The version of elxmqttbroker.");
     put_sample(&out, "build_info", "version", ELX_VERSION, 1);
-    for (size_t i = 0; i < ARRAY_LEN(metrics); i++) {
-        struct json_object *figure = adm_figure(stats, metrics[i].pointer);
-        if (figure)
-            put_metric(&out, &metrics[i], figure);
-    }
+    put_known(&out, stats, metrics, ARRAY_LEN(metrics));
+    struct json_object *cluster = jsonx_get(stats, "cluster");
+    if (cluster)
+        summarize_cluster(cluster);
+    put_known(&out, cluster, cluster_metrics, ARRAY_LEN(cluster_metrics));
     put_each(&out, jsonx_get(stats, "bridges"), "bridge", "connecting", bridge_metrics,
              ARRAY_LEN(bridge_metrics));
     put_each(&out, jsonx_get(stats, "sinks"), "sink", "failing", sink_metrics,

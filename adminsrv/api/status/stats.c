@@ -49,17 +49,31 @@ static bool history_get(struct adm_request *request, struct adm_reply *reply, st
     return ok;
 }
 
+/* Until its mqttAuth is recorded, a node would ask other sources than its config.json names. */
+static bool check_node(struct json_object *hello, struct fault *fault)
+{
+    struct json_object *node = jsonx_get(hello, "node");
+    const char *obstacle = json_object_get_string(jsonx_get(node, "obstacle"));
+    if (json_object_get_boolean(jsonx_get(node, "drains")))
+        obstacle = "this node is being drained";
+    else if (node && !obstacle && jsonx_get(hello, "configAuth"))
+        obstacle = "the cluster has yet to take over mqttAuth of config.json";
+    return !obstacle || fault_set(fault, FAULT_UNAVAILABLE, "%s", obstacle);
+}
+
 static bool health_get(struct adm_request *request, struct adm_reply *reply, struct fault *fault)
 {
     /* brokerd counts as up only if it runs the current users.json. That was last checked up to a
      * second ago. */
     struct adm_state *state = request->app->state;
-    struct json_object *answer =
-        adm_state_broker_up(state) ? adm_state_call(state, "stats", NULL, HEALTH_TIMEOUT_MS, fault)
-                                   : NULL;
-    if (!answer)
-        return fault_set(fault, FAULT_UNAVAILABLE, "brokerd does not answer");
-    json_object_put(answer);
+    struct json_object *hello = adm_state_broker_up(state)
+                                    ? adm_state_call(state, "hello", NULL, HEALTH_TIMEOUT_MS, fault)
+                                    : NULL;
+    bool healthy = hello ? check_node(hello, fault)
+                         : fault_set(fault, FAULT_UNAVAILABLE, "brokerd does not answer");
+    json_object_put(hello);
+    if (!healthy)
+        return false;
     adm_reply_json(reply, 200, json_object_new_object());
     jsonx_set_text(reply->json, "status", "ok");
     return true;

@@ -173,6 +173,8 @@ struct exchange {
     const struct adm_request *request;
     struct adm_reply *reply;
     struct mosq_import *import;
+    size_t notes_omitted; /* before the edit */
+    struct json_object *mark;
 };
 
 /* skipInvalid is no part of it: a dry run reports what the other lines do either way. */
@@ -190,8 +192,10 @@ static bool check_preview(const struct adm_change *change, const struct exchange
 
 static bool edit(struct adm_change *change, void *context, struct fault *fault)
 {
-    const struct exchange *exchange = context;
+    struct exchange *exchange = context;
     struct mosq_import *import = exchange->import;
+    adm_tally_rewind(import->report, &exchange->mark);
+    import->notes_omitted = exchange->notes_omitted;
     change->dry_run = import->dry_run;
     if (!check_preview(change, exchange, fault))
         return false;
@@ -213,8 +217,10 @@ static bool run(struct adm_request *request, struct adm_reply *reply, struct mos
         return fault_set(fault, FAULT_INVALID_INPUT,
                          "%s (bad lines: %zu; dryRun lists them, skipInvalid leaves them out)",
                          import->first_error.message, import->errors);
-    if (!adm_state_change(request->app->state, edit, &(struct exchange){ request, reply, import },
-                          fault))
+    struct exchange exchange = { request, reply, import, .notes_omitted = import->notes_omitted };
+    bool changed = adm_state_change(request->app->state, edit, &exchange, fault);
+    json_object_put(exchange.mark);
+    if (!changed)
         return false;
     if (!import->dry_run)
         adm_audit(request, REASON_IMPORTED, "from Mosquitto: %zu users and %d bridges read",

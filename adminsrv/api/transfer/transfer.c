@@ -19,6 +19,7 @@ struct import {
     bool dry_run;
     struct document given; /* the defaults stand for what the body leaves out */
     struct json_object *report;
+    struct json_object *mark;
 };
 
 /* What an import brings, and the name that its report counts each under. The record of what was
@@ -210,6 +211,7 @@ static bool edit(struct adm_change *change, void *context, struct fault *fault)
 {
     struct import *import = context;
     change->dry_run = import->dry_run;
+    adm_tally_rewind(import->report, &import->mark);
     if (!check_preview(change, import, fault))
         return false;
     import_users(change, import);
@@ -245,6 +247,7 @@ static bool import_all(struct adm_request *request, struct adm_reply *reply, str
         adm_audit(request, REASON_IMPORTED, "%s, from a file of %zu users", mode,
                   user_set_count(&import.given.users));
     }
+    json_object_put(import.mark);
     document_deinit(&import.given);
     return imported;
 }

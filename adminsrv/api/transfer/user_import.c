@@ -5,6 +5,7 @@
 
 #include "adminsrv/api/base/audit.h"
 #include "adminsrv/api/base/preview.h"
+#include "adminsrv/api/base/tally.h"
 #include "adminsrv/api/transfer/routes.h"
 #include "adminsrv/api/transfer/user_rows.h"
 #include "adminsrv/base/app.h"
@@ -27,6 +28,7 @@ struct import {
     struct adm_user_rows rows;
     struct adm_hashing hashing;
     struct adm_reply outcome; /* its json is the report */
+    struct json_object *mark;
 };
 
 static void import_free(void *context)
@@ -35,6 +37,7 @@ static void import_free(void *context)
     adm_user_file_deinit(&import->file);
     buf_deinit(&import->rows.passwords);
     json_object_put(import->outcome.json);
+    json_object_put(import->mark);
     free(import);
     os_release_memory();
 }
@@ -90,6 +93,9 @@ static bool edit(struct adm_change *change, void *context, struct fault *fault)
 {
     struct import *import = context;
     change->dry_run = import->dry_run;
+    adm_tally_rewind(import->outcome.json, &import->mark);
+    import->rows.passwords.len = 0;
+    import->rows.generated = 0;
     return check_preview(import, change, fault) &&
            adm_user_rows_apply(&import->rows, change, fault);
 }

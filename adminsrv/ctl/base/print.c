@@ -165,6 +165,8 @@ static void print_row(const struct ctl_table *table, struct json_object *item, s
     struct buf cell = { 0 };
     size_t padding = 0;
     for (size_t i = 0; table->columns[i].title; i++) {
+        if (!table->has_nodes && strcmp(table->columns[i].field, "node") == 0)
+            continue;
         size_t width = format_cell(&cell, &table->columns[i], item, number);
         printf("%*s%.*s", (int)padding, "", BYTES_ARG(cell));
         padding = GAP + (width < table->widths[i] ? table->widths[i] - width : 0);
@@ -176,6 +178,9 @@ static void print_row(const struct ctl_table *table, struct json_object *item, s
 void ctl_table_add(struct ctl_table *table, struct json_object *items)
 {
     size_t count = ctl_length(items);
+    if (count && !table->rows)
+        table->has_nodes =
+            json_object_object_get_ex(json_object_array_get_idx(items, 0), "node", NULL);
     for (size_t i = 0; !table->json && i < count; i++)
         measure_row(table, json_object_array_get_idx(items, i), table->rows + i + 1);
     for (size_t i = 0; i < count; i++) {

@@ -18,11 +18,13 @@ void ctl_format_field(struct buf *out, struct json_object *object, const char *f
 enum { CTL_MAX_COLUMNS = 12 };
 
 /* Rows printed as they come, so that a list of any length takes little memory: aligned columns, or
- * with json one array. A column whose field is "#" numbers the rows from 1. */
+ * with json one array. A column whose field is "#" numbers the rows from 1. One whose field is
+ * "node" is shown only in a cluster, where the rows have that member. */
 struct ctl_table {
     const struct ctl_column *columns;
     bool json;
     size_t rows;
+    bool has_nodes;
     size_t widths[CTL_MAX_COLUMNS];
 };
 

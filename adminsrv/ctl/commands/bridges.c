@@ -80,8 +80,13 @@ static const struct ctl_option options[] = {
 };
 
 static const struct ctl_column columns[] = {
-    { "BRIDGE", "name" }, { "ADDRESS", "address" },      { "STATE", "state" },
-    { "SINCE", "since" }, { "LAST-ERROR", "lastError" }, { 0 },
+    { "BRIDGE", "name" },
+    { "ADDRESS", "address" },
+    { "STATE", "state" },
+    { "NODE", "node" },
+    { "SINCE", "since" },
+    { "LAST-ERROR", "lastError" },
+    { 0 },
 };
 
 const struct ctl_command ctl_bridge_commands[] = {

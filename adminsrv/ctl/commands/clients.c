@@ -41,9 +41,16 @@ static const struct ctl_column presence_columns[] = {
 };
 
 static const struct ctl_column client_columns[] = {
-    { "CLIENT", "clientId" }, { "USER", "username" },   { "CONNECTED", "connected" },
-    { "ADDRESS", "address" }, { "VIA", "transport" },   { "SUBSCRIPTIONS", "subscriptionCount" },
-    { "QUEUED", "queued" },   { "DROPPED", "dropped" }, { 0 },
+    { "CLIENT", "clientId" },
+    { "USER", "username" },
+    { "CONNECTED", "connected" },
+    { "NODE", "node" },
+    { "ADDRESS", "address" },
+    { "VIA", "transport" },
+    { "SUBSCRIPTIONS", "subscriptionCount" },
+    { "QUEUED", "queued" },
+    { "DROPPED", "dropped" },
+    { 0 },
 };
 
 static const struct ctl_column subscription_columns[] = {

@@ -125,6 +125,7 @@ static const struct ctl_column columns[] = {
     { "SINK", "name" },
     { "KIND", "kind" },
     { "STATE", "state" },
+    { "NODE", "node" },
     { "SINCE", "since" },
     { "LAST-ERROR", "lastError" },
     { 0 },

@@ -52,10 +52,14 @@ static void print_status(struct json_object *stats, bool up)
 {
     struct json_object *certificate = jsonx_get(stats, "certificate");
     ctl_say("version        %s", ctl_text(stats, "version"));
+    struct json_object *cluster = jsonx_get(stats, "cluster");
     if (up)
         print_traffic(stats);
     else
-        ctl_say("broker         DOWN");
+        ctl_say("broker         %s", cluster ? "starting" : "DOWN");
+    if (cluster)
+        ctl_say("cluster        %s, as node %s: %s", ctl_text(cluster, "name"),
+                ctl_text(cluster, "node"), ctl_text(cluster, "state"));
     ctl_say("logins         %s; %s built-in users", ctl_text(stats, "authBackend"),
             ctl_text(stats, "users"));
     if (certificate) {

@@ -8,6 +8,7 @@ extern const struct ctl_command ctl_status_commands[], ctl_user_commands[], ctl_
     ctl_setting_commands[], ctl_rule_commands[], ctl_bridge_commands[], ctl_sink_commands[],
     ctl_transfer_commands[], ctl_mosquitto_commands[];
 extern const struct ctl_command ctl_admin_commands[];
+extern const struct ctl_command ctl_cluster_commands[];
 extern const struct ctl_command ctl_usage_commands[];
 extern const struct ctl_command ctl_group_commands[];
 extern const struct ctl_command ctl_history_commands[];

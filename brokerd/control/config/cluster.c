@@ -1,17 +1,25 @@
 #include "brokerd/control/config/cluster.h"
 
-/* No change of users.json is proposed yet, so none can come. */
+#include "brokerd/app/broker.h"
+#include "brokerd/bridge/bridge.h"
+#include "brokerd/control/config/follower.h"
+#include "brokerd/control/config/proposer.h"
+#include "brokerd/sink/sinks.h"
+
+/* A brokerd that is stopping has no follower, and takes no more part. */
+
 static bool configure(struct bk_broker *broker, const char *digest, struct bytes document)
 {
-    (void)broker;
-    (void)digest;
-    (void)document;
-    return false;
+    return broker->follower && bk_follower_configure(broker->follower, digest, document);
 }
 
 static void changed(struct bk_broker *broker)
 {
-    (void)broker;
+    if (!broker->follower)
+        return;
+    bk_bridges_follow_lead(broker->bridges);
+    bk_sinks_follow_lead(broker->sinks);
+    bk_proposer_review(broker->proposer);
 }
 
 const struct bk_cluster_handler bk_state_cluster_handler = { configure, changed };

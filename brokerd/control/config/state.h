@@ -2,6 +2,7 @@
 #pragma once
 
 #include "brokerd/control/request/command.h"
+#include "proto-ipc/document/delta.h"
 #include "proto-ipc/model/access/ban.h"
 #include "proto-ipc/model/access/user.h"
 
@@ -18,8 +19,28 @@ struct bk_state *bk_state_open(struct bk_broker *broker, struct fault *fault);
 bool bk_state_start(struct bk_state *state, struct fault *fault);
 /* After authentication has closed, since it borrows the users. Accepts NULL. */
 void bk_state_close(struct bk_state *state);
+/* Keeps its document readable past the close, for a worker. Returns state. */
+struct bk_state *bk_state_ref(struct bk_state *state);
+void bk_state_unref(struct bk_state *state);
+
+/* How another users.json differs from the running one. */
+struct bk_difference {
+    struct delta delta;
+    uint64_t last_user_id;
+    char digest[DIGEST_SIZE];
+};
+
+/* Fills one whose delta is empty. Any thread, while nothing changes the state. */
+void bk_state_compare(const struct bk_state *state, const struct document *found,
+                      struct bk_difference *out);
+/* Puts in force what a cluster has agreed on. That cannot be refused: a bridge that is unusable on
+ * this machine says so when it is to dial. */
+void bk_state_follow(struct bk_state *state, struct bk_difference *difference);
+/* Tells of a users.json that agreed.h has refused. */
+void bk_state_report_refusal(struct bk_broker *broker);
 
 /* Borrowed until the loop runs again. */
+const struct document *bk_state_document(const struct bk_state *state);
 const struct user_set *bk_state_users(const struct bk_state *state);
 const struct bans *bk_state_bans(const struct bk_state *state);
 

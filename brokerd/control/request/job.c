@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "brokerd/app/broker.h"
+#include "brokerd/control/request/standing.h"
 #include "brokerd/core/store.h"
 #include "common/text/jsonx.h"
 #include "proto-ipc/reasons/reason.h"
@@ -137,7 +138,8 @@ void bk_reply_when_stored(struct bk_broker *broker, struct ipc_call *call,
 bool bk_check_store(const struct bk_broker *broker, struct fault *fault)
 {
     return bk_core_store_verdict(broker->core, BK_REQUEST_ADMINISTER) == BK_SERVE ||
-           fault_set(fault, FAULT_UNAVAILABLE, "%s", reason_meaning(REASON_STORE_FAILING));
+           (bk_check_serves(broker, fault) &&
+            fault_set(fault, FAULT_UNAVAILABLE, "%s", reason_meaning(REASON_STORE_FAILING)));
 }
 
 struct bk_jobs *bk_jobs_open(struct bk_broker *broker)

@@ -1,15 +1,15 @@
 #include "brokerd/control/sinks/status.h"
 
 #include "brokerd/app/broker.h"
+#include "brokerd/control/request/standing.h"
 #include "brokerd/sink/sinks.h"
 
 static struct json_object *to_json(struct bk_sink_status status)
 {
     static const char *const states[] = {
-        [BK_SINK_DISABLED] = "disabled",
-        [BK_SINK_IDLE] = "idle",
-        [BK_SINK_WORKING] = "working",
-        [BK_SINK_FAILING] = "failing",
+        [BK_SINK_DISABLED] = "disabled", [BK_SINK_IDLE] = "idle",
+        [BK_SINK_WORKING] = "working",   [BK_SINK_FAILING] = "failing",
+        [BK_SINK_STANDBY] = "standby",
     };
     const struct {
         const char *key;
@@ -40,5 +40,6 @@ struct json_object *bk_command_sinks_status(struct bk_broker *broker, struct jso
     struct json_object *items = jsonx_set(result, "items", json_object_new_array());
     for (size_t i = 0; bk_sinks_at(broker->sinks, i); i++)
         json_object_array_add(items, to_json(bk_sink_status(bk_sinks_at(broker->sinks, i))));
+    bk_set_runners(items, broker);
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include "brokerd/app/broker.h"
 #include "brokerd/bridge/bridge.h"
+#include "brokerd/control/request/standing.h"
 #include "brokerd/core/receiver.h"
 #include "brokerd/net/net.h"
 #include "common/base/clock.h"
@@ -45,10 +46,9 @@ struct json_object *bk_command_listeners(struct bk_broker *broker, struct json_o
 static struct json_object *bridge_to_json(const struct bk_bridge_status *status)
 {
     static const char *const states[] = {
-        [BK_BRIDGE_DISABLED] = "disabled",
-        [BK_BRIDGE_CONNECTING] = "connecting",
-        [BK_BRIDGE_CONNECTED] = "connected",
-        [BK_BRIDGE_STALLED] = "stalled",
+        [BK_BRIDGE_DISABLED] = "disabled",   [BK_BRIDGE_CONNECTING] = "connecting",
+        [BK_BRIDGE_CONNECTED] = "connected", [BK_BRIDGE_STALLED] = "stalled",
+        [BK_BRIDGE_STANDBY] = "standby",
     };
     struct json_object *item = json_object_new_object();
     jsonx_set_text(item, "name", status->name);
@@ -75,6 +75,7 @@ struct json_object *bk_command_bridges_status(struct bk_broker *broker, struct j
     struct bk_bridge_status status;
     for (size_t i = 0; bk_bridges_status(broker->bridges, i, &status); i++)
         json_object_array_add(items, bridge_to_json(&status));
+    bk_set_runners(items, broker);
     jsonx_set_text(result, "loop", bk_receiver_loop(broker->core));
     return result;
 }

@@ -4,7 +4,6 @@
 
 #include "brokerd/app/broker.h"
 #include "brokerd/core/core.h"
-#include "brokerd/core/store.h"
 #include "brokerd/history/history.h"
 #include "common/platform/machine.h"
 #include "common/text/jsonx.h"
@@ -78,8 +77,8 @@ struct json_object *bk_command_stats(struct bk_broker *broker, struct json_objec
     add_figures(stats, broker->core);
     struct json_object *store = group_of(stats, "store");
     jsonx_set_bool(store, "enabled", broker->store != NULL);
-    jsonx_set_bool(store, "failing", bk_core_store_failing(broker->core));
-    if (bk_core_store_failing(broker->core))
+    jsonx_set_bool(store, "failing", broker->store_failing);
+    if (broker->store_failing)
         jsonx_set_bytes(store, "error", bytes_str(broker->store_error));
     jsonx_set(stats, "history", bk_history_status(broker->history));
     return stats;

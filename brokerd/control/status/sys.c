@@ -163,7 +163,8 @@ static void publish_bridges(struct bk_sys *sys, const struct bk_bridges *bridges
     struct bk_bridge_status status;
     for (size_t i = 0; bk_bridges_status(bridges, i, &status); i++) {
         bool up = status.state == BK_BRIDGE_CONNECTED || status.state == BK_BRIDGE_STALLED;
-        publish_bridge(sys, status.name, up ? "1" : "0");
+        /* Only the node that runs it can tell. */
+        publish_bridge(sys, status.name, status.state == BK_BRIDGE_STANDBY ? "" : up ? "1" : "0");
         buf_append(&sys->bridge_names, bytes_of(status.name, strlen(status.name) + 1));
     }
 }

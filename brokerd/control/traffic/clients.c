@@ -50,7 +50,8 @@ static void add_connection(struct json_object *item, const struct bk_core *core,
     bk_set_time(item, "connectedAt", core, peer ? view->since_ms : BK_NEVER);
     bk_set_time(item, "disconnectedAt", core, peer ? BK_NEVER : view->since_ms);
     bk_set_time(item, "expiresAt", core, view->expires_ms);
-    if (view->was_online) {
+    /* Only the node that holds a client counts its messages. */
+    if (view->was_online && (view->conn || !view->node)) {
         jsonx_set_int(item, "messagesReceived", (int64_t)view->messages_received);
         jsonx_set_int(item, "messagesSent", (int64_t)view->messages_sent);
     }
@@ -67,15 +68,18 @@ static void add_drops(struct json_object *item, const struct bk_session_view *vi
     jsonx_set_int(item, "dropped", (int64_t)dropped);
 }
 
-static struct json_object *client_to_json(const struct bk_core *core,
+static struct json_object *client_to_json(const struct bk_broker *broker,
                                           const struct bk_session *session)
 {
+    const struct bk_core *core = broker->core;
     struct bk_session_names names = bk_core_session_names(session);
     struct bk_session_view view = bk_core_session_view(core, session);
     struct json_object *item = json_object_new_object();
     jsonx_set_bytes(item, "clientId", names.client_id);
     jsonx_set_bytes(item, "username", names.username);
     add_connection(item, core, names.peer, &view);
+    if (broker->cluster)
+        jsonx_set_text(item, "node", view.node);
     jsonx_set_bool(item, "persistent", view.expiry_s > 0);
     jsonx_set_int(item, "subscriptionCount", (int64_t)view.subscriptions);
     jsonx_set_int(item, "queued", (int64_t)view.queued);
@@ -141,7 +145,7 @@ static size_t visit_client(struct bk_listing *listing, struct tree_node *node)
 {
     const struct bk_session *session = bk_core_session_at(node);
     if (is_listed(listing, session) && bk_listing_offer(listing))
-        bk_listing_add(listing, client_to_json(listing->core, session));
+        bk_listing_add(listing, client_to_json(listing->job.broker, session));
     return listing->rank + 1;
 }
 
@@ -288,7 +292,7 @@ struct json_object *bk_command_clients_get(struct bk_broker *broker, struct json
     if (!session)
         return NULL;
     struct bk_session_view view = bk_core_session_view(broker->core, session);
-    struct json_object *item = client_to_json(broker->core, session);
+    struct json_object *item = client_to_json(broker, session);
     jsonx_set_text(item, "source", bk_source_name(view.source));
     jsonx_set_int(item, "sessionExpiry", view.expiry_s);
     jsonx_set(item, "will", will_to_json(&view));
@@ -305,7 +309,8 @@ void bk_command_clients_delete(struct bk_broker *broker, struct json_object *arg
     bool erase = false;
     struct bk_session *session = find_session(broker->core, args, &fault);
     bool valid = session && jsonx_read_bool(args, "session", &erase, &fault);
-    bool stored = valid && erase && bk_core_session_view(broker->core, session).stored;
+    bool stored =
+        valid && (broker->cluster || (erase && bk_core_session_view(broker->core, session).stored));
     if (!valid || (stored && !bk_check_store(broker, &fault))) {
         ipc_call_fail(call, &fault);
         return;

@@ -82,6 +82,7 @@ static bool step_cancellation(struct bk_job *job)
         if (!id || id > range->last_id)
             return false;
         bk_core_cancel_delayed(core, id);
+        range->first_id = id + 1; /* in a cluster it stays until the log has that */
         range->count++;
     }
     return true;

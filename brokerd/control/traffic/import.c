@@ -249,10 +249,17 @@ void bk_command_sessions_import(struct bk_broker *broker, struct json_object *ar
     static const char *const sessions[] = { "sessions", "overwrite", NULL };
     static const char *const subscriptions[] = { "subscriptions", NULL };
     static const char *const queued[] = { "queued", NULL };
-    if (jsonx_get(args, subscriptions[0]))
+    struct fault fault;
+    if (broker->cluster) {
+        fault_format(&fault, FAULT_INVALID_INPUT,
+                     "sessions cannot be imported into a cluster; import them into a single "
+                     "broker, and then let that one seed a new cluster");
+        ipc_call_fail(call, &fault);
+    } else if (jsonx_get(args, subscriptions[0])) {
         start(broker, args, subscriptions, take_subscription, call);
-    else if (jsonx_get(args, queued[0]))
+    } else if (jsonx_get(args, queued[0])) {
         start(broker, args, queued, take_queued, call);
-    else
+    } else {
         start(broker, args, sessions, take_session, call);
+    }
 }

@@ -9,6 +9,7 @@
 #include "brokerd/app/broker.h"
 #include "brokerd/control/request/job.h"
 #include "brokerd/control/request/message_json.h"
+#include "brokerd/control/request/standing.h"
 #include "common/mqtt/encode.h"
 #include "common/mqtt/packet.h"
 
@@ -116,7 +117,8 @@ void bk_command_publish(struct bk_broker *broker, struct json_object *args, stru
 {
     struct bk_publish_request request = { 0 };
     struct fault fault;
-    if (bk_publish_request_read(broker->core, args, &request, &fault))
+    if (bk_check_serves(broker, &fault) &&
+        bk_publish_request_read(broker->core, args, &request, &fault))
         publish(broker, &request.content, call);
     else
         ipc_call_fail(call, &fault);

@@ -240,7 +240,8 @@ static bool find_matches(struct deletion *deletion)
     size_t budget = DELETIONS_PER_STEP;
     const struct tree_node *found;
     while ((found = bk_core_next_retained(core, deletion->filter, &deletion->cursor, &budget))) {
-        uint64_t id = bk_core_retained_content(found).id;
+        struct bk_content content = bk_core_retained_content(found);
+        uint64_t id = bk_content_number(&content); /* a dry run's upTo may go to another node */
         if (id > deletion->up_to)
             continue;
         deletion->newest = id > deletion->newest ? id : deletion->newest;

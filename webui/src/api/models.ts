@@ -67,6 +67,7 @@ export interface Alerts {
   messagesLost: boolean;
   filling: boolean;
   provisionFailed: boolean;
+  cluster: boolean;
   certificateDays: number;
   refusedPerMinute: number;
   delaySeconds: number;

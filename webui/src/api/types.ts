@@ -51,6 +51,11 @@ export interface Attention {
     | "broker_down"
     | "store_failing"
     | "store_corrupt"
+    | "node_unavailable"
+    | "node_missing"
+    | "node_lagging"
+    | "nats_degraded"
+    | "nats_unsynced"
     | "bridge_down"
     | "bridge_loop"
     | "sink_down"
@@ -88,9 +93,46 @@ export interface Rates {
   bytesSent: number;
 }
 
+export interface ClusterNode {
+  name: string;
+  state: "serving" | "draining" | "lagging" | "left" | "lost";
+  self: boolean;
+  leads: boolean;
+  version: string;
+  clients: number;
+  messagesReceived: number;
+  lag: number;
+  lastHeardAt: string | null;
+}
+
+export interface Nats {
+  connected: boolean;
+  version: string | null;
+  sync: "always" | "periodic" | "unknown";
+  replicas: number;
+  currentReplicas: number;
+  logBytes: number;
+  snapshotBytes: number;
+  snapshotAt: string | null;
+  lastError: string | null;
+  lastErrorAt: string | null;
+}
+
+export interface ClusterReport {
+  name: string;
+  node: string;
+  state: "waiting" | "joining" | "serving" | "draining" | "left" | "halted";
+  /** Why this node cannot serve. */
+  obstacle: string | null;
+  nodes: ClusterNode[];
+  nats: Nats;
+}
+
 /** brokerd's figures are null while it is down. */
 export interface Stats {
   version: string;
+  /** Absent on a single broker. */
+  cluster?: ClusterReport | null;
   broker: {
     up: boolean;
     uptimeSeconds?: number | null;
@@ -134,6 +176,8 @@ export interface Client {
   username: string;
   connected: boolean;
   address: string;
+  /** Absent on a single broker, here and for bridges and sinks. */
+  node?: string | null;
   transport: string;
   protocolVersion: 3 | 4 | 5 | null;
   keepAlive: number | null;
@@ -357,7 +401,8 @@ export interface AuthTestReport {
 export type BridgeConfig = models.Bridge;
 
 export interface Bridge extends BridgeConfig {
-  state: "connected" | "stalled" | "connecting" | "disabled";
+  state: "connected" | "stalled" | "connecting" | "standby" | "disabled";
+  node?: string | null;
   lastError?: string;
   since?: string | null;
   counters?: Record<string, number>;
@@ -378,7 +423,8 @@ export type SinkConfig = models.Sink;
 export type StoredSink = Omit<SinkConfig, SinkConfig["kind"]> & Partial<SinkConfig>;
 
 export type Sink = StoredSink & {
-  state: "working" | "idle" | "failing" | "disabled";
+  state: "working" | "idle" | "failing" | "standby" | "disabled";
+  node?: string | null;
   lastError: string;
   since: string | null;
   counters: Record<string, number>;

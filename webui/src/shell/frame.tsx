@@ -3,6 +3,7 @@
 import type { FunctionComponent } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { url } from "../api/client";
+import { useInCluster } from "../api/cluster";
 import { useProvisionSource } from "../api/provision";
 import { brokerUp, LIVE_MS, serverAnswers, stats, useResource } from "../api/resource";
 import type { Stats } from "../api/types";
@@ -11,6 +12,7 @@ import { href, route } from "../lib/router";
 import { useStore } from "../lib/store";
 import { Bans } from "../pages/bans";
 import { Clients } from "../pages/clients";
+import { Cluster } from "../pages/cluster";
 import { Events } from "../pages/events";
 import { Groups } from "../pages/groups";
 import { Overview } from "../pages/overview";
@@ -58,12 +60,18 @@ const PROFILE: Destination = {
   icon: "profile",
   view: Profile,
 };
-const DESTINATIONS = [...WATCHING, ...MANAGING, PROFILE];
+const CLUSTER: Destination = {
+  path: "cluster",
+  label: "nav.cluster",
+  icon: "cluster",
+  view: Cluster,
+};
 
-type Health = "unknown" | "up" | "down" | "unreachable";
+type Health = "unknown" | "up" | "apart" | "down" | "unreachable";
 const HEALTH_TONES: Record<Health, Tone> = {
   unknown: "neutral",
   up: "good",
+  apart: "bad",
   down: "bad",
   unreachable: "bad",
 };
@@ -79,6 +87,7 @@ function useHealth(): Health {
   useLayoutEffect(() => serverAnswers.set(!unreachable), [unreachable]);
   if (unreachable) return "unreachable";
   if (error || !data) return "unknown";
+  if (data.cluster?.obstacle) return "apart";
   return data.broker.up ? "up" : "down";
 }
 
@@ -105,7 +114,11 @@ export function Frame({ onLogOut }: { onLogOut: () => Promise<void> }) {
   useProvisionSource();
   const [menuOpen, setMenuOpen] = useState(false);
   const main = useRef<HTMLElement>(null);
-  const View = DESTINATIONS.find(({ path }) => path === current)?.view ?? NotFound;
+  const inCluster = useInCluster();
+  const watching = inCluster ? [...WATCHING, CLUSTER] : WATCHING;
+  const known = [...watching, ...MANAGING, PROFILE].find(({ path }) => path === current);
+  // Until the statistics have come, it is not known whether there is a cluster.
+  const View = known?.view ?? (current === CLUSTER.path && health === "unknown" ? null : NotFound);
 
   // Before the paint: any later, it could take the focus from a field that is being typed in.
   useLayoutEffect(() => {
@@ -127,7 +140,7 @@ export function Frame({ onLogOut }: { onLogOut: () => Promise<void> }) {
           />
         </div>
         <nav aria-label={t("nav.menu")}>
-          <Links to={WATCHING} current={current} />
+          <Links to={watching} current={current} />
           <Links to={MANAGING} current={current} />
           <div class="sidebar-foot">
             <Links to={[PROFILE]} current={current} />
@@ -141,12 +154,12 @@ export function Frame({ onLogOut }: { onLogOut: () => Promise<void> }) {
         </nav>
       </header>
       <main ref={main} class="stack" tabIndex={-1}>
-        {(health === "down" || health === "unreachable") && (
+        {(health === "down" || health === "apart" || health === "unreachable") && (
           <Notice tone="bad" title={t(`health.${health}`)}>
-            {t(`health.${health}.text`)}
+            {t(inCluster && health === "down" ? "health.apart.text" : `health.${health}.text`)}
           </Notice>
         )}
-        <View key={place} />
+        {View && <View key={place} />}
       </main>
     </div>
   );

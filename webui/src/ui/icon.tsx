@@ -11,6 +11,7 @@ const PATHS = {
   clients: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
   clock: `${RING}M12 7v5l3 2`,
   close: "M6 6l12 12M18 6 6 18",
+  cluster: `${circle(12, 5.5, 2.5)}${circle(5.5, 17.5, 2.5)}${circle(18.5, 17.5, 2.5)}M10.8 7.7l-4.1 7.6M13.2 7.7l4.1 7.6M8 17.5h8`,
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   database: "M5 6c0-4 14-4 14 0s-14 4-14 0v12c0 4 14 4 14 0V6M5 12c0 4 14 4 14 0",
   done: `${RING}M8 12.5l3 3 5-6`,

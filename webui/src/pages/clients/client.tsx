@@ -43,9 +43,13 @@ function connectionFacts(client: Client): Fact[] {
         .join(", "),
     ],
     [t("label.address"), client.address],
+    [t("label.node"), client.node],
     [
       t("label.protocol"),
-      protocolVersion && `MQTT ${VERSIONS[protocolVersion]} · ${client.transport.toUpperCase()}`,
+      protocolVersion &&
+        [`MQTT ${VERSIONS[protocolVersion]}`, client.transport.toUpperCase()]
+          .filter(Boolean)
+          .join(" · "),
     ],
     [
       t("label.keepAlive"),

@@ -1,3 +1,4 @@
+import { useInCluster } from "../../api/cluster";
 import { usePaged } from "../../api/paging";
 import { FROM_BROKER } from "../../api/resource";
 import type { Client } from "../../api/types";
@@ -27,7 +28,11 @@ function counter(label: string, read: (client: Client) => number): Column<Client
   };
 }
 
-function columns(): Column<Client>[] {
+function columns(inCluster: boolean): Column<Client>[] {
+  const node: Column<Client> = {
+    label: t("label.node"),
+    cell: (client) => <Name text={client.node ?? ""} />,
+  };
   return [
     {
       label: t("label.clientId"),
@@ -35,6 +40,7 @@ function columns(): Column<Client>[] {
       cell: (client) => <ClientLink id={client.clientId} />,
     },
     { label: t("label.state"), cell: (client) => <ClientState client={client} /> },
+    ...(inCluster ? [node] : []),
     { label: t("label.user"), cell: (client) => <Name text={client.username} /> },
     { label: t("label.address"), cell: (client) => <Name text={client.address} /> },
     {
@@ -74,7 +80,7 @@ function Sessions({ q, state, username }: { q: string; state: string; username: 
     <PagedTable
       list={list}
       filtered={q + state + username !== ""}
-      columns={columns()}
+      columns={columns(useInCluster())}
       rowKey={(client) => client.clientId}
       empty={<Empty icon="clients" title={t("clients.empty")} text={t("clients.empty.text")} />}
     />

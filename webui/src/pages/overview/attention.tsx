@@ -14,6 +14,11 @@ const REMEDIES: Partial<Record<Attention["kind"], string>> = {
   store_failing: href(["events"], { type: "system" }),
   store_corrupt: href(["events"], { type: "system" }),
   provision_failed: href(["events"], { type: "system" }),
+  node_unavailable: href(["cluster"]),
+  node_missing: href(["cluster"]),
+  node_lagging: href(["cluster"]),
+  nats_degraded: href(["cluster"]),
+  nats_unsynced: href(["cluster"]),
   messages_lost: href(["usage"]),
   queue_filling: href(["usage"]),
   total_filling: href(["usage"]),
@@ -45,6 +50,14 @@ function sentence({ kind, subject, message, values }: Attention): string {
       const limit = SET_BY_USER.includes(total) ? "attention.total" : "attention.share";
       return t(limit, { name: t(`usage.${total}`), percent });
     }
+    case "node_missing":
+      return t("attention.missing", { name, time });
+    case "node_lagging":
+      return t("attention.lagging", { name, total: count });
+    case "nats_degraded":
+      return t("attention.replicas", { total: count });
+    case "nats_unsynced":
+      return t("attention.sync");
     case "sink_set_aside":
       return t("attention.aside", { name, count });
     case "certificate_expiry":
@@ -58,7 +71,8 @@ function sentence({ kind, subject, message, values }: Attention): string {
   }
 }
 
-export function AttentionList({ items }: { items: Attention[] }) {
+/** `linked` is off on the page that the links would lead to. */
+export function AttentionList({ items, linked = true }: { items: Attention[]; linked?: boolean }) {
   return (
     <>
       {items.map((item) => {
@@ -68,7 +82,7 @@ export function AttentionList({ items }: { items: Attention[] }) {
         // Every page tells that the broker is down.
         if (kind === "broker_down" || position > MOST_OF_A_KIND) return null;
         const unshown = position === MOST_OF_A_KIND ? alike.length - position : 0;
-        const remedy = REMEDIES[kind];
+        const remedy = linked && REMEDIES[kind];
         const text = sentence(item);
         return (
           <Notice

@@ -29,6 +29,7 @@ const OCCASIONS = [
   "certificateExpiry",
   "refusedLogins",
   "provisionFailed",
+  "cluster",
 ] as const;
 
 /** Tries the settings as they stand in the form, saved or not. */

@@ -193,7 +193,8 @@ export function NewBridge() {
   );
 }
 
-const toConfig = ({ state, lastError, since, counters, ...config }: Bridge): BridgeConfig => config;
+const toConfig = ({ state, node, lastError, since, counters, ...config }: Bridge): BridgeConfig =>
+  config;
 
 export function BridgeEditor({ name }: { name: string }) {
   return (

@@ -19,6 +19,7 @@ const STATE_TONES: Record<Bridge["state"], Tone> = {
   connected: "good",
   stalled: "warn",
   connecting: "warn",
+  standby: "info",
   disabled: "neutral",
 };
 const COUNTERS = ["sent", "received", "queued", "dropped"] as const;
@@ -37,7 +38,7 @@ function Identity({ bridge }: { bridge: Bridge }) {
   );
 }
 
-function State({ bridge: { state, since, lastError } }: { bridge: Bridge }) {
+function State({ bridge: { state, node, since, lastError } }: { bridge: Bridge }) {
   return (
     <div>
       <span class="row muted small">
@@ -46,6 +47,9 @@ function State({ bridge: { state, since, lastError } }: { bridge: Bridge }) {
         </Badge>
         {since && <Ago time={since} />}
       </span>
+      {node && state !== "disabled" && (
+        <p class="muted small">{t("cluster.runsOn", { name: node })}</p>
+      )}
       {lastError && <p class="muted small">{t("bridges.lastError", { error: lastError })}</p>}
     </div>
   );

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { request, url } from "../../api/client";
+import { useInCluster } from "../../api/cluster";
 import { usePaged } from "../../api/paging";
 import { LIVE_MS } from "../../api/resource";
 import type { SetAsideMessage } from "../../api/types";
@@ -42,7 +43,7 @@ export function SetAside({ name }: { name: string }) {
   return (
     <Page
       title={t("aside.title")}
-      description={t("aside.text")}
+      description={useInCluster() ? `${t("aside.text")} ${t("aside.local")}` : t("aside.text")}
       back={{ href: href(["sinks", name]), label: name }}
       actions={actions}
     >

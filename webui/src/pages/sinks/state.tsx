@@ -10,10 +10,11 @@ const TONES: Record<Sink["state"], Tone> = {
   working: "good",
   idle: "info",
   failing: "bad",
+  standby: "info",
   disabled: "neutral",
 };
 
-export function SinkState({ sink: { state, since, lastError } }: { sink: Sink }) {
+export function SinkState({ sink: { state, node, since, lastError } }: { sink: Sink }) {
   return (
     <div>
       <span class="row muted small">
@@ -22,6 +23,9 @@ export function SinkState({ sink: { state, since, lastError } }: { sink: Sink })
         </Badge>
         {since && <Ago time={since} />}
       </span>
+      {node && state !== "disabled" && (
+        <p class="muted small">{t("cluster.runsOn", { name: node })}</p>
+      )}
       {lastError && <p class="muted small">{lastError}</p>}
     </div>
   );

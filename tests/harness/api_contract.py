@@ -5,7 +5,8 @@ from typing import Any, Iterator, NamedTuple
 
 from jsonschema import Draft202012Validator
 
-from harness import ROOT, Reply
+from .broker import ROOT
+from .rest import Reply
 
 DOCUMENT = json.loads((ROOT / "adminsrv/api/openapi.json").read_text())
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from harness import wait_until
+from .wait import wait_until
 
 
 class Request(NamedTuple):
