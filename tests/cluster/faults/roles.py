@@ -148,7 +148,7 @@ class Reader(Role):
 
 
 class Probe(Asker):
-    """Stays with one node, and notes when it acknowledges, and when the others' QoS 0 arrives."""
+    """Stays with one node, and notes when it acknowledges."""
 
     def __init__(self, traffic: Traffic, node: int) -> None:
         super().__init__(traffic, f"probe{node}")
@@ -161,23 +161,17 @@ class Probe(Asker):
         else:
             self.ask(self._link)
 
-    def begin(self, link: Link) -> None:
-        link.send(packets.subscribe(self.version, 1, [("beacon/+", 0)]))
-
     def handle(self, link: Link, packet: Packet) -> None:
-        if packet.type == Type.PUBLISH:
-            self.history.crossings[int(packet.payload), self._node].append(link.heard_at)
-        elif packet.type == Type.PUBACK:
-            super().handle(link, packet)
-            if packet.code < 0x80:
-                self.history.acknowledgements[self._node].append(link.heard_at)
+        super().handle(link, packet)
+        if packet.code < 0x80:
+            self.history.acknowledgements[self._node].append(link.heard_at)
 
     def served_since(self, moment: float) -> bool:
         return bool(self._link and self._link.tenure.served_at > moment)
 
 
 class Beacon(Role):
-    """Sends the probes QoS 0, on a connection that never waits for an acknowledgement."""
+    """Stays with one node, sends QoS 0, and notes when the others' arrives."""
 
     def __init__(self, traffic: Traffic, node: int) -> None:
         super().__init__(traffic, f"beacon{node}")
@@ -188,7 +182,14 @@ class Beacon(Role):
         if not (self._link and self._link.open):
             self._link = self.dial(self.name, self._node)
         elif self._link.accepted:
-            self._link.send(packets.publish(self.version, f"beacon/{self._node}", str(self._node)))
+            self._link.send(packets.publish(self.version, "beacon", str(self._node)))
+
+    def begin(self, link: Link) -> None:
+        link.send(packets.subscribe(self.version, 1, [("beacon", 0)]))
+
+    def handle(self, link: Link, packet: Packet) -> None:
+        if packet.type == Type.PUBLISH:
+            self.history.crossings[int(packet.payload), self._node].append(link.heard_at)
 
 
 def cast(traffic: Traffic) -> dict[int, Probe]:
