@@ -6,6 +6,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# 1 is a single broker. 3 is a cluster, with a NATS server in each pod; it needs Kubernetes 1.29, and
+# three machines unless you set affinity. It cannot be changed after the installation.
+replicas: 1
+
 # The dashboard's administrator. Give a password, or a Secret with the key "password". It is read
 # at the start: after a change, run `kubectl rollout restart statefulset/RELEASE`.
 admin:
@@ -26,7 +30,8 @@ env:
 tls:
   # A Secret of the type kubernetes.io/tls. A renewed one is used without a restart.
   existingSecret: ""
-  # Without one the certificate is self-signed, for the Service's names and these.
+  # Without one the certificate is self-signed, for the Service's names and these. In a cluster
+  # each pod then has its own.
   hosts: []
   # A Secret with the key ca.crt. Clients must then show a certificate that it signed.
   clientCaSecret: ""
@@ -49,6 +54,20 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+# Only for a cluster.
+nats:
+  # 2.10.27 or later, with wget for its probe.
+  image: docker.io/library/nats:2.10-alpine
+  # A Secret with the keys password (letters and digits), tls.crt and tls.key. The certificate is
+  # self-signed, for *.RELEASE-nodes.NAMESPACE.svc. If empty, the chart makes one and keeps it; give
+  # your own if you deploy by `helm template`, as Argo CD does, which would make a new one each time.
+  existingSecret: ""
+  # A second volume in each pod, of persistence.storageClass, for the log and its snapshots.
+  size: 8Gi
+  resources:
+    requests: { cpu: 100m, memory: 128Mi }
+    limits: { memory: 1Gi }
 
 resources:
   requests: { cpu: 50m, memory: 64Mi }

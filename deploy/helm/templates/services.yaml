@@ -27,6 +27,10 @@ metadata:
 spec:
   # The dashboard and the metrics matter most while the broker is not ready.
   publishNotReadyAddresses: true
+  {{- if include "elxmqttbroker.clustered" . }}
+  # A login to the dashboard holds on one node only.
+  sessionAffinity: ClientIP
+  {{- end }}
   selector: {{- include "elxmqttbroker.selector" . | nindent 4 }}
   ports:
     - { name: web, port: 8567, targetPort: web }

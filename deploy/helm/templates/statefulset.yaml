@@ -1,4 +1,5 @@
 {{- $name := include "elxmqttbroker.name" . }}
+{{- $clustered := include "elxmqttbroker.clustered" . }}
 {{- $etc := "/etc/elxmqttbroker" }}
 {{- $env := dict "ELXMQTT_AUTH_USERNAME" .Values.admin.username "ELXMQTT_AUTH_PASSWORD_FILE" (printf "%s/admin/password" $etc) "ELXMQTT_PROVISION" (printf "%s/provision" $etc) }}
 {{- /* Folders under $etc, and the Secret that each one shows. */}}
@@ -22,6 +23,13 @@
 {{- if not .Values.service.plain }}
 {{- $_ := set $env "ELXMQTT_MQTT_TCP" "" }}
 {{- end }}
+{{- if $clustered }}
+{{- $_ := set $env "ELXMQTT_CLUSTER_URL" "nats://127.0.0.1:4222" }}
+{{- $_ = set $env "ELXMQTT_CLUSTER_NODE" "$(POD_NAME)" }}
+{{- $_ = set $env "ELXMQTT_CLUSTER_CREDENTIALS" "mqtt:$(PASSWORD_OF_NATS)" }}
+{{- end }}
+{{- /* A node fails /healthz while it waits for the others, and a restart would not help. */}}
+{{- $alive := ternary "exec: { command: [elxmqttctl, status] }" "httpGet: { path: /healthz, port: web }" (not (empty $clustered)) }}
 {{- range $key, $value := .Values.env }}
 {{- $_ := set $env $key (ternary (toJson $value) (toString $value) (kindIs "map" $value)) }}
 {{- end }}
@@ -31,11 +39,10 @@ metadata:
   name: {{ $name }}
   labels: {{- include "elxmqttbroker.labels" . | nindent 4 }}
 spec:
-  # A second pod would be a second broker, with clients and messages of its own.
-  replicas: 1
+  replicas: {{ .Values.replicas }}
   # Otherwise an upgrade would wait for a pod that cannot start, instead of replacing it.
   podManagementPolicy: Parallel
-  serviceName: {{ $name }}
+  serviceName: {{ $name }}{{ if $clustered }}-nodes{{ end }}
   selector:
     matchLabels: {{- include "elxmqttbroker.selector" . | nindent 6 }}
   template:
@@ -45,17 +52,51 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 70
+      terminationGracePeriodSeconds: {{ if $clustered }}120{{ else }}70{{ end }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      {{- if and $clustered (not .Values.affinity) }}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {{- include "elxmqttbroker.selector" . | nindent 18 }}
+      {{- else }}
       affinity: {{- toYaml .Values.affinity | nindent 8 }}
+      {{- end }}
+      {{- if $clustered }}
+      # As a sidecar, NATS is stopped only after the broker has told the others that it leaves.
+      initContainers:
+        - name: nats
+          restartPolicy: Always
+          image: {{ .Values.nats.image | quote }}
+          command: [nats-server, -c, /etc/nats/nats.conf]
+          env:
+            {{- include "elxmqttbroker.nodeEnv" . | nindent 12 }}
+            # NATS parses a variable as part of its file, hence the inner quotes.
+            - { name: NATS_PASSWORD, value: "'$(PASSWORD_OF_NATS)'" }
+          # An upgrade goes on to the next pod only once this copy of the log is current.
+          readinessProbe:
+            exec: { command: [wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"] }
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.nats.resources | nindent 12 }}
+          securityContext: {{- include "elxmqttbroker.locked" . | nindent 12 }}
+          volumeMounts:
+            - { name: nats, mountPath: /data }
+            - { name: nats-config, mountPath: /etc/nats, readOnly: true }
+            - { name: nats-secret, mountPath: /etc/nats-tls, readOnly: true }
+      {{- end }}
       containers:
         - name: broker
           image: "{{ required "set image.repository to where you pushed the image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           env:
+            {{- if $clustered }}
+            {{- include "elxmqttbroker.nodeEnv" . | nindent 12 }}
+            {{- end }}
             {{- range $key, $value := $env }}
             - { name: {{ $key | quote }}, value: {{ $value | quote }} }
             {{- end }}
@@ -65,7 +106,7 @@ spec:
             - { name: web, containerPort: 8567 }
           # Ten minutes to load a large store.
           startupProbe:
-            httpGet: { path: /healthz, port: web }
+            {{ $alive }}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 300
@@ -74,14 +115,16 @@ spec:
             timeoutSeconds: 5
           # The launcher restarts a daemon that dies; this is for one that hangs.
           livenessProbe:
-            httpGet: { path: /healthz, port: web }
+            {{ $alive }}
             timeoutSeconds: 5
             failureThreshold: 18
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: { drop: [ALL] }
+          {{- if $clustered }}
+          lifecycle:
+            preStop:
+              exec: { command: [elxmqttctl, cluster, drain] }
+          {{- end }}
+          securityContext: {{- include "elxmqttbroker.locked" . | nindent 12 }}
           volumeMounts:
             - { name: data, mountPath: /data }
             {{- range $folder, $secret := $mounts }}
@@ -92,6 +135,12 @@ spec:
         - name: secret-{{ sha1sum $folder | trunc 8 }}
           secret: { secretName: {{ $secret | quote }} }
         {{- end }}
+        {{- if $clustered }}
+        - name: nats-config
+          configMap: { name: {{ $name }}-nats }
+        - name: nats-secret
+          secret: { secretName: {{ include "elxmqttbroker.natsSecret" . | quote }} }
+        {{- end }}
         {{- with .Values.persistence.existingClaim }}
         - name: data
           persistentVolumeClaim: { claimName: {{ . | quote }} }
@@ -99,11 +148,9 @@ spec:
   {{- if not .Values.persistence.existingClaim }}
   volumeClaimTemplates:
     - metadata: { name: data }
-      spec:
-        accessModes: [ReadWriteOnce]
-        {{- with .Values.persistence.storageClass }}
-        storageClassName: {{ . | quote }}
-        {{- end }}
-        resources:
-          requests: { storage: {{ .Values.persistence.size | quote }} }
+      spec: {{- include "elxmqttbroker.claim" (dict "class" .Values.persistence.storageClass "size" .Values.persistence.size) | nindent 8 }}
+    {{- if $clustered }}
+    - metadata: { name: nats }
+      spec: {{- include "elxmqttbroker.claim" (dict "class" .Values.persistence.storageClass "size" .Values.nats.size) | nindent 8 }}
+    {{- end }}
   {{- end }}
