@@ -12,7 +12,7 @@
 
 enum {
     IDLE_CHECK_MS = BK_LONGEST_SLEEP_MS,
-    QUIET_ACTIVITY = 500,   /* packets and KiB between two idle checks */
+    QUIET_ACTIVITY = 500,   /* packets, stored changes and KiB between two idle checks */
     RELEASES_PER_BURST = 3, /* the free list and the events let go of theirs a little later */
 };
 
@@ -208,7 +208,8 @@ static void on_idle_check(uv_timer_t *timer)
 {
     struct bk_driver *driver = CONTAINER_OF(timer, struct bk_driver, idle_check);
     struct bk_stats stats = bk_core_stats(driver->broker.core);
-    uint64_t activity = stats.received.packets + (stats.received.bytes + stats.sent.bytes) / 1024;
+    uint64_t activity = stats.received.packets + driver->journal.written +
+                        (stats.received.bytes + stats.sent.bytes) / 1024;
     bool quiet = activity - driver->activity < QUIET_ACTIVITY;
     driver->activity = activity;
     int64_t now_ms = clock_monotonic_ms();
