@@ -145,7 +145,9 @@ void fuzz_one(struct bytes input)
 {
     struct fault fault;
     struct bk_broker *broker = &world.broker;
-    struct config config = { .path = "config.json", .data_dir = (char *)fuzz_scratch() };
+    struct config config = { .path = "config.json",
+                             .data_dir = (char *)fuzz_scratch(),
+                             .cluster.url = "" };
     world_start(BYTES(""));
     world.unruly = world.stays_up = true;
     broker->config = &config;
