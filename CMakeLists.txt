@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(elxmqttbroker VERSION 1.0.0 LANGUAGES C)
+project(elxmqttbroker VERSION 2.0.0 LANGUAGES C)
 
 option(ELX_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(ELX_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
