@@ -38,9 +38,9 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         self.send_response(status)
-        self.send_header("Content-Length", 7)
+        self.send_header("Content-Length", len(target.reply))
         self.end_headers()
-        self.wfile.write(b"because")
+        self.wfile.write(target.reply)
 
     do_PUT = do_POST
 
@@ -55,6 +55,7 @@ class WebTarget:
         self.port = port
         self.url = f"{'https' if certificate_files else 'http'}://127.0.0.1:{port}"
         self.answer = lambda request: 200
+        self.reply = b"because"
         self.taken, self.refused = [], []
         self._certificate_files = certificate_files
         self._server = None

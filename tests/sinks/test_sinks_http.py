@@ -111,6 +111,25 @@ def test_a_rejected_row_is_set_aside_and_retried(hub, web):
     wait_until(lambda: not problems(hub, sink.name), "the problem to end")
 
 
+def test_a_refusal_shows_no_secret_that_the_service_quotes(hub, web):
+    """Viewers read the reason, but not the URL's path and query, nor the headers."""
+    web.answer = lambda request: 400
+    sink = Sink(hub, "http", {"url": f"{web.url}/hook/in-the-path?apikey=in-the-query&n=${{n}}",
+                              "headers": {"Authorization": "Token in-a-header"}})
+    replies = {
+        '{"path":"/hook/in-the-path?apikey=in-the-query"}':
+            '{"path":"/hook/********?apikey=********"}',
+        "n is too small for in-a-header": "n is too small for ********",
+        "." * 190 + "in-the-path": "." * 190 + "********",
+    }
+    for count, reply in enumerate(replies, 1):
+        web.reply = reply.encode()
+        sink.publish_numbers([count])
+        sink.wait(setAside=count)
+    assert [row["reason"] for row in sink.set_aside()] == [
+        f"the service answered HTTP 400: {shown}" for shown in replies.values()]
+
+
 def test_rows_that_crash_or_hang_the_service_block_nothing(hub, web):
     """All the sinks at once, as each takes up to 8 s."""
     ended = threading.Event()

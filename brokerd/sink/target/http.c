@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "brokerd/sink/target/secrets.h"
 #include "brokerd/web/curl.h"
 #include "common/base/mem.h"
 #include "common/platform/library.h"
@@ -118,8 +119,12 @@ static enum bk_send_outcome describe_status(const struct target *target, long st
 {
     enum bk_send_outcome outcome = outcome_of(target, status);
     char reply[SHOWN_REPLY_BYTES + 1] = "";
+    struct buf masked = { 0 };
     if (outcome == BK_SEND_REJECTED)
-        bytes_copy_text(reply, sizeof reply, bytes_of(target->reply, target->reply_len));
+        bk_secrets_mask(target->http, bytes_of(target->reply, target->reply_len),
+                        target->reply_len == sizeof target->reply, &masked);
+    bytes_copy_text(reply, sizeof reply, buf_bytes(&masked));
+    buf_deinit(&masked);
     for (size_t len = strlen(reply); len && strchr(" \r\n", reply[len - 1]); len--)
         reply[len - 1] = 0;
     const char *hint = status == 401 || status == 403 ? "it refuses the credentials or the request"
