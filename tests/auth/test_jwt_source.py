@@ -89,6 +89,21 @@ def test_only_the_configured_algorithm_and_key_count(broker, algorithm):
         assert rejects(broker, text) == reason, text
 
 
+@pytest.mark.parametrize("algorithm", ["HS256", "RS256"])
+def test_a_token_holds_nothing_but_base64url(broker, algorithm):
+    """RFC 7515, 5.2."""
+    use(broker, algorithm)
+    valid = token(algorithm, sub="dev")
+    for altered in (valid + "\n", valid + " ", valid + "!more", valid + "=more"):
+        assert rejects(broker, altered) == "token_malformed", altered
+    signed = ".".join(base64.urlsafe_b64encode(part).decode()
+                      for part in (b'{"alg": "%s"}' % algorithm.encode(), b'{"sub":"dev"}'))
+    signature = jwt.algorithms.get_default_algorithms()[algorithm].sign(
+        signed.encode(), PRIVATE_KEY if algorithm == "RS256" else SECRET.encode())
+    assert signed.endswith("=")
+    broker.connect(password=f"{signed}.{unpadded(signature)}").ping()
+
+
 def test_times(broker):
     use(broker)
     now = int(time.time())

@@ -94,11 +94,23 @@ struct json_object *bk_token_header(struct bytes token)
     return take_part(&token, &header) ? read_object(header) : NULL;
 }
 
+/* RFC 7515, 5.2: libjwt would pass a signature with anything after it. Some issuers pad. */
+static bool is_base64url(struct bytes part)
+{
+    for (int i = 0; i < 2 && part.len && part.ptr[part.len - 1] == '='; i++)
+        part.len--;
+    for (size_t i = 0; i < part.len; i++) {
+        if (!isalnum(part.ptr[i]) && part.ptr[i] != '-' && part.ptr[i] != '_')
+            return false;
+    }
+    return true;
+}
+
 struct json_object *bk_token_claims(struct bytes token)
 {
     struct bytes header;
     struct bytes claims;
-    bool is_whole = bytes_is_text(token) && take_part(&token, &header) &&
-                    take_part(&token, &claims) && !bytes_has(token, '.');
+    bool is_whole = take_part(&token, &header) && take_part(&token, &claims) &&
+                    is_base64url(header) && is_base64url(claims) && is_base64url(token);
     return is_whole ? read_object(claims) : NULL;
 }
