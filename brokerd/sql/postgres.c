@@ -4,11 +4,14 @@
 
 #include <ctype.h>
 #include <libpq-fe.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "common/base/clock.h"
 #include "common/base/mem.h"
+#include "common/platform/file.h"
 #include "common/platform/library.h"
 #include "common/platform/wait.h"
 #include "proto-ipc/model/auth/dsn.h"
@@ -25,7 +28,7 @@
 LIBRARY(libpq, FUNCTIONS);
 
 /* From the catalogue pg_type; they never change. */
-enum { BOOLEAN_OID = 16, BYTEA_OID = 17 };
+enum { BOOLEAN_OID = 16, BYTEA_OID = 17, PADDED_TEXT_OID = 1042 };
 
 struct bk_postgres {
     PGconn *link;
@@ -44,21 +47,48 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-/* For a URI that names none: libpq's own default trusts whoever answers. A Unix socket ignores it.
- * NULL if the URI cannot be read; libpq's complaint would quote it, password and all. */
-static const char *default_sslmode(const char *url, struct fault *fault)
+/* "" unless the URI gives it. */
+static const char *option_of(const PQconninfoOption *options, const char *keyword)
+{
+    while (options->keyword && strcmp(options->keyword, keyword) != 0)
+        options++;
+    return options->keyword && options->val ? options->val : "";
+}
+
+static bool holds_revocation_list(const char *path)
+{
+    BIO *file = BIO_new_file(path, "r");
+    X509_CRL *list = file ? PEM_read_bio_X509_CRL(file, NULL, NULL, "") : NULL;
+    bool holds = list != NULL;
+    X509_CRL_free(list);
+    BIO_free(file);
+    ERR_clear_error();
+    return holds;
+}
+
+/* libpq would go on without the check that such a file is for, and say nothing. From version 16 on,
+ * "system" stands for the system's authorities. */
+static bool check_files(const PQconninfoOption *options, struct fault *fault)
+{
+    const char *authorities = option_of(options, "sslrootcert");
+    const char *revoked = option_of(options, "sslcrl");
+    if (*authorities && strcmp(authorities, "system") != 0 && !file_exists(authorities))
+        return fault_set(fault, FAULT_UNAVAILABLE, "sslrootcert: there is no file %s", authorities);
+    return !*revoked || holds_revocation_list(revoked) ||
+           fault_set(fault, FAULT_UNAVAILABLE, "sslcrl: cannot read a CRL in PEM from %s", revoked);
+}
+
+/* *sslmode is for a URI that names none: libpq's own default trusts whoever answers. A Unix socket
+ * ignores it. */
+static bool examine_url(const char *url, const char **sslmode, struct fault *fault)
 {
     PQconninfoOption *options = libpq.PQconninfoParse(url, NULL);
-    if (!options) {
-        fail(fault, "libpq cannot read the connection URI");
-        return NULL;
-    }
-    bool local = false;
-    for (const PQconninfoOption *option = options; option->keyword; option++)
-        local |=
-            strcmp(option->keyword, "host") == 0 && option->val && dsn_host_is_local(option->val);
+    if (!options) /* libpq's complaint would quote it, password and all */
+        return fail(fault, "libpq cannot read the connection URI");
+    *sslmode = dsn_host_is_local(option_of(options, "host")) ? "prefer" : "verify-full";
+    bool usable = check_files(options, fault);
     libpq.PQconninfoFree(options);
-    return local ? "prefer" : "verify-full";
+    return usable;
 }
 
 /* Without this the server would go on with a statement that was given up, for a lock say, and each
@@ -86,16 +116,24 @@ static void fail_to_connect(const char *message, bool verifies_unasked, struct f
 
 struct bk_postgres *bk_postgres_open(const char *url, uint32_t timeout_ms, struct fault *fault)
 {
-    const char *sslmode = library_load(&libpq.library, fault) ? default_sslmode(url, fault) : NULL;
-    if (!sslmode)
+    const char *sslmode = "";
+    if (!library_load(&libpq.library, fault) || !examine_url(url, &sslmode, fault))
         return NULL;
     char seconds[16];
     (void)snprintf(seconds, sizeof seconds, "%u", (unsigned)(timeout_ms + 999) / 1000);
-    /* The URI overrides what stands before it. */
-    const char *const keys[] = {
-        "sslmode", "dbname", "connect_timeout", "client_encoding", "fallback_application_name", NULL
-    };
-    const char *const values[] = { sslmode, url, seconds, "UTF8", "elxmqttbroker", NULL };
+    /* The URI overrides what stands before it. Where Kerberos is set up, its encryption would take
+     * the place of TLS, whatever sslmode says. Without some sslpassword, an encrypted key would be
+     * asked about at the terminal. */
+    const char *const keys[] = { "sslmode",
+                                 "dbname",
+                                 "gssencmode",
+                                 "sslpassword",
+                                 "connect_timeout",
+                                 "client_encoding",
+                                 "fallback_application_name",
+                                 NULL };
+    const char *const values[] = { sslmode, url,    "disable",       "none",
+                                   seconds, "UTF8", "elxmqttbroker", NULL };
 
     struct bk_postgres *connection = mem_alloc(sizeof *connection);
     *connection = (struct bk_postgres){ libpq.PQconnectdbParams(keys, values, true), timeout_ms };
@@ -149,9 +187,11 @@ static struct json_object *read_value(const PGresult *result, int column)
     Oid type = libpq.PQftype(result, column);
     if (type == BOOLEAN_OID)
         return json_object_new_string(*text == 't' ? "1" : "0");
+    size_t len = strlen(text);
+    while (type == PADDED_TEXT_OID && len && text[len - 1] == ' ')
+        len--;
     if (type != BYTEA_OID)
-        return json_object_new_string(text);
-    size_t len = 0;
+        return json_object_new_string_len(text, (int)len);
     unsigned char *data = libpq.PQunescapeBytea((const unsigned char *)text, &len);
     if (!data)
         abort(); /* out of memory */

@@ -28,8 +28,9 @@ struct bk_postgres_statement {
 };
 
 /* The rows, as an array of objects that the caller owns. Values are strings, with "1" or "0" for a
- * boolean and the bytes themselves for a bytea; a NULL is left out. After a failure, which gives
- * NULL, the connection must be closed, unless the server has only refused the statement. */
+ * boolean, the bytes themselves for a bytea, and a char(n) without its padding; a NULL is left out.
+ * After a failure, which gives NULL, the connection must be closed, unless the server has only
+ * refused the statement. */
 struct json_object *bk_postgres_run(struct bk_postgres *connection,
                                     const struct bk_postgres_statement *statement,
                                     struct fault *fault);

@@ -1,12 +1,15 @@
 """Logins in a real PostgreSQL, alone and beside the other sources."""
 
 import json
+from datetime import datetime, timedelta, timezone
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 from logins import BAD_CREDENTIALS, UNAVAILABLE, elsewhere, may_publish, refusal, why_refused
 from provider import Key, publish
 
-from harness import Postgres, open_socket, rule, unique
+from harness import Postgres, open_socket, rule, shared_certificate, unique
 from harness.authority import Authority
 
 TABLES = """
@@ -20,6 +23,7 @@ INSERT INTO mqtt_acl VALUES ('dev', 'pubsub', 'allow', 'dev/#', false),
                             ('gateway', 'publish', 'allow', 'site/#', NULL);
 """
 DEV = {"username": "dev", "password": "devpass"}
+UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +70,74 @@ def test_kinds_of_columns(broker, database, kind, columns):
     assert why_refused(broker, unique("dev"), username="dev", password="x")[1] == "wrong_password"
 
 
+@pytest.mark.parametrize("kind, name, respelled, unfit", [
+    ("uuid", UUID, UUID.upper(), "hidden"), ("integer", "7", "007", "9" * 20)])
+def test_a_name_that_is_cast_to_another_type(broker, database, kind, name, respelled, unfit):
+    broker.api.put("settings/auth", config(database, passwordHash="plain", passwordQuery=f"""
+        SELECT 'devpass' FROM (VALUES ('{name}'::{kind})) AS devices (id)
+        WHERE id = ${{username}}::{kind} AND id::text = ${{username}}"""))
+    code, event = refusal(broker, username=unfit, password="devpass")
+    assert (code, event["reason"]) == (BAD_CREDENTIALS, "source_denied")
+    assert "passwordQuery" in event["detail"] and unfit not in event["detail"]
+    assert why_refused(broker, username=respelled, password="devpass")[1] == "unknown_user"
+    broker.connect(username=name, password="devpass").ping()
+
+
+def test_the_padding_of_a_char_column_voids_no_denial(broker, database):
+    broker.api.put("settings/auth", config(database, aclQuery="""
+        SELECT 'all' AS action, 'deny' AS permission, 'dev/secret'::char(20) AS topic
+        UNION ALL SELECT 'all', 'allow', 'dev/+/#'::char(7)"""))
+    client = broker.connect(**DEV)
+    assert may_publish(client, "dev/a") and not may_publish(client, "dev/secret")
+
+
+@pytest.mark.parametrize("parameters", [
+    "?sslmode=require&sslrootcert={missing}",
+    "?sslmode=verify-full&sslrootcert={ca}&sslcrl={missing}"])
+def test_a_missing_file_does_not_turn_its_check_off(broker, database, tmp_path, parameters):
+    dsn = database.dsn(parameters.format(ca=database.cert_path, missing=tmp_path / "missing.pem"))
+    report = broker.api.post("settings/auth/test", config(database, dsn=dsn))
+    assert not report["ok"] and "missing.pem" in report["message"]
+
+
+def test_a_list_of_revoked_certificates_must_be_in_pem(broker, database, tmp_path):
+    server, now, path = shared_certificate(), datetime.now(timezone.utc), tmp_path / "list"
+    revoked = x509.CertificateRevocationListBuilder(
+        x509.load_pem_x509_certificate(server.cert.encode()).subject,
+        now - timedelta(days=1), now + timedelta(days=1),
+    ).sign(serialization.load_pem_private_key(server.key.encode(), None), hashes.SHA256())
+    dsn = database.dsn(f"?sslmode=verify-full&sslrootcert={database.cert_path}&sslcrl={path}")
+    for encoding, works in [("PEM", True), ("DER", False)]:
+        path.write_bytes(revoked.public_bytes(serialization.Encoding(encoding)))
+        assert broker.api.post("settings/auth/test", config(database, dsn=dsn))["ok"] == works
+
+
+def test_kerberos_does_not_take_the_place_of_tls(make_broker, database):
+    broker = make_broker(env={"PGGSSENCMODE": "require"})
+    report = broker.api.post("settings/auth/test", config(database))
+    assert report["ok"], report
+
+
+def test_an_encrypted_key_is_not_asked_about_at_the_terminal(broker, database, tmp_path):
+    cert, key = shared_certificate().write(tmp_path)
+    key.write_bytes(serialization.load_pem_private_key(key.read_bytes(), None).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8,
+        serialization.BestAvailableEncryption(b"a pass phrase")))
+    key.chmod(0o600)
+    dsn = database.dsn(f"?sslmode=require&sslcert={cert}&sslkey={key}")
+    report = broker.api.post("settings/auth/test", config(database, dsn=dsn))
+    assert not report["ok"] and "private key file" in report["message"]
+    assert "pass phrase" not in broker.log()
+
+
 def test_the_test_names_the_cause_and_no_secret(broker, database):
     for changes, cause in [
         ({"dsn": database.dsn().replace("mqttpass", "wrongpass")}, "authentication failed"),
         ({"dsn": database.dsn("?sslmode=verify-full")}, "root certificate"),
         ({"dsn": "postgres://mqtt:mqttpass@[::1/mqtt"}, "cannot read the connection URI"),
         ({"passwordQuery": "SELECT password FROM nowhere"}, 'passwordQuery: relation "nowhere"'),
+        ({"passwordQuery": "SELECT rolpassword FROM pg_authid WHERE rolname = ${username}"},
+         "permission denied"),
         ({"passwordQuery": "SELECT 1; SELECT 2"}, "multiple commands"),
         ({"passwordQuery": "SELECT 'in ${username} a string'"}, "passwordQuery: "),
         ({"passwordQuery": "SELECT 1 AS a, 2 AS b"}, "must return a column password"),

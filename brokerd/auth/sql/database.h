@@ -19,7 +19,8 @@ struct bk_database_type {
     /* The name of a column of the result, in lower case; NULL past the last. */
     const char *(*column)(const void *statement, size_t index);
     /* The first max_rows rows, as an array of objects that the caller owns. Values are strings of
-     * any bytes; a column that is NULL is left out. NULL on failure. */
+     * any bytes; a column that is NULL is left out. NULL on failure. A username without a pointer
+     * only tries the statement out. */
     struct json_object *(*run)(void *statement, struct bytes username, struct bytes client_id,
                                size_t max_rows, struct bk_verdict *verdict);
 };

@@ -1,5 +1,5 @@
-/* PostgreSQL. A statement is "prepared" by running it once for an empty name, which gives its
- * columns. */
+/* PostgreSQL. A statement is "prepared" by running it once with NULL for each placeholder,
+ * which gives its columns. Unlike an empty name, that can be cast to any type. */
 #include <stdlib.h>
 
 #include "brokerd/auth/sql/database.h"
@@ -50,23 +50,37 @@ static void database_close(void *context)
     free(database);
 }
 
+/* The SQLSTATEs of a text that is no uuid or number, and of a number that is too large. */
+static bool is_failed_cast(const char *state)
+{
+    return strcmp(state, "22P02") == 0 || strcmp(state, "22003") == 0;
+}
+
 static struct json_object *execute(const struct statement *statement, struct bytes username,
                                    struct bytes client_id, struct bk_postgres_statement run,
                                    struct bk_verdict *verdict)
 {
-    char *texts[] = { [AUTH_PARAMETER_USERNAME] = bytes_dup(username),
-                      [AUTH_PARAMETER_CLIENT_ID] = bytes_dup(client_id) };
+    bool is_login = username.ptr != NULL;
+    char *texts[] = { [AUTH_PARAMETER_USERNAME] = is_login ? bytes_dup(username) : NULL,
+                      [AUTH_PARAMETER_CLIENT_ID] = is_login ? bytes_dup(client_id) : NULL };
     const char *values[AUTH_MAX_PARAMETERS];
     for (size_t i = 0; i < statement->query->count; i++)
         values[i] = texts[statement->query->parameters[i]];
     run.sql = statement->query->sql;
     run.values = values;
     run.value_count = statement->query->count;
+    struct bk_postgres_status status;
+    run.status = &status;
 
     struct fault fault;
     int64_t deadline_ms = clock_monotonic_ms() + statement->database->timeout_ms;
     struct json_object *rows = bk_postgres_run(statement->database->connection, &run, &fault);
-    if (!rows) {
+    /* Any client can cause this, so it is no outage. It does not pass the client on either, as the
+     * value may be one in the table. The server's words would quote it, and it may be a token. */
+    if (!rows && is_login && is_failed_cast(status.state)) {
+        bk_verdict_explain(verdict, REASON_SOURCE_DENIED,
+                           "%s: a value does not fit the type that it is cast to", statement->name);
+    } else if (!rows) {
         fault_prepend(&fault, "%s: ", statement->name);
         report(&fault, deadline_ms, verdict);
     }
@@ -89,7 +103,7 @@ static void *statement_prepare(void *database, const struct auth_query *query, c
     struct statement *statement = mem_alloc(sizeof *statement);
     *statement = (struct statement){ .database = database, .query = query, .name = name };
     struct json_object *none =
-        execute(statement, BYTES(""), BYTES(""),
+        execute(statement, bytes_of(NULL, 0), bytes_of(NULL, 0),
                 (struct bk_postgres_statement){ .columns = &statement->columns }, verdict);
     if (!none) {
         statement_free(statement);

@@ -158,7 +158,7 @@ static bool probe(const struct connection *connection, struct bk_verdict *verdic
     void *const statements[] = { connection->password_query, connection->acl_query };
     for (size_t i = 0; i < ARRAY_LEN(statements) && statements[i]; i++) {
         struct json_object *rows =
-            connection->type->run(statements[i], BYTES(""), BYTES(""), 1, verdict);
+            connection->type->run(statements[i], bytes_of(NULL, 0), bytes_of(NULL, 0), 1, verdict);
         if (!rows)
             return false;
         json_object_put(rows);
