@@ -16,6 +16,7 @@ struct config;
 /* The calls of struct bk_node_io that are not NATS's business. */
 struct bk_cluster_handler {
     bool (*configure)(struct bk_broker *broker, const char *digest, struct bytes document);
+    bool (*configured)(struct bk_broker *broker, const char *digest);
     void (*changed)(struct bk_broker *broker);
 };
 

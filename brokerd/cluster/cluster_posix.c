@@ -64,6 +64,12 @@ static bool io_configure(void *context, const char *digest, struct bytes documen
     return !cluster->frozen && cluster->handler->configure(cluster->broker, digest, document);
 }
 
+static bool io_configured(void *context, const char *digest)
+{
+    const struct bk_cluster *cluster = context;
+    return cluster->handler->configured(cluster->broker, digest);
+}
+
 static void log_state(const struct bk_cluster *cluster)
 {
     if (cluster->state == BK_NODE_SERVING)
@@ -207,6 +213,7 @@ struct bk_cluster *bk_cluster_open(struct bk_broker *broker,
                 .pop = io_pop,
                 .send = io_send,
                 .configure = io_configure,
+                .configured = io_configured,
                 .changed = io_changed,
                 .context = cluster },
         .wake.data = cluster,

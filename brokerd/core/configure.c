@@ -209,10 +209,10 @@ static void recount_addresses(struct bk_core *core)
 {
     BK_SESSION_EACH(session, &core->sessions, BK_KIND_CLIENT)
     {
-        if (bk_client_of(session) && core->base.settings.max_connections_per_address)
-            bk_addresses_add(&core->accounts, &bk_client_of(session)->peer);
-        else if (bk_client_of(session))
-            bk_addresses_remove(&core->accounts, &bk_client_of(session)->peer);
+        if (session->online && core->base.settings.max_connections_per_address)
+            bk_addresses_add(&core->accounts, bk_session_peer(session));
+        else if (session->online)
+            bk_addresses_remove(&core->accounts, bk_session_peer(session));
     }
 }
 

@@ -349,6 +349,84 @@ static void of_two_changes_of_one_file_the_second_has_no_effect(void **state)
         assert_string_equal(node->digest, "one");
 }
 
+static void a_node_whose_users_were_put_back_does_not_serve(void **state)
+{
+    (void)state;
+    assert_true(bk_node_propose(a->rig.core, "", "one", BYTES("{}")));
+    pass_seconds(31); /* until its store has passed that record */
+    sim_crash(c);
+    strcpy(c->digest, "older");
+    sim_start(c);
+    pass_seconds(10);
+    assert_int_equal(view_of(c).halt, BK_HALT_DISAGREES);
+}
+
+static bool banned_by_the_file(void *context, const struct bk_login *who)
+{
+    const struct sim_node *node = context;
+    return *node->digest && bytes_equal(who->client_id, BYTES("device"));
+}
+
+static void a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out(void **state)
+{
+    (void)state;
+    add_reader(a, 1);
+    connect_to(c, device, "device", 0, false);
+    connect_to(c, other, "other", 0, false);
+    for (struct sim_node *node = a; node <= c; node++) {
+        node->rig.core->base.auth.banned = banned_by_the_file;
+        node->rig.core->base.auth.context = node;
+    }
+    c->cut_off = true;
+    assert_true(bk_node_propose(a->rig.core, "", "ban", BYTES("{}")));
+    pass_seconds(3);
+    assert_int_equal(bk_node_proposal(a->rig.core), BK_PROPOSAL_ACCEPTED);
+    publish(device, "t", "banned", 1, true);
+    publish(other, "t", "welcome", 1, false);
+    c->cut_off = false;
+    pass_seconds(2);
+    expect_message(reader, "welcome");
+    expect_nothing(reader);
+    expect(other, MQTT_PUBACK);
+    assert_null(device->client);
+    for (struct mqtt_frame frame; peer_next(device, &frame);)
+        assert_int_not_equal(frame.type, MQTT_PUBACK);
+}
+
+static void the_limit_for_an_address_holds_over_all_nodes(void **state)
+{
+    (void)state;
+    static const char *const ids[] = { "one", "two", "three" };
+    for (size_t i = 0; i < NODES; i++) {
+        sim.nodes[i].rig.core->base.settings.max_connections_per_address = 2;
+        begin_connect(&sim.nodes[i].rig, &peers[i], ids[i], 0, false);
+    }
+    settle();
+    assert_int_equal(expect_connack(&peers[0]).code, MQTT_SUCCESS);
+    assert_int_equal(expect_connack(&peers[1]).code, MQTT_SUCCESS);
+    assert_int_equal(expect_connack(&peers[2]).code, MQTT_QUOTA_EXCEEDED);
+    connect_to(c, &peers[2], "two", 0, false);
+    peer_forget(&peers[0]);
+    settle();
+    connect_to(b, &peers[0], "four", 0, false);
+}
+
+static void retained_qos0_costs_other_clients_nothing(void **state)
+{
+    (void)state;
+    add_reader(b, 0);
+    connect_to(a, device, "device", 0, false);
+    connect_to(a, other, "other", 0, false);
+    b->paused = true;
+    publish(other, "state", "x", 0, true);
+    settle();
+    publish(device, "t", "plain", 0, false);
+    settle();
+    b->paused = false;
+    settle();
+    expect_message(reader, "plain");
+}
+
 static void a_second_node_of_one_name_is_refused(void **state)
 {
     (void)state;
@@ -458,6 +536,10 @@ int main(void)
         TEST(a_delayed_message_comes_once_though_the_leader_dies),
         TEST(sessions_expire_and_are_evicted_on_all_nodes),
         TEST(of_two_changes_of_one_file_the_second_has_no_effect),
+        TEST(a_node_whose_users_were_put_back_does_not_serve),
+        TEST(a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out),
+        TEST(the_limit_for_an_address_holds_over_all_nodes),
+        TEST(retained_qos0_costs_other_clients_nothing),
         TEST(a_second_node_of_one_name_is_refused),
         TEST(a_node_stops_at_what_it_cannot_apply),
         TEST(a_node_that_has_read_another_log_stops),

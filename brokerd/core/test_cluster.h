@@ -177,6 +177,11 @@ static inline bool sim_configure(void *context, const char *digest, struct bytes
     return done;
 }
 
+static inline bool sim_configured(void *context, const char *digest)
+{
+    return strcmp(((const struct sim_node *)context)->digest, digest) == 0;
+}
+
 static inline void sim_changed(void *context)
 {
     if (sim.changed)
@@ -186,8 +191,8 @@ static inline void sim_changed(void *context)
 static inline void sim_enable(struct rig *rig)
 {
     struct sim_node *node = CONTAINER_OF(rig, struct sim_node, rig);
-    struct bk_node_io io = { sim_append,    sim_peek,    sim_pop, sim_send,
-                             sim_configure, sim_changed, node };
+    struct bk_node_io io = { sim_append,    sim_peek,       sim_pop,     sim_send,
+                             sim_configure, sim_configured, sim_changed, node };
     if (sim.window_bytes)
         rig->core->base.settings.queue_window_bytes = sim.window_bytes;
     bk_node_enable(rig->core, &io, node->name, "test", CLUSTER_ID);

@@ -112,7 +112,7 @@ static void consider(struct suggestion *best, const char *written, struct bytes 
 }
 
 /* Among the keys and the sections. The last part is also compared alone, as a key may stand in the
- * wrong section. */
+ * wrong section; not the cluster's, which are like the words that people label a file with. */
 static struct suggestion find_nearest(const char *name, const char *own_name, bool is_object)
 {
     struct suggestion best = { .distance = SIZE_MAX };
@@ -125,7 +125,8 @@ static struct suggestion find_nearest(const char *name, const char *own_name, bo
         const char *dot = strchr(field->key, '.');
         struct suggestion moved = { .distance = TYPO_DISTANCE };
         consider(&moved, own_name, bytes_str(dot ? dot + 1 : field->key), bytes_str(field->key));
-        if (moved.name.len && moved.distance < best.distance)
+        if (moved.name.len && moved.distance < best.distance &&
+            !bytes_starts_with(moved.name, BYTES("cluster.")))
             best = moved;
     }
     return best;

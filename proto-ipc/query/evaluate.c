@@ -23,8 +23,8 @@ static int authorize(void *context, int action, const char *first, const char *f
                      const char *database, const char *trigger)
 {
     (void)context, (void)first, (void)database, (void)trigger;
-    bool allowed =
-        action == SQLITE_SELECT || (action == SQLITE_FUNCTION && query_may_call(function));
+    bool allowed = action == SQLITE_SELECT ||
+                   (action == SQLITE_FUNCTION && function && query_may_call(function));
     return allowed ? SQLITE_OK : SQLITE_DENY;
 }
 

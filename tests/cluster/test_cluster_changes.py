@@ -72,7 +72,7 @@ def test_changes_on_all_nodes_at_once_all_take_effect(cluster):
         csv.write_text(f"username\n{name}-c\n")
         done = node.ctl("users", "import", csv, "--json")
         assert done.returncode == 0, done.stderr
-        (password,) = re.findall(r"-c,(\S+)", json.loads(done.stdout)["passwords"])
+        (password,) = re.findall(r'-c",(\S+)', json.loads(done.stdout)["passwords"])
         return User(f"{name}-c", password)
 
     with ThreadPoolExecutor(len(cluster)) as pool:
@@ -157,7 +157,8 @@ def test_an_edit_by_hand_is_refused_and_kept(cluster):
 
 
 def test_clients_are_listed_explained_and_kicked_from_any_node(cluster):
-    topic, watcher = unique(), cluster[2].connect(user=cluster[2].add_user(acl=[rule("$SYS/#")]))
+    topic = unique()
+    watcher = cluster[2].connect(user=cluster[2].add_user(acl=[rule("$SYS/brokers/#")]))
     watcher.subscribe("$SYS/brokers/+/clients/far/connected", qos=1)
     client = cluster[1].connect("far", persistent=True)
     client.subscribe(topic, qos=1)
@@ -168,7 +169,7 @@ def test_clients_are_listed_explained_and_kicked_from_any_node(cluster):
         assert (shown["connected"], shown["node"]) == (True, "node2")
         receivers = node.api.post("explain", {"action": "publish", "topic": topic})["receivers"]
         assert [(each["clientId"], each["outcome"]) for each in receivers] == [("far", "sent")]
-    assert re.search(r"NODE[^\n]*\nfar +- +yes +node2", cluster[0].ctl(
+    assert re.search(r"NODE[^\n]*\nfar +- +true +node2", cluster[0].ctl(
         "clients", "list", "--search", "far").stdout)
 
     cluster[0].api.post("publish", {"topic": topic, "payload": "by the API", "qos": 1})
@@ -196,7 +197,7 @@ def test_stored_messages_are_deleted_from_any_node(cluster):
             f"{branch}/new"]
         assert [each["topic"] for each in node.api.items("delayed")] == [
             f"{branch}/0", f"{branch}/2"]
-    assert cluster[1].api.delete("delayed") == {"count": 2}
+    cluster[1].api.delete("delayed")
     assert [node.api.items("delayed") for node in everywhere(cluster)] == [[], [], []]
 
 

@@ -50,10 +50,10 @@ class Traffic:
         self.sent, self.received, self.copied = [], [], set()
 
     def publish(self, count=10):
-        numbers = [str(self.count + i) for i in range(count)]
+        for number in range(self.count, self.count + count):
+            self.writer.publish("out", str(number), qos=2)
+            self.at_peer.publish("in", str(number), qos=2)
         self.count += count
-        self.writer.publish_all([("out", number) for number in numbers], qos=2)
-        self.at_peer.publish_all([("in", number) for number in numbers], qos=2)
 
     def expect_all(self):
         for client, seen in (self.at_peer, self.sent), (self.reader, self.received):

@@ -118,7 +118,8 @@ def test_launcher_without_a_config_flag_keeps_its_files_beside_itself(make_broke
 
 
 def test_typed_password_resets_a_lost_one_through_a_link(make_broker):
-    broker = make_broker(config={"auth": {"password": "typed-again"}, "note": "mine"},
+    broker = make_broker(config={"auth": {"password": "typed-again"}, "note": "mine",
+                                 "name": "cellar"},
                          programs=["adminsrv"], start=False)
     real = broker.config_path.rename(broker.dir / "real.json")
     broker.config_path.symlink_to(real)

@@ -24,10 +24,12 @@ static struct tally *find(const struct bk_accounts *accounts, const struct addre
     return NULL;
 }
 
-size_t bk_addresses_count(const struct bk_accounts *accounts, const struct address *peer)
+bool bk_addresses_admit(const struct bk_accounts *accounts, const struct address *peer,
+                        const struct address *replaced)
 {
     const struct tally *tally = find(accounts, peer);
-    return tally ? tally->count : 0;
+    return !tally || (replaced && bytes_equal(ip_of(replaced), ip_of(peer))) ||
+           !bk_exceeds(tally->count + 1, accounts->base->settings.max_connections_per_address);
 }
 
 void bk_addresses_add(struct bk_accounts *accounts, const struct address *peer)

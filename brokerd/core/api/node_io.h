@@ -29,6 +29,8 @@ struct bk_node_io {
     /* Stores this users.json durably and puts it in force. False until that is done; the core asks
      * again in each turn, with the same arguments, and applies nothing else meanwhile. */
     bool (*configure)(void *context, const char *digest, struct bytes document);
+    /* Whether the users.json in force has this digest. */
+    bool (*configured)(void *context, const char *digest);
 
     /* The state, the lead or the outcome of a proposal has changed. Once this returns on a node
      * that no longer leads, its bridges and sinks must be offline. */
@@ -52,7 +54,7 @@ enum bk_node_halt {
     BK_HALT_UNREADABLE, /* a batch makes no sense */
     /* After these two, the store must be replaced by a snapshot. */
     BK_HALT_GAP,       /* the log no longer has what comes next */
-    BK_HALT_DISAGREES, /* most other nodes have read another log */
+    BK_HALT_DISAGREES, /* most other nodes have read another log, or have other users */
 };
 
 enum bk_proposal {

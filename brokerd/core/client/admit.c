@@ -109,10 +109,8 @@ static void check(struct bk_clients *clients, struct bk_client *client,
                   const struct bk_admission *a, size_t connack_size)
 {
     const struct bk_accounts *accounts = clients->accounts;
-    const struct bk_client *rival = a->old ? bk_client_of(a->old) : NULL;
     bool adds = !a->old || !a->old->online;
     const struct bk_replication *replication = clients->base->replication;
-    bool same_ip = rival && memcmp(rival->peer.ip, client->peer.ip, sizeof client->peer.ip) == 0;
     struct acl_subject who = subject_of(clients->base, a);
     enum reason wrong_id =
         bk_ids_refusal(clients->base, a->arrival.account->source, &who, *a->handshake->assigned_id);
@@ -130,8 +128,7 @@ static void check(struct bk_clients *clients, struct bk_client *client,
         bk_close(clients, client, REASON_TOO_MANY_CONNECTIONS, MQTT_QUOTA_EXCEEDED, NULL);
     else if (adds && !bk_limits_admit_connection(accounts, a->arrival.account))
         bk_close(clients, client, REASON_MEMORY_FULL, MQTT_QUOTA_EXCEEDED, NULL);
-    else if (!same_ip && bk_exceeds(bk_addresses_count(accounts, &client->peer) + 1,
-                                    clients->base->settings.max_connections_per_address))
+    else if (!bk_addresses_admit(accounts, &client->peer, adds ? NULL : bk_session_peer(a->old)))
         bk_close(clients, client, REASON_TOO_MANY_FROM_ADDRESS, MQTT_QUOTA_EXCEEDED, NULL);
     else if (!has_room(accounts, a))
         bk_close(clients, client, REASON_SESSIONS_FULL, MQTT_QUOTA_EXCEEDED, NULL);
@@ -204,7 +201,6 @@ void bk_admit_welcome(struct bk_clients *clients, struct bk_client *client,
     struct bk_session *session = bk_client_session(client);
     client->state = BK_CLIENT_OPEN;
     client->extra->expires_utc_ms = login->expires_utc_ms;
-    bk_addresses_add(clients->accounts, &client->peer);
     clients->base->stats.accepted++;
     bk_session_report(clients->sessions, session, (struct bk_event){ .type = EVENT_CONNECTED });
     bk_client_announce(clients, client, REASON_NONE, client->extra->handshake->connect.clean_start);
@@ -226,6 +222,7 @@ static void let_in(struct bk_clients *clients, struct bk_client *client,
         bk_admit_take_over(clients, bk_client_of(a->old), &client->peer);
     bk_arrival_go_online(router, &a->arrival, bk_arrival_open(router, &a->arrival),
                          &client->receiver);
+    bk_addresses_add(clients->accounts, &client->peer);
     if (mark != bk_storage_mark(base) && !bk_storage_failing(base)) {
         bk_writer_gate(clients, client);
         client->pending->connack_change = bk_storage_mark(base);

@@ -31,7 +31,6 @@ void bk_close(struct bk_clients *clients, struct bk_client *client, enum reason 
             clients->sessions, session,
             (struct bk_event){ .type = EVENT_DISCONNECTED, .reason = why, .detail = detail });
         bk_client_announce(clients, client, why, false);
-        bk_addresses_remove(clients->accounts, &client->peer);
         bk_aliases_clear(clients, client);
     } else {
         bk_handshake_refuse(clients, client, why, code, detail);
@@ -43,10 +42,12 @@ void bk_close(struct bk_clients *clients, struct bk_client *client, enum reason 
     if (!session)
         return;
     struct bk_replication *replication = clients->base->replication;
-    if (replication)
+    if (replication) {
         replication->calls->closed(replication, session, why, detail);
-    else
-        bk_close_leave(clients, session, why);
+        return;
+    }
+    bk_addresses_remove(clients->accounts, &client->peer);
+    bk_close_leave(clients, session, why);
 }
 
 void bk_close_leave(struct bk_clients *clients, struct bk_session *session, enum reason why)

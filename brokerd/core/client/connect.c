@@ -54,9 +54,10 @@ void bk_connect_log_in(struct bk_clients *clients, struct bk_client *client)
     const struct bk_base *base = clients->base;
     struct bk_handshake *handshake = client->extra->handshake;
     const struct mqtt_connect *connect = &handshake->connect;
-    struct bk_login login = { connect->client_id, connect->username,
-                              connect->password,  base->io.certificate_name(client->conn),
-                              client->peer,       handshake->certificate };
+    struct bk_login login = {
+        connect->client_id,          connect->username, connect->password,
+        handshake->certificate_name, client->peer,      handshake->certificate
+    };
     void *ticket = base->auth.begin(base->auth.context, &login, login_done, client);
     if (ticket)
         handshake->ticket = ticket;

@@ -9,10 +9,14 @@ struct bk_handshake *bk_handshake_begin(struct bk_clients *clients, struct bk_cl
                                         struct bytes body)
 {
     struct bytes certificate = clients->base->io.certificate_id(client->conn);
-    struct bk_handshake *handshake = mem_zalloc(sizeof *handshake + body.len + certificate.len);
+    struct bytes name = clients->base->io.certificate_name(client->conn);
+    struct bk_handshake *handshake =
+        mem_zalloc(sizeof *handshake + body.len + certificate.len + name.len);
     bk_client_extra(client)->handshake = handshake;
     handshake->size = body.len;
-    bytes_put(bytes_put(handshake->packet, body), certificate);
+    uint8_t *name_copy = bytes_put(bytes_put(handshake->packet, body), certificate);
+    bytes_put(name_copy, name);
+    handshake->certificate_name = bytes_of(name.ptr ? name_copy : NULL, name.len);
     handshake->certificate = bytes_of(handshake->packet + body.len, certificate.len);
     if (body.len > BK_UNCHARGED_BYTES)
         bk_client_touch(clients, client)->copied_bytes = (uint32_t)body.len;

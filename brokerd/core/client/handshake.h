@@ -6,7 +6,9 @@
 struct bk_handshake {
     struct mqtt_connect connect; /* borrows from packet and assigned_id */
     struct bytes shown_name;     /* for the event, once authentication has said what is safe */
-    struct bytes certificate;    /* follows packet: the connection may end before the login */
+    /* These follow packet, as the connection may end or move to an I/O thread before the login. */
+    struct bytes certificate;
+    struct bytes certificate_name;
     void *ticket;
     struct bk_claim_in_log *claim; /* in a cluster, after the login */
     char assigned_id[40];          /* empty unless we chose its client id */

@@ -137,8 +137,6 @@ void bk_append_applied(struct bk_node *node)
     buf_deinit(&entry->records);
     entry->position = node->position;
     entry->since_ms = bk_node_now_ms(node);
-    if (entry->has_qos0)
-        node->qos0_position = node->position;
     node->wake = true;
 }
 
@@ -166,6 +164,9 @@ void bk_append_confirm(struct bk_node *node)
     for (struct entry *entry; (entry = entry_of(node->entries.first)) && entry->position &&
                               (!entry->awaited || is_known(node, entry));) {
         node->replication.log.committed = entry->mark;
+        /* Only now may its clients go directly again, and the others have applied it. */
+        if (entry->has_qos0)
+            node->qos0_position = entry->position;
         node->wake = true;
         list_shift(&node->entries);
         free(entry);

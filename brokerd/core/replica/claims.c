@@ -1,5 +1,6 @@
 #include "brokerd/core/replica/claims.h"
 
+#include "brokerd/core/account/addresses.h"
 #include "brokerd/core/client/admit.h"
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/client/connect.h"
@@ -278,11 +279,13 @@ static struct rights *rights_of(const struct bk_base *base, const struct connect
 /* Whether all that its checks have seen still holds. */
 static bool is_current(const struct bk_node *node, const struct connect *c, struct bk_session *old)
 {
-    uint64_t connected = node->sessions->accounts->total[BK_CONNECTIONS] - (old && old->online);
+    const struct bk_accounts *accounts = node->sessions->accounts;
+    const struct address *replaced = old && old->online ? bk_session_peer(old) : NULL;
     return node->config_sequence <= c->seen &&
            (old ? bk_session_replica(old)->version <= c->seen : !c->arrival.resumes) &&
-           ((old && old->online) ||
-            !bk_exceeds(connected + 1, node->base->settings.max_connections));
+           bk_addresses_admit(accounts, &c->peer, replaced) &&
+           (replaced ||
+            !bk_exceeds(accounts->total[BK_CONNECTIONS] + 1, node->base->settings.max_connections));
 }
 
 static struct bk_session *open_session(struct bk_node *node, struct bk_member *from,

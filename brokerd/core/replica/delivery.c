@@ -1,6 +1,7 @@
 #include "brokerd/core/replica/delivery.h"
 
 #include "brokerd/core/base/storage.h"
+#include "brokerd/core/client/close.h"
 #include "brokerd/core/client/writer.h"
 #include "brokerd/core/queue/evict.h"
 #include "brokerd/core/queue/spill.h"
@@ -10,6 +11,7 @@
 #include "brokerd/core/replica/sharing.h"
 #include "brokerd/core/route/publish.h"
 #include "brokerd/core/session/dispatch.h"
+#include "common/access/acl_check.h"
 
 /* How a message has come to be routed here. */
 enum way {
@@ -116,6 +118,7 @@ static uint64_t log_publish(struct bk_node *node, const struct bk_session *sende
     bk_put_number(out, flags | (content->fired ? FIRED : 0));
     bk_put_number(out, delay_s);
     bk_put_content(out, &unnamed, bk_node_now_ms(node));
+    bk_put_number(out, node->config_count);
     return bk_append_end(node);
 }
 
@@ -217,6 +220,30 @@ static void make_plan(struct bk_node *node, const struct bk_session *sender,
     bk_plan_make(&node->router->plan, node->sessions, sender, content);
 }
 
+/* For a message that was checked before the users changed, as on a node that lags. Each node has
+ * its own revocation list, so certificates are left out. */
+static enum reason refusal_now(const struct bk_base *base, const struct bk_session *sender,
+                               const struct bk_content *content)
+{
+    struct acl_subject who = bk_session_subject(base, sender);
+    struct acl_request request = { ACL_WRITE, content->topic, content->qos, content->retain };
+    if (!acl_check(&who, &request).allowed)
+        return REASON_PUBLISH_DENIED;
+    return bk_credentials_refusal(base, bk_session_account(sender), bk_session_name(sender),
+                                  &(struct bk_credentials){ .peer = *bk_session_peer(sender) });
+}
+
+/* Its acknowledgement waits behind the gate and says yes, so the connection must end before it. */
+static void take_back(struct bk_node *node, struct bk_session *sender, enum reason why,
+                      struct bytes topic)
+{
+    struct bk_client *client = bk_client_of(sender);
+    bk_session_drop(node->sessions, sender, why, topic);
+    if (client)
+        bk_close_dismiss(node->clients, client, REASON_USER_CHANGED);
+    node->any_void = true;
+}
+
 bool bk_delivery_apply_publish(struct bk_node *node, struct bk_member *from, struct bk_decoder *in)
 {
     struct bk_router *router = node->router;
@@ -224,7 +251,15 @@ bool bk_delivery_apply_publish(struct bk_node *node, struct bk_member *from, str
     uint64_t flags = bk_get_number(in, UINT8_MAX);
     uint32_t delay_s = (uint32_t)bk_get_number(in, BK_MAX_DELAY_S);
     struct bk_content content = bk_get_content(in, bk_node_now_ms(node));
+    bool outdated = bk_get_number(in, BK_ANY_NUMBER) != node->config_count;
     if (in->bad || (named.kind == BK_KIND_CLIENT && !bk_progress_is_held_by(node, &named, from)))
+        return true;
+    enum reason refusal = outdated && named.kind == BK_KIND_CLIENT
+                              ? refusal_now(node->base, named.session, &content)
+                              : REASON_NONE;
+    if (refusal && from == node->self)
+        take_back(node, named.session, refusal, content.topic);
+    if (refusal)
         return true;
     if (content.path.len && !(flags & FOR_STORED)) {
         if (bk_seen_has(&router->seen, &content))

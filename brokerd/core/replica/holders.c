@@ -1,5 +1,6 @@
 #include "brokerd/core/replica/holders.h"
 
+#include "brokerd/core/account/addresses.h"
 #include "brokerd/core/api/presence.h"
 #include "brokerd/core/base/effort.h"
 #include "brokerd/core/client/admit.h"
@@ -71,6 +72,7 @@ static void leave(struct bk_node *node, struct bk_session *session, enum reason 
     if (replica->holder) {
         list_remove(&replica->holder->sessions, &replica->in_holder);
         replica->holder->session_count--;
+        bk_addresses_remove(node->sessions->accounts, &replica->peer);
     }
     replica->holder = NULL;
     replica->closed_here = replica->has_receipts_ahead = false;
@@ -105,12 +107,13 @@ struct bk_receiver *bk_holders_stand_in(struct bk_node *node, struct bk_session 
     return stand_in;
 }
 
-static void enlist(struct bk_replica *replica, struct bk_member *holder)
+static void enlist(struct bk_node *node, struct bk_replica *replica, struct bk_member *holder)
 {
     replica->holder = holder;
     replica->expiry_s = replica->session->expiry_s;
     list_append(&holder->sessions, &replica->in_holder);
     holder->session_count++;
+    bk_addresses_add(node->sessions->accounts, &replica->peer);
 }
 
 void bk_holders_hold(struct bk_node *node, struct bk_session *session, struct bk_member *holder)
@@ -120,7 +123,7 @@ void bk_holders_hold(struct bk_node *node, struct bk_session *session, struct bk
     replica->will_withdrawn = false;
     replica->coming_subscriptions = 0;
     replica->coming_bytes = replica->mark = replica->qos0_mark = 0;
-    enlist(replica, holder);
+    enlist(node, replica, holder);
     store(node, session);
 }
 
@@ -284,5 +287,5 @@ void bk_holders_restore(struct bk_node *node, struct bk_session *session, bool t
         return;
     }
     session->since_ms = since_ms;
-    enlist(replica, holder);
+    enlist(node, replica, holder);
 }

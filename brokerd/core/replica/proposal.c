@@ -43,6 +43,7 @@ bool bk_proposal_apply(struct bk_node *node, struct bk_member *from, struct bk_d
         return false;
     memcpy(node->digest, digest, sizeof digest);
     node->config_sequence = bk_node_version(node);
+    node->config_count++;
     node->config_mark = 0;
     if (from == node->self)
         node->verdict = BK_PROPOSAL_ACCEPTED;

@@ -16,6 +16,7 @@ static void put_state(struct buf *out, struct bk_node *node)
     bk_put_number(out, node->offset);
     bk_put_number(out, node->hash);
     bk_put_number(out, node->config_sequence);
+    bk_put_number(out, node->config_count);
     bk_put_bytes(out, bytes_str(node->digest));
     BK_MEMBER_EACH(member, node)
     {
@@ -45,6 +46,7 @@ static bool read_state(struct bk_decoder *in, struct bk_node *node)
     node->offset = bk_get_number(in, BK_ANY_NUMBER);
     node->hash = bk_get_number(in, UINT64_MAX);
     node->config_sequence = bk_get_number(in, BK_ANY_NUMBER);
+    node->config_count = bk_get_number(in, BK_ANY_NUMBER);
     bk_get_name(in, node->digest, sizeof node->digest);
     BK_MEMBER_EACH(member, node)
     {

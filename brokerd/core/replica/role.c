@@ -84,9 +84,18 @@ static void drain_some(struct bk_node *node)
         bk_node_due(node, now_ms + DRAIN_STEP_MS);
 }
 
+/* An older file may have been put back while it was down. */
+static bool has_other_users(const struct bk_node *node)
+{
+    return *node->digest && !node->config_mark &&
+           !node->io.configured(node->io.context, node->digest);
+}
+
 void bk_role_update(struct bk_node *node)
 {
     struct bk_journal *log = &node->replication.log;
+    if (node->self && log->failing && has_other_users(node))
+        bk_role_halt(node, BK_HALT_DISAGREES);
     /* Once its first heartbeat is committed, the others know it. */
     if (node->self && log->failing && node->heartbeat_mark &&
         log->committed >= node->heartbeat_mark) {

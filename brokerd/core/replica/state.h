@@ -80,6 +80,7 @@ struct bk_node {
     uint64_t sequence;        /* before that record; 0 until the first node has joined */
     uint64_t hash;            /* of the log so far */
     uint64_t config_sequence; /* of the last users.json */
+    uint64_t config_count;    /* of such files so far */
     char digest[BK_NODE_DIGEST_SIZE];
 
     /* follow.c */
