@@ -427,6 +427,29 @@ static void retained_qos0_costs_other_clients_nothing(void **state)
     expect_message(reader, "plain");
 }
 
+static void a_member_that_leaves_as_it_is_chosen_gets_its_messages_in_order(void **state)
+{
+    (void)state;
+    connect_to(b, reader, "reader", 1000, false);
+    peer_subscribe(reader, "$share/g/t", &(uint8_t){ 1 });
+    connect_to(c, device, "device", 0, false);
+    publish(device, "t", "first", 1, false);
+    sim_round(1);
+    sim_pass_appends(c);
+    peer_forget(reader);
+    publish(device, "t", "second", 1, false);
+    sim_turn(b);
+    sim_turn(c);
+    sim_pass_appends(b);
+    sim_pass_appends(c);
+    a->readable = sim_log_length() - 2; /* it chooses before it has read those two */
+    sim_turn(a);
+    settle();
+    connect_to(b, reader, "reader", 1000, false);
+    expect_message(reader, "first");
+    expect_message(reader, "second");
+}
+
 static void a_second_node_of_one_name_is_refused(void **state)
 {
     (void)state;
@@ -540,6 +563,7 @@ int main(void)
         TEST(a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out),
         TEST(the_limit_for_an_address_holds_over_all_nodes),
         TEST(retained_qos0_costs_other_clients_nothing),
+        TEST(a_member_that_leaves_as_it_is_chosen_gets_its_messages_in_order),
         TEST(a_second_node_of_one_name_is_refused),
         TEST(a_node_stops_at_what_it_cannot_apply),
         TEST(a_node_that_has_read_another_log_stops),

@@ -475,18 +475,18 @@ def cluster_seeds() -> Seeds:
     connect = step("connect", fields(seen, "there", 4, 0, "", "", bytes(16), 1, "", "", 0, 5, 0,
                                      1, "t", "", "gone", 1, 1, 60, 10, 5, 0, 0))
     subscribe = step("subscribe", fields(0, "there", "t", 2, 3))
-    publish = step("publish", fields(0, "there", 0, 0) + message(2, retain=1))
+    publish = step("publish", fields(0, "there", 0, 0) + message(2, retain=1) + fields(0))
     leave = step("leave", fields(0, "there", "kicked", "", 5, 0))
     return {
         "session": connect + publish + subscribe + publish + publish
                    + step("receipt", fields(0, "there", 7, 1))
                    + step("progress", fields(0, "there", 200, 2, 2, 1, 0x32, 2, 0x56, 3, "t", "",
-                                             "", 1, 1, "t", "t/"))
+                                             "", 1, 1, "t", "t/", 0))
                    + step("restart") + step("unsubscribe", fields(0, "there", "t")) + leave
                    + step("timeout", fields(0, "there", seen, 1)),
         "group": connect + step("subscribe", fields(0, "there", group[1], 1, 0))
                  + step("packets", mqtt.subscribe(V5, 2, [(group[1], 1)])) + publish + publish
-                 + step("give", fields(*group, 0, "there", 73, 1))
+                 + step("give", fields(*group, 0, "there", 73))
                  + step("progress", fields(*group, 81)) + step("erase", fields(0, "there"))
                  + step("return", fields(7, group[1], 89) + message(1))
                  + step("direct", bytes([steps.index("give")]) + fields(group[1], 0, "here")

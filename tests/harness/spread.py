@@ -3,6 +3,7 @@
 import itertools
 import os
 import zlib
+from collections import Counter
 from pathlib import Path
 from typing import Any, Iterable, Optional
 
@@ -111,6 +112,12 @@ class SpreadBroker:
     def _leader(self) -> Optional[Node]:
         """The one that has served longest, which start() sees to."""
         return self.cluster[0]
+
+    def stats(self) -> Any:
+        """The first node's, with the drops of all: each counts those of its own clients."""
+        stats = [node.stats() for node in self.cluster]
+        drops = sum((Counter(each["drops"]) for each in stats), Counter())
+        return {**stats[0], "drops": dict(drops)}
 
     def events(self, **fields: Any) -> list[Any]:
         return [event for node in self.cluster for event in node.events(**fields)]

@@ -34,10 +34,12 @@ def test_a_burst_is_routed_message_by_message(broker, seed):
             message = (routed, str(number).encode())
             all_of_them += [message] * routed.startswith("open/")
             own += [message] * (no_local.get(routed) is False)
-    client.send(*sent, packets.frame(Type.PINGREQ))
-    answers = list(iter(lambda: (p := client.receive()).type != Type.PINGRESP and p, False))
-    assert [(p.topic, p.payload) for p in answers if p.type == Type.PUBLISH] == own
-    assert [(p.topic, p.payload) for p in other.drain()] == all_of_them
+    end = ("open/end", b"")
+    client.send(*sent, packets.subscribe(V5, 400, [(end[0], 0)]), packets.publish(V5, *end))
+    answers = ((p.topic, p.payload) for p in iter(client.receive, None) if p.type == Type.PUBLISH)
+    assert list(iter(answers.__next__, end)) == own
+    assert [(p.topic, p.payload) for p in other.messages(len(all_of_them) + 1)] == [
+        *all_of_them, end]
 
 
 def test_a_verdict_does_not_outlast_its_read(broker):

@@ -27,6 +27,8 @@ struct bk_replication_calls {
     void (*subscribe)(struct bk_replication *, struct bk_session *, struct bytes text,
                       uint8_t options, uint32_t identifier);
     void (*unsubscribe)(struct bk_replication *, struct bk_session *, struct bytes text);
+    /* Whether it has this subscription once those two are applied; now, whether it has it yet. */
+    bool (*will_have)(struct bk_session *, struct bytes text, bool now);
     void (*receipt)(struct bk_replication *, struct bk_session *, uint16_t packet_id, bool present);
 
     /* See route/hold.h. */
@@ -43,9 +45,8 @@ struct bk_replication_calls {
     void (*closed)(struct bk_replication *, struct bk_session *, enum reason why,
                    const char *detail);
 
-    /* A shared group has chosen member; ready says that it had room. */
-    void (*give)(struct bk_replication *, struct bk_subscription *member, struct bk_handover *,
-                 bool ready);
+    /* A shared group has chosen member. */
+    void (*give)(struct bk_replication *, struct bk_subscription *member, struct bk_handover *);
     void (*give_back)(struct bk_replication *, struct bk_session *group, struct bk_content *);
 };
 

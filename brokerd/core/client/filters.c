@@ -78,26 +78,30 @@ static uint8_t subscribe(struct bk_clients *clients, struct bk_client *client, s
     return client->version == MQTT_V5 ? code_for(check.refusal) : MQTT_UNSPECIFIED_ERROR;
 }
 
+static bool is_subscribed(struct bk_router *router, struct bk_session *session, struct bytes text)
+{
+    const struct bk_replication *replication = router->base->replication;
+    bool now = bk_subscribe_find(router, session, text);
+    return replication ? replication->calls->will_have(session, text, now) : now;
+}
+
 static uint8_t unsubscribe(struct bk_router *router, struct bk_session *session, struct bytes text,
                            struct buf *scratch)
 {
     struct acl_subject subject = bk_session_subject(router->base, session);
     struct bk_subscribe_check check = bk_subscribe_resolve(router->rules, &subject, text, scratch);
-    struct bk_subscription *sub = bk_subscribe_find(router, session, check.text);
     /* One that was made before the rule, or by auto-subscribe, still has its own name. */
-    if (!sub && check.rewrite_rule != SIZE_MAX)
-        sub = bk_subscribe_find(router, session, text);
+    if (check.rewrite_rule != SIZE_MAX && is_subscribed(router, session, check.text))
+        text = check.text;
     struct bk_replication *replication = router->base->replication;
-    if (!sub && !(replication && bk_session_replica(session)->coming_subscriptions))
+    if (!is_subscribed(router, session, text))
         return MQTT_NO_SUBSCRIPTION_EXISTED;
     if (bk_session_durable(session) && bk_storage_refuses(router->base, BK_REQUEST_UNSUBSCRIBE))
         return MQTT_UNSPECIFIED_ERROR;
     if (replication)
-        replication->calls->unsubscribe(
-            replication, session,
-            sub && !bk_subscribe_find(router, session, check.text) ? text : check.text);
+        replication->calls->unsubscribe(replication, session, text);
     else
-        bk_subscribe_remove(router, sub);
+        bk_subscribe_remove(router, bk_subscribe_find(router, session, text));
     return MQTT_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 #include "brokerd/core/replica/edits.h"
 
 #include "brokerd/core/replica/append.h"
+#include "brokerd/core/replica/coming.h"
 #include "brokerd/core/replica/progress.h"
 #include "brokerd/core/route/group.h"
 #include "brokerd/core/route/lifetime.h"
@@ -27,6 +28,7 @@ void bk_edits_subscribe(struct bk_replication *replication, struct bk_session *s
     bk_put_number(out, options);
     bk_put_number(out, identifier);
     replica->mark = bk_append_end(node);
+    bk_coming_add(session, text, true);
     replica->coming_subscriptions++;
     replica->coming_bytes += bk_subscription_cost(text, false);
 }
@@ -45,6 +47,7 @@ bool bk_edits_apply_subscribe(struct bk_node *node, struct bk_member *from, stru
     struct bk_replica *replica = session->extra->replica;
     bk_subscribe(node->router, session, text, options, identifier);
     if (from == node->self && replica->coming_subscriptions) {
+        bk_coming_remove(session, text);
         replica->coming_subscriptions--;
         replica->coming_bytes -= bk_least(bk_subscription_cost(text, false), replica->coming_bytes);
         bk_progress_note(&node->replication, &session->queue, 0);
@@ -63,6 +66,7 @@ void bk_edits_unsubscribe(struct bk_replication *replication, struct bk_session 
     struct bk_node *node = bk_node_of(replication);
     bk_put_bytes(begin(node, BK_LOG_UNSUBSCRIBE, session), text);
     bk_session_replica(session)->mark = bk_append_end(node);
+    bk_coming_add(session, text, false);
 }
 
 bool bk_edits_apply_unsubscribe(struct bk_node *node, struct bk_member *from, struct bk_decoder *in)
@@ -72,6 +76,7 @@ bool bk_edits_apply_unsubscribe(struct bk_node *node, struct bk_member *from, st
     in->bad |= named.kind != BK_KIND_CLIENT;
     if (in->bad || !bk_progress_is_held_by(node, &named, from))
         return true;
+    bk_coming_remove(named.session, text);
     struct bk_subscription *sub = bk_subscribe_find(node->router, named.session, text);
     if (sub)
         bk_subscribe_remove(node->router, sub);

@@ -6,6 +6,7 @@
 #include "brokerd/core/client/admit.h"
 #include "brokerd/core/client/close.h"
 #include "brokerd/core/replica/append.h"
+#include "brokerd/core/replica/coming.h"
 #include "brokerd/core/replica/progress.h"
 #include "brokerd/core/restore/load.h"
 #include "brokerd/core/route/lifetime.h"
@@ -77,6 +78,7 @@ static void leave(struct bk_node *node, struct bk_session *session, enum reason 
     replica->holder = NULL;
     replica->closed_here = replica->has_receipts_ahead = false;
     buf_deinit(&replica->receipts_ahead);
+    bk_coming_clear(session);
     replica->version = bk_node_version(node);
     if (session->expiry_s)
         store(node, session);

@@ -85,7 +85,7 @@ static void put_in_flight(struct buf *out, const struct bk_delivery *d, uint64_t
     bk_put_bytes(out, bk_delivery_topic(d));
 }
 
-static void put_replays(struct buf *out, const struct bk_session *session)
+static void put_replays(struct buf *out, const struct bk_node *node, const struct bk_session *session)
 {
     /* The copies have begun one for each subscription on its way, which this node has not. */
     bk_put_number(out, !session->extra->replica->coming_subscriptions);
@@ -99,6 +99,7 @@ static void put_replays(struct buf *out, const struct bk_session *session)
         bk_subscription_text(replay->subscription, &filter);
         bk_put_bytes(out, buf_bytes(&filter));
         bk_put_bytes(out, buf_bytes(&replay->cursor));
+        bk_put_number(out, bk_replay_sequence(node->router, replay, node->sequence + 1));
     }
     buf_deinit(&filter);
 }
@@ -127,7 +128,7 @@ void bk_progress_log(struct bk_node *node, struct bk_session *session)
             for (const struct bk_delivery *d = bk_queue_first(queue, stages[i]); d; d = d->next)
                 put_in_flight(out, d, replica->floor);
         }
-        put_replays(out, session);
+        put_replays(out, node, session);
     }
     bk_append_end(node);
 }
@@ -339,10 +340,11 @@ static void match_replays(struct bk_router *router, struct bk_session *session,
     for (size_t i = 0; i < count; i++) {
         struct bytes filter = bk_get_filter(in);
         struct bytes cursor = bk_get_bytes(in);
+        uint64_t sequence = bk_get_number(in, BK_ANY_NUMBER);
         struct bk_subscription *sub =
             in->bad ? NULL : bk_subscription_find(router->sessions, session, filter);
         if (sub)
-            bk_replay_follow(router, sub, cursor);
+            bk_replay_follow(router, sub, cursor, sequence);
     }
     bk_replay_end_unfollowed(router, session);
 }

@@ -35,7 +35,7 @@ void bk_sharing_enqueue(struct bk_node *node, struct bk_session *session,
 }
 
 void bk_sharing_give(struct bk_replication *replication, struct bk_subscription *member,
-                     struct bk_handover *handover, bool ready)
+                     struct bk_handover *handover)
 {
     struct bk_node *node = bk_node_of(replication);
     bk_dispatch_keep(node->sessions, member->group, handover, handover->options->qos);
@@ -44,7 +44,6 @@ void bk_sharing_give(struct bk_replication *replication, struct bk_subscription 
     bk_put_session(out, member->group);
     bk_put_session(out, member->session);
     bk_put_number(out, bk_content_number(handover->content));
-    bk_put_number(out, ready);
     bk_append_end(node);
 }
 
@@ -79,7 +78,6 @@ bool bk_sharing_apply_give(struct bk_node *node, struct bk_member *from, struct 
     struct bk_named group = bk_get_session(in, node->sessions);
     struct bk_named to = bk_get_session(in, node->sessions);
     uint64_t sequence = bk_get_number(in, BK_ANY_NUMBER);
-    bool was_ready = bk_get_number(in, 1);
     in->bad |= group.kind != BK_KIND_GROUP || to.kind != BK_KIND_CLIENT || !sequence;
     if (in->bad || !bk_progress_is_held_by(node, &group, from))
         return true;
@@ -94,10 +92,10 @@ bool bk_sharing_apply_give(struct bk_node *node, struct bk_member *from, struct 
     if (to.session && from == node->self && bk_session_replica(to.session)->promised)
         to.session->extra->replica->promised--;
     if (message) {
+        /* One that has left meanwhile gets it too, as if it had been in flight. Back in the
+         * group's backlog it would be behind later messages. */
         const struct bk_subscription *member =
-            to.session && (to.session->online || !was_ready)
-                ? bk_group_find_member(node->sessions, to.session, group.name)
-                : NULL;
+            to.session ? bk_group_find_member(node->sessions, to.session, group.name) : NULL;
         struct bk_content content = bk_message_content(message);
         message->refs++;
         bk_progress_drop_through(node, group.session, sequence);

@@ -7,7 +7,7 @@
 #include "brokerd/core/replica/state.h"
 
 void bk_sharing_give(struct bk_replication *replication, struct bk_subscription *member,
-                     struct bk_handover *handover, bool ready);
+                     struct bk_handover *handover);
 
 /* Queues content for member or, if that is NULL, for the group. It goes on as a new message, since
  * the sequences in a queue must rise. */

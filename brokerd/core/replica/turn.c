@@ -2,6 +2,7 @@
 
 #include "brokerd/core/replica/append.h"
 #include "brokerd/core/replica/claims.h"
+#include "brokerd/core/replica/coming.h"
 #include "brokerd/core/replica/delivery.h"
 #include "brokerd/core/replica/direct.h"
 #include "brokerd/core/replica/edits.h"
@@ -23,6 +24,7 @@ static const struct bk_replication_calls calls = {
     .publish = bk_delivery_publish,
     .subscribe = bk_edits_subscribe,
     .unsubscribe = bk_edits_unsubscribe,
+    .will_have = bk_coming_has,
     .receipt = bk_edits_receipt,
     .hold = bk_edits_hold,
     .queue_changed = bk_progress_note,

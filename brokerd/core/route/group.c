@@ -133,7 +133,7 @@ static enum reason hand_on(struct bk_receiver *receiver, struct bk_handover *han
     place(member, member->blocked);
     struct bk_replication *replication = group->sessions->base->replication;
     if (replication) {
-        replication->calls->give(replication, member, handover, ready);
+        replication->calls->give(replication, member, handover);
         return REASON_NONE;
     }
     uint8_t identifier[BK_IDENTIFIER_BYTES];

@@ -248,7 +248,18 @@ void bk_replay_sent_live(struct bk_router *router, struct bk_session *session, u
         move_on(router, replay);
 }
 
-void bk_replay_follow(struct bk_router *router, struct bk_subscription *sub, struct bytes cursor)
+uint64_t bk_replay_sequence(const struct bk_router *router, const struct bk_replay *replay,
+                            uint64_t otherwise)
+{
+    if (!bytes_equal(buf_bytes(&replay->cursor), CATCHING_UP))
+        return 0;
+    const struct bk_message *next =
+        bk_retained_log_from(router->retained.log, replay->before, BK_SEQUENCE_LOCAL + 1);
+    return next ? bk_message_sequence(next) : otherwise;
+}
+
+void bk_replay_follow(struct bk_router *router, struct bk_subscription *sub, struct bytes cursor,
+                      uint64_t sequence)
 {
     struct bk_replay *replay = bk_replay_find(router, sub);
     if (!replay)
@@ -256,6 +267,11 @@ void bk_replay_follow(struct bk_router *router, struct bk_subscription *sub, str
     replay->followed = replay->passed_over = true;
     replay->cursor.len = 0;
     buf_append(&replay->cursor, cursor);
+    if (sequence) {
+        const struct bk_message *next =
+            bk_retained_log_from(router->retained.log, replay->before, sequence);
+        set_due(replay, next ? next->id : router->base->last_id + 1);
+    }
     bk_replay_store(router, sub, false);
 }
 

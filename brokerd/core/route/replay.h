@@ -51,7 +51,13 @@ static inline struct bk_replay *bk_replay_first(const struct bk_session *session
                : NULL;
 }
 
+/* In a cluster: the sequence from which it has yet to catch up. 0 while it walks the topics, and
+ * otherwise if it has passed all that is retained. */
+uint64_t bk_replay_sequence(const struct bk_router *router, const struct bk_replay *replay,
+                            uint64_t otherwise);
+
 /* For a copy of a session in a cluster. The first is called for each replay that its holder has,
  * with how far that has got, and the second then ends the rest. */
-void bk_replay_follow(struct bk_router *router, struct bk_subscription *sub, struct bytes cursor);
+void bk_replay_follow(struct bk_router *router, struct bk_subscription *sub, struct bytes cursor,
+                      uint64_t sequence);
 void bk_replay_end_unfollowed(struct bk_router *router, struct bk_session *session);

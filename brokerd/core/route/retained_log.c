@@ -77,3 +77,14 @@ struct bk_message *bk_retained_log_seek(const struct bk_retained_log *log, struc
     }
     return NULL;
 }
+
+struct bk_message *bk_retained_log_from(const struct bk_retained_log *log, uint64_t id,
+                                        uint64_t sequence)
+{
+    for (size_t i = rank_of(log, id); i < BUF_COUNT(&log->entries, struct entry); i++) {
+        struct bk_message *message = BUF_ITEMS(&log->entries, struct entry)[i].message;
+        if (message && bk_message_sequence(message) >= sequence)
+            return message;
+    }
+    return NULL;
+}

@@ -16,3 +16,8 @@ void bk_retained_log_remove(struct bk_retained_log *log, const struct bk_message
  * Each step costs one of *budget, and NULL means the end unless that has run out. */
 struct bk_message *bk_retained_log_seek(const struct bk_retained_log *log, struct bytes filter,
                                         uint64_t *id, size_t *budget);
+
+/* Ids differ between the nodes of a cluster, and sequences do not. This is the first message from
+ * id on that has at least this sequence, or NULL. */
+struct bk_message *bk_retained_log_from(const struct bk_retained_log *log, uint64_t id,
+                                        uint64_t sequence);

@@ -7,6 +7,7 @@
 #include "common/base/address.h"
 #include "common/base/buf.h"
 #include "common/containers/list.h"
+#include "common/containers/table.h"
 
 struct bk_replica {
     struct bk_session *session;
@@ -33,6 +34,7 @@ struct bk_replica {
     uint32_t detours;              /* messages in a row that could have gone without the log */
     uint32_t coming_subscriptions; /* that are on their way through the log */
     uint64_t coming_bytes;
+    struct table coming_filters; /* see replica/coming.h */
     uint64_t connack_mark;
     bool closed_here; /* and so reported already */
     bool will_withdrawn;

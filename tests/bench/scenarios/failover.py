@@ -1,63 +1,78 @@
-"""A cluster with 100,000 persistent sessions loses the machine of its leading node."""
+"""A cluster with 100,000 persistent sessions: its memory, and the death and return of a machine."""
 
 import time
+from typing import Any
 
-from bench import Bench, Load, Target
-from bench.targets import ACL
-from harness import resident_bytes, wait_until
+from bench import Bench, Job, Load
+from harness import Client, resident_bytes, wait_until
 from harness.cluster import Cluster, Node
 from harness.nats import Nats
-from harness.ports import HOST
 
-SESSIONS, CONNECTED = 100_000, 10_000
-
-
-def fleet(duration: float) -> Load:
-    return Load("idle", clients=CONNECTED, qos=1, duration=duration, persistent=True, keep=True,
-                timeout=60)
+SESSIONS = 100_000
+FLEET = 12_500  # as many as one load connects, within a common limit on descriptors
+MIB = 1 << 20
 
 
-def clients_of(node: Node, name: str) -> int:
-    return next(each["clients"] for each in node.api.get("cluster")["nodes"]
-                if each["name"] == name)
+def fleet(name: str, node: Node, tag: int, **options: Any) -> Job:
+    return Job(Load(name, url=f"mqtt://{node.host}:{node.port}", clients=FLEET, tag=tag, qos=1,
+                    prefix=f"bench/{tag}", persistent=True, keep=True, will=True, timeout=60,
+                    **options))
 
 
-def measure() -> list[object]:
-    with Nats() as nats, Cluster(nats) as cluster:
-        victim, survivor, _ = cluster
-        user = victim.add_user("device", ACL)
-        empty_bytes = resident_bytes(survivor.pid())
-        with Target({"tcp": f"mqtt://{HOST}:{victim.port}"}, lambda: [victim.pid()],
-                    user._asdict()) as target:
-            for _ in range(SESSIONS // CONNECTED - 1):
-                target.run(fleet(0))
-            target.spawn(fleet(600))
-            wait_until(lambda: clients_of(survivor, victim.name) == CONNECTED, "the fleet")
-            victim.connect("moves", user=user, persistent=True).subscribe("bench/moves", qos=1)
-            writer = survivor.connect(user=user)
-            grown = resident_bytes(survivor.pid()) - empty_bytes
-            server_bytes = resident_bytes(survivor.server.process.pid)
+def memory(cluster: Cluster) -> list[float]:
+    return [max(resident_bytes(pid) for pid in pids) / MIB for pids in (
+        [node.pid() for node in cluster], [node.pid("adminsrv") for node in cluster],
+        [server.process.pid for server in cluster.nats])]
 
-            start = time.monotonic()
-            victim.kill()
-            victim.server.kill()
-            writer.publish("bench/moves", "meanwhile", qos=1)
-            acknowledged = time.monotonic() - start
-            assert survivor.connect("moves", user=user, persistent=True).message().payload
-            resumed = time.monotonic() - start
-            wait_until(lambda: clients_of(survivor, victim.name) == 0, "the loss to be known")
-            noticed = time.monotonic() - start
 
-        start = time.monotonic()
-        victim.server.start()
-        victim.start()
-        return [grown / 2**20, grown // SESSIONS, server_bytes / 2**20, acknowledged, resumed,
-                noticed, time.monotonic() - start]
+def longest_wait(client: Client, job: Job) -> float:
+    """For an acknowledgement, while the job runs."""
+    longest = 0.0
+    while job.running:
+        began = time.monotonic()
+        client.publish("unread", qos=1)
+        longest = max(longest, time.monotonic() - began)
+        time.sleep(0.01)
+    return longest
+
+
+def time_to_return(node: Node) -> float:
+    began = time.monotonic()
+    node.server.spawn()
+    node.start()
+    return time.monotonic() - began
+
+
+def fail_over(cluster: Cluster) -> list[float]:
+    """The machine that leads NATS's log dies, and the fleet that it held resumes on another."""
+    leader = cluster.nats.leader(cluster.log_stream)
+    victim, heir, other = sorted(cluster, key=lambda node: node.server is not leader)
+    bystander = other.connect()
+    held = fleet("idle", victim, 1, duration=600)
+    try:
+        wait_until(lambda: other.stats()["clients"]["connected"] > FLEET, "the fleet", 120)
+        bystander.publish("unread", qos=1)
+        victim.kill()
+        victim.server.kill()
+    finally:
+        held.cancel()
+    returning = fleet("storm", heir, 1)
+    pause = longest_wait(bystander, returning)
+    bystander.disconnect()
+    figures = [pause, returning.result()["seconds"], time_to_return(victim)]
+    cluster.nats.wait_current(cluster.log_stream)
+    return figures
 
 
 def run(bench: Bench) -> None:
-    bench.table(f"{SESSIONS:,} sessions, {CONNECTED:,} of them connected to the machine that dies; "
-                "a row for each round",
-                ["A node's growth, MiB", "Bytes each", "A NATS server, MiB", "Next PUBACK, s",
-                 "A session resumes, s", "Its clients are offline, s", "Its return takes, s"],
-                [measure() for _ in range(bench.rounds)])
+    with Nats() as nats, Cluster(nats, anonymous=True) as cluster:
+        empty = memory(cluster)
+        for tag in range(1, SESSIONS // FLEET + 1):
+            fleet("idle", cluster[tag % len(cluster)], tag, duration=0).result()
+        bench.table("Resident on the machine that has most, MiB",
+                    ["Sessions", "brokerd", "adminsrv", "nats-server"],
+                    [[0, *empty], [SESSIONS, *memory(cluster)]])
+        bench.table(f"After the death of a machine with {FLEET:,} of them connected, s",
+                    ["Round", "Longest wait for a PUBACK", "All have resumed elsewhere",
+                     "From its start until it serves"],
+                    [[number + 1, *fail_over(cluster)] for number in range(bench.rounds)])

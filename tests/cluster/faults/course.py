@@ -183,7 +183,10 @@ class Course:
     def _recover(self, since: float) -> None:
         """The next fault may wipe a disk, so the other copies must be whole."""
         self._wait(lambda: self._serve(self._site.machines, since), "all nodes to acknowledge")
-        self._wait(self._site.replicas_current, "all NATS servers to be current")
+        try:
+            self._wait(lambda: not self._site.stale_replicas(), "all NATS servers to be current")
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}; {self._site.stale_replicas()}") from None
 
     def _measure(self, fault: Fault) -> None:
         history, end = self._traffic.history, time.monotonic()

@@ -134,13 +134,14 @@ class Site:
                 return reply
         return None
 
-    def replicas_current(self) -> bool:
+    def stale_replicas(self) -> Optional[str]:
+        """What NATS says of a stream that some server lacks a part of."""
         for stream in (self.cluster.log_stream, self.cluster.snapshot_stream):
             group = (self.ask_nats(f"STREAM.INFO.{stream}") or {}).get("cluster", {})
             if "leader" not in group or [peer["current"] for peer in group.get("replicas", ())] != [
                     True, True]:
-                return False
-        return True
+                return f"{stream}: {group}"
+        return None
 
     def log_leader(self) -> Optional[Machine]:
         info = self.ask_nats(f"STREAM.INFO.{self.cluster.log_stream}") or {}
