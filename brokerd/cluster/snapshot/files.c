@@ -51,27 +51,45 @@ static bool is_empty(const char *path)
     return stat(path, &about) == 0 ? about.st_size == 0 : errno == ENOENT;
 }
 
-/* Within one read transaction, which the store's thread does not wait for. */
-static bool copy_store(const char *from, const char *to, bool running, struct fault *fault)
+static bool copy_failed(int result, struct fault *fault)
 {
-    char *uri = running ? NULL : file_sqlite_reading_uri(from);
-    sqlite3 *source = NULL;
+    return fault_set(fault, FAULT_UNAVAILABLE, "cannot copy " STORE ": %s", sqlite3_errstr(result));
+}
+
+/* Begins a read transaction, which fixes what a copy will hold. The store's thread does not wait
+ * for it. *out stays NULL if there is no store, and needs sqlite3_close() either way. */
+static bool open_store(const struct config *config, bool running, sqlite3 **out,
+                       struct fault *fault)
+{
+    char *path = file_path_join(config->data_dir, STORE);
+    char *uri = running ? NULL : file_sqlite_reading_uri(path);
+    int result = is_empty(path)
+                     ? SQLITE_OK
+                     : sqlite3_open_v2(uri ? uri : path, out,
+                                       SQLITE_OPEN_READONLY | (uri ? SQLITE_OPEN_URI : 0), NULL);
+    if (*out && result == SQLITE_OK) {
+        sqlite3_busy_timeout(*out, BUSY_TIMEOUT_MS);
+        result = sqlite3_exec(*out, "BEGIN; SELECT 1 FROM sqlite_schema LIMIT 1", NULL, NULL, NULL);
+    }
+    free(uri);
+    free(path);
+    return result == SQLITE_OK || copy_failed(result, fault);
+}
+
+static bool copy_store(sqlite3 *source, const char *to, struct fault *fault)
+{
     sqlite3 *draft = NULL;
     sqlite3_backup *backup = NULL;
-    int result = sqlite3_open_v2(uri ? uri : from, &source,
-                                 SQLITE_OPEN_READONLY | (uri ? SQLITE_OPEN_URI : 0), NULL);
-    if (result == SQLITE_OK && (result = sqlite3_open(to, &draft)) == SQLITE_OK) {
-        sqlite3_busy_timeout(source, BUSY_TIMEOUT_MS);
+    int result = sqlite3_open(to, &draft);
+    if (result == SQLITE_OK) {
         sqlite3_exec(draft, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
         backup = sqlite3_backup_init(draft, "main", source, "main");
         result = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(draft);
     }
     sqlite3_backup_finish(backup);
     sqlite3_close(draft);
-    sqlite3_close(source);
-    free(uri);
-    return result == SQLITE_DONE ||
-           fault_set(fault, FAULT_UNAVAILABLE, "cannot copy %s: %s", from, sqlite3_errstr(result));
+    sqlite3_exec(source, "ROLLBACK", NULL, NULL, NULL); /* lets the store empty its WAL again */
+    return result == SQLITE_DONE || copy_failed(result, fault);
 }
 
 /* Damage would otherwise reach every node that loads the snapshot. */
@@ -84,15 +102,12 @@ static bool check_store(const char *draft, struct fault *fault)
     return sound || fault_within(fault, "the copy of " STORE " is unusable: ");
 }
 
-static bool draft_store(const struct config *config, bool running, struct fault *fault)
+static bool draft_store(const struct config *config, sqlite3 *source, struct fault *fault)
 {
-    char *path = file_path_join(config->data_dir, STORE);
     char *draft = bk_draft_path(config, BK_PART_STORE);
-    bool ok =
-        bk_file_claim(draft, fault) &&
-        (is_empty(path) || (copy_store(path, draft, running, fault) && check_store(draft, fault)));
+    bool ok = bk_file_claim(draft, fault) &&
+              (!source || (copy_store(source, draft, fault) && check_store(draft, fault)));
     free(draft);
-    free(path);
     return ok;
 }
 
@@ -106,17 +121,22 @@ static bool read_users(const struct config *config, bool running, struct buf *ou
     return ok;
 }
 
+/* The users must stand still only while the store is opened. If that went for the whole copy,
+ * steady changes would keep every snapshot from being taken. */
 bool bk_drafts_make(const struct config *config, bool running, struct fault *fault)
 {
     bk_drafts_discard(config);
     struct buf before = { 0 };
     struct buf after = { 0 };
     char *draft = bk_draft_path(config, BK_PART_USERS);
-    bool ok = read_users(config, running, &before, fault) && draft_store(config, running, fault) &&
+    sqlite3 *source = NULL;
+    bool ok = read_users(config, running, &before, fault) &&
+              open_store(config, running, &source, fault) &&
               read_users(config, running, &after, fault) &&
               (bytes_equal(buf_bytes(&before), buf_bytes(&after)) ||
                fault_set(fault, FAULT_CHANGED, "users.json changed during the copy")) &&
-              file_replace(draft, buf_bytes(&after), fault);
+              draft_store(config, source, fault) && file_replace(draft, buf_bytes(&after), fault);
+    sqlite3_close(source);
     free(draft);
     buf_deinit(&after);
     buf_deinit(&before);
@@ -142,9 +162,11 @@ static bool users_hold_data(const struct config *config, bool *out, struct fault
     return ok;
 }
 
+/* Every store has one session without a name, which only keeps the broker's id. */
 static void note_data(void *found, const struct bk_record *record)
 {
-    if (record->kind == BK_RECORD_MESSAGE || record->kind == BK_RECORD_SESSION)
+    if (record->kind == BK_RECORD_MESSAGE ||
+        (record->kind == BK_RECORD_SESSION && record->session.name.len))
         *(bool *)found = true;
 }
 
@@ -152,7 +174,9 @@ static void note_data(void *found, const struct bk_record *record)
 static bool store_holds_data(const struct config *config, bool *out, struct fault *fault)
 {
     bk_drafts_discard(config);
-    bool ok = draft_store(config, false, fault);
+    sqlite3 *source = NULL;
+    bool ok = open_store(config, false, &source, fault) && draft_store(config, source, fault);
+    sqlite3_close(source);
     char *draft = bk_draft_path(config, BK_PART_STORE);
     if (ok && !is_empty(draft)) {
         struct bk_db *db = bk_db_new(draft);
@@ -188,12 +212,19 @@ static uint64_t last_set_aside(const struct config *config)
     return last;
 }
 
-bool bk_files_need_snapshot(const struct config *config, const struct bk_marker *marker)
+static bool is_missing(const struct config *config, const char *name)
 {
-    char *path = file_path_join(config->data_dir, STORE);
+    char *path = file_path_join(config->data_dir, name);
     bool missing = is_empty(path);
     free(path);
-    return missing || marker->reload || last_set_aside(config) > marker->set_aside;
+    return missing;
+}
+
+/* Without the agreed users, whatever users.json holds would pass for the cluster's. */
+bool bk_files_need_snapshot(const struct config *config, const struct bk_marker *marker)
+{
+    return is_missing(config, STORE) || is_missing(config, AGREED_USERS) || marker->reload ||
+           last_set_aside(config) > marker->set_aside;
 }
 
 static bool install(const struct config *config, enum bk_part part, struct fault *fault)
