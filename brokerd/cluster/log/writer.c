@@ -28,7 +28,10 @@ struct bk_log_writer {
     struct bk_channel channel;
     uint64_t id;
     uv_thread_t thread;
-    bool unflushed; /* the loop's */
+
+    /* The loop's. */
+    bool unflushed;
+    size_t backlog_bytes; /* in the queue when this turn first added to it */
 
     uv_mutex_t lock; /* of the next two */
     struct buf queue;
@@ -186,7 +189,12 @@ void bk_log_writer_add(struct bk_log_writer *writer, const char *node, struct by
     struct header header = { .size = batch.len };
     bytes_copy_text(header.node, sizeof header.node, bytes_str(node));
     uv_mutex_lock(&writer->lock);
-    bool fits = writer->queue.len < (node ? DIRECT_LIMIT_BYTES : LOG_LIMIT_BYTES);
+    if (!writer->unflushed)
+        writer->backlog_bytes = writer->queue.len;
+    /* The log gets all of a turn or nothing. An entry is always offered from its first batch, so
+     * the end of one that is larger than the limit would never get through. */
+    bool fits =
+        node ? writer->queue.len < DIRECT_LIMIT_BYTES : writer->backlog_bytes < LOG_LIMIT_BYTES;
     if (fits) {
         buf_append(&writer->queue, bytes_of(&header, sizeof header));
         buf_append(&writer->queue, batch);

@@ -7,6 +7,7 @@
 #include "brokerd/cluster/nats/greeting.h"
 #include "common/base/mem.h"
 #include "common/base/random.h"
+#include "common/text/jsonx.h"
 
 enum { CONNECT_MS = 2000, WRITE_MS = 2000, PING_MS = 2000, MISSED_PINGS = 2 };
 
@@ -41,16 +42,27 @@ static void on_error(natsConnection *nc, natsSubscription *subscription, natsSta
     bk_uplink_mishap(uplink, &fault);
 }
 
+/* libnats pastes credentials between the quotes of a JSON string as they are. */
+static char *escape(const char *text)
+{
+    struct json_object *json = json_object_new_string(text);
+    struct bytes quoted = jsonx_print(json);
+    char *escaped = bytes_dup(bytes_of(quoted.ptr + 1, quoted.len - 2));
+    json_object_put(json);
+    return escaped;
+}
+
 static void set_credentials(natsOptions *options, const char *credentials)
 {
-    const char *colon = strchr(credentials, ':');
+    char *escaped = escape(credentials);
+    char *colon = strchr(escaped, ':');
     if (colon) {
-        char *user = bytes_dup(bytes_of(credentials, (size_t)(colon - credentials)));
-        bk_nats.natsOptions_SetUserInfo(options, user, colon + 1);
-        free(user);
-    } else if (*credentials) {
-        bk_nats.natsOptions_SetToken(options, credentials);
+        *colon = 0;
+        bk_nats.natsOptions_SetUserInfo(options, escaped, colon + 1);
+    } else if (*escaped) {
+        bk_nats.natsOptions_SetToken(options, escaped);
     }
+    free(escaped);
 }
 
 static natsOptions *make_options(const struct bk_channel *channel, const char *url)

@@ -1,7 +1,7 @@
 /* The cluster's two streams, on three servers each.
  *
- *     NAME_log        elxmqtt.NAME.log.ID      a message for each batch; its sequence is the
- * position NAME_snapshots  elxmqtt.NAME.snapshot.>  manifests and chunks
+ *     NAME_log        elxmqtt.NAME.log.ID      batches, whose sequences are their positions
+ *     NAME_snapshots  elxmqtt.NAME.snapshot.>  manifests and chunks
  *
  * ID is the cluster's. So a log that was made anew is known by its subject, and takes nothing from
  * the nodes of the one before. All calls block; FAULT_NOT_FOUND is for a stream or a message. */
