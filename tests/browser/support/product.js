@@ -39,7 +39,7 @@ export class Product {
   #log = "";
 
   /** `fresh` leaves the administrator at admin/admin, and turns TLS on as a first start does. */
-  async install({ fresh = false } = {}) {
+  async install({ fresh = false, cluster } = {}) {
     const [mqttPort, tlsPort, webPort] = await freePorts(3);
     this.mqttPort = mqttPort;
     this.url = `http://127.0.0.1:${webPort}/`;
@@ -47,6 +47,7 @@ export class Product {
       auth: fresh ? {} : { username: ADMIN.username, passwordHash: cheapHash(ADMIN.password) },
       mqtt: { tcp: `127.0.0.1:${mqttPort}`, tls: fresh ? `127.0.0.1:${tlsPort}` : "" },
       web: { addr: `127.0.0.1:${webPort}`, trustedProxies: ["127.0.0.1/32"] },
+      cluster,
     };
     writeFileSync(join(this.dir, "config.json"), JSON.stringify(config), { mode: 0o600 });
     await this.start("brokerd", "adminsrv");
