@@ -521,7 +521,8 @@ TARGETS = {
     "provision": (provision_seeds, ["adminsrv/provision/*.c", "proto-ipc/model/**/*.c"]),
     "csv": (csv_seeds, ["adminsrv/csv/*.c"]),
     "history": (history_seeds, ["common/history/*.c"]),
-    "ctl": (ctl_seeds, ["adminsrv/ctl/commands/restore.c", "adminsrv/ctl/mosquitto/[dfr]*.c"]),
+    "ctl": (ctl_seeds,
+            ["adminsrv/ctl/commands/transfer/restore.c", "adminsrv/ctl/mosquitto/[dfr]*.c"]),
 }
 
 

@@ -1,5 +1,10 @@
 #include "adminsrv/ctl/commands/table.h"
 
+#include "adminsrv/ctl/commands/access/tables.h"
+#include "adminsrv/ctl/commands/config/tables.h"
+#include "adminsrv/ctl/commands/status/tables.h"
+#include "adminsrv/ctl/commands/traffic/tables.h"
+#include "adminsrv/ctl/commands/transfer/tables.h"
 #include "common/base/mem.h"
 
 static const struct ctl_command *const tables[] = {

@@ -7,8 +7,8 @@
 
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/restore.h"
-#include "adminsrv/ctl/commands/transfer.h"
+#include "adminsrv/ctl/commands/base/import_report.h"
+#include "adminsrv/ctl/commands/transfer/restore.h"
 #include "adminsrv/ctl/mosquitto/database.h"
 #include "adminsrv/ctl/mosquitto/files.h"
 #include "adminsrv/ctl/mosquitto/replay.h"

@@ -1,6 +1,6 @@
 /* How full the broker is. */
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/status/tables.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"
 #include "common/base/mem.h"

@@ -4,8 +4,8 @@
 
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/table.h"
-#include "adminsrv/ctl/commands/transfer.h"
+#include "adminsrv/ctl/commands/base/import_report.h"
+#include "adminsrv/ctl/commands/transfer/tables.h"
 #include "adminsrv/ctl/mosquitto/files.h"
 #include "adminsrv/ctl/mosquitto/paths.h"
 #include "adminsrv/ctl/mosquitto/retained.h"

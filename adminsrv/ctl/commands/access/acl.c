@@ -1,7 +1,7 @@
 /* The ACL of a user, of a group, of anonymous clients, or the one that all share. */
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/ordered.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/access/tables.h"
+#include "adminsrv/ctl/commands/base/ordered.h"
 #include "adminsrv/ctl/rest/request.h"
 
 struct acl_place {

@@ -1,13 +1,13 @@
 /* Generated passwords are told once, so nothing here may lose them: their file is opened before the
  * import, is never one that exists, and standard output stands in if writing it fails. */
-#include "adminsrv/ctl/commands/user_import.h"
+#include "adminsrv/ctl/commands/access/user_import.h"
 
 #include <inttypes.h>
 
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/output.h"
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/transfer.h"
+#include "adminsrv/ctl/commands/base/import_report.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "common/base/clock.h"
 #include "common/platform/file.h"

@@ -1,4 +1,4 @@
-#include "adminsrv/ctl/commands/rights.h"
+#include "adminsrv/ctl/commands/access/rights.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Turns a backup into config.json, data/ and tls/. They are unpacked and checked in a staging
  * directory, and moved into place only when whole. It needs no running broker. */
-#include "adminsrv/ctl/commands/restore.h"
+#include "adminsrv/ctl/commands/transfer/restore.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -1,8 +1,8 @@
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/rights.h"
-#include "adminsrv/ctl/commands/table.h"
-#include "adminsrv/ctl/commands/user_import.h"
+#include "adminsrv/ctl/commands/access/rights.h"
+#include "adminsrv/ctl/commands/access/tables.h"
+#include "adminsrv/ctl/commands/access/user_import.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"
 

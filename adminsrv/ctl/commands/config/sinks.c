@@ -1,6 +1,6 @@
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/config/tables.h"
 #include "adminsrv/ctl/rest/assignments.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"

@@ -1,4 +1,4 @@
-/* Parts of the commands that move state in and out. */
+/* Printing what an import changes, or would. */
 #pragma once
 
 #include "adminsrv/ctl/base/command.h"

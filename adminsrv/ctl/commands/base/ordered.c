@@ -1,4 +1,4 @@
-#include "adminsrv/ctl/commands/ordered.h"
+#include "adminsrv/ctl/commands/base/ordered.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/traffic/tables.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"
 

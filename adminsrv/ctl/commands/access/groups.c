@@ -1,6 +1,6 @@
 /* Groups of users. acl.c edits their rules. */
-#include "adminsrv/ctl/commands/rights.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/access/rights.h"
+#include "adminsrv/ctl/commands/access/tables.h"
 #include "adminsrv/ctl/rest/runners.h"
 
 static bool run_add(struct ctl_call *call)

@@ -1,5 +1,5 @@
 #include "adminsrv/ctl/base/command.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/traffic/tables.h"
 #include "adminsrv/ctl/rest/runners.h"
 
 static const struct ctl_option list_options[] = {

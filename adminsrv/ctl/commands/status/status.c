@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/status/tables.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "common/base/mem.h"
 

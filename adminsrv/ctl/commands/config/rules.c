@@ -1,8 +1,8 @@
 /* The four ordered lists of rules. The first operand names the list. */
 #include "adminsrv/ctl/base/input.h"
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/ordered.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/base/ordered.h"
+#include "adminsrv/ctl/commands/config/tables.h"
 #include "adminsrv/ctl/rest/assignments.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "common/base/mem.h"

@@ -1,6 +1,6 @@
 /* The administrators beside the one of config.json. */
 #include "adminsrv/ctl/base/input.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/access/tables.h"
 #include "adminsrv/ctl/rest/runners.h"
 
 static bool run_add(struct ctl_call *call)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/status/tables.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"
 

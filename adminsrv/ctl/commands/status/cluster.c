@@ -4,7 +4,7 @@
 #include <uv.h>
 
 #include "adminsrv/ctl/base/print.h"
-#include "adminsrv/ctl/commands/table.h"
+#include "adminsrv/ctl/commands/status/tables.h"
 #include "adminsrv/ctl/rest/request.h"
 #include "adminsrv/ctl/rest/runners.h"
 
