@@ -390,7 +390,7 @@ char *config_describe(const struct config *config)
                                                         : "";
         if (!note && field->initial == FIELD_AUTOMATIC)
             text = "auto";
-        if (!note && strcmp(field->key, "cluster.name") == 0)
+        if (strcmp(field->key, "cluster.name") == 0)
             text = config->cluster.name;
         if (!note && strcmp(field->key, "auth.password") == 0 && config->auth.password[0])
             text = "********";

@@ -111,13 +111,14 @@ static void a_cluster_has_defaults_and_hides_its_secret(void **state)
     (void)state;
     struct config *config =
         load("{\"cluster\": {\"url\": \"NATS://a:1/, [::1] b\", \"node\": \"n-1\","
-             " \"credentials\": \"u:hush\"}}",
+             " \"name\": \"\", \"credentials\": \"u:hush\"}}",
              NULL);
     assert_true(config_in_cluster(config));
     assert_string_equal(config->cluster.url, "nats://a:1,nats://[::1]:4222,nats://b:4222");
     assert_string_equal(config->cluster.name, "elxmqtt");
     char *values = config_describe(config);
     assert_contains(values, "n-1");
+    assert_contains(values, " elxmqtt\n");
     assert_null(strstr(values, "hush"));
     free(values);
     config_free(config);
