@@ -21,7 +21,8 @@ struct bytes bk_sqlite_bytes(sqlite3_stmt *statement, int column)
     return bytes_of(ptr, (size_t)sqlite3_column_bytes(statement, column));
 }
 
-bool bk_sqlite_has(sqlite3 *sql, const char *table, const char *column)
+/* Whether the table has that column; for NULL, whether it exists. */
+static bool has_column(sqlite3 *sql, const char *table, const char *column)
 {
     return sqlite3_table_column_metadata(sql, "main", table, column, NULL, NULL, NULL, NULL,
                                          NULL) == SQLITE_OK;
@@ -43,7 +44,7 @@ static char *list_columns(sqlite3 *sql, int version, const struct bk_layout *lay
     buf_printf(&list, "id");
     for (size_t i = 0; i <= layout->count; i++) {
         const char *column = i < layout->count ? layout->fields[i].column : "checksum";
-        if (version == BK_SCHEMA_VERSION || bk_sqlite_has(sql, layout->table, column))
+        if (version == BK_SCHEMA_VERSION || has_column(sql, layout->table, column))
             buf_printf(&list, ", [%s]", column);
         else
             buf_printf(&list, ", NULL");
@@ -289,7 +290,7 @@ static int scan_row(struct scan *scan, size_t kind, sqlite3_stmt *row)
 /* Some damage hides rows without SQLite noticing. */
 static int check_count(struct scan *scan, size_t kind, int64_t found)
 {
-    if (scan->version < BK_SCHEMA_VERSION && !bk_sqlite_has(scan->sql, "counts", NULL))
+    if (scan->version < BK_SCHEMA_VERSION && !has_column(scan->sql, "counts", NULL))
         return SQLITE_OK;
     sqlite3_stmt *count;
     int result = prepare(
@@ -304,7 +305,7 @@ static int check_count(struct scan *scan, size_t kind, int64_t found)
 static int scan_table(struct scan *scan, size_t kind)
 {
     if (scan->version < BK_SCHEMA_VERSION &&
-        (!scan->version || !bk_sqlite_has(scan->sql, bk_layouts[kind].table, NULL)))
+        (!scan->version || !has_column(scan->sql, bk_layouts[kind].table, NULL)))
         return SQLITE_OK;
     sqlite3_stmt *rows;
     int result = bk_tables_prepare_rows(scan->sql, scan->version, kind, &rows);

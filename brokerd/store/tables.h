@@ -44,8 +44,6 @@ int bk_tables_prepare_rows(sqlite3 *sql, int version, size_t kind, sqlite3_stmt 
 /* out borrows from the row that such a statement is on. False if that is damaged. */
 bool bk_tables_read_row(sqlite3_stmt *row, size_t kind, struct bk_record *out);
 
-/* Whether the table has that column; for NULL, whether it exists. */
-bool bk_sqlite_has(sqlite3 *sql, const char *table, const char *column);
 /* Runs a statement that returns no rows, and resets it. */
 int bk_sqlite_run(sqlite3_stmt *statement);
 /* Valid until the statement moves on. */

@@ -211,11 +211,6 @@ void acl_unref(struct acl *acl)
         free(acl);
 }
 
-bool acl_equal(const struct acl *a, const struct acl *b)
-{
-    return a == b;
-}
-
 size_t acl_size(const struct acl *acl)
 {
     return acl ? acl->size : 0;

@@ -59,7 +59,6 @@ struct acl *acl_superuser(void);
 bool acl_is_superuser(const struct acl *acl);
 struct acl *acl_ref(struct acl *acl);
 void acl_unref(struct acl *acl);
-bool acl_equal(const struct acl *a, const struct acl *b);
 /* Whether it has a rule that denies. */
 bool acl_denies_any(const struct acl *acl);
 /* The bytes of memory that it takes. */

@@ -7,7 +7,10 @@
 
 #include "common/base/mem.h"
 
-const char *history_name_format(struct history_name name, char out[HISTORY_NAME_MAX])
+enum { HISTORY_NAME_MAX = 48 };
+
+/* Returns out. */
+static const char *format_name(struct history_name name, char out[HISTORY_NAME_MAX])
 {
     (void)snprintf(out, HISTORY_NAME_MAX, "%06" PRIu64 "-%" PRIu64 ".db", name.serial, name.keep_s);
     return out;
@@ -20,13 +23,13 @@ bool history_name_parse(const char *text, struct history_name *name)
     name->serial = strtoull(text, &rest, 10);
     name->keep_s = *rest ? strtoull(rest + 1, NULL, 10) : 0;
     return name->serial < INT64_MAX && name->keep_s && name->keep_s <= UINT32_MAX &&
-           strcmp(history_name_format(*name, again), text) == 0;
+           strcmp(format_name(*name, again), text) == 0;
 }
 
 char *history_path(const char *directory, struct history_name name)
 {
     char text[HISTORY_NAME_MAX];
-    return mem_printf("%s/%s", directory, history_name_format(name, text));
+    return mem_printf("%s/%s", directory, format_name(name, text));
 }
 
 static int by_serial(const void *a, const void *b)

@@ -8,7 +8,7 @@
 /* Within the data directory. */
 #define HISTORY_DIRECTORY "history"
 
-enum { HISTORY_FORMAT = 1, HISTORY_NAME_MAX = 48 };
+enum { HISTORY_FORMAT = 1 };
 
 /* "000042-86400.db" is the 42nd file, and its messages were to be kept for a day. */
 struct history_name {
@@ -16,9 +16,7 @@ struct history_name {
     uint64_t keep_s;
 };
 
-/* Returns out. */
-const char *history_name_format(struct history_name name, char out[HISTORY_NAME_MAX]);
-/* Takes only what that gives. */
+/* Takes only the spelling that history_path() gives. */
 bool history_name_parse(const char *text, struct history_name *name);
 /* Released with free(). */
 char *history_path(const char *directory, struct history_name name);

@@ -145,7 +145,8 @@ struct json_object *section_find(enum section section, struct json_object *root)
     return jsonx_get(group ? jsonx_get(root, group) : root, sections[section].key);
 }
 
-void section_place(enum section section, struct json_object *root, struct json_object *json)
+/* Takes json. */
+static void section_place(enum section section, struct json_object *root, struct json_object *json)
 {
     const char *group = sections[section].group;
     if (group && !jsonx_get(root, group))

@@ -56,8 +56,6 @@ const struct schema *section_schema(enum section section);
 bool section_is_list(enum section section);
 /* Borrows the section from an object laid out like users.json; NULL where it is absent. */
 struct json_object *section_find(enum section section, struct json_object *root);
-/* Takes json. */
-void section_place(enum section section, struct json_object *root, struct json_object *json);
 
 /* Reads the sections that root holds into models, which start NULL and are the caller's even on
  * failure. Refuses any key that is neither a section's nor among others, which ends with NULL. */
