@@ -14,6 +14,7 @@ from typing import Any, Optional, Sequence
 from .broker import LAUNCHER, Broker, Json, merged
 from .nats import NATS_PASSWORD, NATS_USER, Nats, NatsServer
 from .process import Process
+from .service import Service
 
 # brokerd ends with this when it must load a snapshot, for its supervisor to start it again.
 EXIT_RELOAD = 75
@@ -73,7 +74,7 @@ class Node(Broker):
         shutil.rmtree(self.data_dir)
 
 
-class Cluster(Sequence[Node]):
+class Cluster(Service, Sequence[Node]):
     """Nodes node1, node2 and so on, each on the NATS server of its number.
 
     The first founds the cluster, with settings, anonymous and state as Broker takes them. The other
@@ -97,17 +98,6 @@ class Cluster(Sequence[Node]):
 
     def __len__(self) -> int:
         return len(self.nodes)
-
-    def __enter__(self) -> "Cluster":
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def add(self, name: Optional[str] = None, **options: Any) -> Node:
         """A further node, not started."""

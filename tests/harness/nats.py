@@ -14,6 +14,7 @@ from typing import Any, Iterator, Optional, Sequence
 from .broker import ROOT
 from .ports import HOST, Ports
 from .process import Process
+from .service import Service
 from .wait import TIMEOUT, wait_until
 
 NATS_USER, NATS_PASSWORD = "mqtt", "nats-test-password"
@@ -31,7 +32,7 @@ def nats_program() -> str:
         [ROOT / "deploy/fetch-nats"], check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
-class NatsServer:
+class NatsServer(Service):
     """One server. Its attributes are read at each start, so a test may change them in between.
 
     host        is where clients reach it, and route_host where the other servers do
@@ -53,17 +54,6 @@ class NatsServer:
         self.url = f"nats://{host}:{self.port}"
         self.peers: Sequence[NatsServer] = ()
         self.process: Optional[Process] = None
-
-    def __enter__(self) -> "NatsServer":
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _config(self) -> str:
         enabled = "jetstream: enabled" if self.jetstream else ""
@@ -150,7 +140,7 @@ class NatsServer:
         return None
 
 
-class Nats(Sequence[NatsServer]):
+class Nats(Service, Sequence[NatsServer]):
     """Three servers that form a cluster. Give servers, or the options of NatsServer for all."""
 
     def __init__(self, servers: Sequence[NatsServer] = (), **options: Any) -> None:
@@ -163,17 +153,6 @@ class Nats(Sequence[NatsServer]):
 
     def __len__(self) -> int:
         return len(self.servers)
-
-    def __enter__(self) -> "Nats":
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def start(self) -> None:
         """Those that are down."""

@@ -4,14 +4,13 @@ import shutil
 import ssl
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple, Optional, TypeVar
+from typing import Any, NamedTuple, Optional
 
 from .certificate import shared_certificate
 from .client import Client, Transport, open_socket
 from .packets import V5, Data
 from .ports import HOST, Ports
-
-S = TypeVar("S", bound="Server")
+from .service import Service
 
 _PERSISTENT_EXPIRY_S = 3600
 
@@ -21,9 +20,7 @@ class User(NamedTuple):
     password: str
 
 
-class Server:
-    """As a context manager, it starts on entry and closes on exit."""
-
+class Server(Service):
     host = HOST
 
     def __init__(self) -> None:
@@ -33,20 +30,6 @@ class Server:
         self.port, self.tls_port = self.ports.take(), self.ports.take()
         self.cert_path, self.key_path = shared_certificate().write(self.dir)
         self._clients: list[Client] = []
-
-    def __enter__(self: S) -> S:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def start(self) -> None:
-        raise NotImplementedError
 
     def close(self) -> None:
         self.close_clients()

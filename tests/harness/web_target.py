@@ -93,7 +93,3 @@ class WebTarget:
     def wait_rows(self, count):
         wait_until(lambda: len(self.rows()) >= count, f"{count} rows")
         return self.rows()
-
-    def wait_requests(self, count):
-        wait_until(lambda: len(self.taken) >= count, f"{count} requests")
-        return self.taken
