@@ -114,9 +114,11 @@ class SpreadBroker:
         return self.cluster[0]
 
     def stats(self) -> Any:
-        """The first node's, with the drops of all: each counts those of its own clients."""
+        """The first node's, with the drops of all. Each counts an absent client's overflow."""
         stats = [node.stats() for node in self.cluster]
         drops = sum((Counter(each["drops"]) for each in stats), Counter())
+        for reason in drops.keys() & {"queue_full", "total_queue_full"}:
+            drops[reason] = max(each["drops"].get(reason, 0) for each in stats)
         return {**stats[0], "drops": dict(drops)}
 
     def events(self, **fields: Any) -> list[Any]:

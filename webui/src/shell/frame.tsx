@@ -156,7 +156,7 @@ export function Frame({ onLogOut }: { onLogOut: () => Promise<void> }) {
       <main ref={main} class="stack" tabIndex={-1}>
         {(health === "down" || health === "apart" || health === "unreachable") && (
           <Notice tone="bad" title={t(`health.${health}`)}>
-            {t(inCluster && health === "down" ? "health.apart.text" : `health.${health}.text`)}
+            {t(`health.${inCluster && health === "down" ? "apart" : health}.text`)}
           </Notice>
         )}
         {View && <View key={place} />}
