@@ -14,6 +14,7 @@
 #include "adminsrv/http/socket.h"
 #include "adminsrv/state/state.h"
 #include "common/base/mem.h"
+#include "common/config/config.h"
 #include "common/platform/os.h"
 #include "common/text/jsonx.h"
 #include "common/text/log.h"
@@ -75,6 +76,26 @@ static bool check_parameters(struct exchange *exchange)
            jsonx_check_keys(exchange->request.query, known, &exchange->fault);
 }
 
+/* A node that does not serve cannot know who has been revoked. So on the web it only tells how it
+ * is. */
+static bool check_node(struct exchange *exchange)
+{
+    static const char *const telling[] = { "/api/cluster", "/api/stats", "/api/stats/history" };
+    struct adm_request *request = &exchange->request;
+    const struct adm_route *route = exchange->match.route;
+    bool exempt = !config_in_cluster(request->app->config) || request->caller.way == ADM_WAY_CTL ||
+                  route->role == ADM_ROLE_ANYONE || route->role == ADM_ROLE_NEWCOMER ||
+                  route->role == ADM_ROLE_METRICS;
+    for (size_t i = 0; !exempt && i < ARRAY_LEN(telling); i++)
+        exempt = strcmp(route->path, telling[i]) == 0;
+    if (exempt)
+        return true;
+    if (!adm_state_check_serves(request->app->state, &exchange->fault))
+        return false;
+    adm_state_refresh(request->app->state); /* it may only just have caught up */
+    return adm_caller_confirm(request->app, &request->caller, &exchange->fault);
+}
+
 static bool admit_to_api(struct exchange *exchange, const char *url, const char *method)
 {
     struct adm_request *request = &exchange->request;
@@ -94,6 +115,8 @@ static bool admit_to_api(struct exchange *exchange, const char *url, const char 
         return strcmp(method, "OPTIONS") == 0 ||
                fault_set(fault, FAULT_METHOD_NOT_ALLOWED, "this route takes %s", match->allow);
 
+    if (!check_node(exchange))
+        return false;
     if (match->id.len && !(request->id = adm_percent_decode(match->id)))
         return fault_set(fault, FAULT_INVALID_INPUT, "path: must be UTF-8 text without NUL");
     request->query = adm_query_parse(request->connection, fault);

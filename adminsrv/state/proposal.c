@@ -7,26 +7,10 @@
 #include "common/base/clock.h"
 
 enum {
-    HELLO_TIMEOUT_MS = 5000,
     PROPOSE_TIMEOUT_MS = 120000,
     REDO_FOR_MS = 30000,
     MAX_PAUSE_MS = 20,
 };
-
-static bool check_serves(struct adm_state *state, struct fault *fault)
-{
-    struct json_object *status = adm_state_call(state, "hello", NULL, HELLO_TIMEOUT_MS, fault);
-    struct json_object *node = jsonx_get(status, "node");
-    const char *obstacle = json_object_get_string(jsonx_get(node, "obstacle"));
-    if (!status)
-        obstacle =
-            "a cluster is changed through a node whose brokerd runs, and this one's does not";
-    else if (!node)
-        obstacle = "brokerd is not a node of a cluster; start it with the same configuration";
-    bool serves = !obstacle || fault_set(fault, FAULT_UNAVAILABLE, "%s", obstacle);
-    json_object_put(status);
-    return serves;
-}
 
 /* *args stays NULL where there is nothing to propose. */
 static bool compose(struct adm_state *state, adm_draft_fn *draft, void *context,
@@ -78,7 +62,8 @@ static bool run(struct adm_state *state, adm_draft_fn *draft, void *context, str
     while (clock_monotonic_ms() < until_ms) {
         struct json_object *args = NULL;
         bool outdated = false;
-        if (!check_serves(state, fault) || !compose(state, draft, context, &args, fault) ||
+        if (!adm_state_check_serves(state, fault) ||
+            !compose(state, draft, context, &args, fault) ||
             (args && !propose(state, args, &outdated, fault)))
             return false;
         if (!outdated)

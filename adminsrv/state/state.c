@@ -15,6 +15,7 @@
 
 /* brokerd answers within twice the longest time-out that a source may have. */
 enum { AUTH_TEST_TIMEOUT_MS = 65000 };
+enum { HELLO_TIMEOUT_MS = 5000 };
 
 static bool start(struct adm_state *state, const struct config *config, struct fault *fault)
 {
@@ -170,6 +171,22 @@ void adm_state_refresh(struct adm_state *state)
     uv_mutex_lock(&state->changing);
     adm_file_follow(state, &ignored);
     uv_mutex_unlock(&state->changing);
+}
+
+bool adm_state_check_serves(struct adm_state *state, struct fault *fault)
+{
+    if (!state->in_cluster)
+        return true;
+    struct json_object *status = adm_state_call(state, "hello", NULL, HELLO_TIMEOUT_MS, fault);
+    struct json_object *node = jsonx_get(status, "node");
+    const char *obstacle = json_object_get_string(jsonx_get(node, "obstacle"));
+    if (!status)
+        obstacle = "this node cannot serve: its brokerd does not answer";
+    else if (!node)
+        obstacle = "brokerd is not a node of a cluster; start it with the same configuration";
+    bool serves = !obstacle || fault_set(fault, FAULT_UNAVAILABLE, "%s", obstacle);
+    json_object_put(status);
+    return serves;
 }
 
 bool adm_state_leads(struct adm_state *state)

@@ -55,6 +55,8 @@ void adm_state_etag_key(struct adm_state *state, char key[PASSWORD_SECRET_SIZE])
 
 /* Takes in what has been changed on other nodes of a cluster. Blocks only if something has. */
 void adm_state_refresh(struct adm_state *state);
+/* Asks brokerd. Fails on a node that takes no part in its cluster, whose document may be old. */
+bool adm_state_check_serves(struct adm_state *state, struct fault *fault);
 /* Whether it falls to this node to do what a cluster does once, as of a second ago at most. A
  * single broker always leads. Never blocks. */
 bool adm_state_leads(struct adm_state *state);

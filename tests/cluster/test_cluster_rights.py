@@ -65,6 +65,23 @@ def test_what_was_withdrawn_meanwhile_holds_on_a_node_that_returns(cluster):
     assert as_holder(away, token).request("GET", "users").status == 401
 
 
+def test_a_node_that_does_not_serve_shows_a_token_only_how_it_is(cluster):
+    node, down = cluster
+    token = down.api.post("tokens", {"name": unique(), "role": "admin"})
+    caller = as_holder(down, token)
+    assert caller.request("GET", "export").status == 200
+    down.stop("brokerd")
+    try:
+        node.api.delete(f"tokens/{token['id']}")
+        for path in "export", "backup", "users", "history":
+            assert caller.request("GET", path).status == 503
+        assert caller.request("GET", "stats").status == 200
+        assert down.api.request("GET", "users").status == 200
+    finally:
+        down.start("brokerd")
+    assert caller.request("GET", "stats").status == 401
+
+
 def test_a_node_that_lags_does_not_take_the_old_password(cluster):
     node, slow = cluster
     user = node.add_user()
