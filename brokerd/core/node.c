@@ -34,7 +34,8 @@ void bk_node_receive(struct bk_core *core, struct bytes batch)
 
 bool bk_node_leads(const struct bk_core *core)
 {
-    return !core->node || (core->node->replication.leads && !core->node->resigning);
+    return !core->node ||
+           (core->node->replication.leads && !core->node->resigning && !core->node->in_doubt);
 }
 
 void bk_node_halt(struct bk_core *core, enum bk_node_halt why)

@@ -371,7 +371,7 @@ static void a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out(voi
 {
     (void)state;
     add_reader(a, 1);
-    connect_to(c, device, "device", 0, false);
+    connect_to(c, device, "device", 1000, false);
     connect_to(c, other, "other", 0, false);
     for (struct sim_node *node = a; node <= c; node++) {
         node->rig.core->base.auth.banned = banned_by_the_file;
@@ -381,7 +381,7 @@ static void a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out(voi
     assert_true(bk_node_propose(a->rig.core, "", "ban", BYTES("{}")));
     pass_seconds(3);
     assert_int_equal(bk_node_proposal(a->rig.core), BK_PROPOSAL_ACCEPTED);
-    publish(device, "t", "banned", 1, true);
+    publish(device, "t", "banned", 2, true);
     publish(other, "t", "welcome", 1, false);
     c->cut_off = false;
     pass_seconds(2);
@@ -390,7 +390,26 @@ static void a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out(voi
     expect(other, MQTT_PUBACK);
     assert_null(device->client);
     for (struct mqtt_frame frame; peer_next(device, &frame);)
-        assert_int_not_equal(frame.type, MQTT_PUBACK);
+        assert_int_not_equal(frame.type, MQTT_PUBREC);
+
+    for (struct sim_node *node = a; node <= c; node++)
+        node->rig.core->base.auth.banned = rig_banned;
+    connect_to(b, device, "device", 1000, false);
+    publish(device, "t", "again", 2, false);
+    settle();
+    expect_message(reader, "again");
+}
+
+static void a_leader_that_is_cut_off_stops_before_the_next_begins(void **state)
+{
+    (void)state;
+    assert_true(bk_node_leads(a->rig.core));
+    a->cut_off = true;
+    for (int i = 0; i < 150; i++) {
+        sim_round(100);
+        assert_false(bk_node_leads(a->rig.core) && bk_node_leads(b->rig.core));
+    }
+    assert_true(bk_node_leads(b->rig.core));
 }
 
 static void the_limit_for_an_address_holds_over_all_nodes(void **state)
@@ -564,6 +583,7 @@ int main(void)
         TEST(the_limit_for_an_address_holds_over_all_nodes),
         TEST(retained_qos0_costs_other_clients_nothing),
         TEST(a_member_that_leaves_as_it_is_chosen_gets_its_messages_in_order),
+        TEST(a_leader_that_is_cut_off_stops_before_the_next_begins),
         TEST(a_second_node_of_one_name_is_refused),
         TEST(a_node_stops_at_what_it_cannot_apply),
         TEST(a_node_that_has_read_another_log_stops),

@@ -259,8 +259,10 @@ bool bk_delivery_apply_publish(struct bk_node *node, struct bk_member *from, str
                               : REASON_NONE;
     if (refusal && from == node->self)
         take_back(node, named.session, refusal, content.topic);
-    if (refusal)
+    if (refusal) {
+        node->skips_receipt = content.qos == 2;
         return true;
+    }
     if (content.path.len && !(flags & FOR_STORED)) {
         if (bk_seen_has(&router->seen, &content))
             return true;

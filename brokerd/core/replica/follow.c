@@ -68,7 +68,9 @@ static bool apply_records(struct bk_node *node, struct bk_member *from, struct b
         enum bk_log_record kind;
         struct bk_decoder in = bk_codec_open_record(&rest, &kind);
         node->messages = 0;
-        bool done = in.bad || appliers[kind](node, from, &in);
+        bool skips = node->skips_receipt && kind == BK_LOG_RECEIPT;
+        node->skips_receipt = false;
+        bool done = in.bad || skips || appliers[kind](node, from, &in);
         if (in.bad)
             bk_role_halt(node, BK_HALT_UNREADABLE);
         if (node->any_void)
@@ -78,10 +80,11 @@ static bool apply_records(struct bk_node *node, struct bk_member *from, struct b
         node->base->effort += EFFORT_PER_RECORD + (records.len - rest.len - node->offset) / 64;
         node->offset = records.len - rest.len;
         node->sequence += BK_SEQUENCES_PER_RECORD;
-        if (rest.len &&
+        if (rest.len && !node->skips_receipt &&
             (!may_go_on(node) || (kind == BK_LOG_DEAD && !bk_holders_lose_orphans(node))))
             return false;
     }
+    node->skips_receipt = false;
     return true;
 }
 

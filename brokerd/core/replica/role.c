@@ -9,7 +9,10 @@
 #include "brokerd/core/replica/returns.h"
 #include "brokerd/core/replica/sharing.h"
 
-enum { DRAIN_STEP_MS = 50 };
+enum {
+    DRAIN_STEP_MS = 50,
+    DOUBT_MS = 7000, /* the others take a silent node for dead after 9 s at the earliest */
+};
 
 static void set_state(struct bk_node *node, enum bk_node_state state)
 {
@@ -109,6 +112,9 @@ void bk_role_update(struct bk_node *node)
         take_lead(node);
     if (node->state == BK_NODE_DRAINING)
         drain_some(node);
+    bool in_doubt = bk_append_waiting_ms(node) >= DOUBT_MS;
+    node->tell |= in_doubt != node->in_doubt;
+    node->in_doubt = in_doubt;
     bk_proposal_settle(node);
     if (node->tell)
         tell(node);

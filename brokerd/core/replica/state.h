@@ -90,6 +90,7 @@ struct bk_node {
     uint64_t messages;      /* that the present record has given rise to */
     bool assembled;         /* the present batch has been added to its member's partial entry */
     bool any_void;          /* a record of ours has had no effect */
+    bool skips_receipt;     /* the next record is that of a QoS 2 message that was refused */
     int64_t wait_until_ms;  /* for QoS 0 that must come first, or 0 */
 
     bool own_entry; /* the present batch has ended one of ours */
@@ -137,6 +138,7 @@ struct bk_node {
     /* role.c */
     uint64_t draining_mark;
     bool resigning;
+    bool in_doubt; /* it has not heard the log for so long that another may soon lead */
     bool leaving;
     bool quit_logged;
     uint32_t drain_rate;
