@@ -3,7 +3,7 @@
 
 #include <openssl/ssl.h>
 
-#include "brokerd/net/conn.h"
+#include "brokerd/net/handler.h"
 
 struct bk_dial_target {
     const char *host; /* a name, or an IP without brackets */

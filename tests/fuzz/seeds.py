@@ -478,30 +478,30 @@ def cluster_seeds() -> Seeds:
     publish = step("publish", fields(0, "there", 0, 0) + message(2, retain=1) + fields(0))
     leave = step("leave", fields(0, "there", "kicked", "", 5, 0))
     return {
-        "session": connect + publish + subscribe + publish + publish
-                   + step("receipt", fields(0, "there", 7, 1))
-                   + step("progress", fields(0, "there", 200, 2, 2, 1, 0x32, 2, 0x56, 3, "t", "",
-                                             "", 1, 1, "t", "t/", 0))
-                   + step("restart") + step("unsubscribe", fields(0, "there", "t")) + leave
-                   + step("timeout", fields(0, "there", seen, 1)),
-        "group": connect + step("subscribe", fields(0, "there", group[1], 1, 0))
-                 + step("packets", mqtt.subscribe(V5, 2, [(group[1], 1)])) + publish + publish
-                 + step("give", fields(*group, 0, "there", 73))
-                 + step("progress", fields(*group, 81)) + step("erase", fields(0, "there"))
-                 + step("return", fields(7, group[1], 89) + message(1))
-                 + step("direct", bytes([steps.index("give")]) + fields(group[1], 0, "here")
-                        + message(0)),
-        "messages": step("publish", fields(16, "", 0, 1) + message(1))
-                    + step("release", fields(41, "")) + step("cancel_delayed", fields(41))
-                    + step("delete_retained", fields("t", 41)) + step("order", fields(3, 2))
-                    + step("direct", bytes([steps.index("publish")]) + message(0))
-                    + step("seconds", bytes(2)) + step("note", fields(5, "sink", "key", "value")),
-        "members": connect + step("heartbeat", fields(1, 1, 5, 1 << 28, 1 << 30, seen))
-                   + step("config", fields("", "digest", "{}"))
-                   + step("evict", fields(0, "here", seen, 0, bytes(16), 1))
-                   + step("batch", b"1" + fields(9, 99, 8, "third", "1.0"))
-                   + step("dead", fields(3, 0)) + step("draining", fields(1)) + step("quit")
-                   + step("seconds", bytes(40)) + step("forget", fields("third")),
+        "session": (connect + publish + subscribe + publish + publish
+                    + step("receipt", fields(0, "there", 7, 1))
+                    + step("progress", fields(0, "there", 200, 2, 2, 1, 0x32, 2, 0x56, 3, "t", "",
+                                              "", 1, 1, "t", "t/", 0))
+                    + step("restart") + step("unsubscribe", fields(0, "there", "t")) + leave
+                    + step("timeout", fields(0, "there", seen, 1))),
+        "group": (connect + step("subscribe", fields(0, "there", group[1], 1, 0))
+                  + step("packets", mqtt.subscribe(V5, 2, [(group[1], 1)])) + publish + publish
+                  + step("give", fields(*group, 0, "there", 73))
+                  + step("progress", fields(*group, 81)) + step("erase", fields(0, "there"))
+                  + step("return", fields(7, group[1], 89) + message(1))
+                  + step("direct", bytes([steps.index("give")]) + fields(group[1], 0, "here")
+                         + message(0))),
+        "messages": (step("publish", fields(16, "", 0, 1) + message(1))
+                     + step("release", fields(41, "")) + step("cancel_delayed", fields(41))
+                     + step("delete_retained", fields("t", 41)) + step("order", fields(3, 2))
+                     + step("direct", bytes([steps.index("publish")]) + message(0))
+                     + step("seconds", bytes(2)) + step("note", fields(5, "sink", "key", "value"))),
+        "members": (connect + step("heartbeat", fields(1, 1, 5, 1 << 28, 1 << 30, seen))
+                    + step("config", fields("", "digest", "{}"))
+                    + step("evict", fields(0, "here", seen, 0, bytes(16), 1))
+                    + step("batch", b"1" + fields(9, 99, 8, "third", "1.0"))
+                    + step("dead", fields(3, 0)) + step("draining", fields(1)) + step("quit")
+                    + step("seconds", bytes(40)) + step("forget", fields("third"))),
     }
 
 

@@ -57,12 +57,6 @@ void bk_base_deinit(struct bk_base *base);
 
 void bk_base_report(struct bk_base *base, const struct bk_event *event);
 
-/* Whether a change must go through the cluster's log before it is made. */
-static inline bool bk_base_must_log(const struct bk_base *base)
-{
-    return base->replication && !base->replication->applying;
-}
-
 static inline bool bk_base_applies_log(const struct bk_base *base)
 {
     return base->replication && base->replication->applying;
