@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/mqtt/encode.h"
+#include "common/mqtt/topic.h"
 
 enum { STALLED_AFTER_MS = 5000 };
 
@@ -109,15 +110,27 @@ void bk_link_set_note(struct bk_link *link, enum bk_note_kind kind, struct bytes
     bk_receiver_set_note(link->broker->core, &link->receiver, key_of(link, kind, name), value);
 }
 
+/* Topics and filters go into packets, and a store that was edited can hold any. */
+static bool is_usable(enum bk_note_kind kind, struct bytes name)
+{
+    if (kind != BK_NOTE_CHANGE && kind != BK_NOTE_FILTER)
+        return true;
+    return bytes_is_text(name) &&
+           (kind == BK_NOTE_CHANGE ? topic_name_valid(name) : topic_filter_valid(name));
+}
+
 struct bytes bk_link_next_note(struct bk_link *link, enum bk_note_kind kind, struct buf *name)
 {
-    struct bytes key = key_of(link, kind, buf_bytes(name));
-    struct bytes value = bk_receiver_next_note(&link->receiver, &key);
-    if (!value.len || key.ptr[0] != kind)
-        return BYTES("");
-    name->len = 0;
-    buf_append(name, bytes_skip(key, 1));
-    return value;
+    for (;;) {
+        struct bytes key = key_of(link, kind, buf_bytes(name));
+        struct bytes value = bk_receiver_next_note(&link->receiver, &key);
+        if (!value.len || key.ptr[0] != kind)
+            return BYTES("");
+        name->len = 0;
+        buf_append(name, bytes_skip(key, 1));
+        if (is_usable(kind, buf_bytes(name)))
+            return value;
+    }
 }
 
 /* Released with free(). */
