@@ -53,6 +53,11 @@ SOURCES = {
         "jwksUrl": "https://me:pass@id.invalid/keys?a=1", "issuer": "us", "audience": "mqtt",
         "groupsClaim": "a.b", "attributeClaims": {"tenant": "org"}}},
 }
+TABLES_AND_TOPICS = {
+    "postgres": {"dsn": "postgres://me:pass@db.invalid/mqtt", "table": "a.b"},
+    "mysql": {"dsn": "me:pass@tcp(db.invalid)/mqtt", "table": "t"},
+    "publish": {"topic": "a/${topic}", "format": "text", "template": "${topic}"},
+}
 SECTIONS = {
     "settings": {"broker": {"allowAnonymous": True, "anonymousAcl": [RULE], "maxInflight": 2,
                             "maxQueuedMessages": 3, "messagesPerSecond": 5}},
@@ -164,9 +169,13 @@ def change(kind: int, number: int, *fields: Union[int, str, bytes], action: int 
 
 def store_seeds() -> Seeds:
     message, session, subscription, delivery, receipt, retained, delayed, will = range(8)
+    clock, note, backlog, chunk, pin, loss = range(8, 14)
     for_ever, soon = 2 ** 32 - 1, NOW_MS + 5000
     text = change(message, 10, "a/b", "hi", b"\x03\0\1t", "a", "root", "", NOW_MS, soon, 2, 1)
     client = change(session, 2, "a", "root", "", 0, 1, 1, 3600, NOW_MS - 5)
+    queued = (change(message, 12, "a/c", "queued", "", "a", "root", "", NOW_MS, 0, 1, 0)
+              + change(delivery, 13, "", 2, 12, 0, 0, 0x11)
+              + change(delivery, 14, b"\x0b\x09", 2, 10, 0, 0, 0x12, "b/b", action=2))
     return {
         "queue": (text + client + change(subscription, 11, "a/+", "a", 2, 2, 9, 12)
                   + change(delivery, 13, b"\x0b\x09", 2, 10, 0, 1, 0x12)
@@ -189,6 +198,22 @@ def store_seeds() -> Seeds:
                    + change(delivery, 12, "", 2, 10, 0, 1, 0x11)),
         "history": (text + client + change(message, 10, action=3) + change(will, 5, action=3)
                     + change(session, 2, "c", "", "", 0, 0, 0, 60, 0, action=2)),
+        "backlog": (text + client + change(subscription, 11, "a/+", "", 2, 2, 0, 0)
+                    + change(backlog, 1, 2, 1, 0, 4, 900, 200, 0, 20, 0, 12, NOW_MS, 0)
+                    + change(chunk, 1 << 41, 2, "", queued)
+                    + change(chunk, 1 << 41 | 3, 0, bytes(12), queued) + change(pin, 10, 1)),
+        "notes": (change(clock, 1, NOW_MS, NOW_MS, NOW_MS, 5, 1, "boot")
+                  + change(session, 1, "", "", "", 100, 0, 7, 0, 0)
+                  + change(session, 2, "up", "", "", 2, 6, 0, for_ever, 0)
+                  + b"".join(change(note, number, *fields) for number, fields in enumerate([
+                      (1, "seen", bytes(range(32))), (1, "node", b"\5"), (2, "ca/b", bytes(8)),
+                      (2, b"e" + bytes(16), b"\1\0\0\0"), (2, "fx/#", "1"), (2, "s", "#"),
+                      (2, "p", "3 e10 peer.invalid:1883 up"),
+                      (2, "r", compact(SECTIONS["bridges"][0]["rules"]))], 20))
+                  + change(loss, 1, 0, "a", "root", "queue_full", 3, NOW_MS)),
+        "undamaged": "damage\n",
+        **{f"damaged-{page}": b"damage\n" + struct.pack(">BHB", page, offset, 2) + b"\xff\1"
+           for page, offset in ((0, 52), (1, 6), (2, 8180), (3, 8), (17, 3), (19, 0), (255, 40))},
     }
 
 
@@ -271,6 +296,11 @@ def transport_seeds() -> Seeds:
         "handover": b"handover\n\1\1" + bytes(range(18)) + b"early",
         "forwarded": "forwarded\n192.0.2.7:80, [2001:db8::1]:443, 10.1.2.3",
         "route": "route\nGET /api/users/a%2Fb%C3%A9",
+        "history": "parameters\n0filter=a/#&cursor=1700000000000-5&order=oldest&maxPayload=9&q=a",
+        "series": "parameters\n1field=a.0.b\\.c&points=60&seconds=9&to=2030-01-31T12:00:00Z",
+        "topics": "parameters\n2prefix=a/&limit=1&cursor=a/b&from=2020-01-31T12:00:00Z",
+        "presence": "parameters\n3online=false&cursor=2:idname&username=name&clientId=id",
+        "names": "names\n" + compact({"acl": [RULE], "attributes": {"a": "b\u00a0"}}),
     }
 
 
@@ -285,8 +315,30 @@ def settings_seeds() -> Seeds:
                 "clientAuth": "require", "usernameFromCn": True},
         "mqttAuth": {"backend": "builtin"},
     }
+    node = {"mqtt": {"ioThreads": 2}, "provision": "p", "cluster": {
+        "url": "nats://[::1]:4222,nats://h:1", "node": "a", "name": "b", "credentials": "u:p",
+        "snapshotBytes": "auto"}}
+    access = {
+        "version": 2, "groups": [{"name": "g", "acl": [RULE], "clientIds": ["${t}-*"]}],
+        "admins": [{"username": "a", "passwordHash": OUR_HASH, "role": "viewer"}],
+        "deletedUsers": {"names": ["gone"]}, "provisioned": [{"part": "groups", "names": ["g"]}],
+        "restrictingGroups": ["g"], "rules": {"history": [{"filter": "a/#", "keepSeconds": 9}]},
+        "users": [{"id": 1, "username": "u", "groups": ["g"], "attributes": {"t": "a"}}]}
+    variables = ["AUTH_PASSWORD_FILE=p", "MQTT_TCP=:1884", "MQTT_IO_THREADS=2", "PERSISTENCE=on",
+                 "TLS_HOSTS=a, b\n", "CLUSTER_URL=nats://h:1", "CLUSTER_NODE=n", "PORT=tcp://h:1",
+                 "PORT_1883_TCP_ADDR=h", f"MQTT_AUTH={compact(SOURCES['jwt'])}"]
     return {
         "config": "config\n" + compact(config),
+        "node": "config\n" + compact(node),
+        "variables": "\fELXMQTT_".join(["environment\n\ufeffa password\r\n", *variables]),
+        "unknown-variable": "environment\n\fELXMQTT_LOG_LEVL_FILE=x",
+        "marker": "marker\n" + compact({"name": "b", "id": 7, "founder": 1, "reload": False,
+                                        "setAside": 0}),
+        "access": "users\n" + compact(access),
+        "targets": "users\n" + compact({"version": 2, "sinks": [
+            {"name": kind, "sql": "SELECT topic FROM '#'", "kind": kind, kind: target}
+            for kind, target in TABLES_AND_TOPICS.items()]}),
+        "postgres": "postgres\npostgresql://me:p%40ss@[::1]:1,h/db?sslmode=require&options=-c%20a",
         "users": "users\n" + compact(json.loads(
             (ROOT / "tests/state/data/users-v1.json").read_text())),
         "one-user": "users\n" + compact({"version": 1, "users": [
@@ -339,8 +391,32 @@ def rights_seeds() -> Seeds:
             "groups": ["g", "gone"], "attributes": {"T": "a"}, "clientIds": ["${t}-*", "$u$*"],
             "acl": [{"filter": "$share/${x}/#", "access": "read", "allow": False},
                     {"filter": "${t}/$u/#", "access": "read", "allow": True}]}),
+        "revoked": b"certificate\n\xda\x39\xa3\xee\2\1\7",
+        "chain": b"certificate\n\xda\x39\xa3\xee\2\2\1\0abcd\2\1\7",
         **{f"hash-{i}": "hash\n" + text
            for i, text in enumerate([OUR_HASH, HASH_6, HASH_7, 32 * "aF", "$2b$04$" + 53 * "a"])},
+    }
+
+
+def reply_seeds() -> Seeds:
+    manifest = dict.fromkeys("format cluster founder snapshot position utcMs usersBytes storeBytes "
+                             "logBytes start previousSequence previousPosition previousStart"
+                             .split(), 1)
+    server = {"data": {"meta_cluster": {"cluster_size": 2}, "config": {"sync_always": True}}}
+    influx = {"name": "i", "sql": "SELECT topic, qos FROM '#'", "kind": "http", "http": {
+        "url": "http://db.invalid/write?db=a&precision=ms", "format": "influx",
+        "template": "m,t=${topic} v=${qos}", "headers": {"Authorization": "Token a-long-secret"}}}
+    return {
+        "greeting": "greeting\nINFO " + compact({"version": "2.10.27", "jetstream": True,
+                                                 "cluster": "c", "max_payload": 1 << 20}),
+        "syncing": f"syncing\n{compact(server)}\f{compact(server)}",
+        "appended": "append\n" + compact({"stream": "log", "seq": 5}),
+        "full": "append\n" + compact({"error": {"err_code": 10077, "description": "no room"}}),
+        "subject": "subject\nelxmqtt.c.log.77",
+        "snapshot": f"snapshot\n{compact(manifest)}\fchecksum!",
+        "taken": f"sink\n0{compact(SECTIONS['sinks'][0])}\n",
+        "rejected": f"sink\n1{compact(influx)}\nbad line, Token a-long-secret\r\n",
+        "busy": f"sink\n4{compact(influx)}\n12345678",
     }
 
 
@@ -397,7 +473,8 @@ def query_seeds() -> Seeds:
                  'm,t=${topic} a=${v},b=${n}i,c="${v}" ${n}', "/a/${v}?b=${n}", "Bearer ${v}",
                  "x/${v}/${topic}"]
     payload = compact({"v": 'é, a="b"\\', "n": 4, "on": True, "list": [1, 2.5]})
-    return {f"rule-{i}-format-{j}": f"{j}{rule}\f{template}\fa/b c\f{payload}"
+    topics = ["a/b c", "a/b c", b"&\0\1a\0\2hi".hex()]
+    return {f"rule-{i}-format-{j}": f"{j}{rule}\f{template}\f{topics[i]}\f{payload}"
             for i, rule in enumerate(rules) for j, template in enumerate(templates)}
 
 
@@ -458,7 +535,8 @@ def varint(number: int) -> bytes:
 def cluster_seeds() -> Seeds:
     steps = ("heartbeat dead quit draining forget order config connect evict leave timeout erase "
              "subscribe unsubscribe receipt note publish progress give return release "
-             "cancel_delayed delete_retained hold batch direct packets seconds restart").split()
+             "cancel_delayed delete_retained hold batch direct packets seconds restart "
+             "damage").split()
 
     def fields(*values: Union[int, str, bytes]) -> bytes:
         return b"".join(varint(value) if isinstance(value, int)
@@ -496,6 +574,7 @@ def cluster_seeds() -> Seeds:
                      + step("delete_retained", fields("t", 41)) + step("order", fields(3, 2))
                      + step("direct", bytes([steps.index("publish")]) + message(0))
                      + step("seconds", bytes(2)) + step("note", fields(5, "sink", "key", "value"))),
+        "notes": connect + step("damage", b"10\5") + publish + step("damage", b"02\1") + leave,
         "members": (connect + step("heartbeat", fields(1, 1, 5, 1 << 28, 1 << 30, seen))
                     + step("config", fields("", "digest", "{}"))
                     + step("evict", fields(0, "here", seen, 0, bytes(16), 1))
@@ -513,9 +592,13 @@ TARGETS = {
     "store": (store_seeds, ["brokerd/core/route/subscribe.c", "brokerd/core/route/retained.c"]),
     "commands": (command_seeds, ["brokerd/control/**/*.c", "proto-ipc/model/**/*.c"]),
     "cluster": (cluster_seeds, ["brokerd/core/route/publish.c"]),
-    "transport": (transport_seeds, ["brokerd/net/wire/proxy.c", "proto-ipc/websocket/upgrade.c"]),
-    "settings": (settings_seeds, ["common/config/config.c", "proto-ipc/model/**/*.c"]),
-    "rights": (rights_seeds, ["brokerd/auth/[gjh]*.c", "common/access/acl*.c"]),
+    "transport": (transport_seeds, ["brokerd/net/wire/proxy.c", "proto-ipc/websocket/upgrade.c",
+                                    "adminsrv/api/traffic/history.c"]),
+    "settings": (settings_seeds, ["common/config/*.c", "proto-ipc/model/**/*.c",
+                                  "brokerd/cluster/base/marker.c"]),
+    "rights": (rights_seeds, ["brokerd/auth/**/*.c", "common/access/acl*.c"]),
+    "replies": (reply_seeds, ["brokerd/cluster/**/*.c", "proto-ipc/model/sink.c",
+                              "brokerd/sink/target/output.c"]),
     "mosquitto": (mosquitto_seeds, ["adminsrv/mosquitto/*.c"]),
     "query": (query_seeds, ["proto-ipc/query/*.c"]),
     "provision": (provision_seeds, ["adminsrv/provision/*.c", "proto-ipc/model/**/*.c"]),

@@ -12,6 +12,7 @@ enum step {
     STEP_PACKETS,                     /* from the client */
     STEP_SECONDS,
     STEP_RESTART,
+    STEP_DAMAGE, /* a restart on a changed note: which, from where, and the new bytes */
     STEP_COUNT,
 };
 
@@ -70,6 +71,33 @@ static void begin(void)
     run(1);
 }
 
+/* The node's notes hold its place in the log, the members, and who has each session. */
+static void damage_note(struct bytes edit)
+{
+    struct bk_overlay *disk = &node->rig.disk;
+    struct bk_change *changes = bk_overlay_sorted(disk);
+    size_t skipped = fuzz_pick(&edit, 4);
+    struct buf value = { 0 };
+    struct buf update = { 0 };
+    for (size_t i = 0; i < disk->net_count && !update.len; i++) {
+        struct bk_record record;
+        if (changes[i].kind != BK_RECORD_NOTE || skipped--)
+            continue;
+        REQUIRE(bk_change_decode(&changes[i], &record));
+        struct bytes old = record.note.value;
+        buf_append(&value, fuzz_take(&old, fuzz_pick(&edit, old.len + 1)));
+        buf_append(&value, edit);
+        fuzz_take(&old, edit.len);
+        buf_append(&value, old);
+        record.note.value = buf_bytes(&value);
+        bk_change_write_record(&update, BK_ACTION_UPDATE, &record);
+    }
+    REQUIRE(bk_overlay_add(disk, buf_bytes(&update)));
+    buf_deinit(&update);
+    buf_deinit(&value);
+    free(changes);
+}
+
 static void take_step(uint8_t step, struct bytes body)
 {
     const struct bk_member *self = node->rig.core->node->self;
@@ -93,8 +121,10 @@ static void take_step(uint8_t step, struct bytes body)
     } else if (step == STEP_PACKETS) {
         buf_append(&out, body);
         peer_send(&client, &out);
-    } else if (step == STEP_RESTART) {
+    } else if (step == STEP_RESTART || step == STEP_DAMAGE) {
         sim_crash(node);
+        if (step == STEP_DAMAGE)
+            damage_note(body);
         sim_start(node);
     }
     run(step == STEP_SECONDS ? (int64_t)body.len * 250 : 1);

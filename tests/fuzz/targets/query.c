@@ -1,5 +1,7 @@
 /* A sink's rule and its templates. The input is a format's digit, then SQL, a template, a topic and
- * a payload, divided by form feeds. Whatever the payload holds, it must stay a value. */
+ * a payload, divided by form feeds. Whatever the payload holds, it must stay a value. The topic is
+ * also read as the sender's attributes, which are queued in that form. */
+#include "brokerd/sink/attributes.h"
 #include "common/mqtt/topic.h"
 #include "proto-ipc/query/evaluate.h"
 #include "proto-ipc/query/template.h"
@@ -118,9 +120,11 @@ void fuzz_one(struct bytes input)
         return;
 
     char *texts[] = { bytes_dup(sql), bytes_dup(template), (char *)fuzz_copy(input) };
+    struct buf attributes = { 0 };
     struct query_message message = { .topic = topic,
                                      .payload = bytes_of(texts[2], input.len),
-                                     .client_id = topic };
+                                     .client_id = topic,
+                                     .attributes = bk_attributes_unpack(topic, &attributes) };
     struct query query = { 0 };
     struct fault fault;
     if (query_translate(&query, texts[0], &fault)) {
@@ -134,6 +138,7 @@ void fuzz_one(struct bytes input)
                 strstr(fault.message, "overflow") || strstr(fault.message, "too large"));
     }
     query_deinit(&query);
+    buf_deinit(&attributes);
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         free(texts[i]);
 }

@@ -1,10 +1,7 @@
-/* What decides a login and its rights: tokens, a web service's replies, rules, and stored hashes.
- */
+/* What decides a login and its rights: tokens, a web service's replies, rules, stored hashes, and
+ * the stored ids of certificates. */
 #include <crypt.h>
-#include <curl/curl.h>
 #include <openssl/hmac.h>
-#include <stdarg.h>
-#include <uv.h>
 
 #include "brokerd/auth/jwt/jwk.h"
 #include "brokerd/auth/jwt/signature.h"
@@ -21,7 +18,9 @@
 #include "common/access/rights_json.h"
 #include "common/mqtt/topic.h"
 #include "common/text/base64.h"
+#include "common/tls/revocation.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/web_service.h"
 
 #define SECRET "the secret that signs the tokens"
 
@@ -139,65 +138,6 @@ static void key_set(struct bytes input)
     json_object_put(header);
 }
 
-/* libcurl makes no request: the reply is handed to the callback that it was given. */
-static struct {
-    curl_write_callback header;
-    curl_write_callback write;
-    void *context;
-    long status;
-    struct bytes body;
-} service;
-
-static CURLcode set_option(CURL *curl, CURLoption option, ...)
-{
-    (void)curl;
-    va_list arguments;
-    va_start(arguments, option);
-    if (option == CURLOPT_HEADERFUNCTION)
-        service.header = va_arg(arguments, curl_write_callback);
-    if (option == CURLOPT_WRITEFUNCTION)
-        service.write = va_arg(arguments, curl_write_callback);
-    if (option == CURLOPT_WRITEDATA)
-        service.context = va_arg(arguments, void *);
-    va_end(arguments);
-    return CURLE_OK;
-}
-
-static CURLcode get_info(CURL *curl, CURLINFO info, ...)
-{
-    (void)curl;
-    va_list arguments;
-    va_start(arguments, info);
-    if (info == CURLINFO_RESPONSE_CODE)
-        *va_arg(arguments, long *) = service.status;
-    va_end(arguments);
-    return CURLE_OK;
-}
-
-static CURLcode perform(CURL *curl)
-{
-    (void)curl;
-    struct bytes body = service.body;
-    service.header("\r\n", 1, 2, service.context);
-    return service.write((char *)body.ptr, 1, body.len, service.context) == body.len
-               ? CURLE_OK
-               : CURLE_WRITE_ERROR;
-}
-
-__typeof__(uv_dlsym) __real_uv_dlsym;
-STAND_IN(uv_dlsym);
-int __wrap_uv_dlsym(uv_lib_t *library, const char *name, void **function)
-{
-    int result = __real_uv_dlsym(library, name, function);
-    if (strcmp(name, "curl_easy_setopt") == 0)
-        *function = set_option;
-    if (strcmp(name, "curl_easy_getinfo") == 0)
-        *function = get_info;
-    if (strcmp(name, "curl_easy_perform") == 0)
-        *function = perform;
-    return result;
-}
-
 /* A digit for the status, and the body. */
 static void reply(struct bytes input)
 {
@@ -205,10 +145,10 @@ static void reply(struct bytes input)
     static const struct auth_config *config;
     if (!config)
         config = config_of("{\"backend\":\"http\",\"http\":{\"url\":\"http://service.invalid/\"}}");
-    service.status = FUZZ_ANY(&input, statuses);
-    service.body = input;
+    web_reply.status = FUZZ_ANY(&input, statuses);
+    web_reply.body = input;
     bool admitted = admits(&bk_http_source, config, BYTES("password"));
-    REQUIRE(admitted ? service.status < 300 : service.status != 204 || input.len > 1 << 20);
+    REQUIRE(admitted ? web_reply.status < 300 : web_reply.status != 204 || input.len > 1 << 20);
 }
 
 /* Such a rule lets through on delivery what it lets one filter, and no other, subscribe to. */
@@ -324,11 +264,38 @@ static void hash(struct bytes input)
     free(stored);
 }
 
+/* Of an issuer without a name, who has revoked the serial number 7. */
+static struct tls_revocations *make_revocations(void)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_method());
+    X509_CRL *list = X509_CRL_new();
+    X509_REVOKED *entry = X509_REVOKED_new();
+    ASN1_INTEGER *serial = ASN1_INTEGER_new();
+    REQUIRE(ASN1_INTEGER_set(serial, 7) && X509_REVOKED_set_serialNumber(entry, serial) &&
+            X509_CRL_add0_revoked(list, entry) &&
+            X509_STORE_add_crl(SSL_CTX_get_cert_store(context), list));
+    struct tls_revocations *made = tls_revocations_new(context);
+    ASN1_INTEGER_free(serial);
+    X509_CRL_free(list);
+    SSL_CTX_free(context);
+    return made;
+}
+
+/* A revoked certificate counts, whatever follows it in the chain. */
+static void certificate(struct bytes input)
+{
+    static struct tls_revocations *revocations;
+    revocations = revocations ? revocations : make_revocations();
+    bool covered = tls_revocations_cover(revocations, input);
+    REQUIRE(covered || !bytes_starts_with(input, BYTES("\xda\x39\xa3\xee\2\1\7")));
+}
+
 void fuzz_one(struct bytes input)
 {
     static const struct fuzz_parser parsers[] = {
-        { "token", token },         { "claims", claims }, { "reply", reply }, { "rules", rules },
-        { "stored", stored_rules }, { "hash", hash },     { "user", user },   { "keys", key_set },
+        { "token", token }, { "claims", claims },       { "reply", reply },
+        { "rules", rules }, { "stored", stored_rules }, { "hash", hash },
+        { "user", user },   { "keys", key_set },        { "certificate", certificate },
     };
     fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
 }

@@ -1,4 +1,8 @@
-/* What an administrator writes: config.json, users.json, and the small languages inside them. */
+/* What an administrator writes or may edit: config.json, the environment, cluster.json, users.json,
+ * and the small languages inside them. */
+#include <uv.h>
+
+#include "brokerd/cluster/base/marker.h"
 #include "common/base/clock.h"
 #include "common/config/config.h"
 #include "common/config/config_file.h"
@@ -7,24 +11,59 @@
 #include "common/text/text.h"
 #include "proto-ipc/model/auth/auth.h"
 #include "proto-ipc/model/auth/auth_mask.h"
+#include "proto-ipc/model/auth/postgres_url.h"
 #include "tests/fuzz/documents.h"
 #include "tests/fuzz/fuzz.h"
 
-static struct bytes file_text;
+static struct bytes config_text;
+static struct bytes other_text;
 
 STAND_IN(file_read);
 bool __wrap_file_read(const char *path, size_t max_size, struct buf *out, struct fault *fault)
 {
-    (void)path, (void)max_size, (void)fault;
-    buf_append(out, file_text);
+    (void)max_size, (void)fault;
+    buf_append(out, strstr(path, "config.json") ? config_text : other_text);
     *buf_reserve(out, 1) = 0;
     return true;
+}
+
+static struct buf variables; /* uv_env_item_t */
+
+STAND_IN(uv_os_environ);
+int __wrap_uv_os_environ(uv_env_item_t **items, int *count)
+{
+    *items = BUF_ITEMS(&variables, uv_env_item_t);
+    *count = (int)BUF_COUNT(&variables, uv_env_item_t);
+    return 0;
+}
+
+STAND_IN(uv_os_free_environ);
+void __wrap_uv_os_free_environ(uv_env_item_t *items, int count)
+{
+    (void)items, (void)count;
+}
+
+STAND_IN(uv_os_getenv);
+int __wrap_uv_os_getenv(const char *name, char *out, size_t *size)
+{
+    for (size_t i = 0; i < BUF_COUNT(&variables, uv_env_item_t); i++) {
+        const uv_env_item_t *item = &BUF_ITEMS(&variables, uv_env_item_t)[i];
+        if (strcmp(item->name, name) != 0)
+            continue;
+        size_t len = strlen(item->value);
+        bool fits = len < *size;
+        if (fits)
+            memcpy(out, item->value, len + 1);
+        *size = len + !fits;
+        return fits ? 0 : UV_ENOBUFS;
+    }
+    return UV_ENOENT;
 }
 
 static void config(struct bytes input)
 {
     struct fault fault;
-    file_text = input;
+    config_text = input;
     struct config *loaded = config_load("config.json", NULL, &fault);
     if (!loaded) {
         fuzz_check_fault(&fault);
@@ -34,6 +73,37 @@ static void config(struct bytes input)
     REQUIRE(*loaded->auth.username && (*loaded->auth.password || *loaded->auth.password_hash));
     REQUIRE(!config_uses_tls(loaded) || (*loaded->tls.cert && *loaded->tls.key));
     config_free(loaded);
+}
+
+/* Form feeds divide the text of any file that a variable names, and then each NAME=VALUE. */
+static void environment(struct bytes input)
+{
+    other_text = fuzz_until(&input, '\f');
+    while (input.len) {
+        struct bytes value = fuzz_until(&input, '\f');
+        char *name = bytes_dup(fuzz_until(&value, '='));
+        *BUF_PUSH(&variables, uv_env_item_t) = (uv_env_item_t){ name, bytes_dup(value) };
+    }
+    config(BYTES("{}"));
+    for (size_t i = 0; i < BUF_COUNT(&variables, uv_env_item_t); i++) {
+        free(BUF_ITEMS(&variables, uv_env_item_t)[i].name);
+        free(BUF_ITEMS(&variables, uv_env_item_t)[i].value);
+    }
+    buf_deinit(&variables);
+    other_text = BYTES("");
+}
+
+static void marker(struct bytes input)
+{
+    struct fault fault;
+    struct bk_marker read;
+    other_text = input;
+    if (bk_marker_read(&(struct config){ .data_dir = "/data" }, &read, &fault))
+        REQUIRE(bytes_is_text(bytes_str(read.name)) && read.id <= INT64_MAX);
+    else
+        fuzz_check_fault(&fault);
+    bk_marker_deinit(&read);
+    other_text = BYTES("");
 }
 
 /* A file that can be read can be written, and sent to a broker that had none. */
@@ -108,6 +178,19 @@ static void dsn(struct bytes input)
     free(text);
 }
 
+/* What passes has its one secret before the one @, where it can be masked. */
+static void postgres_url(struct bytes input)
+{
+    struct fault fault;
+    char *text = bytes_dup(input);
+    if (!postgres_url_check(text, &fault))
+        fuzz_check_fault(&fault);
+    else
+        REQUIRE(!bytes_starts_with(bytes_str(strchr(text, '?')), BYTES("?password=")) &&
+                strchr(text, '@') == strrchr(text, '@'));
+    free(text);
+}
+
 static void address(struct bytes input)
 {
     char *text = bytes_dup(input);
@@ -169,8 +252,11 @@ static void encodings(struct bytes input)
 void fuzz_one(struct bytes input)
 {
     static const struct fuzz_parser parsers[] = {
-        { "config", config },   { "users", users },      { "auth", auth },           { "dsn", dsn },
-        { "address", address }, { "time", time_of_day }, { "encodings", encodings },
+        { "config", config },       { "users", users },
+        { "auth", auth },           { "dsn", dsn },
+        { "address", address },     { "time", time_of_day },
+        { "encodings", encodings }, { "environment", environment },
+        { "marker", marker },       { "postgres", postgres_url },
     };
     fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
 }

@@ -1,7 +1,9 @@
 /* A broker.db that may hold anything. The input is a journal (store/change.h); it is folded into
- * the tables, and a broker starts on those, serves its clients, and starts again. */
+ * the tables, and a broker starts on those, serves its clients, and starts again. After the line
+ * "damage", it is changes to the bytes of a file instead (damage.c). */
 #include "brokerd/store/schema.h"
 #include "brokerd/store/tables.h"
+#include "tests/fuzz/damage.h"
 #include "tests/fuzz/world.h"
 
 /* The bridge and the clients of the seeds come back, and take all that there is for them. */
@@ -57,12 +59,15 @@ void fuzz_one(struct bytes input)
 {
     struct bk_overlay overlay = { 0 };
     struct buf records = { 0 };
+    fuzz_dispatch(input, &(struct fuzz_parser){ "damage", fuzz_salvage }, 1);
     if (bk_overlay_add(&overlay, input) && load(&overlay, &records)) {
         check_compaction(&overlay, buf_bytes(&records));
         world_start(buf_bytes(&records));
         world.unruly = true;
         /* An id may be so near the highest that is believed that the next ones are not. */
         world.stays_up = (world.rig.core->base.last_id | world.rig.core->sessions.last_id) >> 40;
+        /* A start does not read chunks, so only the next can see that one's ids were taken. */
+        world.stays_up |= bk_overlay_next_id(&overlay, BK_RECORD_CHUNK, 0, INT64_MAX) < INT64_MAX;
         script_run(BYTES(VISITS));
         world_end();
     }

@@ -1,13 +1,23 @@
-/* What a stranger can send below MQTT and below REST. Streams must come to the same however they
- * are cut into reads. */
+/* What can be sent below MQTT, and around the body of a REST request. Streams must come to the same
+ * however they are cut into reads. */
+#include <stdio.h>
+
+#include "adminsrv/api/base/white_space.h"
 #include "adminsrv/api/routes.h"
+#include "adminsrv/api/traffic/routes.h"
+#include "adminsrv/base/app.h"
+#include "adminsrv/db/db.h"
 #include "adminsrv/http/caller.h"
 #include "adminsrv/http/query.h"
 #include "adminsrv/http/router.h"
+#include "adminsrv/monitor/monitor.h"
+#include "adminsrv/state/state.h"
 #include "brokerd/net/wire/proxy.h"
 #include "brokerd/net/wire/upgrade.h"
 #include "brokerd/net/wire/websocket.h"
 #include "common/config/config.h"
+#include "common/platform/file.h"
+#include "proto-ipc/model/section.h"
 #include "proto-ipc/websocket/handover.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -156,11 +166,79 @@ static void route(struct bytes input)
     free(path);
 }
 
+STAND_IN(adm_state_section);
+const void *__wrap_adm_state_section(struct adm_state *state, enum section section)
+{
+    (void)state;
+    struct fault fault;
+    return section_read(section, NULL, "", &fault);
+}
+
+STAND_IN(adm_monitor_collect);
+void __wrap_adm_monitor_collect(struct adm_monitor *monitor)
+{
+    (void)monitor;
+}
+
+static struct adm_app app;
+
+static void remove_database(void)
+{
+    char *path = file_path_join(fuzz_scratch(), ADM_DB_FILE);
+    adm_db_close(app.db);
+    (void)remove(path);
+    free(path);
+}
+
+/* A digit for one of the lists that adminsrv itself keeps, and its parameters, already decoded. */
+static void parameters(struct bytes input)
+{
+    const struct adm_route *const lists[] = { &adm_history_routes[0], &adm_history_routes[1],
+                                              &adm_history_routes[2], &adm_presence_routes[0] };
+    static struct config config;
+    struct fault fault;
+    if (!bytes_is_text(input))
+        return;
+    if (!app.db) {
+        config.data_dir = (char *)fuzz_scratch();
+        app.config = &config;
+        app.db = adm_db_open(config.data_dir, &fault);
+        REQUIRE(app.db && atexit(remove_database) == 0);
+    }
+    const struct adm_route *list = FUZZ_ANY(&input, lists);
+    struct adm_request request = { .app = &app, .query = json_object_new_object() };
+    while (input.len) {
+        struct bytes value = fuzz_until(&input, '&');
+        char *name = bytes_dup(fuzz_until(&value, '='));
+        jsonx_set_bytes(request.query, name, value);
+        free(name);
+    }
+    struct adm_reply reply = { 0 };
+    if (list->handle(&request, &reply, &fault))
+        fuzz_check_json(reply.json);
+    else
+        fuzz_check_fault(&fault);
+    json_object_put(reply.json);
+    json_object_put(request.query);
+}
+
+/* Names with white space around them are refused, unless they are stored already. */
+static void names(struct bytes input)
+{
+    struct fault fault;
+    struct json_object *body = jsonx_parse(input, &fault);
+    if (!adm_check_new_names(body, NULL, &fault))
+        fuzz_check_fault(&fault);
+    REQUIRE(adm_check_new_names(body, body, &fault));
+    json_object_put(body);
+}
+
 void fuzz_one(struct bytes input)
 {
     static const struct fuzz_parser parsers[] = {
-        { "frames", frames },     { "upgrade", upgrade },     { "proxy", proxy },
-        { "handover", handover }, { "forwarded", forwarded }, { "route", route },
+        { "frames", frames },         { "upgrade", upgrade },     { "proxy", proxy },
+        { "handover", handover },     { "forwarded", forwarded }, { "route", route },
+        { "parameters", parameters }, { "names", names },
     };
     fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
 }
