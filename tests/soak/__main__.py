@@ -1,7 +1,9 @@
-"""Soaks two bridged brokers in mixed traffic on loopback, and kills one of them again and again.
+"""Soaks two bridged brokers and a cluster of three in mixed traffic on loopback, and kills one
+broker and one machine of the cluster again and again.
 
-Fails if a delivery is lost, repeated or out of order, or if memory, descriptors or databases grow
-over the second half. Tables go to standard output, and the figures so far to standard error.
+Fails if a delivery is lost, repeated or out of order, or if memory, descriptors, databases or the
+cluster's log grow over the second half. Tables go to standard output, and the figures so far to
+standard error.
 """
 
 import argparse
@@ -28,6 +30,8 @@ def parse_arguments() -> argparse.Namespace:
                              "(default: %(default)s)")
     parser.add_argument("--pace", type=float, default=Plan.pace, metavar="FACTOR",
                         help="multiplies the rate of traffic (default: %(default)s)")
+    parser.add_argument("--no-cluster", dest="cluster", action="store_false",
+                        help="only the two brokers, which need no NATS")
     parser.add_argument("--samples", type=argparse.FileType("w", 1), metavar="FILE",
                         help="also write every measurement there, as CSV")
     arguments = parser.parse_args()
@@ -70,7 +74,7 @@ def judge(plan: Plan, outcome: Outcome) -> int:
 def main() -> int:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the daemons are stopped
-    plan = Plan(arguments.duration, arguments.seed, arguments.pace)
+    plan = Plan(arguments.duration, arguments.seed, arguments.pace, arguments.cluster)
     return judge(plan, Course(plan, Progress(arguments.samples)).run())
 
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from typing import Any, Callable, Optional
+from urllib.parse import quote
 
 from harness import DAEMONS, V5, Refused, RestError, User
 
@@ -13,7 +14,8 @@ ADMINISTRATIVE_ACTION, QUOTA_EXCEEDED = 0x98, 0x97
 USERS_KEPT = 5
 BRIDGE = "peer"
 PAGES = ["stats", "stats/history", "clients", "subscriptions", "retained", "topics", "delayed",
-         "events", "users", "bridges", "settings", "export", "/metrics", "/"]
+         "events", "users", "bridges", "sinks", "usage", "settings", "export", "/metrics",
+         "/"]
 
 
 class Administrator(Errands):
@@ -27,7 +29,8 @@ class Administrator(Errands):
 
     def errands(self) -> list[Callable[[], None]]:
         return [self.users_replaced, self.bans, self.kicks, self.tokens, self.rule_changes,
-                self.setting_changes, self.bridge_edits, self.watches, self.dashboard_visits]
+                self.setting_changes, self.bridge_edits, self.watches, self.dashboard_visits,
+                *[self.devices_forgotten] * self.site.plan.judges_flatness]
 
     def _refusal(self, client_id: str, **options: Any) -> Optional[int]:
         try:
@@ -94,6 +97,13 @@ class Administrator(Errands):
                 assert message["payload"] == name
                 return
         raise ConnectionError("the watch ended")
+
+    def devices_forgotten(self) -> None:
+        """Or the list of those that are offline would rightly grow for hours."""
+        for device in self.api.items("presence", online=False):
+            reply = self.api.request("DELETE", f"presence/{quote(device['clientId'], safe='')}")
+            if reply.status >= 500:  # it may be back, or have been listed twice
+                raise RestError("DELETE presence", reply)
 
     def dashboard_visits(self) -> None:
         browser = self.site.login()

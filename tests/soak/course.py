@@ -3,25 +3,25 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 from urllib.parse import quote
 
 from harness import TIMEOUT, wait_until
 
-from . import streams
+from . import sinks, streams
 from .administrator import BRIDGE, Administrator
 from .crew import Crew, Fault
 from .databases import fill_event_log, rows_left
-from .gauges import Gauge, gauges
+from .gauges import Gauge, cluster_gauges, site_gauges
 from .killer import Killer
-from .plan import Plan
+from .nodes import Nodes
+from .plan import FILL_EVENT_LOG_AT_S, Plan
 from .role import Role
-from .site import Site
+from .site import Site, use_io_threads
 from .sleepers import Sleepers
 from .visitors import Visitor
 
 SAMPLE_S = 0.5
-FILL_EVENT_LOG_AT_S = 60
 OVERDUE_S = 4 * TIMEOUT
 ONLY_THE_BROKERS_ID = {"sessions": 1, "clock": 1, "counts": 14}  # counts: a row for each kind
 
@@ -40,14 +40,16 @@ def _bridge(site: Site, port: int, **fields: Any) -> None:
     wait_until(lambda: site.api.get(f"bridges/{BRIDGE}")["state"] == "connected", "the bridge")
 
 
-def _cast(steady: Site, crashing: Site) -> list[Role]:
+def _cast(steady: Site, crashing: Site, stack: ExitStack) -> list[Role]:
     _bridge(steady, crashing.tls_port, tls=True, ca=crashing.cert_path.read_text())
     _bridge(crashing, steady.port, protocolVersion=4, clientId="old")  # which keeps it at 3.1.1
     sources = {site: streams.ordered_sources(site) for site in (steady, crashing)}
     roles: list[Role] = [Killer(crashing, "killer")]
     for site, other in ((steady, crashing), (crashing, steady)):
         roles += [*streams.players(site, sources[site], sources[other]), Visitor(site, "visitor"),
-                  Sleepers(site, "sleeper"), Administrator(site, "operator")]
+                  Sleepers(site, "sleeper"), Administrator(site, "operator"),
+                  sinks.Warehouse(site, stack.enter_context(sinks.Service(site)), sources[site]),
+                  sinks.copies_reader(site, sources[site])]
     return roles
 
 
@@ -58,21 +60,31 @@ class Course:
                  tell: Callable[[float, list[Gauge]], None] = lambda *_: None) -> None:
         self._plan = plan
         self._tell = tell
+        self._nodes: Optional[Nodes] = None
 
     def run(self) -> Outcome:
         """Raises Fault, or what the harness raises for a daemon that crashes or is reported."""
         with ExitStack() as stack:
-            self._sites = [stack.enter_context(Site(name, self._plan))
-                           for name in ("steady", "crashing")]
-            self._gauges = gauges(*self._sites)
-            with Crew(_cast(*self._sites)) as self._crew:
+            steady = Site("steady", self._plan)
+            use_io_threads(steady)
+            self._sites = [stack.enter_context(steady),
+                           stack.enter_context(Site("crashing", self._plan))]
+            self._gauges = site_gauges(*self._sites)
+            if self._plan.cluster:
+                self._nodes = stack.enter_context(Nodes(self._plan))
+                self._gauges += cluster_gauges(self._nodes)
+            with Crew(_cast(*self._sites, stack)) as self._crew:
                 self._load()
                 self._crew.finish()
             for site in self._sites:
-                site.api.delete(f"bridges/{BRIDGE}")
+                for path in (f"bridges/{BRIDGE}", *(f"sinks/{name}" for name in sinks.SINKS)):
+                    site.api.delete(path)
             for site in self._sites:
                 empty(site)
-        return Outcome({site.name: dict(site.counts) for site in self._sites}, self._gauges)
+            counts = {site.name: dict(site.counts) for site in self._sites}
+            if self._nodes:
+                counts["cluster"] = self._nodes.finish()
+        return Outcome(counts, self._gauges)
 
     def _load(self) -> None:
         self._started = time.monotonic()
@@ -95,11 +107,13 @@ class Course:
     def _watch_until(self, end_s: float) -> None:
         while (now_s := time.monotonic() - self._started) < end_s:
             self._crew.check()
+            if self._nodes:
+                self._nodes.check()
             for site in self._sites:
                 if overdue := site.ledger.owed(OVERDUE_S):
                     raise Fault(f"{site.name}: never arrived: {overdue[:10]}")
             for gauge in self._gauges:
-                gauge.samples.append((now_s, gauge.read()))
+                gauge.sample(now_s)
             self._tell(now_s, self._gauges)
             time.sleep(SAMPLE_S)
 

@@ -8,6 +8,7 @@ T = TypeVar("T")
 
 # In a shorter run, caches and files are still filling during the second half.
 SHORTEST_JUDGED_S = 1200
+FILL_EVENT_LOG_AT_S = 60
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Plan:
     duration_s: float = 1800
     seed: int = 1
     pace: float = 1
+    cluster: bool = True
 
     @property
     def judges_flatness(self) -> bool:

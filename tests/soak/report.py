@@ -22,9 +22,12 @@ def _band(band: Band) -> str:
 
 def counts_table(outcome: Outcome) -> str:
     kinds = sorted({kind for counts in outcome.counts.values() for kind in counts})
-    return _table(["", *outcome.counts],
-                  ([kind, *(f"{counts.get(kind, 0):,}" for counts in outcome.counts.values())]
-                   for kind in kinds))
+
+    def row(kind: str) -> list[str]:
+        return [kind, *(f"{counts[kind]:,}" if kind in counts else ""
+                        for counts in outcome.counts.values())]
+
+    return _table(["", *outcome.counts], map(row, kinds))
 
 
 def flatness_table(gauges: list[Gauge], duration_s: float) -> str:

@@ -1,11 +1,12 @@
 """One of the two installations under load, and what is known of it."""
 
+import os
 import threading
 from collections import Counter
 from contextlib import contextmanager
 from typing import Iterable, Iterator, Optional
 
-from harness import DAEMONS, V5, Client, Transport, open_socket
+from harness import DAEMONS, V5, Broker, Client, Transport, open_socket
 from harness.ways import EveryWayBroker
 
 from .ledger import Ledger
@@ -17,6 +18,18 @@ QUEUE_BYTES = 8 << 20
 WINDOW_BYTES = 4096
 # Each start renews a will's grace, so the default would outlast the time between kills.
 WILL_GRACE_S = 1
+IO_THREADS = 2
+
+
+def use_io_threads(broker: Broker) -> None:
+    """Before its start. $ELX_IO_THREADS overrules this."""
+    if not os.environ.get("ELX_IO_THREADS"):
+        broker.configure({"mqtt": {"ioThreads": IO_THREADS}})
+
+
+def messages_on_disk(broker: Broker, client_id: str) -> int:
+    return sum(queue["messagesOnDisk"] for queue in broker.api.get("usage")["backlogs"]
+               if queue["name"] == client_id)
 
 
 class Site(EveryWayBroker):

@@ -4,12 +4,12 @@ import random
 import time
 from typing import Optional, Sequence
 
-from harness import V5, V31, V311, Closed, Packet, Transport, packets
+from harness import DAEMONS, V5, V31, V311, Closed, Packet, Transport, packets
 from harness.actors import Actor, Editor, Publisher, Retainer, Subscriber, Toggler
 
 from .plan import rounds
 from .role import Role
-from .site import Site
+from .site import Site, messages_on_disk
 
 PADDING = [0] * 70 + [100] * 20 + [2000] * 9 + [40_000]
 
@@ -62,7 +62,7 @@ class CarelessSource(Source):
         self.sent += count
 
 
-class Sink(Subscriber):
+class Reader(Subscriber):
     """Must get all that its sources send, in order."""
 
     def __init__(self, site: Site, name: str, version: int, qos: int, topic_filter: str,
@@ -85,12 +85,12 @@ class Sink(Subscriber):
                 if (count := source.sent - self.expected.get(source.name, 0))}
 
 
-class LedgerSink(Sink):
+class LedgerReader(Reader):
     def check(self, source: str, number: int, qos: int) -> None:
         self.site.ledger.deliver((source, number), qos)
 
 
-class CarelessSink(Sink):
+class CarelessReader(Reader):
     """At QoS 0 a message may be lost, but neither repeated nor overtaken."""
 
     def handle(self, packet: Packet) -> None:
@@ -130,7 +130,7 @@ class Player(Role):
     def awaited(self) -> Optional[str]:
         if isinstance(self.actor, Publisher) and self.actor.unfinished:
             return f"{len(self.actor.unfinished)} acknowledgements"
-        if isinstance(self.actor, Sink) and (missing := self.actor.missing()):
+        if isinstance(self.actor, Reader) and (missing := self.actor.missing()):
             return f"messages, by source: {missing}"
         return None
 
@@ -186,6 +186,23 @@ class Player(Role):
         self.site.count("sessions stalled")
 
 
+class Absentee(Player):
+    """Stays away until its queue has gone to disk."""
+
+    LABEL = "messages read back from disk"
+
+    def __init__(self, site: Site, actor: Actor) -> None:
+        super().__init__(site, actor)
+        self._mishaps = rounds(self.dice, [self._stay_away])
+        site.count(self.LABEL, 0)
+
+    def _stay_away(self) -> None:
+        self.recover()
+        time.sleep(self.site.plan.cycle_s / 2)
+        self.rely_on(*DAEMONS)
+        self.site.count(self.LABEL, messages_on_disk(self.site, self.name))
+
+
 class EditorPlayer(Player):
     """An editor checks the broker whenever it connects."""
 
@@ -206,22 +223,23 @@ def players(site: Site, own: list[Source], bridged: list[Source]) -> list[Player
     """own and bridged are the ordered sources of this site and of the other."""
     actors = [
         *own,
-        Sink(site, "s1", V311, 1, "stream/+", "in order", own),
-        Sink(site, "s2", V5, 2, "stream/+", "in order", own),
-        Sink(site, "s3", V31, 2, "stream/#", "in order", own),
-        Sink(site, "pushed", V5, 2, "pushed/stream/+", "by the other's bridge", bridged),
-        Sink(site, "pulled", V311, 2, "pulled/stream/+", "by its own bridge", bridged),
+        Reader(site, "s1", V311, 1, "stream/+", "in order", own),
+        Reader(site, "s2", V5, 2, "stream/+", "in order", own),
+        Reader(site, "s3", V31, 2, "stream/#", "in order", own),
+        Reader(site, "pushed", V5, 2, "pushed/stream/+", "by the other's bridge", bridged),
+        Reader(site, "pulled", V311, 2, "pulled/stream/+", "by its own bridge", bridged),
         CarelessSource(site, "chatter", V311, 0),
-        CarelessSink(site, "listener", V5, 0, "chatter/+", "at QoS 0"),
+        CarelessReader(site, "listener", V5, 0, "chatter/+", "at QoS 0"),
         LedgerSource(site, "jobs1", V311, 1),
         LedgerSource(site, "jobs2", V5, 2),
-        *(LedgerSink(site, f"member{version}", version, 2, "$share/g/work/+", "to a shared group")
+        *(LedgerReader(site, f"member{version}", version, 2, "$share/g/work/+", "to a shared group")
           for version in (V31, V311, V5)),
         DelayedSource(site, "delayer", V5, 2),
-        LedgerSink(site, "late", V5, 2, "late/+", "after a delay"),
-        LedgerSink(site, "heir", V311, 2, "wills/+", "as wills"),
+        LedgerReader(site, "late", V5, 2, "late/+", "after a delay"),
+        LedgerReader(site, "heir", V311, 2, "wills/+", "as wills"),
     ]
     editors: list[Editor] = [Retainer("retainer", V5, site.plan.dice(site.name, "retains")),
                              Toggler("toggler", V311, site.plan.dice(site.name, "toggles"))]
     return [*(Player(site, actor) for actor in actors),
+            Absentee(site, Reader(site, "absentee", V5, 2, "stream/+", "in order", own)),
             *(EditorPlayer(site, editor) for editor in editors)]

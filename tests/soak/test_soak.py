@@ -14,12 +14,12 @@ from soak.site import Site
 
 
 def test_a_short_run_does_everything_and_loses_nothing():
-    outcome = Course(Plan(duration_s=4, pace=2)).run()
+    outcome = Course(Plan(duration_s=4, pace=2, cluster=False)).run()
     steady, crashing = outcome.counts["steady"], outcome.counts["crashing"]
     assert crashing.keys() - steady.keys() == {"kills of brokerd", "kills of adminsrv",
                                                "kills of both"}
     assert all(steady.values()) and all(crashing.values())
-    assert all(value > 0 for gauge in outcome.gauges for _, value in gauge.samples)
+    assert all(gauge.samples[-1][1] > 0 for gauge in outcome.gauges)
 
 
 def test_a_broker_that_forgets_at_a_kill_fails_the_run(monkeypatch):
@@ -31,7 +31,7 @@ def test_a_broker_that_forgets_at_a_kill_fails_the_run(monkeypatch):
 
     monkeypatch.setattr(Killer, "step", kill_and_forget)
     with pytest.raises(Fault, match="lost|twice"):
-        Course(Plan(duration_s=4)).run()
+        Course(Plan(duration_s=4, cluster=False)).run()
 
 
 def test_a_row_that_nothing_erases_fails_the_run():

@@ -14,7 +14,7 @@ from soak.ledger import Ledger
 from soak.plan import Plan
 from soak.role import Role
 from soak.site import Site
-from soak.streams import CarelessSink, LedgerSink, Sink
+from soak.streams import CarelessReader, LedgerReader, Reader
 
 
 @pytest.fixture
@@ -25,38 +25,39 @@ def site(monkeypatch):
     made.close()
 
 
-def hear(sink, numbers):
+def hear(reader, numbers):
     for number in numbers:
-        packet_id = sink.next_id()
-        sink.feed(packets.publish(V5, "a/source", str(number), qos=sink.qos, packet_id=packet_id))
+        packet_id = reader.next_id()
+        reader.feed(packets.publish(V5, "a/source", str(number), qos=reader.qos,
+                                    packet_id=packet_id))
 
 
 @pytest.mark.parametrize("kind, qos, good, bad", [
-    (Sink, 1, [0, 1, 0, 1, 2], 4),  # lost
-    (Sink, 2, [0], 2),  # overtaken
-    (Sink, 2, [0, 1], 1),  # repeated
-    (CarelessSink, 0, [0, 5], 3),
-    (CarelessSink, 0, [0, 5], 5),
-    (LedgerSink, 2, [1, 0], 1),
-    (LedgerSink, 1, [1, 0, 1], None),
+    (Reader, 1, [0, 1, 0, 1, 2], 4),  # lost
+    (Reader, 2, [0], 2),  # overtaken
+    (Reader, 2, [0, 1], 1),  # repeated
+    (CarelessReader, 0, [0, 5], 3),
+    (CarelessReader, 0, [0, 5], 5),
+    (LedgerReader, 2, [1, 0], 1),
+    (LedgerReader, 1, [1, 0, 1], None),
 ])
-def test_a_sink_takes_what_its_qos_allows_and_no_more(site, kind, qos, good, bad):
-    sink = kind(site, "sink", V5, qos, "a/+", "here")
+def test_a_reader_takes_what_its_qos_allows_and_no_more(site, kind, qos, good, bad):
+    reader = kind(site, "reader", V5, qos, "a/+", "here")
     for number in range(2):
         site.ledger.allow(("source", number))
-    hear(sink, good)
+    hear(reader, good)
     assert site.counts["delivered here"] == len(good)
     if bad is not None:
         with pytest.raises(AssertionError, match=str(bad)):
-            hear(sink, [bad])
+            hear(reader, [bad])
 
 
-def test_a_sink_misses_the_last_messages(site):
-    sink = Sink(site, "sink", V5, 1, "a/+", "here", [SimpleNamespace(name="source", sent=3)])
-    hear(sink, [0])
-    assert sink.missing() == {"source": 2}
-    hear(sink, [1, 2])
-    assert not sink.missing()
+def test_a_reader_misses_the_last_messages(site):
+    reader = Reader(site, "reader", V5, 1, "a/+", "here", [SimpleNamespace(name="source", sent=3)])
+    hear(reader, [0])
+    assert reader.missing() == {"source": 2}
+    hear(reader, [1, 2])
+    assert not reader.missing()
 
 
 def test_the_ledger_owes_only_what_was_promised_and_has_not_come():

@@ -134,12 +134,17 @@ class Course:
         while True:
             yield from self._dice.sample(self._plan.kinds, len(self._plan.kinds))
 
+    def _line_up(self) -> list[Machine]:
+        """The first are struck."""
+        machines = self._dice.sample(self._site.machines, len(NODES))
+        if self._dice.random() < 0.5:
+            leader = self._site.log_leader()
+            machines.sort(key=lambda machine: machine is not leader)
+        return machines
+
     def _strike(self, name: str) -> Fault:
         kind, dice, site = KINDS[name], self._dice, self._site
-        machines = dice.sample(site.machines, len(NODES))
-        if dice.random() < 0.5:
-            leader = site.log_leader()
-            machines.sort(key=lambda machine: machine is not leader)
+        machines = self._line_up()
         victims, others = machines[:kind.victims], machines[kind.victims:]
         lasts_long = dice.random() < self._plan.long_share
 
