@@ -36,6 +36,7 @@ struct option {
     const char *setting; /* of settings.broker */
     int64_t max;
     const char *remark;
+    const char *same; /* for warn(): the values that match this broker, if not "false" */
 };
 
 static struct mosq_listener *current_listener(struct reader *r)
@@ -188,11 +189,10 @@ static void skip(struct reader *r, const struct option *option, const struct mos
     adm_mosq_note(r->import, MOSQ_SKIPPED, line, "%s", option->remark);
 }
 
-/* For an option that restricted or separated clients. The value "false" matches this broker, and
- * needs no note. */
+/* For an option that decided who got in or what was delivered. */
 static void warn(struct reader *r, const struct option *option, const struct mosq_line *line)
 {
-    if (adm_mosq_is(line->text, "false"))
+    if (adm_mosq_is_among(line->text, option->same ? option->same : "false"))
         adm_mosq_note(r->import, MOSQ_IMPORTED, line, "it is the same here");
     else
         adm_mosq_note(r->import, MOSQ_WARNING, line, "does not come over: %s", option->remark);
@@ -224,17 +224,18 @@ static const struct option options[] = {
       .remark = "takes effect through config.json; sessions and their queues come over only with "
                 "elxmqttctl's --switch-over" },
     { "max_connections", read_limit, "maxConnections", LARGEST,
-      "it counts all listeners together" },
-    { "global_max_connections", read_limit, "maxConnections", LARGEST, NULL },
-    { "max_packet_size", read_limit, "maxPacketSize", MAX_PACKET_BYTES, NULL },
+      .remark = "it counts all listeners together" },
+    { "global_max_connections", read_limit, "maxConnections", .max = LARGEST },
+    { "max_packet_size", read_limit, "maxPacketSize", .max = MAX_PACKET_BYTES },
     { "message_size_limit", read_payload_limit, "maxPacketSize", MAX_PACKET_BYTES,
-      "whole packets are limited, with 1024 bytes added for the topic" },
-    { "max_inflight_messages", read_limit, "maxInflight", UINT16_MAX, NULL },
-    { "max_queued_messages", read_queue_limit, "maxQueuedMessages", LARGEST, NULL },
-    { "max_queued_bytes", read_queue_limit, "maxQueuedBytes", LARGEST, NULL },
-    { "max_keepalive", read_limit, "maxKeepAlive", UINT16_MAX, "it binds MQTT 5.0 clients only" },
-    { "max_topic_alias", read_limit, "maxTopicAliases", UINT16_MAX, NULL },
-    { "persistent_client_expiration", read_duration, "maxSessionExpiry", UINT32_MAX, NULL },
+      .remark = "whole packets are limited, with 1024 bytes added for the topic" },
+    { "max_inflight_messages", read_limit, "maxInflight", .max = UINT16_MAX },
+    { "max_queued_messages", read_queue_limit, "maxQueuedMessages", .max = LARGEST },
+    { "max_queued_bytes", read_queue_limit, "maxQueuedBytes", .max = LARGEST },
+    { "max_keepalive", read_limit, "maxKeepAlive", UINT16_MAX,
+      .remark = "it binds MQTT 5.0 clients only" },
+    { "max_topic_alias", read_limit, "maxTopicAliases", .max = UINT16_MAX },
+    { "persistent_client_expiration", read_duration, "maxSessionExpiry", .max = UINT32_MAX },
     { "mount_point", warn,
       .remark = "this listener's clients will share topics with all others, unprefixed" },
     { "use_username_as_clientid", warn,
@@ -244,6 +245,21 @@ static const struct option options[] = {
       .remark = "only a certificate's common name can be the user name" },
     { "psk_file", warn, .remark = "TLS with pre-shared keys is not supported" },
     { "psk_hint", read_psk_hint, .remark = "TLS with pre-shared keys is not supported" },
+    { "queue_qos0_messages", warn, .same = "false 0",
+      .remark = "QoS 0 is not queued for a client that is away, nor for a bridge whose link is "
+                "down; publish and subscribe at QoS 1" },
+    { "upgrade_outgoing_qos", warn, .same = "false 0",
+      .remark = "a message is delivered at no higher QoS than it was published with, so one at "
+                "QoS 0 is neither repeated nor queued for a client that is away" },
+    { "max_qos maximum_qos", warn, .same = "2", .remark = "clients may use every QoS" },
+    { "retain_available", warn, .same = "true 1",
+      .remark = "clients may retain messages, and later subscribers get them" },
+    { "check_retain_source", warn, .same = "false 0",
+      .remark = "a retained message is delivered even after its publisher has lost the right" },
+    { "allow_zero_length_clientid", warn, .same = "true 1",
+      .remark = "a client without an id is given one" },
+    { "accept_protocol_versions", warn, .same = "3,4,5",
+      .remark = "clients may use MQTT 3.1, 3.1.1 and 5.0" },
     { "auth_plugin_deny_special_chars", skip, .remark = "there is no such setting here" },
     { "persistence_location", read_database_directory, .remark = STORED_AT_ONCE },
     { "persistence_file", read_database_name, .remark = STORED_AT_ONCE },
@@ -257,13 +273,11 @@ static const struct option options[] = {
       skip,
       .remark = "TLS here is 1.2 or later with OpenSSL's defaults, and the files that config.json "
                 "names" },
-    { "accept_protocol_versions allow_duplicate_messages allow_zero_length_clientid auto_id_prefix "
-      "check_retain_source enable_control_api enable_proxy_protocol global_max_clients http_dir "
-      "listener_auto_id_prefix max_inflight_bytes max_qos maximum_qos max_topic_alias_broker "
-      "memory_limit "
-      "packet_buffer_size proxy_protocol_v2_require_tls queue_qos0_messages retain_available "
+    { "allow_duplicate_messages auto_id_prefix enable_control_api enable_proxy_protocol "
+      "global_max_clients http_dir listener_auto_id_prefix max_inflight_bytes "
+      "max_topic_alias_broker memory_limit packet_buffer_size proxy_protocol_v2_require_tls "
       "retain_expiry_interval retry_interval set_tcp_nodelay socket_domain store_clean_interval "
-      "sys_interval upgrade_outgoing_qos websockets_headers_size websockets_origin",
+      "sys_interval websockets_headers_size websockets_origin",
       skip, .remark = "there is no such setting here" },
 };
 
@@ -369,11 +383,14 @@ static void read_include_dir(struct reader *r, const struct option *option,
 static void end_listeners(struct reader *r)
 {
     if (!r->standard.defined && !r->listeners.len) {
+        adm_mosq_note(r->import, MOSQ_WARNING, &r->standard.line,
+                      "without a listener, Mosquitto 2 serves this machine only, and so does the "
+                      "mqtt.tcp of this report. Mosquitto 1.x served every address: if devices "
+                      "connect from elsewhere, add \"listener 1883\" to the file and import that");
         if (!r->anonymous_line.number)
-            adm_mosq_note(
-                r->import, MOSQ_CHANGED, &r->standard.line,
-                "without a listener, Mosquitto 2 serves this machine only, and by default "
-                "admits anonymous clients; here they need allowAnonymous");
+            adm_mosq_note(r->import, MOSQ_CHANGED, &r->standard.line,
+                          "without a listener, Mosquitto admits anonymous clients by default; here "
+                          "they need allowAnonymous");
         r->standard.host = BYTES("127.0.0.1");
         r->standard.defined = true;
     }

@@ -351,6 +351,33 @@ def test_a_listener_with_pre_shared_keys_does_not_become_a_plain_one(shared_brok
     assert report["configJson"]["mqtt"] == {"tcp": "", "tls": ""}
 
 
+@pytest.mark.parametrize("option, same, other, effect", [
+    ("queue_qos0_messages", "false", "true", "QoS 0 is not queued"),
+    ("upgrade_outgoing_qos", "0", "1", "no higher QoS"),
+    ("max_qos", "2", "1", "every QoS"),
+    ("retain_available", "true", "false", "may retain"),
+    ("check_retain_source", "false", "true", "lost the right"),
+    ("allow_zero_length_clientid", "true", "false", "without an id"),
+    ("accept_protocol_versions", "3,4,5", "5", "3.1.1"),
+])
+def test_an_option_that_changed_delivery_is_a_warning(shared_broker, option, same, other, effect):
+    report = send(shared_broker, dryRun=True,
+                  config=f"listener 1883\n{option} {same}\n{option} {other}")
+    assert ("config", 2) in notes(report, "imported")
+    assert ("config", 3) in notes(report, "warning") and effect in said(report, "warning")
+
+
+@pytest.mark.parametrize("config, address", [
+    ("persistence true", "127.0.0.1:1883"),
+    ("allow_anonymous false", "127.0.0.1:1883"),
+    ("allow_anonymous false\nlistener 1883", ":1883"),
+])
+def test_a_file_without_a_listener_is_said_to_shut_devices_out(shared_broker, config, address):
+    report = send(shared_broker, config=config, dryRun=True)
+    assert report["configJson"]["mqtt"]["tcp"] == address
+    assert ("1.x served every address" in said(report, "warning")) == (address != ":1883")
+
+
 def test_the_printed_config_does_not_lose_the_copied_messages(shared_broker):
     report = send(shared_broker, config="persistence false", dryRun=True)
     assert "persistence" not in report["configJson"]
