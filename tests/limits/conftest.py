@@ -21,11 +21,13 @@ def broker():
 
 
 @pytest.fixture
-def pressure(broker, request):
-    """A context for the load. Takes the bystander's way in and options, and the caps on memory."""
-    def record(name, value):
-        request.node.user_properties.append((name, value))
+def record(request):
+    return lambda name, value: request.node.user_properties.append((name, value))
 
+
+@pytest.fixture
+def pressure(broker, record):
+    """A context for the load. Takes the bystander's way in and options, and the caps on memory."""
     def press(way="mqtt.tcp", brokerd=100 * MIB, adminsrv=100 * MIB, **options):
         return held(broker, lambda: broker.enter(way, **options),
                     {"brokerd": brokerd, "adminsrv": adminsrv}, record)

@@ -12,7 +12,7 @@ import struct
 import threading
 import time
 from contextlib import contextmanager
-from typing import Callable, Iterable, Iterator, TypeVar
+from typing import Callable, Iterable, Iterator, Optional, TypeVar
 
 from harness import DAEMONS, TIMEOUT, V5, Broker, Client, Type, packets, peak_bytes, unique
 
@@ -35,7 +35,7 @@ QUOTA = sized(64 * MIB, GIB)
 class Bystander(threading.Thread):
     """Connects, subscribes and sends itself a message, over and over."""
 
-    def __init__(self, enter: Callable[[], Client]) -> None:
+    def __init__(self, enter: Optional[Callable[[], Client]]) -> None:
         super().__init__(daemon=True)
         self.enter = enter
         self.longest_s = 0.0
@@ -61,19 +61,24 @@ class Bystander(threading.Thread):
 
 
 @contextmanager
-def held(broker: Broker, enter: Callable[[], Client], caps: dict[str, int],
+def held(broker: Broker, enter: Optional[Callable[[], Client]], caps: dict[str, int],
          record: Callable[[str, object], None]) -> Iterator[None]:
-    """Fails unless the bystander is served throughout and the daemons keep to their caps."""
+    """Fails unless the bystander is served throughout and the daemons keep to their caps.
+
+    Without enter there is no bystander, for a load under which nobody can be served.
+    """
     if FULL_SIZE:
         # A broken limit then ends brokerd, and not the machine.
         resource.prlimit(broker.pid(), resource.RLIMIT_DATA, (2 * caps["brokerd"] + GIB,) * 2)
     bystander = Bystander(enter)
-    bystander.start()
+    if enter:
+        bystander.start()
     try:
         yield
     finally:
         bystander.done.set()
-        bystander.join()
+        if enter:
+            bystander.join()
     peaks = {name: peak_bytes(broker.pid(name)) for name in DAEMONS}
     if FULL_SIZE:
         record("figures", f"{peaks['brokerd'] // MIB:7} {peaks['adminsrv'] // MIB:8}"
@@ -83,6 +88,15 @@ def held(broker: Broker, enter: Callable[[], Client], caps: dict[str, int],
     if FULL_SIZE:
         assert bystander.longest_s < LONGEST_WAIT_S
         assert all(peaks[name] < caps[name] for name in DAEMONS), (peaks, caps)
+
+
+def flood(client: Client, topic: str, total_bytes: int, size: int = 64 * KIB,
+          retain: bool = False) -> int:
+    """At QoS 1, and all must be acknowledged. Returns how many messages that was."""
+    payload, count = bytes(size), total_bytes // size
+    for _ in range(0, count, 16):
+        assert not any(client.publish_all([(topic, payload)] * 16, retain=retain))
+    return -(-count // 16) * 16
 
 
 def subscribe_all(client: Client, filters: Iterable[str]) -> list[int]:
