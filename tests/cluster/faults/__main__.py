@@ -92,6 +92,7 @@ def judge(outcomes: Sequence[Outcome]) -> int:
     print()
     for outcome in outcomes:
         for title, lines in (("losses inside NATS", outcome.nats_losses),
+                             ("NATS servers that needed a restart", outcome.nats_restarts),
                              ("violations", outcome.violations)):
             if lines:
                 print(f"Seed {outcome.seed}, {title}: {len(lines)}", *lines[:SHOWN_VIOLATIONS],

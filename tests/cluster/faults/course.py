@@ -62,6 +62,7 @@ class Outcome:
     faults: list[Fault] = field(default_factory=list)
     violations: list[str] = field(default_factory=list)
     nats_losses: list[str] = field(default_factory=list)
+    nats_restarts: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
 
 
@@ -189,9 +190,21 @@ class Course:
         """The next fault may wipe a disk, so the other copies must be whole."""
         self._wait(lambda: self._serve(self._site.machines, since), "all nodes to acknowledge")
         try:
-            self._wait(lambda: not self._site.stale_replicas(), "all NATS servers to be current")
-        except TimeoutError as error:
-            raise TimeoutError(f"{error}; {self._site.stale_replicas()}") from None
+            self._wait_current()
+        except TimeoutError:
+            self._restart_stale_servers()
+            self._wait_current()
+
+    def _wait_current(self) -> None:
+        self._wait(lambda: not self._site.stale_machines(), "all NATS servers to be current")
+
+    def _restart_stale_servers(self) -> None:
+        """NATS at times leaves a server without its copy, and the guide says to restart that."""
+        for machine in self._site.stale_machines():
+            self._outcome.nats_restarts.append(f"{self._when(time.monotonic())}: "
+                                               f"{machine.server.name} did not catch up")
+            machine.server.stop()
+        self._site.heal()
 
     def _measure(self, fault: Fault) -> None:
         history, end = self._traffic.history, time.monotonic()

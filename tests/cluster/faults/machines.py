@@ -134,14 +134,14 @@ class Site:
                 return reply
         return None
 
-    def stale_replicas(self) -> Optional[str]:
-        """What NATS says of a stream that some server lacks a part of."""
+    def stale_machines(self) -> list[Machine]:
+        """Those whose NATS server is not known to have all of both streams."""
+        current = {machine.server.name for machine in self.machines}
         for stream in (self.cluster.log_stream, self.cluster.snapshot_stream):
             group = (self.ask_nats(f"STREAM.INFO.{stream}") or {}).get("cluster", {})
-            if "leader" not in group or [peer["current"] for peer in group.get("replicas", ())] != [
-                    True, True]:
-                return f"{stream}: {group}"
-        return None
+            current &= {group.get("leader"), *(peer["name"] for peer in group.get("replicas", ())
+                                               if peer["current"] and "leader" in group)}
+        return [machine for machine in self.machines if machine.server.name not in current]
 
     def log_leader(self) -> Optional[Machine]:
         info = self.ask_nats(f"STREAM.INFO.{self.cluster.log_stream}") or {}
