@@ -124,9 +124,9 @@ if FULL_SIZE:  # layouts_test.c has these on a clock of its own
             while not problem(open_broker):
                 assert beats < 600, "the loop went unnoticed"
                 sensor.publish("beat", "alive", 1)
-                assert reader.message().payload == b"alive"
                 beats += 1
-                time.sleep(1)  # the sensor's rhythm
+                time.sleep(1)  # the sensor's rhythm; to wait for its message would close a ring
+            assert [each.payload for each in reader.messages(beats)] == [b"alive"] * beats
             assert '"data"' in problem(open_broker)
             assert open_broker.stats()["drops"]["bridge_loop"] == 1
 
