@@ -67,7 +67,9 @@ def _broker_gauges(name: str, broker: Broker, descriptors: int) -> list[Gauge]:
           for daemon in DAEMONS),
         *(Gauge(f"{name}: {daemon} threads", partial(_entries, broker, daemon, "task"), 2)
           for daemon in DAEMONS),
-        _database_gauge(name, broker, "broker.db"),
+        # A node's load pauses at each fault, and its WAL then shrinks.
+        Gauge(f"{name}: broker.db and WAL, MiB", partial(_database_mib, broker, "broker.db"), 2,
+              troughs=isinstance(broker, Site)),
         # Real events pack the indexes less tightly than the copies whose place they take.
         _database_gauge(name, broker, "admin.db", 1),
     ]
