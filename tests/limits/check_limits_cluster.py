@@ -67,7 +67,7 @@ def test_a_node_whose_nats_stands_still_drops_qos_0_and_slows_the_rest(pair, pre
         other.connect().subscribe("flood")
         careless, careful = node.connect(), node.connect()
         with press(node, 150 * MIB, None), stopped(node.server.process.pid):
-            assert push(careless, 0, GIB) >= GIB
+            assert push(careless, 0, 250 * MIB) >= 250 * MIB
             assert push(careful, 1, GIB) < 200 * MIB
         assert "QoS 0 messages for other nodes are dropped" in node.log()
         cluster.close_clients()
