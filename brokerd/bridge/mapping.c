@@ -27,8 +27,8 @@ static bool covers(struct bytes outer, struct bytes inner)
 static bool intersect(struct bytes a, struct bytes b)
 {
     for (;;) {
-        struct bytes of_a;
-        struct bytes of_b;
+        struct bytes of_a = { 0 };
+        struct bytes of_b = { 0 };
         bool more_a = topic_next_level(&a, &of_a);
         bool more_b = topic_next_level(&b, &of_b);
         if ((more_a && bytes_equal(of_a, BYTES("#"))) || (more_b && bytes_equal(of_b, BYTES("#"))))

@@ -24,7 +24,7 @@ static void set_state(struct bk_node *node, enum bk_node_state state)
     node->tell = true;
 }
 
-static void tell(struct bk_node *node)
+static void tell_owner(struct bk_node *node)
 {
     bool applying = node->replication.applying;
     node->replication.applying = node->tell = false;
@@ -57,7 +57,7 @@ static void take_lead(struct bk_node *node)
 static void resign(struct bk_node *node)
 {
     node->resigning = true;
-    tell(node);
+    tell_owner(node);
     bk_returns_log(node);
     bk_progress_log_all(node);
     node->replication.leads = false;
@@ -117,7 +117,7 @@ void bk_role_update(struct bk_node *node)
     node->in_doubt = in_doubt;
     bk_proposal_settle(node);
     if (node->tell)
-        tell(node);
+        tell_owner(node);
 }
 
 static void close_all(struct bk_node *node, enum reason why)
@@ -171,7 +171,7 @@ static void stop_serving(struct bk_node *node, enum bk_node_state state)
     node->join_nonce = node->probe_nonce = node->heartbeat_mark = node->draining_mark = 0;
     node->quiet_probes = node->busy_probes = 0;
     node->probe_ms = node->wait_until_ms = 0;
-    tell(node);
+    tell_owner(node);
     bk_node_due(node, bk_node_now_ms(node));
 }
 
