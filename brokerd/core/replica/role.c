@@ -110,7 +110,7 @@ void bk_role_update(struct bk_node *node)
     if (bk_node_serves(node) && !node->resigning && !node->replication.leads &&
         log->committed >= node->draining_mark && bk_node_leader(node) == node->self)
         take_lead(node);
-    if (node->state == BK_NODE_DRAINING)
+    if (node->self && node->state == BK_NODE_DRAINING)
         drain_some(node);
     bool in_doubt = bk_append_waiting_ms(node) >= DOUBT_MS;
     node->tell |= in_doubt != node->in_doubt;
