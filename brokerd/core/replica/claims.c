@@ -104,8 +104,8 @@ void bk_claims_drop(struct bk_replication *replication, struct bk_claim_in_log *
 
 void bk_claims_discard(struct bk_node *node)
 {
-    while (node->claims[LOGGED].first)
-        claim_free(node, claim_of(node->claims[LOGGED].first));
+    for (struct bk_claim_in_log *claim; (claim = claim_of(list_shift(&node->claims[LOGGED])));)
+        claim_free(node, claim);
     table_deinit(&node->claims_by_name);
     node->claims_by_name = (struct table){ 0 };
 }
@@ -374,7 +374,6 @@ static void retry(struct bk_node *node, struct bk_claim_in_log *claim)
 {
     struct bk_client *client = claim->client;
     struct bk_handshake *handshake = client->extra->handshake;
-    unlist(node, claim);
     if (claim->config_sequence == node->config_sequence) {
         bk_admit(node->clients, client, handshake, &claim->login);
     } else if (!client->conn) {
@@ -400,8 +399,8 @@ void bk_claims_run(struct bk_node *node)
                 move(node, claim, DUE);
         }
     }
-    while (node->claims[DUE].first)
-        retry(node, claim_of(node->claims[DUE].first));
+    for (struct bk_claim_in_log *claim; (claim = claim_of(list_shift(&node->claims[DUE])));)
+        retry(node, claim);
     if (node->claims[WAITING].first)
         bk_node_due(node, node->claims_ms);
 }

@@ -129,10 +129,9 @@ static void start_timers(struct bk_router *router, struct bk_session *session)
     bk_waiting_suspend(&router->sessions->queues, &session->queue);
     if (session->kind == BK_KIND_WILL && !bk_session_will(session)) {
         bk_lifetime_end(router, session, REASON_SESSION_ENDED);
-    } else if (session->kind == BK_KIND_WILL) {
-        bk_lifetime_schedule(router, session);
-    } else if (session->kind == BK_KIND_CLIENT && router->base->replication) {
-        bk_lifetime_schedule(router, session); /* the log says what happens to it */
+    } else if (session->kind == BK_KIND_WILL ||
+               (session->kind == BK_KIND_CLIENT && router->base->replication)) {
+        bk_lifetime_schedule(router, session); /* in a cluster, the log says what happens to it */
     } else if (session->kind == BK_KIND_CLIENT) {
         /* A will that is due waits for the first turn, when the revocation lists are loaded. */
         if (can_defer(router->sessions, session) &&
