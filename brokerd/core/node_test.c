@@ -469,6 +469,19 @@ static void a_member_that_leaves_as_it_is_chosen_gets_its_messages_in_order(void
     expect_message(reader, "second");
 }
 
+static void the_store_keeps_up_with_a_log_that_changes_nothing(void **state)
+{
+    (void)state;
+    static char payload[300 << 10];
+    memset(payload, 'x', sizeof payload - 1);
+    connect_to(b, device, "device", 0, false);
+    uint64_t before = sim_log_length();
+    publish(device, "unread", payload, 1, false);
+    settle();
+    expect(device, MQTT_PUBACK);
+    assert_true(bk_node_first_needed_by_store(a->rig.core) > before + 1);
+}
+
 static void a_second_node_of_one_name_is_refused(void **state)
 {
     (void)state;
@@ -584,6 +597,7 @@ int main(void)
         TEST(retained_qos0_costs_other_clients_nothing),
         TEST(a_member_that_leaves_as_it_is_chosen_gets_its_messages_in_order),
         TEST(a_leader_that_is_cut_off_stops_before_the_next_begins),
+        TEST(the_store_keeps_up_with_a_log_that_changes_nothing),
         TEST(a_second_node_of_one_name_is_refused),
         TEST(a_node_stops_at_what_it_cannot_apply),
         TEST(a_node_that_has_read_another_log_stops),

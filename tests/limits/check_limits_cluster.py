@@ -106,7 +106,7 @@ def test_a_full_log_slows_publishers(pair, press):
     config = cluster.nats.api(f"STREAM.INFO.{cluster.log_stream}")["config"]
     cluster.nats.api(f"STREAM.UPDATE.{cluster.log_stream}", {**config, "max_bytes": 16 * MIB})
     with press(cluster[0], 150 * MIB, None):
-        flood(cluster[0].connect(), "flood", 24 * MIB, retain=True)
+        flood(cluster[0].connect(), "flood", 24 * MIB)
     assert "the log refuses changes" in cluster[0].log()
 
 

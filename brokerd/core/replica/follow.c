@@ -196,6 +196,7 @@ static bool apply_batch(struct bk_node *node, struct bk_batch *batch)
     struct bk_decoder *in = &batch->fields;
     bool done = true;
     node->unnoted = true;
+    node->unnoted_bytes += in->rest.len;
     node->own_entry = false;
     if (!in->bad && batch->kind == BK_BATCH_PROBE)
         done = bk_membership_apply_probe(node, in);

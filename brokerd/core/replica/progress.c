@@ -13,7 +13,8 @@
 /* Of a message in flight; the rest of the number is its delivery's flags. */
 enum { RELEASED = 0x20, RETAINED = 0x40 };
 
-bool bk_progress_is_ours(const struct bk_node *node, const struct bk_session *session)
+/* Whether this node holds session, and others keep a copy of its queue. */
+static bool is_ours(const struct bk_node *node, const struct bk_session *session)
 {
     if (session->kind == BK_KIND_CLIENT)
         return bk_client_of(session) && session->extra->replica->tracked;
@@ -34,7 +35,7 @@ void bk_progress_note(struct bk_replication *replication, struct bk_queue *queue
 {
     struct bk_session *session = CONTAINER_OF(queue, struct bk_session, queue);
     struct bk_node *node = bk_node_of(replication);
-    if (!bk_progress_is_ours(node, session))
+    if (!is_ours(node, session))
         return;
     struct bk_replica *replica = bk_session_replica(session);
     replication->log.written++;
@@ -85,7 +86,8 @@ static void put_in_flight(struct buf *out, const struct bk_delivery *d, uint64_t
     bk_put_bytes(out, bk_delivery_topic(d));
 }
 
-static void put_replays(struct buf *out, const struct bk_node *node, const struct bk_session *session)
+static void put_replays(struct buf *out, const struct bk_node *node,
+                        const struct bk_session *session)
 {
     /* The copies have begun one for each subscription on its way, which this node has not. */
     bk_put_number(out, !session->extra->replica->coming_subscriptions);

@@ -11,9 +11,6 @@
 #include "brokerd/core/replica/codec.h"
 #include "brokerd/core/replica/state.h"
 
-/* Whether this node holds session, and others keep a copy of its queue. */
-bool bk_progress_is_ours(const struct bk_node *node, const struct bk_session *session);
-
 /* Whether from may write records for the session of this name. */
 bool bk_progress_is_held_by(struct bk_node *node, const struct bk_named *named,
                             const struct bk_member *from);

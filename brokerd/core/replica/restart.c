@@ -5,8 +5,9 @@
 #include "brokerd/core/replica/holders.h"
 #include "brokerd/core/restore/catch_up.h"
 
-/* Heartbeats change nothing else, and a write for each would wear out flash. */
-enum { IDLE_INTERVAL_MS = 30000 };
+/* Heartbeats change nothing else, and a write for each would wear out flash. But the log can be
+ * trimmed only as far as the note has got. */
+enum { IDLE_INTERVAL_MS = 30000, IDLE_BYTES = 256 << 10 };
 
 static void put_state(struct buf *out, struct bk_node *node)
 {
@@ -72,6 +73,17 @@ static bool read_state(struct bk_decoder *in, struct bk_node *node)
     return true;
 }
 
+/* The first position that is needed to go on from the present state. */
+static uint64_t first_needed(const struct bk_node *node)
+{
+    uint64_t first = node->position + 1;
+    for (size_t i = 0; i < BK_MAX_NODES; i++) {
+        if (node->members[i].partial_from)
+            first = bk_least(first, node->members[i].partial_from);
+    }
+    return first;
+}
+
 void bk_restart(struct bk_node *node, struct bk_load *load)
 {
     bool goes_on = read_state(&(struct bk_decoder){ .rest = buf_bytes(&load->node) }, node);
@@ -79,8 +91,7 @@ void bk_restart(struct bk_node *node, struct bk_load *load)
     node->noted = load->node_id;
     node->note_id = node->noted ? load->node_id : ++node->base->last_id;
     node->first_sequence = node->base->last_id + BK_SEQUENCES_PER_RECORD;
-    node->next_position = node->needed_by_store = node->needed_by_next =
-        bk_restart_first_needed(node);
+    node->next_position = node->needed_by_store = node->needed_by_next = first_needed(node);
     node->returned_at = bk_node_version(node);
     node->hashes_from = node->position + 1;
 
@@ -90,16 +101,6 @@ void bk_restart(struct bk_node *node, struct bk_load *load)
     bk_holders_restore(node, session, goes_on);
     node->replication.applying = false;
     bk_restart_store(node);
-}
-
-uint64_t bk_restart_first_needed(const struct bk_node *node)
-{
-    uint64_t first = node->position + 1;
-    for (size_t i = 0; i < BK_MAX_NODES; i++) {
-        if (node->members[i].partial_from)
-            first = bk_least(first, node->members[i].partial_from);
-    }
-    return first;
 }
 
 void bk_restart_store(struct bk_node *node)
@@ -115,20 +116,27 @@ void bk_restart_store(struct bk_node *node)
     node->unnoted = false;
     node->noted_ms = bk_node_now_ms(node);
     node->noted_mark = journal->written;
+    node->unnoted_bytes = 0;
+    node->needed_by_note = first_needed(node);
+}
 
-    if (journal->applied >= node->next_mark) {
-        node->needed_by_store = node->needed_by_next;
-        node->needed_by_next = bk_restart_first_needed(node);
-        node->next_mark = journal->written;
-    }
+static void follow_store(struct bk_node *node)
+{
+    const struct bk_journal *journal = node->base->journal;
+    if (journal->applied < node->next_mark)
+        return;
+    node->needed_by_store = node->needed_by_next;
+    node->needed_by_next = node->needed_by_note;
+    node->next_mark = journal->written;
 }
 
 void bk_restart_keep_up(struct bk_node *node)
 {
     uint64_t written = bk_storage_written(node->base);
-    if (node->unnoted &&
-        (written != node->noted_mark || bk_node_now_ms(node) - node->noted_ms >= IDLE_INTERVAL_MS))
+    if (node->unnoted && (written != node->noted_mark || node->unnoted_bytes >= IDLE_BYTES ||
+                          bk_node_now_ms(node) - node->noted_ms >= IDLE_INTERVAL_MS))
         bk_restart_store(node);
     else
         node->noted_mark = written;
+    follow_store(node);
 }

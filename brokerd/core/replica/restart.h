@@ -8,9 +8,6 @@
 /* Takes the place of bk_catch_up(). */
 void bk_restart(struct bk_node *node, struct bk_load *load);
 
-/* The first position that is needed to go on from the present state. */
-uint64_t bk_restart_first_needed(const struct bk_node *node);
-
 void bk_restart_store(struct bk_node *node);
 
 /* At the end of a turn: does that if the store would otherwise be wrong, or has long been behind.

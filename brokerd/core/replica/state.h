@@ -101,13 +101,15 @@ struct bk_node {
 
     /* restart.c */
     uint64_t note_id;
-    bool noted;   /* the note exists */
-    bool unnoted; /* and is out of date */
+    bool noted;             /* the note exists */
+    bool unnoted;           /* and is out of date */
+    uint64_t unnoted_bytes; /* of the log */
     int64_t noted_ms;
     uint64_t noted_mark;
     uint64_t needed_by_store; /* the position from which the store can go on */
     uint64_t needed_by_next;  /* the same, once it has written this mark */
     uint64_t next_mark;
+    uint64_t needed_by_note; /* the same, by the last note */
 
     /* append.c */
     struct list entries; /* that are not committed yet */
