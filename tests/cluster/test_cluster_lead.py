@@ -212,6 +212,7 @@ def test_a_node_that_waits_for_nats_says_so():
                    and node.ctl("cluster").stdout, "both daemons")
         done = node.ctl("cluster")
         assert done.returncode == 1 and "alone: waiting" in done.stdout and "NATS" in done.stderr
+        assert node.ctl("status").returncode == 0
         for request in ("GET", "/healthz"), ("GET", "clients"), ("POST", "groups", {"name": "a"}):
             assert node.api.request(*request).status == 503
         assert "NATS" in node.api.request("POST", "groups", {"name": "a"}).error["message"]

@@ -53,8 +53,9 @@ def test_every_driver_can_be_loaded(start):
     broker = start({"ELXMQTT_AUTH_PASSWORD": "a password"}, {})
     root = Path(f"/proc/{broker.inspect()['State']['Pid']}/root")
     drivers = {name.decode() for program in (root / "usr/local/bin").iterdir()
-               for name in re.findall(rb"lib[\w-]+\.so\.\d+", program.read_bytes())}
+               for name in re.findall(rb"lib[\w-]+\.so(?:\.\d+)+", program.read_bytes())}
     assert {"libcurl.so.4", "libmariadb.so.3"} <= drivers
+    assert any(name.startswith("libnats.") for name in drivers)
     result = run("podman", "exec", f"--env=LD_PRELOAD={':'.join(drivers)}", broker.name,
                  "elxmqttctl", "status")
     assert result.stderr == ""

@@ -7,9 +7,10 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any, Iterator, Optional, Sequence
+from typing import Any, Callable, ContextManager, Iterator, Optional, Sequence
 
 from .broker import ROOT
 from .ports import HOST, Ports
@@ -37,6 +38,7 @@ class NatsServer(Service):
 
     host        is where clients reach it, and route_host where the other servers do
     namespace   is the network namespace that it runs in, which must have those addresses
+    entered     puts the caller where it can reach the server
     sync        is `sync_interval: always`
     tells_sync  lets the brokers' account ask about that
     extra       is added to its configuration
@@ -52,6 +54,7 @@ class NatsServer(Service):
         self._ports = Ports()
         self.port, self.route_port = self._ports.take(), self._ports.take()
         self.url = f"nats://{host}:{self.port}"
+        self.entered: Callable[[], ContextManager[None]] = nullcontext
         self.peers: Sequence[NatsServer] = ()
         self.process: Optional[Process] = None
 
@@ -156,10 +159,32 @@ class Nats(Service, Sequence[NatsServer]):
 
     def start(self) -> None:
         """Those that are down."""
-        for server in self.servers:
-            if not server.process:
-                server.start()
-        self.wait_ready()
+        new = not any((server.dir / "store").exists() for server in self.servers)
+        for attempts_left in (2, 1, 0):
+            for server in self.servers:
+                if not server.process:
+                    with server.entered():
+                        server.start()
+            self.wait_ready()
+            if not new or self._knows_all_servers():
+                return
+            assert attempts_left, "JetStream keeps leaving a server out"
+            for server in self.servers:
+                server.kill()
+                server.wipe()
+
+    def _knows_all_servers(self) -> bool:
+        """In a few of a hundred first starts, 2.10.27 leaves one out of its group for good."""
+        def placed() -> bool:
+            config = {"name": "probe", "num_replicas": len(self), "storage": "memory"}
+            return "error" not in self.api("STREAM.CREATE.probe", config)
+
+        try:
+            wait_until(placed, timeout=10)
+        except TimeoutError:
+            return False
+        self.api("STREAM.DELETE.probe")
+        return True
 
     def wait_ready(self) -> None:
         """Until JetStream has a leader."""
@@ -171,7 +196,8 @@ class Nats(Service, Sequence[NatsServer]):
 
     def _replies(self, subject: str, body: Any) -> Iterator[Any]:
         for server in self.servers:
-            reply = server.request(subject, body, timeout=1) if server.process else None
+            with server.entered():
+                reply = server.request(subject, body, timeout=1) if server.process else None
             if reply and reply.get("error", {}).get("code") != 503:
                 yield reply
 

@@ -24,6 +24,10 @@ static bool check(natsStatus status, jsErrCode code, const char *what, struct fa
         return fault_set(fault, FAULT_FORBIDDEN,
                          "the NATS account of cluster.credentials has no JetStream; add "
                          "jetstream: enabled to it");
+    if (code == JSClusterNoPeersErr)
+        return fault_set(fault, FAULT_UNAVAILABLE,
+                         "JetStream does not know three servers with room for a stream. Start all "
+                         "three; if they run and are new, empty their store_dir and restart them");
     bk_nats_failed(code == JSClusterNotAvailErr ? NATS_TIMEOUT : status, what, fault);
     if (code == JSStreamNotFoundErr || code == JSNoMessageFoundErr)
         fault->code = FAULT_NOT_FOUND;

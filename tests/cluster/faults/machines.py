@@ -25,6 +25,7 @@ class Machine:
         self.number = number
         self.node = node
         self.server = node.server
+        self.server.entered = self.entered
         self._network = network
         self._paused: list[int] = []
 
@@ -84,9 +85,7 @@ class Site:
         self.reloads = 0
 
     def start(self) -> None:
-        for machine in self.machines:
-            with machine.entered():
-                machine.server.start()
+        self.nats.start()
         for machine in self.machines:
             with machine.entered():
                 machine.node.start()

@@ -79,7 +79,8 @@ static bool run_status(struct ctl_call *call)
         ctl_print_json(stats);
     else
         print_status(stats, up);
-    call->exit = up ? CTL_EXIT_DONE : CTL_EXIT_DOWN;
+    /* A node that waits for the others is not down, and a restart would not help it. */
+    call->exit = up || jsonx_get(stats, "cluster") ? CTL_EXIT_DONE : CTL_EXIT_DOWN;
     json_object_put(stats);
     return true;
 }
