@@ -370,7 +370,7 @@ enum bk_db_result bk_db_check(struct bk_db *db)
     int sound = 0;
     int result = load(db, true, ignore_record, NULL);
     if (result == SQLITE_OK)
-        result = query_number(db, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound);
+        result = query_number(db, "SELECT quick_check = 'ok' FROM pragma_quick_check", &sound);
     return conclude(db, result == SQLITE_OK && !sound ? SQLITE_CORRUPT : result);
 }
 

@@ -4,7 +4,8 @@ import { execFileSync } from "node:child_process";
 import { setTimeout as pause } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { findProgram, scenario } from "./support/dashboard.js";
-import { rule } from "./support/product.js";
+import { startNats } from "./support/nats.js";
+import { ADMIN, rule } from "./support/product.js";
 
 const READINGS = 90;
 
@@ -83,4 +84,20 @@ picture("history", 790, async ({ ui, page, product }) => {
   await card.getByText('"temperature"').first().waitFor();
   // The chart is drawn again for the new range, which nothing on the page announces.
   await pause(1000);
+});
+
+picture("cluster", 720, async ({ ui, page, install, t }) => {
+  const nodes = [];
+  for (const [index, url] of (await startNats(t)).entries())
+    nodes.push(await install({ cluster: { url, node: `node${index + 1}` } }));
+  await nodes[0].api("PATCH", "settings", { broker: { durability: "crash" } });
+  const login = await nodes[0].addUser("sensor-42");
+  await nodes[2].connect(login, "sensor-42/#");
+  await (await nodes[1].connect(login)).send("sensor-42/temp", "21.5");
+  await page.context().request.post(`${nodes[0].url}api/login`, { data: ADMIN });
+  await pause(2000); // for the heartbeats, which carry the figures
+  ui.url = nodes[0].url;
+  await ui.open("cluster");
+  await ui.shows("3 of 3");
+  await ui.lacks("sync_interval");
 });

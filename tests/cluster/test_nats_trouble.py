@@ -61,8 +61,8 @@ def test_a_node_waits_for_nats_and_outlasts_its_restart(make_cluster):
         for each in cluster:
             each.launch()
             each.wait_log(r"waiting: NATS at \S+ cannot be reached: connection refused")
+            wait_until(lambda: is_listening(each.web_port), "adminsrv to listen")
         impatient.stop()
-        wait_until(lambda: is_listening(node.web_port), "adminsrv to listen")
         wait_until(lambda: b"connection refused" in node.api.request("GET", "cluster").body,
                    "the status to say why")
         assert not is_listening(node.port)

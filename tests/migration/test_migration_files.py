@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import V5, V311, Refused, User, rule, wait_until
+from harness import V5, V311, Closed, Refused, User, rule, wait_until
 from migration_helpers import PASSWORD, accounts, notes, run, said, send
 
 NAMES = ["a", "b", "c d", "%c"]
@@ -427,7 +427,10 @@ def test_retained_messages_arrive_whole_with_their_properties(broker, make_mosqu
 def test_a_message_with_a_forbidden_property_costs_only_itself(broker, make_mosquitto):
     mosquitto = make_mosquitto("sys_interval 1")
     writer = mosquitto.connect()
-    writer.publish("odd", "x", qos=1, retain=True, response_topic="back/#")
+    try:
+        writer.publish("odd", "x", qos=1, retain=True, response_topic="back/#")
+    except Closed:
+        pytest.skip("this Mosquitto refuses such a message, and so cannot hold one")
     writer.publish("plain", "x", qos=1, retain=True)
     status, report = run(broker, mosquitto.dir / "mosquitto.conf")
     outcome = [report["retained"][key] for key in ("state", "received", "copied", "failed")]

@@ -103,7 +103,7 @@ def test_dashboard_through_nginx(proxied):
 def test_websocket_through_nginx(proxied):
     broker, port = proxied
     received = queue.Queue()
-    browser = paho.Client("browser", transport="websockets")
+    browser = paho.Client(client_id="browser", transport="websockets")
     browser.tls_set_context(broker.tls_context())
     browser.on_connect = lambda *_: browser.subscribe("news")
     browser.on_message = lambda _client, _data, message: received.put(message.payload)

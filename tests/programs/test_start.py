@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import socket
@@ -12,8 +13,8 @@ import subprocess
 import pytest
 from cryptography import x509
 
-from harness import (DAEMONS, LAUNCHER, TIMEOUT, Process, binary, is_listening, make_certificate,
-                     wait_until)
+from harness import (DAEMONS, LAUNCHER, ROOT, TIMEOUT, Process, binary, is_listening,
+                     make_certificate, wait_until)
 
 CANNOT_START = 78
 PROGRAMS = (*DAEMONS, LAUNCHER)
@@ -35,7 +36,8 @@ def listeners(broker):
 
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_help_and_version(program):
-    assert run(program, "-version").stdout.startswith(f"{program} 1.")
+    version = re.search(r"project\(\w+ VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+    assert run(program, "-version").stdout.split()[:2] == [program, version]
     shown = run(program, "--help")
     assert shown.returncode == 0 and "-web-tls ADDR" in shown.stdout
 

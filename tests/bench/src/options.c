@@ -55,7 +55,8 @@ static const struct spec specs[] = {
     { "tag", "N", COUNT, AT(tag), "0", 0, 1e9,
       "runs with the same tag have the same client ids; 0 picks a new one" },
     { "will", "", FLAG, AT(will), NULL, 0, 0, "give each client a will" },
-    { "keep-alive", "SECONDS", COUNT, AT(keep_alive_s), "65535", 1, 65535,
+    /* Mosquitto 2.0.21 takes a client that asks for 65535 to have timed out within a second. */
+    { "keep-alive", "SECONDS", COUNT, AT(keep_alive_s), "43200", 1, 65535,
       "of each client, which pings that often" },
     { "subscribe", "", FLAG, AT(subscribe), NULL, 0, 0, "in a storm, each client also subscribes" },
     { "threads", "N", COUNT, AT(threads), "1", 1, 256,
