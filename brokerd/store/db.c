@@ -50,7 +50,8 @@ struct bk_db {
     struct buf checksums;
     bool synced; /* nothing has been committed since the last sync */
     int wal_pages;
-    int freed_pages; /* by which the file gets shorter at the next checkpoint */
+    int freed_pages;  /* by which the file gets shorter at the next checkpoint */
+    int unused_pages; /* after the last tidying */
 };
 
 struct bk_db *bk_db_new(const char *path)
@@ -69,7 +70,7 @@ static void disconnect(struct bk_db *db)
     db->append = NULL;
     db->sql = NULL;
     db->synced = false;
-    db->version = db->wal_pages = db->freed_pages = 0;
+    db->version = db->wal_pages = db->freed_pages = db->unused_pages = 0;
 }
 
 static void forget_records(struct bk_db *db)
@@ -537,12 +538,17 @@ enum bk_db_result bk_db_bound_wal(struct bk_db *db)
     return conclude(db, unless_busy(checkpoint(db, SQLITE_CHECKPOINT_PASSIVE)));
 }
 
-static int vacuum_step(struct bk_db *db, int spare_pages, bool *more)
+static int vacuum_step(struct bk_db *db, bool quiet, bool *more)
 {
     int unused = 0;
     int result = query_number(db, "PRAGMA freelist_count", &unused);
+    int spare_pages = quiet ? 0 : SPARE_PAGES;
     int surplus = unused - spare_pages;
-    if (result != SQLITE_OK || surplus <= 0)
+    /* A backlog drains from the front, so this would move all the rest of it, just before it goes.
+     */
+    bool drains = !quiet && unused - db->unused_pages > SPARE_PAGES;
+    db->unused_pages = unused;
+    if (result != SQLITE_OK || surplus <= 0 || drains)
         return result;
     char *text = mem_printf("PRAGMA incremental_vacuum(%d)",
                             surplus < VACUUM_STEP_PAGES ? surplus : VACUUM_STEP_PAGES);
@@ -553,6 +559,7 @@ static int vacuum_step(struct bk_db *db, int spare_pages, bool *more)
     if (result == SQLITE_OK)
         result = query_number(db, "PRAGMA freelist_count", &left);
     db->freed_pages += unused - left;
+    db->unused_pages = left;
     *more = left < unused && left > spare_pages;
     return result;
 }
@@ -576,9 +583,8 @@ enum bk_db_result bk_db_tidy(struct bk_db *db, bool quiet, bool *more)
     *more = false;
     int result = db->overlay.log.len ? flush(db, true) : SQLITE_OK;
     if (result == SQLITE_OK)
-        result = bk_tables_all_checked(&db->unchecked)
-                     ? vacuum_step(db, quiet ? 0 : SPARE_PAGES, more)
-                     : checksum_step(db, more);
+        result = bk_tables_all_checked(&db->unchecked) ? vacuum_step(db, quiet, more)
+                                                       : checksum_step(db, more);
     if (result != SQLITE_OK || *more)
         return conclude(db, result);
     /* A checkpoint costs three syncs, which a few pages are not worth. */

@@ -225,6 +225,8 @@ static void space_is_given_back_after_a_backlog(void **state)
     assert_int_equal(commit(&subject, DURABILITY_CRASH), BK_DB_OK);
 
     assert_int_equal(tidy_fully(&subject, false), BK_DB_OK);
+    assert_true(size_of(disk.path) > (uint64_t)40 * MIB); /* more may be about to go */
+    assert_int_equal(tidy_fully(&subject, false), BK_DB_OK);
     assert_in_range(size_of(disk.path), 1, 13 * MIB);
     assert_int_equal(tidy_fully(&subject, true), BK_DB_OK);
     assert_in_range(size_of(disk.path) + size_of(disk.wal_path), 1, MIB / 4);
