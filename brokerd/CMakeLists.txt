@@ -7,7 +7,7 @@ elx_component(elx_brokerd
     DIRS . app base net net/system net/wire sql presence rules store bridge history
          auth auth/source auth/jwt auth/sql
          core core/api core/base core/message core/account core/outbox core/queue core/session
-         core/route core/client core/restore core/replica
+         core/loops core/route core/client core/restore core/replica
          control control/request control/config control/status control/traffic control/sinks
          sink sink/target web cluster ${cluster_parts}
     LINK elx_ipc PkgConfig::sqlite PkgConfig::xxhash Driver::curl Driver::jwt Driver::mariadb

@@ -76,8 +76,8 @@ static bool check_parameters(struct exchange *exchange)
            jsonx_check_keys(exchange->request.query, known, &exchange->fault);
 }
 
-/* A node that does not serve cannot know who has been revoked. So on the web it only tells how it
- * is. */
+/* A node that does not serve, or lags, cannot know who has been revoked. So on the web it only
+ * tells how it is. */
 static bool check_node(struct exchange *exchange)
 {
     static const char *const telling[] = { "/api/cluster", "/api/stats", "/api/stats/history" };

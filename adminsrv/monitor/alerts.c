@@ -143,7 +143,7 @@ static bool mail_due(struct adm_alerts *alerts, const struct smtp_settings *smtp
     struct adm_problem due[MAX_PER_MAIL];
     int64_t now_ms = clock_monotonic_ms();
     unsigned kinds = wanted_kinds(smtp, settings);
-    if (!cleared && !adm_state_leads(app->state))
+    if (!cleared && !adm_state_administers(app->state))
         kinds &= ~(unsigned)SHARED_KINDS;
     if (cleared) {
         /* A file that was set aside, or a loss, cannot be undone, so no all-clear follows. Nor is a

@@ -90,8 +90,8 @@ static void check_bridges(const struct look *look, struct json_object *bridges)
     struct bytes loop = text_at(look, "/bridgeLoop");
     judge(look, loop.len,
           adm_problem_make(ADM_PROBLEM_BRIDGE_LOOP, "",
-                           "Bridges form a loop: %.*s. Repeats are being dropped; change the rules "
-                           "so that a topic has one way between two brokers.",
+                           "Bridges form a loop: %.*s. Change the rules so that a topic has one "
+                           "way between two brokers.",
                            BYTES_ARG(loop)));
 }
 

@@ -1,5 +1,5 @@
 /* The files are polled, which also works on mounts that send no notice of a change. In a cluster
- * the node that leads applies its own, at once when it takes the lead. */
+ * one node applies its own, at once when that falls to it. */
 #include "adminsrv/provision/provision.h"
 
 #include <stdlib.h>
@@ -32,9 +32,9 @@ struct adm_provision {
     uint64_t seen; /* the stamp at the last look */
     uint64_t tried;
     unsigned outside_changes;
-    bool leading;     /* it has tried since this node took the lead */
-    bool started;     /* and since the start */
-    int64_t retry_ms; /* 0 unless the last try failed */
+    bool administering; /* it has tried since this node took the lead */
+    bool started;       /* and since the start */
+    int64_t retry_ms;   /* 0 unless the last try failed */
     struct fault failure;
 };
 
@@ -152,7 +152,7 @@ static void turn_off(struct adm_app *app)
 /* Another leader may store other hashes, and the verdict on the files is now its own. */
 static void stand_by(struct adm_provision *provision)
 {
-    provision->leading = false;
+    provision->administering = false;
     provision->retry_ms = 0;
     adm_hashes_deinit(&provision->hashes);
     adm_problems_withdraw(provision->app->problems, ADM_PROBLEM_PROVISION_FAILED, NULL,
@@ -162,10 +162,10 @@ static void stand_by(struct adm_provision *provision)
 static void look_without_files(void *context)
 {
     struct adm_provision *provision = context;
-    bool leads = adm_state_leads(provision->app->state);
-    if (leads && !provision->leading)
+    bool administers = adm_state_administers(provision->app->state);
+    if (administers && !provision->administering)
         turn_off(provision->app);
-    provision->leading = leads;
+    provision->administering = administers;
 }
 
 /* Files are taken only after they have stood still for a whole look, and while they were read: a
@@ -177,11 +177,11 @@ static void look(void *context)
     uint64_t earlier = provision->seen;
     provision->seen = stamp(provision);
     unsigned outside_changes = adm_state_outside_changes(app->state);
-    if (!adm_state_leads(app->state)) {
+    if (!adm_state_administers(app->state)) {
         stand_by(provision);
         return;
     }
-    bool due = !provision->leading || provision->seen != provision->tried ||
+    bool due = !provision->administering || provision->seen != provision->tried ||
                outside_changes != provision->outside_changes ||
                (provision->retry_ms && clock_monotonic_ms() >= provision->retry_ms);
     if (!due || provision->seen != earlier)
@@ -198,7 +198,7 @@ static void look(void *context)
             ok &&
             (!provision->started || check_login_source(app->state, &attempt.declaration, &fault)) &&
             apply(provision, &attempt, &fault);
-        provision->leading = provision->started = true;
+        provision->administering = provision->started = true;
         if (ok || !app->stopping)
             report(provision, &attempt, ok ? NULL : &fault);
     }
@@ -223,7 +223,7 @@ bool adm_provision_start(struct adm_app *app, struct adm_provision **out, struct
     }
     provision->outside_changes = adm_state_outside_changes(app->state);
     provision->tried = stamp(provision);
-    provision->leading = provision->started = alone;
+    provision->administering = provision->started = alone;
 
     /* A login source is not tested the first time: its server may be starting too. */
     struct attempt attempt = { .config = app->config };

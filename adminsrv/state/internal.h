@@ -24,7 +24,7 @@ struct adm_state {
     struct ipc_client *client;
     uint64_t transaction; /* the number of the last one; under changing */
     atomic_bool broker_up;
-    atomic_bool leads;
+    atomic_bool administers;
     struct adm_ticker *watcher;
     int64_t next_look_ms; /* these two are the watcher's own */
     int64_t next_sync_ms;

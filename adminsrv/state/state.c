@@ -37,7 +37,7 @@ struct adm_state *adm_state_open(const struct config *config, struct fault *faul
 {
     struct adm_state *state = mem_zalloc(sizeof *state);
     state->in_cluster = config_in_cluster(config);
-    state->leads = !state->in_cluster;
+    state->administers = !state->in_cluster;
     state->path = (state->in_cluster ? document_agreed_path : document_path)(config->data_dir);
     uv_mutex_init(&state->proposing);
     uv_mutex_init(&state->key_lock);
@@ -173,10 +173,8 @@ void adm_state_refresh(struct adm_state *state)
     uv_mutex_unlock(&state->changing);
 }
 
-bool adm_state_check_serves(struct adm_state *state, struct fault *fault)
+static bool ask_node(struct adm_state *state, int64_t *unsure_ms, struct fault *fault)
 {
-    if (!state->in_cluster)
-        return true;
     struct json_object *status = adm_state_call(state, "hello", NULL, HELLO_TIMEOUT_MS, fault);
     struct json_object *node = jsonx_get(status, "node");
     const char *obstacle = json_object_get_string(jsonx_get(node, "obstacle"));
@@ -185,13 +183,31 @@ bool adm_state_check_serves(struct adm_state *state, struct fault *fault)
     else if (!node)
         obstacle = "brokerd is not a node of a cluster; start it with the same configuration";
     bool serves = !obstacle || fault_set(fault, FAULT_UNAVAILABLE, "%s", obstacle);
+    *unsure_ms = json_object_get_int64(jsonx_get(node, "unsureMs"));
     json_object_put(status);
     return serves;
 }
 
-bool adm_state_leads(struct adm_state *state)
+bool adm_state_check_serves(struct adm_state *state, struct fault *fault)
 {
-    return atomic_load(&state->leads);
+    enum { PAUSE_MS = 100, LONGEST_WAIT_MS = 25000 }; /* a node that is cut off gives up sooner */
+    if (!state->in_cluster)
+        return true;
+    int64_t began_ms = clock_monotonic_ms();
+    for (int64_t waited_ms = 0, unsure_ms; waited_ms < LONGEST_WAIT_MS;
+         waited_ms = clock_monotonic_ms() - began_ms) {
+        if (!ask_node(state, &unsure_ms, fault))
+            return false;
+        if (unsure_ms <= waited_ms)
+            return true;
+        uv_sleep(PAUSE_MS);
+    }
+    return fault_set(fault, FAULT_UNAVAILABLE, "this node is far behind its cluster");
+}
+
+bool adm_state_administers(struct adm_state *state)
+{
+    return atomic_load(&state->administers);
 }
 
 bool adm_state_broker_up(struct adm_state *state)

@@ -55,11 +55,12 @@ void adm_state_etag_key(struct adm_state *state, char key[PASSWORD_SECRET_SIZE])
 
 /* Takes in what has been changed on other nodes of a cluster. Blocks only if something has. */
 void adm_state_refresh(struct adm_state *state);
-/* Asks brokerd. Fails on a node that takes no part in its cluster, whose document may be old. */
+/* Waits until this node has every change that was answered anywhere before the call. Fails on a
+ * node that takes no part in its cluster, whose document may be old. */
 bool adm_state_check_serves(struct adm_state *state, struct fault *fault);
 /* Whether it falls to this node to do what a cluster does once, as of a second ago at most. A
- * single broker always leads. Never blocks. */
-bool adm_state_leads(struct adm_state *state);
+ * single broker always does. Never blocks. */
+bool adm_state_administers(struct adm_state *state);
 
 /* Whether brokerd answered when last asked, at most a second ago. Never blocks. */
 bool adm_state_broker_up(struct adm_state *state);

@@ -43,7 +43,7 @@ static void follow_cluster(struct adm_state *state, struct json_object *status)
         log_warn("cannot bring the cluster's users.json up to date: %s", fault.message);
         state->next_sync_ms = clock_monotonic_ms() + SYNC_RETRY_MS;
     }
-    atomic_store(&state->leads, json_object_get_boolean(jsonx_get(node, "leads")));
+    atomic_store(&state->administers, json_object_get_boolean(jsonx_get(node, "administers")));
 }
 
 /* brokerd counts as up only after the attempt to bring it in step, so that whoever waits for that

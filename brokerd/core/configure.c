@@ -156,7 +156,7 @@ static void drop_wills_if(struct bk_core *core, bk_client_test_fn *test, void *c
         struct bk_session *session = CONTAINER_OF(timers->slots[i].node, struct bk_session, timer);
         struct bk_login login = login_of(session);
         if (bk_session_will(session) && test(context, bk_session_account(session)->source, &login))
-            bk_will_drop(&core->router, session, why);
+            bk_will_refuse(&core->router, session, why);
     }
 }
 

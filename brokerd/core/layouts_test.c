@@ -20,6 +20,8 @@ struct arrival {
     int64_t due_ms;
     enum end in;
     const char *topic;
+    char payload;
+    uint8_t qos;
 };
 
 struct layout {
@@ -30,12 +32,16 @@ struct layout {
     struct buf arrivals;
     int64_t gap_ms; /* that EAST keeps between its messages */
     int64_t room_ms;
-    unsigned left; /* as the first effect has it */
+    unsigned left;  /* as the first effect has it */
+    uint8_t qos;    /* of what enters */
+    bool keeps_qos; /* effects have that too, and not the QoS with which their cause left */
+    bool toggles;   /* they have the other of two payloads */
+    uint16_t packet_id;
 };
 
 static struct layout layout;
 
-static void left_by(enum end out, struct bytes topic)
+static void left_by(enum end out, struct bytes topic, struct bytes payload, uint8_t qos)
 {
     for (const struct effect *e = layout.effects; e->topic; e++) {
         if (e->out != out || !bytes_equal(topic, bytes_str(e->topic)))
@@ -43,7 +49,9 @@ static void left_by(enum end out, struct bytes topic)
         layout.left += e == layout.effects;
         if (e->new_topic)
             *BUF_PUSH(&layout.arrivals, struct arrival) =
-                (struct arrival){ layout.rig.now_ms + e->after_ms, e->in, e->new_topic };
+                (struct arrival){ layout.rig.now_ms + e->after_ms, e->in, e->new_topic,
+                                  (char)(*payload.ptr ^ layout.toggles),
+                                  layout.keeps_qos ? layout.qos : qos };
     }
 }
 
@@ -57,7 +65,8 @@ static enum reason leave(struct bk_receiver *receiver, struct bk_handover *hando
 {
     if (receiver == &layout.bridges[EAST])
         layout.room_ms = layout.rig.now_ms + layout.gap_ms;
-    left_by((enum end)(receiver - layout.bridges), handover->content->topic);
+    left_by((enum end)(receiver - layout.bridges), handover->content->topic,
+            handover->content->payload, handover->options->qos);
     return REASON_NONE;
 }
 
@@ -86,7 +95,8 @@ static void begin(const struct effect *effects)
             if (e->out == end && end >= ALICE)
                 peer_subscribe(&layout.clients[end - ALICE], e->topic, &(uint8_t){ 0 });
             else if (e->out == end)
-                filters[count++] = (struct bk_receiver_filter){ .filter = bytes_str(e->topic) };
+                filters[count++] =
+                    (struct bk_receiver_filter){ .filter = bytes_str(e->topic), .qos = 2 };
         }
         if (count)
             bk_receiver_subscribe(layout.rig.core, &layout.bridges[end], filters, count, false);
@@ -103,14 +113,26 @@ static void end(void)
     rig_end(&layout.rig);
 }
 
-static void enter(enum end in, const char *topic)
+static void arrive(struct arrival arrival)
 {
     struct bk_rates *rates = NULL;
-    struct bk_content content = { .topic = bytes_str(topic), .expires_ms = BK_NEVER };
-    if (in >= ALICE)
-        peer_publish(&layout.clients[in - ALICE], (struct mqtt_publish){ .topic = content.topic });
+    struct bk_content content = { .topic = bytes_str(arrival.topic),
+                                  .payload = bytes_of(&arrival.payload, 1),
+                                  .expires_ms = BK_NEVER,
+                                  .qos = arrival.qos };
+    if (arrival.in >= ALICE)
+        peer_publish(&layout.clients[arrival.in - ALICE],
+                     (struct mqtt_publish){ .topic = content.topic,
+                                            .payload = content.payload,
+                                            .qos = arrival.qos,
+                                            .packet_id = arrival.qos ? ++layout.packet_id : 0 });
     else
-        bk_receiver_publish(layout.rig.core, &layout.bridges[in], &content, &rates);
+        bk_receiver_publish(layout.rig.core, &layout.bridges[arrival.in], &content, &rates);
+}
+
+static void enter(enum end in, const char *topic)
+{
+    arrive((struct arrival){ .in = in, .topic = topic, .payload = '0', .qos = layout.qos });
 }
 
 static void read_clients(void)
@@ -122,7 +144,7 @@ static void read_clients(void)
             if (frame.type != MQTT_PUBLISH)
                 continue;
             mqtt_decode_publish(&frame, MQTT_V5, &publish);
-            left_by(ALICE + i, publish.topic);
+            left_by(ALICE + i, publish.topic, publish.payload, publish.qos);
         }
     }
 }
@@ -146,7 +168,7 @@ static void pass(int64_t ms)
             }
             layout.arrivals.len -= sizeof arrival;
             all[i] = all[BUF_COUNT(&layout.arrivals, struct arrival)];
-            enter(arrival.in, arrival.topic);
+            arrive(arrival);
         }
         bk_receiver_wake(rig->core, &layout.bridges[EAST]);
         rig_commit(rig);
@@ -163,14 +185,20 @@ static void pass(int64_t ms)
     }
 }
 
+static bool says(const char *text)
+{
+    const char *said = bk_receiver_loop(layout.rig.core);
+    return said && strstr(said, text);
+}
+
 static void check_it_stops(enum end in, const char *topic, int64_t lap_ms, const char *names)
 {
     enter(in, topic);
-    for (int laps = 0; !bk_receiver_loop(layout.rig.core); laps++) {
-        assert_in_range(laps, 0, lap_ms < 300 ? 5000 : 60);
+    for (int laps = 0; !says("repeats are dropped"); laps++) {
+        assert_in_range(laps, 0, lap_ms < 300 ? 5000 : 60 + layout.qos);
         pass(lap_ms);
     }
-    assert_non_null(strstr(bk_receiver_loop(layout.rig.core), names));
+    assert_true(says(names));
     pass(10 * lap_ms + 1000);
     assert_int_equal(layout.arrivals.len, 0);
     unsigned before = layout.left;
@@ -195,6 +223,76 @@ static void a_loop_is_stopped_whatever_its_lap_and_whichever_bridge_hides(void *
         begin((struct effect[]){ { ALICE, "t", ms, WEST, "t" }, { 0 } });
         check_it_stops(BOB, "t", ms, "in by bridge \"west\" and leaving by client \"alice\"");
     }
+}
+
+static void a_loop_with_a_qos_is_stopped_once_its_tracer_is_back(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 3 * ARRAY_LEN(laps_ms); i++) {
+        int64_t ms = laps_ms[i / 3];
+        enum end in = i % 3 ? WEST : ALICE;
+        begin((struct effect[]){ { EAST, "t", ms, in, "t" }, { 0 } });
+        layout.qos = i % 3 == 2 ? 2 : 1;
+        check_it_stops(in, "t", ms, "leaving by bridge \"east\"");
+    }
+}
+
+/* It sends again whenever its message arrives at the far broker, from here or from a third. */
+static void a_probe_that_waits_for_its_own_message_loses_nothing(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 6 * ARRAY_LEN(laps_ms); i++) {
+        int64_t ms = laps_ms[i / 6];
+        enum end in = i % 3 ? WEST : ALICE;
+        begin((struct effect[]){ { EAST, "t", ms, in, "t" }, { 0 } });
+        layout.qos = i % 3 == 2 ? 2 : 1;
+        layout.keeps_qos = true;
+        layout.toggles = i % 2;
+        enter(in, "t");
+        for (int laps = 0; !says("not dropped"); laps++) {
+            assert_in_range(laps, 0, 5000);
+            pass(ms);
+        }
+        pass(10000 + 100 * ms);
+        assert_int_equal(layout.rig.core->base.stats.dropped, 0);
+        unsigned before = layout.left;
+        pass(3000 + ms);
+        assert_true(layout.left > before);
+        end();
+    }
+}
+
+static void a_loop_that_keeps_its_qos_is_stopped_once_two_payloads_circle(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { EAST, "t", 20, WEST, "t" }, { 0 } });
+    layout.qos = 1;
+    layout.keeps_qos = true;
+    enter(WEST, "t");
+    pass(10000);
+    assert_true(says("not dropped"));
+    arrive((struct arrival){ .in = WEST, .topic = "t", .payload = '1', .qos = 1 });
+    pass(10000);
+    assert_true(says("repeats are dropped"));
+    assert_int_equal(layout.arrivals.len, 0);
+    end();
+}
+
+static void a_loop_at_qos_0_costs_a_sensor_on_its_topic_nothing_acknowledged(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { EAST, "t", 2, WEST, "t" }, { 0 } });
+    enter(WEST, "t");
+    pass(10000);
+    assert_true(says("repeats are dropped"));
+    layout.effects = (struct effect[]){ { .out = EAST, "t" }, { 0 } };
+    layout.left = 0;
+    layout.qos = 1;
+    for (int i = 0; i < 20; i++)
+        enter(WEST, "t");
+    pass(1000);
+    assert_int_equal(layout.left, 20);
+    end();
 }
 
 static void a_bridge_beside_the_loop_does_not_hide_it(void **state)
@@ -279,6 +377,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_is_stopped_whatever_its_lap_and_whichever_bridge_hides),
+        cmocka_unit_test(a_loop_with_a_qos_is_stopped_once_its_tracer_is_back),
+        cmocka_unit_test(a_probe_that_waits_for_its_own_message_loses_nothing),
+        cmocka_unit_test(a_loop_that_keeps_its_qos_is_stopped_once_two_payloads_circle),
+        cmocka_unit_test(a_loop_at_qos_0_costs_a_sensor_on_its_topic_nothing_acknowledged),
         cmocka_unit_test(a_bridge_beside_the_loop_does_not_hide_it),
         cmocka_unit_test(a_lap_may_be_slow_by_our_own_doing),
         cmocka_unit_test(a_heartbeat_beside_a_slow_loop_loses_nothing),

@@ -69,7 +69,7 @@ static void a_loop_is_named_and_stopped(void **state)
             step(&ring, ms == 0);
         assert_string_equal(bk_receiver_loop(ring.rig.core),
                             "a message on \"t\" keeps coming in by bridge \"in\" and leaving by "
-                            "bridge \"out\"");
+                            "bridge \"out\"; its repeats are dropped");
         uint64_t before = ring.left;
         for (int ms = 0; ms < MINUTE_MS / 4; ms++)
             step(&ring, ms == 0);

@@ -38,6 +38,18 @@ bool bk_node_leads(const struct bk_core *core)
            (core->node->replication.leads && !core->node->resigning && !core->node->in_doubt);
 }
 
+bool bk_node_attend(struct bk_core *core)
+{
+    core->node->attended_ms = bk_node_now_ms(core->node);
+    return bk_membership_administers(core->node);
+}
+
+int64_t bk_node_unsure_ms(const struct bk_core *core)
+{
+    int64_t late_ms = bk_node_now_ms(core->node) - core->node->lease_ends_ms;
+    return late_ms < 0 ? 0 : late_ms + 1;
+}
+
 void bk_node_halt(struct bk_core *core, enum bk_node_halt why)
 {
     bk_role_halt(core->node, why);

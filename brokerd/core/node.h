@@ -28,6 +28,14 @@ void bk_node_receive(struct bk_core *core, struct bytes batch);
 /* Whether bridges and sinks run here. One node leads at a time; a single broker always does. */
 bool bk_node_leads(const struct bk_core *core);
 
+/* This node's adminsrv has called. Says whether it is the one to provision and to mail: the
+ * leader's, or while that stays away the next in seniority. */
+bool bk_node_attend(struct bk_core *core);
+
+/* For how long a change of users.json may have been answered elsewhere without this node having it;
+ * 0 while it reads the log without delay. */
+int64_t bk_node_unsure_ms(const struct bk_core *core);
+
 /* The log has proved to be another than before: closes all clients, and follows no further. */
 void bk_node_halt(struct bk_core *core, enum bk_node_halt why);
 

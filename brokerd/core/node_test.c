@@ -1,4 +1,5 @@
 /* What a node of a cluster does in particular situations. agreement_test.c has the random ones. */
+#include "brokerd/core/configure.h"
 #include "brokerd/core/messages.h"
 #include "brokerd/core/replica/codec.h"
 #include "brokerd/core/sessions.h"
@@ -379,7 +380,7 @@ static void a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out(voi
     }
     c->cut_off = true;
     assert_true(bk_node_propose(a->rig.core, "", "ban", BYTES("{}")));
-    pass_seconds(3);
+    pass_seconds(4);
     assert_int_equal(bk_node_proposal(a->rig.core), BK_PROPOSAL_ACCEPTED);
     publish(device, "t", "banned", 2, true);
     publish(other, "t", "welcome", 1, false);
@@ -398,6 +399,90 @@ static void a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out(voi
     publish(device, "t", "again", 2, false);
     settle();
     expect_message(reader, "again");
+}
+
+static void a_change_is_not_answered_while_a_node_trusts_the_old_file(void **state)
+{
+    (void)state;
+    for (int change = 0; change < 6; change++) {
+        char base[BK_NODE_DIGEST_SIZE];
+        memcpy(base, a->digest, sizeof base);
+        for (int i = 0; i < 13; i++) { /* so each finds the heartbeats in another phase */
+            sim_round(100);
+            assert_true(i < 10 || !bk_node_unsure_ms(c->rig.core));
+        }
+        c->cut_off = true;
+        assert_true(
+            bk_node_propose(a->rig.core, base, (char[]){ (char)('a' + change), 0 }, BYTES("{}")));
+        for (int i = 0; bk_node_proposal(a->rig.core) == BK_PROPOSAL_PENDING; i++) {
+            assert_in_range(i, 0, 70);
+            sim_round(50);
+        }
+        assert_int_equal(bk_node_proposal(a->rig.core), BK_PROPOSAL_ACCEPTED);
+        assert_true(bk_node_unsure_ms(c->rig.core));
+        c->cut_off = false;
+        for (int i = 0; bk_node_unsure_ms(c->rig.core); i++) {
+            assert_in_range(i, 0, 100);
+            sim_round(20);
+        }
+        assert_string_equal(c->digest, a->digest);
+    }
+}
+
+static void the_next_node_administers_while_the_leaders_adminsrv_is_away(void **state)
+{
+    (void)state;
+    for (int second = 0; second < 20; second++) {
+        if (second < 8 || second > 13)
+            assert_int_equal(bk_node_attend(b->rig.core), second > 13);
+        bk_node_attend(b->rig.core);
+        assert_false(bk_node_attend(c->rig.core));
+        pass_seconds(1);
+    }
+    assert_false(bk_node_attend(a->rig.core));
+    pass_seconds(2);
+    assert_true(bk_node_attend(a->rig.core));
+    assert_false(bk_node_attend(b->rig.core));
+}
+
+static void a_late_timeout_does_not_cut_short_the_next_grace(void **state)
+{
+    (void)state;
+    int grace_s = (int)bk_core_settings(a->rig.core)->will_grace_s;
+    add_reader(a, 1);
+    connect_to(c, device, "device", 0, true);
+    assert_true(bk_node_drain(c->rig.core, 1000));
+    pass_seconds(grace_s - 1);
+    a->cut_off = true;
+    begin_connect(&b->rig, device, "device", 0, true);
+    pass_seconds(3);
+    assert_int_equal(expect_connack(device).code, MQTT_SUCCESS);
+    assert_true(bk_node_drain(b->rig.core, 1000));
+    pass_seconds(1);
+    a->cut_off = false;
+    pass_seconds(grace_s - 3);
+    expect_nothing(reader);
+    pass_seconds(8);
+    expect_message(reader, "gone");
+}
+
+static bool is_device(void *context, enum bk_source source, const struct bk_login *client)
+{
+    (void)context, (void)source;
+    return bytes_equal(client->client_id, BYTES("device"));
+}
+
+static void a_will_that_one_nodes_revocation_list_refuses_is_dropped_on_all(void **state)
+{
+    (void)state;
+    add_reader(a, 1);
+    connect_to(c, device, "device", 0, true);
+    assert_true(bk_node_drain(c->rig.core, 1000));
+    pass_seconds(1);
+    bk_core_disconnect_if(b->rig.core, is_device, NULL, REASON_CLIENT_CERTIFICATE_REVOKED);
+    pass_seconds(2 * (int)bk_core_settings(a->rig.core)->will_grace_s);
+    expect_nothing(reader);
+    assert_int_equal(bk_core_stats(a->rig.core).drops[REASON_CLIENT_CERTIFICATE_REVOKED], 1);
 }
 
 static void a_leader_that_is_cut_off_stops_before_the_next_begins(void **state)
@@ -596,6 +681,10 @@ int main(void)
         TEST(the_limit_for_an_address_holds_over_all_nodes),
         TEST(retained_qos0_costs_other_clients_nothing),
         TEST(a_member_that_leaves_as_it_is_chosen_gets_its_messages_in_order),
+        TEST(a_change_is_not_answered_while_a_node_trusts_the_old_file),
+        TEST(the_next_node_administers_while_the_leaders_adminsrv_is_away),
+        TEST(a_late_timeout_does_not_cut_short_the_next_grace),
+        TEST(a_will_that_one_nodes_revocation_list_refuses_is_dropped_on_all),
         TEST(a_leader_that_is_cut_off_stops_before_the_next_begins),
         TEST(the_store_keeps_up_with_a_log_that_changes_nothing),
         TEST(a_second_node_of_one_name_is_refused),

@@ -149,7 +149,7 @@ void bk_receiver_clear_receipts(struct bk_core *core, struct bk_receiver *receiv
 void bk_receiver_bridges_changed(struct bk_core *core, bool any);
 /* Whether a sender of this name is known to be a bridge, ours or another broker's. */
 bool bk_receiver_is_bridge(struct bk_core *core, struct bytes name);
-/* Names the loop that is being stopped, or is NULL; see route/loops.h. */
+/* Names the loop that is being stopped, or is NULL; see loops/loops.h. */
 const char *bk_receiver_loop(const struct bk_core *core);
 
 /* Adds its own connections and input to the broker's figures. */

@@ -80,7 +80,8 @@ static inline uint64_t sim_mix(uint64_t hash, uint64_t number)
 static inline uint64_t sim_hash_session(const struct bk_node *node, struct bk_session *session)
 {
     uint64_t hash = bytes_hash(bk_session_name(session), session->kind);
-    hash = sim_mix(hash, bk_session_will(session) != NULL);
+    const struct bk_will *will = bk_session_will(session);
+    hash = sim_mix(hash, will ? 1 + bk_message_content(will->message).sequence : 0);
     if (session->kind == BK_KIND_CLIENT) {
         const struct bk_replica *replica = bk_session_replica(session);
         hash = sim_mix(sim_mix(hash, replica->version),

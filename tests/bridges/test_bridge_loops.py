@@ -4,8 +4,9 @@ import time
 
 import pytest
 
-from bridging import FULL_SIZE, Cable, add_bridge, bridge_rule, payloads, status
+from bridging import FULL_SIZE, add_bridge, bridge_rule, payloads, status
 from harness import V5, V311, wait_until
+from harness.cable import Cable
 from harness.ports import HOST
 
 
@@ -121,13 +122,12 @@ if FULL_SIZE:  # layouts_test.c has these on a clock of its own
             reader.subscribe("beat")
             cable.delay_s, beats = 1.2, 0
             open_broker.connect().publish("data", "first")
-            while not problem(open_broker):
+            while '"data"' not in (problem(open_broker) or ""):
                 assert beats < 600, "the loop went unnoticed"
                 sensor.publish("beat", "alive", 1)
+                assert reader.message().payload == b"alive"
                 beats += 1
-                time.sleep(1)  # the sensor's rhythm; to wait for its message would close a ring
-            assert [each.payload for each in reader.messages(beats)] == [b"alive"] * beats
-            assert '"data"' in problem(open_broker)
+                time.sleep(1)  # the sensor's rhythm
             assert open_broker.stats()["drops"]["bridge_loop"] == 1
 
 
@@ -144,6 +144,31 @@ def test_a_stream_of_equal_messages_passes_through(open_broker, make_mosquitto):
         status(open_broker)
     assert payloads(reader.messages(sent)) == [b"same"] * sent
     assert not open_broker.events(reason="bridge_loop")
+
+
+@pytest.mark.parametrize("direction, qos", [("out", 1), ("in", 1), ("out", 2)])
+def test_a_probe_that_waits_for_its_own_message_loses_nothing(open_broker, make_mosquitto,
+                                                              direction, qos):
+    peer = make_mosquitto("set_tcp_nodelay true")
+    add_bridge(open_broker, peer.port, bridge_rule("probe", direction, qos), protocolVersion=V311)
+    near, far = open_broker.connect(), peer.connect()
+    writer, reader = (near, far) if direction == "out" else (far, near)
+    reader.subscribe("probe", qos=qos)
+    tracers = []
+
+    def probe():
+        writer.publish("probe", "same", qos)
+        while (message := reader.message()).qos < qos:
+            tracers.append(message)
+            if qos == 2:
+                break
+
+    wait_until(lambda: [probe() for _ in range(100)] and tracers, "a tracer")
+    for _ in range(100):
+        probe()
+    reader.expect_nothing()
+    assert "not dropped" in wait_until(lambda: problem(open_broker), "the problem")
+    assert not open_broker.stats()["drops"].get("bridge_loop")
 
 
 def test_a_client_that_repeats_its_request_at_each_answer_is_no_loop(open_broker, make_mock):

@@ -2,9 +2,10 @@
 
 import pytest
 
-from bridging import (Cable, add_bridge, bridge_rule, connack, listen_to, payloads, settle, status,
+from bridging import (add_bridge, bridge_rule, connack, listen_to, payloads, settle, status,
                       wait_error, wait_state)
 from harness import V5, V311, make_certificate, wait_until
+from harness.cable import Cable
 from harness.authority import Authority
 
 every_variant = pytest.mark.parametrize("version, tls", [

@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
-from bridging import (Cable, add_bridge, bridge_rule, emptied, listen_to, payloads, publish_numbers,
+from bridging import (add_bridge, bridge_rule, emptied, listen_to, payloads, publish_numbers,
                       settle, status, wait_error, wait_retained, wait_state)
 from harness import V5, V311, rule, wait_until
+from harness.cable import Cable
 
 
 def check_one_copy_on_each(brokers):

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from bridging import (FULL_SIZE, Cable, add_bridge, bridge_rule, emptied, listen_to, payloads,
+from bridging import (FULL_SIZE, add_bridge, bridge_rule, emptied, listen_to, payloads,
                       publish_numbers, retained, settle, status, wait_error, wait_retained,
                       wait_state)
 from harness import V5, V311, wait_until
+from harness.cable import Cable
 from harness.authority import Authority
 from mock_peer import Ways
 

@@ -5,9 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from bridging import (Cable, ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to,
-                      payloads, settle, status)
+from bridging import (ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to, payloads,
+                      settle, status)
 from harness import ROOT, V5, V311, Type, packets, wait_until
+from harness.cable import Cable
 
 FIRST = bridge_rule("data/#", "out", 2, localPrefix="here/", remotePrefix="there/")
 

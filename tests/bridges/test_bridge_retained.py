@@ -2,9 +2,10 @@
 
 import pytest
 
-from bridging import (Cable, ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to,
-                      payloads, settle, wait_retained, wait_state)
+from bridging import (ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to, payloads,
+                      settle, wait_retained, wait_state)
 from harness import V5, V311, Packet, Type, wait_until
+from harness.cable import Cable
 from mock_peer import Link
 
 

@@ -36,3 +36,28 @@ def test_a_sensor_that_repeats_the_last_row_loses_nothing(open_broker, make_mosq
         open_broker.api.get("sinks/detour")
     assert payloads(reader.messages(sent)) == [b"21.5"] * sent
     assert not open_broker.events(reason="bridge_loop")
+
+
+def test_a_loop_is_stopped_though_each_lap_has_the_same_payload(open_broker, make_mosquitto):
+    add_detour(open_broker, make_mosquitto("set_tcp_nodelay true"), "made", "payload",
+               format="text", template="${payload}")
+    open_broker.connect().publish("in/made", "start", 1)
+    wait_until(lambda: open_broker.stats()["drops"].get("bridge_loop"), "its end")
+
+
+def test_a_probe_that_waits_for_its_row_loses_nothing(open_broker, make_mosquitto):
+    peer = make_mosquitto("set_tcp_nodelay true")
+    add_detour(open_broker, peer, "probe", "payload", format="text", template="${payload}")
+    writer, reader = peer.connect(), peer.connect()
+    reader.subscribe("made", qos=1)
+
+    def probe():
+        for _ in range(20):
+            writer.publish("probe", "same", 1)
+            while not reader.message().qos:  # the tracer
+                pass
+        return open_broker.events(reason="bridge_loop")
+
+    assert "not dropped" in wait_until(probe, "its test")[0]["detail"]
+    probe()
+    assert not open_broker.stats()["drops"].get("bridge_loop")

@@ -129,6 +129,18 @@ def provide(node, *names):
     (node.dir / "declared.json").write_text(json.dumps({"users": users}))
 
 
+def test_another_node_provisions_while_the_leaders_adminsrv_is_down(make_cluster):
+    leader, other = cluster = make_cluster(size=2, start=False,
+                                           config={"provision": "declared.json"})
+    provide(leader, "meter")
+    provide(other, "meter", "later")
+    cluster.start()
+    leader.wait_event(reason="provision_applied")
+    leader.stop("adminsrv")
+    assert other.wait_event(reason="provision_applied")["detail"] == 'added: users "later"'
+    assert other.api.get("cluster")["leader"] == leader.name
+
+
 def test_a_drain_moves_the_clients_and_the_lead(make_cluster):
     """Both nodes start empty, with provision files and with login sources that differ."""
     cluster = make_cluster(size=2, start=False, config={"provision": "declared.json"})

@@ -4,14 +4,17 @@ import json
 import os
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pytest
 
 from harness import Refused, User, packets, rule, unique, wait_until
+from harness.cable import Cable
 from harness.cluster import Cluster, Node
 from harness.nats import NatsServer
 from harness.packets import V5, Type
+from harness.ports import HOST
 from harness.wait import TIMEOUT
 
 
@@ -80,6 +83,22 @@ def test_a_node_that_does_not_serve_shows_a_token_only_how_it_is(cluster):
     finally:
         down.start("brokerd")
     assert caller.request("GET", "stats").status == 401
+
+
+def test_a_node_that_lags_does_not_take_a_revoked_token(make_cluster, free_port):
+    cluster = make_cluster(size=1)
+    with Cable(free_port(), cluster.nats[1].port) as cable, ThreadPoolExecutor() as pool:
+        slow = cluster.add(config={"cluster": {"url": f"nats://{HOST}:{cable.port}"}})
+        cluster.start()
+        revoked, kept = (slow.api.post("tokens", {"name": name, "role": "admin"}) for name in "ab")
+        cable.allowance = 0
+        cluster[0].api.delete(f"tokens/{revoked['id']}")
+        replies = [pool.submit(as_holder(slow, made).request, "GET", "export")
+                   for made in (revoked, kept)]
+        assert not wait(replies, timeout=0.5).done
+        cable.allowance = None
+        assert [reply.result().status for reply in replies] == [401, 200]
+        slow.stop()
 
 
 def test_a_node_that_lags_does_not_take_the_old_password(cluster):

@@ -221,7 +221,8 @@ struct json_object *bk_command_hello(struct bk_broker *broker, struct json_objec
     bool serves = bk_check_serves(broker, &obstacle);
     struct json_object *node = jsonx_set(status, "node", json_object_new_object());
     jsonx_set_text(node, "obstacle", serves ? NULL : obstacle.message);
-    jsonx_set_bool(node, "leads", serves && bk_node_leads(broker->core));
+    jsonx_set_bool(node, "administers", serves && bk_node_attend(broker->core));
+    jsonx_set_int(node, "unsureMs", serves ? bk_node_unsure_ms(broker->core) : 0);
     jsonx_set_bool(node, "drains", serves && bk_node_state(broker->core) == BK_NODE_DRAINING);
     return status;
 }

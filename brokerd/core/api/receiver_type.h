@@ -83,7 +83,7 @@ struct bk_receiver_type {
      * is still held. In MQTT this is the time for PUBREL. */
     void (*release)(struct bk_receiver *receiver, uint16_t packet_id);
     /* For one that publishes what it makes of other messages: a number that the message which it is
-     * publishing now shares with those that it seems to stem from. See route/loops.h. */
+     * publishing now shares with those that it seems to stem from. See loops/loops.h. */
     uint64_t (*lineage)(const struct bk_receiver *receiver);
     /* The address for its events. */
     const struct address *(*peer)(const struct bk_receiver *receiver);

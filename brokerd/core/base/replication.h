@@ -31,7 +31,7 @@ struct bk_replication_calls {
     bool (*will_have)(struct bk_session *, struct bytes text, bool now);
     void (*receipt)(struct bk_replication *, struct bk_session *, uint16_t packet_id, bool present);
 
-    /* See route/hold.h. */
+    /* See loops/hold.h. */
     void (*hold)(struct bk_replication *, struct bk_session *, bool held);
 
     /* Something has been sent from a queue, or has left it. sent is the sequence of the first. */
@@ -44,6 +44,9 @@ struct bk_replication_calls {
     /* Takes the place of bk_lifetime_leave(). */
     void (*closed)(struct bk_replication *, struct bk_session *, enum reason why,
                    const char *detail);
+
+    /* A waiting will is to be dropped, for a cause that only this node may know. */
+    void (*refuse_will)(struct bk_replication *, struct bk_session *, enum reason why);
 
     /* A shared group has chosen member. */
     void (*give)(struct bk_replication *, struct bk_subscription *member, struct bk_handover *);

@@ -136,6 +136,7 @@ void bk_append_applied(struct bk_node *node)
     node->replication.log.writing_bytes -= entry->records.len;
     buf_deinit(&entry->records);
     entry->position = node->position;
+    node->lease_ends_ms = entry->since_ms + BK_LEASE_MS;
     entry->since_ms = bk_node_now_ms(node);
     node->wake = true;
 }

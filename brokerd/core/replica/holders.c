@@ -156,7 +156,7 @@ static void defer_will(struct bk_node *node, struct bk_session *session)
     if (!bk_session_will(session) || bk_session_find(node->sessions, BK_KIND_WILL, name))
         return;
     session->since_ms = bk_node_now_ms(node);
-    bk_will_defer(node->router, session);
+    bk_will_defer(node->router, session, bk_node_version(node));
     struct bk_session *holder = bk_session_find(node->sessions, BK_KIND_WILL, name);
     bk_session_will(holder)->not_before_ms =
         session->since_ms + (int64_t)node->base->settings.will_grace_s * 1000;
@@ -181,6 +181,9 @@ bool bk_holders_apply_leave(struct bk_node *node, struct bk_member *from, struct
     session->expiry_s = expiry_s;
     if (will_withdrawn)
         bk_will_cancel(node->router, session);
+    const struct bk_will *will = bk_session_will(session);
+    if (why == REASON_CLIENT_CERTIFICATE_REVOKED && will && will->delay_s && expiry_s)
+        bk_will_drop(node->router, session, why); /* only its holder may know of that */
     if (why == REASON_SHUTDOWN || why == REASON_NODE_DRAINING)
         defer_will(node, session);
     leave(node, session, why, *detail ? detail : NULL);

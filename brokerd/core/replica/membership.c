@@ -12,6 +12,7 @@ enum {
     HEARTBEAT_MS = 1000,
     FATAL_MISSES = 10,
     CUT_OFF_MS = 20000,
+    UNATTENDED_MS = 10000, /* longer than adminsrv takes to be restarted */
     PROBE_TIMEOUT_MS = 2000,
     QUIET_PROBES = 3, /* in a row without a sign of a live member of our name, which is then dead */
     BUSY_PROBES = 4,  /* with one, which is then a twin. A dead one's last batches may come late. */
@@ -186,6 +187,8 @@ static void beat(struct bk_node *node)
         bk_put_number(out, node->own_memory_bytes);
         bk_put_number(out, node->base->journal->room_bytes);
         bk_put_number(out, bk_returns_done_through(node));
+        node->attended_ms = node->attended_ms ? node->attended_ms : now_ms;
+        bk_put_number(out, now_ms - node->attended_ms >= UNATTENDED_MS);
         uint64_t mark = bk_append_end(node);
         node->heartbeat_mark = node->heartbeat_mark ? node->heartbeat_mark : mark;
         node->heartbeat_returned = false;
@@ -222,6 +225,7 @@ bool bk_membership_apply_heartbeat(struct bk_node *node, struct bk_member *from,
     from->memory_bytes = bk_get_number(in, UINT64_MAX);
     from->room_bytes = bk_get_number(in, UINT64_MAX);
     uint64_t returns_done = bk_get_number(in, BK_ANY_NUMBER);
+    from->unattended = bk_get_number(in, 1);
     share_limits(node);
     node->heartbeat_returned |= from == node->self;
     if (counts && from == node->self)
@@ -309,4 +313,18 @@ void bk_membership_run(struct bk_node *node)
             probe(node);
         bk_node_due(node, node->probe_ms);
     }
+}
+
+bool bk_membership_administers(struct bk_node *node)
+{
+    if (!bk_node_serves(node) || node->resigning || node->in_doubt || node->self->draining ||
+        node->self->unattended)
+        return false;
+    BK_MEMBER_EACH(member, node)
+    {
+        if (member->live && !member->draining && !member->unattended &&
+            member->seniority < node->self->seniority)
+            return false;
+    }
+    return true;
 }

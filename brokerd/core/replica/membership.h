@@ -27,3 +27,6 @@ bool bk_membership_apply_draining(struct bk_node *node, struct bk_member *from,
                                   struct bk_decoder *in);
 bool bk_membership_apply_forget(struct bk_node *node, struct bk_member *from,
                                 struct bk_decoder *in);
+
+/* See bk_node_attend(). */
+bool bk_membership_administers(struct bk_node *node);

@@ -45,15 +45,36 @@ bool bk_proposal_apply(struct bk_node *node, struct bk_member *from, struct bk_d
     node->config_sequence = bk_node_version(node);
     node->config_count++;
     node->config_mark = 0;
-    if (from == node->self)
+    if (from == node->self) {
         node->verdict = BK_PROPOSAL_ACCEPTED;
+        node->proposal_position = node->position + 1;
+        node->proposal_applied_ms = bk_node_now_ms(node);
+    }
+    return true;
+}
+
+/* Whether no node can still act on the file before. The lease of one that was found dead has ended.
+ */
+static bool is_in_force(struct bk_node *node)
+{
+    int64_t due_ms = node->proposal_applied_ms + BK_LEASE_MS;
+    if (node->verdict != BK_PROPOSAL_ACCEPTED || bk_node_now_ms(node) >= due_ms)
+        return true;
+    BK_MEMBER_EACH(member, node)
+    {
+        if (member->live && member != node->self && member->applied < node->proposal_position) {
+            bk_node_due(node, due_ms);
+            return false;
+        }
+    }
     return true;
 }
 
 void bk_proposal_settle(struct bk_node *node)
 {
     if (!node->proposal_mark ||
-        (bk_node_serves(node) && !bk_storage_committed(node->base, node->proposal_mark)))
+        (bk_node_serves(node) &&
+         !(bk_storage_committed(node->base, node->proposal_mark) && is_in_force(node))))
         return;
     node->proposal = bk_node_serves(node) ? node->verdict : BK_PROPOSAL_UNKNOWN;
     node->proposal_mark = 0;

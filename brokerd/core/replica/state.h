@@ -7,6 +7,10 @@
 
 enum { BK_RELEASE_SIZE = 32, BK_REMEMBERED_HASHES = 1024 };
 
+/* A node that reads back an entry of its own has read all that the log had when it was written. For
+ * this long from then it may trust its users.json, and a change waits as long for a silent node. */
+enum { BK_LEASE_MS = 3000 };
+
 /* A node as the log shows it. Its place is free while it has no name. */
 struct bk_member {
     /* Equal on all nodes, and stored. */
@@ -38,6 +42,7 @@ struct bk_member {
 
     /* From its heartbeats. */
     bool watches;
+    bool unattended; /* its adminsrv is away */
     uint64_t messages_received;
     uint64_t memory_bytes;
     uint64_t room_bytes;
@@ -119,6 +124,7 @@ struct bk_node {
     int64_t changed_ms; /* since when progress has waited, or 0 */
     bool has_qos0;      /* the pending records do */
     uint64_t qos0_position;
+    int64_t lease_ends_ms;
     struct buf batch;
 
     /* membership.c */
@@ -134,6 +140,7 @@ struct bk_node {
     int64_t heartbeat_ms;
     uint64_t heartbeat_mark; /* of this incarnation's first */
     bool heartbeat_returned;
+    int64_t attended_ms; /* 0 before the first heartbeat */
     bool watches;
     uint32_t watchers; /* a bit for each member that wants all QoS 0 */
 
@@ -166,6 +173,8 @@ struct bk_node {
     enum bk_proposal proposal;
     enum bk_proposal verdict; /* what it becomes when this mark is committed */
     uint64_t proposal_mark;
+    uint64_t proposal_position; /* of its batch, once that is applied */
+    int64_t proposal_applied_ms;
     uint64_t config_mark; /* of the store, before a users.json is put in force */
 };
 

@@ -10,16 +10,36 @@
 
 enum { PER_TURN = 1024, AGAIN_MS = 5000 };
 
-enum timeout { WILL_DUE, EXPIRED, EVICTED };
+enum timeout { WILL_DUE, EXPIRED, EVICTED, WILL_REFUSED };
+
+static uint64_t deferred_at(const struct bk_session *holder)
+{
+    const struct bk_will *will = bk_session_will(holder);
+    return will ? bk_message_content(will->message).sequence : 0;
+}
 
 static uint64_t log_timeout(struct bk_node *node, const struct bk_session *session,
-                            enum timeout what)
+                            enum timeout what, enum reason refusal)
 {
     struct buf *out = bk_append_begin(node, BK_LOG_TIMEOUT);
     bk_put_session(out, session);
-    bk_put_number(out, node->sequence);
+    bk_put_number(out, session->kind == BK_KIND_WILL ? deferred_at(session) : node->sequence);
     bk_put_number(out, what);
+    bk_put_number(out, refusal != REASON_NONE);
+    if (refusal != REASON_NONE)
+        bk_put_reason(out, refusal);
     return bk_append_end(node);
+}
+
+void bk_timeouts_refuse_will(struct bk_replication *replication, struct bk_session *session,
+                             enum reason why)
+{
+    log_timeout(bk_node_of(replication), session, WILL_REFUSED, why);
+}
+
+static uint64_t log_due(struct bk_node *node, const struct bk_session *session, enum timeout what)
+{
+    return log_timeout(node, session, what, bk_will_refusal(node->base, session));
 }
 
 /* The timer stays, since this node may be cut off before the log has the record. */
@@ -31,7 +51,7 @@ static void run_session_timers(struct bk_node *node)
         struct bk_session *session = CONTAINER_OF(heap_first(timers), struct bk_session, timer);
         bool expired = session->kind == BK_KIND_WILL || bk_session_expires_ms(session) <= now_ms;
         if (expired || bk_will_due_ms(session) <= now_ms) {
-            log_timeout(node, session, expired ? EXPIRED : WILL_DUE);
+            log_due(node, session, expired ? EXPIRED : WILL_DUE);
             heap_set(timers, &session->timer, now_ms + AGAIN_MS);
         } else { /* its will has been dropped */
             heap_remove(timers, &session->timer);
@@ -53,7 +73,7 @@ static void evict(struct bk_node *node)
     uint64_t left = bk_least(bk_least(excess, PER_TURN), payer->used[BK_OFFLINE_SESSIONS] / 8 + 1);
     for (const struct list_node *at = payer->offline.first; at && left; at = at->next, left--)
         node->evictions_mark =
-            log_timeout(node, CONTAINER_OF(at, struct bk_session, in_account), EVICTED);
+            log_due(node, CONTAINER_OF(at, struct bk_session, in_account), EVICTED);
 }
 
 static void release_delayed(struct bk_node *node)
@@ -88,15 +108,22 @@ bool bk_timeouts_apply(struct bk_node *node, struct bk_member *from, struct bk_d
     (void)from;
     struct bk_named named = bk_get_session(in, node->sessions);
     uint64_t seen = bk_get_number(in, BK_ANY_NUMBER);
-    enum timeout what = bk_get_number(in, EVICTED);
+    enum timeout what = bk_get_number(in, WILL_REFUSED);
+    enum reason refusal = bk_get_number(in, 1) ? bk_get_reason(in, REASON_BANNED) : REASON_NONE;
     struct bk_session *session = named.session;
     in->bad |= named.kind != BK_KIND_CLIENT && named.kind != BK_KIND_WILL;
     if (in->bad || !session || session->online)
         return true;
+    /* Its client has come and gone again since. */
+    if (session->kind == BK_KIND_WILL ? bk_session_will(session) && deferred_at(session) != seen
+                                      : bk_session_replica(session)->version > seen)
+        return true;
+    if (refusal != REASON_NONE && bk_session_will(session))
+        bk_will_drop(node->router, session, refusal);
+    if (what == WILL_REFUSED)
+        return true;
     if (session->kind == BK_KIND_WILL) {
         bk_lifetime_end(node->router, session, REASON_SESSION_ENDED);
-    } else if (bk_session_replica(session)->version > seen) {
-        return true;
     } else if (what == WILL_DUE) {
         bk_will_fire(node->router, session);
         heap_remove(&node->sessions->timers, &session->timer);

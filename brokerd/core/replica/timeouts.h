@@ -11,3 +11,6 @@ void bk_timeouts_run(struct bk_node *node);
 
 bool bk_timeouts_apply(struct bk_node *node, struct bk_member *from, struct bk_decoder *in);
 bool bk_timeouts_apply_release(struct bk_node *node, struct bk_member *from, struct bk_decoder *in);
+/* See struct bk_replication_calls. */
+void bk_timeouts_refuse_will(struct bk_replication *replication, struct bk_session *session,
+                             enum reason why);

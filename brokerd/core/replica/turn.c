@@ -31,6 +31,7 @@ static const struct bk_replication_calls calls = {
     .claim = bk_claims_make,
     .drop_claim = bk_claims_drop,
     .closed = bk_holders_closed,
+    .refuse_will = bk_timeouts_refuse_will,
     .give = bk_sharing_give,
     .give_back = bk_returns_add,
 };

@@ -20,7 +20,7 @@ static void mark_absent(struct bk_router *router, struct bk_session *session)
     session->since_ms = router->base->clock.now_ms;
     bk_persist_session(router->sessions, session);
     if (router->base->settings.will_grace_s && can_defer(router->sessions, session))
-        bk_will_defer(router, session);
+        bk_will_defer(router, session, 0);
 }
 
 static int compare_absence(const void *a, const void *b)
@@ -136,7 +136,7 @@ static void start_timers(struct bk_router *router, struct bk_session *session)
         /* A will that is due waits for the first turn, when the revocation lists are loaded. */
         if (can_defer(router->sessions, session) &&
             (bk_will_due_ms(session) <= now_ms || bk_session_expires_ms(session) <= now_ms))
-            bk_will_defer(router, session);
+            bk_will_defer(router, session, 0);
         bk_lifetime_timeout(router, session);
     }
 }

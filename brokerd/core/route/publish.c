@@ -98,6 +98,52 @@ static void make_plan(struct bk_router *router, const struct bk_session *sender,
     bk_plan_make(&router->plan, router->sessions, sender, content);
 }
 
+static struct bk_publish_result carry_out(struct bk_router *router, struct bk_session *sender,
+                                          struct bk_account *writer, struct bk_content *content,
+                                          bool retains, bool promised)
+{
+    struct bk_base *base = router->base;
+    if (base->replication)
+        return base->replication->calls->publish(base->replication, sender, writer, content, 0);
+
+    struct bk_publish_result result = { .stored =
+                                            base->journal && (router->plan.stored || retains) };
+    if (!promised && (result.stored || must_spill(router, content)) &&
+        bk_storage_refuses(base, BK_REQUEST_PUBLISH))
+        return refused(REASON_STORE_FAILING);
+
+    content->id = ++base->last_id;
+    if (retains)
+        bk_retained_put(&router->retained, writer, content);
+    else if (!router->plan.needs_sender)
+        content->sender.len = content->sender_name.len = 0;
+    result.receivers = (uint32_t)bk_plan_carry_out(&router->plan, router->sessions, content);
+    bk_message_release(base, content);
+    return result;
+}
+
+/* False if it is dropped. A tracer may neither lose a message nor double one at QoS 2, so at QoS 1
+ * it is a further copy, and at QoS 2 the message itself. */
+__attribute__((noinline)) static bool passes_loop_tests(struct bk_router *router,
+                                                        struct bk_session *sender,
+                                                        struct bk_account *writer,
+                                                        struct bk_content *content)
+{
+    enum bk_loop_verdict verdict =
+        bk_loops_admit(&router->loops, router->sessions, &router->plan, sender, content);
+    if (verdict == BK_LOOP_TRACE && content->qos == 2) {
+        content->qos = 1;
+    } else if (verdict == BK_LOOP_TRACE) {
+        struct bk_content tracer = *content;
+        tracer.qos = 0;
+        tracer.retain = false;
+        carry_out(router, sender, writer, &tracer, false, true);
+    } else if (verdict == BK_LOOP_DROP) {
+        bk_session_drop(router->sessions, sender, REASON_BRIDGE_LOOP, content->topic);
+    }
+    return verdict != BK_LOOP_DROP;
+}
+
 /* The second half of the path, which follows the plan. A message that was promised already is
  * routed even if it cannot be retained or stored. */
 static struct bk_publish_result distribute(struct bk_router *router, struct bk_session *sender,
@@ -116,28 +162,9 @@ static struct bk_publish_result distribute(struct bk_router *router, struct bk_s
         bk_loss_list_add_sent(&router->sessions->losses, base, content, REASON_RETAINED_FULL);
     }
     if ((router->plan.relay || (sender && sender->relay)) && !bk_base_applies_log(base) &&
-        !bk_loops_admit(&router->loops, router->sessions, &router->plan, sender, content)) {
-        /* It is acknowledged, or its sender would try again. */
-        bk_session_drop(router->sessions, sender, REASON_BRIDGE_LOOP, content->topic);
-        return (struct bk_publish_result){ 0 };
-    }
-    if (base->replication)
-        return base->replication->calls->publish(base->replication, sender, writer, content, 0);
-
-    struct bk_publish_result result = { .stored =
-                                            base->journal && (router->plan.stored || retains) };
-    if (!promised && (result.stored || must_spill(router, content)) &&
-        bk_storage_refuses(base, BK_REQUEST_PUBLISH))
-        return refused(REASON_STORE_FAILING);
-
-    content->id = ++base->last_id;
-    if (retains)
-        bk_retained_put(&router->retained, writer, content);
-    else if (!router->plan.needs_sender)
-        content->sender.len = content->sender_name.len = 0;
-    result.receivers = (uint32_t)bk_plan_carry_out(&router->plan, router->sessions, content);
-    bk_message_release(base, content);
-    return result;
+        !passes_loop_tests(router, sender, writer, content))
+        return (struct bk_publish_result){ 0 }; /* acknowledged, or its sender would try again */
+    return carry_out(router, sender, writer, content, retains, promised);
 }
 
 static struct bk_credentials *credentials_of(const struct bk_session *sender)

@@ -1,12 +1,12 @@
 /* The state of the routing layer. */
 #pragma once
 
+#include "brokerd/core/loops/loops.h"
 #include "brokerd/core/route/burst.h"
 #include "brokerd/core/route/delayed.h"
-#include "brokerd/core/route/loops.h"
-#include "brokerd/core/route/plan.h"
 #include "brokerd/core/route/retained.h"
 #include "brokerd/core/route/seen.h"
+#include "brokerd/core/session/plan.h"
 
 struct bk_router {
     struct bk_base *base;

@@ -71,8 +71,10 @@ void bk_will_cancel(struct bk_router *router, struct bk_session *session)
     bk_persist_release(router->sessions, session);
 }
 
-static enum reason refusal_of(const struct bk_base *base, const struct bk_session *session)
+enum reason bk_will_refusal(const struct bk_base *base, const struct bk_session *session)
 {
+    if (!bk_session_will(session))
+        return REASON_NONE;
     const struct bk_account *account = bk_session_account(session);
     enum reason refusal = bk_credentials_refusal(base, account, bk_session_name(session),
                                                  bk_session_credentials(session));
@@ -89,12 +91,26 @@ void bk_will_drop(struct bk_router *router, struct bk_session *session, enum rea
     bk_will_cancel(router, session);
 }
 
+/* Each node of a cluster has its own revocation list, so what that says must go through the log. */
+static bool is_nodes_own(const struct bk_base *base, enum reason refusal)
+{
+    return base->replication && refusal == REASON_CLIENT_CERTIFICATE_REVOKED;
+}
+
 void bk_will_review(struct bk_router *router, struct bk_session *session)
 {
-    enum reason refusal =
-        bk_session_will(session) ? refusal_of(router->base, session) : REASON_NONE;
-    if (refusal != REASON_NONE)
+    enum reason refusal = bk_will_refusal(router->base, session);
+    if (refusal != REASON_NONE && !is_nodes_own(router->base, refusal))
         bk_will_drop(router, session, refusal);
+}
+
+void bk_will_refuse(struct bk_router *router, struct bk_session *session, enum reason why)
+{
+    struct bk_replication *replication = router->base->replication;
+    if (is_nodes_own(router->base, why))
+        replication->calls->refuse_will(replication, session, why);
+    else
+        bk_will_drop(router, session, why);
 }
 
 /* A device that is back under another client id has said "online", and that must stand. Deferred
@@ -127,6 +143,7 @@ void bk_will_fire(struct bk_router *router, struct bk_session *session)
         return;
     struct bk_content content = bk_message_content(will->message);
     content.message = NULL;
+    content.sequence = 0;
     content.fired = true;
     content.deferred_will = session->kind == BK_KIND_WILL;
     if (will->expiry_s >= 0)
@@ -139,7 +156,7 @@ void bk_will_fire(struct bk_router *router, struct bk_session *session)
     bk_will_cancel(router, session);
 }
 
-void bk_will_defer(struct bk_router *router, struct bk_session *session)
+void bk_will_defer(struct bk_router *router, struct bk_session *session, uint64_t sequence)
 {
     struct bk_session *holder =
         bk_session_new(router->sessions, BK_KIND_WILL, bk_session_name(session),
@@ -156,6 +173,7 @@ void bk_will_defer(struct bk_router *router, struct bk_session *session)
     /* With a new id, so that the values retained from now on can be told by theirs. */
     struct bk_content content = bk_message_content(will.message);
     content.id = ++router->base->last_id;
+    content.sequence = sequence;
     will.message = bk_message_new(router->base, &content);
     will.delay_s = will.delay_s < session->expiry_s ? will.delay_s : session->expiry_s;
     will.stored = false;

@@ -18,12 +18,17 @@ void bk_will_attach(struct bk_router *router, struct bk_session *session, struct
 void bk_will_store(struct bk_router *router, struct bk_session *session);
 void bk_will_cancel(struct bk_router *router, struct bk_session *session);
 void bk_will_fire(struct bk_router *router, struct bk_session *session);
-/* Drops and counts the will of an offline session whose client may no longer log in. */
+/* Why the client of an offline session with a will may no longer log in, or REASON_NONE. */
+enum reason bk_will_refusal(const struct bk_base *base, const struct bk_session *session);
+/* Drops and counts the will of such a session. */
 void bk_will_review(struct bk_router *router, struct bk_session *session);
 /* Of an offline session; BK_NEVER without a will. */
 int64_t bk_will_due_ms(const struct bk_session *session);
 
 /* Cancels the will that it has, and counts it as lost. */
 void bk_will_drop(struct bk_router *router, struct bk_session *session, enum reason why);
-/* Moves the will that it has to a session of its own. It is due no sooner than it was. */
-void bk_will_defer(struct bk_router *router, struct bk_session *session);
+/* The same for a waiting will, on all nodes of a cluster. */
+void bk_will_refuse(struct bk_router *router, struct bk_session *session, enum reason why);
+/* Moves the will that it has to a session of its own. It is due no sooner than it was. In a
+ * cluster, sequence tells it from the client's earlier ones. */
+void bk_will_defer(struct bk_router *router, struct bk_session *session, uint64_t sequence);

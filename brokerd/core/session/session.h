@@ -48,7 +48,7 @@ struct bk_session_extra {
     struct bk_session *session;
 };
 
-/* Whether a session leads to another broker; see route/loops.h. */
+/* Whether a session leads to another broker; see loops/loops.h. */
 enum bk_relay {
     BK_RELAY_NO,
     BK_RELAY_MAYBE, /* it subscribes as a bridge does */
@@ -65,7 +65,7 @@ struct bk_session {
     bool online : 1;        /* its receiver takes messages, or will shortly */
     bool recorded : 1;      /* its own record is stored, if only for a will */
     bool blocked : 1;       /* a shared group has found it without room */
-    bool held : 1;          /* it is sent nothing for a moment; see route/hold.h */
+    bool held : 1;          /* it is sent nothing for a moment; see loops/hold.h */
     bool store_refused : 1; /* see client/incoming_bridge.h */
     uint8_t relay : 2;      /* enum bk_relay */
     bool was_online : 1;    /* since the broker started, which is when the next two began */
@@ -96,7 +96,7 @@ struct bk_sessions {
     uint64_t last_id;              /* these are kept small: a receipt's id holds one */
     enum reason limit_reached;     /* for which a session is being ended, or REASON_NONE */
     uint32_t rights_epoch;         /* changes whenever cached ACL results may be wrong */
-    bool holds_are_firm;           /* those of bridges are not lifted; see route/hold.h */
+    bool holds_are_firm;           /* those of bridges are not lifted; see loops/hold.h */
     bool hold_was_lifted;
 };
 

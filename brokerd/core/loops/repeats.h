@@ -20,6 +20,7 @@ struct bk_run {
     uint32_t max_gap_ms;
     bool cleared; /* it has gone on while its ways were held */
     bool on_looping_topic;
+    bool is_firmly_guarded;
 };
 
 /* Until when repeats are dropped, and how far apart they may come. */
@@ -31,11 +32,13 @@ struct bk_guard {
 /* Starts zeroed. */
 struct bk_repeats {
     int64_t bridges_until_ms; /* of the guard on all that passes from one bridge to another */
+    int64_t firm_until_ms;    /* after which that drops QoS 0 alone */
     struct bk_guard slow;     /* widens its gap for a while */
     int64_t topics_until_ms;
     struct bk_looping_topic {
         uint64_t key; /* of the sender and the topic */
         struct bk_guard guard;
+        bool is_firm; /* otherwise QoS 0 alone is dropped */
     } topics[BK_REPEATS_TOPICS];
     struct bk_run runs[BK_REPEATS_SLOTS];
 };
@@ -45,6 +48,7 @@ struct bk_run *bk_repeats_count(struct bk_repeats *repeats, uint64_t key, uint64
                                 int64_t now_ms);
 /* Whether the copy that was just counted is to be dropped. */
 bool bk_repeats_forbid(const struct bk_repeats *repeats, const struct bk_run *run,
-                       bool between_bridges, int64_t now_ms);
-void bk_repeats_guard_topic(struct bk_repeats *repeats, uint64_t topic_key, struct bk_guard guard);
+                       bool between_bridges, uint8_t qos, int64_t now_ms);
+void bk_repeats_guard_topic(struct bk_repeats *repeats, uint64_t topic_key, struct bk_guard guard,
+                            bool is_firm, int64_t now_ms);
 void bk_repeats_end_guards(struct bk_repeats *repeats);

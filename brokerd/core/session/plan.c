@@ -1,4 +1,4 @@
-#include "brokerd/core/route/plan.h"
+#include "brokerd/core/session/plan.h"
 
 #include "brokerd/core/base/effort.h"
 #include "brokerd/core/queue/evict.h"

@@ -4,7 +4,7 @@
  * another, since a loop of those fills every queue. */
 #pragma once
 
-#include "brokerd/core/route/plan.h"
+#include "brokerd/core/session/plan.h"
 
 enum { BK_HOLD_KNOWN_WAYS = 32 };
 

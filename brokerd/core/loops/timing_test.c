@@ -1,4 +1,4 @@
-#include "brokerd/core/route/timing.h"
+#include "brokerd/core/loops/timing.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

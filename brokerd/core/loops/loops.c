@@ -1,11 +1,12 @@
-#include "brokerd/core/route/loops.h"
+#include "brokerd/core/loops/loops.h"
 
 #include <stdio.h>
 
-#include "brokerd/core/route/hold.h"
-#include "brokerd/core/route/laps.h"
-#include "brokerd/core/route/repeats.h"
-#include "brokerd/core/route/timing.h"
+#include "brokerd/core/loops/hold.h"
+#include "brokerd/core/loops/laps.h"
+#include "brokerd/core/loops/repeats.h"
+#include "brokerd/core/loops/timing.h"
+#include "brokerd/core/loops/tracer.h"
 #include "brokerd/core/session/dispatch.h"
 #include "common/mqtt/properties.h"
 
@@ -22,10 +23,13 @@ enum {
     MAX_BACK_OFFS = 6,
     GUARD_MS = 600000,
     MAX_NAMED_BYTES = 100,
+    MAX_OUTCOME_BYTES = 100,
+    COMPANION_REPEATS = 8,
 };
 
 /* A message that passes. */
 struct pass {
+    const struct bk_content *content;
     const struct bk_plan *plan;
     struct bk_session *sender; /* NULL for a delayed one */
     uint64_t digest;           /* of its topic and payload */
@@ -39,6 +43,8 @@ struct pass {
 struct suspect {
     uint64_t digest;
     uint64_t key;
+    uint64_t topic_key;
+    uint64_t payload; /* its hash, if a sink sent it */
     const void *sender;
     bool between_bridges;
     bool of_sink;
@@ -54,9 +60,10 @@ struct bk_loops {
     /* The test by silence, of one suspect at a time. */
     enum phase phase;
     unsigned round;
-    int64_t quiet_ms;   /* longer than a lap */
-    struct bk_lap slow; /* zeroed unless the suspect is one of `laps` */
-    int64_t since_ms;   /* when its ways were last held, or let go */
+    unsigned accompanied; /* a bit for each round in which another message circled on its topic */
+    int64_t quiet_ms;     /* longer than a lap */
+    struct bk_lap slow;   /* zeroed unless the suspect is one of `laps` */
+    int64_t since_ms;     /* when its ways were last held, or let go */
     uint64_t since_pass;
     uint64_t checked_pass;
     size_t released_backlog;
@@ -74,10 +81,12 @@ struct bk_loops {
     int64_t checks_ms;
     unsigned checks; /* in that millisecond, of what comes from or goes to clients alone */
     int64_t named_until_ms;
-    char description[4 * MAX_NAMED_BYTES];
+    int64_t drops_until_ms;
+    char description[4 * MAX_NAMED_BYTES + MAX_OUTCOME_BYTES];
     struct bk_laps laps;
     struct bk_repeats repeats;
     struct bk_timing timing;
+    struct bk_tracers tracers;
 };
 
 static int64_t now_of(const struct bk_loops *loops)
@@ -90,10 +99,17 @@ static bool is_between_bridges(const struct pass *pass)
     return !pass->of_client && pass->plan->relay;
 }
 
+static uint64_t payload_of(const struct pass *pass)
+{
+    return pass->of_sink ? bytes_hash(pass->content->payload, 0) : 0;
+}
+
 static struct suspect suspect_of(const struct pass *pass, bool any_client)
 {
     return (struct suspect){ .digest = pass->digest,
                              .key = pass->key,
+                             .topic_key = pass->topic_key,
+                             .payload = payload_of(pass),
                              .sender = pass->sender,
                              .between_bridges = is_between_bridges(pass),
                              .of_sink = pass->of_sink,
@@ -124,12 +140,11 @@ static void name_session(struct buf *text, const struct bk_session *session)
     buf_printf(text, "%s \"%s\"", is_named ? session->receiver->type->label : "client", name);
 }
 
-static void describe(struct bk_loops *loops, const struct pass *pass, struct bytes topic,
-                     bool any_client)
+static void describe(const struct pass *pass, bool any_client, char *out, size_t size)
 {
     char shown[MAX_NAMED_BYTES];
     struct buf text = { 0 };
-    bytes_copy_text(shown, sizeof shown, topic);
+    bytes_copy_text(shown, sizeof shown, pass->content->topic);
     buf_printf(&text, "a message on \"%s\" keeps coming in by ", shown);
     if (pass->sender)
         name_session(&text, pass->sender);
@@ -141,35 +156,41 @@ static void describe(struct bk_loops *loops, const struct pass *pass, struct byt
         const struct bk_target *t = BUF_ITEMS(&pass->plan->targets, struct bk_target);
         for (size_t left = BUF_COUNT(&pass->plan->targets, struct bk_target); left; left--, t++) {
             if (!bk_hold_is_way(t->session, clients) || (clients && t->session->relay) ||
-                text.len >= sizeof loops->description)
+                text.len >= size)
                 continue;
             buf_printf(&text, "%s", joint);
             name_session(&text, t->session);
             joint = ", ";
         }
     }
-    bytes_copy_text(loops->description, sizeof loops->description, buf_bytes(&text));
+    bytes_copy_text(out, size, buf_bytes(&text));
     buf_deinit(&text);
 }
 
-/* What a test has found. */
-struct proof {
-    int64_t lap_ms;  /* at least the lap; 0 for no proof */
-    bool any_client; /* may be its way on */
-    bool is_flood;   /* then all topics between bridges are guarded, and not just its own */
-    bool is_slow;    /* and their repeats may come a lap apart */
-};
+static void name(struct bk_loops *loops, const struct pass *pass, struct bk_proof proof,
+                 const char *outcome, int64_t until_ms)
+{
+    char way[sizeof loops->description - MAX_OUTCOME_BYTES];
+    describe(pass, proof.any_client, way, sizeof way);
+    (void)snprintf(loops->description, sizeof loops->description, "%s; %s", way, outcome);
+    loops->named_until_ms = until_ms;
+    bk_session_report(loops->hold.sessions, pass->sender,
+                      (struct bk_event){ .type = EVENT_BRIDGE,
+                                         .reason = REASON_BRIDGE_LOOP,
+                                         .detail = loops->description });
+}
 
-static void convict(struct bk_loops *loops, const struct pass *pass, struct bytes topic,
-                    struct proof proof)
+static void convict(struct bk_loops *loops, const struct pass *pass, struct bk_proof proof)
 {
     int64_t now_ms = now_of(loops);
     struct bk_guard slow = { now_ms + GUARDED_SLOW_LAPS * proof.lap_ms, 2 * proof.lap_ms };
     int64_t until_ms = slow.until_ms > now_ms + GUARD_MS ? slow.until_ms : now_ms + GUARD_MS;
     bk_repeats_guard_topic(&loops->repeats, pass->topic_key,
-                           (struct bk_guard){ until_ms, slow.gap_ms });
+                           (struct bk_guard){ until_ms, slow.gap_ms }, proof.is_firm, now_ms);
     if (proof.is_flood)
         loops->repeats.bridges_until_ms = until_ms;
+    if (proof.is_flood && proof.is_firm)
+        loops->repeats.firm_until_ms = until_ms;
     if (proof.is_flood && proof.is_slow)
         loops->repeats.slow = slow;
     if (pass->of_client && pass->sender)
@@ -180,12 +201,8 @@ static void convict(struct bk_loops *loops, const struct pass *pass, struct byte
     loops->phase = IDLE;
     loops->acquittals = 0;
     loops->laps.count = 0;
-    loops->named_until_ms = until_ms;
-    describe(loops, pass, topic, proof.any_client);
-    bk_session_report(loops->hold.sessions, pass->sender,
-                      (struct bk_event){ .type = EVENT_BRIDGE,
-                                         .reason = REASON_BRIDGE_LOOP,
-                                         .detail = loops->description });
+    loops->drops_until_ms = until_ms;
+    name(loops, pass, proof, "its repeats are dropped", until_ms);
 }
 
 /* The time doubles, so that no rhythm of bursts fits it. A slow lap is long enough as it is. */
@@ -241,6 +258,7 @@ static void accuse(struct bk_loops *loops, const struct pass *pass, bool any_cli
         return;
     loops->suspect = suspect_of(pass, any_client);
     loops->quiet_ms = quiet_ms;
+    loops->accompanied = 0;
     loops->slow = slow ? *slow : (struct bk_lap){ 0 };
     begin_round(loops, pass->plan, 0);
 }
@@ -268,7 +286,7 @@ static void consider(struct bk_loops *loops, const struct pass *pass, struct bk_
 }
 
 /* The suspect has come again. */
-static struct proof test_by_silence(struct bk_loops *loops, const struct bk_plan *plan)
+static struct bk_proof test_by_silence(struct bk_loops *loops, const struct bk_plan *plan)
 {
     int64_t waited_ms = now_of(loops) - loops->since_ms;
     if (loops->phase == HOLDING) {
@@ -276,16 +294,29 @@ static struct proof test_by_silence(struct bk_loops *loops, const struct bk_plan
             acquit(loops);
         else
             hold_for_silence(loops, plan); /* copies that were on their way */
-        return (struct proof){ 0 };
+        return (struct bk_proof){ 0 };
     }
     /* New messages have joined the lap. */
     if (loops->slow.ms && loops->quiet_ms < waited_ms * 3 / 2)
         loops->quiet_ms = waited_ms * 3 / 2;
     if (loops->round + 1 == ROUNDS)
-        return (struct proof){ loops->quiet_ms, loops->suspect.any_client, plan->relay,
-                               loops->slow.ms };
+        return (struct bk_proof){ .lap_ms = loops->quiet_ms,
+                                  .any_client = loops->suspect.any_client,
+                                  .is_flood = plan->relay,
+                                  .is_slow = loops->slow.ms,
+                                  .is_firm = loops->accompanied == (1U << ROUNDS) - 1 };
     begin_round(loops, plan, loops->round + 1);
-    return (struct proof){ 0 };
+    return (struct bk_proof){ 0 };
+}
+
+/* A probe that changes its payload has only one of them on its way, and that one is being held. */
+static void note_companion(struct bk_loops *loops, const struct pass *pass,
+                           const struct bk_run *run)
+{
+    bool repeats = loops->slow.ms || (run && run->count >= COMPANION_REPEATS);
+    if (pass->topic_key == loops->suspect.topic_key && repeats &&
+        (loops->phase == HOLDING || loops->slow.queues_here))
+        loops->accompanied |= 1U << loops->round;
 }
 
 /* Whether more has come during the hold of a slow lap than can have been on its way. */
@@ -295,7 +326,7 @@ static bool overflows_lap(const struct bk_loops *loops)
            loops->laps.passes - loops->since_pass > loops->slow.passes * 3 / 2;
 }
 
-static struct proof test_by_timing(struct bk_loops *loops, const struct pass *pass)
+static struct bk_proof test_by_timing(struct bk_loops *loops, const struct pass *pass)
 {
     int64_t now_ms = now_of(loops);
     bool any_client = !pass->of_client && !pass->of_sink;
@@ -308,7 +339,7 @@ static struct proof test_by_timing(struct bk_loops *loops, const struct pass *pa
         loops->timed = HOLDS_WAYS;
         loops->timed_until_ms = now_ms + verdict.hold_ms;
     }
-    return (struct proof){ .lap_ms = verdict.lap_ms, .any_client = any_client };
+    return (struct bk_proof){ .lap_ms = verdict.lap_ms, .any_client = any_client };
 }
 
 /* It differs for each run, so that a stored copy proves nothing later. */
@@ -352,24 +383,57 @@ static const struct bk_lap *count_lap(struct bk_loops *loops, const struct pass 
     return bk_laps_count(&loops->laps, pass->key, onward, now_of(loops));
 }
 
-static struct proof test(struct bk_loops *loops, const struct pass *pass, struct bk_run *run,
-                         struct bk_content *content)
+static struct bk_proof test(struct bk_loops *loops, const struct pass *pass, struct bk_run *run,
+                            struct bk_content *content)
 {
     bool has_bridge =
         pass->plan->relay >= BK_RELAY_YES || (pass->sender && pass->sender->relay >= BK_RELAY_YES);
     if ((pass->of_client || !has_bridge) && test_by_marking(loops, run, content))
-        return (struct proof){ .lap_ms = MIN_QUIET_MS, .is_flood = true };
+        return (struct bk_proof){ .lap_ms = MIN_QUIET_MS, .is_flood = true, .is_firm = true };
     if (!has_bridge)
-        return (struct proof){ 0 };
+        return (struct bk_proof){ 0 };
     const struct bk_lap *slow = pass->plan->relay ? count_lap(loops, pass) : NULL;
+    bool is_spared = bk_tracer_spares(&loops->tracers, pass->key, now_of(loops));
     if (overflows_lap(loops))
         acquit(loops);
     else if (loops->phase != IDLE && pass->key == loops->suspect.key)
         return test_by_silence(loops, pass->plan);
-    else if (loops->phase == IDLE && !loops->timing.finalist &&
-             now_of(loops) >= loops->repeats.slow.until_ms)
+    else if (loops->phase != IDLE)
+        note_companion(loops, pass, run);
+    else if (!is_spared && !loops->timing.finalist && now_of(loops) >= loops->repeats.slow.until_ms)
         consider(loops, pass, run, slow);
-    return test_by_timing(loops, pass);
+    return is_spared ? (struct bk_proof){ 0 } : test_by_timing(loops, pass);
+}
+
+/* Where no way takes the suspect's QoS, its sender has raised it already. */
+static bool needs_tracer(const struct pass *pass, bool any_client)
+{
+    const struct bk_target *t = BUF_ITEMS(&pass->plan->targets, struct bk_target);
+    for (size_t left = BUF_COUNT(&pass->plan->targets, struct bk_target); left; left--, t++) {
+        if (bk_hold_is_way(t->session, any_client) && t->granted >= pass->content->qos)
+            return true;
+    }
+    return false;
+}
+
+/* The message has followed our holds. */
+static enum bk_loop_verdict judge(struct bk_loops *loops, const struct pass *pass,
+                                  struct bk_proof proof)
+{
+    int64_t now_ms = now_of(loops);
+    /* A sink has been brought back what it made anew. */
+    proof.is_firm |= pass->key == loops->suspect.key && payload_of(pass) != loops->suspect.payload;
+    if (proof.is_firm || !pass->content->qos) {
+        convict(loops, pass, proof);
+        return BK_LOOP_DROP;
+    }
+    acquit(loops);
+    bk_tracer_send(&loops->tracers, pass->key, pass->content, pass->of_sink, proof, now_ms);
+    if (now_ms >= loops->drops_until_ms)
+        name(loops, pass, proof,
+             "or else a program sends it again each time it arrives, so it is not dropped",
+             now_ms + GUARD_MS);
+    return needs_tracer(pass, proof.any_client) ? BK_LOOP_TRACE : BK_LOOP_PASS;
 }
 
 static bool awaits_return(const struct bk_loops *loops)
@@ -426,15 +490,15 @@ static void identify(struct pass *pass, const struct bk_content *content)
     pass->topic_key = topic + 3 * sender;
 }
 
-bool bk_loops_admit(struct bk_loops **made, struct bk_sessions *sessions,
-                    const struct bk_plan *plan, struct bk_session *sender,
-                    struct bk_content *content)
+enum bk_loop_verdict bk_loops_admit(struct bk_loops **made, struct bk_sessions *sessions,
+                                    const struct bk_plan *plan, struct bk_session *sender,
+                                    struct bk_content *content)
 {
     /* A path stops any loop, but the message may still be an answer. */
     bool is_followed = !content->path.len && (sender || content->fired) &&
                        (plan->relay || (sender && sender->relay >= BK_RELAY_YES));
     if (!is_followed && !(*made && awaits_return(*made)))
-        return true;
+        return BK_LOOP_PASS;
     if (!*made) {
         *made = mem_zalloc(sizeof **made);
         (*made)->hold.sessions = sessions;
@@ -442,23 +506,25 @@ bool bk_loops_admit(struct bk_loops **made, struct bk_sessions *sessions,
     struct bk_loops *loops = *made;
     if (sessions->hold_was_lifted)
         void_test(loops);
-    struct pass pass = { .plan = plan, .sender = sender };
+    struct pass pass = { .content = content, .plan = plan, .sender = sender };
     pass.of_sink = sender && sender->receiver && sender->receiver->type->lineage;
     pass.of_client = !pass.of_sink && !(sender && sender->relay);
     if (!is_between_bridges(&pass) && passes_unchecked(loops))
-        return true;
+        return BK_LOOP_PASS;
     identify(&pass, content);
     if (awaits_return(loops))
         hold_if_answer(loops, &pass);
     if (!is_followed)
-        return true;
+        return BK_LOOP_PASS;
     struct bk_run *run = bk_repeats_count(&loops->repeats, pass.key, pass.topic_key, now_of(loops));
-    if (bk_repeats_forbid(&loops->repeats, run, is_between_bridges(&pass), now_of(loops)))
-        return false;
-    struct proof proof = test(loops, &pass, run, content);
-    if (proof.lap_ms)
-        convict(loops, &pass, content->topic, proof);
-    return !proof.lap_ms;
+    struct bk_proof proof =
+        bk_tracer_pass(&loops->tracers, pass.key, content, pass.of_sink, now_of(loops));
+    if (!proof.lap_ms && bk_repeats_forbid(&loops->repeats, run, is_between_bridges(&pass),
+                                           content->qos, now_of(loops)))
+        return BK_LOOP_DROP;
+    if (!proof.lap_ms)
+        proof = test(loops, &pass, run, content);
+    return proof.lap_ms ? judge(loops, &pass, proof) : BK_LOOP_PASS;
 }
 
 int64_t bk_loops_due_ms(const struct bk_loops *loops)
@@ -502,6 +568,6 @@ void bk_loops_forget(struct bk_loops *loops)
         return;
     bk_repeats_end_guards(&loops->repeats);
     bk_timing_reset(&loops->timing);
-    loops->named_until_ms = 0;
+    loops->named_until_ms = loops->drops_until_ms = 0;
     loops->acquittals = 0;
 }

@@ -17,27 +17,37 @@
  * A sink changes the payload at each lap, so its messages count as the same if their lineage is. It
  * is then tested like a bridge.
  *
+ * A probe that sends a message again whenever it arrives passes these last tests too. So unless a
+ * mark has come back, only QoS 0 is dropped until the sender is seen to pass on what it is given: a
+ * tracer (tracer.h), a second payload on the same topic, or what a sink made anew.
+ *
  * For ten minutes after the proof, the eighth repeat in a row is dropped (repeats.h). */
 #pragma once
 
-#include "brokerd/core/route/plan.h"
+#include "brokerd/core/session/plan.h"
 
 struct bk_loops;
 
 void bk_loops_free(struct bk_loops *loops); /* accepts NULL */
 
-/* For a message whose sender, which may be NULL, or plan has a relay. False if it is to be dropped.
- * May add to its properties, which then last until the next call. Makes *loops if it is NULL. */
-bool bk_loops_admit(struct bk_loops **loops, struct bk_sessions *sessions,
-                    const struct bk_plan *plan, struct bk_session *sender,
-                    struct bk_content *content);
+enum bk_loop_verdict {
+    BK_LOOP_PASS,
+    BK_LOOP_DROP,
+    BK_LOOP_TRACE, /* it passes, and a copy is to go at one QoS less */
+};
+
+/* For a message whose sender, which may be NULL, or plan has a relay. May add to its properties,
+ * which then last until the next call. Makes *loops if it is NULL. */
+enum bk_loop_verdict bk_loops_admit(struct bk_loops **loops, struct bk_sessions *sessions,
+                                    const struct bk_plan *plan, struct bk_session *sender,
+                                    struct bk_content *content);
 
 /* The rest accept NULL. */
 
 /* When bk_loops_run_timer() has something to do, or BK_NEVER. */
 int64_t bk_loops_due_ms(const struct bk_loops *loops);
 void bk_loops_run_timer(struct bk_loops *loops);
-/* Names the loop that is being stopped, or is NULL. */
+/* Names the latest loop and says what becomes of it, or is NULL. */
 const char *bk_loops_describe(const struct bk_loops *loops);
 /* The layout has changed, so a loop must be proved anew. */
 void bk_loops_forget(struct bk_loops *loops);

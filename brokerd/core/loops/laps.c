@@ -1,4 +1,4 @@
-#include "brokerd/core/route/laps.h"
+#include "brokerd/core/loops/laps.h"
 
 enum {
     RETURNS = 3,

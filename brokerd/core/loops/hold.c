@@ -1,4 +1,4 @@
-#include "brokerd/core/route/hold.h"
+#include "brokerd/core/loops/hold.h"
 
 /* A session may end while it is held, so it is found again by name. */
 struct held {
