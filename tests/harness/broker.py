@@ -27,6 +27,8 @@ LAUNCHER = "elxmqttbroker"
 ADMIN_PASSWORD = "test-admin-password"
 _LISTENING = "00010000"
 _LSAN_OPTIONS = f"suppressions='{Path(__file__).with_name('leaks.txt')}':print_suppressions=0"
+_DEFAULTS_OF_1 = {"durability": "crash", "maxQueuedMessages": 100_000, "maxQueuedBytes": 64 << 20,
+                  "maxTotalQueuedBytes": 1 << 30}
 
 
 def binary(name: str) -> Path:
@@ -100,8 +102,8 @@ class Broker(Server):
                     **(settings or {})}
         if settings or state:
             self.data_dir.mkdir(0o700)
-            # Every release reads version 1, but there "crash" is a default and not a choice.
-            version = 2 if settings.get("durability") == "crash" else 1
+            # Every release reads version 1, but there its defaults do not count as a choice.
+            version = 2 if any(each in settings.items() for each in _DEFAULTS_OF_1.items()) else 1
             document = merged({"version": version, "settings": {"broker": settings}}, state or {})
             (self.data_dir / "users.json").write_text(json.dumps(document))
 
