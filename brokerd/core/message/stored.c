@@ -1,38 +1,45 @@
 #include "brokerd/core/message/stored.h"
 
-struct bk_record bk_stored_record_of(const struct bk_content *c, uint64_t id)
+/* In place, since copying a record that has just been filled in stalls on those stores. */
+static inline void fill(struct bk_record *record, const struct bk_content *c, uint64_t id,
+                        bool pageable)
 {
-    return (struct bk_record){
-        .kind = BK_RECORD_MESSAGE,
-        .id = id,
-        .message = { .published_id = id == c->id ? 0 : (int64_t)c->id,
-                     .sequence = (int64_t)c->sequence,
-                     .topic = c->topic,
-                     .payload = c->payload,
-                     .properties = c->properties,
-                     .sender = c->sender,
-                     .sender_name = c->sender_name,
-                     .path = c->path,
-                     .created_ms = c->created_utc_ms,
-                     .expires_ms = c->expires_ms == BK_NEVER ? 0 : c->expires_ms,
-                     .qos = c->qos,
-                     .retain = c->retain },
+    record->kind = BK_RECORD_MESSAGE;
+    record->id = id;
+    record->message = (struct bk_message_record){
+        .published_id = id == c->id ? 0 : (int64_t)c->id,
+        .sequence = (int64_t)c->sequence,
+        .topic = c->topic,
+        .payload = c->payload,
+        .properties = c->properties,
+        .sender = c->sender,
+        .sender_name = c->sender_name,
+        .path = c->path,
+        .created_ms = c->created_utc_ms,
+        .expires_ms = c->expires_ms == BK_NEVER ? 0 : c->expires_ms,
+        .qos = c->qos,
+        .retain = c->retain,
+        .pageable = pageable,
     };
 }
 
-struct bk_record bk_stored_record(struct bk_message *message)
+void bk_stored_record_of(const struct bk_content *content, uint64_t id, struct bk_record *out)
+{
+    fill(out, content, id, false);
+}
+
+__attribute__((flatten)) void bk_stored_record(struct bk_message *message, struct bk_record *out)
 {
     struct bk_content content = bk_message_content(message);
-    struct bk_record record = bk_stored_record_of(&content, bk_message_record_id(message));
-    record.message.pageable = message->large && !message->will;
-    return record;
+    fill(out, &content, bk_message_record_id(message), message->large && !message->will);
 }
 
 void bk_stored_ref(struct bk_base *base, struct bk_message *message)
 {
     if (message->stored++)
         return;
-    struct bk_record record = bk_stored_record(message);
+    struct bk_record record;
+    bk_stored_record(message, &record);
     bk_journal_create(base->journal, &record);
 }
 

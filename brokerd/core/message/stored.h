@@ -16,7 +16,7 @@ void bk_stored_delete(struct bk_base *base, enum bk_record_kind kind, uint64_t i
 /* Before everything is written again: its next reference writes its record, if it still can. */
 void bk_stored_forget(struct bk_message *message);
 /* Borrows from message, which is not paged out. */
-struct bk_record bk_stored_record(struct bk_message *message);
-struct bk_record bk_stored_record_of(const struct bk_content *content, uint64_t id);
+void bk_stored_record(struct bk_message *message, struct bk_record *out);
+void bk_stored_record_of(const struct bk_content *content, uint64_t id, struct bk_record *out);
 /* The message that a record holds. Borrows from record. */
 struct bk_content bk_stored_content(const struct bk_record *record);

@@ -2,14 +2,15 @@
 
 #include "brokerd/core/account/limits.h"
 
-enum { MAX_BLOCK = 1024, ALIGNMENT = 8, PREFETCH_BYTES = 96 };
+enum { MAX_BLOCK = 1024, ALIGNMENT = 8, PREFETCH_BYTES = 96, CACHE_LINE = 64 };
 
 /* A queue's deliveries are cut from blocks of its own. In a fan-out they would otherwise lie far
  * apart, and each acknowledgement would miss the cache. */
 struct bk_delivery_block {
     uint32_t size;
-    uint32_t used;
-    uint64_t refs; /* its deliveries, and the queue while it is the current one */
+    uint16_t used;    /* one that is larger than MAX_BLOCK has a single delivery */
+    uint16_t refs;    /* its deliveries, and the queue while it is the current one */
+    const void *next; /* may have been freed, so it is only prefetched */
 };
 
 void bk_queues_deinit(struct bk_queues *queues)
@@ -54,6 +55,11 @@ void bk_origin_end(struct bk_queues *queues, struct bk_origin *origin)
     origin_unref(origin);
 }
 
+static struct bk_delivery_block *block_of(const struct bk_delivery *d)
+{
+    return (void *)((uint8_t *)d - (size_t)d->block_offset * ALIGNMENT);
+}
+
 static void block_unref(struct bk_queues *queues, struct bk_queue *queue,
                         struct bk_delivery_block *block)
 {
@@ -82,13 +88,15 @@ static struct bk_delivery_block *block_with_room(struct bk_queues *queues, struc
 {
     struct bk_delivery_block **current = &bk_queue_lists(queues, queue)->blocks[has_qos];
     struct bk_delivery_block *old = *current;
-    if (old && old->used + room <= old->size)
+    if (old && old->used + room <= bk_least(old->size, MAX_BLOCK))
         return old;
     size_t grown = !old ? 0 : old->size < MAX_BLOCK / 2 ? (size_t)old->size * 2 : MAX_BLOCK;
     size_t size = sizeof *old + room > grown ? sizeof *old + room : grown;
-    block_unref(queues, queue, old);
     *current = bk_freelist_take(&queues->base->freelist, size);
-    **current = (struct bk_delivery_block){ (uint32_t)size, sizeof *old, 1 };
+    **current = (struct bk_delivery_block){ (uint32_t)size, sizeof *old, 1, NULL };
+    if (old)
+        old->next = *current;
+    block_unref(queues, queue, old);
     bk_account_charge(queues->accounts, queue->lists->account, BK_QUEUED_BYTES, size);
     queue->lists->block_bytes += size;
     return *current;
@@ -117,7 +125,7 @@ struct bk_delivery *bk_delivery_new(struct bk_queues *queues, struct bk_queue *q
     uint8_t *end = bytes_put(d->identifiers, options->identifiers);
     if (topic_len)
         bytes_put(bytes_put(end, bytes_of(&topic_len, sizeof topic_len)), options->topic);
-    block->used += (uint32_t)size;
+    block->used = (uint16_t)bk_least(block->used + size, MAX_BLOCK);
     block->refs++;
     __builtin_prefetch(end + PREFETCH_BYTES, 1);
     if (d->origin)
@@ -133,7 +141,7 @@ void bk_delivery_free(struct bk_queues *queues, struct bk_queue *queue, struct b
     if (d->origin)
         origin_unref(d->origin);
     queues->base->stats.queued_messages--;
-    block_unref(queues, queue, (void *)((uint8_t *)d - (size_t)d->block_offset * ALIGNMENT));
+    block_unref(queues, queue, block_of(d));
 }
 
 /* Absent clients' queues come first, by how long they have been away. Then come the others by what
@@ -292,12 +300,35 @@ void bk_queue_rewind(struct bk_queue *queue)
     bk_queue_splice(queue->lists, BK_STAGE_SENT, BK_STAGE_RESEND);
 }
 
+static void prefetch_bytes(const void *from, size_t len)
+{
+    for (size_t at = 0; at < len; at += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)from + at, 1);
+}
+
+/* A message has left the cache by the time that it is sent or acknowledged, and more such follow.
+ * Asking for a block of them at once lets their misses overlap. */
+static void prefetch_from(const struct bk_delivery *d, enum bk_stage stage)
+{
+    const struct bk_delivery_block *block = block_of(d);
+    const void *next = block->next;
+    prefetch_bytes(d, block->used - (size_t)d->block_offset * ALIGNMENT);
+    for (; d && d->message && block_of(d) == block; d = d->next)
+        prefetch_bytes(d->message, stage == BK_STAGE_SENT ? 1 : 3 * CACHE_LINE);
+    if (d && next)
+        prefetch_bytes(next, MAX_BLOCK);
+}
+
 struct bk_delivery *bk_queue_take(struct bk_queues *queues, struct bk_queue *queue,
                                   enum bk_stage stage, struct bk_delivery *previous)
 {
     struct bk_stage_list *list = &queue->lists->stages[stage];
     struct bk_delivery **link = previous ? &previous->next : &list->first;
     struct bk_delivery *d = *link;
+    if (d->next && queues->prefetched[stage] != block_of(d)) {
+        queues->prefetched[stage] = block_of(d);
+        prefetch_from(d, stage);
+    }
     *link = d->next;
     if (list->last == d)
         list->last = previous;
@@ -308,25 +339,14 @@ struct bk_delivery *bk_queue_take(struct bk_queues *queues, struct bk_queue *que
     return d;
 }
 
-/* A message has left the cache by the time that it is acknowledged, and more such follow. Their
- * deliveries mostly lie next in the block. */
-static void prefetch_later_messages(const struct bk_delivery *d)
-{
-    __builtin_prefetch((const uint8_t *)d + (size_t)3 * PREFETCH_BYTES);
-    if (d->next && d->next->next)
-        __builtin_prefetch(d->next->next->message, 1);
-}
-
 /* Acknowledgements come in order (MQTT-4.6.0-2), so this rarely looks past the first. */
 struct bk_delivery *bk_queue_take_id(struct bk_queues *queues, struct bk_queue *queue,
                                      enum bk_stage stage, uint16_t packet_id)
 {
     struct bk_delivery *previous = NULL;
     for (struct bk_delivery *d = bk_queue_first(queue, stage); d; previous = d, d = d->next) {
-        if (d->packet_id == packet_id) {
-            prefetch_later_messages(d);
+        if (d->packet_id == packet_id)
             return bk_queue_take(queues, queue, stage, previous);
-        }
         queues->base->effort++;
     }
     return NULL;

@@ -112,6 +112,7 @@ struct bk_queues {
     int64_t (*deserted_since_ms)(const struct bk_queue *queue);
     void (*give_back)(struct bk_origin *origin, struct bk_content *content);
     struct table origins;
+    const void *prefetched[BK_STAGE_COUNT]; /* the block that was last taken from */
 
     /* Rankings of the queues in which anything waits: by the bytes that could go to disk next, by
      * all bytes, and by bk_queue_fill(). */

@@ -20,7 +20,8 @@ static void encode(struct bk_queues *queues, struct bk_backlog *backlog, struct 
         bk_pins_add(queues, d->message);
         sum->pinned_bytes += bk_message_size(d->message);
     } else {
-        struct bk_record message = bk_stored_record(d->message);
+        struct bk_record message;
+        bk_stored_record(d->message, &message);
         bk_change_write_record(&queues->chunk, BK_ACTION_CREATE, &message);
     }
     uint64_t origin = bk_delivery_can_return(d) ? d->origin->queue->id : 0;

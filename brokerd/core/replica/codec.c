@@ -101,7 +101,8 @@ void bk_put_session(struct buf *out, const struct bk_session *session)
 /* As the store has it, so that one check serves both. */
 void bk_put_content(struct buf *out, const struct bk_content *content, int64_t now_ms)
 {
-    struct bk_record record = bk_stored_record_of(content, 1);
+    struct bk_record record;
+    bk_stored_record_of(content, 1, &record);
     record.message.published_id = record.message.sequence = 0;
     if (content->expires_ms != BK_NEVER)
         record.message.expires_ms =
