@@ -84,7 +84,8 @@ static bool check_node(struct exchange *exchange)
     struct adm_request *request = &exchange->request;
     const struct adm_route *route = exchange->match.route;
     bool exempt = !config_in_cluster(request->app->config) || request->caller.way == ADM_WAY_CTL ||
-                  route->role == ADM_ROLE_ANYONE || route->role == ADM_ROLE_NEWCOMER ||
+                  route->role == ADM_ROLE_ANYONE ||
+                  (route->role == ADM_ROLE_NEWCOMER && route->max_body == ADM_BODY_NONE) ||
                   route->role == ADM_ROLE_METRICS;
     for (size_t i = 0; !exempt && i < ARRAY_LEN(telling); i++)
         exempt = strcmp(route->path, telling[i]) == 0;
@@ -198,7 +199,7 @@ static enum MHD_Result answer(struct exchange *exchange, const char *method)
     }
     /* A body can take long to arrive, and the caller's rights may have ended meanwhile. */
     if (ok && route && exchange->received && route->role != ADM_ROLE_ANYONE)
-        ok = adm_caller_confirm(request->app, &request->caller, fault);
+        ok = check_node(exchange) && adm_caller_confirm(request->app, &request->caller, fault);
     if (ok && route)
         ok = parse_body(exchange) && route->handle(request, &reply, fault);
     if (!ok)

@@ -67,7 +67,7 @@ enum {
     CLUSTER_KINDS = 1U << ADM_PROBLEM_NODE_UNAVAILABLE | 1U << ADM_PROBLEM_NODE_MISSING |
                     1U << ADM_PROBLEM_NODE_LAGGING | 1U << ADM_PROBLEM_NATS_DEGRADED |
                     1U << ADM_PROBLEM_NATS_UNSYNCED,
-    /* Every node of a cluster sees these, and only its leader mails them. The all-clear is owed by
+    /* Every node of a cluster sees these, and only one mails them. The all-clear is owed by
      * whichever node sent the alert. */
     SHARED_KINDS = (CLUSTER_KINDS & ~(1U << ADM_PROBLEM_NODE_UNAVAILABLE)) |
                    1U << ADM_PROBLEM_MESSAGES_LOST | 1U << ADM_PROBLEM_QUEUE_FILLING |

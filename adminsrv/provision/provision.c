@@ -32,7 +32,7 @@ struct adm_provision {
     uint64_t seen; /* the stamp at the last look */
     uint64_t tried;
     unsigned outside_changes;
-    bool administering; /* it has tried since this node took the lead */
+    bool administering; /* it has tried since that fell to this node */
     bool started;       /* and since the start */
     int64_t retry_ms;   /* 0 unless the last try failed */
     struct fault failure;
@@ -149,7 +149,7 @@ static void turn_off(struct adm_app *app)
     adm_problems_resolve(app->problems, ADM_PROBLEM_PROVISION_FAILED, "", clock_monotonic_ms());
 }
 
-/* Another leader may store other hashes, and the verdict on the files is now its own. */
+/* Another node may store other hashes, and the verdict on the files is now its own. */
 static void stand_by(struct adm_provision *provision)
 {
     provision->administering = false;

@@ -7,6 +7,8 @@
 
 enum end { EAST, WEST, ALICE, BOB, END_COUNT }; /* two bridges, and two clients */
 
+enum { SENSORS = 's' }; /* a payload that has no effects */
+
 /* What leaves by an end on a topic brings about a message by another, some time later. */
 struct effect {
     enum end out;
@@ -35,7 +37,8 @@ struct layout {
     unsigned left;  /* as the first effect has it */
     uint8_t qos;    /* of what enters */
     bool keeps_qos; /* effects have that too, and not the QoS with which their cause left */
-    bool toggles;   /* they have the other of two payloads */
+    bool toggles;   /* they have two payloads in turn */
+    bool doubles;   /* each comes twice */
     uint16_t packet_id;
 };
 
@@ -47,10 +50,10 @@ static void left_by(enum end out, struct bytes topic, struct bytes payload, uint
         if (e->out != out || !bytes_equal(topic, bytes_str(e->topic)))
             continue;
         layout.left += e == layout.effects;
-        if (e->new_topic)
+        for (int i = 0; e->new_topic && *payload.ptr != SENSORS && i <= layout.doubles; i++)
             *BUF_PUSH(&layout.arrivals, struct arrival) =
                 (struct arrival){ layout.rig.now_ms + e->after_ms, e->in, e->new_topic,
-                                  (char)(*payload.ptr ^ layout.toggles),
+                                  (char)(layout.toggles ? '0' + layout.left % 2 : *payload.ptr),
                                   layout.keeps_qos ? layout.qos : qos };
     }
 }
@@ -122,10 +125,11 @@ static void arrive(struct arrival arrival)
                                   .qos = arrival.qos };
     if (arrival.in >= ALICE)
         peer_publish(&layout.clients[arrival.in - ALICE],
-                     (struct mqtt_publish){ .topic = content.topic,
-                                            .payload = content.payload,
-                                            .qos = arrival.qos,
-                                            .packet_id = arrival.qos ? ++layout.packet_id : 0 });
+                     (struct mqtt_publish){
+                         .topic = content.topic,
+                         .payload = content.payload,
+                         .qos = arrival.qos,
+                         .packet_id = arrival.qos ? 1 + layout.packet_id++ % UINT16_MAX : 0 });
     else
         bk_receiver_publish(layout.rig.core, &layout.bridges[arrival.in], &content, &rates);
 }
@@ -253,13 +257,44 @@ static void a_probe_that_waits_for_its_own_message_loses_nothing(void **state)
             assert_in_range(laps, 0, 5000);
             pass(ms);
         }
-        pass(10000 + 100 * ms);
+        pass(100000 + 100 * ms);
         assert_int_equal(layout.rig.core->base.stats.dropped, 0);
         unsigned before = layout.left;
         pass(3000 + ms);
         assert_true(layout.left > before);
         end();
     }
+}
+
+static void a_probe_beside_a_sensor_on_its_topic_loses_nothing(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { EAST, "t", 20, WEST, "t" }, { 0 } });
+    layout.qos = 1;
+    layout.keeps_qos = true;
+    enter(WEST, "t");
+    for (int i = 0; i < 600; i++) {
+        arrive((struct arrival){ .in = WEST, .topic = "t", .payload = SENSORS, .qos = 1 });
+        pass(100);
+    }
+    assert_true(says("not dropped"));
+    assert_int_equal(layout.rig.core->base.stats.dropped, 0);
+    end();
+}
+
+static void a_ring_that_multiplies_is_stopped_though_its_tracer_waits(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { EAST, "t", 2, WEST, "t" }, { 0 } });
+    layout.qos = 1;
+    layout.gap_ms = 5;
+    layout.doubles = true;
+    enter(WEST, "t");
+    pass(60000);
+    assert_true(says("repeats are dropped"));
+    assert_int_equal(layout.arrivals.len, 0);
+    assert_int_equal(bk_receiver_counts(&layout.bridges[EAST]).waiting, 0);
+    end();
 }
 
 static void a_loop_that_keeps_its_qos_is_stopped_once_two_payloads_circle(void **state)
@@ -379,6 +414,8 @@ int main(void)
         cmocka_unit_test(a_loop_is_stopped_whatever_its_lap_and_whichever_bridge_hides),
         cmocka_unit_test(a_loop_with_a_qos_is_stopped_once_its_tracer_is_back),
         cmocka_unit_test(a_probe_that_waits_for_its_own_message_loses_nothing),
+        cmocka_unit_test(a_probe_beside_a_sensor_on_its_topic_loses_nothing),
+        cmocka_unit_test(a_ring_that_multiplies_is_stopped_though_its_tracer_waits),
         cmocka_unit_test(a_loop_that_keeps_its_qos_is_stopped_once_two_payloads_circle),
         cmocka_unit_test(a_loop_at_qos_0_costs_a_sensor_on_its_topic_nothing_acknowledged),
         cmocka_unit_test(a_bridge_beside_the_loop_does_not_hide_it),

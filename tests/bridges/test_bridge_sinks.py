@@ -46,8 +46,9 @@ def test_a_loop_is_stopped_though_each_lap_has_the_same_payload(open_broker, mak
 
 
 def test_a_probe_that_waits_for_its_row_loses_nothing(open_broker, make_mosquitto):
+    """Its QoS is below the sink's, and is no tracer's for that."""
     peer = make_mosquitto("set_tcp_nodelay true")
-    add_detour(open_broker, peer, "probe", "payload", format="text", template="${payload}")
+    add_detour(open_broker, peer, "probe", "payload", format="text", template="${payload}", qos=2)
     writer, reader = peer.connect(), peer.connect()
     reader.subscribe("made", qos=1)
 

@@ -6,10 +6,12 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
 from harness import Refused, User, packets, rule, unique, wait_until
+from harness.broker import ADMIN_PASSWORD
 from harness.cable import Cable
 from harness.cluster import Cluster, Node
 from harness.nats import NatsServer
@@ -85,19 +87,33 @@ def test_a_node_that_does_not_serve_shows_a_token_only_how_it_is(cluster):
     assert caller.request("GET", "stats").status == 401
 
 
-def test_a_node_that_lags_does_not_take_a_revoked_token(make_cluster, free_port):
+def test_a_node_that_lags_takes_no_revoked_token_or_old_login(make_cluster, free_port):
     cluster = make_cluster(size=1)
     with Cable(free_port(), cluster.nats[1].port) as cable, ThreadPoolExecutor() as pool:
         slow = cluster.add(config={"cluster": {"url": f"nats://{HOST}:{cable.port}"}})
         cluster.start()
         revoked, kept = (slow.api.post("tokens", {"name": name, "role": "admin"}) for name in "ab")
+        login = slow.login()
+        late = HTTPConnection(HOST, slow.web_port, timeout=TIMEOUT)
+        body = json.dumps({"name": "heir", "role": "admin"}).encode()
+        late.request("POST", "/api/tokens", headers={
+            "Authorization": f"Bearer {revoked['token']}", "Content-Length": str(len(body))})
+        assert as_holder(slow, revoked).request("GET", "export").status == 200
+
         cable.allowance = 0
         cluster[0].api.delete(f"tokens/{revoked['id']}")
+        cluster[0].login().patch("profile", {"currentPassword": ADMIN_PASSWORD,
+                                             "password": "the new password"})
+        late.send(body)
         replies = [pool.submit(as_holder(slow, made).request, "GET", "export")
                    for made in (revoked, kept)]
+        replies += [pool.submit(late.getresponse), pool.submit(
+            login.request, "PATCH", "profile",
+            {"currentPassword": ADMIN_PASSWORD, "password": "taken back"})]
         assert not wait(replies, timeout=0.5).done
         cable.allowance = None
-        assert [reply.result().status for reply in replies] == [401, 200]
+        assert [reply.result().status for reply in replies] == [401, 200, 401, 401]
+        late.close()
         slow.stop()
 
 

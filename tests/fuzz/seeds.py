@@ -561,7 +561,7 @@ def cluster_seeds() -> Seeds:
                     + step("progress", fields(0, "there", 200, 2, 2, 1, 0x32, 2, 0x56, 3, "t", "",
                                               "", 1, 1, "t", "t/", 0))
                     + step("restart") + step("unsubscribe", fields(0, "there", "t")) + leave
-                    + step("timeout", fields(0, "there", seen, 1))),
+                    + step("timeout", fields(0, "there", seen, 1, 1, "banned"))),
         "group": (connect + step("subscribe", fields(0, "there", group[1], 1, 0))
                   + step("packets", mqtt.subscribe(V5, 2, [(group[1], 1)])) + publish + publish
                   + step("give", fields(*group, 0, "there", 73))
@@ -575,7 +575,7 @@ def cluster_seeds() -> Seeds:
                      + step("direct", bytes([steps.index("publish")]) + message(0))
                      + step("seconds", bytes(2)) + step("note", fields(5, "sink", "key", "value"))),
         "notes": connect + step("damage", b"10\5") + publish + step("damage", b"02\1") + leave,
-        "members": (connect + step("heartbeat", fields(1, 1, 5, 1 << 28, 1 << 30, seen))
+        "members": (connect + step("heartbeat", fields(1, 1, 5, 1 << 28, 1 << 30, seen, 1))
                     + step("config", fields("", "digest", "{}"))
                     + step("evict", fields(0, "here", seen, 0, bytes(16), 1))
                     + step("batch", b"1" + fields(9, 99, 8, "third", "1.0"))

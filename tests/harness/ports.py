@@ -18,6 +18,12 @@ def is_listening(port: int) -> bool:
         return not _bind(probe, (HOST, port))
 
 
+def _is_unused(port: int) -> bool:
+    """By closed connections too, which keep out a server without SO_REUSEADDR."""
+    with socket.socket() as probe:
+        return _bind(probe, (HOST, port))
+
+
 def _bind(sock: socket.socket, address: object) -> bool:
     try:
         sock.bind(address)
@@ -38,7 +44,7 @@ class Ports:
         while True:
             port = _random.choice(_CANDIDATES)
             claim = socket.socket(socket.AF_UNIX)
-            if _bind(claim, f"\0elxmqtt-test-port-{port}") and not is_listening(port):
+            if _bind(claim, f"\0elxmqtt-test-port-{port}") and _is_unused(port):
                 self._claims.append(claim)
                 return port
             claim.close()

@@ -4,6 +4,7 @@
 
 #include "brokerd/core/loops/hold.h"
 #include "brokerd/core/loops/laps.h"
+#include "brokerd/core/loops/naming.h"
 #include "brokerd/core/loops/repeats.h"
 #include "brokerd/core/loops/timing.h"
 #include "brokerd/core/loops/tracer.h"
@@ -22,7 +23,6 @@ enum {
     CLIENTS_LONGEST_GAP_MS = 200, /* beyond it, a test by silence would hold them too long */
     MAX_BACK_OFFS = 6,
     GUARD_MS = 600000,
-    MAX_NAMED_BYTES = 100,
     MAX_OUTCOME_BYTES = 100,
     COMPANION_REPEATS = 8,
 };
@@ -44,11 +44,21 @@ struct suspect {
     uint64_t digest;
     uint64_t key;
     uint64_t topic_key;
-    uint64_t payload; /* its hash, if a sink sent it */
+    uint64_t payload;    /* its hash, if a sink sent it */
+    struct bk_sign sign; /* by which a tracer is known: itself, or what the sink made it from */
     const void *sender;
     bool between_bridges;
     bool of_sink;
     bool any_client; /* may be its way on */
+};
+
+/* Another payload on the suspect's topic, which falls silent with it. */
+struct companion {
+    uint64_t key;
+    unsigned rounds;   /* a bit for each in which it came */
+    bool went_on;      /* late in a hold, as a real sender does */
+    unsigned arrivals; /* on that topic, during this hold */
+    unsigned most_arrivals;
 };
 
 enum phase { IDLE, HOLDING, AWAITING_RETURN };
@@ -60,10 +70,10 @@ struct bk_loops {
     /* The test by silence, of one suspect at a time. */
     enum phase phase;
     unsigned round;
-    unsigned accompanied; /* a bit for each round in which another message circled on its topic */
-    int64_t quiet_ms;     /* longer than a lap */
-    struct bk_lap slow;   /* zeroed unless the suspect is one of `laps` */
-    int64_t since_ms;     /* when its ways were last held, or let go */
+    struct companion companion;
+    int64_t quiet_ms;   /* longer than a lap */
+    struct bk_lap slow; /* zeroed unless the suspect is one of `laps` */
+    int64_t since_ms;   /* when its ways were last held, or let go */
     uint64_t since_pass;
     uint64_t checked_pass;
     size_t released_backlog;
@@ -82,7 +92,7 @@ struct bk_loops {
     unsigned checks; /* in that millisecond, of what comes from or goes to clients alone */
     int64_t named_until_ms;
     int64_t drops_until_ms;
-    char description[4 * MAX_NAMED_BYTES + MAX_OUTCOME_BYTES];
+    char description[BK_NAMING_SIZE + MAX_OUTCOME_BYTES];
     struct bk_laps laps;
     struct bk_repeats repeats;
     struct bk_timing timing;
@@ -110,6 +120,7 @@ static struct suspect suspect_of(const struct pass *pass, bool any_client)
                              .key = pass->key,
                              .topic_key = pass->topic_key,
                              .payload = payload_of(pass),
+                             .sign = { pass->key, pass->of_sink ? 0 : pass->content->qos },
                              .sender = pass->sender,
                              .between_bridges = is_between_bridges(pass),
                              .of_sink = pass->of_sink,
@@ -132,46 +143,11 @@ void bk_loops_free(struct bk_loops *loops)
     free(loops);
 }
 
-static void name_session(struct buf *text, const struct bk_session *session)
-{
-    char name[MAX_NAMED_BYTES];
-    bytes_copy_text(name, sizeof name, bk_session_name(session));
-    bool is_named = session->kind > BK_KIND_GROUP && session->receiver;
-    buf_printf(text, "%s \"%s\"", is_named ? session->receiver->type->label : "client", name);
-}
-
-static void describe(const struct pass *pass, bool any_client, char *out, size_t size)
-{
-    char shown[MAX_NAMED_BYTES];
-    struct buf text = { 0 };
-    bytes_copy_text(shown, sizeof shown, pass->content->topic);
-    buf_printf(&text, "a message on \"%s\" keeps coming in by ", shown);
-    if (pass->sender)
-        name_session(&text, pass->sender);
-    else
-        buf_printf(&text, "$delayed");
-    const char *joint = " and leaving by ";
-    /* The bridges first, since the text may be cut short. */
-    for (int clients = 0; clients <= any_client; clients++) {
-        const struct bk_target *t = BUF_ITEMS(&pass->plan->targets, struct bk_target);
-        for (size_t left = BUF_COUNT(&pass->plan->targets, struct bk_target); left; left--, t++) {
-            if (!bk_hold_is_way(t->session, clients) || (clients && t->session->relay) ||
-                text.len >= size)
-                continue;
-            buf_printf(&text, "%s", joint);
-            name_session(&text, t->session);
-            joint = ", ";
-        }
-    }
-    bytes_copy_text(out, size, buf_bytes(&text));
-    buf_deinit(&text);
-}
-
 static void name(struct bk_loops *loops, const struct pass *pass, struct bk_proof proof,
                  const char *outcome, int64_t until_ms)
 {
-    char way[sizeof loops->description - MAX_OUTCOME_BYTES];
-    describe(pass, proof.any_client, way, sizeof way);
+    char way[BK_NAMING_SIZE];
+    bk_naming_describe(pass->content->topic, pass->sender, pass->plan, proof.any_client, way);
     (void)snprintf(loops->description, sizeof loops->description, "%s; %s", way, outcome);
     loops->named_until_ms = until_ms;
     bk_session_report(loops->hold.sessions, pass->sender,
@@ -219,6 +195,7 @@ static void begin_round(struct bk_loops *loops, const struct bk_plan *plan, unsi
     loops->hold.sessions->holds_are_firm = loops->suspect.between_bridges;
     loops->phase = HOLDING;
     loops->round = round;
+    loops->companion.arrivals = 0;
     loops->since_ms = now_of(loops);
     loops->since_pass = loops->laps.passes;
     hold_for_silence(loops, plan);
@@ -258,7 +235,7 @@ static void accuse(struct bk_loops *loops, const struct pass *pass, bool any_cli
         return;
     loops->suspect = suspect_of(pass, any_client);
     loops->quiet_ms = quiet_ms;
-    loops->accompanied = 0;
+    loops->companion = (struct companion){ 0 };
     loops->slow = slow ? *slow : (struct bk_lap){ 0 };
     begin_round(loops, pass->plan, 0);
 }
@@ -285,6 +262,34 @@ static void consider(struct bk_loops *loops, const struct pass *pass, struct bk_
     }
 }
 
+/* A message on the suspect's topic passes during the test by silence. */
+static void note_companion(struct bk_loops *loops, const struct pass *pass,
+                           const struct bk_run *run)
+{
+    struct companion *companion = &loops->companion;
+    bool holds = loops->phase == HOLDING;
+    if (!loops->slow.ms && !(run && run->count >= COMPANION_REPEATS))
+        return;
+    companion->arrivals += holds;
+    companion->most_arrivals = (unsigned)bk_most(companion->most_arrivals, companion->arrivals);
+    if (!companion->key && pass->key != loops->suspect.key && (holds || loops->slow.queues_here))
+        companion->key = pass->key;
+    if (pass->key != companion->key)
+        return;
+    companion->rounds |= 1U << loops->round;
+    companion->went_on |= holds && now_of(loops) - loops->since_ms > loops->quiet_ms;
+}
+
+/* A probe has one message on its way, which is being held, and one more for each tracer that it has
+ * answered. */
+static bool is_accompanied(const struct bk_loops *loops)
+{
+    const struct companion *companion = &loops->companion;
+    return companion->rounds == (1U << ROUNDS) - 1 && !companion->went_on &&
+           (loops->slow.queues_here ||
+            companion->most_arrivals > bk_tracer_count(&loops->tracers, loops->suspect.topic_key));
+}
+
 /* The suspect has come again. */
 static struct bk_proof test_by_silence(struct bk_loops *loops, const struct bk_plan *plan)
 {
@@ -304,19 +309,9 @@ static struct bk_proof test_by_silence(struct bk_loops *loops, const struct bk_p
                                   .any_client = loops->suspect.any_client,
                                   .is_flood = plan->relay,
                                   .is_slow = loops->slow.ms,
-                                  .is_firm = loops->accompanied == (1U << ROUNDS) - 1 };
+                                  .is_firm = is_accompanied(loops) };
     begin_round(loops, plan, loops->round + 1);
     return (struct bk_proof){ 0 };
-}
-
-/* A probe that changes its payload has only one of them on its way, and that one is being held. */
-static void note_companion(struct bk_loops *loops, const struct pass *pass,
-                           const struct bk_run *run)
-{
-    bool repeats = loops->slow.ms || (run && run->count >= COMPANION_REPEATS);
-    if (pass->topic_key == loops->suspect.topic_key && repeats &&
-        (loops->phase == HOLDING || loops->slow.queues_here))
-        loops->accompanied |= 1U << loops->round;
 }
 
 /* Whether more has come during the hold of a slow lap than can have been on its way. */
@@ -393,24 +388,26 @@ static struct bk_proof test(struct bk_loops *loops, const struct pass *pass, str
     if (!has_bridge)
         return (struct bk_proof){ 0 };
     const struct bk_lap *slow = pass->plan->relay ? count_lap(loops, pass) : NULL;
-    bool is_spared = bk_tracer_spares(&loops->tracers, pass->key, now_of(loops));
+    bool is_spared = bk_tracer_spares(&loops->tracers, (struct bk_sign){ pass->key, content->qos },
+                                      now_of(loops));
+    if (loops->phase != IDLE && pass->topic_key == loops->suspect.topic_key)
+        note_companion(loops, pass, run);
     if (overflows_lap(loops))
         acquit(loops);
     else if (loops->phase != IDLE && pass->key == loops->suspect.key)
         return test_by_silence(loops, pass->plan);
-    else if (loops->phase != IDLE)
-        note_companion(loops, pass, run);
-    else if (!is_spared && !loops->timing.finalist && now_of(loops) >= loops->repeats.slow.until_ms)
+    else if (loops->phase == IDLE && !is_spared && !loops->timing.finalist &&
+             now_of(loops) >= loops->repeats.slow.until_ms)
         consider(loops, pass, run, slow);
     return is_spared ? (struct bk_proof){ 0 } : test_by_timing(loops, pass);
 }
 
-/* Where no way takes the suspect's QoS, its sender has raised it already. */
-static bool needs_tracer(const struct pass *pass, bool any_client)
+/* Where no way takes that QoS, the sender has raised it already. */
+static bool any_way_takes(const struct bk_plan *plan, bool any_client, uint8_t qos)
 {
-    const struct bk_target *t = BUF_ITEMS(&pass->plan->targets, struct bk_target);
-    for (size_t left = BUF_COUNT(&pass->plan->targets, struct bk_target); left; left--, t++) {
-        if (bk_hold_is_way(t->session, any_client) && t->granted >= pass->content->qos)
+    const struct bk_target *t = BUF_ITEMS(&plan->targets, struct bk_target);
+    for (size_t left = BUF_COUNT(&plan->targets, struct bk_target); left; left--, t++) {
+        if (bk_hold_is_way(t->session, any_client) && t->granted >= qos)
             return true;
     }
     return false;
@@ -421,19 +418,36 @@ static enum bk_loop_verdict judge(struct bk_loops *loops, const struct pass *pas
                                   struct bk_proof proof)
 {
     int64_t now_ms = now_of(loops);
-    /* A sink has been brought back what it made anew. */
-    proof.is_firm |= pass->key == loops->suspect.key && payload_of(pass) != loops->suspect.payload;
-    if (proof.is_firm || !pass->content->qos) {
+    struct bk_sign own = { pass->key, pass->content->qos };
+    struct bk_sign sign = pass->of_sink ? loops->suspect.sign : own;
+    /* A sink has been brought back what it made anew, or what nobody has acknowledged. */
+    proof.is_firm |= pass->of_sink && (payload_of(pass) != loops->suspect.payload || !sign.qos);
+    if (proof.is_firm || !own.qos) {
         convict(loops, pass, proof);
         return BK_LOOP_DROP;
     }
     acquit(loops);
-    bk_tracer_send(&loops->tracers, pass->key, pass->content, pass->of_sink, proof, now_ms);
+    bk_tracer_send(&loops->tracers, own, pass->topic_key, proof, now_ms);
+    if (pass->of_sink)
+        bk_tracer_send(&loops->tracers, sign, 0, proof, now_ms);
     if (now_ms >= loops->drops_until_ms)
         name(loops, pass, proof,
              "or else a program sends it again each time it arrives, so it is not dropped",
              now_ms + GUARD_MS);
-    return needs_tracer(pass, proof.any_client) ? BK_LOOP_TRACE : BK_LOOP_PASS;
+    if (own.qos < sign.qos || !any_way_takes(pass->plan, proof.any_client, sign.qos))
+        return BK_LOOP_PASS;
+    return sign.qos == 1 ? BK_LOOP_COPY : BK_LOOP_LOWER;
+}
+
+/* A sink chooses its own QoS, so its tracer is looked for on the way to it. */
+static void note_source(struct suspect *suspect, const struct pass *pass)
+{
+    const struct bk_target *t = BUF_ITEMS(&pass->plan->targets, struct bk_target);
+    for (size_t left = BUF_COUNT(&pass->plan->targets, struct bk_target); left; left--, t++) {
+        if (t->session->receiver && t->session->receiver->type->lineage &&
+            bytes_hash(pass->content->payload, 0) == suspect->payload)
+            suspect->sign = (struct bk_sign){ pass->key, pass->content->qos };
+    }
 }
 
 static bool awaits_return(const struct bk_loops *loops)
@@ -514,11 +528,13 @@ enum bk_loop_verdict bk_loops_admit(struct bk_loops **made, struct bk_sessions *
     identify(&pass, content);
     if (awaits_return(loops))
         hold_if_answer(loops, &pass);
+    if (awaits_return(loops) && loops->suspect.of_sink && !pass.of_sink)
+        note_source(&loops->suspect, &pass);
     if (!is_followed)
         return BK_LOOP_PASS;
     struct bk_run *run = bk_repeats_count(&loops->repeats, pass.key, pass.topic_key, now_of(loops));
     struct bk_proof proof =
-        bk_tracer_pass(&loops->tracers, pass.key, content, pass.of_sink, now_of(loops));
+        bk_tracer_pass(&loops->tracers, (struct bk_sign){ pass.key, content->qos }, now_of(loops));
     if (!proof.lap_ms && bk_repeats_forbid(&loops->repeats, run, is_between_bridges(&pass),
                                            content->qos, now_of(loops)))
         return BK_LOOP_DROP;

@@ -33,7 +33,8 @@ void bk_loops_free(struct bk_loops *loops); /* accepts NULL */
 enum bk_loop_verdict {
     BK_LOOP_PASS,
     BK_LOOP_DROP,
-    BK_LOOP_TRACE, /* it passes, and a copy is to go at one QoS less */
+    BK_LOOP_COPY,  /* it passes, after a tracer: a copy at QoS 0 */
+    BK_LOOP_LOWER, /* it passes as a tracer, at QoS 1 and not 2 */
 };
 
 /* For a message whose sender, which may be NULL, or plan has a relay. May add to its properties,

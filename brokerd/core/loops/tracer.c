@@ -7,51 +7,42 @@ enum {
     MOST_BACK_OFFS = 6,
 };
 
-static uint64_t hash_of(const struct bk_content *content)
+static int64_t patience_ms(const struct bk_proof *proof)
 {
-    return bytes_hash(content->payload, 0) | 1;
+    return AWAITED_MS + AWAITED_LAPS * proof->lap_ms;
 }
 
 /* A tracer may be lost on its way, so another follows, ever more rarely. */
-void bk_tracer_send(struct bk_tracers *tracers, uint64_t key, const struct bk_content *content,
-                    bool of_sink, struct bk_proof proof, int64_t now_ms)
+void bk_tracer_send(struct bk_tracers *tracers, struct bk_sign suspect, uint64_t topic_key,
+                    struct bk_proof proof, int64_t now_ms)
 {
-    struct bk_tracer *tracer = &tracers->slots[key % BK_TRACER_SLOTS];
-    uint8_t before = tracer->key == key ? tracer->sent : 0;
-    int64_t until_ms = now_ms + AWAITED_MS + AWAITED_LAPS * proof.lap_ms;
+    struct bk_tracer *tracer = &tracers->slots[suspect.key % BK_TRACER_SLOTS];
+    bool is_known =
+        tracer->suspect.key == suspect.key || (topic_key && tracer->topic_key == topic_key);
+    uint32_t before = is_known ? tracer->sent : 0;
+    int64_t until_ms = now_ms + patience_ms(&proof);
     *tracer = (struct bk_tracer){
-        .key = key,
-        .payload = of_sink ? hash_of(content) : 0,
+        .suspect = suspect,
+        .topic_key = topic_key,
         .awaited_until_ms = until_ms,
-        .spared_until_ms = until_ms + ((int64_t)SPARED_MS << 2 * before),
+        .spared_until_ms = until_ms + ((int64_t)SPARED_MS
+                                       << 2 * (before < MOST_BACK_OFFS ? before : MOST_BACK_OFFS)),
         .proof = proof,
-        .qos = content->qos,
-        .sent = before + (before < MOST_BACK_OFFS),
+        .sent = before + 1,
     };
-    if (tracers->awaited_until_ms < until_ms)
-        tracers->awaited_until_ms = until_ms;
 }
 
-/* A sink chooses its own QoS too, so its tracer is looked for on the way to it. */
-static void note_return_to_sink(struct bk_tracers *tracers, const struct bk_content *content,
-                                int64_t now_ms)
+/* A late one may have waited in a long queue. But it may also be the probe, run again at another
+ * QoS, and then nothing follows at the first. */
+struct bk_proof bk_tracer_pass(struct bk_tracers *tracers, struct bk_sign message, int64_t now_ms)
 {
-    for (struct bk_tracer *t = tracers->slots; t < tracers->slots + BK_TRACER_SLOTS; t++) {
-        if (t->payload && now_ms < t->awaited_until_ms && content->qos < t->qos)
-            t->returned |= t->payload == hash_of(content);
-    }
-}
-
-struct bk_proof bk_tracer_pass(struct bk_tracers *tracers, uint64_t key,
-                               const struct bk_content *content, bool of_sink, int64_t now_ms)
-{
-    struct bk_tracer *tracer = &tracers->slots[key % BK_TRACER_SLOTS];
-    if (now_ms >= tracers->awaited_until_ms)
+    struct bk_tracer *tracer = &tracers->slots[message.key % BK_TRACER_SLOTS];
+    if (tracer->suspect.key != message.key)
         return (struct bk_proof){ 0 };
-    if (!of_sink)
-        note_return_to_sink(tracers, content, now_ms);
-    if (tracer->key != key || now_ms >= tracer->awaited_until_ms ||
-        !(tracer->returned || content->qos < tracer->qos))
+    bool is_lower = message.qos < tracer->suspect.qos;
+    if (is_lower)
+        tracer->returned_until_ms = now_ms + patience_ms(&tracer->proof);
+    if (now_ms >= (is_lower ? tracer->awaited_until_ms : tracer->returned_until_ms))
         return (struct bk_proof){ 0 };
     struct bk_proof proof = tracer->proof;
     proof.is_firm = true;
@@ -59,8 +50,17 @@ struct bk_proof bk_tracer_pass(struct bk_tracers *tracers, uint64_t key,
     return proof;
 }
 
-bool bk_tracer_spares(const struct bk_tracers *tracers, uint64_t key, int64_t now_ms)
+bool bk_tracer_spares(const struct bk_tracers *tracers, struct bk_sign message, int64_t now_ms)
 {
-    const struct bk_tracer *tracer = &tracers->slots[key % BK_TRACER_SLOTS];
-    return tracer->key == key && now_ms < tracer->spared_until_ms;
+    const struct bk_tracer *tracer = &tracers->slots[message.key % BK_TRACER_SLOTS];
+    return tracer->suspect.key == message.key && tracer->suspect.qos == message.qos &&
+           now_ms < tracer->spared_until_ms;
+}
+
+unsigned bk_tracer_count(const struct bk_tracers *tracers, uint64_t topic_key)
+{
+    unsigned count = 0;
+    for (const struct bk_tracer *t = tracers->slots; t < tracers->slots + BK_TRACER_SLOTS; t++)
+        count += t->topic_key == topic_key ? t->sent : 0;
+    return count;
 }

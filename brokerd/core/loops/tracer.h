@@ -5,7 +5,8 @@
  * came with. So one copy, the tracer, goes out at a lower QoS. Only a loop brings that back. */
 #pragma once
 
-#include "brokerd/core/api/content.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 enum { BK_TRACER_SLOTS = 64 };
 
@@ -18,28 +19,32 @@ struct bk_proof {
     bool is_firm;    /* the sender passes on what it is given, so any QoS may be dropped */
 };
 
+struct bk_sign {
+    uint64_t key; /* of a sender, a topic and a payload */
+    uint8_t qos;
+};
+
 struct bk_tracer {
-    uint64_t key;
-    uint64_t payload; /* its hash if a sink sent it, and otherwise 0 */
+    struct bk_sign suspect;
+    uint64_t topic_key;
     int64_t awaited_until_ms;
+    int64_t returned_until_ms; /* it came late, and counts if the suspect follows by then */
     int64_t spared_until_ms;
     struct bk_proof proof;
-    uint8_t qos; /* of the suspect */
-    uint8_t sent;
-    bool returned;
+    uint32_t sent;
 };
 
 /* Starts zeroed. */
 struct bk_tracers {
-    int64_t awaited_until_ms;
     struct bk_tracer slots[BK_TRACER_SLOTS];
 };
 
-/* Notes that one goes out for the suspect content. */
-void bk_tracer_send(struct bk_tracers *tracers, uint64_t key, const struct bk_content *content,
-                    bool of_sink, struct bk_proof proof, int64_t now_ms);
+/* Notes that one goes out. */
+void bk_tracer_send(struct bk_tracers *tracers, struct bk_sign suspect, uint64_t topic_key,
+                    struct bk_proof proof, int64_t now_ms);
 /* A message passes. Gives the proof, now firm, if its tracer has come back. */
-struct bk_proof bk_tracer_pass(struct bk_tracers *tracers, uint64_t key,
-                               const struct bk_content *content, bool of_sink, int64_t now_ms);
+struct bk_proof bk_tracer_pass(struct bk_tracers *tracers, struct bk_sign message, int64_t now_ms);
 /* Whether its tracer has stayed away, and no test is due yet. */
-bool bk_tracer_spares(const struct bk_tracers *tracers, uint64_t key, int64_t now_ms);
+bool bk_tracer_spares(const struct bk_tracers *tracers, struct bk_sign message, int64_t now_ms);
+/* How many have gone out on a topic. */
+unsigned bk_tracer_count(const struct bk_tracers *tracers, uint64_t topic_key);

@@ -122,8 +122,7 @@ static struct bk_publish_result carry_out(struct bk_router *router, struct bk_se
     return result;
 }
 
-/* False if it is dropped. A tracer may neither lose a message nor double one at QoS 2, so at QoS 1
- * it is a further copy, and at QoS 2 the message itself. */
+/* False if it is dropped. */
 __attribute__((noinline)) static bool passes_loop_tests(struct bk_router *router,
                                                         struct bk_session *sender,
                                                         struct bk_account *writer,
@@ -131,9 +130,9 @@ __attribute__((noinline)) static bool passes_loop_tests(struct bk_router *router
 {
     enum bk_loop_verdict verdict =
         bk_loops_admit(&router->loops, router->sessions, &router->plan, sender, content);
-    if (verdict == BK_LOOP_TRACE && content->qos == 2) {
+    if (verdict == BK_LOOP_LOWER) {
         content->qos = 1;
-    } else if (verdict == BK_LOOP_TRACE) {
+    } else if (verdict == BK_LOOP_COPY) {
         struct bk_content tracer = *content;
         tracer.qos = 0;
         tracer.retain = false;

@@ -71,17 +71,23 @@ void bk_will_cancel(struct bk_router *router, struct bk_session *session)
     bk_persist_release(router->sessions, session);
 }
 
-enum reason bk_will_refusal(const struct bk_base *base, const struct bk_session *session)
+static enum reason refusal_of(const struct bk_base *base, const struct bk_session *session,
+                              const struct bk_credentials *credentials)
 {
     if (!bk_session_will(session))
         return REASON_NONE;
     const struct bk_account *account = bk_session_account(session);
-    enum reason refusal = bk_credentials_refusal(base, account, bk_session_name(session),
-                                                 bk_session_credentials(session));
+    enum reason refusal =
+        bk_credentials_refusal(base, account, bk_session_name(session), credentials);
     if (!refusal && !base->auth.source_active(base->auth.context, account->source))
         return account->source == BK_SOURCE_ANONYMOUS ? REASON_ANONYMOUS_NOT_ALLOWED
                                                       : REASON_SOURCE_CHANGED;
     return refusal;
+}
+
+enum reason bk_will_refusal(const struct bk_base *base, const struct bk_session *session)
+{
+    return refusal_of(base, session, bk_session_credentials(session));
 }
 
 void bk_will_drop(struct bk_router *router, struct bk_session *session, enum reason why)
@@ -92,22 +98,21 @@ void bk_will_drop(struct bk_router *router, struct bk_session *session, enum rea
 }
 
 /* Each node of a cluster has its own revocation list, so what that says must go through the log. */
-static bool is_nodes_own(const struct bk_base *base, enum reason refusal)
-{
-    return base->replication && refusal == REASON_CLIENT_CERTIFICATE_REVOKED;
-}
-
 void bk_will_review(struct bk_router *router, struct bk_session *session)
 {
-    enum reason refusal = bk_will_refusal(router->base, session);
-    if (refusal != REASON_NONE && !is_nodes_own(router->base, refusal))
+    const struct bk_credentials *kept = bk_session_credentials(session);
+    enum reason refusal =
+        router->base->replication && kept
+            ? refusal_of(router->base, session, &(struct bk_credentials){ .peer = kept->peer })
+            : refusal_of(router->base, session, kept);
+    if (refusal != REASON_NONE)
         bk_will_drop(router, session, refusal);
 }
 
 void bk_will_refuse(struct bk_router *router, struct bk_session *session, enum reason why)
 {
     struct bk_replication *replication = router->base->replication;
-    if (is_nodes_own(router->base, why))
+    if (replication && why == REASON_CLIENT_CERTIFICATE_REVOKED)
         replication->calls->refuse_will(replication, session, why);
     else
         bk_will_drop(router, session, why);
