@@ -413,7 +413,7 @@ static void heal(struct sim_node *node)
 {
     node->cut_off = node->paused = false;
     if (node->up) {
-        bk_node_drain(node->rig.core, 0);
+        bk_node_drain(node->rig.core, 0, 0);
         return;
     }
     const struct sim_node *other = any_node();
@@ -441,7 +441,7 @@ static void disturb(struct sim_node *node)
         node->paused = true;
         break;
     case 4:
-        bk_node_drain(node->rig.core, 1 + test_random_below(10));
+        bk_node_drain(node->rig.core, 1 + test_random_below(10), node == sim.nodes);
         break;
     case 5:
         bk_node_leave(node->rig.core);

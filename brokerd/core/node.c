@@ -55,9 +55,9 @@ void bk_node_halt(struct bk_core *core, enum bk_node_halt why)
     bk_role_halt(core->node, why);
 }
 
-bool bk_node_drain(struct bk_core *core, uint32_t clients_per_second)
+bool bk_node_drain(struct bk_core *core, uint32_t clients_per_second, uint32_t notice_s)
 {
-    return bk_role_drain(core->node, clients_per_second);
+    return bk_role_drain(core->node, clients_per_second, notice_s);
 }
 
 void bk_node_leave(struct bk_core *core)

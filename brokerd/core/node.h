@@ -39,9 +39,10 @@ int64_t bk_node_unsure_ms(const struct bk_core *core);
 /* The log has proved to be another than before: closes all clients, and follows no further. */
 void bk_node_halt(struct bk_core *core, enum bk_node_halt why);
 
-/* Gives up the lead, takes no more clients, and closes this many a second. Their wills get their
- * grace. With 0 it takes clients again. False unless it serves or drains. */
-bool bk_node_drain(struct bk_core *core, uint32_t clients_per_second);
+/* Gives up the lead. After the notice, in which a load balancer finds that out, it takes no more
+ * clients, and closes this many a second. Their wills get their grace. With 0 it takes clients
+ * again. False unless it serves or drains. */
+bool bk_node_drain(struct bk_core *core, uint32_t clients_per_second, uint32_t notice_s);
 
 /* Before a stop: closes all clients likewise, and tells the others. BK_NODE_LEFT follows at once if
  * it does not serve, and otherwise when the log has that, or never. */

@@ -80,7 +80,7 @@ def test_bridges_and_sinks_move_without_loss(make_cluster, make_broker, free_por
     request.addfinalizer(target.stop)
     # Of the two others, whichever has served longer is next.
     wait_leader(cluster, first)
-    first.api.post("cluster/drain")
+    first.api.post("cluster/drain", {"noticeSeconds": 0})
     heir = wait_until(lambda: next((node for node in (second, third)
                                     if node.api.get("cluster")["leader"] == node.name), None))
     last = third if heir is second else second
@@ -162,7 +162,7 @@ def test_a_drain_moves_the_clients_and_the_lead(make_cluster):
     clients = [first.connect(user=METER, will=Will("will", b"gone")) for _ in range(3)]
     refusal = first.api.request("POST", "cluster/drain", {"node": second.name})
     assert refusal.status == 400 and first.name in refusal.error["message"]
-    done = first.ctl("cluster", "drain", "--rate", 20)
+    done = first.ctl("cluster", "drain", "--rate", 20, "--notice", 1)
     assert done.returncode == 0 and "empty" in done.stdout, done.stderr
     for client in clients:
         client.expect_closed()
@@ -210,7 +210,7 @@ def test_a_node_follows_what_it_cannot_use(make_cluster, make_broker, tmp_path):
     (second.data_dir / "users.json").write_text('{"version": 2}')
     second.start("brokerd")
     second.wait_event(reason="edit_refused")
-    first.api.post("cluster/drain")
+    first.api.post("cluster/drain", {"noticeSeconds": 0})
     wait_until(lambda: "on this node: cert" in second.api.get("bridges/up")["lastError"], "why")
     assert len(second.api.items("users")) == 1
 

@@ -354,6 +354,7 @@ static void set_limit(struct bytes *in)
     };
     size_t which = PICK(in, ARRAY_LEN(limits));
     *limits[which].value = PICK(in, 5) * limits[which].unit;
+    s->queue_window_bytes = bk_most(s->queue_window_bytes, 1024); /* the setting allows no less */
     bk_core_configure(world.rig.core, s);
 }
 

@@ -13,6 +13,8 @@
 
 /* Unless told otherwise, a drain ends within this time, and is no slower than that. */
 enum { DRAIN_S = 30, LEAST_DRAIN_RATE = 100 };
+/* Longer than HAProxy's default checks take to fail. */
+enum { NOTICE_S = 10, LONGEST_NOTICE_S = 3600 };
 
 static const char *state_name(const struct bk_broker *broker, enum bk_cluster_stage stage)
 {
@@ -149,17 +151,20 @@ static uint64_t usual_drain_rate(const struct bk_broker *broker)
 void bk_command_cluster_drain(struct bk_broker *broker, struct json_object *args,
                               struct ipc_call *call)
 {
-    static const char *const keys[] = { "clientsPerSecond", NULL };
+    static const char *const keys[] = { "clientsPerSecond", "noticeSeconds", NULL };
     struct fault fault;
     uint64_t rate = usual_drain_rate(broker);
+    uint64_t notice_s = NOTICE_S;
     if (!check_member(broker, &fault) || !jsonx_check_keys(args, keys, &fault) ||
-        !jsonx_read_uint(args, keys[0], 1, 1000000, &rate, &fault)) {
+        !jsonx_read_uint(args, keys[0], 1, 1000000, &rate, &fault) ||
+        !jsonx_read_uint(args, keys[1], 0, LONGEST_NOTICE_S, &notice_s, &fault)) {
         ipc_call_fail(call, &fault);
         return;
     }
-    bk_node_drain(broker->core, (uint32_t)rate);
+    bk_node_drain(broker->core, (uint32_t)rate, (uint32_t)notice_s);
     struct json_object *result = json_object_new_object();
     jsonx_set_int(result, keys[0], (int64_t)rate);
+    jsonx_set_int(result, keys[1], (int64_t)notice_s);
     bk_reply_when_stored(broker, call, result);
 }
 
@@ -172,7 +177,7 @@ void bk_command_cluster_resume(struct bk_broker *broker, struct json_object *arg
         ipc_call_fail(call, &fault);
         return;
     }
-    bk_node_drain(broker->core, 0);
+    bk_node_drain(broker->core, 0, 0);
     bk_reply_when_stored(broker, call, NULL);
 }
 

@@ -41,7 +41,7 @@ struct bk_node_io {
 enum bk_node_state {
     BK_NODE_JOINING, /* catches up with the log, or waits for it; also after it was cut off */
     BK_NODE_SERVING,
-    BK_NODE_DRAINING, /* serves the clients that it still has, and takes no more */
+    BK_NODE_DRAINING, /* serves the clients that it still has, and soon takes no more */
     BK_NODE_LEFT,     /* after bk_node_leave() */
     BK_NODE_HALTED,   /* for good; bk_node_view.halt says why */
 };

@@ -36,6 +36,7 @@ bool bk_proposal_apply(struct bk_node *node, struct bk_member *from, struct bk_d
     char digest[BK_NODE_DIGEST_SIZE];
     bk_get_name(in, digest, sizeof digest);
     struct bytes document = bk_get_bytes(in);
+    in->bad |= !document.len;
     /* All nodes start with the same file, whose digest the core does not know. */
     if (in->bad || (*node->digest && !bytes_equal(base, bytes_str(node->digest))))
         return true;

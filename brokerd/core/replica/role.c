@@ -14,13 +14,19 @@ enum {
     DOUBT_MS = 7000, /* the others take a silent node for dead after 9 s at the earliest */
 };
 
+static enum reason refusal_of(const struct bk_node *node)
+{
+    if (node->leaving)
+        return REASON_SHUTDOWN;
+    if (node->state == BK_NODE_DRAINING)
+        return bk_node_now_ms(node) < node->drained_ms ? REASON_NONE : REASON_NODE_DRAINING;
+    return node->state == BK_NODE_SERVING ? REASON_NONE : REASON_CLUSTER_UNAVAILABLE;
+}
+
 static void set_state(struct bk_node *node, enum bk_node_state state)
 {
     node->state = state;
-    node->replication.refusal = node->leaving               ? REASON_SHUTDOWN
-                                : state == BK_NODE_SERVING  ? REASON_NONE
-                                : state == BK_NODE_DRAINING ? REASON_NODE_DRAINING
-                                                            : REASON_CLUSTER_UNAVAILABLE;
+    node->replication.refusal = refusal_of(node);
     node->tell = true;
 }
 
@@ -72,6 +78,11 @@ static void log_draining(struct bk_node *node, bool draining)
 static void drain_some(struct bk_node *node)
 {
     int64_t now_ms = bk_node_now_ms(node);
+    node->replication.refusal = refusal_of(node);
+    if (now_ms < node->drained_ms) {
+        bk_node_due(node, node->drained_ms);
+        return;
+    }
     uint64_t count = (uint64_t)(now_ms - node->drained_ms) * node->drain_rate / 1000;
     if (count)
         node->drained_ms = now_ms;
@@ -188,13 +199,14 @@ void bk_role_halt(struct bk_node *node, enum bk_node_halt why)
     stop_serving(node, BK_NODE_HALTED);
 }
 
-bool bk_role_drain(struct bk_node *node, uint32_t clients_per_second)
+bool bk_role_drain(struct bk_node *node, uint32_t clients_per_second, uint32_t notice_s)
 {
     if (!bk_node_serves(node) || node->leaving)
         return false;
     bool drains = clients_per_second > 0;
     node->drain_rate = clients_per_second;
-    node->drained_ms = bk_node_now_ms(node);
+    bool has_begun = node->replication.refusal == REASON_NODE_DRAINING;
+    node->drained_ms = bk_node_now_ms(node) + (has_begun ? 0 : (int64_t)notice_s * 1000);
     if (drains == (node->state == BK_NODE_DRAINING))
         return true;
     set_state(node, drains ? BK_NODE_DRAINING : BK_NODE_SERVING);

@@ -12,7 +12,7 @@ void bk_role_abandon(struct bk_node *node);
 void bk_role_halt(struct bk_node *node, enum bk_node_halt why);
 
 /* As in core/node.h. */
-bool bk_role_drain(struct bk_node *node, uint32_t clients_per_second);
+bool bk_role_drain(struct bk_node *node, uint32_t clients_per_second, uint32_t notice_s);
 void bk_role_leave(struct bk_node *node);
 
 /* Clients that have closed are still owed their last acknowledgements. This takes them back. */

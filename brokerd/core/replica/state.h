@@ -151,7 +151,7 @@ struct bk_node {
     bool leaving;
     bool quit_logged;
     uint32_t drain_rate;
-    int64_t drained_ms;
+    int64_t drained_ms; /* when clients were last closed, or the notice ends */
 
     /* claims.c */
     struct table claims_by_name;

@@ -169,7 +169,7 @@ class Course:
     def _restart(self, machine: Machine) -> Fault:
         """As docs/guides/cluster.md upgrades a machine."""
         fault = self._note(RESTART, [machine])
-        drained = machine.node.ctl("cluster", "drain")
+        drained = machine.node.ctl("cluster", "drain", "--notice", 0)
         assert drained.returncode == 0, drained.stderr
         machine.node.stop()
         machine.server.stop()

@@ -89,8 +89,20 @@ static bool count_clients(struct ctl_call *call, int64_t *clients)
 
 static bool run_drain(struct ctl_call *call)
 {
-    if (!ctl_change(call, "POST", call->fields))
+    struct json_object *reply;
+    if (!ctl_request(call, "POST", call->command->path, call->fields, &reply))
         return false;
+    int64_t notice_s = ctl_number(reply, "noticeSeconds");
+    if (call->json)
+        ctl_print_json(reply);
+    json_object_put(reply);
+    /* Until then an empty node may still be sent clients. */
+    if (notice_s && !ctl_given(call, "no-wait")) {
+        if (!call->json)
+            ctl_say("Waiting %" PRId64 " s for the load balancer to notice", notice_s);
+        (void)fflush(stdout);
+        uv_sleep((unsigned)notice_s * 1000);
+    }
     for (unsigned looks = 0; !ctl_given(call, "no-wait"); looks++) {
         int64_t clients = 0;
         if (!count_clients(call, &clients))
@@ -115,6 +127,8 @@ static bool run_resume(struct ctl_call *call)
 static const struct ctl_option drain_options[] = {
     { "--rate N", CTL_NUMBER, "clientsPerSecond",
       "clients a second; by default at least 100, and all within 30 s" },
+    { "--notice SECONDS", CTL_NUMBER, "noticeSeconds",
+      "how long /healthz fails before any client is closed; by default 10" },
     { "--no-wait", CTL_SWITCH, NULL, "return at once" },
     { 0 },
 };
