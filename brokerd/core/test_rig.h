@@ -91,6 +91,21 @@ static inline enum reason rig_any_name(void *context, enum bk_source source, str
     return REASON_NONE;
 }
 
+static inline bool rig_not_revoked(void *context, struct bytes certificate_id)
+{
+    (void)context, (void)certificate_id;
+    return false;
+}
+
+static inline bool rig_no_user(void *context, uint64_t user_id, struct bytes name,
+                               struct rights **rights, bool *enabled)
+{
+    (void)context, (void)user_id, (void)name;
+    *rights = NULL;
+    *enabled = false;
+    return false;
+}
+
 static inline uint64_t rig_no_user_id(void *context, struct bytes name)
 {
     (void)context;
@@ -163,9 +178,11 @@ static inline void rig_start(struct rig *rig)
                                      .certificate_name = rig_no_certificate,
                                      .got_connect = rig_got_connect,
                                      .certificate_id = rig_no_certificate,
+                                     .revoked = rig_not_revoked,
                                      .clock_synchronized = rig_unsynchronized };
     static const struct bk_authenticator auth = { .begin = rig_login,
                                                   .source_active = rig_source_active,
+                                                  .find_user = rig_no_user,
                                                   .find_user_id = rig_no_user_id,
                                                   .name_refusal = rig_any_name,
                                                   .banned = rig_banned };
