@@ -70,8 +70,8 @@ static bool read_yes_or_no(struct bytes *text, struct fault *fault)
     return fault_set(fault, FAULT_INVALID_INPUT, "must be true or false, yes or no, or 1 or 0");
 }
 
-/* What a spreadsheet leaves of a long serial number, or of a formula that failed. cell ends in a
- * NUL. */
+/* What a spreadsheet leaves of a long serial number, or of a formula that failed. A blank or a NUL
+ * follows cell. */
 static bool check_not_mangled(struct bytes cell, struct fault *fault)
 {
     static const char *const errors[] = {
@@ -96,7 +96,7 @@ static bool read_cell(struct bytes cell, enum adm_column column, struct bytes *o
                       struct fault *fault)
 {
     *out = trim(cell);
-    if (!check_text(*out, fault) || !check_not_mangled(cell, fault))
+    if (!check_text(*out, fault) || !check_not_mangled(*out, fault))
         return false;
     if (column == ADM_COLUMN_USERNAME)
         *out = sheet_unguard(*out);

@@ -98,6 +98,7 @@ def test_files_as_spreadsheets_save_them_give_the_clean_result(broker, text):
     ("username\nok\n3.56938E+14\n", "row 3: username: is a long number"),
     ("username\nok\nUsername\n", "row 3: repeats the header"),
     ("username,site\nok,a\nb,#N/A\n", "row 3: site: is the spreadsheet's error"),
+    ("username,site\nok,a\nb, #N/A \n", "row 3: site: is the spreadsheet's error"),
     ("username,site\nok,a\n,b\n", "row 3: username: must be 1 to 64"),
     ("username,site\nok,a\nTotal: 1\n", "row 3: has 1 of the header's 2 cells"),
     ("username,site\nok,1\nTotal,1\n", "row 3: looks like a row of totals"),
