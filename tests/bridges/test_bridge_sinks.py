@@ -5,6 +5,8 @@ import time
 from bridging import add_bridge, bridge_rule, payloads
 from harness import V311, wait_until
 
+PROOF_S = 120  # what the sink is given may be tested first, and a rest follows
+
 
 def add_detour(broker, peer, source, select, **publish):
     """Takes the peer's topic source through the sink, and gives it back as "made"."""
@@ -42,7 +44,7 @@ def test_a_loop_is_stopped_though_each_lap_has_the_same_payload(open_broker, mak
     add_detour(open_broker, make_mosquitto("set_tcp_nodelay true"), "made", "payload",
                format="text", template="${payload}")
     open_broker.connect().publish("in/made", "start", 1)
-    wait_until(lambda: open_broker.stats()["drops"].get("bridge_loop"), "its end")
+    wait_until(lambda: open_broker.stats()["drops"].get("bridge_loop"), "its end", PROOF_S)
 
 
 def test_a_probe_that_waits_for_its_row_loses_nothing(open_broker, make_mosquitto):
@@ -59,6 +61,6 @@ def test_a_probe_that_waits_for_its_row_loses_nothing(open_broker, make_mosquitt
                 pass
         return open_broker.events(reason="bridge_loop")
 
-    assert "not dropped" in wait_until(probe, "its test")[0]["detail"]
+    assert "not dropped" in wait_until(probe, "its test", PROOF_S)[0]["detail"]
     probe()
     assert not open_broker.stats()["drops"].get("bridge_loop")

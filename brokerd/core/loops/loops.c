@@ -228,6 +228,8 @@ static void accuse(struct bk_loops *loops, const struct pass *pass, bool any_cli
     int64_t now_ms = now_of(loops);
     int64_t quiet_ms = MIN_QUIET_MS + (slow ? slow->ms : (int64_t)run->max_gap_ms) * 3 / 2;
     int64_t rest_ms = loops->acquittals ? quiet_ms * 10 << loops->acquittals : 0;
+    if (rest_ms && pass->key == loops->suspect.key) /* another gets its turn first */
+        rest_ms += 2 * quiet_ms;
     int64_t first_ms = slow ? loops->laps.began_ms : run->first_ms;
     if (!slow && now_ms < run->testable_ms)
         return;
