@@ -1,5 +1,6 @@
 /* Layouts of bridges and clients in which a message comes again and again, on the test's own clock.
  * loops_test.c has those in which many queue. */
+#include "brokerd/core/loops/loops.h"
 #include "brokerd/core/receiver.h"
 #include "brokerd/core/test_rig.h"
 #include "common/mqtt/decode.h"
@@ -297,19 +298,102 @@ static void a_ring_that_multiplies_is_stopped_though_its_tracer_waits(void **sta
     end();
 }
 
-static void a_loop_that_keeps_its_qos_is_stopped_once_two_payloads_circle(void **state)
+static void a_probe_with_several_payloads_on_their_way_loses_nothing(void **state)
 {
     (void)state;
+    for (size_t i = 0; i < 4 * ARRAY_LEN(laps_ms); i++) {
+        int64_t ms = laps_ms[i / 4];
+        enum end in = i % 2 ? WEST : ALICE;
+        begin((struct effect[]){ { EAST, "t", ms, in, "t" }, { 0 } });
+        layout.qos = 1;
+        layout.keeps_qos = true;
+        layout.toggles = i % 4 < 2;
+        for (const char *payload = "012"; *payload; payload++)
+            arrive((struct arrival){ .in = in, .topic = "t", .payload = *payload, .qos = 1 });
+        pass(30000 + 200 * ms);
+        assert_int_equal(layout.rig.core->base.stats.dropped, 0);
+        unsigned before = layout.left;
+        pass(3000 + ms);
+        assert_true(layout.left > before);
+        end();
+    }
+}
+
+/* It is behind one bridge, and waits for the echo of a service behind the other. */
+static void a_probe_that_is_echoed_loses_nothing(void **state)
+{
+    (void)state;
+    static const int64_t waits_ms[] = { 30, 150, 1000 };
+    for (size_t i = 0; i < ARRAY_LEN(waits_ms); i++) {
+        begin((struct effect[]){
+            { EAST, "t", 2, EAST, "t" }, { WEST, "t", waits_ms[i], WEST, "t" }, { 0 } });
+        layout.qos = 1;
+        layout.keeps_qos = true;
+        enter(WEST, "t");
+        pass(1000000); /* the echo is tested only once the probe has been spared for long */
+        assert_int_equal(layout.rig.core->base.stats.dropped, 0);
+        assert_in_range(layout.left, 100, UINT_MAX);
+        end();
+    }
+}
+
+static void a_loop_that_keeps_its_qos_is_stopped_once_it_takes_up_a_message(void **state)
+{
+    (void)state;
+    for (size_t i = 0; laps_ms[i / 2] < 1000; i++) {
+        begin((struct effect[]){ { EAST, "t", laps_ms[i / 2], WEST, "t" }, { 0 } });
+        layout.qos = 1 + i % 2;
+        layout.keeps_qos = true;
+        check_it_stops(BOB, "t", laps_ms[i / 2], "in by bridge \"west\"");
+    }
     begin((struct effect[]){ { EAST, "t", 20, WEST, "t" }, { 0 } });
     layout.qos = 1;
     layout.keeps_qos = true;
     enter(WEST, "t");
     pass(10000);
     assert_true(says("not dropped"));
-    arrive((struct arrival){ .in = WEST, .topic = "t", .payload = '1', .qos = 1 });
+    arrive((struct arrival){ .in = BOB, .topic = "t", .payload = '1', .qos = 1 });
     pass(10000);
     assert_true(says("repeats are dropped"));
     assert_int_equal(layout.arrivals.len, 0);
+    end();
+}
+
+static uint64_t one_lineage(const struct bk_receiver *receiver)
+{
+    (void)receiver;
+    return 1;
+}
+
+static void a_sink_whose_source_is_not_seen_loses_nothing_acknowledged(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { EAST, "t", 20, WEST, "t" }, { 0 } });
+    struct bk_receiver_type sink = *layout.bridges[WEST].type;
+    sink.lineage = one_lineage;
+    layout.bridges[WEST].type = &sink;
+    layout.qos = 1;
+    layout.keeps_qos = true;
+    enter(WEST, "t");
+    pass(20000);
+    assert_true(says("not dropped"));
+    assert_int_equal(layout.rig.core->base.stats.dropped, 0);
+    end();
+}
+
+static void a_message_that_was_spared_is_tested_again_once_a_bridge_is_edited(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { EAST, "t", 1000, WEST, "t" }, { 0 } });
+    layout.qos = 1;
+    layout.keeps_qos = true;
+    enter(WEST, "t");
+    pass(3600000);
+    assert_int_equal(layout.rig.core->base.stats.dropped, 0);
+    layout.keeps_qos = false;
+    bk_loops_forget(layout.rig.core->router.loops);
+    pass(200000);
+    assert_true(says("repeats are dropped"));
     end();
 }
 
@@ -416,7 +500,11 @@ int main(void)
         cmocka_unit_test(a_probe_that_waits_for_its_own_message_loses_nothing),
         cmocka_unit_test(a_probe_beside_a_sensor_on_its_topic_loses_nothing),
         cmocka_unit_test(a_ring_that_multiplies_is_stopped_though_its_tracer_waits),
-        cmocka_unit_test(a_loop_that_keeps_its_qos_is_stopped_once_two_payloads_circle),
+        cmocka_unit_test(a_probe_with_several_payloads_on_their_way_loses_nothing),
+        cmocka_unit_test(a_probe_that_is_echoed_loses_nothing),
+        cmocka_unit_test(a_loop_that_keeps_its_qos_is_stopped_once_it_takes_up_a_message),
+        cmocka_unit_test(a_sink_whose_source_is_not_seen_loses_nothing_acknowledged),
+        cmocka_unit_test(a_message_that_was_spared_is_tested_again_once_a_bridge_is_edited),
         cmocka_unit_test(a_loop_at_qos_0_costs_a_sensor_on_its_topic_nothing_acknowledged),
         cmocka_unit_test(a_bridge_beside_the_loop_does_not_hide_it),
         cmocka_unit_test(a_lap_may_be_slow_by_our_own_doing),

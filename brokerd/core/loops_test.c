@@ -108,12 +108,24 @@ struct slow_ring {
     bool queues_here;
     bool has_room;
     bool is_open;      /* nothing comes round */
-    struct buf beyond; /* uint32_t */
+    struct buf beyond; /* struct numbered */
     int64_t longest_wait_ms;
     uint64_t left;
 };
 
 enum { STEP_MS = 10 }; /* so 100 a second */
+
+struct numbered {
+    uint32_t number;
+    uint8_t qos;
+};
+
+static struct numbered numbered_of(const struct bk_handover *handover)
+{
+    struct numbered message = { .qos = handover->options->qos };
+    bytes_put((uint8_t *)&message.number, handover->content->payload);
+    return message;
+}
 
 static bool slow_has_room(struct bk_receiver *receiver, uint8_t qos)
 {
@@ -130,7 +142,7 @@ static enum reason slow_leave(struct bk_receiver *receiver, struct bk_handover *
     ring->has_room = false;
     ring->left++;
     if (!ring->is_open)
-        buf_append(&ring->beyond, handover->content->payload);
+        *BUF_PUSH(&ring->beyond, struct numbered) = numbered_of(handover);
     return REASON_NONE;
 }
 
@@ -155,14 +167,19 @@ static void slow_end(struct slow_ring *ring)
     rig_end(&ring->rig);
 }
 
-static void slow_enter(struct slow_ring *ring, uint32_t number)
+static void slow_arrive(struct slow_ring *ring, struct numbered message)
 {
     struct bk_rates *rates = NULL;
     struct bk_content content = { .topic = BYTES("t"),
-                                  .payload = bytes_of(&number, sizeof number),
+                                  .payload = bytes_of(&message.number, sizeof message.number),
                                   .expires_ms = BK_NEVER,
-                                  .qos = 1 };
+                                  .qos = message.qos };
     bk_receiver_publish(ring->rig.core, &ring->in, &content, &rates);
+}
+
+static void slow_enter(struct slow_ring *ring, uint32_t number)
+{
+    slow_arrive(ring, (struct numbered){ number, 1 });
 }
 
 /* One message passes the slow link. */
@@ -173,9 +190,9 @@ static void slow_step(struct slow_ring *ring)
     rig_pass(&ring->rig, STEP_MS);
     if (!ring->beyond.len)
         return;
-    uint32_t number = BUF_ITEMS(&ring->beyond, uint32_t)[0];
-    buf_consume(&ring->beyond, sizeof number);
-    slow_enter(ring, number);
+    struct numbered message = BUF_ITEMS(&ring->beyond, struct numbered)[0];
+    buf_consume(&ring->beyond, sizeof message);
+    slow_arrive(ring, message);
 }
 
 static void a_slow_loop_is_stopped_too(void **state)

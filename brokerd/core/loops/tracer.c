@@ -56,11 +56,3 @@ bool bk_tracer_spares(const struct bk_tracers *tracers, struct bk_sign message, 
     return tracer->suspect.key == message.key && tracer->suspect.qos == message.qos &&
            now_ms < tracer->spared_until_ms;
 }
-
-unsigned bk_tracer_count(const struct bk_tracers *tracers, uint64_t topic_key)
-{
-    unsigned count = 0;
-    for (const struct bk_tracer *t = tracers->slots; t < tracers->slots + BK_TRACER_SLOTS; t++)
-        count += t->topic_key == topic_key ? t->sent : 0;
-    return count;
-}

@@ -46,5 +46,3 @@ void bk_tracer_send(struct bk_tracers *tracers, struct bk_sign suspect, uint64_t
 struct bk_proof bk_tracer_pass(struct bk_tracers *tracers, struct bk_sign message, int64_t now_ms);
 /* Whether its tracer has stayed away, and no test is due yet. */
 bool bk_tracer_spares(const struct bk_tracers *tracers, struct bk_sign message, int64_t now_ms);
-/* How many have gone out on a topic. */
-unsigned bk_tracer_count(const struct bk_tracers *tracers, uint64_t topic_key);
