@@ -78,10 +78,10 @@ static bool check_parameters(struct exchange *exchange)
 
 /* A node that does not serve, or lags, cannot know who has been revoked. So on the web it only
  * tells how it is. */
-static bool check_node(struct exchange *exchange)
+static bool needs_serving_node(const struct exchange *exchange)
 {
     static const char *const telling[] = { "/api/cluster", "/api/stats", "/api/stats/history" };
-    struct adm_request *request = &exchange->request;
+    const struct adm_request *request = &exchange->request;
     const struct adm_route *route = exchange->match.route;
     bool exempt = !config_in_cluster(request->app->config) || request->caller.way == ADM_WAY_CTL ||
                   route->role == ADM_ROLE_ANYONE ||
@@ -89,11 +89,18 @@ static bool check_node(struct exchange *exchange)
                   route->role == ADM_ROLE_METRICS;
     for (size_t i = 0; !exempt && i < ARRAY_LEN(telling); i++)
         exempt = strcmp(route->path, telling[i]) == 0;
-    if (exempt)
-        return true;
-    if (!adm_state_check_serves(request->app->state, &exchange->fault))
-        return false;
-    adm_state_refresh(request->app->state); /* it may only just have caught up */
+    return !exempt;
+}
+
+/* Checks the caller's rights against the latest state. */
+static bool confirm_caller(struct exchange *exchange)
+{
+    struct adm_request *request = &exchange->request;
+    if (needs_serving_node(exchange)) {
+        if (!adm_state_check_serves(request->app->state, &exchange->fault))
+            return false;
+        adm_state_refresh(request->app->state); /* it may only just have caught up */
+    }
     return adm_caller_confirm(request->app, &request->caller, &exchange->fault);
 }
 
@@ -116,7 +123,7 @@ static bool admit_to_api(struct exchange *exchange, const char *url, const char 
         return strcmp(method, "OPTIONS") == 0 ||
                fault_set(fault, FAULT_METHOD_NOT_ALLOWED, "this route takes %s", match->allow);
 
-    if (!check_node(exchange))
+    if (needs_serving_node(exchange) && !confirm_caller(exchange))
         return false;
     if (match->id.len && !(request->id = adm_percent_decode(match->id)))
         return fault_set(fault, FAULT_INVALID_INPUT, "path: must be UTF-8 text without NUL");
@@ -199,7 +206,7 @@ static enum MHD_Result answer(struct exchange *exchange, const char *method)
     }
     /* A body can take long to arrive, and the caller's rights may have ended meanwhile. */
     if (ok && route && exchange->received && route->role != ADM_ROLE_ANYONE)
-        ok = check_node(exchange) && adm_caller_confirm(request->app, &request->caller, fault);
+        ok = confirm_caller(exchange);
     if (ok && route)
         ok = parse_body(exchange) && route->handle(request, &reply, fault);
     if (!ok)

@@ -317,14 +317,6 @@ void bk_membership_run(struct bk_node *node)
 
 bool bk_membership_administers(struct bk_node *node)
 {
-    if (!bk_node_serves(node) || node->resigning || node->in_doubt || node->self->draining ||
-        node->self->unattended)
-        return false;
-    BK_MEMBER_EACH(member, node)
-    {
-        if (member->live && !member->draining && !member->unattended &&
-            member->seniority < node->self->seniority)
-            return false;
-    }
-    return true;
+    return bk_node_serves(node) && !node->resigning && !node->in_doubt &&
+           bk_node_senior(node, true) == node->self;
 }

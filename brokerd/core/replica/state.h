@@ -226,16 +226,23 @@ static inline bool bk_node_shares(const struct bk_session *session)
     for (struct bk_member * (member) = (node)->members; (member) < (node)->members + BK_MAX_NODES; \
          (member)++)
 
+/* The longest-serving node that is not draining, or NULL. With attended, its adminsrv must run. */
+static inline struct bk_member *bk_node_senior(struct bk_node *node, bool attended)
+{
+    struct bk_member *senior = NULL;
+    BK_MEMBER_EACH(member, node)
+    {
+        if (member->live && !member->draining && !(attended && member->unattended) &&
+            (!senior || member->seniority < senior->seniority))
+            senior = member;
+    }
+    return senior;
+}
+
 /* The live member that has been able to lead for longest, or NULL. */
 static inline struct bk_member *bk_node_leader(struct bk_node *node)
 {
-    struct bk_member *leader = NULL;
-    BK_MEMBER_EACH(member, node)
-    {
-        if (member->live && !member->draining && (!leader || member->seniority < leader->seniority))
-            leader = member;
-    }
-    return leader;
+    return bk_node_senior(node, false);
 }
 
 /* NULL unless that incarnation is live. */
