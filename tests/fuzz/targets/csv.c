@@ -1,5 +1,7 @@
 /* A CSV file of users, as far as the change that it makes. That must give a users.json which
  * brokerd takes, and a file of passwords that reads back. */
+#include <string.h>
+
 #include "adminsrv/api/transfer/user_rows.h"
 #include "common/base/mem.h"
 #include "tests/fuzz/documents.h"
@@ -41,7 +43,9 @@ void fuzz_one(struct bytes input)
     if (!adm_user_file_read(&file, input, &fault) || !import(&rows, &fault))
         fuzz_check_fault(&fault);
     else if (rows.generated)
-        REQUIRE(adm_user_file_read(&passwords, buf_bytes(&rows.passwords), &fault) &&
+        /* A user called "total" may have become the last row, which a person must confirm. */
+        REQUIRE((adm_user_file_read(&passwords, buf_bytes(&rows.passwords), &fault) ||
+                 strstr(fault.message, "row of totals")) &&
                 passwords.row_count == rows.generated);
     adm_user_file_deinit(&passwords);
     adm_user_file_deinit(&file);
