@@ -286,16 +286,20 @@ static void a_probe_beside_a_sensor_on_its_topic_loses_nothing(void **state)
 static void a_ring_that_multiplies_is_stopped_though_its_tracer_waits(void **state)
 {
     (void)state;
-    begin((struct effect[]){ { EAST, "t", 2, WEST, "t" }, { 0 } });
-    layout.qos = 1;
-    layout.gap_ms = 5;
-    layout.doubles = true;
-    enter(WEST, "t");
-    pass(60000);
-    assert_true(says("repeats are dropped"));
-    assert_int_equal(layout.arrivals.len, 0);
-    assert_int_equal(bk_receiver_counts(&layout.bridges[EAST]).waiting, 0);
-    end();
+    static const uint32_t limits[] = { 0, 20, 300 };
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+        begin((struct effect[]){ { EAST, "t", 2, WEST, "t" }, { 0 } });
+        layout.rig.core->base.settings.max_queued_messages = limits[i];
+        layout.qos = 1;
+        layout.gap_ms = 5;
+        layout.doubles = true;
+        enter(WEST, "t");
+        pass(60000);
+        assert_true(says("repeats are dropped"));
+        assert_int_equal(layout.arrivals.len, 0);
+        assert_int_equal(bk_receiver_counts(&layout.bridges[EAST]).waiting, 0);
+        end();
+    }
 }
 
 static void a_probe_with_several_payloads_on_their_way_loses_nothing(void **state)
@@ -330,6 +334,7 @@ static void a_probe_that_is_echoed_loses_nothing(void **state)
         layout.qos = 1;
         layout.keeps_qos = true;
         enter(WEST, "t");
+        arrive((struct arrival){ .in = WEST, .topic = "t", .payload = '1', .qos = 1 });
         pass(1000000); /* the echo is tested only once the probe has been spared for long */
         assert_int_equal(layout.rig.core->base.stats.dropped, 0);
         assert_in_range(layout.left, 100, UINT_MAX);
@@ -337,26 +342,35 @@ static void a_probe_that_is_echoed_loses_nothing(void **state)
     }
 }
 
-static void a_loop_that_keeps_its_qos_is_stopped_once_it_takes_up_a_message(void **state)
+static void a_probe_that_another_client_starts_loses_nothing(void **state)
+{
+    (void)state;
+    begin((struct effect[]){ { EAST, "t", 20, ALICE, "t" }, { 0 } });
+    layout.qos = 1;
+    layout.keeps_qos = true;
+    enter(BOB, "t");
+    pass(30000);
+    assert_true(says("not dropped"));
+    assert_int_equal(layout.rig.core->base.stats.dropped, 0);
+    end();
+}
+
+static void a_loop_that_keeps_its_qos_is_stopped_once_it_takes_up_two_payloads(void **state)
 {
     (void)state;
     for (size_t i = 0; laps_ms[i / 2] < 1000; i++) {
         begin((struct effect[]){ { EAST, "t", laps_ms[i / 2], WEST, "t" }, { 0 } });
         layout.qos = 1 + i % 2;
         layout.keeps_qos = true;
-        check_it_stops(BOB, "t", laps_ms[i / 2], "in by bridge \"west\"");
+        enter(BOB, "t");
+        pass(20000);
+        assert_true(says("not dropped"));
+        arrive((struct arrival){ .in = BOB, .topic = "t", .payload = '1', .qos = layout.qos });
+        pass(100000);
+        assert_true(says("repeats are dropped"));
+        assert_int_equal(layout.arrivals.len, 0);
+        end();
     }
-    begin((struct effect[]){ { EAST, "t", 20, WEST, "t" }, { 0 } });
-    layout.qos = 1;
-    layout.keeps_qos = true;
-    enter(WEST, "t");
-    pass(10000);
-    assert_true(says("not dropped"));
-    arrive((struct arrival){ .in = BOB, .topic = "t", .payload = '1', .qos = 1 });
-    pass(10000);
-    assert_true(says("repeats are dropped"));
-    assert_int_equal(layout.arrivals.len, 0);
-    end();
 }
 
 static uint64_t one_lineage(const struct bk_receiver *receiver)
@@ -502,7 +516,8 @@ int main(void)
         cmocka_unit_test(a_ring_that_multiplies_is_stopped_though_its_tracer_waits),
         cmocka_unit_test(a_probe_with_several_payloads_on_their_way_loses_nothing),
         cmocka_unit_test(a_probe_that_is_echoed_loses_nothing),
-        cmocka_unit_test(a_loop_that_keeps_its_qos_is_stopped_once_it_takes_up_a_message),
+        cmocka_unit_test(a_probe_that_another_client_starts_loses_nothing),
+        cmocka_unit_test(a_loop_that_keeps_its_qos_is_stopped_once_it_takes_up_two_payloads),
         cmocka_unit_test(a_sink_whose_source_is_not_seen_loses_nothing_acknowledged),
         cmocka_unit_test(a_message_that_was_spared_is_tested_again_once_a_bridge_is_edited),
         cmocka_unit_test(a_loop_at_qos_0_costs_a_sensor_on_its_topic_nothing_acknowledged),

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "brokerd/core/loops/silence.h"
+#include "brokerd/core/session/dispatch.h"
 
 enum { GUARDED_SLOW_LAPS = 32, GUARD_MS = 600000 };
 
@@ -71,6 +72,20 @@ static bool passes_on(const struct bk_loops *loops, const struct bk_pass *pass)
            bk_origins_takes_up(&loops->origins, pass->topic_key, bk_loops_now(loops));
 }
 
+/* A queue that is overflowing would discard the tracer first, and drops messages as it is. */
+static bool overflows_a_way(const struct bk_loops *loops, const struct bk_pass *pass)
+{
+    if (bk_loops_overflows(loops) == loops->suspect.overflows)
+        return false;
+    const struct bk_target *t = BUF_ITEMS(&pass->plan->targets, struct bk_target);
+    for (size_t left = BUF_COUNT(&pass->plan->targets, struct bk_target); left; left--, t++) {
+        if (t->session->relay && t->session->online &&
+            bk_dispatch_is_half_full(loops->hold.sessions, t->session, pass->content))
+            return true;
+    }
+    return false;
+}
+
 enum bk_loop_verdict bk_judge(struct bk_loops *loops, const struct bk_pass *pass,
                               struct bk_proof proof)
 {
@@ -79,6 +94,10 @@ enum bk_loop_verdict bk_judge(struct bk_loops *loops, const struct bk_pass *pass
     bool has_source = pass->of_sink && pass->key == loops->suspect.key && loops->suspect.source.key;
     struct bk_sign sign = has_source ? loops->suspect.source : own;
     proof.is_firm |= passes_on(loops, pass);
+    if (!proof.is_firm && own.qos && overflows_a_way(loops, pass)) {
+        proof.is_firm = true;
+        proof.is_flood = false; /* that says nothing about other topics */
+    }
     if (proof.is_firm || !own.qos) {
         convict(loops, pass, proof);
         return BK_LOOP_DROP;

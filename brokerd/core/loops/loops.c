@@ -26,7 +26,9 @@ static struct bk_proof test_by_timing(struct bk_loops *loops, const struct bk_pa
     if (verdict.bets) {
         bk_loops_let_go(loops);
         bk_hold_ways(&loops->hold, pass->plan, any_client);
-        loops->suspect = bk_pass_suspect(pass, any_client);
+        bool had_rival = loops->suspect.key == pass->key && loops->suspect.has_rival;
+        bk_loops_suspect(loops, pass, any_client);
+        loops->suspect.has_rival = had_rival && loops->timing.finalist;
         loops->timed = BK_HOLDS_WAYS;
         loops->timed_until_ms = now_ms + verdict.hold_ms;
     }
@@ -145,10 +147,10 @@ enum bk_loop_verdict bk_loops_admit(struct bk_loops **made, struct bk_sessions *
     if (!bk_pass_is_between_bridges(&pass) && passes_unchecked(loops))
         return BK_LOOP_PASS;
     identify(&pass, content);
-    if (awaits_return(loops)) {
+    if (awaits_return(loops))
         hold_if_answer(loops, &pass);
+    if (awaits_return(loops) || loops->phase == BK_SILENCE_HOLDING)
         bk_judge_observe(&loops->suspect, &pass);
-    }
     if (!is_followed)
         return BK_LOOP_PASS;
     struct bk_run *run =

@@ -19,7 +19,7 @@
  *
  * A probe that sends a message again whenever it arrives passes these last tests too. So unless a
  * mark has come back, only QoS 0 is dropped until the sender is seen to pass on what it is given: a
- * tracer (tracer.h), another sender's message (origins.h), or what a sink made anew.
+ * tracer (tracer.h), other senders' messages (origins.h), or what a sink made anew.
  *
  * For ten minutes after the proof, the eighth repeat in a row is dropped (repeats.h). */
 #pragma once

@@ -1,6 +1,7 @@
-/* Notices a sender that takes up another's message: it publishes the same topic and payload a
- * moment later, and neither has done so before. A probe never does that, as it sends only its own.
- * So this shows a ring that hides its tracers, by raising them to a fixed QoS (see loops.h). */
+/* Notices a sender that takes up the messages of others: it publishes the same topic and payload a
+ * moment later, and neither has just done so before. Once may be chance, or how a probe is started.
+ * Two different payloads show that it passes on what it is given, even if it hides its tracers by
+ * raising them to a fixed QoS (see loops.h). */
 #pragma once
 
 #include <stdbool.h>
@@ -25,11 +26,13 @@ struct bk_origins {
     } firsts[BK_ORIGINS_SLOTS];
     struct bk_taker {
         uint64_t topic_key;
+        uint64_t digest; /* of the latest that it took up */
         int64_t until_ms;
+        bool took_two;
     } takers[BK_ORIGINS_TAKERS];
 };
 
 /* A message passes on its way to a bridge. */
 void bk_origins_note(struct bk_origins *origins, struct bk_sighting seen, int64_t now_ms);
-/* Whether that sender has lately taken up a message on that topic. */
+/* Whether that sender has lately taken up two payloads on that topic. */
 bool bk_origins_takes_up(const struct bk_origins *origins, uint64_t topic_key, int64_t now_ms);

@@ -60,7 +60,7 @@ static void accuse(struct bk_loops *loops, const struct bk_pass *pass, bool any_
         return;
     if (now_ms - first_ms < (int64_t)(pass->key >> 54) || now_ms - loops->acquitted_ms < rest_ms)
         return;
-    loops->suspect = bk_pass_suspect(pass, any_client);
+    bk_loops_suspect(loops, pass, any_client);
     loops->quiet_ms = quiet_ms;
     loops->slow = slow ? *slow : (struct bk_lap){ 0 };
     begin_round(loops, pass->plan, 0);

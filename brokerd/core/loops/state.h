@@ -33,6 +33,7 @@ struct bk_suspect {
     uint64_t key;
     uint64_t payload;      /* its hash, if a sink sent it */
     struct bk_sign source; /* what that sink made it from; zeroed until that has been seen */
+    uint64_t overflows;    /* of all queues, before the test */
     const void *sender;
     bool between_bridges;
     bool of_sink;
@@ -99,15 +100,22 @@ static inline uint64_t bk_pass_payload(const struct bk_pass *pass)
     return bytes_hash(pass->content->payload, 0);
 }
 
-static inline struct bk_suspect bk_pass_suspect(const struct bk_pass *pass, bool any_client)
+static inline uint64_t bk_loops_overflows(const struct bk_loops *loops)
 {
-    return (struct bk_suspect){ .digest = pass->digest,
-                                .key = pass->key,
-                                .payload = pass->of_sink ? bk_pass_payload(pass) : 0,
-                                .sender = pass->sender,
-                                .between_bridges = bk_pass_is_between_bridges(pass),
-                                .of_sink = pass->of_sink,
-                                .any_client = any_client };
+    return loops->hold.sessions->base->stats.drops[REASON_QUEUE_FULL];
+}
+
+static inline void bk_loops_suspect(struct bk_loops *loops, const struct bk_pass *pass,
+                                    bool any_client)
+{
+    loops->suspect = (struct bk_suspect){ .overflows = bk_loops_overflows(loops),
+                                          .digest = pass->digest,
+                                          .key = pass->key,
+                                          .payload = pass->of_sink ? bk_pass_payload(pass) : 0,
+                                          .sender = pass->sender,
+                                          .between_bridges = bk_pass_is_between_bridges(pass),
+                                          .of_sink = pass->of_sink,
+                                          .any_client = any_client };
 }
 
 static inline bool bk_loops_is_sink(const struct bk_session *session)

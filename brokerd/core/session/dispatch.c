@@ -107,14 +107,20 @@ void bk_dispatch_now(struct bk_sessions *sessions, struct bk_session *session,
         bk_session_drop(sessions, session, refusal, content->topic);
 }
 
+bool bk_dispatch_is_half_full(struct bk_sessions *sessions, struct bk_session *session,
+                              const struct bk_content *content)
+{
+    int64_t count = (int64_t)bk_queue_waiting(&session->queue);
+    return bk_evict_over_own_limits(&sessions->queues, &session->queue, count,
+                                    count * (int64_t)bk_message_size_of(content));
+}
+
 /* A hold must not fill a queue that has limits. */
 static void lift_hold_if_half_full(struct bk_sessions *sessions, struct bk_session *session,
                                    const struct bk_content *content)
 {
-    int64_t count = (int64_t)bk_queue_waiting(&session->queue);
     if ((session->relay && sessions->holds_are_firm) ||
-        !bk_evict_over_own_limits(&sessions->queues, &session->queue, count,
-                                  count * (int64_t)bk_message_size_of(content)))
+        !bk_dispatch_is_half_full(sessions, session, content))
         return;
     session->held = false;
     sessions->hold_was_lifted = true;

@@ -49,3 +49,7 @@ void bk_dispatch_complete(struct bk_sessions *sessions, struct bk_session *sessi
                           uint16_t packet_id);
 /* For a receiver that has come online: tells it of each id that was released before. */
 void bk_dispatch_resume(struct bk_session *session);
+
+/* Whether as many again as wait, each like this one, would pass a limit of its queue. */
+bool bk_dispatch_is_half_full(struct bk_sessions *sessions, struct bk_session *session,
+                              const struct bk_content *content);
