@@ -1,121 +1,10 @@
-/* What a node of a cluster does in particular situations. agreement_test.c has the random ones. */
+/* What a node of a cluster does in particular situations. delivery_test.c has those of
+ * messages, and agreement_test.c the random ones. */
 #include "brokerd/core/configure.h"
 #include "brokerd/core/messages.h"
 #include "brokerd/core/replica/codec.h"
 #include "brokerd/core/sessions.h"
-#include "brokerd/core/test_cluster.h"
-#include "common/mqtt/decode.h"
-#include "common/testing/test_cmocka.h"
-
-static struct sim_node *const a = &sim.nodes[0];
-static struct sim_node *const b = &sim.nodes[1];
-static struct sim_node *const c = &sim.nodes[2];
-static struct peer peers[3];
-static struct peer *const device = &peers[0];
-static struct peer *const reader = &peers[1];
-static struct peer *const other = &peers[2];
-
-static int set_up(void **state)
-{
-    (void)state;
-    sim_begin();
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    for (size_t i = 0; i < ARRAY_LEN(peers); i++)
-        peer_forget(&peers[i]);
-    sim_end();
-    return 0;
-}
-
-static void settle(void)
-{
-    for (int i = 0; i < 12; i++)
-        sim_round(5);
-}
-
-static void pass_seconds(int seconds)
-{
-    for (int i = 0; i < seconds * 10; i++)
-        sim_round(100);
-}
-
-static struct mqtt_frame expect(struct peer *peer, enum mqtt_type type)
-{
-    struct mqtt_frame frame;
-    assert_true(peer_next(peer, &frame));
-    assert_int_equal(frame.type, type);
-    return frame;
-}
-
-static void expect_nothing(struct peer *peer)
-{
-    assert_false(peer_next(peer, &(struct mqtt_frame){ 0 }));
-}
-
-static struct mqtt_publish expect_message(struct peer *peer, const char *payload)
-{
-    struct mqtt_frame frame = expect(peer, MQTT_PUBLISH);
-    struct mqtt_publish message;
-    assert_int_equal(mqtt_decode_publish(&frame, MQTT_V5, &message).code, MQTT_SUCCESS);
-    assert_bytes_equal(message.payload, bytes_str(payload));
-    return message;
-}
-
-static struct mqtt_connack expect_connack(struct peer *peer)
-{
-    struct mqtt_frame frame = expect(peer, MQTT_CONNACK);
-    struct mqtt_connack connack;
-    assert_int_equal(mqtt_decode_connack(&frame, MQTT_V5, &connack).code, MQTT_SUCCESS);
-    return connack;
-}
-
-static void begin_connect(struct rig *rig, struct peer *peer, const char *id, uint32_t expiry_s,
-                          bool has_will)
-{
-    struct mqtt_connect connect = { .client_id = bytes_str(id), .has_will = has_will };
-    connect.will = (struct mqtt_publish){ .topic = BYTES("t"), .payload = BYTES("gone"), .qos = 1 };
-    peer_connect(rig, peer, connect, expiry_s);
-}
-
-/* Returns whether its session was present. */
-static bool connect_to(struct sim_node *node, struct peer *peer, const char *id, uint32_t expiry_s,
-                       bool has_will)
-{
-    begin_connect(&node->rig, peer, id, expiry_s, has_will);
-    settle();
-    struct mqtt_connack connack = expect_connack(peer);
-    assert_int_equal(connack.code, MQTT_SUCCESS);
-    return connack.session_present;
-}
-
-static void add_reader(struct sim_node *node, uint8_t qos)
-{
-    connect_to(node, reader, "reader", 1000, false);
-    peer_subscribe(reader, "t", &qos);
-    settle();
-    expect(reader, MQTT_SUBACK);
-}
-
-static void publish(struct peer *peer, const char *topic, const char *payload, uint8_t qos,
-                    bool retain)
-{
-    peer_publish(peer, (struct mqtt_publish){ .topic = bytes_str(topic),
-                                              .payload = bytes_str(payload),
-                                              .qos = qos,
-                                              .retain = retain,
-                                              .packet_id = qos });
-}
-
-static struct bk_node_view view_of(const struct sim_node *node)
-{
-    struct bk_node_view view;
-    bk_node_view(node->rig.core, &view);
-    return view;
-}
+#include "brokerd/core/test_node.h"
 
 static void a_node_that_is_cut_off_acknowledges_nothing(void **state)
 {
@@ -206,122 +95,6 @@ static void a_drain_hands_on_the_lead_and_publishes_no_will(void **state)
     assert_false(bk_node_forget(b->rig.core, c->name));
     settle();
     assert_int_equal(view_of(c).member_count, 2);
-}
-
-static void what_is_in_flight_moves_with_its_packet_id(void **state)
-{
-    (void)state;
-    connect_to(a, device, "device", 0, false);
-    publish(device, "t", "kept", 2, true);
-    settle();
-    add_reader(b, 2);
-    uint16_t replayed = expect_message(reader, "kept").packet_id;
-    publish(device, "t", "first", 1, false);
-    publish(device, "t", "second", 1, false);
-    settle();
-    uint16_t first = expect_message(reader, "first").packet_id;
-    uint16_t second = expect_message(reader, "second").packet_id;
-    peer_ack(reader, MQTT_PUBACK, first);
-
-    assert_true(connect_to(c, other, "reader", 1000, false));
-    expect(reader, MQTT_DISCONNECT);
-    assert_int_equal(expect_message(other, "kept").packet_id, replayed);
-    struct mqtt_publish again = expect_message(other, "second");
-    assert_true(again.dup && again.packet_id == second);
-    expect_nothing(other);
-}
-
-static void qos0_goes_only_where_it_is_wanted_and_needs_no_log(void **state)
-{
-    (void)state;
-    add_reader(b, 0);
-    connect_to(a, device, "device", 0, false);
-    size_t length = sim_log_length();
-    publish(device, "t", "x", 0, false);
-    sim_turn(a);
-    assert_int_equal(a->appends.len + c->inbox.len, 0);
-    sim_pass_inbox(b);
-    sim_turn(b);
-    expect_message(reader, "x");
-    assert_int_equal(sim_log_length(), length);
-}
-
-static void qos0_and_retained_qos0_keep_their_order(void **state)
-{
-    (void)state;
-    add_reader(b, 0);
-    connect_to(a, device, "device", 0, false);
-    publish(device, "t", "1", 0, false);
-    publish(device, "t", "2", 0, true);
-    publish(device, "t", "3", 0, false);
-    sim_turn(a);
-    sim_pass_appends(a);
-    b->readable = sim_log_length(); /* the log is quicker than the direct way */
-    sim_turn(b);
-    expect_nothing(reader);
-    settle();
-    expect_message(reader, "1");
-    expect_message(reader, "2");
-    expect_message(reader, "3");
-}
-
-static void a_stream_of_qos0_gets_off_the_log_again(void **state)
-{
-    (void)state;
-    add_reader(b, 0);
-    connect_to(a, device, "device", 0, false);
-    publish(device, "t", "x", 0, true);
-    for (int i = 0; i < 1000; i++) {
-        publish(device, "t", "x", 0, false);
-        if (i % 50 == 0)
-            sim_round(1);
-    }
-    settle();
-    for (int i = 0; i <= 1000; i++)
-        expect_message(reader, "x");
-    assert_in_range(a->rig.core->node->members[1].direct_sent, 500, 1000);
-}
-
-/* Another broker takes "t" from one node and brings it back to another, as two bridges would. */
-static void a_loop_through_two_nodes_is_stopped(void **state)
-{
-    (void)state;
-    struct mqtt_connect bridge = { .client_id = BYTES("in"),
-                                   .has_will = true,
-                                   .will.topic = BYTES("$SYS/broker/connection/x/state") };
-    peer_connect(&a->rig, device, bridge, 0);
-    bridge.client_id = BYTES("out");
-    peer_connect(&b->rig, reader, bridge, 0);
-    peer_subscribe(reader, "t", &(uint8_t){ 0 });
-    settle();
-    publish(device, "t", "x", 0, false);
-    for (int i = 0; i < 3000 && !bk_core_stats(a->rig.core).drops[REASON_BRIDGE_LOOP]; i++) {
-        sim_round(5);
-        for (struct mqtt_frame frame; peer_next(reader, &frame);) {
-            if (frame.type == MQTT_PUBLISH)
-                publish(device, "t", "x", 0, false);
-        }
-    }
-    assert_int_equal(bk_core_stats(a->rig.core).drops[REASON_BRIDGE_LOOP], 1);
-    settle();
-    assert_false(bk_core_find_session(b->rig.core, BYTES("out"))->held);
-}
-
-static void a_delayed_message_comes_once_though_the_leader_dies(void **state)
-{
-    (void)state;
-    add_reader(c, 1);
-    connect_to(b, device, "device", 0, false);
-    publish(device, "$delayed/5/t", "late", 1, false);
-    pass_seconds(4);
-    assert_int_equal(bk_core_last_delayed_id(b->rig.core), bk_core_last_delayed_id(c->rig.core));
-    expect_nothing(reader);
-    sim_crash(a);
-    pass_seconds(15);
-    expect_message(reader, "late");
-    sim_start(a);
-    pass_seconds(10);
-    expect_nothing(reader);
 }
 
 static void sessions_expire_and_are_evicted_on_all_nodes(void **state)
@@ -522,45 +295,6 @@ static void the_limit_for_an_address_holds_over_all_nodes(void **state)
     connect_to(b, &peers[0], "four", 0, false);
 }
 
-static void retained_qos0_costs_other_clients_nothing(void **state)
-{
-    (void)state;
-    add_reader(b, 0);
-    connect_to(a, device, "device", 0, false);
-    connect_to(a, other, "other", 0, false);
-    b->paused = true;
-    publish(other, "state", "x", 0, true);
-    settle();
-    publish(device, "t", "plain", 0, false);
-    settle();
-    b->paused = false;
-    settle();
-    expect_message(reader, "plain");
-}
-
-static void a_member_that_leaves_as_it_is_chosen_gets_its_messages_in_order(void **state)
-{
-    (void)state;
-    connect_to(b, reader, "reader", 1000, false);
-    peer_subscribe(reader, "$share/g/t", &(uint8_t){ 1 });
-    connect_to(c, device, "device", 0, false);
-    publish(device, "t", "first", 1, false);
-    sim_round(1);
-    sim_pass_appends(c);
-    peer_forget(reader);
-    publish(device, "t", "second", 1, false);
-    sim_turn(b);
-    sim_turn(c);
-    sim_pass_appends(b);
-    sim_pass_appends(c);
-    a->readable = sim_log_length() - 2; /* it chooses before it has read those two */
-    sim_turn(a);
-    settle();
-    connect_to(b, reader, "reader", 1000, false);
-    expect_message(reader, "first");
-    expect_message(reader, "second");
-}
-
 static void the_store_keeps_up_with_a_log_that_changes_nothing(void **state)
 {
     (void)state;
@@ -675,19 +409,11 @@ int main(void)
         TEST(the_will_of_a_dead_nodes_client_comes_once_after_its_grace),
         TEST(a_client_that_moves_before_its_node_is_found_dead_has_no_will_published),
         TEST(a_drain_hands_on_the_lead_and_publishes_no_will),
-        TEST(what_is_in_flight_moves_with_its_packet_id),
-        TEST(qos0_goes_only_where_it_is_wanted_and_needs_no_log),
-        TEST(qos0_and_retained_qos0_keep_their_order),
-        TEST(a_stream_of_qos0_gets_off_the_log_again),
-        TEST(a_loop_through_two_nodes_is_stopped),
-        TEST(a_delayed_message_comes_once_though_the_leader_dies),
         TEST(sessions_expire_and_are_evicted_on_all_nodes),
         TEST(of_two_changes_of_one_file_the_second_has_no_effect),
         TEST(a_node_whose_users_were_put_back_does_not_serve),
         TEST(a_node_that_lags_passes_nothing_on_for_a_client_that_is_shut_out),
         TEST(the_limit_for_an_address_holds_over_all_nodes),
-        TEST(retained_qos0_costs_other_clients_nothing),
-        TEST(a_member_that_leaves_as_it_is_chosen_gets_its_messages_in_order),
         TEST(a_change_is_not_answered_while_a_node_trusts_the_old_file),
         TEST(the_next_node_administers_while_the_leaders_adminsrv_is_away),
         TEST(a_late_timeout_does_not_cut_short_the_next_grace),

@@ -1,5 +1,6 @@
 #include "brokerd/core/replica/sharing.h"
 
+#include "brokerd/core/base/storage.h"
 #include "brokerd/core/message/paging.h"
 #include "brokerd/core/queue/evict.h"
 #include "brokerd/core/queue/waiting.h"
@@ -73,12 +74,44 @@ static struct bk_message *first_message(const struct bk_queue *queue)
     return d ? d->message : NULL;
 }
 
+static void deliver(struct bk_node *node, const struct bk_subscription *member,
+                    struct bk_content *content)
+{
+    uint8_t identifier[BK_IDENTIFIER_BYTES];
+    struct bk_delivery_options options = bk_group_options(member, content, identifier);
+    options.origin = NULL; /* QoS 0 does not go back */
+    bk_dispatch(node->sessions, member->session, content, &options);
+}
+
+static void receive(struct bk_node *node, struct bytes group, struct bk_named to,
+                    struct bk_content content)
+{
+    const struct bk_subscription *member =
+        to.session && bk_client_of(to.session)
+            ? bk_group_find_member(node->sessions, to.session, group)
+            : NULL;
+    content.id = ++node->base->last_id;
+    content.sequence = BK_SEQUENCE_LOCAL;
+    if (member)
+        deliver(node, member, &content);
+    else
+        bk_session_drop(node->sessions, to.session, REASON_OFFLINE_QOS0, content.topic);
+    bk_message_release(node->base, &content);
+}
+
 bool bk_sharing_apply_give(struct bk_node *node, struct bk_member *from, struct bk_decoder *in)
 {
     struct bk_named group = bk_get_session(in, node->sessions);
     struct bk_named to = bk_get_session(in, node->sessions);
     uint64_t sequence = bk_get_number(in, BK_ANY_NUMBER);
-    in->bad |= group.kind != BK_KIND_GROUP || to.kind != BK_KIND_CLIENT || !sequence;
+    in->bad |= group.kind != BK_KIND_GROUP || to.kind != BK_KIND_CLIENT;
+    if (!in->bad && !sequence) { /* no backlog has it, so it follows */
+        struct bk_content content = bk_get_content(in, bk_node_now_ms(node));
+        in->bad |= content.qos;
+        if (!in->bad && to.session && !bk_session_is_remote(to.session))
+            receive(node, group.name, to, content);
+        return true;
+    }
     if (in->bad || !bk_progress_is_held_by(node, &group, from))
         return true;
     if (group.session && !bk_progress_drop_through(node, group.session, sequence - 1))
@@ -113,13 +146,20 @@ bool bk_sharing_apply_give(struct bk_node *node, struct bk_member *from, struct 
     return true;
 }
 
-static void deliver(struct bk_node *node, const struct bk_subscription *member,
-                    struct bk_content *content)
+/* Too large to go directly. A smaller one may overtake it, which MQTT allows in a shared group. */
+static void give_by_log(struct bk_node *node, struct bk_session *group, const struct bk_session *to,
+                        const struct bk_content *content)
 {
-    uint8_t identifier[BK_IDENTIFIER_BYTES];
-    struct bk_delivery_options options = bk_group_options(member, content, identifier);
-    options.origin = NULL; /* QoS 0 does not go back */
-    bk_dispatch(node->sessions, member->session, content, &options);
+    if (bk_storage_refuses(node->base, BK_REQUEST_PUBLISH)) {
+        bk_session_drop(node->sessions, group, REASON_CLUSTER_UNAVAILABLE, content->topic);
+        return;
+    }
+    struct buf *out = bk_append_begin(node, BK_LOG_GIVE);
+    bk_put_session(out, group);
+    bk_put_session(out, to);
+    bk_put_number(out, 0);
+    bk_put_content(out, content, bk_node_now_ms(node));
+    bk_append_end(node);
 }
 
 void bk_sharing_send(struct bk_node *node, struct bk_session *group, struct bk_content *content)
@@ -133,9 +173,12 @@ void bk_sharing_send(struct bk_node *node, struct bk_session *group, struct bk_c
         deliver(node, member, content);
     } else {
         struct bk_member *holder = member->session->extra->replica->holder;
-        if (holder == node->self || !holder->live ||
-            bk_message_size_of(content) > BK_DIRECT_MAX_BYTES) {
+        if (holder == node->self || !holder->live) {
             bk_session_drop(node->sessions, group, REASON_NODE_UNREACHABLE, content->topic);
+            return;
+        }
+        if (bk_message_size_of(content) > BK_DIRECT_MAX_BYTES) {
+            give_by_log(node, group, member->session, content);
             return;
         }
         struct buf *out = bk_direct_begin(node, holder, BK_LOG_GIVE);
@@ -151,19 +194,8 @@ void bk_sharing_receive(struct bk_node *node, struct bk_decoder *in)
     struct bytes group = bk_get_bytes(in);
     struct bk_named to = bk_get_session(in, node->sessions);
     struct bk_content content = bk_get_content(in, bk_node_now_ms(node));
-    if (in->bad || content.qos || to.kind != BK_KIND_CLIENT)
-        return;
-    const struct bk_subscription *member =
-        to.session && bk_client_of(to.session)
-            ? bk_group_find_member(node->sessions, to.session, group)
-            : NULL;
-    content.id = ++node->base->last_id;
-    content.sequence = BK_SEQUENCE_LOCAL;
-    if (member)
-        deliver(node, member, &content);
-    else
-        bk_session_drop(node->sessions, to.session, REASON_OFFLINE_QOS0, content.topic);
-    bk_message_release(node->base, &content);
+    if (!in->bad && !content.qos && to.kind == BK_KIND_CLIENT)
+        receive(node, group, to, content);
 }
 
 static void reset_members(const struct list *members)
