@@ -197,6 +197,11 @@ int bk_history_file_load(struct bk_history_file *file)
     result = ask(c, "SELECT min(key) FROM messages", &first_key);
     if (result == SQLITE_OK)
         result = ask(c, "SELECT max(key) FROM messages", &file->last_key);
+    if (result == SQLITE_OK &&
+        (first_key < 0 || history_key_ms(file->last_key) > HISTORY_LAST_MS)) {
+        file->last_key = 0;
+        return SQLITE_CORRUPT;
+    }
     if (result == SQLITE_OK)
         result = count_pages(file);
     file->first_ms = history_key_ms(first_key);

@@ -495,6 +495,9 @@ def history_seeds() -> Seeds:
                     '{"a":[1,{"b.c":2.5}],"":{"\\\\":3},"s":"4"}\f{"a":[1e308]}',
         "summary": b"\x00\x01t\x02" + bytes(31),
         "name": "000042-86400.db",
+        "rows": "rows\n",
+        **{f"rows-{column}-{way}": b"rows\n" + bytes(48 + n for n in (column, 7, way, 8))
+           + b"\x7f" + b"\xff" * 7 for column in range(23) for way in (0, 2)},
     }
 
 

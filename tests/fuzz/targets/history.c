@@ -1,11 +1,13 @@
 /* The numbers in payloads, and their summaries. Form feeds divide the input into payloads; it is
- * also read whole as a summary and a column from a damaged file, and as the name of a file. */
+ * also read whole as a summary and a column from a damaged file, and as the name of a file. After
+ * a line "rows", it changes the rows of a file instead. */
 #include <math.h>
 
 #include "common/history/column.h"
 #include "common/history/files.h"
 #include "common/history/summary.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/history_rows.h"
 
 static void add_checked(void *summary, struct bytes field, const struct history_figures *figures)
 {
@@ -37,7 +39,7 @@ static void check_column(struct bytes input)
     buf_deinit(&column.encoded);
 }
 
-void fuzz_one(struct bytes input)
+static void check_numbers(struct bytes input)
 {
     struct history_summary summary = { 0 };
     struct history_summary again = { 0 };
@@ -56,4 +58,12 @@ void fuzz_one(struct bytes input)
     history_summary_deinit(&summary);
     history_summary_deinit(&again);
     buf_deinit(&encoded);
+}
+
+void fuzz_one(struct bytes input)
+{
+    if (bytes_starts_with(input, BYTES("rows\n")))
+        fuzz_history_rows(bytes_skip(input, strlen("rows\n")));
+    else
+        check_numbers(input);
 }
