@@ -1,10 +1,11 @@
 """The largest that an administrator may store or import, and one more."""
 
 import json
+import re
 
 import pytest
 
-from harness import wait_until
+from harness import rule, wait_until
 from harness.broker import cheap_hash
 from pressure import GIB, MIB
 
@@ -37,6 +38,9 @@ LISTS = {
     "attributes": (64, lambda count: user(attributes=dict.fromkeys(numbered(count, str),
                                                                    "x" * 1024))),
     "clientIds": (64, lambda count: user(clientIds=numbered(count, str))),
+    "url": (64 * 1024, lambda size: {"sinks": [{
+        "name": "s", "sql": NO_RULE, "kind": "http",
+        "http": {"url": "http://127.0.0.1/".ljust(size, "x")}}]}),
     "sql": (16 * 1024, lambda size: {"sinks": [{
         "name": "s", "sql": NO_RULE.ljust(size), "kind": "publish", "publish": {"topic": "t"}}]}),
 }
@@ -52,6 +56,35 @@ def test_a_list_takes_its_most_and_no_more(broker, pressure, kind):
         broker.api.post("import", {**present, **make(most)})
 
 
+def listed(count, pattern):
+    return ", ".join(pattern.format(n=number) for number in range(count))
+
+
+@pytest.mark.parametrize("sql, complaint", [
+    (f"SELECT {'+'.join('1' * 4000)} AS n FROM 't'", "2000 words|too complex|too deeply"),
+    (f"SELECT {'(' * 4000}1{')' * 4000} AS n FROM 't'", "too deeply"),
+    (f"SELECT {listed(65, '1 AS c{n}')} FROM 't'", "64 columns"),
+    ("SELECT topic FROM " + listed(65, "'t{n}'"), "64 filters"),
+    (f"SELECT {listed(17, 'client_attrs.a{n} AS c{n}')} FROM 't'", "16 attributes"),
+], ids=["words", "depth", "columns", "filters", "attributes"])
+def test_an_intricate_rule_is_refused(broker, pressure, sql, complaint):
+    with pressure():
+        refusal = broker.api.request("POST", "sinks", {
+            "name": "s", "sql": sql, "kind": "publish", "publish": {"topic": "t"}})
+    assert refusal.status == 400 and re.search(complaint, refusal.error["message"])
+
+
+def test_a_subscription_that_takes_too_long_to_judge_is_checked_at_each_delivery(broker, pressure):
+    """Each rule that allows is hidden by one that denies, which only a long search would show."""
+    user = broker.add_user(acl=[rule(f"{number}/#", "read", allows)
+                                for allows in (False, True) for number in range(5000)])
+    with pressure():
+        reader = broker.connect(user=user)
+        assert reader.subscribe("#", qos=1) == 1
+        broker.connect().publish("7/secret", "x", 1)
+        reader.expect_nothing()
+
+
 def test_a_csv_file_takes_200000_rows_and_64_mib(broker, pressure):
     def send(text):
         return broker.api.request("POST", "import/users", text.encode(),
@@ -61,6 +94,8 @@ def test_a_csv_file_takes_200000_rows_and_64_mib(broker, pressure):
     with pressure(brokerd=150 * MIB, adminsrv=400 * MIB):
         assert "at most 200000 users" in send(rows + "surplus\n").error["message"]
         assert send("username\n" + "\n" * 64 * MIB).status == 413
+        assert "16384 cells" in send("username\na" + "," * 20_000).error["message"]
+        assert "131072 bytes" in send("username\n" + "a" * 200_000).error["message"]
         assert send(rows).status == 200
     assert broker.api.get("users", limit=1)["total"] == 200_000
 
