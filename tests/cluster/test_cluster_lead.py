@@ -129,6 +129,16 @@ def provide(node, *names):
     (node.dir / "declared.json").write_text(json.dumps({"users": users}))
 
 
+def test_a_large_message_at_qos_0_reaches_a_groups_member_on_another_node(make_cluster):
+    leader, other = make_cluster(size=2, anonymous=True)
+    wait_leader([leader, other], leader)
+    member = other.connect()
+    member.subscribe("$share/g/t")
+    payload = b"x" * (2 << 20)
+    leader.connect().publish("t", payload)
+    assert member.message().payload == payload
+
+
 def test_another_node_provisions_while_the_leaders_adminsrv_is_down(make_cluster):
     leader, other = cluster = make_cluster(size=2, start=False,
                                            config={"provision": "declared.json"})
