@@ -51,9 +51,11 @@ static void raise_to(uint64_t *last, uint64_t id)
         *last = id;
 }
 
+/* A time after the year 9999 is damage, and must not set the broker's clock. */
 static void note_past(struct bk_load *load, int64_t time_ms)
 {
-    if (time_ms > load->latest_ms)
+    const int64_t year_10000_ms = INT64_C(253402300800000);
+    if (time_ms > load->latest_ms && time_ms < year_10000_ms)
         load->latest_ms = time_ms;
 }
 
