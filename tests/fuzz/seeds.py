@@ -2,6 +2,7 @@
 to DIRECTORY/TARGET.dict. The head of each file in targets/ says what an input means."""
 
 import base64
+import hashlib
 import io
 import json
 import random
@@ -53,6 +54,9 @@ SOURCES = {
         "jwksUrl": "https://me:pass@id.invalid/keys?a=1", "issuer": "us", "audience": "mqtt",
         "groupsClaim": "a.b", "attributeClaims": {"tenant": "org"}}},
 }
+INFLUX_SINK = {"name": "i", "sql": "SELECT topic, qos FROM '#'", "kind": "http", "http": {
+    "url": "http://db.invalid/write?db=a&precision=ms", "format": "influx",
+    "template": "m,t=${topic} v=${qos}", "headers": {"Authorization": "Token a-long-secret"}}}
 TABLES_AND_TOPICS = {
     "postgres": {"dsn": "postgres://me:pass@db.invalid/mqtt", "table": "a.b"},
     "mysql": {"dsn": "me:pass@tcp(db.invalid)/mqtt", "table": "t"},
@@ -403,9 +407,6 @@ def reply_seeds() -> Seeds:
                              "logBytes start previousSequence previousPosition previousStart"
                              .split(), 1)
     server = {"data": {"meta_cluster": {"cluster_size": 2}, "config": {"sync_always": True}}}
-    influx = {"name": "i", "sql": "SELECT topic, qos FROM '#'", "kind": "http", "http": {
-        "url": "http://db.invalid/write?db=a&precision=ms", "format": "influx",
-        "template": "m,t=${topic} v=${qos}", "headers": {"Authorization": "Token a-long-secret"}}}
     return {
         "greeting": "greeting\nINFO " + compact({"version": "2.10.27", "jetstream": True,
                                                  "cluster": "c", "max_payload": 1 << 20}),
@@ -415,8 +416,8 @@ def reply_seeds() -> Seeds:
         "subject": "subject\nelxmqtt.c.log.77",
         "snapshot": f"snapshot\n{compact(manifest)}\fchecksum!",
         "taken": f"sink\n0{compact(SECTIONS['sinks'][0])}\n",
-        "rejected": f"sink\n1{compact(influx)}\nbad line, Token a-long-secret\r\n",
-        "busy": f"sink\n4{compact(influx)}\n12345678",
+        "rejected": f"sink\n1{compact(INFLUX_SINK)}\nbad line, Token a-long-secret\r\n",
+        "busy": f"sink\n4{compact(INFLUX_SINK)}\n12345678",
     }
 
 
@@ -478,6 +479,34 @@ def query_seeds() -> Seeds:
             for i, rule in enumerate(rules) for j, template in enumerate(templates)}
 
 
+def output_seeds() -> Seeds:
+    rule = "SELECT topic, time, payload.v, payload_bytes, user_properties.name FROM '#'"
+    targets = TABLES_AND_TOPICS | {
+        "publish": {"topic": "out/${v}/${name}"},
+        "http": {"url": "http://db.invalid/${v}?a=${name}", "headers": {"X-V": "${v} ${name}"}}}
+    sinks = [INFLUX_SINK] + [{"name": kind, "sql": rule, "kind": kind, kind: target}
+                             for kind, target in targets.items()]
+
+    def marked(names: list[str]) -> bytes:
+        pairs = [("name", "värde")] + [("elx-sink", f"{1:016x}/{name}") for name in names]
+        return b"".join(b"&" + mqtt.string(name) + mqtt.string(value) for name, value in pairs)
+
+    return {f"{sink['name']}-{len(names)}":
+            f'{compact(sink)}\n{{"v":"x"}}\n'.encode() + marked(names)
+            for sink in sinks for names in ([], ["publish"], list("abc"), list("abcd"))}
+
+
+def seal_seeds() -> Seeds:
+    def digest(text: str) -> str:
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    seals = {digest("\n".join(hashes) + "\n"):
+             "$6$c2FsdA==$" + base64.b64encode(digest("p" * len(hashes)).encode()).decode()
+             for hashes in ("aceg", "bdfh", "abcdefgh")}
+    return {"current": compact(seals), "stale": compact(dict.fromkeys(seals, OUR_HASH)),
+            "nested": compact(dict.fromkeys(seals, [{}])), "list": "[]"}
+
+
 def provision_seeds() -> Seeds:
     whole = compact(SECTIONS | {
         "mqttAuth": SOURCES["sql"], "groups": [{"name": "g", "acl": [RULE]}],
@@ -491,10 +520,10 @@ def provision_seeds() -> Seeds:
 
 def history_seeds() -> Seeds:
     return {
-        "payloads": '\ufeff 21.5\f-1e308\f'
+        "payloads": 'numbers\n\ufeff 21.5\f-1e308\f'
                     '{"a":[1,{"b.c":2.5}],"":{"\\\\":3},"s":"4"}\f{"a":[1e308]}',
-        "summary": b"\x00\x01t\x02" + bytes(31),
-        "name": "000042-86400.db",
+        "summary": b"numbers\n\x00\x01t\x02" + bytes(31),
+        "name": "numbers\n000042-86400.db",
         "rows": "rows\n",
         **{f"rows-{column}-{way}": b"rows\n" + bytes(48 + n for n in (column, 7, way, 8))
            + b"\x7f" + b"\xff" * 7 for column in range(23) for way in (0, 2)},
@@ -604,6 +633,9 @@ TARGETS = {
                               "brokerd/sink/target/output.c"]),
     "mosquitto": (mosquitto_seeds, ["adminsrv/mosquitto/*.c"]),
     "query": (query_seeds, ["proto-ipc/query/*.c"]),
+    "output": (output_seeds, ["proto-ipc/model/sink.c", "proto-ipc/query/*.c",
+                              "brokerd/sink/target/output.c"]),
+    "seals": (seal_seeds, ["common/access/password.c"]),
     "provision": (provision_seeds, ["adminsrv/provision/*.c", "proto-ipc/model/**/*.c"]),
     "csv": (csv_seeds, ["adminsrv/csv/*.c"]),
     "history": (history_seeds, ["common/history/*.c"]),

@@ -1,6 +1,6 @@
-/* The numbers in payloads, and their summaries. Form feeds divide the input into payloads; it is
- * also read whole as a summary and a column from a damaged file, and as the name of a file. After
- * a line "rows", it changes the rows of a file instead. */
+/* After a line "numbers", form feeds divide the input into payloads, which are summarised. It is
+ * also read whole as a summary and a column from a damaged file, and as the name of a file. After a
+ * line "rows", it changes the rows of a file. */
 #include <math.h>
 
 #include "common/history/column.h"
@@ -62,8 +62,9 @@ static void check_numbers(struct bytes input)
 
 void fuzz_one(struct bytes input)
 {
-    if (bytes_starts_with(input, BYTES("rows\n")))
-        fuzz_history_rows(bytes_skip(input, strlen("rows\n")));
-    else
-        check_numbers(input);
+    static const struct fuzz_parser parsers[] = {
+        { "numbers", check_numbers },
+        { "rows", fuzz_history_rows },
+    };
+    fuzz_dispatch(input, parsers, ARRAY_LEN(parsers));
 }
