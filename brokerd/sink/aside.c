@@ -12,8 +12,12 @@ enum { ROW_OVERHEAD_BYTES = 128, RETRIES_AT_ONCE = 500, RETRY_BYTES_AT_ONCE = 4 
 #define MESSAGE_COLUMNS                                                                 \
     "time_ms, serial, broker_id, qos, retain, topic, client_id, username, properties, " \
     "attributes, payload"
-#define SELECT_ENTRIES "SELECT id, reason, retry, " MESSAGE_COLUMNS " FROM aside WHERE sink = ?1"
-#define SOME "sink = ?1 AND id BETWEEN ?2 AND iif(?2, ?2, 9223372036854775807)"
+/* Only a damaged file has an id below 1, or a size beyond these bounds. The plus leaves the index
+ * to other conditions on the id. */
+#define OF_SINK "sink = ?1 AND +id > 0"
+#define SIZE_OF_ROW "min(max(CAST(size AS INTEGER), 0), 1 << 28)"
+#define SELECT_ENTRIES "SELECT id, reason, retry, " MESSAGE_COLUMNS " FROM aside WHERE " OF_SINK
+#define SOME OF_SINK " AND id BETWEEN ?2 AND iif(?2, ?2, 9223372036854775807)"
 
 struct totals {
     int64_t count;
@@ -132,10 +136,11 @@ static int finish(sqlite3_stmt *statement, int status)
 
 static int count_all(struct job *job)
 {
-    sqlite3_stmt *select = prepare(job,
-                                   "SELECT count(*), sum(size), EXISTS (SELECT 1 FROM aside"
-                                   " WHERE sink = ?1 AND retry) FROM aside WHERE sink = ?1",
-                                   0);
+    sqlite3_stmt *select =
+        prepare(job,
+                "SELECT count(*), sum(" SIZE_OF_ROW "), EXISTS (SELECT 1 FROM aside"
+                " WHERE " OF_SINK " AND retry) FROM aside WHERE " OF_SINK,
+                0);
     int status = step(job, select);
     if (status == SQLITE_ROW) {
         job->totals =
@@ -206,7 +211,8 @@ static int reject_again(struct job *job, const struct bk_item *item)
 
 static int delete_some(struct job *job)
 {
-    sqlite3_stmt *delete = prepare(job, "DELETE FROM aside WHERE " SOME " RETURNING size", job->id);
+    sqlite3_stmt *delete =
+        prepare(job, "DELETE FROM aside WHERE " SOME " RETURNING " SIZE_OF_ROW, job->id);
     int status;
     for (; (status = step(job, delete)) == SQLITE_ROW; job->changed++) {
         job->totals.count--;

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/mqtt/properties.h"
 
 enum {
     FIRST_PAUSE_MS = 250,
@@ -92,10 +93,22 @@ static void back_off(struct bk_sender *sender, const struct fault *why, int64_t 
     sender->error = *why;
 }
 
+/* A row may pass properties on to subscribers, and those of a retry come from a file. */
+static bool check_retry(const struct bk_item *item, struct fault *fault)
+{
+    struct mqtt_properties properties = { .encoded = item->message.properties };
+    return mqtt_check_properties(&properties, MQTT_PUBLISH).code == MQTT_SUCCESS ||
+           fault_set(fault, FAULT_INVALID_INPUT, "its properties in sinks.db are damaged");
+}
+
 static void evaluate(struct bk_sender *sender, struct bk_item *item)
 {
     struct query_row row;
     struct fault why;
+    if (item->is_retry && !check_retry(item, &why)) {
+        reject(item, &why);
+        return;
+    }
     enum query_outcome outcome = query_evaluate(sender->evaluator, &item->message, &row, &why);
     if (outcome == QUERY_NO_ROW)
         item->state = BK_ITEM_FILTERED;

@@ -496,6 +496,25 @@ def output_seeds() -> Seeds:
             for sink in sinks for names in ([], ["publish"], list("abc"), list("abcd"))}
 
 
+def aside_seeds() -> Seeds:
+    def row(id: int = 1, size: int = 200, mark: bytes = b"another") -> bytes:
+        return b"\f".join(mqtt.as_bytes(column) for column in (
+            *map(str, (id, size, 0, "a reason", NOW_MS, 1, 1, 1, 0, "a/b", "c", "u")),
+            b"&" + mqtt.string("elx-sink") + mqtt.string(mark),
+            b"&" + mqtt.string("a") + mqtt.string("é"), '{"v":1}'))
+
+    return {"intact": row(), "no-id": row(id=0), "negative-id": row(id=-1),
+            "huge": row(size=2**63 - 1), "negative": row(size=-2**63), "mark": row(mark=b"\xff")}
+
+
+def caller_seeds() -> Seeds:
+    return {"local": "headers\nlocalhost:8567\nhttp://[::1]:8567\nBearer  token",
+            "foreign": "headers\n127.0.0.1\nhttps://localhost.invalid\nBasic YTpi",
+            "rebound": "headers\nlocalhost.invalid:8567",
+            "right": "code\n2345-ABCD-WXYZ\r\n\f2345 abcd wxyz",
+            "longer": "code\n2345-ABCD-WXYZ\f2345-ABCD-WXYZ2", "no-file": "code\n\f"}
+
+
 def seal_seeds() -> Seeds:
     def digest(text: str) -> str:
         return hashlib.sha256(text.encode()).hexdigest()
@@ -635,6 +654,8 @@ TARGETS = {
     "query": (query_seeds, ["proto-ipc/query/*.c"]),
     "output": (output_seeds, ["proto-ipc/model/sink.c", "proto-ipc/query/*.c",
                               "brokerd/sink/target/output.c"]),
+    "aside": (aside_seeds, ["brokerd/sink/target/output.c"]),
+    "caller": (caller_seeds, ["adminsrv/http/caller.c"]),
     "seals": (seal_seeds, ["common/access/password.c"]),
     "provision": (provision_seeds, ["adminsrv/provision/*.c", "proto-ipc/model/**/*.c"]),
     "csv": (csv_seeds, ["adminsrv/csv/*.c"]),
