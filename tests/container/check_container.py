@@ -79,6 +79,7 @@ def test_the_chart_needs_only_a_password(start, tmp_path):
 
 def test_the_chart_with_secrets_tls_and_a_service_monitor(start, tmp_path):
     example = (ROOT / "docs/guides/containers.md").read_text().split("```yaml")[1].split("```")[0]
+    example = example.replace("\n# ", "\n")  # with its optional lines
     cert, key = make_certificate().write(tmp_path, "tls")
     release = Release(tmp_path, yaml.safe_load(example), {
         "mqtt-admin": {"password": b"a password\n"}, "devices": {"sensor-42": b"s3nsorPass!"},
