@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from auth.web_source import WebSource
-from harness import Refused, make_certificate, open_socket, wait_until
+from harness import Refused, make_certificate, open_socket, rule, wait_until
 from pressure import MIB
 
 KEY = {"kty": "EC", "crv": "P-256", "x": "beTEGEO1fZ9QX4c-iBM9g1LIN2DUzqscjq6BO-_D2TE",
@@ -87,3 +87,14 @@ def test_offline_devices_past_200000_cost_only_their_user(broker, pressure):
             broker.connect(f"new{number}", user=hog).disconnect()
         assert broker.api.get("presence", online=False, limit=1)["total"] < 200_000
     assert broker.api.get("presence", username="modest")["total"] == 1
+
+
+def test_a_presence_topic_has_16_kib_of_a_client_id(broker, pressure):
+    watcher = broker.connect(user=broker.add_user(acl=[rule("$SYS/brokers/#", "read")]))
+    start = "%2F" * (16 << 10)
+    watcher.subscribe(f"$SYS/brokers/+/clients/{start}/connected")
+    with pressure():
+        for number in range(500):
+            client_id = str(number).rjust(65535, "/")
+            broker.connect(client_id).disconnect()
+            assert json.loads(watcher.message().payload)["clientid"] == client_id
