@@ -96,9 +96,13 @@ bool bk_audit_admits(struct bk_link *link, struct bk_content *content, struct by
 {
     struct bk_audit *audit = &link->audit;
     struct bk_core *core = link->broker->core;
-    if (audit->phase < BK_AUDIT_FETCHING || !content->retain || !content->payload.len)
+    if (!content->retain || !content->payload.len)
         return true;
     struct bytes topic = bk_receiver_rewritten(core, &link->receiver, content);
+    if (audit->phase < BK_AUDIT_FETCHING) {
+        content->retain = !content->qos || bk_changes_make_way(link, topic);
+        return true;
+    }
     if (has_come(audit, topic))
         return true;
     /* Our own change is still to cross, and the peer's old value must not undo it. A second fetch

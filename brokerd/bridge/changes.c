@@ -155,6 +155,28 @@ void bk_changes_give_back(struct bk_link *link, struct bytes topic)
     enqueue(link, bk_core_find_retained(link->broker->core, topic), topic, true);
 }
 
+/* What is offered must not overflow the queue itself. */
+static bool has_room(const struct bk_link *link)
+{
+    uint64_t room = bk_core_settings(link->broker->core)->max_queued_messages / 2;
+    return !room || bk_receiver_counts(&link->receiver).waiting < room;
+}
+
+bool bk_changes_make_way(struct bk_link *link, struct bytes topic)
+{
+    if (link->changes.phase == BK_CHANGES_SETTLED || !bk_changes_pending(link, topic))
+        return true;
+    /* Once ours is in the queue it reaches the peer, and the next fetch brings it back. */
+    uint8_t qos = value_of(bk_core_find_retained(link->broker->core, topic), topic).qos;
+    uint64_t dropped = bk_receiver_counts(&link->receiver).dropped;
+    if (qos && !dropped)
+        return true;
+    if (qos == 2 || !has_room(link)) /* it may be there, and QoS 2 must not go twice */
+        return false;
+    offer(link, topic, false);
+    return bk_receiver_counts(&link->receiver).dropped == dropped;
+}
+
 static size_t queued(const struct bk_link *link)
 {
     struct bk_receiver_counts counts = bk_receiver_counts(&link->receiver);
@@ -187,11 +209,8 @@ static void begin_round(struct bk_link *link)
 static int64_t sweep(struct bk_link *link)
 {
     struct bk_changes *changes = &link->changes;
-    uint64_t room = bk_core_settings(link->broker->core)->max_queued_messages / 2;
     for (size_t step = 0; step < STEPS_PER_TURN; step++) {
-        /* It must not overflow the queue itself. */
-        size_t waiting = bk_receiver_counts(&link->receiver).waiting;
-        if (waiting && room && waiting >= room)
+        if (!has_room(link))
             return POLL_MS;
         struct bytes note = bk_link_next_note(link, BK_NOTE_CHANGE, &changes->cursor);
         if (!note.len) {

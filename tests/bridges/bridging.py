@@ -21,6 +21,17 @@ def add_bridge(broker, port, *rules, name="peer", wait=True, **fields):
         wait_state(broker, "connected", name)
 
 
+def add_bridge_and_fetch(broker, mosquitto, port, *rules, **fields):
+    """A new bridge for # in both directions subscribes again, to fetch the retained values. What a
+    cut leaves of that fetch comes as repeats. Mosquitto needs log_type all."""
+    def subscriptions():
+        return mosquitto.log().count("\t# (QoS")
+
+    earlier = subscriptions()
+    add_bridge(broker, port, *rules, **fields)
+    wait_until(lambda: subscriptions() == earlier + 2, "the bridge's fetch")
+
+
 def status(broker, name="peer"):
     return broker.api.get(f"bridges/{name}")
 

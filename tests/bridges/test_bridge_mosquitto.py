@@ -2,8 +2,8 @@
 
 import pytest
 
-from bridging import (add_bridge, bridge_rule, connack, listen_to, payloads, settle, status,
-                      wait_error, wait_state)
+from bridging import (add_bridge, add_bridge_and_fetch, bridge_rule, connack, listen_to, payloads,
+                      settle, status, wait_error, wait_state)
 from harness import V5, V311, make_certificate, wait_until
 from harness.cable import Cable
 from harness.authority import Authority
@@ -63,12 +63,12 @@ def test_echoes_are_cancelled_where_the_bridge_level_is_refused(open_broker, mak
 
 @pytest.mark.parametrize("version", (V311, V5))
 def test_retained_messages_cross_once(open_broker, make_mosquitto, free_port, version):
-    peer = make_mosquitto()
+    peer = make_mosquitto("log_type all")
     open_broker.connect().publish("ours", "ours", qos=1, retain=True)
     peer.connect().publish("theirs", "theirs", qos=1, retain=True)
     readers = listen_to(open_broker), listen_to(peer)
     with Cable(free_port(), peer.port) as cable:
-        add_bridge(open_broker, cable.port, protocolVersion=version)
+        add_bridge_and_fetch(open_broker, peer, cable.port, protocolVersion=version)
         assert [payloads(heard) for heard in settle(*readers)] == [[b"ours", b"theirs"],
                                                                    [b"theirs", b"ours"]]
         wait_until(lambda: status(open_broker)["counters"]["queued"] == 0, "acknowledgements")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bridging import (ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to, payloads,
-                      settle, wait_retained, wait_state)
+from bridging import (ScriptedPeer, add_bridge, add_bridge_and_fetch, bridge_rule, connack, emptied,
+                      listen_to, payloads, settle, wait_retained, wait_state)
 from harness import V5, V311, Packet, Type, wait_until
 from harness.cable import Cable
 from mock_peer import Link
@@ -166,11 +166,41 @@ def test_another_peer_is_given_the_values_of_the_first(open_broker, make_mosquit
     wait_retained({"door": "shut"}, second, open_broker)
 
 
+@pytest.mark.parametrize("change", ["QoS 0", "QoS 1", "deletion", "overflow", "crash"])
+def test_what_is_left_of_a_fetch_undoes_no_change_of_ours(pair, change):
+    ours, peer, cable = pair
+    here = ours.connect()
+    values = {f"door/{number}": "x" * 10_000 for number in range(40)}
+    for topic, old in values.items():
+        here.publish(topic, old, 1, retain=True)
+    wait_retained(values, ours, peer)
+    emptied(ours)
+    with cable.outage():
+        wait_state(ours, "connecting")
+        cable.allowance = 100_000
+    wait_until(lambda: cable.allowance == 0, "a part of the fetch")
+    new = "" if change == "deletion" else "open"
+    with cable.outage():
+        wait_state(ours, "connecting")
+        cable.allowance = None
+        if change == "overflow":
+            ours.set(maxQueuedMessages=4)
+        for topic in values:
+            here.publish(topic, new, int(change in ("QoS 1", "overflow")), retain=True)
+        here.publish("stored", "by now", 1, retain=True)
+        if change == "crash":
+            ours.restart("brokerd", kill=True)
+    wait_state(ours, "connected")
+    expected = {"stored": "by now", **dict.fromkeys(values if new else (), new)}
+    wait_retained(expected, peer)
+    wait_retained(expected, ours, peer)
+
+
 def test_values_that_are_only_on_disk_are_compared(open_broker, make_mosquitto, free_port):
-    peer = make_mosquitto("max_queued_messages 0")
+    peer = make_mosquitto("max_queued_messages 0\nlog_type all")
     open_broker.set(maxMemoryBytes=48 << 20)
     with Cable(free_port(), peer.port) as cable:
-        add_bridge(open_broker, cable.port, bridge_rule(qos=1))
+        add_bridge_and_fetch(open_broker, peer, cable.port, bridge_rule(qos=1))
         writer = open_broker.connect()
         for number in range(60):
             writer.publish(f"photo/{number}", "x" * 100_000, 1, retain=True)
@@ -194,6 +224,7 @@ def test_a_look_up_doubles_no_live_message(open_broker, make_mosquitto, free_por
         add_bridge(open_broker, cable.port, bridge_rule(direction="in"), protocolVersion=V5)
         reader = listen_to(open_broker)
         assert reader.message().payload == b"old"
+        wait_until(lambda: "Received PUBACK" in peer.log(), "the acknowledgement")
         with cable.outage():
             wait_state(open_broker, "connecting")
             writer.publish("command", "", retain=True)
