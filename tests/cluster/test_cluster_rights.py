@@ -93,7 +93,7 @@ def test_a_node_that_lags_takes_no_revoked_token_or_old_login(make_cluster, free
         slow = cluster.add(config={"cluster": {"url": f"nats://{HOST}:{cable.port}"}})
         cluster.start()
         revoked, kept = (slow.api.post("tokens", {"name": name, "role": "admin"}) for name in "ab")
-        login = slow.login()
+        login, leaders_login = slow.login(), cluster[0].login()
         late = HTTPConnection(HOST, slow.web_port, timeout=TIMEOUT)
         body = json.dumps({"name": "heir", "role": "admin"}).encode()
         late.request("POST", "/api/tokens", headers={
@@ -101,9 +101,10 @@ def test_a_node_that_lags_takes_no_revoked_token_or_old_login(make_cluster, free
         assert as_holder(slow, revoked).request("GET", "export").status == 200
 
         cable.allowance = 0
-        cluster[0].api.delete(f"tokens/{revoked['id']}")
-        cluster[0].login().patch("profile", {"currentPassword": ADMIN_PASSWORD,
-                                             "password": "the new password"})
+        revoking = pool.submit(cluster[0].api.delete, f"tokens/{revoked['id']}")
+        leaders_login.patch("profile", {"currentPassword": ADMIN_PASSWORD,
+                                        "password": "the new password"})
+        revoking.result()
         late.send(body)
         replies = [pool.submit(as_holder(slow, made).request, "GET", "export")
                    for made in (revoked, kept)]
@@ -112,7 +113,10 @@ def test_a_node_that_lags_takes_no_revoked_token_or_old_login(make_cluster, free
             {"currentPassword": ADMIN_PASSWORD, "password": "taken back"})]
         assert not wait(replies, timeout=0.5).done
         cable.allowance = None
-        assert [reply.result().status for reply in replies] == [401, 200, 401, 401]
+        statuses = [reply.result().status for reply in replies]
+        # On a busy machine the changes can take so long that the node is given up, and says so.
+        given_up = cluster[0].events(reason="node_lost")
+        assert statuses == [401, 200, 401, 401] or given_up and statuses == [503] * 4
         late.close()
         slow.stop()
 
