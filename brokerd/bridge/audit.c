@@ -5,8 +5,10 @@
 #include "brokerd/bridge/changes.h"
 #include "brokerd/bridge/filters.h"
 #include "brokerd/bridge/flow.h"
+#include "brokerd/bridge/overrule.h"
 #include "brokerd/core/api/path.h"
 #include "brokerd/core/messages.h"
+#include "common/text/log.h"
 
 enum {
     POLL_MS = 50,
@@ -81,6 +83,15 @@ static bool may_be_queued(const struct bk_link *link, const struct bk_content *c
     return precedes_answer || (content->qos && audit->has_backlog);
 }
 
+/* Whether it may be an old value, while changes of ours are still to cross. The peer's backlog can
+ * hold the rest of a fetch that an outage cut short, and the first fetch waits for nothing. */
+static bool may_undo_a_change(const struct bk_link *link, const struct bk_content *content)
+{
+    if (link->audit.phase < BK_AUDIT_FETCHING)
+        return content->qos && link->changes.noted && link->changes.phase != BK_CHANGES_SETTLED;
+    return link->audit.early && link->mapping.overlaps;
+}
+
 static void count_replay(struct bk_link *link, struct bytes topic, uint8_t qos, bool surely)
 {
     struct bk_audit *audit = &link->audit;
@@ -96,20 +107,17 @@ bool bk_audit_admits(struct bk_link *link, struct bk_content *content, struct by
 {
     struct bk_audit *audit = &link->audit;
     struct bk_core *core = link->broker->core;
-    if (!content->retain || !content->payload.len)
+    bool has_fetched = audit->phase >= BK_AUDIT_FETCHING;
+    bool doubted = may_undo_a_change(link, content);
+    if (!content->retain || !content->payload.len || !(has_fetched || doubted))
         return true;
     struct bytes topic = bk_receiver_rewritten(core, &link->receiver, content);
-    if (audit->phase < BK_AUDIT_FETCHING) {
-        content->retain = !content->qos || bk_changes_make_way(link, topic);
-        return true;
-    }
     if (has_come(audit, topic))
         return true;
-    /* Our own change is still to cross, and the peer's old value must not undo it. A second fetch
-     * follows, and settles any doubt. */
-    bool is_stale = audit->early && link->mapping.overlaps && bk_changes_pending(link, topic);
-    if (may_be_queued(link, content)) {
-        content->retain = !is_stale;
+    bool is_stale = doubted && bk_changes_pending(link, topic);
+    if (!has_fetched || may_be_queued(link, content)) {
+        if (is_stale)
+            bk_overrule(link, content, topic);
         return true;
     }
 
@@ -121,11 +129,12 @@ bool bk_audit_admits(struct bk_link *link, struct bk_content *content, struct by
         if (!bk_receiver_wrote(&link->receiver, node) && !(link->facts & BK_PEER_SHOWS_OURS) &&
             !audit->early)
             bk_link_learn(link, BK_PEER_SHOWS_OURS, 0);
-        return false;
+        return bk_overrule_admits(link, content, topic);
     }
     if (audit->holding && bk_changes_pending(link, topic))
         return false;
-    content->retain = !is_stale;
+    if (is_stale)
+        bk_overrule(link, content, topic);
     /* Both sides wrote during the outage, and the two values crossed. */
     if (bk_path_visits(content->path, bk_core_broker_id(core)) &&
         bk_mapping_returns(&link->mapping, topic, remote_topic))
@@ -357,6 +366,9 @@ static bool advance(struct bk_link *link)
         return false;
     if (walk(link))
         return !audit->lookups.len;
+    if (!bk_overrule_restate(link, STEPS_PER_TURN))
+        return true;
+    log_debug("bridge %s: the retained messages have been compared", link->config->name);
     bk_link_learn(link, 0, BK_PEER_LOST_OURS);
     enter(link, BK_AUDIT_IDLE);
     return false;

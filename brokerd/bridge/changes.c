@@ -162,21 +162,6 @@ static bool has_room(const struct bk_link *link)
     return !room || bk_receiver_counts(&link->receiver).waiting < room;
 }
 
-bool bk_changes_make_way(struct bk_link *link, struct bytes topic)
-{
-    if (link->changes.phase == BK_CHANGES_SETTLED || !bk_changes_pending(link, topic))
-        return true;
-    /* Once ours is in the queue it reaches the peer, and the next fetch brings it back. */
-    uint8_t qos = value_of(bk_core_find_retained(link->broker->core, topic), topic).qos;
-    uint64_t dropped = bk_receiver_counts(&link->receiver).dropped;
-    if (qos && !dropped)
-        return true;
-    if (qos == 2 || !has_room(link)) /* it may be there, and QoS 2 must not go twice */
-        return false;
-    offer(link, topic, false);
-    return bk_receiver_counts(&link->receiver).dropped == dropped;
-}
-
 static size_t queued(const struct bk_link *link)
 {
     struct bk_receiver_counts counts = bk_receiver_counts(&link->receiver);

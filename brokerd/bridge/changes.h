@@ -24,10 +24,6 @@ void bk_changes_remember(struct bk_link *link, struct bytes topic);
 void bk_changes_sent(struct bk_link *link, const struct bk_content *content, bool surely);
 /* Whether our value of this local topic has yet to reach the peer. */
 bool bk_changes_pending(struct bk_link *link, struct bytes topic);
-/* The peer's backlog has a retained message for this topic. That may be an old value, left over
- * from a fetch that an outage cut short, so a change of ours that has yet to cross must outlive it.
- * False if the message must therefore not be retained. */
-bool bk_changes_make_way(struct bk_link *link, struct bytes topic);
 /* Sends the topic's value as a new message, or a deletion if it has none. */
 void bk_changes_resend(struct bk_link *link, struct bytes topic);
 /* Sends a value that came from the peer, and that it has lost. The topic must have one. */

@@ -113,10 +113,9 @@ void bk_link_set_note(struct bk_link *link, enum bk_note_kind kind, struct bytes
 /* Topics and filters go into packets, and a store that was edited can hold any. */
 static bool is_usable(enum bk_note_kind kind, struct bytes name)
 {
-    if (kind != BK_NOTE_CHANGE && kind != BK_NOTE_FILTER)
-        return true;
-    return bytes_is_text(name) &&
-           (kind == BK_NOTE_CHANGE ? topic_name_valid(name) : topic_filter_valid(name));
+    if (kind == BK_NOTE_CHANGE || kind == BK_NOTE_OVERRULED)
+        return bytes_is_text(name) && topic_name_valid(name);
+    return kind != BK_NOTE_FILTER || (bytes_is_text(name) && topic_filter_valid(name));
 }
 
 struct bytes bk_link_next_note(struct bk_link *link, enum bk_note_kind kind, struct buf *name)

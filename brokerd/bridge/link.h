@@ -204,6 +204,7 @@ enum bk_note_kind {
     BK_NOTE_PEER = 'p',       /* its facts, its session's expiry, and who it is */
     BK_NOTE_RULES = 'r',      /* as JSON */
     BK_NOTE_SUBSCRIBED = 's', /* all that the peer has granted */
+    BK_NOTE_OVERRULED = 'v',  /* + a local topic: its name before rewriting; see overrule.h */
 };
 
 /* What the peer has said of itself in CONNACK. */

@@ -7,6 +7,7 @@ from contextlib import suppress
 from harness import TIMEOUT, V5, Type, packets, unique, wait_until
 from harness.ports import HOST
 
+DEBUG = {"logLevel": "debug"}
 FULL_SIZE = bool(os.environ.get("ELX_FULL_SIZE"))
 
 
@@ -21,15 +22,10 @@ def add_bridge(broker, port, *rules, name="peer", wait=True, **fields):
         wait_state(broker, "connected", name)
 
 
-def add_bridge_and_fetch(broker, mosquitto, port, *rules, **fields):
-    """A new bridge for # in both directions subscribes again, to fetch the retained values. What a
-    cut leaves of that fetch comes as repeats. Mosquitto needs log_type all."""
-    def subscriptions():
-        return mosquitto.log().count("\t# (QoS")
-
-    earlier = subscriptions()
-    add_bridge(broker, port, *rules, **fields)
-    wait_until(lambda: subscriptions() == earlier + 2, "the bridge's fetch")
+def wait_compared(broker):
+    """Until the bridge has fetched the retained values, since what a cut leaves of a fetch comes as
+    repeats. The broker needs the log level debug."""
+    broker.wait_log("the retained messages have been compared")
 
 
 def status(broker, name="peer"):

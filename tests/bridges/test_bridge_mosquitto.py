@@ -2,8 +2,8 @@
 
 import pytest
 
-from bridging import (add_bridge, add_bridge_and_fetch, bridge_rule, connack, listen_to, payloads,
-                      settle, status, wait_error, wait_state)
+from bridging import (DEBUG, add_bridge, bridge_rule, connack, listen_to, payloads, settle, status,
+                      wait_compared, wait_error, wait_state)
 from harness import V5, V311, make_certificate, wait_until
 from harness.cable import Cable
 from harness.authority import Authority
@@ -62,23 +62,24 @@ def test_echoes_are_cancelled_where_the_bridge_level_is_refused(open_broker, mak
 
 
 @pytest.mark.parametrize("version", (V311, V5))
-def test_retained_messages_cross_once(open_broker, make_mosquitto, free_port, version):
-    peer = make_mosquitto("log_type all")
-    open_broker.connect().publish("ours", "ours", qos=1, retain=True)
+def test_retained_messages_cross_once(make_broker, make_mosquitto, free_port, version):
+    ours, peer = make_broker(anonymous=True, config=DEBUG), make_mosquitto()
+    ours.connect().publish("ours", "ours", qos=1, retain=True)
     peer.connect().publish("theirs", "theirs", qos=1, retain=True)
-    readers = listen_to(open_broker), listen_to(peer)
+    readers = listen_to(ours), listen_to(peer)
     with Cable(free_port(), peer.port) as cable:
-        add_bridge_and_fetch(open_broker, peer, cable.port, protocolVersion=version)
+        add_bridge(ours, cable.port, protocolVersion=version)
+        wait_compared(ours)
         assert [payloads(heard) for heard in settle(*readers)] == [[b"ours", b"theirs"],
                                                                    [b"theirs", b"ours"]]
-        wait_until(lambda: status(open_broker)["counters"]["queued"] == 0, "acknowledgements")
+        wait_until(lambda: status(ours)["counters"]["queued"] == 0, "acknowledgements")
         settle(*readers, qos=0)
         cable.cut()
-        wait_until(lambda: status(open_broker)["counters"]["connects"] == 2, "a new connection")
-        wait_state(open_broker, "connected")
+        wait_until(lambda: status(ours)["counters"]["connects"] == 2, "a new connection")
+        wait_state(ours, "connected")
         peer.connect().publish("live", "live", qos=1, retain=True)
         assert [payloads(heard) for heard in settle(*readers)] == [[b"live"], [b"live"]]
-    for server in open_broker, peer:
+    for server in ours, peer:
         assert sorted(payloads(listen_to(server).drain())) == [b"live", b"ours", b"theirs"]
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from bridging import (FULL_SIZE, add_bridge, add_bridge_and_fetch, bridge_rule, emptied, listen_to,
-                      payloads, publish_numbers, retained, settle, status, wait_error,
+from bridging import (DEBUG, FULL_SIZE, add_bridge, bridge_rule, emptied, listen_to, payloads,
+                      publish_numbers, retained, settle, status, wait_compared, wait_error,
                       wait_retained, wait_state)
 from harness import V5, V311, wait_until
 from harness.cable import Cable
@@ -45,8 +45,8 @@ if FULL_SIZE:
 @pytest.mark.parametrize("name", PEERS)
 def test_a_backlog_crosses_three_cuts(make_broker, make_mosquitto, make_mock, free_port, name):
     kind, settings, keeps_order, has_qos_2 = PEERS[name]
-    ours = make_broker(anonymous=True)
-    peer = (make_mosquitto("max_queued_messages 0\nlog_type all") if kind == "real"
+    ours = make_broker(anonymous=True, config=DEBUG)
+    peer = (make_mosquitto("max_queued_messages 0") if kind == "real"
             else make_broker(anonymous=True) if kind == "ours" else make_mock(kind))
     writers = {"here": ours.connect(), "there": peer.connect()}
     values = {f"{side}/{topic}": "old" for side in writers for topic in ("steady", "door", "gone")}
@@ -55,10 +55,8 @@ def test_a_backlog_crosses_three_cuts(make_broker, make_mosquitto, make_mock, fr
     # In 3.1.1 not even that, so the rules name each topic.
     rules = map(bridge_rule, ["data", "marker", *values] if name == "aws 3.1.1" else ["#"])
     with Cable(free_port(), peer.port) as cable:
-        if kind == "real":
-            add_bridge_and_fetch(ours, peer, cable.port, *rules, **settings)
-        else:
-            add_bridge(ours, cable.port, *rules, **settings)
+        add_bridge(ours, cable.port, *rules, **settings)
+        wait_compared(ours)
         if name.startswith("aws") and settings != OLD:  # a wildcard brings them only live
             for topic in list(values)[3:]:
                 writers["there"].publish(topic, "old", 1, retain=True)
@@ -68,10 +66,7 @@ def test_a_backlog_crosses_three_cuts(make_broker, make_mosquitto, make_mock, fr
         for reader in near, far:
             reader.subscribe("#")
             reader.drain()
-        if kind == "real":  # until the fetch has come, and has been acknowledged
-            settle(near, far)
-            emptied(ours)
-            settle(near, far, qos=0)
+        settle(near, far, qos=0)  # behind the acknowledgements of the fetch
 
         with cable.outage():
             wait_state(ours, "connecting")

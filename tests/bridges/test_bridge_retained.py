@@ -2,8 +2,8 @@
 
 import pytest
 
-from bridging import (ScriptedPeer, add_bridge, add_bridge_and_fetch, bridge_rule, connack, emptied,
-                      listen_to, payloads, settle, wait_retained, wait_state)
+from bridging import (DEBUG, ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to,
+                      payloads, settle, wait_compared, wait_retained, wait_state)
 from harness import V5, V311, Packet, Type, wait_until
 from harness.cable import Cable
 from mock_peer import Link
@@ -166,7 +166,8 @@ def test_another_peer_is_given_the_values_of_the_first(open_broker, make_mosquit
     wait_retained({"door": "shut"}, second, open_broker)
 
 
-@pytest.mark.parametrize("change", ["QoS 0", "QoS 1", "deletion", "overflow", "crash"])
+@pytest.mark.parametrize("change", ["QoS 0", "QoS 1", "deletion", "overflow", "crash",
+                                    "overflow and crash", "deletion and overflow"])
 def test_what_is_left_of_a_fetch_undoes_no_change_of_ours(pair, change):
     ours, peer, cable = pair
     here = ours.connect()
@@ -179,36 +180,69 @@ def test_what_is_left_of_a_fetch_undoes_no_change_of_ours(pair, change):
         wait_state(ours, "connecting")
         cable.allowance = 100_000
     wait_until(lambda: cable.allowance == 0, "a part of the fetch")
-    new = "" if change == "deletion" else "open"
+    new = "" if "deletion" in change else "open"
     with cable.outage():
         wait_state(ours, "connecting")
         cable.allowance = None
-        if change == "overflow":
+        if "overflow" in change:
             ours.set(maxQueuedMessages=4)
         for topic in values:
-            here.publish(topic, new, int(change in ("QoS 1", "overflow")), retain=True)
+            here.publish(topic, new, int(change == "QoS 1" or "overflow" in change), retain=True)
         here.publish("stored", "by now", 1, retain=True)
-        if change == "crash":
+        if "crash" in change:
             ours.restart("brokerd", kill=True)
+        reader = ours.connect()
+        reader.subscribe("door/#", qos=0)
+        reader.drain()
     wait_state(ours, "connected")
     expected = {"stored": "by now", **dict.fromkeys(values if new else (), new)}
     wait_retained(expected, peer)
     wait_retained(expected, ours, peer)
+    last_heard = {}
+
+    def is_up_to_date():
+        last_heard.update((message.topic, message.payload.decode()) for message in reader.drain())
+        return set(last_heard.values()) <= {new}
+
+    wait_until(is_up_to_date, "subscribers to have heard the new values last")
 
 
-def test_values_that_are_only_on_disk_are_compared(open_broker, make_mosquitto, free_port):
-    peer = make_mosquitto("max_queued_messages 0\nlog_type all")
-    open_broker.set(maxMemoryBytes=48 << 20)
+@pytest.mark.parametrize("new", ["ours", ""])
+def test_subscribers_last_hear_the_value_that_stays(pair, new):
+    ours, peer, cable = pair
+    here, there = ours.connect(), peer.connect()
+    here.publish("door", "old", 1, retain=True)
+    wait_retained({"door": "old"}, ours, peer)
+    emptied(ours)
+    with cable.outage():
+        wait_state(ours, "connecting")
+        here.publish("door", new, retain=True)
+        here.ping()
+        there.publish("door", "theirs", 1, retain=True)
+        reader = listen_to(ours, "door")
+        reader.drain()
+    while reader.message().payload != b"theirs":
+        pass
+    again = reader.message()
+    assert (again.payload.decode(), again.qos) == (new, 1)
+    wait_retained({"door": new} if new else {}, ours, peer)
+
+
+def test_values_that_are_only_on_disk_are_compared(make_broker, make_mosquitto, free_port):
+    ours = make_broker(anonymous=True, config=DEBUG)
+    peer = make_mosquitto("max_queued_messages 0")
+    ours.set(maxMemoryBytes=48 << 20)
     with Cable(free_port(), peer.port) as cable:
-        add_bridge_and_fetch(open_broker, peer, cable.port, bridge_rule(qos=1))
-        writer = open_broker.connect()
+        add_bridge(ours, cable.port, bridge_rule(qos=1))
+        wait_compared(ours)
+        writer = ours.connect()
         for number in range(60):
             writer.publish(f"photo/{number}", "x" * 100_000, 1, retain=True)
-        emptied(open_broker)
-        reader, remote = open_broker.connect(), peer.connect()
+        emptied(ours)
+        reader, remote = ours.connect(), peer.connect()
         reader.subscribe("#", retain_handling=2)
         with cable.outage():
-            wait_state(open_broker, "connecting")
+            wait_state(ours, "connecting")
             remote.publish("photo/0", "y" * 100_000, retain=True)
         changed = reader.message()
         assert (changed.topic, changed.payload[:1]) == ("photo/0", b"y")
