@@ -15,7 +15,8 @@ enum { ROW_OVERHEAD_BYTES = 128, RETRIES_AT_ONCE = 500, RETRY_BYTES_AT_ONCE = 4 
 /* Only a damaged file has an id below 1, or a size beyond these bounds. The plus leaves the index
  * to other conditions on the id. */
 #define OF_SINK "sink = ?1 AND +id > 0"
-#define SIZE_OF_ROW "min(max(CAST(size AS INTEGER), 0), 1 << 28)"
+#define SIZE_OF_ROW "min(max(CAST(size AS INTEGER), 0), 256 << 20)"
+_Static_assert(BK_ASIDE_MAX_BYTES == 256 << 20, "SIZE_OF_ROW has it as text");
 #define SELECT_ENTRIES "SELECT id, reason, retry, " MESSAGE_COLUMNS " FROM aside WHERE " OF_SINK
 #define SOME OF_SINK " AND id BETWEEN ?2 AND iif(?2, ?2, 9223372036854775807)"
 

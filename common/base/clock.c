@@ -9,8 +9,6 @@
 #include <string.h>
 #include <uv.h>
 
-/* 9999-12-31T23:59:59.999Z, the last time that RFC 3339 can write. */
-#define LATEST_MS INT64_C(253402300799999)
 /* 2020-01-01. An earlier date is from a clock that had not been set. */
 #define EARLIEST_SET_MS INT64_C(1577836800000)
 
@@ -36,7 +34,7 @@ int64_t clock_since_ms(int64_t utc_ms)
 
 const char *clock_format(int64_t utc_ms, char out[CLOCK_TEXT_MAX])
 {
-    utc_ms = utc_ms < 0 ? 0 : utc_ms > LATEST_MS ? LATEST_MS : utc_ms;
+    utc_ms = utc_ms < 0 ? 0 : utc_ms > CLOCK_LAST_MS ? CLOCK_LAST_MS : utc_ms;
     time_t seconds = (time_t)(utc_ms / 1000);
     struct tm calendar = { 0 };
     OPENSSL_gmtime(&seconds, &calendar);

@@ -8,6 +8,9 @@ struct asn1_string_st;
 
 enum { CLOCK_TEXT_MAX = 32 };
 
+/* 9999-12-31T23:59:59.999Z, the last time that RFC 3339 can write. */
+#define CLOCK_LAST_MS INT64_C(253402300799999)
+
 /* For timers: it never jumps, and its origin means nothing. */
 int64_t clock_monotonic_ms(void);
 /* Since 1970, for what is stored or shown. */

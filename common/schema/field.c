@@ -4,9 +4,8 @@
 
 #include "common/access/acl.h"
 #include "common/access/acl_json.h"
+#include "common/base/clock.h"
 #include "common/base/mem.h"
-
-#define LAST_TIME_MS INT64_C(253402300799999) /* the end of the year 9999 */
 
 enum { MAX_LINE_BYTES = 1024 };
 
@@ -80,8 +79,8 @@ static bool read_time(const struct field *field, struct json_object *object, voi
     /* 0 would read as "never", and a five-digit year would not read back at all. */
     if (jsonx_get(object, field->key) && *time_ms < 1)
         *time_ms = 1;
-    if (*time_ms > LAST_TIME_MS)
-        *time_ms = LAST_TIME_MS;
+    if (*time_ms > CLOCK_LAST_MS)
+        *time_ms = CLOCK_LAST_MS;
     return true;
 }
 

@@ -15,7 +15,6 @@
 enum { TAG_BOOLEAN = 't', TAG_JSON = 'j', TAG_BYTES = 'b' };
 enum { MAX_SHORT_BYTES = 256 };
 
-#define LAST_TIME_MS 253402300799999.0 /* the end of the year 9999 */
 #define LOW_48_BITS ((UINT64_C(1) << 48) - 1)
 
 struct call {
@@ -93,7 +92,7 @@ static void give_tagged(struct call call, uint8_t tag, struct bytes data)
 static void give_time(struct call call, double utc_ms)
 {
     char text[CLOCK_TEXT_MAX];
-    if (utc_ms >= 0 && utc_ms <= LAST_TIME_MS)
+    if (utc_ms >= 0 && utc_ms <= (double)CLOCK_LAST_MS)
         give_text(call, bytes_str(clock_format((int64_t)utc_ms, text)));
 }
 

@@ -4,12 +4,10 @@
 #include <stdlib.h>
 
 #include "common/access/acl_json.h"
+#include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/mqtt/topic.h"
 #include "common/text/jsonx.h"
-
-/* The end of the year 9999, the last time that can be shown. */
-#define LATEST_MS 253402300799000.0
 
 #define invalid(fault, ...) fault_set(fault, FAULT_INVALID_INPUT, __VA_ARGS__)
 
@@ -257,6 +255,6 @@ bool bk_grants_read_time(struct json_object *object, const char *key, int64_t *u
     if (end == text || *end || !isfinite(seconds))
         return invalid(fault, "%s: must be a number of seconds since 1970", key);
     /* Never 0, which stands for no time at all. */
-    *utc_ms = (int64_t)fmin(fmax(ceil(seconds * 1000), 1), LATEST_MS);
+    *utc_ms = (int64_t)fmin(fmax(ceil(seconds * 1000), 1), (double)CLOCK_LAST_MS);
     return true;
 }

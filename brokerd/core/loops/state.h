@@ -82,12 +82,11 @@ static inline int64_t bk_loops_now(const struct bk_loops *loops)
     return loops->hold.sessions->base->clock.now_ms;
 }
 
-/* Returns the longest backlog among those that were held. */
-static inline size_t bk_loops_let_go(struct bk_loops *loops)
+static inline void bk_loops_let_go(struct bk_loops *loops)
 {
     loops->timed = BK_HOLDS_NOTHING;
     loops->hold.sessions->holds_are_firm = false;
-    return bk_hold_release(&loops->hold);
+    bk_hold_release(&loops->hold);
 }
 
 static inline bool bk_pass_is_between_bridges(const struct bk_pass *pass)

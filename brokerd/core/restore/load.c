@@ -14,6 +14,7 @@
 #include "brokerd/core/session/receipts.h"
 #include "brokerd/store/varint.h"
 #include "common/access/rights_json.h"
+#include "common/base/clock.h"
 
 static int compare_loaded(const void *key, const void *element)
 {
@@ -54,8 +55,7 @@ static void raise_to(uint64_t *last, uint64_t id)
 /* A time after the year 9999 is damage, and must not set the broker's clock. */
 static void note_past(struct bk_load *load, int64_t time_ms)
 {
-    const int64_t year_10000_ms = INT64_C(253402300800000);
-    if (time_ms > load->latest_ms && time_ms < year_10000_ms)
+    if (time_ms > load->latest_ms && time_ms <= CLOCK_LAST_MS)
         load->latest_ms = time_ms;
 }
 
