@@ -17,7 +17,7 @@ from .killer import Killer
 from .nodes import Nodes
 from .plan import FILL_EVENT_LOG_AT_S, Plan
 from .role import Role
-from .site import Site, use_io_threads
+from .site import Site, fill_bridged_ids, use_io_threads
 from .sleepers import Sleepers
 from .visitors import Visitor
 
@@ -69,6 +69,8 @@ class Course:
             use_io_threads(steady)
             self._sites = [stack.enter_context(steady),
                            stack.enter_context(Site("crashing", self._plan))]
+            if self._plan.judges_flatness:
+                fill_bridged_ids(steady)
             self._gauges = site_gauges(*self._sites)
             if self._plan.cluster:
                 self._nodes = stack.enter_context(Nodes(self._plan))

@@ -19,6 +19,8 @@ WINDOW_BYTES = 4096
 # Each start renews a will's grace, so the default would outlast the time between kills.
 WILL_GRACE_S = 1
 IO_THREADS = 2
+# Enough to fill the first table of brokerd/core/route/seen.c, and touch every page of the second.
+BRIDGED_IDS = 600_000
 
 
 def use_io_threads(broker: Broker) -> None:
@@ -30,6 +32,16 @@ def use_io_threads(broker: Broker) -> None:
 def messages_on_disk(broker: Broker, client_id: str) -> int:
     return sum(queue["messagesOnDisk"] for queue in broker.api.get("usage")["backlogs"]
                if queue["name"] == client_id)
+
+
+def fill_bridged_ids(broker: Broker, count: int = BRIDGED_IDS) -> None:
+    """Their table rightly doubles until it is full, which at the soak's rate would take hours."""
+    peer = "0123456789abcdef"
+    with broker.connect(user_properties=[("elx-broker", peer)]) as bridge:
+        # The topic is part of what is remembered.
+        codes = bridge.publish_all(((f"bridged/{number}", b"") for number in range(count)),
+                                   user_properties=[("elx-path", f"{1:016x},{peer}")])
+    assert max(codes) < 0x80
 
 
 class Site(EveryWayBroker):

@@ -10,7 +10,7 @@ from soak.crew import Fault
 from soak.databases import fill_event_log
 from soak.killer import Killer
 from soak.plan import Plan
-from soak.site import Site
+from soak.site import Site, fill_bridged_ids
 
 
 def test_a_short_run_does_everything_and_loses_nothing():
@@ -52,3 +52,11 @@ def test_the_event_log_is_filled_with_copies(open_broker):
     open_broker.start("adminsrv")
     names = [event["clientId"] for event in open_broker.events(type="connected")]
     assert len(set(names)) == 30 and {len(name) for name in names} == {len("original")}
+
+
+def test_each_message_of_the_fill_leaves_an_id(open_broker):
+    fill_bridged_ids(open_broker, 30)
+    reader = open_broker.connect()
+    reader.subscribe("#", 1)
+    fill_bridged_ids(open_broker, 32)
+    assert [message.topic for message in reader.drain()] == ["bridged/30", "bridged/31"]
