@@ -8,6 +8,7 @@
 #include "brokerd/bridge/overrule.h"
 #include "brokerd/core/api/path.h"
 #include "brokerd/core/messages.h"
+#include "common/mqtt/topic.h"
 #include "common/text/log.h"
 
 enum {
@@ -29,6 +30,7 @@ struct lookup {
     char *remote;
     uint64_t message_id;
     uint8_t qos;
+    bool decides; /* if it brings nothing, the peer has no such value under any name */
 };
 
 /* Only a hash of each topic is kept. Two that collide cost a repair, and never a value. */
@@ -47,12 +49,16 @@ static void forget_topics(struct bk_audit *audit)
     audit->topics = (struct table){ 0 };
 }
 
+static void free_lookup(struct lookup *lookup)
+{
+    free(lookup->local);
+    free(lookup->remote);
+}
+
 static void forget_lookups(struct bk_audit *audit)
 {
-    for (size_t i = 0; i < BUF_COUNT(&audit->lookups, struct lookup); i++) {
-        free(BUF_ITEMS(&audit->lookups, struct lookup)[i].local);
-        free(BUF_ITEMS(&audit->lookups, struct lookup)[i].remote);
-    }
+    for (size_t i = 0; i < BUF_COUNT(&audit->lookups, struct lookup); i++)
+        free_lookup(&BUF_ITEMS(&audit->lookups, struct lookup)[i]);
     buf_deinit(&audit->lookups);
 }
 
@@ -66,6 +72,7 @@ static void enter(struct bk_link *link, enum bk_audit_phase phase)
     audit->phase = phase;
     audit->began_ms = audit->replayed_ms = bk_link_now_ms(link);
     audit->fence = audit->rule = audit->unanswered = 0;
+    audit->was_refused = false;
     /* Or an echo could not be told from a replay, and a new value of ours could cross an old one.
      */
     audit->holding =
@@ -193,6 +200,30 @@ static bool fetch_is_over(struct bk_link *link)
            bk_link_now_ms(link) - link->audit.replayed_ms >= LEAST_PATIENCE_MS;
 }
 
+/* Whether the peer may hold it under a name that neither this rule's look-up nor an earlier one
+ * has ruled out. A shared rule has no look-ups, and a name before rewriting is not known. */
+static bool may_have_other_origin(struct bk_link *link, const struct bk_mapping_rule *rule,
+                                  struct bytes topic)
+{
+    struct bytes remote;
+    for (size_t i = 0; i < link->mapping.rule_count; i++) {
+        const struct bk_mapping_rule *other = &link->mapping.rules[i];
+        bool ruled_out =
+            other == rule || (other < rule && !other->shared && !link->audit.was_refused);
+        if (!ruled_out && other->leaves[BK_END_REMOTE] &&
+            topic_matches(other->filter[BK_END_LOCAL], topic) &&
+            bk_mapping_origin(&link->mapping, other, topic, &remote))
+            return true;
+    }
+    return bk_receiver_may_be_rewritten(link->broker->core, topic);
+}
+
+static void ask(struct bk_link *link, const struct lookup *lookup)
+{
+    struct bytes remote = bytes_str(lookup->remote);
+    bk_filters_look_up(link, remote, bk_mapping_qos(&link->mapping, BK_END_REMOTE, remote));
+}
+
 static void consider(struct bk_link *link, const struct bk_mapping_rule *rule,
                      const struct tree_node *node)
 {
@@ -216,9 +247,13 @@ static void consider(struct bk_link *link, const struct bk_mapping_rule *rule,
     }
     if (link->filters.failed_lookups >= MAX_FAILED_LOOKUPS)
         return;
-    *BUF_PUSH(&audit->lookups, struct lookup) =
-        (struct lookup){ bytes_dup(value.topic), bytes_dup(remote), value.id, value.qos };
-    bk_filters_look_up(link, remote, bk_mapping_qos(&link->mapping, BK_END_REMOTE, remote));
+    struct lookup *lookup = BUF_PUSH(&audit->lookups, struct lookup);
+    *lookup = (struct lookup){ .local = bytes_dup(value.topic),
+                               .remote = bytes_dup(remote),
+                               .message_id = value.id,
+                               .qos = value.qos };
+    ask(link, lookup);
+    lookup->decides = !may_have_other_origin(link, rule, bytes_str(lookup->local));
 }
 
 /* Starts the next batch of look-ups. False once every value has been considered. */
@@ -259,12 +294,43 @@ static void settle_missing(struct bk_link *link, const struct lookup *lookup)
     /* A peer that has lost everything, or is another, has deleted nothing. Ours may be the last
      * copy. */
     bool peer_is_blank = link->facts & BK_PEER_LOST_OURS && !link->audit.peer_remembers;
+    /* A rewrite rule that is newer than the value would turn the deletion against another. */
+    bool can_delete =
+        lookup->decides &&
+        bytes_equal(bk_receiver_rewritten(core, &link->receiver, &deletion), deletion.topic);
     if (!bk_receiver_wrote(&link->receiver, node))
         bk_changes_resend(link, deletion.topic);
-    else if (!peer_is_blank)
+    else if (!peer_is_blank && can_delete)
         bk_receiver_publish(core, &link->receiver, &deletion, &link->rates);
-    else if (bk_mapping_returns(&link->mapping, deletion.topic, bytes_str(lookup->remote)))
+    else if (peer_is_blank &&
+             bk_mapping_returns(&link->mapping, deletion.topic, bytes_str(lookup->remote)))
         bk_changes_give_back(link, deletion.topic);
+}
+
+/* The answers that came may have filled the peer's queue, and the others been dropped like the end
+ * of a replay. So those are asked for again. False if none has come. */
+static bool repeat_missing(struct bk_link *link)
+{
+    struct bk_audit *audit = &link->audit;
+    struct lookup *lookups = BUF_ITEMS(&audit->lookups, struct lookup);
+    size_t count = BUF_COUNT(&audit->lookups, struct lookup);
+    size_t missing = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!has_come(audit, bytes_str(lookups[i].local))) {
+            lookups[missing++] = lookups[i];
+            continue;
+        }
+        bk_filters_remove(link, bytes_str(lookups[i].remote));
+        free_lookup(&lookups[i]);
+    }
+    audit->lookups.len = missing * sizeof *lookups;
+    if (missing == count)
+        return false;
+    for (size_t i = 0; i < missing; i++)
+        ask(link, &lookups[i]);
+    audit->began_ms = audit->replayed_ms = bk_link_now_ms(link);
+    audit->fence = 0;
+    return true;
 }
 
 /* False while they are under way. */
@@ -285,11 +351,14 @@ static bool finish_lookups(struct bk_link *link)
     if (missing_qos >= 0 && !(has_been_still(link) && !audit->arrivals) &&
         !is_overdue(link, (uint8_t)missing_qos))
         return false;
+    if (missing_qos >= 0 && !link->filters.lookup_refused && repeat_missing(link))
+        return false;
     for (size_t i = 0; i < count; i++) {
         bk_filters_remove(link, bytes_str(lookups[i].remote));
         if (!has_come(audit, bytes_str(lookups[i].local)) && !link->filters.lookup_refused)
             settle_missing(link, &lookups[i]);
     }
+    audit->was_refused |= count && link->filters.lookup_refused;
     forget_lookups(audit);
     audit->fence = 0;
     return true;

@@ -8,7 +8,9 @@
  *
  * A value that we hold and the peer has not sent may have been deleted. But peers cut a long replay
  * short, and some replay nothing to a wildcard, so it is looked up by its own name first. If it is
- * really gone, we delete what came from the peer, and send again what was published here. */
+ * really gone, we delete what came from the peer, and send again what was published here. A
+ * value counts as gone only if the peer lacks it under every name that it may have there. So one
+ * that a rewrite rule may have renamed is kept. */
 #pragma once
 
 #include "brokerd/bridge/link.h"

@@ -144,6 +144,7 @@ struct bk_audit {
     bool has_backlog;    /* and messages that the peer had queued come with it */
     bool holding;        /* outgoing messages wait */
     bool peer_remembers; /* it has replayed a value that once came from there */
+    bool was_refused;    /* a look-up of an earlier batch */
     int64_t began_ms;    /* this phase, or this batch of look-ups */
     int64_t replayed_ms;
     size_t unanswered; /* requests, as this fetch began; 0 if nothing live can precede an answer */

@@ -16,6 +16,7 @@
 #include "brokerd/core/session/dispatch.h"
 #include "brokerd/core/session/notes.h"
 #include "brokerd/core/session/receipts.h"
+#include "brokerd/rules/rules.h"
 
 void bk_receiver_attach(struct bk_core *core, struct bk_receiver *receiver,
                         const struct bk_receiver_type *type, struct bytes name)
@@ -371,6 +372,11 @@ struct bytes bk_receiver_rewritten(struct bk_core *core, const struct bk_receive
     bk_publish_check(&core->base, core->router.rules, &subject, content, &core->router.rewritten,
                      &check);
     return check.refusal == REASON_NONE ? check.topic : content->topic;
+}
+
+bool bk_receiver_may_be_rewritten(const struct bk_core *core, struct bytes topic)
+{
+    return bk_rules_may_yield(core->router.rules, topic);
 }
 
 struct bytes bk_receiver_note(const struct bk_receiver *receiver, struct bytes key)

@@ -120,6 +120,8 @@ bool bk_receiver_wrote(const struct bk_receiver *receiver, const struct tree_nod
 /* The topic that it would publish under, once rewritten. Valid until the core next runs. */
 struct bytes bk_receiver_rewritten(struct bk_core *core, const struct bk_receiver *receiver,
                                    const struct bk_content *content);
+/* Whether a message under this topic may have been published under another. */
+bool bk_receiver_may_be_rewritten(const struct bk_core *core, struct bytes topic);
 
 /* Notes: what it remembers besides its queue, under keys of its own choosing. They are held in
  * memory, stored if its session is, and end with it. What is read is valid until they change. */

@@ -195,6 +195,17 @@ struct bk_ruling bk_rules_apply(struct bk_rules *rules, enum rewrite_action acti
     return ruling;
 }
 
+bool bk_rules_may_yield(const struct bk_rules *rules, struct bytes topic)
+{
+    for (size_t i = 0; rules && i < rules->rewrite_count; i++) {
+        const struct rewrite_rule *rule = &rules->rewrites->items[i];
+        if (rule->action != REWRITE_SUBSCRIBE &&
+            bk_template_may_yield(bytes_str(rule->destination), topic))
+            return true;
+    }
+    return false;
+}
+
 bool bk_rules_spend(struct bk_rules *rules, size_t limit_rule, struct bk_rates **connection,
                     struct bk_rates **user, int64_t now_ms)
 {

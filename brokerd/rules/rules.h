@@ -29,6 +29,8 @@ struct bk_ruling {
  * topic is appended to out, and is valid in the same way. who may be NULL. */
 struct bk_ruling bk_rules_apply(struct bk_rules *rules, enum rewrite_action action,
                                 const struct acl_subject *who, struct bytes topic, struct buf *out);
+/* False if no rule can have given a publish this topic. */
+bool bk_rules_may_yield(const struct bk_rules *rules, struct bytes topic);
 
 /* Takes one message from the limit's bucket; false if it is empty. A sender without a connection
  * or a user passes NULL there, and is free of limits with that scope. */

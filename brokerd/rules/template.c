@@ -35,3 +35,24 @@ enum bk_expansion bk_template_expand(struct bytes pattern, const struct acl_subj
     }
     return BK_EXPANSION_DONE;
 }
+
+bool bk_template_may_yield(struct bytes pattern, struct bytes topic)
+{
+    const struct bytes gap = BYTES("\0"); /* which no pattern holds */
+    struct bytes groups[BK_TEMPLATE_GROUPS];
+    for (size_t i = 0; i < BK_TEMPLATE_GROUPS; i++)
+        groups[i] = gap;
+    struct buf out = { 0 };
+    bk_template_expand(pattern, &(struct acl_subject){ .username = gap, .client_id = gap }, groups,
+                       &out);
+    struct bytes shape = buf_bytes(&out);
+    size_t head = bytes_common_prefix(shape, topic);
+    size_t tail = 0;
+    while (head + tail < topic.len && head + tail < shape.len &&
+           shape.ptr[shape.len - 1 - tail] == topic.ptr[topic.len - 1 - tail])
+        tail++;
+    bool fits =
+        head < shape.len ? !shape.ptr[head] && !shape.ptr[shape.len - 1 - tail] : head == topic.len;
+    buf_deinit(&out);
+    return fits;
+}

@@ -18,3 +18,5 @@ enum bk_expansion {
  * stands for itself. */
 enum bk_expansion bk_template_expand(struct bytes pattern, const struct acl_subject *who,
                                      const struct bytes *groups, struct buf *out);
+/* Whether a pattern with groups may expand to topic, to judge by its fixed start and end. */
+bool bk_template_may_yield(struct bytes pattern, struct bytes topic);

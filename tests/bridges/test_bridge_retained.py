@@ -1,5 +1,7 @@
 """Retained values agree after an outage, and what has not changed is not replayed."""
 
+import re
+
 import pytest
 
 from bridging import (DEBUG, ScriptedPeer, add_bridge, bridge_rule, connack, emptied, listen_to,
@@ -9,12 +11,19 @@ from harness.cable import Cable
 from mock_peer import Link
 
 
+@pytest.fixture
+def rules():
+    """Those of the pair's bridge; a test may give its own as a parameter."""
+    return [bridge_rule()]
+
+
 @pytest.fixture(params=["mosquitto 3.1.1", "mosquitto 5.0", "ours"])
-def pair(request, make_broker, make_mosquitto, free_port):
+def pair(request, make_broker, make_mosquitto, free_port, rules):
     ours = make_broker(anonymous=True)
     peer = make_broker(anonymous=True) if request.param == "ours" else make_mosquitto()
     with Cable(free_port(), peer.port) as cable:
-        add_bridge(ours, cable.port, protocolVersion=V311 if "3.1.1" in request.param else V5)
+        add_bridge(ours, cable.port, *rules,
+                   protocolVersion=V311 if "3.1.1" in request.param else V5)
         yield ours, peer, cable
 
 
@@ -139,22 +148,119 @@ def test_a_value_that_a_full_queue_has_lost_crosses_all_the_same(make_broker, fr
         wait_retained(values, peer)
 
 
-def test_a_replay_that_is_cut_short_deletes_nothing(open_broker, make_mosquitto, free_port):
-    peer = make_mosquitto("max_queued_messages 20")
+@pytest.mark.parametrize("limits, version", [
+    ("max_queued_messages 20", V5), ("max_queued_messages 10\nmax_inflight_messages 2", V311),
+], ids=["the replay", "the look-ups too"])
+def test_a_replay_that_is_cut_short_deletes_nothing(make_broker, make_mosquitto, free_port, limits,
+                                                    version):
+    ours, peer = make_broker(anonymous=True, config=DEBUG), make_mosquitto(limits)
     values, writer = {f"door/{number}": "shut" for number in range(100)}, peer.connect()
     with Cable(free_port(), peer.port) as cable:
-        add_bridge(open_broker, cable.port, bridge_rule(direction="in"))
-        reader = listen_to(open_broker)
+        add_bridge(ours, cable.port, bridge_rule(direction="in"), protocolVersion=version)
+        wait_compared(ours)
+        reader = listen_to(ours)
         for topic, payload in values.items():
             writer.publish(topic, payload, 2, retain=True)  # so that the cut repeats none
             reader.message()
         with cable.outage():
-            wait_state(open_broker, "connecting")
+            wait_state(ours, "connecting")
             writer.publish("door/98", "open", retain=True)
             writer.publish("door/99", "", retain=True)
         assert sorted((m.topic, m.payload) for m in reader.messages(2)) == [
             ("door/98", b"open"), ("door/99", b"")]
         reader.expect_nothing()
+
+
+@pytest.mark.parametrize("rewrites, rules", [
+    ([{"action": "publish", "filter": "old/#", "regex": "^old/(.+)$", "destination": "door/$1"}],
+     [bridge_rule(direction="in")]),
+    ([], [bridge_rule("door/#", "in"),
+          bridge_rule("#", "in", remotePrefix="old/", localPrefix="door/"),
+          bridge_rule("lamp", "in")]),
+], ids=["rewritten", "two branches in one"])
+def test_nor_a_value_that_has_another_name_at_the_peer(make_broker, make_mosquitto, free_port,
+                                                       rewrites, rules):
+    ours = make_broker(anonymous=True, config=DEBUG)
+    ours.api.put("rules/rewrite", rewrites)
+    peer = make_mosquitto("max_queued_messages 20")
+    writer = peer.connect()
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(ours, cable.port, *rules)
+        wait_compared(ours)
+        reader = listen_to(ours)
+        for topic in ("lamp", *(f"old/{number}" for number in range(100))):
+            writer.publish(topic, "shut", 2, retain=True)
+            reader.message()
+        with cable.outage():
+            wait_state(ours, "connecting")
+            writer.publish("lamp", "", retain=True)
+        deletion = reader.message()  # the last to be looked up
+        assert (deletion.topic, deletion.payload) == ("lamp", b"")
+        wait_retained({f"door/{number}": "shut" for number in range(100)}, ours)
+
+
+def test_a_rewrite_rule_that_comes_later_deletes_nothing(make_broker, make_mosquitto, free_port):
+    ours, peer = make_broker(anonymous=True, config=DEBUG), make_mosquitto()
+    writer = peer.connect()
+    for topic in "door", "lamp":
+        writer.publish(topic, "old", 1, retain=True)
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(ours, cable.port, bridge_rule(direction="in"))
+        wait_compared(ours)
+        wait_retained({"door": "old", "lamp": "old"}, ours)
+        with cable.outage():
+            wait_state(ours, "connecting")
+            ours.api.put("rules/rewrite", [{"action": "publish", "filter": "door", "regex": "door",
+                                            "destination": "hall"}])
+            writer.publish("lamp", "", retain=True)  # its deletion shows that the look-ups are over
+            writer.ping()
+        wait_retained({"door": "old", "hall": "old"}, ours)
+
+
+def test_a_refused_look_up_deletes_nothing_under_a_later_rule(make_broker, make_mock, free_port,
+                                                              monkeypatch):
+    def refuse_look_ups_in_the_east(link, flags, fields):
+        if re.search(rb"east/door/\d", fields.rest):
+            link.answer_list(Type.SUBACK, fields.number(), b"\x80")
+        else:
+            subscribe(link, flags, fields)
+
+    ours, peer = make_broker(anonymous=True, config=DEBUG), make_mock(replays_to_wildcards=False)
+    subscribe, writer = Link.on_subscribe, peer.connect()
+    monkeypatch.setattr(Link, "on_subscribe", refuse_look_ups_in_the_east)
+    doors = [f"door/{number}" for number in range(40)]  # more than are looked up at once
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(ours, cable.port, *(bridge_rule("door/#", "in", remotePrefix=prefix)
+                                       for prefix in ("east/", "west/")),
+                   bridge_rule("lamp/#", "in"))
+        wait_compared(ours)
+        for topic in (*(f"east/{door}" for door in doors), "lamp/1"):
+            writer.publish(topic, "old", 1, retain=True)
+        wait_retained(dict.fromkeys((*doors, "lamp/1"), "old"), ours)
+        with cable.outage():
+            wait_state(ours, "connecting")
+            writer.publish("lamp/1", "", retain=True)
+            writer.ping()
+        wait_retained(dict.fromkeys(doors, "old"), ours)
+
+
+def test_a_deletion_is_found_where_two_rules_share_a_branch(make_broker, make_mosquitto, free_port):
+    ours, peer = make_broker(anonymous=True, config=DEBUG), make_mosquitto()
+    writer = peer.connect()
+    for topic in "east/door", "west/lamp", "west/fan":
+        writer.publish(topic, "on", retain=True)
+    writer.ping()
+    with Cable(free_port(), peer.port) as cable:
+        add_bridge(ours, cable.port, *(bridge_rule("#", "in", remotePrefix=prefix)
+                                       for prefix in ("east/", "west/")))
+        wait_compared(ours)
+        wait_retained({"door": "on", "lamp": "on", "fan": "on"}, ours)
+        with cable.outage():
+            wait_state(ours, "connecting")
+            for topic in "east/door", "west/lamp":
+                writer.publish(topic, "", retain=True)
+            writer.ping()
+        wait_retained({"fan": "on"}, ours)
 
 
 def test_another_peer_is_given_the_values_of_the_first(open_broker, make_mosquitto):
@@ -207,9 +313,15 @@ def test_what_is_left_of_a_fetch_undoes_no_change_of_ours(pair, change):
     wait_until(is_up_to_date, "subscribers to have heard the new values last")
 
 
-@pytest.mark.parametrize("new", ["ours", ""])
-def test_subscribers_last_hear_the_value_that_stays(pair, new):
+@pytest.mark.parametrize("new, rewrites, rules", [
+    ("ours", [], [bridge_rule()]),
+    ("", [], [bridge_rule()]),
+    ("ours", [{"action": "publish", "filter": "in/#", "regex": "^in/(.+)$", "destination": "$1"}],
+     [bridge_rule("door", "out"), bridge_rule("door", "in", localPrefix="in/")]),
+], ids=["value", "deletion", "rewritten"])
+def test_subscribers_last_hear_the_value_that_stays(pair, new, rewrites):
     ours, peer, cable = pair
+    ours.api.put("rules/rewrite", rewrites)
     here, there = ours.connect(), peer.connect()
     here.publish("door", "old", 1, retain=True)
     wait_retained({"door": "old"}, ours, peer)
